@@ -1,0 +1,1 @@
+"""Speed and calibration measurements of envtax itself."""

@@ -1,0 +1,1 @@
+"""What people and scripts touch: settings, pages, admin, API and commands."""

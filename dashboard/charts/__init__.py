@@ -1,0 +1,1 @@
+"""Pure functions from summaries to Plotly figures."""

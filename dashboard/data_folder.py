@@ -1,0 +1,25 @@
+"""Makes the data folder, and the secret in it, on first use."""
+
+import secrets
+from pathlib import Path
+
+from filelock import FileLock
+
+from measurements.errors import InputError
+
+
+def open_data_folder(folder: Path) -> Path:
+    folder = folder.expanduser().resolve()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot use {folder} as the data folder (ENVTAX_HOME): {error.strerror}") from None
+    return folder
+
+
+def stored_secret(path: Path) -> str:
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists() or not path.stat().st_size:
+            path.touch(mode=0o600)
+            path.write_text(secrets.token_urlsafe(50))
+        return path.read_text()

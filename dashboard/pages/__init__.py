@@ -1,0 +1,1 @@
+"""One module per page. Each offers its own `urlpatterns`."""

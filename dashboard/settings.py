@@ -1,0 +1,106 @@
+"""Django and Celery settings. Everything that varies comes from the environment."""
+
+import socket
+from pathlib import Path
+
+import django_stubs_ext
+import environ
+from platformdirs import user_data_path
+
+from dashboard.data_folder import open_data_folder, stored_secret
+
+django_stubs_ext.monkeypatch()
+
+env = environ.Env()
+
+ENVTAX_HOME = open_data_folder(Path(env.str("ENVTAX_HOME", "") or user_data_path("envtax")))
+ENVTAX_HOST = env.str("ENVTAX_HOST", "") or socket.gethostname()
+ENVTAX_ALLOWED_NETWORKS = env.list("ENVTAX_ALLOWED_NETWORKS", default=[])
+
+SECRET_KEY = env.str("SECRET_KEY", "") or stored_secret(ENVTAX_HOME / "secret-key")
+SECRET_KEY_FALLBACKS = env.list("SECRET_KEY_FALLBACKS", default=[])
+ALLOWED_HOSTS = env.list("ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
+
+INSTALLED_APPS = [
+    "dashboard",
+    "measurements",
+    "measurements.claims",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "django_typer",
+    "simple_history",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "simple_history.middleware.HistoryRequestMiddleware",
+]
+
+ROOT_URLCONF = "dashboard.urls"
+WSGI_APPLICATION = "dashboard.wsgi.application"
+LOGIN_URL = "admin:login"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+# A wheel carries these folders inside the package, where Django finds them by itself.
+_CHECKOUT = Path(__file__).resolve().parent.parent
+_IN_CHECKOUT = (_CHECKOUT / "manage.py").exists()
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_CHECKOUT / "templates"] if _IN_CHECKOUT else [],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_CHECKOUT / "static"] if _IN_CHECKOUT else []
+# Files are served from where they are installed, so there is no collecting step.
+WHITENOISE_USE_FINDERS = True
+
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+if env.str("DATABASE_URL", ""):
+    DATABASES = {"default": env.db_url("DATABASE_URL")}
+else:
+    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ENVTAX_HOME / "envtax.sqlite3"}}
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    DATABASES["default"]["OPTIONS"] = {
+        "init_command": "PRAGMA journal_mode=WAL",
+        # A deferred transaction that later writes fails at once instead of waiting its turn.
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+    }
+
+CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or "filesystem://"
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+if CELERY_BROKER_URL == "filesystem://":
+    _MESSAGES = open_data_folder(ENVTAX_HOME / "broker" / "messages")
+    CELERY_BROKER_TRANSPORT_OPTIONS = {
+        "data_folder_in": str(_MESSAGES),
+        "data_folder_out": str(_MESSAGES),
+        "control_folder": str(ENVTAX_HOME / "broker" / "control"),
+        "polling_interval": 0.2,
+    }

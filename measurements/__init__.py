@@ -1,0 +1,1 @@
+"""What is known: models, statistics, the tax, claims and file formats."""

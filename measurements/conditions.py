@@ -1,0 +1,83 @@
+"""What a result depends on besides the backend. A blank or None means "not known"."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class _Facts(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Host(_Facts):
+    name: str = ""
+    cpu: str = ""
+    cores: int | None = None
+    memory_mb: int | None = None
+    kernel: str = ""
+
+
+class Conditions(_Facts):
+    """What all backends of a run had in common."""
+
+    host: Host = Host()
+    load_before: float | None = None
+    load_after: float | None = None
+    envtax_version: str = ""
+    suite: str = ""
+    suite_digest: str = ""
+    image: str = ""
+    image_digest: str = ""
+    link: str = ""
+    """The store's simulated limit, such as "1Gbit/s", or "unlimited". Blank where no backend used it."""
+    cpus_asked: float | None = None
+    memory_mb_asked: int | None = None
+    seed: int | None = None
+    overhead_us: float | None = None
+    """The harness's own cost inside one timed operation, on an empty driver."""
+
+    def differences(self, other: "Conditions") -> dict[str, tuple[str, str]]:
+        """What forbids ranking two runs together, as ours and theirs by the name of the condition."""
+        ours, theirs = self._ranking_terms(), other._ranking_terms()
+        return {name: (ours[name], theirs[name]) for name in ours if ours[name] != theirs[name]}
+
+    def _ranking_terms(self) -> dict[str, str]:
+        terms = {
+            "host": self.host.name,
+            "CPU": self.host.cpu,
+            "cores": self.host.cores,
+            "memory (MiB)": self.host.memory_mb,
+            "kernel": self.host.kernel,
+            "suite": _known_by_digest(self.suite, self.suite_digest),
+            "image": _known_by_digest(self.image, self.image_digest),
+            "link": self.link,
+        }
+        return {name: str(value or "none recorded") for name, value in terms.items()}
+
+
+def _known_by_digest(name: str, digest: str) -> str:
+    return f"{name} {digest.removeprefix('sha256:')[:12]}".strip()
+
+
+class Preparation(_Facts):
+    """What it cost, untimed, to make one image ready for one backend."""
+
+    image: str
+    digest: str
+    unpacked_bytes: int
+    seconds: float
+    bytes_fetched: int
+
+
+class BackendFacts(_Facts):
+    """What one backend was like during one run."""
+
+    version: str = ""
+    emulated_cpu: bool = False
+    own_image: bool = False
+    """It did not start from the run's image, and so did not use the store's link either."""
+    remote: bool = False
+    cpus_seen: float | None = None
+    memory_mb_seen: int | None = None
+    round_trip_ms: float | None = None
+    hardware: str = ""
+    """As its owner declared it."""
+    preparations: tuple[Preparation, ...] = ()

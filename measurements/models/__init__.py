@@ -1,0 +1,6 @@
+from measurements.models import profile, schedule
+from measurements.models.backend import Backend
+from measurements.models.results import Participant, Series, StoredSample
+from measurements.models.run import Run
+
+__all__ = ["Backend", "Participant", "Run", "Series", "StoredSample", "profile", "schedule"]

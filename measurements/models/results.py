@@ -1,0 +1,111 @@
+"""A run's results: its participants, their series, and the samples of each series."""
+
+from dataclasses import fields
+
+from django.db import models
+
+from measurements.conditions import BackendFacts
+from measurements.models.backend import NAME_LENGTH, Backend
+from measurements.models.run import Run
+from measurements.samples import Case, Family, Sample
+
+SAMPLE_FIELDS = tuple(field.name for field in fields(Sample))
+
+
+class Participant(models.Model):
+    """A backend as it stood during one run. It outlives the backend, so results never change meaning."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="participants")
+    backend = models.ForeignKey(Backend, models.SET_NULL, null=True, blank=True, related_name="participants")
+    name = models.CharField(max_length=NAME_LENGTH, db_index=True)
+    driver = models.CharField(max_length=100, blank=True)
+    options = models.JSONField(default=dict, blank=True, help_text="Without secrets.")
+    family = models.CharField(
+        max_length=10,
+        blank=True,
+        choices=[(each.value, each.value) for each in Family],
+        help_text="Blank where an imported file does not say.",
+    )
+    system = models.CharField(max_length=100, blank=True, help_text="What it is, or what it imitates.")
+    attested = models.BooleanField(default=False)
+    recorded_facts = models.JSONField(default=dict, blank=True)
+    problem = models.TextField(blank=True, help_text="Why it could not run.")
+    remedy = models.TextField(blank=True)
+    teardown_verified = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["run", "name"], name="one_name_per_run")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def facts(self) -> BackendFacts:
+        return BackendFacts.model_validate(self.recorded_facts)
+
+
+class Series(models.Model):
+    """One participant in one case: its samples with their summary, or the reason that there are none."""
+
+    participant = models.ForeignKey(Participant, models.CASCADE, related_name="series")
+    scenario = models.CharField(max_length=20)
+    cache = models.CharField(max_length=4, default="warm")
+    concurrency = models.PositiveIntegerField(default=1)
+    variant = models.CharField(max_length=40, blank=True)
+    unsupported = models.TextField(blank=True, help_text="Why the backend cannot do this case.")
+    unsupported_metrics = models.JSONField(
+        default=dict, blank=True, help_text="Reasons by metric, where it can do only part of the case."
+    )
+    stored_summary = models.JSONField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["id"]
+        verbose_name_plural = "series"
+        constraints = [
+            models.UniqueConstraint(
+                fields=["participant", "scenario", "cache", "concurrency", "variant"],
+                name="one_series_per_case",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.participant}: {self.case}"
+
+    @property
+    def case(self) -> Case:
+        return Case(self.scenario, self.cache, self.concurrency, self.variant)
+
+
+class StoredSample(models.Model):
+    """A `Sample` as a row. `Sample` says what each field means."""
+
+    series = models.ForeignKey(Series, models.CASCADE, related_name="samples")
+    trial = models.IntegerField()
+    metric = models.CharField(max_length=20)
+    status = models.CharField(max_length=8)
+    duration_ms = models.FloatField(null=True)
+    round = models.IntegerField(null=True)
+    started_at = models.DateTimeField(null=True)
+    error = models.TextField(blank=True)
+    lost_ms = models.FloatField(null=True)
+    bytes_fetched = models.BigIntegerField(null=True)
+    bytes_published = models.BigIntegerField(null=True)
+    late_ms = models.FloatField(null=True)
+    memory_bytes = models.BigIntegerField(null=True)
+    reward = models.FloatField(null=True)
+    image = models.TextField(blank=True)
+    command = models.TextField(blank=True)
+    output = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                name="only_success_has_a_duration",
+                condition=models.Q(status="ok", duration_ms__isnull=False, duration_ms__gte=0)
+                | models.Q(status__in=["failed", "timeout"], duration_ms__isnull=True),
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.metric} of trial {self.trial}"

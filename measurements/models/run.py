@@ -1,0 +1,81 @@
+import re
+import uuid
+
+from django.db import models
+from django.db.models.functions import Cast, Replace
+from django.utils import timezone
+
+from measurements.conditions import Conditions
+from measurements.errors import InputError
+from measurements.samples import Origin
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def by_prefix(self, prefix: str) -> "Run":
+        """The one run whose ID starts with `prefix`."""
+        digits = prefix.lower().replace("-", "")
+        found = []
+        if re.fullmatch("[0-9a-f]{1,32}", digits):
+            # PostgreSQL prints a UUID with hyphens and SQLite stores it without.
+            as_digits = Replace(Cast("id", models.CharField()), models.Value("-"), models.Value(""))
+            found = list(self.annotate(digits=as_digits).filter(digits__startswith=digits)[:2])
+        if not found:
+            raise InputError(f"no run has an ID that starts with {prefix!r}")
+        if len(found) > 1:
+            raise InputError(f"several runs have an ID that starts with {prefix!r}; give more of it")
+        return found[0]
+
+
+class Run(models.Model):
+    """One suite executed on one host against one or more backends, or a file's worth of results."""
+
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        FINISHED = "finished"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+        INTERRUPTED = "interrupted"
+
+    ACTIVE = (Status.QUEUED, Status.RUNNING)
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    origin = models.CharField(
+        max_length=10, choices=[(each.value, each.value) for each in Origin], default=Origin.MEASURED.value
+    )
+    status = models.CharField(max_length=12, choices=Status, default=Status.QUEUED, db_index=True)
+    error = models.TextField(blank=True, help_text="Why it did not finish.")
+    request = models.JSONField(default=dict, blank=True, help_text="What was asked for.")
+    recorded_conditions = models.JSONField(default=dict, blank=True)
+    credit = models.TextField(blank=True, help_text="Who made an uploaded or imported run.")
+
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    started_at = models.DateTimeField(null=True, blank=True)
+    finished_at = models.DateTimeField(null=True, blank=True)
+
+    host = models.CharField(max_length=255, blank=True, help_text="The host that must run it, or that did.")
+    heartbeat_at = models.DateTimeField(null=True, blank=True)
+    cancel_requested = models.BooleanField(default=False)
+    activity = models.CharField(max_length=300, blank=True, help_text="What it is doing now.")
+    rounds_done = models.PositiveIntegerField(default=0)
+    rounds_planned = models.PositiveIntegerField(default=0)
+
+    objects = RunQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-created_at"]
+
+    def __str__(self) -> str:
+        return self.short_id
+
+    @property
+    def short_id(self) -> str:
+        return self.id.hex[:8]
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in self.ACTIVE
+
+    @property
+    def conditions(self) -> Conditions:
+        return Conditions.model_validate(self.recorded_conditions)

@@ -1,0 +1,97 @@
+"""The words that every layer shares: a sample, and the case that it was taken in."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+SCENARIOS = ("warm", "cold", "burst", "steady", "state", "episode", "update", "quota", "boot")
+CACHES = ("warm", "cold")
+METRICS = (
+    "startup",
+    "create",
+    "exec",
+    "teardown",
+    "pause",
+    "resume",
+    "resume_call",
+    "snapshot",
+    "fork",
+    "step",
+    "verify",
+    "publish",
+)
+# These are timed inside another metric, so adding them to a trial's time would count it twice.
+PART_OF = {"create": "startup", "resume_call": "resume"}
+
+
+class Status(StrEnum):
+    OK = "ok"
+    FAILED = "failed"
+    TIMEOUT = "timeout"
+
+
+class Origin(StrEnum):
+    """Who stands behind a run."""
+
+    MEASURED = "measured"
+    UPLOADED = "uploaded"
+    IMPORTED = "imported"
+
+
+class Family(StrEnum):
+    """Whether a backend is our small copy of a published mechanism, or somebody's real system."""
+
+    REFERENCE = "reference"
+    REAL = "real"
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Case:
+    """One setting of a scenario. Samples are only ever pooled within a case."""
+
+    scenario: str
+    cache: str = "warm"
+    concurrency: int = 1
+    variant: str = ""
+    """A rate under `steady`, "fixed" or "elastic" under `quota`, "restore" or "full" under `boot`."""
+
+    def __str__(self) -> str:
+        details = []
+        if self.cache == "cold" and self.scenario != "cold":
+            details.append("cold")
+        if self.concurrency > 1:
+            details.append(f"{self.concurrency} at once")
+        if self.variant:
+            details.append(self.variant)
+        return f"{self.scenario} ({', '.join(details)})" if details else self.scenario
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One timed operation. A trial stops at its first failure, so its later operations have no sample."""
+
+    trial: int
+    """Unique within one backend and case."""
+    metric: str
+    status: Status = Status.OK
+    duration_ms: float | None = None
+    """Only an `ok` sample has one."""
+    round: int | None = None
+    """Backends of one run are paired by it. Under `burst` it also names the burst."""
+    started_at: datetime | None = None
+    error: str = ""
+    lost_ms: float | None = None
+    """What a failure cost, where that is known."""
+    bytes_fetched: int | None = None
+    """From the store since the trial's last sample. Under `burst`, a burst's total is on one sample."""
+    bytes_published: int | None = None
+    """On `publish`."""
+    late_ms: float | None = None
+    """On `startup` under load: how long after its intended time the create call began."""
+    memory_bytes: int | None = None
+    """On `startup` under `burst`: the host's memory that the sandbox held while idle."""
+    reward: float | None = None
+    """On `verify`."""
+    image: str = ""
+    command: str = ""
+    output: str = ""

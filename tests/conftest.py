@@ -1,0 +1,6 @@
+pytest_plugins = [
+    "tests.support.browser",
+    "tests.support.engines",
+    "tests.support.images",
+    "tests.support.services",
+]

@@ -1,0 +1,1 @@
+"""What the reference backends are made of."""
