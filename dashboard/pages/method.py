@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from dashboard.pages.backends import pending
+
+urlpatterns = [path("method/", pending, name="method")]

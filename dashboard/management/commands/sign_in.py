@@ -1,0 +1,16 @@
+from typing import Annotated
+
+import typer
+from django_typer.management import TyperCommand
+
+from dashboard.pages.sign_in import sign_in_path
+
+
+class Command(TyperCommand):
+    help = "Print a link that signs you in as staff. It works once, within an hour."
+
+    def handle(
+        self,
+        url: Annotated[str, typer.Option(help="Where the dashboard is served.")] = "http://127.0.0.1:8000",
+    ) -> None:
+        self.stdout.write(url.rstrip("/") + sign_in_path())
