@@ -1,0 +1,114 @@
+"""The system calls that Python lacks. Importing this is safe on any system; calling needs Linux 5.11."""
+
+import ctypes
+import errno
+import os
+import signal
+import struct
+from pathlib import Path
+
+CLONE_PIDFD = 0x1000
+CLONE_NEWNS = 0x20000
+CLONE_NEWCGROUP = 0x2000000
+CLONE_NEWUTS = 0x4000000
+CLONE_NEWIPC = 0x8000000
+CLONE_NEWUSER = 0x10000000
+CLONE_NEWPID = 0x20000000
+CLONE_NEWNET = 0x40000000
+CLONE_INTO_CGROUP = 0x200000000
+
+MS_RDONLY = 0x1
+MS_NOSUID = 0x2
+MS_NODEV = 0x4
+MS_NOEXEC = 0x8
+MS_REMOUNT = 0x20
+MS_BIND = 0x1000
+MS_REC = 0x4000
+MS_SLAVE = 0x80000
+
+_SYS_CLONE3 = 435  # the same on every architecture
+_PR_CAPBSET_DROP = 24
+_PR_SET_NO_NEW_PRIVS = 38
+_CAPABILITY_VERSION_3 = 0x20080522
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _checked(result: int, action: str) -> int:
+    if result < 0:
+        number = ctypes.get_errno()
+        raise OSError(number, f"could not {action}: {os.strerror(number)}")
+    return result
+
+
+def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:
+    result = _libc.mount(
+        os.fsencode(source), os.fsencode(target), kind.encode(), ctypes.c_ulong(flags), os.fsencode(options)
+    )
+    _checked(result, f"mount {kind or source} on {target}")
+
+
+def unshare(flags: int) -> None:
+    _checked(_libc.unshare(flags), "make namespaces")
+
+
+def enter_private_mounts(user_namespace: bool) -> None:
+    """From now on nobody else sees this process's mounts, and they go when it and its children have."""
+    if user_namespace:
+        _enter_user_namespace()
+    unshare(CLONE_NEWNS)
+    mount("", "/", flags=MS_REC | MS_SLAVE)
+
+
+def _enter_user_namespace() -> None:
+    user, group, process = os.geteuid(), os.getegid(), Path("/proc/self").resolve()
+    if user != 0:
+        unshare(CLONE_NEWUSER)
+        (process / "setgroups").write_text("deny")
+        (process / "uid_map").write_text(f"0 {user} 1")
+        (process / "gid_map").write_text(f"0 {group} 1")
+        return
+    # Root keeps every owner in the image, which only a process outside the namespace may arrange.
+    wait, entered = os.pipe()
+    if (mapper := os.fork()) == 0:
+        try:
+            os.close(entered)
+            os.read(wait, 1)
+            for name in ("uid_map", "gid_map"):
+                ours = [line.split() for line in Path("/proc/self", name).read_text().splitlines()]
+                (process / name).write_text("\n".join(f"{first} {first} {count}" for first, _, count in ours))
+        finally:
+            os._exit(0)
+    try:
+        unshare(CLONE_NEWUSER)
+    finally:
+        os.close(entered)
+        os.close(wait)
+        os.waitpid(mapper, 0)
+
+
+def fork_as_init(cgroup_fd: int | None) -> int | None:
+    """Fork the first process of a new PID namespace. The parent gets a pidfd, and the child None.
+
+    Being born in a v2 cgroup spares the RCU grace period that moving there costs. The caller must have
+    one thread, because neither libc nor Python learns of this fork.
+    """
+    pidfd = ctypes.c_int()
+    flags = CLONE_NEWPID | CLONE_PIDFD | (0 if cgroup_fd is None else CLONE_INTO_CGROUP)
+    fields = (flags, ctypes.addressof(pidfd), 0, 0, signal.SIGCHLD, 0, 0, 0, 0, 0, cgroup_fd or 0)
+    arguments = struct.pack("11Q", *fields)
+    result = _libc.syscall(ctypes.c_long(_SYS_CLONE3), arguments, ctypes.c_size_t(len(arguments)))
+    return pidfd.value if _checked(result, "start a process") else None
+
+
+def keep_only_capabilities(kept: frozenset[int]) -> None:
+    """Give up every other capability, for this process and whatever it runs."""
+    for capability in range(64):
+        if capability not in kept and _libc.prctl(_PR_CAPBSET_DROP, capability, 0, 0, 0) < 0:
+            if ctypes.get_errno() != errno.EINVAL:  # which marks the end of those that this kernel knows
+                _checked(-1, "drop capabilities")
+            break
+    mask = sum(1 << capability for capability in kept)
+    header, sets = struct.pack("Ii", _CAPABILITY_VERSION_3, 0), struct.pack("6I", mask, mask, 0, 0, 0, 0)
+    _checked(_libc.capset(header, sets), "drop capabilities")
+    _checked(_libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "forbid new privileges")

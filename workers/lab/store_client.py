@@ -1,0 +1,50 @@
+"""Fetches blobs from the image store. It ignores proxy settings, which would take loopback elsewhere."""
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException, HTTPResponse
+
+SILENCE_SECONDS = 10  # a store that sends nothing for this long is dead, however slow its link
+_REPOSITORY = "layers"  # the store finds a blob by its digest alone
+
+
+class StoreClient:
+    """Thread-safe. Keeps its connections open between requests, and raises OSError for every failure."""
+
+    def __init__(self, store: str) -> None:
+        self._store = store
+        self._idle: deque[HTTPConnection] = deque()
+
+    @contextmanager
+    def open(self, digest: str, part: range | None = None) -> Iterator[HTTPResponse]:
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = HTTPConnection(self._store, timeout=SILENCE_SECONDS)
+        try:
+            try:
+                response = _request(connection, digest, part)
+            except ConnectionError:  # the store may have closed a connection that lay idle
+                connection.close()
+                response = _request(connection, digest, part)
+            if response.status != (HTTPStatus.PARTIAL_CONTENT if part else HTTPStatus.OK):
+                raise HTTPException(f"it answered {response.status}")
+            yield response
+        except (ConnectionError, TimeoutError, HTTPException) as error:
+            connection.close()
+            raise OSError(f"could not fetch {digest[:19]} from the store: {error}") from error
+        if not response.isclosed():
+            connection.close()
+        self._idle.append(connection)
+
+    def read(self, digest: str, part: range | None = None) -> bytes:
+        with self.open(digest, part) as response:
+            return response.read()
+
+
+def _request(connection: HTTPConnection, digest: str, part: range | None) -> HTTPResponse:
+    headers = {"Range": f"bytes={part.start}-{part.stop - 1}"} if part else {}
+    connection.request("GET", f"/v2/{_REPOSITORY}/blobs/{digest}", headers=headers)
+    return connection.getresponse()
