@@ -1,0 +1,44 @@
+"""The image library, the standard image and a running store."""
+
+import os
+import secrets
+from pathlib import Path
+
+import pytest
+
+from workers.drivers.contract import Site
+from workers.lab.images.library import Library
+from workers.lab.store import Store
+
+
+@pytest.fixture(scope="session")
+def library(tmp_path_factory):
+    """ENVTAX_TEST_LIBRARY keeps the standard image and its conversions from one run to the next."""
+    return Library(Path(os.environ.get("ENVTAX_TEST_LIBRARY") or tmp_path_factory.mktemp("library")))
+
+
+@pytest.fixture(scope="session")
+def standard_image(library):
+    return library.get("standard")
+
+
+@pytest.fixture(scope="session")
+def store(library):
+    with Store(library.folder) as running:
+        yield running
+
+
+@pytest.fixture
+def make_site(library, store, tmp_path):
+    """Call it with a backend's name, and any fields of `Site` to change."""
+
+    def make(name="backend", **changes):
+        fields = {
+            "folder": tmp_path / name,
+            "library": library.folder,
+            "prefix": f"envtax-{secrets.token_hex(4)}-",
+            "store": store.address,
+        }
+        return Site(**fields | changes)
+
+    return make
