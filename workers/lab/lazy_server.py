@@ -14,9 +14,8 @@ import mfusepy
 
 from workers.lab import linux
 from workers.lab.helper_process import owner_channel, report_ready
-from workers.lab.store_client import StoreClient
+from workers.lab.store_client import CHUNK_BYTES, StoreClient
 
-CHUNK_BYTES = 256 * 1024  # the unit in which DSec fetches data
 CACHE_SECONDS = 10**6  # a blob never changes, so the kernel need not ask about it again
 _NAME = re.compile(r"/([0-9a-f]{64})-(\d+)")
 

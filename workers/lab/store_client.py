@@ -5,9 +5,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPResponse
+from typing import NamedTuple
 
+CHUNK_BYTES = 256 * 1024  # the unit in which DSec fetches data
 SILENCE_SECONDS = 10  # a store that sends nothing for this long is dead, however slow its link
 _REPOSITORY = "layers"  # the store finds a blob by its digest alone
+
+
+class Blob(NamedTuple):
+    digest: str
+    size: int
 
 
 class StoreClient:

@@ -1,0 +1,37 @@
+"""A layer as EROFS: its metadata in one blob, and its files' contents in another."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from workers.drivers.contract import Layer
+from workers.lab.conversions import Format, run_as_owner
+from workers.lab.images.library import Library
+from workers.lab.store_client import CHUNK_BYTES, Blob
+
+BLOCK_BYTES = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class ErofsLayer:
+    metadata: Blob
+    data: Blob
+    added_bytes: int
+
+
+def _build(tree: Path, scratch: Path) -> tuple[Path, Path]:
+    metadata, data = scratch / "metadata", scratch / "data"
+    data.touch()
+    run_as_owner("mkfs.erofs", "--quiet", f"--chunksize={CHUNK_BYTES}", f"--blobdev={data}", metadata, tree)
+    for file in (metadata, data):  # a block device is whole blocks, and at least one
+        os.truncate(file, max(-(-file.stat().st_size // BLOCK_BYTES), 1) * BLOCK_BYTES)
+    return metadata, data
+
+
+EROFS = Format("erofs", _build)
+
+
+def convert(library: Library, layer: Layer, tar: Path | None = None) -> ErofsLayer:
+    conversion = EROFS.convert(library, layer, tar)
+    metadata, data = conversion.blobs
+    return ErofsLayer(metadata, data, conversion.added_bytes)
