@@ -1,0 +1,116 @@
+"""Chromium for page tests: the `page` fixture, and the checks that every page must pass."""
+
+import asyncio
+import shutil
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from django.db import connections
+from playwright.sync_api import expect, sync_playwright
+
+LOCAL_HOSTS = ("localhost", "127.0.0.1")
+FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, " + ", ".join(f"EXCLUDE {host}" for host in LOCAL_HOSTS),
+]
+DESKTOP = {"width": 1280, "height": 900}
+PHONE = {"width": 390, "height": 844}
+PATIENCE_MS = 60_000  # only a failing test waits this long, and a busy machine must not fail one
+
+
+@contextmanager
+def _running(loop):
+    """Playwright leaves its event loop marked as running, which would break other tests' asyncio and ORM."""
+    asyncio._set_running_loop(loop)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(None)
+
+
+@pytest.fixture(scope="session")
+def _chromium():
+    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    assert path, "page tests need chromium on PATH"
+    expect.set_options(timeout=PATIENCE_MS)
+    playwright = sync_playwright().start()
+    loop = asyncio.get_running_loop()
+    with _running(loop):
+        browser = playwright.chromium.launch(executable_path=path, args=FLAGS)
+    yield browser, loop
+    with _running(loop):
+        browser.close()
+        playwright.stop()
+
+
+@pytest.fixture
+def browser(_chromium, monkeypatch):
+    browser, loop = _chromium
+    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+    with _running(loop):
+        yield browser
+        for context in browser.contexts:
+            context.close()
+        # Django opens separate connections under an event loop, and nothing else would close them.
+        connections.close_all()
+
+
+@pytest.fixture
+def page(browser):
+    """A tab that fails its test on a console error or a request to another host."""
+    page = browser.new_context(viewport=DESKTOP).new_page()
+    page.set_default_timeout(PATIENCE_MS)
+    faults, visited = [], set()
+
+    def on_request(request):
+        if request.is_navigation_request():
+            visited.add(request.url)
+        if urlsplit(request.url).hostname not in (None, *LOCAL_HOSTS):
+            faults.append(f"asked another host for {request.url}")
+
+    def on_console(message):
+        # Chromium also logs the status of the page itself, which a test of a refusal expects.
+        is_own_status = "status of 4" in message.text and message.location["url"] in visited
+        if message.type == "error" and not is_own_status:
+            faults.append(f"{message.text} at {message.location['url']}")
+
+    page.on("request", on_request)
+    page.on("console", on_console)
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    yield page
+    assert not faults, faults
+
+
+def wait_for_charts(page):
+    """Returns once every chart in view is drawn."""
+    page.wait_for_function(
+        """() => [...document.querySelectorAll('.chart:not([data-drawn])')]
+            .every(chart => chart.closest('details:not([open])'))"""
+    )
+
+
+def assert_usable(page):
+    """axe finds nothing serious or critical in light or dark, and the page does not overflow at 390 px."""
+    wait_for_charts(page)
+    for scheme, size in (("dark", PHONE), ("light", DESKTOP)):
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size(size)
+        # A chart is one labelled image, and axe is slow to walk through its parts.
+        violations = Axe().run(page, context={"exclude": [[".plot"]]}).response["violations"]
+        faults = [
+            f"{violation['id']}: {node['html']}"
+            for violation in violations
+            for node in violation["nodes"]
+            if violation["impact"] in ("serious", "critical")
+        ]
+        assert not faults, f"in {scheme}: {faults}"
+        width = page.evaluate("document.documentElement.scrollWidth")
+        assert width <= size["width"], f"the page is {width} px wide in a window of {size['width']} px"

@@ -1,0 +1,96 @@
+"""What all pages share: charts, figures with their units, and backends with their colours and marks."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django import template
+from django.forms import BoundField
+from django.urls import NoReverseMatch, reverse
+from django.utils.html import format_html, format_html_join, json_script
+
+from dashboard.charts.figure import Figure
+from dashboard.charts.palette import look_of
+from dashboard.marks import MARKS, marks_of
+from measurements import units
+from measurements.models import Backend, Participant, Series
+
+register = template.Library()
+
+
+def _figure_filter(show: Callable[[float | None], str]) -> Callable[[Any], str]:
+    # A template turns an attribute of None into "", which is just as unknown.
+    return lambda value: show(None if value == "" else value)
+
+
+register.filter("duration", _figure_filter(units.duration))
+register.filter("bytes", _figure_filter(units.size))
+register.filter("percent", _figure_filter(units.percent))
+register.filter("ratio", _figure_filter(units.ratio))
+register.filter("significant", units.significant)
+
+
+def _url(name: str, *args: object, **query: str) -> str:
+    try:
+        return reverse(name, args=args, query=query)
+    except NoReverseMatch:
+        return ""
+
+
+@register.simple_tag(takes_context=True)
+def nav_link(context: template.Context, name: str, text: str) -> str:
+    url, path = _url(name), getattr(context.get("request"), "path", "")
+    is_current = path == url or (url != "/" and path.startswith(url))
+    link = '<a href="{}" aria-current="page">{}</a>' if is_current else '<a href="{}">{}</a>'
+    return format_html(link, url, text) if url else ""
+
+
+@register.simple_tag
+def chart(figure: Figure, description: str) -> str:
+    """The description is for those who cannot see the chart. Put its table next to it."""
+    return format_html(
+        '<div class="chart" role="img" aria-label="{}">{}<div class="plot" style="height: {}px"></div></div>',
+        description,
+        json_script(figure),
+        figure["layout"]["height"],
+    )
+
+
+@register.simple_tag
+def mark(text: str) -> str:
+    found = MARKS[text]
+    tone = " warn" if found.is_caveat else ""
+    return format_html('<span class="mark{}" title="{}">{}</span>', tone, found.meaning, found.text)
+
+
+@register.simple_tag
+def marks(participant: Participant) -> str:
+    return format_html_join(" ", "{}", ([mark(each.text)] for each in marks_of(participant)))
+
+
+@register.simple_tag
+def backend_name(backend: Participant | Backend | str, link: bool = True) -> str:
+    """A name with its colour, linked to the backend's page while there is one."""
+    name = str(backend)
+    swatch = format_html('<span class="swatch" style="background: {}"></span>', look_of(name).colour)
+    has_page = isinstance(backend, Backend) or getattr(backend, "backend_id", None) is not None
+    if link and has_page and (url := _url("backend", name)):
+        return format_html('<a class="backend" href="{}">{}{}</a>', url, swatch, name)
+    return format_html('<span class="backend">{}{}</span>', swatch, name)
+
+
+@register.simple_tag
+def backend_label(participant: Participant, link: bool = True) -> str:
+    return format_html("{} {}", backend_name(participant, link), marks(participant))
+
+
+@register.simple_tag
+def samples_link(series: Series, text: str, metric: str = "") -> str:
+    """A figure that leads to the samples behind it. Reads `series.participant`."""
+    url = _url("series", series.participant.run_id, series.pk, **({"metric": metric} if metric else {}))
+    return format_html('<a class="figure" href="{}">{}</a>', url, text)
+
+
+@register.inclusion_tag("partials/field.html")
+def field(field: BoundField) -> dict[str, BoundField]:
+    """A form field with its label, help and errors."""
+    return {"field": field}
