@@ -1,0 +1,1 @@
+"""Medians with their intervals, comparisons and ranks. docs/statistics.md defines each."""

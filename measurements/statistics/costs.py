@@ -1,0 +1,115 @@
+"""What each trial cost in each phase, kept in a form from which any profile's tax can be computed."""
+
+import numpy as np
+
+from measurements.samples import Case
+from measurements.statistics.columns import Columns, Mask
+from measurements.statistics.intervals import Floats, Ints, resample_counts
+from measurements.statistics.stored import Stored
+
+PHASES = ("startup", "exec", "teardown")
+# Bounds a summary's size and the work of a tax. Past it, trials of like cost are merged.
+MAX_ROWS = 400
+# Merged trials are resampled in this many batches of whole units: enough for a steady interval.
+MAX_BATCHES = 20
+# Merging starts from cells 1% wide, and tells no times under a microsecond apart.
+_FINEST_CELL = 0.01
+_SHORTEST_MS = 0.001
+
+
+class Costs(Stored):
+    """One row a trial, or past MAX_ROWS one row for the mean of trials of like cost."""
+
+    startup_ms: tuple[float, ...]
+    exec_ms: tuple[float, ...]
+    """The mean exec; in an episode, all steps and the verifier; in a failed trial, all the time lost there."""
+    teardown_ms: tuple[float, ...]
+    failed_rows: tuple[int, ...]
+    unit_of_row: tuple[int, ...] = ()
+    """Where each row is a trial."""
+    batches: tuple[tuple[int, ...], ...] = ()
+    """Where rows are merged: for each batch of units, how many of its trials each row stands for."""
+    steps: int = 0
+    """Of an episode."""
+    unknown_phases: tuple[str, ...] = ()
+    """Those that some successful trial has no sample of."""
+    unknown_losses: int = 0
+    """Failed trials that do not say how much time they lost."""
+
+    @property
+    def units(self) -> int:
+        """How many things a resample draws from."""
+        return len(self.batches) or len(set(self.unit_of_row))
+
+    def trials_by_row(self) -> Floats:
+        return np.array(self.batches, float).sum(axis=0) if self.batches else np.ones(len(self.startup_ms))
+
+    def resampled_trials_by_row(self, resamples: int, stream: int) -> Floats:
+        counts = resample_counts(self.units, resamples, stream).astype(np.float64)
+        return counts @ np.array(self.batches, float) if self.batches else counts[:, self.unit_of_row]
+
+
+def trial_costs(case: Case, columns: Columns) -> Costs:
+    failed = columns.trial_failed
+    whole = ~columns.is_part()
+    starts, ends = columns.is_metric("startup"), columns.is_metric("teardown")
+    steps = columns.count_by_trial(columns.is_metric("step"))[~failed]
+    is_episode = case.scenario == "episode" and steps.any()
+    commands = columns.is_metric("step", "verify") if is_episode else columns.is_metric("exec")
+
+    exec_ms = columns.ms_by_trial(commands)
+    if not is_episode:
+        exec_ms /= np.maximum(columns.count_by_trial(commands), 1)
+    # A failed trial must be done again, so all of its time is lost, with what succeeded before the failure.
+    exec_ms[failed] = columns.ms_by_trial(whole & ~starts & ~ends)[failed]
+    parts = np.column_stack([columns.ms_by_trial(starts), exec_ms, columns.ms_by_trial(ends)])
+
+    losses = columns.count_by_trial(whole & ~columns.ok & ~np.isnan(columns.rows["ms"]))
+    unknown_phases = [
+        phase
+        for phase, chosen in zip(PHASES, (starts, commands, ends), strict=True)
+        if not columns.count_by_trial(chosen)[~failed].all()
+    ]
+    unknown_losses = int(np.count_nonzero(failed & (losses == 0)))
+    merged = columns.trials > MAX_ROWS
+    batches: list[list[int]] = []
+    if merged:
+        parts, failed, batches = _merge(parts, failed, columns.unit_of_trial % MAX_BATCHES)
+    return Costs(
+        startup_ms=parts[:, 0].tolist(),
+        exec_ms=parts[:, 1].tolist(),
+        teardown_ms=parts[:, 2].tolist(),
+        failed_rows=np.flatnonzero(failed).tolist(),
+        unit_of_row=() if merged else columns.unit_of_trial.tolist(),
+        batches=tuple(map(tuple, batches)),
+        steps=round(float(np.median(steps[steps > 0]))) if is_episode else 0,
+        unknown_phases=tuple(unknown_phases),
+        unknown_losses=unknown_losses,
+    )
+
+
+def _merge(parts: Floats, failed: Mask, batch_of_trial: Ints) -> tuple[Floats, Mask, list[list[int]]]:
+    """Merge trials that share a cell of a logarithmic grid. Means stay exact, and a rare hang stays apart."""
+    # A profile scales exec alone, so startup and teardown can share an axis.
+    axes = np.column_stack([parts[:, 0] + parts[:, 2], parts[:, 1]])
+    places = (np.log1p(axes / _SHORTEST_MS) / _FINEST_CELL).astype(np.int64)
+    _, examples, fine_of_trial = np.unique(_cells(places, failed), return_index=True, return_inverse=True)
+    widening = 1
+    while True:
+        cells, row_of_fine = np.unique(
+            _cells(places[examples] // widening, failed[examples]), return_inverse=True
+        )
+        if len(cells) <= MAX_ROWS:
+            break
+        widening += 1 + widening // 8
+    row_of_trial = row_of_fine[fine_of_trial]
+    sizes = np.bincount(row_of_trial)
+    means = np.column_stack([np.bincount(row_of_trial, part) / sizes for part in parts.T])
+    batches = np.zeros((batch_of_trial.max() + 1, len(cells)), np.int64)
+    np.add.at(batches, (batch_of_trial, row_of_trial), 1)
+    return means, np.bincount(row_of_trial, failed) > 0, batches.tolist()
+
+
+def _cells(places: Ints, failed: Mask) -> Ints:
+    cells = np.ravel_multi_index((failed, places[:, 0], places[:, 1]), (2, *(places.max(axis=0) + 1)))
+    return np.asarray(cells, np.int64)

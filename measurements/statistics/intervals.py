@@ -1,0 +1,54 @@
+"""What every 95% interval here is made of."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+TAIL = 0.025
+# With five units, even the smallest and the largest miss the median 6.25% of the time.
+MIN_UNITS = 6
+# Fixed, so that the same samples give the same interval on every page and host.
+SEED = 1
+
+
+def quantile_interval(ordered: Floats, share: float) -> tuple[float | None, float | None]:
+    """The order statistics that each miss the quantile at most 2.5% of the time. None where none is so safe."""
+    n = len(ordered)
+    if n < MIN_UNITS:
+        return None, None
+    below, above = _ranks_to_cut(n, share), _ranks_to_cut(n, 1 - share)
+    return (
+        None if below is None else float(ordered[below]),
+        None if above is None else float(ordered[n - 1 - above]),
+    )
+
+
+def _ranks_to_cut(n: int, share: float) -> int | None:
+    # The answer is within sqrt(n) of the expected rank, so a huge series need not try them all.
+    expected = int(n * share)
+    ranks = np.arange(max(0, expected - 2 * math.isqrt(n) - 2), expected + 1)
+    safe = ranks[special.bdtr(ranks, n, share) <= TAIL]
+    return int(safe[-1]) if len(safe) else None
+
+
+def bootstrap_tail(units: int) -> float:
+    """The share to cut from each end of a bootstrap. It is under 2.5%, as few units understate the spread."""
+    return float(special.ndtr(-math.sqrt(units / (units - 1)) * special.stdtrit(units - 1, 1 - TAIL)))
+
+
+def bootstrap_interval(estimates: Floats, units: int) -> tuple[float, float]:
+    cut = int(bootstrap_tail(units) * len(estimates))
+    ordered = np.sort(estimates)
+    return float(ordered[cut]), float(ordered[-1 - cut])
+
+
+def resample_counts(units: int, resamples: int, stream: int = 0) -> Ints:
+    """How often each unit (column) is drawn in each resample (row). Streams are independent."""
+    drawn = np.random.default_rng([SEED, stream]).integers(units, size=(resamples, units))
+    drawn += np.arange(resamples)[:, None] * units
+    return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)

@@ -1,0 +1,48 @@
+"""The model's side of an iteration. We cannot measure it, so the user states it."""
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from measurements.errors import InputError
+
+# Each is far past any real training loop, and inside the range where the integration is accurate.
+MAX_TURNS = 10_000
+MAX_MODEL_SECONDS = 3600
+MAX_SPREAD = 5
+MAX_TRAIN_SECONDS = 86_400
+MAX_ROLLOUTS = 100_000
+
+
+class Profile(BaseModel):
+    """The defaults are assumptions. They are asynchronous, as that alone needs no trials under load."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, protected_namespaces=())
+
+    turns: int = Field(default=20, ge=1, le=MAX_TURNS)
+    model_seconds: float = Field(default=2, ge=0, le=MAX_MODEL_SECONDS)
+    """A turn."""
+    spread: float = Field(default=0.5, ge=0, le=MAX_SPREAD)
+    """The standard deviation of a rollout's model time over its mean."""
+    train_seconds: float = Field(default=0, ge=0, le=MAX_TRAIN_SECONDS)
+    """An iteration."""
+    rollouts: int = Field(default=1, ge=1, le=MAX_ROLLOUTS)
+    """That wait for each other. 1 is asynchronous training."""
+    cold_share: float = Field(default=0, ge=0, le=1)
+
+    def changed(self, **values: float | None) -> "Profile":
+        """A checked copy. None leaves a value as it is."""
+        given = {name: value for name, value in values.items() if value is not None}
+        try:
+            return Profile.model_validate(self.model_dump() | given)
+        except ValidationError as error:
+            raise InputError.from_validation("profile", error) from None
+
+    def __str__(self) -> str:
+        turns = "1 turn" if self.turns == 1 else f"{self.turns} turns"
+        rollouts = "1 rollout (asynchronous)" if self.rollouts == 1 else f"{self.rollouts} rollouts"
+        return (
+            f"{turns} of {self.model_seconds:g} s model time, spread {self.spread:g}, "
+            f"{self.train_seconds:g} s of training, {rollouts}, {self.cold_share * 100:g}% cold starts"
+        )
+
+
+DEFAULT_PROFILE = Profile()

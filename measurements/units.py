@@ -1,0 +1,55 @@
+"""Figures as people read them: three significant figures and a unit."""
+
+from collections.abc import Callable
+
+MISSING = "n/a"
+
+_TIME_UNITS = ((1.0, "ms"), (1000.0, "s"))
+_BYTE_UNITS = ((1.0, "B"), (1e3, "kB"), (1e6, "MB"), (1e9, "GB"), (1e12, "TB"))
+# Below this, milliseconds would start with a row of zeros.
+_SMALLEST_MS = 0.1
+
+
+def significant(value: float) -> str:
+    """Three significant figures, never with an exponent: 0.760, 26.1, 12,300."""
+    if value == 0:
+        return "0"
+    rounded = f"{value:.2e}"
+    exponent = int(rounded.partition("e")[2])
+    return f"{float(rounded):,.{max(0, 2 - exponent)}f}"
+
+
+def duration(ms: float | None) -> str:
+    if ms is None:
+        return MISSING
+    if 0 < float(f"{ms:.2e}") < _SMALLEST_MS:
+        return f"{significant(ms * 1000)} µs"
+    return _in_largest_unit(ms, _TIME_UNITS)
+
+
+def size(byte_count: float | None) -> str:
+    """In decimal units, as links are rated."""
+    if byte_count is None:
+        return MISSING
+    if round(byte_count) < 1000:
+        return f"{round(byte_count)} B"
+    return _in_largest_unit(byte_count, _BYTE_UNITS)
+
+
+def percent(fraction: float | None) -> str:
+    return MISSING if fraction is None else f"{significant(fraction * 100)}%"
+
+
+def ratio(value: float | None) -> str:
+    return MISSING if value is None else f"{significant(value)}×"
+
+
+def interval(low: float | None, high: float | None, show: Callable[[float], str] = duration) -> str:
+    return "no interval" if low is None or high is None else f"{show(low)} to {show(high)}"
+
+
+def _in_largest_unit(value: float, units: tuple[tuple[float, str], ...]) -> str:
+    # Rounding comes first, so that 999.7 ms reads 1.00 s.
+    rounded = float(f"{value:.2e}")
+    scale, name = max((unit for unit in units if unit[0] <= abs(rounded)), default=units[0])
+    return f"{significant(rounded / scale)} {name}"
