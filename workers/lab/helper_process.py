@@ -11,7 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-READY = b"ready"
+from workers.lab.helper_channel import READY
+
 START_SECONDS = 60  # an interpreter's start on a badly overloaded host
 STOP_SECONDS = 60  # the kernel's own clearing up after hundreds of sandboxes, likewise
 _PACKAGES = Path(__file__).parents[2]
@@ -59,12 +60,3 @@ class HelperProcess:
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
-
-
-def owner_channel() -> socket.socket:
-    """In the helper: the socket to its owner. An empty message means that it is time to exit."""
-    return socket.socket(fileno=os.dup(0))
-
-
-def report_ready(channel: socket.socket) -> None:
-    channel.send(READY)

@@ -13,7 +13,7 @@ from typing import Any
 import mfusepy
 
 from workers.lab import linux
-from workers.lab.helper_process import owner_channel, report_ready
+from workers.lab.helper_channel import owner_channel, report_ready
 from workers.lab.store_client import CHUNK_BYTES, StoreClient
 
 CACHE_SECONDS = 10**6  # a blob never changes, so the kernel need not ask about it again

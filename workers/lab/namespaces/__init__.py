@@ -1,0 +1,1 @@
+"""Sandboxes made of Linux namespaces, overlayfs and cgroups, which four reference backends share."""

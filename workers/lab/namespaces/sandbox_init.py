@@ -1,0 +1,143 @@
+"""Turns a fresh fork of the launcher into a sandbox: its cgroups, namespaces, root and resident shell.
+
+Paths are plain text and relative to the stage, because all of this is part of every timed start.
+"""
+
+# ruff: noqa: PTH
+
+import fcntl
+import os
+import pickle
+import signal
+import socket
+import struct
+from typing import NoReturn
+
+from workers.lab import linux
+from workers.lab.linux import MS_BIND, MS_MOVE, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_RDONLY, MS_REMOUNT
+from workers.lab.namespaces.cgroups import Group
+from workers.lab.namespaces.messages import MESSAGE_BYTES, SHELL_ARGUMENTS, NodeSettings, Start
+
+DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
+DEVICE_LINKS = {
+    "fd": "/proc/self/fd",
+    "stdin": "/proc/self/fd/0",
+    "stdout": "/proc/self/fd/1",
+    "stderr": "/proc/self/fd/2",
+    "ptmx": "pts/ptmx",
+}
+KEPT_CAPABILITIES = frozenset({0, 1, 3, 4, 5, 6, 7})
+"""CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETGID and SETUID: images expect root to have these, and
+they reach only the sandbox's own files and processes."""
+
+_NAMESPACES = (
+    linux.CLONE_NEWNS | linux.CLONE_NEWNET | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS | linux.CLONE_NEWCGROUP
+)
+_SET_INTERFACE_FLAGS, _LOOPBACK_UP = 0x8914, struct.pack("16sH22x", b"lo", 1)
+
+
+def set_stage(stage: str) -> None:
+    """Once, in the launcher: enter a tmpfs that holds the layers and the /dev that sandboxes share."""
+    os.makedirs(stage, exist_ok=True)
+    linux.mount("tmpfs", stage, "tmpfs")
+    os.chdir(stage)
+    for folder in ("scratch", "root", "dev"):
+        os.mkdir(folder)
+    linux.mount("tmpfs", "dev", "tmpfs", MS_NOSUID, "mode=755")
+    for name in DEVICES:
+        os.mknod(f"dev/{name}")
+        linux.mount(f"/dev/{name}", f"dev/{name}", flags=MS_BIND)
+        _make_read_only(f"dev/{name}")  # or a sandbox's chmod would reach the host's node
+    for name, target in DEVICE_LINKS.items():
+        os.symlink(target, f"dev/{name}")
+    os.mkdir("dev/shm")
+    os.mkdir("dev/pts")
+    _make_read_only("dev")
+
+
+def _make_read_only(path: str) -> None:
+    locked = os.statvfs(path).f_flag & (MS_NOSUID | MS_NODEV | MS_NOEXEC)  # a user namespace must keep these
+    linux.mount("", path, flags=MS_REMOUNT | MS_BIND | MS_RDONLY | locked)
+
+
+def become_sandbox(
+    start: Start,
+    settings: NodeSettings,
+    group: Group,
+    layer_server: socket.socket,
+    commands: int,
+    output: int,
+) -> NoReturn:
+    try:
+        _wait_for_layers(start, layer_server)
+        group.make_and_join_v1()
+        group.limit(start.size, start.memory_ceiling)
+        linux.unshare(_NAMESPACES)
+        socket.sethostname("sandbox")
+        with socket.socket(socket.AF_UNIX) as any_socket:
+            fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, _LOOPBACK_UP)
+        _mount_root(start, settings.user_namespace)
+        # Unlike pivot_root, chroot also forbids new user namespaces, and the capabilities that they grant.
+        # Nothing leads back out: the shell keeps no folder open, and cannot chroot or mount.
+        os.chroot("root")
+        os.chdir("/")
+        linux.keep_only_capabilities(KEPT_CAPABILITIES)
+        _run_shell(start, commands, output)
+    except BaseException as error:
+        os.write(output, str(error).encode(errors="replace"))
+    finally:
+        os._exit(1)
+
+
+def _wait_for_layers(start: Start, layer_server: socket.socket) -> None:
+    if missing := [layer for layer in start.layers if not os.access(layer.key, os.F_OK)]:
+        ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        with ours:
+            with theirs:
+                socket.send_fds(layer_server, [pickle.dumps(missing)], [theirs.fileno()])
+            if (answer := ours.recv(MESSAGE_BYTES)) != b"+":
+                raise OSError(answer.decode() or "the layer server has gone")
+
+
+def _mount_root(start: Start, user_namespace: bool) -> None:
+    room = start.memory_ceiling or start.size.memory_bytes
+    linux.mount("tmpfs", "scratch", "tmpfs", options=f"size={room}")
+    # Made in the upper layer, /proc and /dev are folders whatever the image has under those names.
+    for folder in ("upper", "upper/proc", "upper/dev", "work", "shm"):
+        os.mkdir(f"scratch/{folder}")
+    os.chmod("scratch/shm", 0o1777)
+    lower = ":".join(layer.key for layer in start.layers)
+    options = f"lowerdir={lower},upperdir=scratch/upper,workdir=scratch/work"
+    linux.mount("overlay", "root", "overlay", MS_NODEV, options + ",userxattr" * user_namespace)
+    # Read-only, because user 0 needs no capability to write to /proc/sys.
+    linux.mount("proc", "root/proc", "proc", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC)
+    linux.mount("dev", "root/dev", flags=MS_MOVE)
+    linux.mount("scratch/shm", "root/dev/shm", flags=MS_BIND)
+    linux.mount("devpts", "root/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "ptmxmode=666")
+
+
+def _run_shell(start: Start, commands: int, output: int) -> NoReturn:
+    if not os.path.lexists("/tmp"):
+        os.mkdir("/tmp")
+        os.chmod("/tmp", 0o1777)
+    if not os.path.isdir(start.workdir):
+        os.makedirs(start.workdir)
+    os.chdir(start.workdir)
+    os.setsid()
+    for ignored in (
+        signal.SIGCHLD,
+        signal.SIGPIPE,
+        signal.SIGXFSZ,
+        signal.SIGINT,
+        signal.SIGHUP,
+        signal.SIGQUIT,
+    ):
+        signal.signal(ignored, signal.SIG_DFL)
+    for standard, fd in enumerate((commands, output, output)):
+        os.dup2(fd, standard)
+    os.set_inheritable(commands, False)
+    os.set_inheritable(output, False)
+    try:
+        os.execve("/bin/sh", [*SHELL_ARGUMENTS, start.name], start.env)
+    except OSError as error:
+        raise OSError(f"could not run the image's /bin/sh: {error.strerror}") from None
