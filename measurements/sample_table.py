@@ -22,7 +22,12 @@ _values_of = attrgetter(*SAMPLE_FIELDS)
 
 def write_samples(series: Series, samples: Iterable[Sample]) -> None:
     """Append all of the samples or none. `samples` must not query the database while it is read."""
-    rows = (_row(series.pk, sample) for sample in samples)
+    write_series([(series, samples)])
+
+
+def write_series(results: Iterable[tuple[Series, Iterable[Sample]]]) -> None:
+    """As `write_samples`, for many series in one statement."""
+    rows = (_row(series.pk, sample) for series, samples in results for sample in samples)
     with transaction.atomic():
         if connection.vendor == "postgresql":
             _copy(rows)

@@ -1,3 +1,39 @@
-from django.urls import URLPattern
+"""The two CSV downloads."""
 
-urlpatterns: list[URLPattern] = []
+from collections.abc import Callable, Iterator
+
+from django.http import HttpRequest, HttpResponseBadRequest, HttpResponseBase, StreamingHttpResponse
+from django.urls import path
+from django.views.decorators.http import require_safe
+
+from measurements.errors import InputError
+from measurements.formats.cells import BYTE_ORDER_MARK
+from measurements.formats.samples_export import samples_csv
+from measurements.formats.scope import Scope
+from measurements.formats.summary_export import summary_csv
+
+Writer = Callable[[Scope], Iterator[bytes]]
+
+
+@require_safe
+def download(request: HttpRequest, name: str, write: Writer) -> HttpResponseBase:
+    try:
+        scope = Scope.parse(dict(request.GET.lists()))
+    except InputError as error:
+        return HttpResponseBadRequest(f"{error}\n", content_type="text/plain; charset=utf-8")
+    return StreamingHttpResponse(
+        _for_spreadsheets(write(scope)) if request.method == "GET" else (),
+        content_type="text/csv; charset=utf-8",
+        headers={"Content-Disposition": f'attachment; filename="envtax-{name}.csv"'},
+    )
+
+
+def _for_spreadsheets(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    yield BYTE_ORDER_MARK
+    yield from chunks
+
+
+urlpatterns = [
+    path(f"export/{name}.csv", download, {"name": name, "write": write}, name=f"export-{name}")
+    for name, write in (("samples", samples_csv), ("summary", summary_csv))
+]

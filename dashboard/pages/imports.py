@@ -1,3 +1,90 @@
-from django.urls import URLPattern
+"""Staff import a file from the browser."""
 
-urlpatterns: list[URLPattern] = []
+from http import HTTPStatus
+
+from django import forms
+from django.contrib import messages
+from django.contrib.admin.views.decorators import staff_member_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
+from django.views.decorators.http import require_http_methods
+
+from measurements.errors import InputError
+from measurements.formats.document import MAX_FACT_TEXT
+from measurements.formats.files import MAX_JSON_BYTES, MEGABYTE, ImportOptions, import_file
+from measurements.formats.storage import Stored
+from measurements.samples import METRICS
+
+# The file is stored within the request, which must end before a web server gives up on it.
+MAX_UPLOAD_BYTES = 25 * MEGABYTE
+
+
+class ImportForm(forms.Form):
+    file = forms.FileField(
+        help_text=f"Up to {MAX_UPLOAD_BYTES // MEGABYTE} MB of CSV, or {MAX_JSON_BYTES // MEGABYTE} of JSON."
+    )
+    credit = forms.CharField(
+        required=False,
+        max_length=MAX_FACT_TEXT,
+        help_text="Who made the results, where the file does not say.",
+    )
+    metric = forms.ChoiceField(
+        required=False,
+        choices=[("", "none"), *((metric, metric) for metric in METRICS)],
+        help_text="What the commands timed.",
+    )
+    backends = forms.CharField(
+        required=False,
+        label="Backend names",
+        widget=forms.Textarea({"rows": 3}),
+        help_text="One a line, in the order of the commands.",
+    )
+
+    def save(self) -> list[Stored]:
+        data = self.cleaned_data
+        names = [name for line in data["backends"].splitlines() if (name := line.strip())]
+        options = ImportOptions(data["metric"], names, data["credit"])
+        return import_file(data["file"].name, data["file"].file, options)
+
+
+# The CSRF check reads the whole body, so it comes after the checks of who sent it and of its size.
+@csrf_exempt
+@require_http_methods(["GET", "HEAD", "POST"])
+@staff_member_required
+def import_page(request: HttpRequest) -> HttpResponse:
+    length = request.headers.get("Content-Length", "")
+    if length.isdecimal() and int(length) > MAX_UPLOAD_BYTES:
+        limit = f"{MAX_UPLOAD_BYTES // MEGABYTE} MB"
+        messages.error(request, f"The file is over this page's limit of {limit}. Use envtax import instead.")
+        return _show(request, ImportForm(), HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+    return _import(request) if request.method == "POST" else _show(request, ImportForm())
+
+
+@csrf_protect
+def _import(request: HttpRequest) -> HttpResponse:
+    form = ImportForm(request.POST, request.FILES)
+    if not form.is_valid():
+        return _show(request, form)
+    try:
+        results = form.save()
+    except InputError as error:
+        form.add_error("file", str(error))
+        return _show(request, form)
+    new = sum(stored.is_new for stored in results)
+    if len(results) > 1:
+        messages.success(request, f"Of the file's {len(results)} runs, {new} were new and are now stored.")
+        return redirect("runs")
+    if new:
+        messages.success(request, "The file is imported.")
+    else:
+        messages.info(request, "This run was already stored, so nothing was imported.")
+    return redirect("run", results[0].run.id)
+
+
+def _show(request: HttpRequest, form: ImportForm, status: int = HTTPStatus.OK) -> HttpResponse:
+    return render(request, "imports/form.html", {"form": form}, status=status)
+
+
+urlpatterns = [path("import/", import_page, name="import")]

@@ -18,7 +18,7 @@ def test_every_field_comes_back_in_the_order_written(series):
     in_paris = datetime(2026, 1, 2, 3, 4, 5, 6, tzinfo=timezone(timedelta(hours=1)))
     first = [
         Sample(
-            9, "verify", Status.OK, 0.1 + 0.2, 3, in_paris, "", None, 2**40, 5, 0.5, 7, 1, "é", "a\tb", "\\N"
+            9, "verify", Status.OK, 0.1 + 0.2, 3, in_paris, "", None, 2**40, 5, 0.5, 7, 1, "é", "\t", "\\N"
         ),
         Sample(2, "startup", Status.TIMEOUT, error='no "reply"\n', lost_ms=5000),
     ]

@@ -1,0 +1,91 @@
+"""Read a result file of ComputeSDK's benchmark. Its own summaries are trimmed, so only iterations count."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from measurements.errors import InputError
+from measurements.formats.document import MAX_NUMBER, RunDocument, parse, quote
+from measurements.formats.identity import id_from_content
+from measurements.formats.notation import read_moment
+from measurements.samples import Family, Sample, Status
+
+CREDIT = "ComputeSDK benchmarks, github.com/computesdk/benchmarks"
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, allow_inf_nan=False)
+
+
+class _Iteration(_Model):
+    tti_ms: Annotated[float, Field(ge=0, le=MAX_NUMBER, strict=True)] | None = None
+    error: str | None = None
+
+
+class _Result(_Model):
+    provider: str
+    mode: Literal["sequential", "concurrent", "burst", "staggered"] | None = None
+    concurrency: int | None = Field(default=None, ge=1)
+    stagger_delay_ms: float | None = Field(default=None, ge=0)
+    iterations: list[_Iteration] = Field(default_factory=list, fail_fast=True)
+    skipped: bool | None = None
+    skip_reason: str | None = None
+
+
+class _File(_Model):
+    timestamp: str | None = None
+    results: list[_Result] = Field(fail_fast=True)
+
+
+def read_computesdk(content: object) -> RunDocument:
+    file = parse(_File, "ComputeSDK", content)
+    started_at = read_moment("timestamp", file.timestamp or "")
+    participants = [_participant(result) for result in file.results]
+    samples = [series["samples"] for each in participants for series in each.get("series", ())]
+    if not samples:
+        raise InputError("no provider has any iterations")
+    run = {
+        "id": id_from_content((str(started_at), [each.provider for each in file.results]), samples),
+        "started_at": started_at,
+        "credit": CREDIT,
+        "conditions": {"suite": "ComputeSDK"},
+        "participants": participants,
+    }
+    return parse(RunDocument, "ComputeSDK", run)
+
+
+def _participant(result: _Result) -> dict[str, Any]:
+    participant = {
+        "name": result.provider,
+        "family": Family.REAL,
+        "facts": {"remote": True, "own_image": True},
+    }
+    if result.skipped or not result.iterations:
+        return participant | {"problem": f"Skipped: {result.skip_reason or 'the file has no iterations'}"}
+    case = _case(result)
+    at_once = case.get("concurrency")
+    samples = [
+        _sample(trial, each, trial // at_once if at_once else None)
+        for trial, each in enumerate(result.iterations)
+    ]
+    return participant | {"series": [case | {"samples": samples}]}
+
+
+def _case(result: _Result) -> dict[str, Any]:
+    if result.mode in ("concurrent", "burst"):
+        return {"scenario": "burst", "concurrency": result.concurrency or len(result.iterations)}
+    if result.mode == "staggered":
+        if not result.stagger_delay_ms:
+            raise InputError(f"{quote(result.provider)} is staggered, but has no staggerDelayMs")
+        return {"scenario": "steady", "variant": f"{1000 / result.stagger_delay_ms:.4g}/s"}
+    return {"scenario": "warm"}
+
+
+def _sample(trial: int, iteration: _Iteration, burst: int | None) -> Sample:
+    if iteration.tti_ms and not iteration.error:
+        return Sample(trial, "startup", duration_ms=iteration.tti_ms, round=burst)
+    # A time of 0 is how the file marks a failure, and says nothing of what the failure cost.
+    error = iteration.error or "no time was recorded"
+    status = Status.TIMEOUT if "timed out" in error.lower() else Status.FAILED
+    return Sample(trial, "startup", status, round=burst, error=error, lost_ms=iteration.tti_ms or None)

@@ -1,0 +1,176 @@
+"""Sorts the rows of a samples CSV into runs, backends and cases."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+from uuid import UUID
+
+from measurements.errors import InputError
+from measurements.formats.cells import unguard
+from measurements.formats.columns import OF_BACKEND, OF_CASE, OF_RUN, nested
+from measurements.formats.document import (
+    MAX_CASES,
+    MAX_PARTICIPANTS,
+    ONCE_A_TRIAL,
+    ParticipantDocument,
+    RunDocument,
+    RunHeader,
+    SeriesDocument,
+    parse,
+    quote,
+)
+from measurements.formats.identity import id_from_content
+from measurements.formats.notation import read_moment, read_whole
+from measurements.models import Run
+from measurements.samples import Case, Sample
+
+# A series costs as much to store as a hundred samples, so their number has a limit of its own.
+MAX_SERIES = 50_000
+
+OF_SERIES = ("run", "backend", *OF_CASE, *OF_RUN, *OF_BACKEND)
+
+Row = dict[str, Any]
+
+
+class OpenSeries:
+    """A series that more rows may join."""
+
+    def __init__(self, document: SeriesDocument) -> None:
+        self.document = document
+        self._counts: Counter[str] = Counter()
+        self._trials: dict[str, set[int]] = {metric: set() for metric in ONCE_A_TRIAL}
+
+    def next_trial(self, metric: str) -> int:
+        """For a file with no trial column, where each metric's nth row belongs to the nth trial."""
+        self._counts[metric] += 1
+        return self._counts[metric] - 1
+
+    def add(self, sample: Sample) -> None:
+        if (trials := self._trials.get(sample.metric)) is not None:
+            if sample.trial in trials:
+                raise InputError(f"trial {sample.trial} has a second {sample.metric}; is it of another run?")
+            trials.add(sample.trial)
+        self.document.samples.append(sample)
+
+
+@dataclass
+class _OpenRun:
+    label: UUID | str
+    header: RunHeader
+    participants: dict[str, ParticipantDocument] = field(default_factory=dict)
+    series: dict[tuple[str, Case], OpenSeries] = field(default_factory=dict)
+    gaps: list[tuple[ParticipantDocument, SeriesDocument]] = field(default_factory=list)
+
+    def series_of(self, participant: ParticipantDocument, stated: SeriesDocument) -> OpenSeries:
+        participant = self.participants.setdefault(participant.name, participant)
+        key = (participant.name, stated.case)
+        if key not in self.series:
+            participant.series.append(stated)
+            self.series[key] = OpenSeries(stated)
+        if len(self.participants) > MAX_PARTICIPANTS or len(participant.series) > MAX_CASES:
+            raise InputError(f"a run is limited to {MAX_PARTICIPANTS} backends, each in {MAX_CASES} cases")
+        return self.series[key]
+
+    def document(self) -> RunDocument:
+        for participant, stated in self.gaps:
+            series = self.series_of(participant, stated).document
+            series.unsupported_metrics = stated.unsupported_metrics
+        every = [series.document for series in self.series.values()]
+        header = self.header
+        if times := [sample.started_at for series in every for sample in series.samples if sample.started_at]:
+            header.started_at = header.started_at or min(times)
+            header.finished_at = max(header.started_at, max(times))
+        for series in every:
+            _drop_coarse_times(series)
+        fields = {"id": self._id(every), "participants": list(self.participants.values())}
+        return parse(RunDocument, "run", dict(header) | fields)
+
+    def _id(self, every: list[SeriesDocument]) -> UUID:
+        if isinstance(self.label, UUID):
+            return self.label
+        day = self.header.started_at.date().isoformat() if self.header.started_at else ""
+        cases = [(name, str(case)) for name, case in self.series]
+        return id_from_content((self.label, day, cases), (series.samples for series in every))
+
+
+class Grouping:
+    def __init__(self, decimal_mark: str) -> None:
+        self._mark = decimal_mark
+        self._runs: dict[UUID | str, _OpenRun] = {}
+        self._first_rows: dict[object, Row] = {}
+        self._series_count = 0
+
+    def series_of(self, cells: tuple[str, ...]) -> OpenSeries:
+        """The series that a row's `OF_SERIES` cells name."""
+        self._count_series(1)
+        row = self._read(cells)
+        label, name = _label(row["run"]), row["backend"]
+        if label not in self._runs:
+            self._runs[label] = _OpenRun(label, parse(RunHeader, "run", nested(row, OF_RUN)))
+        run = self._runs[label]
+        participant = run.participants.get(name) or parse(
+            ParticipantDocument, "backend", {"name": name, **nested(row, OF_BACKEND)}
+        )
+        _check_same(row, self._first_rows.setdefault(label, row), OF_RUN, "run")
+        _check_same(row, self._first_rows.setdefault((label, name), row), OF_BACKEND, "backend")
+        return run.series_of(participant, parse(SeriesDocument, "case", {key: row[key] for key in OF_CASE}))
+
+    def add_gaps(self, run: str, not_supported: str) -> None:
+        try:
+            gaps = [dict(gap) for gap in json.loads(not_supported)]
+        except (ValueError, TypeError, RecursionError):
+            raise InputError("not_supported is not the JSON that the export wrote; clear the cell") from None
+        self._count_series(len(gaps))
+        for gap in gaps:
+            backend = {"name": gap.pop("backend", ""), "family": gap.pop("family", "")}
+            participant = parse(ParticipantDocument, "not_supported", backend)
+            series = parse(SeriesDocument, "not_supported", gap | {"samples": []})
+            self._runs[_label(unguard(run.strip()))].gaps.append((participant, series))
+
+    def documents(self) -> list[RunDocument]:
+        return [run.document() for run in self._runs.values()]
+
+    def _count_series(self, more: int) -> None:
+        self._series_count += more
+        if self._series_count > MAX_SERIES:
+            raise InputError(f"the file is over the limit of {MAX_SERIES:,} series; split it by run")
+
+    def _read(self, cells: tuple[str, ...]) -> Row:
+        row: Row = {name: unguard(text.strip()) for name, text in zip(OF_SERIES, cells, strict=True)}
+        if not row["backend"]:
+            raise InputError("backend is blank")
+        for name in ("scenario", "cache", "family", "run_status"):
+            row[name] = row[name].lower()
+        for name in ("concurrency", "cores", "memory_mb"):
+            row[name] = read_whole(name, row[name], self._mark)
+        row["run_date"] = read_moment("run_date", row["run_date"])
+        row["concurrency"] = 1 if row["concurrency"] is None else row["concurrency"]
+        row["scenario"] = row["scenario"] or "warm"
+        row["cache"] = row["cache"] or ("cold" if row["scenario"] == "cold" else "warm")
+        if row["run_status"] in Run.ACTIVE:
+            # It was exported in mid-run, and no more of it will come.
+            row["run_status"] = Run.Status.INTERRUPTED.value
+        return row
+
+
+def _label(text: str) -> UUID | str:
+    try:
+        return UUID(text)
+    except ValueError:
+        return text
+
+
+def _check_same(row: Row, first: Row, columns: dict[str, str], whole: str) -> None:
+    for name in columns:
+        if row[name] != first[name]:
+            here, above = (quote(str(each[name] or "")) for each in (row, first))
+            raise InputError(f"{name} is {here}, but {above} above for the same {whole}; is it another run?")
+
+
+def _drop_coarse_times(series: SeriesDocument) -> None:
+    """Throughput is computed from start times, and would be wrong from ones that lost their fractions."""
+    if series.scenario in ("burst", "steady"):
+        times = [sample.started_at for sample in series.samples if sample.started_at]
+        if times and not any(time.microsecond for time in times):
+            series.samples = [replace(sample, started_at=None) for sample in series.samples]

@@ -1,0 +1,16 @@
+"""IDs for runs whose file gives none."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from uuid import UUID
+
+from measurements.samples import Sample
+
+
+def id_from_content(source: object, samples: Iterable[Iterable[Sample]]) -> UUID:
+    """The same results get the same ID however their file was saved, so they are stored once."""
+    digest = hashlib.sha256(str(source).encode())
+    for series in samples:
+        digest.update(json.dumps([(s.trial, s.metric, s.status, s.duration_ms) for s in series]).encode())
+    return UUID(bytes=digest.digest()[:16], version=5)

@@ -1,0 +1,81 @@
+"""Which results an export holds."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Case, QuerySet, When
+
+from measurements.errors import InputError
+from measurements.formats.document import MAX_INTEGER, one_of, quote
+from measurements.models import Participant, Run, Series
+from measurements.samples import CACHES, METRICS, SCENARIOS
+
+# Runs are read a few at a time, so that an export's memory does not grow with the database.
+RUNS_PER_BATCH = 100
+
+_LOOKUPS = {
+    "run": "participant__run",
+    "backend": "participant__name",
+    "scenario": "scenario",
+    "cache": "cache",
+    "concurrency": "concurrency",
+    "variant": "variant",
+}
+FILTERS = (*_LOOKUPS, "metric")
+_ORDER = (
+    *("participant__run__created_at", "participant__run__id", "participant__id"),
+    Case(*(When(scenario=scenario, then=place) for place, scenario in enumerate(SCENARIOS))),
+    *("-cache", "concurrency", "id"),
+)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The chosen series of some runs, in the order of the file."""
+
+    series: QuerySet[Series]
+    participants: dict[int, Participant]
+
+
+@dataclass(frozen=True)
+class Scope:
+    series: QuerySet[Series]
+    metrics: Sequence[str]
+
+    @classmethod
+    def parse(cls, filters: Mapping[str, Sequence[str]]) -> "Scope":
+        """A result must match one value of each filter. Blank values, as forms send them, do not filter."""
+        chosen = {name: [_checked(name, text) for text in filters.get(name, ()) if text] for name in FILTERS}
+        lookups = {f"{lookup}__in": chosen[name] for name, lookup in _LOOKUPS.items() if chosen[name]}
+        return cls(Series.objects.filter(**lookups), chosen["metric"] or METRICS)
+
+    def batches(self) -> Iterator[Batch]:
+        """Oldest run first."""
+        runs = Run.objects.filter(pk__in=self.series.values("participant__run")).order_by("created_at", "id")
+        ids = list(runs.values_list("pk", flat=True))
+        for start in range(0, len(ids), RUNS_PER_BATCH):
+            some = ids[start : start + RUNS_PER_BATCH]
+            participants = Participant.objects.filter(run__in=some).prefetch_related("run").in_bulk()
+            # A run in progress may gain a participant after the line above.
+            series = self.series.filter(
+                participant__run__in=some, participant__lte=max(participants, default=0)
+            )
+            yield Batch(series.order_by(*_ORDER), participants)
+
+
+def _checked(name: str, text: str) -> Any:
+    if "\0" in text:
+        raise InputError(f"{name} holds a NUL")
+    if known := {"scenario": SCENARIOS, "cache": CACHES, "metric": METRICS}.get(name):
+        return one_of(name, text, known)
+    if name == "run":
+        return Run.objects.by_prefix(text)
+    if name == "concurrency" and not (re.fullmatch("[0-9]{1,10}", text) and 1 <= int(text) <= MAX_INTEGER):
+        raise InputError(f"concurrency {quote(text)} is not a whole number from 1 to {MAX_INTEGER:,}")
+    if name == "backend" and not Participant.objects.filter(name=text).exists():
+        raise InputError(f"no run has a backend named {quote(text)}")
+    if name == "variant" and not Series.objects.filter(variant=text).exists():
+        raise InputError(f"no run has the variant {quote(text)}")
+    return text

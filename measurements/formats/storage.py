@@ -1,0 +1,150 @@
+"""Run documents into the database, whole and once, and stored runs back out as documents."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from measurements.errors import InputError
+from measurements.formats.document import RunDocument, parse
+from measurements.models import Participant, Run, Series
+from measurements.sample_table import read_samples, write_series
+from measurements.samples import Origin, Sample
+from measurements.signals import run_ended
+from measurements.summary import summarize
+
+ForeignOrigin = Literal[Origin.IMPORTED, Origin.UPLOADED]
+
+_PARTICIPANT_FIELDS = (
+    "name",
+    "driver",
+    "options",
+    "family",
+    "system",
+    "problem",
+    "remedy",
+    "teardown_verified",
+)
+_SERIES_FIELDS = ("scenario", "cache", "concurrency", "variant", "unsupported", "unsupported_metrics")
+
+
+class RunConflictError(InputError):
+    """The document's ID belongs to a stored run that holds other results."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    run: Run
+    is_new: bool
+    """False where the run was here already, and nothing was written."""
+
+    def __str__(self) -> str:
+        return f"{'stored' if self.is_new else 'already stored'} as run {self.run.id}"
+
+
+def store_runs(documents: Sequence[RunDocument], origin: ForeignOrigin) -> list[Stored]:
+    """Store all of the runs or none. A stored run is never changed."""
+    with transaction.atomic():
+        # One order for everybody, so that two files with runs in common cannot deadlock.
+        by_id = {each.id: _store(each, origin) for each in sorted(documents, key=lambda each: each.id)}
+    results = [by_id[each.id] for each in documents]
+    for stored in results:
+        if stored.is_new:
+            run_ended.send(Run, run=stored.run)
+    return results
+
+
+def store_run(document: RunDocument, origin: ForeignOrigin) -> Stored:
+    return store_runs([document], origin)[0]
+
+
+def document_of(run: Run) -> RunDocument:
+    if run.is_active:
+        raise InputError(f"run {run} has not ended")
+    if run.pruned_at:
+        raise InputError(f"run {run} was pruned, and has no samples")
+    participants = [
+        {
+            **_fields(participant, _PARTICIPANT_FIELDS),
+            "facts": participant.facts,
+            "series": [
+                {**_fields(series, _SERIES_FIELDS), "samples": list(read_samples(series))}
+                for series in participant.series.all()
+            ],
+        }
+        for participant in run.participants.prefetch_related("series")
+    ]
+    fields = _fields(run, ("id", "status", "error", "started_at", "finished_at", "credit", "conditions"))
+    return parse(RunDocument, f"run {run}", {**fields, "participants": participants})
+
+
+def _fields(source: object, names: Iterable[str]) -> dict[str, object]:
+    return {name: getattr(source, name) for name in names}
+
+
+def _store(document: RunDocument, origin: ForeignOrigin) -> Stored:
+    now = timezone.now()
+    # Pages put runs in this order, and a date in the future must not hold the top for ever.
+    dated = min(document.started_at or now, now)
+    try:
+        # The primary key decides between two that arrive at once: the second waits here for the first.
+        with transaction.atomic():
+            run = Run.objects.create(
+                **_fields(document, ("id", "status", "error", "started_at", "credit")),
+                origin=origin.value,
+                recorded_conditions=document.conditions.model_dump(mode="json"),
+                created_at=dated,
+                finished_at=document.finished_at or document.started_at or now,
+            )
+    except IntegrityError:
+        run = Run.objects.get(pk=document.id)
+        if not run.pruned_at and not _holds(run, document):
+            raise RunConflictError(
+                f"run {run} is already stored, with other names or samples, and a stored run is never "
+                "changed; delete it in the admin first, or give this one another ID"
+            ) from None
+        return Stored(run, is_new=False)
+    _store_results(run, document)
+    return Stored(run, is_new=True)
+
+
+def _store_results(run: Run, document: RunDocument) -> None:
+    # No link to a backend of the same name here: it need not be the same thing, and may be attested.
+    participants = Participant.objects.bulk_create(
+        Participant(
+            run=run, recorded_facts=each.facts.model_dump(mode="json"), **_fields(each, _PARTICIPANT_FIELDS)
+        )
+        for each in document.participants
+    )
+    results = [
+        (Series(participant=participant, **_fields(series, _SERIES_FIELDS)), series.samples)
+        for participant, each in zip(participants, document.participants, strict=True)
+        for series in each.series
+    ]
+    for series, samples in results:
+        if samples:
+            series.stored_summary = summarize(series.case, samples).model_dump(mode="json")
+    Series.objects.bulk_create((series for series, _ in results), batch_size=500)
+    write_series(results)
+
+
+def _holds(run: Run, document: RunDocument) -> bool:
+    """Whether the run has every sample of the document, which may be a filtered export of it."""
+    stored = {
+        (series.participant.name, series.case): series
+        for series in Series.objects.filter(participant__run=run).select_related("participant")
+    }
+    for participant in document.participants:
+        for series in participant.series:
+            twin = stored.get((participant.name, series.case))
+            if twin is None or not _outcomes(series.samples) <= _outcomes(read_samples(twin)):
+                return False
+    return True
+
+
+def _outcomes(samples: Iterable[Sample]) -> Counter[tuple[object, ...]]:
+    # A spreadsheet keeps 15 digits of a number.
+    return Counter((s.trial, s.metric, s.status, f"{s.duration_ms or 0:.15g}") for s in samples)

@@ -1,0 +1,65 @@
+"""Write the summary CSV, from stored summaries alone."""
+
+from collections.abc import Generator, Iterator, Sequence
+
+from measurements.formats.cells import cells
+from measurements.formats.columns import OF_BACKEND, OF_CASE, OF_RUN, values_of
+from measurements.formats.scope import Scope
+from measurements.models import Participant, Series
+from measurements.samples import METRICS
+from measurements.summary import Summary
+
+_OF_METRIC = ("trials", "failed", "median_ms", "median_low_ms", "median_high_ms", "p95_ms", "p99_ms")
+_OF_LOAD = ("sandboxes_per_second", "client_limited", "late_p95_ms", "idle_memory_bytes")
+COLUMNS = (
+    *("run", "backend", "origin", "scenario", "concurrency", "metric", *_OF_METRIC, "cache", "variant"),
+    *("samples", "units", "not_supported", "bytes_fetched", "bytes_published", *_OF_LOAD),
+    *OF_RUN,
+    *OF_BACKEND,
+)
+# A stored summary is tens of kilobytes.
+SERIES_PER_FETCH = 200
+
+Row = dict[str, object]
+
+
+def summary_csv(scope: Scope) -> Generator[bytes, None, None]:
+    yield f"{cells(COLUMNS)}\n".encode()
+    for batch in scope.batches():
+        for series in batch.series.iterator(chunk_size=SERIES_PER_FETCH):
+            shared = _of_participant(batch.participants[series.participant_id])
+            shared |= {name: getattr(series, name) for name in OF_CASE}
+            rows = (shared | row for row in _results(series, scope.metrics))
+            yield "".join(f"{cells(map(row.get, COLUMNS))}\n" for row in rows).encode()
+
+
+def _of_participant(participant: Participant) -> Row:
+    run = participant.run
+    row: Row = {"run": run.id, "backend": participant.name, "origin": run.origin}
+    row |= zip(OF_RUN, values_of(run, OF_RUN), strict=True)
+    row |= zip(OF_BACKEND, values_of(participant, OF_BACKEND), strict=True)
+    return row
+
+
+def _results(series: Series, metrics: Sequence[str]) -> Iterator[Row]:
+    if series.unsupported:
+        yield {"not_supported": series.unsupported}
+        return
+    summary = series.summary
+    for metric in (each for each in METRICS if each in metrics):
+        if summary and (figures := summary.metrics.get(metric)):
+            row = {name: getattr(figures, name) for name in (*_OF_METRIC, "samples", "units")}
+            yield {"metric": metric} | row | _beside(metric, summary)
+        elif reason := series.unsupported_metrics.get(metric):
+            yield {"metric": metric, "not_supported": reason}
+
+
+def _beside(metric: str, summary: Summary) -> Row:
+    """Each figure of a whole series is on one row, so that summing a column counts nothing twice."""
+    row: Row = {"client_limited": summary.client_limited}
+    if metric == "startup":
+        row |= {name: getattr(summary, name) for name in _OF_LOAD}
+        row["bytes_fetched"] = summary.bytes_to_first_output and summary.bytes_to_first_output.median
+    if metric == "publish":
+        row["bytes_published"] = summary.bytes_published and summary.bytes_published.median
+    return row

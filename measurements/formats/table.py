@@ -1,0 +1,102 @@
+"""The table in a CSV file, as spreadsheets save it: any usual delimiter, a title above, empty rows."""
+
+import csv
+import difflib
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from operator import itemgetter
+from typing import TextIO
+
+from measurements.errors import InputError
+from measurements.formats.document import quote
+from measurements.formats.notation import decimal_mark_in
+
+DELIMITERS = ",;\t|"
+# Room for a title and some notes.
+HEADER_WITHIN_LINES = 30
+# How alike an unknown column and a missing one must be for the first to count as a slip of the pen.
+MISSPELLING_LIKENESS = 0.85
+
+Picker = Callable[[list[str]], tuple[str, ...]]
+
+
+class Table:
+    def __init__(self, text: TextIO, known: Sequence[str], required: Sequence[str]) -> None:
+        self._text = text
+        self._header_line, self._delimiter, self.header = _find_header(text, required)
+        self.line = self._header_line
+        """Where the row that was read last begins."""
+        missing = [name for name in known if name not in self.header]
+        for name in self.header:
+            if name in known and self.header.count(name) > 1:
+                raise InputError(f"line {self.line}: the column {name} is there twice")
+            # Ignoring "scenaro" would silently file cold starts as warm ones.
+            if name not in known and (
+                meant := difflib.get_close_matches(name, missing, 1, MISSPELLING_LIKENESS)
+            ):
+                raise InputError(f"line {self.line}: rename the column {quote(name)}; is it {meant[0]}?")
+
+    def picker(self, columns: Sequence[str]) -> Picker:
+        """Takes these cells from a row. A column that the file lacks gives a blank."""
+        return itemgetter(*(self.header.index(name) if name in self.header else -1 for name in columns))
+
+    def decimal_mark(self, columns: Sequence[str]) -> str:
+        """The one that the first telling number has, or else the one that goes with the delimiter."""
+        pick = self.picker(columns)
+        marks = (decimal_mark_in(text) for row in self.rows() for text in pick(row) if text)
+        return next(filter(None, marks), "," if self._delimiter == ";" else ".")
+
+    def rows(self) -> Iterator[list[str]]:
+        """Those with content, each as wide as the header and then one blank."""
+        self._text.seek(0)
+        lines = islice(self._text, self._header_line, None)
+        reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True, strict=True)
+        width = len(self.header)
+        self.line = self._header_line + 1
+        try:
+            for row in reader:
+                if len(row) != width:
+                    if "".join(row[width:]).strip():
+                        raise InputError(f"line {self.line}: {len(row)} cells, but the header has {width}")
+                    row = (row + [""] * width)[:width]
+                if row[0].strip() or "".join(row).strip():
+                    row.append("")
+                    yield row
+                self.line = self._header_line + reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(
+                f"line {self.line}: a quote is misplaced, or a cell too long ({error})"
+            ) from None
+
+    def repeats_header(self, row: list[str]) -> bool:
+        """As where two files were joined end to end."""
+        return _names(row) == self.header
+
+
+def _names(row: Sequence[str]) -> list[str]:
+    names = [re.sub(r"[\W_]+", "_", text.lower()).strip("_") for text in row]
+    while names and not names[-1]:
+        names.pop()
+    return names
+
+
+def _find_header(text: TextIO, required: Sequence[str]) -> tuple[int, str, list[str]]:
+    text.seek(0)
+    candidates = [
+        (number, delimiter, _names(line.split(delimiter)))
+        for number in range(1, HEADER_WITHIN_LINES + 1)
+        if (line := text.readline(csv.field_size_limit()))
+        for delimiter in DELIMITERS
+    ]
+    number, delimiter, names = max(
+        candidates, key=lambda each: len(set(required) & set(each[2])), default=(1, ",", [])
+    )
+    if "median_ms" in names and "duration_ms" not in names:
+        raise InputError("this is a summary CSV, and only samples can be imported")
+    if missing := [name for name in required if name not in names]:
+        raise InputError(f"line {number}: the header lacks {', '.join(missing)}")
+    text.seek(0)
+    # Read again as CSV, because a quoted name may hold the delimiter.
+    header = next(csv.reader(islice(text, number - 1, number), delimiter=delimiter, skipinitialspace=True))
+    return number, delimiter, _names(header)
