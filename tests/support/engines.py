@@ -1,0 +1,31 @@
+"""Private container engines, each started once and only if a test asks for it."""
+
+import os
+import shutil
+
+import pytest
+
+from workers.drivers.contract import Unavailable
+from workers.lab.engines import private_docker, private_podman
+
+
+def _serve(private_engine, folder):
+    try:
+        with private_engine(folder) as address:
+            yield address
+    except Unavailable as problem:
+        if os.geteuid() == 0:
+            raise
+        pytest.skip(problem.reason)
+    finally:
+        shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def docker_host(tmp_path_factory):
+    yield from _serve(private_docker, tmp_path_factory.mktemp("docker"))
+
+
+@pytest.fixture(scope="session")
+def podman_host(tmp_path_factory):
+    yield from _serve(private_podman, tmp_path_factory.mktemp("podman"))

@@ -42,3 +42,15 @@ def make_site(library, store, tmp_path):
         return Site(**fields | changes)
 
     return make
+
+
+@pytest.fixture
+def empty_library(tmp_path):
+    return Library(tmp_path / "library")
+
+
+@pytest.fixture
+def own_store(empty_library):
+    """Serves `empty_library`, for a test that adds small images of its own."""
+    with Store(empty_library.folder) as running:
+        yield running

@@ -1,0 +1,1 @@
+"""Speaks to Docker and Podman, and keeps the private engines."""
