@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from django.db.models import Count, Exists, OuterRef
+
 from measurements.errors import InputError
 from measurements.models import Participant, Run, Series
 from measurements.samples import CACHES, SCENARIOS, Case
@@ -40,10 +42,12 @@ def newest_run(names: Iterable[str] = (), scenario: str | None = None) -> Run:
     """The newest finished run that holds all of these backends, and `scenario` if one is given."""
     names = list(dict.fromkeys(names))
     runs = Run.objects.filter(status=Run.Status.FINISHED)
-    for name in names:
-        runs = runs.filter(participants__name=name)
+    if names:
+        named = Participant.objects.filter(run=OuterRef("pk"), name__in=names).values("run")
+        runs = runs.filter(Exists(named.annotate(held=Count("pk")).filter(held=len(names))))
     if scenario:
-        runs = runs.filter(participants__series__scenario=scenario)
+        series = Series.objects.filter(participant__run=OuterRef("pk"), scenario=scenario)
+        runs = runs.filter(Exists(series))
     if run := runs.order_by("-created_at").first():
         return run
     for name in names:
@@ -151,7 +155,7 @@ def warm_and_cold(case: Case) -> tuple[Case, Case]:
 
 
 def tax_series(participant: Participant, case: Case | None = None) -> TaxSeries:
-    """The series of `case` and its twin. With no case, as on pages: `episode` if measured, else the first that is."""
+    """Those of `case` and its twin. Pages give no case, and get `episode`, or else the first measured."""
     if case is None:
         measured = participant.series.filter(unsupported="", stored_summary__isnull=False)
         cases = [Case(*row) for row in measured.values_list("scenario", "cache", "concurrency", "variant")]

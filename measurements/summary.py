@@ -1,4 +1,4 @@
-"""All that pages, claims, comparisons and the tax need of a series, so that none of them reads its samples."""
+"""All that pages, claims, comparisons and the tax need of a series, so that none reads its samples."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from measurements.samples import METRICS, Case, Sample
 from measurements.statistics import load
-from measurements.statistics.columns import Columns, Mask, median_of_known
+from measurements.statistics.columns import Columns, Mask, median_of_known, medians_by_group
 from measurements.statistics.costs import Costs, trial_costs
 from measurements.statistics.distribution import Distribution, distribution_of
 from measurements.statistics.failures import FailureGroup, group_failures
@@ -27,6 +27,8 @@ class Summary(Stored):
     metrics: dict[str, MetricSummary] = {}
     """Those with any sample. PostgreSQL does not keep the order of keys, so go through METRICS."""
     failures: tuple[FailureGroup, ...] = ()
+    trial_ms: Distribution | None = None
+    """All the timed operations of a successful trial together, from its startup to its teardown."""
     costs: Costs | None = None
     images: tuple[ImageSummary, ...] = ()
 
@@ -68,6 +70,7 @@ def summarize(case: Case, samples: Iterable[Sample]) -> Summary:
         samples=len(columns.rows),
         metrics=metrics,
         failures=tuple(group_failures(columns)),
+        trial_ms=_trial_ms(columns),
         costs=trial_costs(case, columns),
         images=tuple(summarize_images(columns)),
         bytes_to_first_output=_bytes(columns, "bytes_fetched", columns.is_metric("create", "startup")),
@@ -80,6 +83,15 @@ def summarize(case: Case, samples: Iterable[Sample]) -> Summary:
         late_max_ms=late_max_ms,
         client_limited=load.is_client_limited(late_p95_ms, startup_ms),
     )
+
+
+def _trial_ms(columns: Columns) -> Distribution | None:
+    succeeded = ~columns.trial_failed
+    if not succeeded.any():
+        return None
+    totals = columns.ms_by_trial(~columns.is_part() & ~columns.is_metric("publish"))
+    units, unit_ms = medians_by_group(columns.unit_of_trial[succeeded], totals[succeeded])
+    return distribution_of(unit_ms, columns.round_of_unit[units], int(succeeded.sum()))
 
 
 def _bytes(columns: Columns, field: str, chosen: Mask) -> Distribution | None:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -110,13 +111,16 @@ def _medians_by_round(
     unit_values: tuple[float, ...], unit_rounds: tuple[int, ...], rounds: tuple[int, ...]
 ) -> Floats:
     """The median in each resample of `rounds`, or NaN where it drew none in which this backend succeeded."""
-    counts = resample_counts(len(rounds), RESAMPLES)[:, np.searchsorted(rounds, unit_rounds)]
-    drawn_so_far = counts.cumsum(axis=1)
-    drawn = drawn_so_far[:, -1:]
-    lower = (drawn_so_far >= (drawn + 1) // 2).argmax(axis=1)
-    upper = (drawn_so_far > drawn // 2).argmax(axis=1)
-    ordered = np.array(unit_values)
-    return np.where(drawn[:, 0] > 0, (ordered[lower] + ordered[upper]) / 2, np.nan)
+    counts = resample_counts(len(rounds), RESAMPLES)
+    drawn_so_far = counts[np.searchsorted(rounds, unit_rounds)].astype(np.int32)
+    # Several times as fast as numpy's cumsum down the rows.
+    for above, row in pairwise(drawn_so_far):
+        row += above
+    drawn = drawn_so_far[-1]
+    middles = [
+        (drawn_so_far < rank).sum(axis=0, dtype=np.int16) for rank in ((drawn + 1) // 2, drawn // 2 + 1)
+    ]
+    return np.where(drawn > 0, np.take(unit_values, middles, mode="clip").mean(axis=0), np.nan)
 
 
 @lru_cache(maxsize=256)

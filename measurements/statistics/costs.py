@@ -22,7 +22,7 @@ class Costs(Stored):
 
     startup_ms: tuple[float, ...]
     exec_ms: tuple[float, ...]
-    """The mean exec; in an episode, all steps and the verifier; in a failed trial, all the time lost there."""
+    """The mean exec; in an episode, all steps and the verifier; in a failed trial, the time lost there."""
     teardown_ms: tuple[float, ...]
     failed_rows: tuple[int, ...]
     unit_of_row: tuple[int, ...] = ()
@@ -45,7 +45,7 @@ class Costs(Stored):
         return np.array(self.batches, float).sum(axis=0) if self.batches else np.ones(len(self.startup_ms))
 
     def resampled_trials_by_row(self, resamples: int, stream: int) -> Floats:
-        counts = resample_counts(self.units, resamples, stream).astype(np.float64)
+        counts = resample_counts(self.units, resamples, stream).T.astype(np.float64)
         return counts @ np.array(self.batches, float) if self.batches else counts[:, self.unit_of_row]
 
 

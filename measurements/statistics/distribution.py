@@ -5,8 +5,10 @@ import numpy as np
 from measurements.statistics.intervals import Floats, quantile_interval
 from measurements.statistics.stored import Stored
 
-# Bounds a summary's size. Odd, so that the middle one of evenly spaced quantiles is the median itself.
-MAX_UNIT_VALUES = 501
+# Bounds a summary's size and a comparison's work.
+MAX_UNIT_VALUES = 2000
+# Odd, so that the middle one of evenly spaced quantiles is the median itself.
+THINNED_VALUES = 501
 
 
 class Distribution(Stored):
@@ -16,7 +18,7 @@ class Distribution(Stored):
     median_low: float | None = None
     median_high: float | None = None
     unit_values: tuple[float, ...] = ()
-    """Ascending. Past MAX_UNIT_VALUES, that many evenly spaced quantiles of them."""
+    """Ascending. Past MAX_UNIT_VALUES, evenly spaced quantiles of them."""
     unit_rounds: tuple[int, ...] = ()
     """The round of each of `unit_values`. Empty where a round is unknown or the values are thinned."""
 
@@ -26,7 +28,7 @@ def distribution_of(values: Floats, rounds: Floats, trials: int) -> Distribution
     values, rounds = values[order], rounds[order]
     low, high = quantile_interval(values, 0.5)
     thinned = len(values) > MAX_UNIT_VALUES
-    kept = np.quantile(values, np.linspace(0, 1, MAX_UNIT_VALUES)) if thinned else values
+    kept = np.quantile(values, np.linspace(0, 1, THINNED_VALUES)) if thinned else values
     return Distribution(
         trials=trials,
         units=len(values),

@@ -24,6 +24,11 @@ class FailureGroup(Stored):
     first_trial: int
 
 
+def kind_of_failure(error: str) -> str:
+    """The same for messages that differ only in IDs and long numbers."""
+    return _PARTICULARS.sub("#", error[:MAX_CAUSE_LENGTH])
+
+
 def group_failures(columns: Columns) -> list[FailureGroup]:
     """Commonest first. A trial counts once, under its first failed metric."""
     failed = np.flatnonzero(~columns.ok)
@@ -41,7 +46,7 @@ def group_failures(columns: Columns) -> list[FailureGroup]:
     rows = rows[order]
     rows = rows[np.unique(rows["trial"], return_index=True)[1]]
 
-    kinds = [_PARTICULARS.sub("#", error[:MAX_CAUSE_LENGTH]) for error in columns.errors]
+    kinds = [kind_of_failure(error) for error in columns.errors]
     groups: dict[tuple[int, int, str], list[tuple[int, int]]] = {}
     for trial, metric, status, error in rows[["trial", "metric", "status", "error"]].tolist():
         groups.setdefault((metric, status, kinds[error]), []).append((trial, error))

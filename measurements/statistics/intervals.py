@@ -1,6 +1,7 @@
 """What every 95% interval here is made of."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ SEED = 1
 
 
 def quantile_interval(ordered: Floats, share: float) -> tuple[float | None, float | None]:
-    """The order statistics that each miss the quantile at most 2.5% of the time. None where none is so safe."""
+    """The order statistics that each miss the quantile at most 2.5% of the time, where there are such."""
     n = len(ordered)
     if n < MIN_UNITS:
         return None, None
@@ -47,8 +48,11 @@ def bootstrap_interval(estimates: Floats, units: int) -> tuple[float, float]:
     return float(ordered[cut]), float(ordered[-1 - cut])
 
 
-def resample_counts(units: int, resamples: int, stream: int = 0) -> Ints:
-    """How often each unit (column) is drawn in each resample (row). Streams are independent."""
-    drawn = np.random.default_rng([SEED, stream]).integers(units, size=(resamples, units))
-    drawn += np.arange(resamples)[:, None] * units
-    return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+@lru_cache(maxsize=16)
+def resample_counts(units: int, resamples: int, stream: int = 0) -> NDArray[np.int16]:
+    """How often each unit (row) is drawn in each resample (column). Streams are independent."""
+    drawn = np.random.default_rng([SEED, stream]).integers(units, size=(units, resamples))
+    cells = (drawn * resamples + np.arange(resamples)).ravel()
+    counts = np.bincount(cells, minlength=drawn.size).reshape(drawn.shape).astype(np.int16)
+    counts.flags.writeable = False
+    return counts

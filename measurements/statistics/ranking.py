@@ -1,6 +1,6 @@
 """Ranks that claim no more than the comparisons do."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -20,7 +20,7 @@ class Standing:
     """1, 1, 3 where two share the first. None for a backend listed after the ranked ones."""
     shared: bool = False
     beaten_by: tuple[str, ...] = ()
-    """The ranked backends that are clearly faster. One may share its rank, through a third that is like both."""
+    """Ranked backends that are clearly faster. One may share its rank, through a third like both."""
     why_unranked: str = ""
 
 
@@ -28,8 +28,13 @@ def fails_too_often(summary: Summary) -> bool:
     return summary.failure_rate > MAX_FAILURE_RATE
 
 
-def rank(summaries: Mapping[str, Summary | None], metric: str, paired: bool) -> list[Standing]:
-    """Fastest first, then the unranked. Any two backends that cannot be told apart share a rank."""
+def rank(
+    summaries: Mapping[str, Summary | None], metric: str, paired: bool | Callable[[str, str], bool]
+) -> list[Standing]:
+    """Fastest first, then the unranked. Any two backends that cannot be told apart share a rank.
+
+    Where the summaries come from several runs, `paired` says of two names whether they share one.
+    """
     measured = {
         name: each.metrics[metric] for name, each in summaries.items() if each and metric in each.metrics
     }
@@ -41,7 +46,8 @@ def rank(summaries: Mapping[str, Summary | None], metric: str, paired: bool) -> 
     ranks = list(range(1, len(ranked) + 1))
     beaten_by: dict[str, list[str]] = {name: [] for name in ranked}
     for (first, faster), (last, slower) in combinations(enumerate(ranked), 2):
-        if compare(measured[faster], measured[slower], paired).verdict is Verdict.FASTER:
+        in_one_run = paired(faster, slower) if callable(paired) else paired
+        if compare(measured[faster], measured[slower], in_one_run).verdict is Verdict.FASTER:
             beaten_by[slower].append(faster)
         else:
             ranks[first : last + 1] = [ranks[first]] * (last + 1 - first)

@@ -2,20 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from measurements.statistics.columns import Mask
-from measurements.statistics.costs import Costs
-from measurements.statistics.intervals import MIN_UNITS, Floats, bootstrap_interval
+from measurements.statistics.intervals import MIN_UNITS, bootstrap_interval
 from measurements.summary import Summary
+from measurements.tax.mix import Mix, Shares
 from measurements.tax.profile import Profile
-from measurements.tax.slowest import ModelTime, SlowestRollout
 
 # The slowest of R is decided by the slowest 1/R of the trials, and ten of those begin to show that tail.
 TRIALS_PER_ROLLOUT = 10
-# Fewer than a comparison takes, since each costs an integral and a page shows one tax a backend.
-RESAMPLES = 1000
 
 
 @dataclass(frozen=True)
@@ -56,45 +53,58 @@ class Tax:
         return caveats
 
 
+@dataclass(frozen=True)
+class _Evidence:
+    """The series that a profile draws on, and the profile as it applies to them."""
+
+    summaries: list[Summary]
+    shares: Shares
+    profile: Profile
+
+    @property
+    def units(self) -> int:
+        return min(costs.units for costs, _ in self.shares)
+
+    @property
+    def trials(self) -> int:
+        return sum(summary.trials for summary in self.summaries)
+
+
 def environment_tax(
     warm: Summary | None, cold: Summary | None, profile: Profile, *, interval: bool = True
 ) -> Tax | None:
     """None where a series that it needs has no successful trial. Given `cold` alone, every start is cold."""
-    mix = _Mix.of(warm, cold, profile)
-    if mix is None:
+    evidence = _gather(warm, cold, profile)
+    if evidence is None:
         return None
-    rollouts = profile.rollouts
-    free = mix.free_iteration_seconds(rollouts)
-    weights = mix.weights()
-    delay, delay_without_failures = mix.slowest.delay(
-        np.array([weights, mix.weights(failures=False)]), rollouts
-    )
+    mix, rollouts = Mix(evidence.shares, evidence.profile), profile.rollouts
+    free, weights = mix.free_iteration_seconds(rollouts), mix.weights()
+    delay = float(mix.slowest.delay(weights, rollouts))
     tax = _share(delay, free)
     parts = mix.slowest.chances(weights, rollouts) @ mix.parts
-    startup_share, exec_share, teardown_share = (tax * parts / (parts.sum() or 1)).tolist()
+    startup_share, exec_share, teardown_share = (parts / (parts.sum() or 1) * tax).tolist()
 
     low = high = None
-    if interval and mix.units >= MIN_UNITS:
-        least, most = bootstrap_interval(mix.slowest.delay(mix.resampled_weights(), rollouts), mix.units)
+    if interval and evidence.units >= MIN_UNITS:
+        least, most = _delay_interval(evidence.shares, evidence.profile, evidence.units)
         low, high = min(tax, _share(least, free)), max(tax, _share(most, free))
-    summaries = [series.summary for series in mix.series]
     return Tax(
-        profile=mix.profile,
+        profile=evidence.profile,
         tax=tax,
         low=low,
         high=high,
         startup_share=startup_share,
         exec_share=exec_share,
         teardown_share=teardown_share,
-        iteration_seconds=free + float(delay),
+        iteration_seconds=free + delay,
         free_iteration_seconds=free,
         sandbox_seconds=mix.model.mean + float(weights @ mix.parts.sum(axis=1)),
-        without_failures=_share(delay_without_failures, free),
-        trials=sum(summary.trials for summary in summaries),
-        failed=sum(summary.failed for summary in summaries),
-        at_least_reasons=tuple(_at_least_reasons(mix, profile)),
-        lifecycle_only=not all(series.costs.steps for series in mix.series),
-        contention_not_included=any(rollouts > summary.case.concurrency for summary in summaries),
+        without_failures=_share(float(mix.slowest.delay(mix.weights_without_failures(), rollouts)), free),
+        trials=evidence.trials,
+        failed=sum(summary.failed for summary in evidence.summaries),
+        at_least_reasons=tuple(_at_least_reasons(evidence, profile)),
+        lifecycle_only=not all(costs.steps for costs, _ in evidence.shares),
+        contention_not_included=any(rollouts > summary.case.concurrency for summary in evidence.summaries),
     )
 
 
@@ -102,9 +112,10 @@ def tax_curve(
     warm: Summary | None, cold: Summary | None, profile: Profile, rollouts: Iterable[int]
 ) -> list[float] | None:
     """The tax alone for each count of rollouts, at little more than the cost of one."""
-    mix = _Mix.of(warm, cold, profile)
-    if mix is None:
+    evidence = _gather(warm, cold, profile)
+    if evidence is None:
         return None
+    mix = Mix(evidence.shares, evidence.profile)
     weights = mix.weights()
     return [
         _share(float(mix.slowest.delay(weights, each)), mix.free_iteration_seconds(each)) for each in rollouts
@@ -115,91 +126,51 @@ def startup_share_interval(
     warm: Summary | None, cold: Summary | None, profile: Profile
 ) -> tuple[float, float] | tuple[None, None]:
     """Apart from `environment_tax` because it doubles the work, and only claims need it."""
-    mix = _Mix.of(warm, cold, profile)
-    if mix is None or mix.units < MIN_UNITS:
+    evidence = _gather(warm, cold, profile)
+    if evidence is None or evidence.units < MIN_UNITS:
         return None, None
+    mix = Mix(evidence.shares, evidence.profile)
     weights, free = mix.resampled_weights(), mix.free_iteration_seconds(profile.rollouts)
     taxes = np.array([_share(delay, free) for delay in mix.slowest.delay(weights, profile.rollouts)])
     parts = mix.slowest.chances(weights, profile.rollouts) @ mix.parts
     totals = parts.sum(axis=1)
-    return bootstrap_interval(taxes * parts[:, 0] / np.where(totals > 0, totals, 1), mix.units)
+    return bootstrap_interval(taxes * parts[:, 0] / np.where(totals > 0, totals, 1), evidence.units)
 
 
-class _Series:
-    """The rows of one series as seconds of startup, exec and teardown in a rollout of `turns` turns."""
-
-    def __init__(self, summary: Summary, costs: Costs, share: float, turns: int) -> None:
-        self.summary, self.costs, self.share = summary, costs, share
-        self.trials = costs.trials_by_row()
-        self.failed: Mask = np.zeros(len(self.trials), bool)
-        self.failed[list(costs.failed_rows)] = True
-        self.parts = np.column_stack([costs.startup_ms, costs.exec_ms, costs.teardown_ms]) / 1000
-        if not costs.steps:
-            self.parts[~self.failed, 1] *= turns
-        self.parts[self.failed] += self._median_success()
-
-    def weigh(self, trials: Floats) -> Floats:
-        return np.asarray(self.share * trials / trials.sum(axis=-1, keepdims=True))
-
-    def _median_success(self) -> Floats:
-        parts, trials = self.parts[~self.failed], self.trials[~self.failed]
-        order = np.argsort(parts.sum(axis=1), kind="stable")
-        so_far = trials[order].cumsum()
-        middle = np.searchsorted(so_far, [(so_far[-1] + 1) // 2, so_far[-1] // 2 + 1])
-        return np.asarray(parts[order[middle]].mean(axis=0))
+def _gather(warm: Summary | None, cold: Summary | None, profile: Profile) -> _Evidence | None:
+    has_warm, has_cold = bool(warm and warm.trials), bool(cold and cold.trials)
+    cold_share = profile.cold_share if has_warm and has_cold else float(has_cold)
+    summaries, shares = [], []
+    for summary, share in ((warm, 1 - cold_share), (cold, cold_share)):
+        if share == 0:
+            continue
+        if summary is None or summary.costs is None or summary.failed == summary.trials:
+            return None
+        summaries.append(summary)
+        shares.append((summary.costs, share))
+    turns = max(costs.steps for costs, _ in shares) or profile.turns
+    applied = profile.model_copy(update={"turns": turns, "cold_share": cold_share})
+    return _Evidence(summaries, tuple(shares), applied)
 
 
-class _Mix:
-    """Warm and cold trials together, weighed by the profile's share of cold starts."""
-
-    def __init__(self, series: list[_Series], profile: Profile) -> None:
-        self.series, self.profile = series, profile
-        self.parts = np.concatenate([each.parts for each in series])
-        self.units = min(each.costs.units for each in series)
-        self.model = ModelTime(profile.turns * profile.model_seconds, profile.spread)
-        self.slowest = SlowestRollout(self.parts.sum(axis=1), self.model)
-
-    @classmethod
-    def of(cls, warm: Summary | None, cold: Summary | None, profile: Profile) -> "_Mix | None":
-        has_warm, has_cold = bool(warm and warm.trials), bool(cold and cold.trials)
-        cold_share = profile.cold_share if has_warm and has_cold else float(has_cold)
-        used = []
-        for summary, share in ((warm, 1 - cold_share), (cold, cold_share)):
-            if share == 0:
-                continue
-            if summary is None or summary.costs is None or summary.failed == summary.trials:
-                return None
-            used.append((summary, summary.costs, share))
-        turns = max(costs.steps for _, costs, _ in used) or profile.turns
-        applied = profile.model_copy(update={"turns": turns, "cold_share": cold_share})
-        return cls([_Series(summary, costs, share, turns) for summary, costs, share in used], applied)
-
-    def free_iteration_seconds(self, rollouts: int) -> float:
-        return self.profile.train_seconds + self.model.expected_largest(rollouts)
-
-    def weights(self, failures: bool = True) -> Floats:
-        return np.concatenate([each.weigh(each.trials * (failures | ~each.failed)) for each in self.series])
-
-    def resampled_weights(self) -> Floats:
-        weights = [
-            each.weigh(each.costs.resampled_trials_by_row(RESAMPLES, stream))
-            for stream, each in enumerate(self.series)
-        ]
-        return np.hstack(weights)
+# Most of a tax's work is here, and most visitors ask for the same few.
+@lru_cache(maxsize=128)
+def _delay_interval(shares: Shares, profile: Profile, units: int) -> tuple[float, float]:
+    mix = Mix(shares, profile)
+    return bootstrap_interval(mix.slowest.delay(mix.resampled_weights(), profile.rollouts), units)
 
 
 def _share(delay: float, free_seconds: float) -> float:
-    return float(delay / (free_seconds + delay)) if delay > 0 else 0.0
+    return delay / (free_seconds + delay) if delay > 0 else 0.0
 
 
-def _at_least_reasons(mix: _Mix, asked: Profile) -> Iterable[str]:
-    trials = sum(series.summary.trials for series in mix.series)
+def _at_least_reasons(evidence: _Evidence, asked: Profile) -> Iterable[str]:
     wanted = TRIALS_PER_ROLLOUT * asked.rollouts
-    if asked.rollouts > 1 and trials < wanted:
-        yield f"the slowest of {asked.rollouts} rollouts needs {wanted} trials, and there are {trials}"
-    if unknown := dict.fromkeys(phase for series in mix.series for phase in series.costs.unknown_phases):
+    if asked.rollouts > 1 and evidence.trials < wanted:
+        yield f"the slowest of {asked.rollouts} rollouts needs {wanted} trials, not {evidence.trials}"
+    if unknown := dict.fromkeys(phase for costs, _ in evidence.shares for phase in costs.unknown_phases):
         yield f"{' and '.join(unknown)} not measured in every trial"
-    if any(series.costs.unknown_losses for series in mix.series):
+    if any(costs.unknown_losses for costs, _ in evidence.shares):
         yield "the time that a failure lost is unknown"
-    if mix.profile.cold_share < asked.cold_share:
+    if evidence.profile.cold_share < asked.cold_share:
         yield "cold starts were not measured"

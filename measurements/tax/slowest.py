@@ -113,4 +113,4 @@ def _panel_edges(offsets: Floats, quantiles: Floats) -> Floats:
         return edges
     widest = np.argsort(np.diff(edges))[-_MAX_PANELS // 4 :]
     evenly = np.linspace(0, len(edges) - 1, _MAX_PANELS // 2).astype(int)
-    return edges[np.unique(np.concatenate([evenly, widest, widest + 1]))]
+    return np.take(edges, np.unique(np.concatenate([evenly, widest, widest + 1])))

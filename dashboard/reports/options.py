@@ -1,0 +1,14 @@
+"""The options by which `compare` and `tax` select a result."""
+
+from typing import Annotated
+
+import typer
+
+RunOption = Annotated[
+    str | None, typer.Option(metavar="ID", help="A run's ID or its start. Default: the newest finished run.")
+]
+ScenarioOption = Annotated[str | None, typer.Option(metavar="NAME", help="Default: warm.")]
+CacheOption = Annotated[str | None, typer.Option(metavar="warm|cold", help="Default: warm.")]
+ConcurrencyOption = Annotated[int | None, typer.Option(metavar="N", help="The size of a burst.")]
+VariantOption = Annotated[str | None, typer.Option(metavar="NAME", help="A rate, a quota or a way to boot.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]

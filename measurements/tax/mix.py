@@ -1,0 +1,66 @@
+"""The environment's time E of every trial under one profile, warm and cold trials weighed together."""
+
+import numpy as np
+
+from measurements.statistics.columns import Mask
+from measurements.statistics.costs import Costs
+from measurements.statistics.intervals import Floats
+from measurements.tax.profile import Profile
+from measurements.tax.slowest import ModelTime, SlowestRollout
+
+# Fewer than a comparison takes, since each costs an integral and a page shows one tax a backend.
+RESAMPLES = 1000
+
+Shares = tuple[tuple[Costs, float], ...]
+"""Each series that counts, with its share of the starts."""
+
+
+class Mix:
+    def __init__(self, shares: Shares, profile: Profile) -> None:
+        self._series = [_Series(costs, share, profile.turns) for costs, share in shares]
+        self._train_seconds = profile.train_seconds
+        self.parts = np.concatenate([each.parts for each in self._series])
+        self.model = ModelTime(profile.turns * profile.model_seconds, profile.spread)
+        self.slowest = SlowestRollout(self.parts.sum(axis=1), self.model)
+
+    def free_iteration_seconds(self, rollouts: int) -> float:
+        return self._train_seconds + self.model.expected_largest(rollouts)
+
+    def weights(self) -> Floats:
+        return np.concatenate([each.weigh(each.trials) for each in self._series])
+
+    def weights_without_failures(self) -> Floats:
+        return np.concatenate([each.weigh(each.trials * ~each.failed) for each in self._series])
+
+    def resampled_weights(self) -> Floats:
+        """A row for each resample. Warm and cold units are drawn apart."""
+        return np.hstack(
+            [
+                each.weigh(each.costs.resampled_trials_by_row(RESAMPLES, stream))
+                for stream, each in enumerate(self._series)
+            ]
+        )
+
+
+class _Series:
+    """`parts` holds each row's seconds of startup, exec and teardown in a rollout of `turns` turns."""
+
+    def __init__(self, costs: Costs, share: float, turns: int) -> None:
+        self.costs, self._share = costs, share
+        self.trials = costs.trials_by_row()
+        self.failed: Mask = np.zeros(len(self.trials), bool)
+        self.failed[list(costs.failed_rows)] = True
+        self.parts: Floats = np.column_stack([costs.startup_ms, costs.exec_ms, costs.teardown_ms]) / 1000
+        if not costs.steps:
+            self.parts[~self.failed, 1] *= turns
+        self.parts[self.failed] += self._median_success()
+
+    def weigh(self, trials: Floats) -> Floats:
+        return np.asarray(trials * (self._share / trials.sum(axis=-1, keepdims=True)))
+
+    def _median_success(self) -> Floats:
+        parts, trials = self.parts[~self.failed], self.trials[~self.failed]
+        order = np.argsort(parts.sum(axis=1), kind="stable")
+        so_far = trials[order].cumsum()
+        middle = np.searchsorted(so_far, [(so_far[-1] + 1) // 2, so_far[-1] // 2 + 1])
+        return np.asarray(parts[order[middle]].mean(axis=0))

@@ -1,0 +1,25 @@
+import pytest
+
+from measurements import units
+
+
+@pytest.mark.parametrize(
+    ("show", "value", "text"),
+    [
+        (units.duration, 0.7612, "0.761 ms"),
+        (units.duration, 0.0021, "2.10 µs"),
+        (units.duration, 2614, "2.61 s"),
+        (units.duration, 999.7, "1.00 s"),
+        (units.duration, 1_234_567, "1,230 s"),
+        (units.duration, 0, "0 ms"),
+        (units.duration, None, "n/a"),
+        (units.size, 999, "999 B"),
+        (units.size, 999.6, "1.00 kB"),
+        (units.size, 5_712_345, "5.71 MB"),
+        (units.percent, 0.2, "20.0%"),
+        (units.percent, 0.0000123, "0.00123%"),
+        (units.ratio, 9.996, "10.0×"),
+    ],
+)
+def test_figures_have_three_significant_digits_and_a_unit(show, value, text):
+    assert show(value) == text
