@@ -14,6 +14,7 @@ django_stubs_ext.monkeypatch()
 env = environ.Env()
 
 ENVTAX_HOME = open_data_folder(Path(env.str("ENVTAX_HOME", "") or user_data_path("envtax")))
+IMAGE_LIBRARY = ENVTAX_HOME / "images"
 ENVTAX_HOST = env.str("ENVTAX_HOST", "") or socket.gethostname()
 ENVTAX_ALLOWED_NETWORKS = env.list("ENVTAX_ALLOWED_NETWORKS", default=[])
 
@@ -32,7 +33,6 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
-    "django_typer",
     "simple_history",
 ]
 
@@ -49,9 +49,17 @@ MIDDLEWARE = [
     "simple_history.middleware.HistoryRequestMiddleware",
 ]
 
+# Rich tracebacks can print local variables, and those can hold keys.
+DT_RICH_TRACEBACK_CONFIG = False
+
 ROOT_URLCONF = "dashboard.urls"
 WSGI_APPLICATION = "dashboard.wsgi.application"
 LOGIN_URL = "admin:login"
+LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "runs"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
 TIME_ZONE = "UTC"
 USE_I18N = False
 
@@ -76,6 +84,11 @@ TEMPLATES = [
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_CHECKOUT / "static"] if _IN_CHECKOUT else []
+STATICFILES_FINDERS = [
+    "django.contrib.staticfiles.finders.FileSystemFinder",
+    "django.contrib.staticfiles.finders.AppDirectoriesFinder",
+    "dashboard.charts.plotly_finder.PlotlyFinder",
+]
 # Files are served from where they are installed, so there is no collecting step.
 WHITENOISE_USE_FINDERS = True
 
@@ -93,11 +106,19 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     }
 
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or "filesystem://"
+# A run is timed in a process of its own, so a thread need only wait for it. The second serves short tasks.
+CELERY_WORKER_POOL = "threads"
+CELERY_WORKER_CONCURRENCY = 2
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_BEAT_SCHEDULE = {
+    "scheduled runs": {"task": "envtax.queue_scheduled_runs", "schedule": 20, "options": {"expires": 20}}
+}
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 if CELERY_BROKER_URL == "filesystem://":
     _MESSAGES = open_data_folder(ENVTAX_HOME / "broker" / "messages")
+    CELERY_BROKER_TRANSPORT = "workers.filesystem_broker:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {
         "data_folder_in": str(_MESSAGES),
         "data_folder_out": str(_MESSAGES),

@@ -75,6 +75,8 @@ class BackendFacts(_Facts):
     own_image: bool = False
     """It did not start from the run's image, and so did not use the store's link either."""
     remote: bool = False
+    first_use: bool = False
+    """Its cache could not be dropped, so each cold trial used an image that was new to it."""
     cpus_seen: float | None = None
     memory_mb_seen: int | None = None
     round_trip_ms: float | None = None

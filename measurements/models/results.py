@@ -1,6 +1,7 @@
 """A run's results: its participants, their series, and the samples of each series."""
 
 from dataclasses import fields
+from functools import cached_property
 
 from django.db import models
 
@@ -8,6 +9,7 @@ from measurements.conditions import BackendFacts
 from measurements.models.backend import NAME_LENGTH, Backend
 from measurements.models.run import Run
 from measurements.samples import Case, Family, Sample
+from measurements.summary import Summary, summarize
 
 SAMPLE_FIELDS = tuple(field.name for field in fields(Sample))
 
@@ -76,11 +78,23 @@ class Series(models.Model):
     def case(self) -> Case:
         return Case(self.scenario, self.cache, self.concurrency, self.variant)
 
+    @cached_property
+    def summary(self) -> Summary | None:
+        return None if self.stored_summary is None else Summary.model_validate(self.stored_summary)
+
+    def refresh_summary(self) -> None:
+        from measurements.sample_table import read_samples  # it imports these models
+
+        samples = list(read_samples(self))
+        self.summary = summarize(self.case, samples) if samples else None
+        self.stored_summary = self.summary and self.summary.model_dump(mode="json")
+        self.save(update_fields=["stored_summary"])
+
 
 class StoredSample(models.Model):
     """A `Sample` as a row. `Sample` says what each field means."""
 
-    series = models.ForeignKey(Series, models.CASCADE, related_name="samples")
+    series = models.ForeignKey(Series, models.CASCADE, related_name="samples", db_index=False)
     trial = models.IntegerField()
     metric = models.CharField(max_length=20)
     status = models.CharField(max_length=8)
@@ -99,6 +113,7 @@ class StoredSample(models.Model):
     output = models.TextField(blank=True)
 
     class Meta:
+        indexes = [models.Index(fields=["series", "trial"], name="samples_by_trial")]
         constraints = [
             models.CheckConstraint(
                 name="only_success_has_a_duration",

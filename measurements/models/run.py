@@ -52,8 +52,11 @@ class Run(models.Model):
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
     started_at = models.DateTimeField(null=True, blank=True)
     finished_at = models.DateTimeField(null=True, blank=True)
+    pruned_at = models.DateTimeField(null=True, blank=True, help_text="When its raw samples were dropped.")
 
     host = models.CharField(max_length=255, blank=True, help_text="The host that must run it, or that did.")
+    installation = models.CharField(max_length=16, blank=True, help_text="The data folder that ran it.")
+    needs_sweep = models.BooleanField(default=False, help_text="Its sandboxes are not known to be gone.")
     heartbeat_at = models.DateTimeField(null=True, blank=True)
     cancel_requested = models.BooleanField(default=False)
     activity = models.CharField(max_length=300, blank=True, help_text="What it is doing now.")
@@ -64,6 +67,13 @@ class Run(models.Model):
 
     class Meta:
         ordering = ["-created_at"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["host"],
+                condition=models.Q(status="running") & ~models.Q(installation=""),
+                name="one_run_at_a_time_on_a_host",
+            )
+        ]
 
     def __str__(self) -> str:
         return self.short_id

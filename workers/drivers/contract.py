@@ -178,6 +178,11 @@ class Driver(ABC, Generic[OptionsT]):
         """Whether sandboxes start from the run's image, fetched from the store."""
         return False
 
+    @property
+    def takes_images(self) -> bool:
+        """Whether `prepare` decides what sandboxes start from, be it from the store or by the name alone."""
+        return self.uses_store
+
     def check(self) -> None:
         """Raise `Unavailable` if the backend cannot run here. Quick, and starts no sandbox."""
         return
@@ -222,7 +227,7 @@ class Driver(ABC, Generic[OptionsT]):
         return None
 
     def ping(self) -> None:
-        """For a remote backend: the cheapest request that it answers. The probe times it as the round trip."""
+        """For a remote backend: the cheapest request that it answers, timed as the round trip."""
         raise Unsupported("the driver has no request to time")
 
     def why_not(self, ability: Ability) -> str | None:
