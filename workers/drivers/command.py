@@ -1,0 +1,98 @@
+import re
+import shlex
+import shutil
+from typing import Literal
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from workers.drivers.contract import Driver, DriverError, ExecResult, Image, Options, Site, Unavailable
+from workers.drivers.local_commands import LocalCommands
+
+_PLACEHOLDER = re.compile(r"\{(name|image|command)\}")
+QUOTED_CHARACTERS = 300
+
+
+class CommandOptions(Options):
+    start: str = Field(description="Starts sandbox {name}, and exits 0 once it is ready.")
+    exec: str = Field(description="Runs the shell text {command} in sandbox {name}, in a folder of its own.")
+    stop: str = Field(description="Removes sandbox {name}.")
+    list: str | None = Field(None, description="Prints the live names. Without it, teardown is unverified.")
+    image_as: Literal["reference", "name"] = Field(
+        "reference", description="Whether {image} is what to pull from envtax's store, or the bare name."
+    )
+
+    @field_validator("start", "exec", "stop", "list")
+    @classmethod
+    def _can_be_run(cls, text: str | None, info: ValidationInfo) -> str | None:
+        if text is None:
+            return None
+        if "\0" in text or not shlex.split(text):
+            raise ValueError("must be a command line")
+        if (info.field_name == "exec") != ("{command}" in text):
+            raise ValueError("{command} must be in `exec`, and only there")
+        return text
+
+
+class CommandDriver(Driver[CommandOptions]):
+    """Anything with a command line: your own commands start, use and stop each sandbox."""
+
+    options_type = CommandOptions
+
+    def __init__(self, options: CommandOptions, site: Site) -> None:
+        super().__init__(options, site)
+        self._commands = LocalCommands()
+        self._image = ""
+        texts = options.model_dump(include={"start", "exec", "stop", "list"}, exclude_none=True)
+        self._templates = {option: shlex.split(text) for option, text in texts.items()}
+
+    @property
+    def takes_images(self) -> bool:
+        return "{image}" in self.options.start + self.options.exec
+
+    @property
+    def uses_store(self) -> bool:
+        return self.takes_images and self.options.image_as == "reference"
+
+    def check(self) -> None:
+        for option, (program, *_) in self._templates.items():
+            if not _PLACEHOLDER.search(program) and not shutil.which(program):
+                raise Unavailable(
+                    f"the program of its `{option}` command is missing or not executable",
+                    "install it on this host, or add the backend again with the program's full path",
+                )
+
+    def prepare(self, image: Image) -> None:
+        self._image = self.site.reference(image) if self.uses_store else image.name
+
+    def create(self, name: str) -> None:
+        self._require("start", name)
+
+    def exec(self, name: str, command: str) -> ExecResult:
+        return self._run("exec", name, command)
+
+    def destroy(self, name: str) -> None:
+        # What `start` left running is for `stop` to end: killing it here would hide a leak.
+        self._commands.interrupt(name)
+        self._require("stop", name)
+
+    def leftovers(self) -> list[str] | None:
+        if "list" not in self._templates:
+            return None
+        return re.findall(rf"{re.escape(self.site.prefix)}[a-z0-9-]+", self._require("list", ""))
+
+    def close(self) -> None:
+        self._commands.kill()
+
+    def _run(self, option: str, name: str, command: str = "") -> ExecResult:
+        values = {"name": name, "image": self._image, "command": command}
+        # One pass, so that braces in a command's own text stay as they are.
+        argv = [_PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in self._templates[option]]
+        return self._commands.run(name, argv)
+
+    def _require(self, option: str, name: str) -> str:
+        result = self._run(option, name)
+        output = result.output.decode(errors="replace")
+        if result.exit_code != 0:
+            said = f": {output.strip()[-QUOTED_CHARACTERS:]}" if output.strip() else ""
+            raise DriverError(f"`{option}` exited with status {result.exit_code}{said}")
+        return output

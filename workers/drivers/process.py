@@ -1,0 +1,55 @@
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from workers.drivers.contract import Driver, ExecResult, Options, Site, Unavailable
+from workers.drivers.local_commands import LocalCommands
+
+
+class ProcessDriver(Driver[Options]):
+    """A fresh folder and a plain subprocess, with no isolation: the floor."""
+
+    def __init__(self, options: Options, site: Site) -> None:
+        super().__init__(options, site)
+        self._commands = LocalCommands()
+        self._created: set[str] = set()
+
+    def check(self) -> None:
+        if not Path("/bin/sh").exists():
+            raise Unavailable("there is no /bin/sh", "run envtax on Linux or macOS")
+
+    def create(self, name: str) -> None:
+        self._created.add(name)
+        (self.site.folder / name).mkdir(parents=True)
+
+    def exec(self, name: str, command: str) -> ExecResult:
+        folder = self.site.folder / name
+        # Our own environment can hold the database's password.
+        env = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(folder)}
+        return self._commands.run(name, ["/bin/sh", "-c", command], cwd=folder, env=env)
+
+    def destroy(self, name: str) -> None:
+        folder = self.site.folder / name
+        self._commands.kill(name)
+        if name not in self._created:
+            _kill_orphans(folder)
+        with suppress(FileNotFoundError):
+            shutil.rmtree(folder)
+        self._created.discard(name)
+
+    def leftovers(self) -> list[str]:
+        return [folder.name for folder in self.site.folder.glob(f"{self.site.prefix}*")]
+
+    def close(self) -> None:
+        self._commands.kill()
+
+
+def _kill_orphans(folder: Path) -> None:
+    """The commands of a run that died are known by the home that we gave them."""
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get("HOME") == str(folder):
+                process.kill()
