@@ -1,0 +1,112 @@
+"""Gets backends ready for trials, with their images and the store, and clears up after them."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self
+
+from workers.drivers.contract import AnyDriver, DriverError, Image, Site, Unavailable
+from workers.drivers.registry import driver_class, parse_options
+from workers.lab.images.library import Library
+from workers.lab.store import Link, Store
+from workers.probes.backend import PREPARE_SECONDS, ProbedBackend
+from workers.probes.events import Activity, BackendChecked, BackendKnown, Report, Swept
+from workers.probes.stopwatch import Halt, Halted, cause_of, untimed
+from workers.probes.trial import storable
+
+
+@dataclass(frozen=True)
+class BackendSpec:
+    """All that it takes to make a backend's driver in another process."""
+
+    name: str
+    driver: str
+    options: dict[str, Any] = field(repr=False)
+    site: Site
+    images_used: frozenset[str] = frozenset()
+    """In earlier runs, so no longer new to it."""
+    hardware: str = ""
+
+    def open_driver(self, **site_changes: Any) -> AnyDriver:
+        site = replace(self.site, **site_changes)
+        return driver_class(self.driver)(parse_options(self.driver, self.options), site)
+
+
+def problem_of(backend: str, error: Exception) -> BackendChecked:
+    remedy = error.remedy if isinstance(error, Unavailable) else ""
+    return BackendChecked(backend, storable(cause_of(error)), remedy)
+
+
+class Bench:
+    """A backend that fails any step of getting ready is reported with the reason, and the others go on."""
+
+    def __init__(self, link: Link, report: Report, halt: Halt) -> None:
+        self.backends: list[ProbedBackend] = []
+        self.images: list[Image] = []
+        self.store: Store | None = None
+        self._link = link
+        self._report = report
+        self._halt = halt
+        self._opened: list[ProbedBackend] = []
+        self._exits = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._exits:
+            faults = {backend.name: fault for backend in self._opened if (fault := backend.close())}
+        self._report(Swept(faults))
+
+    def set_up(self, specs: list[BackendSpec], image_names: list[str], **site_changes: Any) -> None:
+        self.images = [Image(name) for name in image_names]
+        for spec in specs:
+            self._attempt(spec.name, partial(self._get_ready, spec, site_changes))
+
+    def require_store(self) -> None:
+        if self.store and not self.store.alive:
+            raise DriverError("the image store stopped, so the last round says nothing of the backends")
+
+    def _attempt(self, name: str, step: Callable[[], None]) -> None:
+        try:
+            step()
+        except Halted:
+            raise
+        except Exception as error:
+            self.require_store()
+            self._report(problem_of(name, error))
+
+    def _get_ready(self, spec: BackendSpec, site_changes: dict[str, Any]) -> None:
+        backend = ProbedBackend(spec.name, spec.open_driver(**site_changes), self._halt)
+        backend.check()
+        if backend.driver.uses_store:
+            store = self._start_store(Library(spec.site.library))
+            driver = spec.open_driver(**site_changes, store=store.address)
+            backend = ProbedBackend(spec.name, driver, self._halt, store.bytes_served)
+            if rate := self._link.bits_per_second:
+                backend.fetch_allowance_seconds = max(each.unpacked_bytes for each in self.images) * 8 / rate
+        backend.images_used = set(spec.images_used)
+        backend.learn(hardware=spec.hardware)
+        self._opened.append(backend)
+        self._report(Activity(f"preparing {spec.name}"))
+        backend.sweep()
+        # With a list, one bad image must cost only its own rounds.
+        if len(self.images) == 1 or not backend.driver.takes_images:
+            backend.prepare(self.images[0])
+        backend.untimed(backend.driver.settle)
+        self.backends.append(backend)
+        self._report(BackendChecked(spec.name))
+        self._report(BackendKnown(spec.name, backend.facts, teardown_verified=False))
+
+    def _start_store(self, library: Library) -> Store:
+        if not self.store:
+            self.images = [self._load(library, image.name) for image in self.images]
+            self.store = self._exits.enter_context(Store(library.folder, self._link))
+        return self.store
+
+    def _load(self, library: Library, name: str) -> Image:
+        if image := library.find(name):
+            return image
+        self._report(Activity(f"building the {name} image, once"))
+        return untimed(partial(library.get, name), self._halt, PREPARE_SECONDS)

@@ -1,0 +1,105 @@
+"""Does a backend keep the driver contract? One check for every driver, ours or not."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from measurements.samples import Case
+from workers.drivers.contract import OUTPUT_LIMIT, Ability, Unsupported
+from workers.probes.backend import ProbedBackend
+from workers.probes.events import Finding
+from workers.probes.proof import Proof
+from workers.probes.scenarios.base import Scenario
+from workers.probes.scenarios.state import EXERCISES
+from workers.probes.stopwatch import Halted, cause_of
+from workers.probes.suites import Suite
+from workers.probes.trial import Trial
+
+# A command, with the exit status and the words that it must give.
+_EXCHANGES = (
+    ("exit 7", 7, [], "a command's exit status was lost"),
+    ("echo out; echo err >&2", 0, [b"err", b"out"], "standard output or standard error was lost"),
+    ("""printf '%s\\n' "it's" '"$x"' {name}""", 0, [b'"$x"', b"it's", b"{name}"], "quoting was changed"),
+    ("read line || printf empty", 0, [b"empty"], "a command's input was not empty"),
+    ("echo kept > .envtax-file; x=leaked; cd /", 0, [], "the working folder cannot be written"),
+    ("read y < .envtax-file; echo $y$x", 0, [b"kept"], "each command needs a new shell in the same folder"),
+)
+_FLOOD = "x=0123456789abcdef; for i in 1 2 3 4 5 6 7 8 9 10 11 12 13; do x=$x$x; done; echo $x"
+
+
+def check_conformance(backend: ProbedBackend, suite: Suite) -> Iterator[Finding]:
+    """The backend must be prepared. Stops at the first failure, since later points would only repeat it."""
+    settings = suite.scenarios.cold
+    assert settings
+    plain = Scenario(Case("cold", "cold"), settings, suite)
+
+    def run(script: Callable[[Trial], None]) -> str:
+        [trial] = backend.run_trials(script, plain.deadline_seconds(backend))
+        return trial.fault
+
+    def within_a_trial(exercise: Callable[[Trial], None]) -> str:
+        def script(trial: Trial) -> None:
+            trial.start()
+            trial.check_fresh()
+            exercise(trial)
+            trial.teardown()
+
+        return run(script)
+
+    def after_dropping_cache() -> str:
+        backend.untimed(backend.driver.settle)
+        backend.untimed(backend.driver.drop_cache)
+        return run(plain.script)
+
+    points: dict[str, Callable[[], str]] = {
+        "startup, exec and teardown": partial(run, plain.script),
+        "exit status, output and quoting": partial(within_a_trial, _exchange_commands),
+        "two sandboxes share no writes": partial(within_a_trial, _keep_two_apart),
+        "live sandboxes are listed": partial(within_a_trial, _find_in_list),
+        "a cold start": after_dropping_cache,
+    }
+    abilities = {"a cold start": Ability.DROP_CACHE} | {ability.value: ability for ability in EXERCISES}
+    points |= {ability.value: partial(within_a_trial, exercise) for ability, exercise in EXERCISES.items()}
+    for point, check in points.items():
+        try:
+            if point in abilities and (reason := backend.driver.why_not(abilities[point])):
+                raise Unsupported(reason)
+            fault = check()
+        except Halted:
+            raise
+        except Unsupported as refusal:
+            yield Finding(backend.name, point, "not supported", str(refusal))
+            continue
+        except Exception as error:
+            fault = cause_of(error)
+        yield Finding(backend.name, point, "failed" if fault else "passed", fault)
+        if fault:
+            return
+
+
+def _exchange_commands(trial: Trial) -> None:
+    for command, exit_code, words, otherwise in _EXCHANGES:
+        result = trial.ask(command, otherwise)
+        if result.exit_code != exit_code or not set(words) <= set(result.output.split()):
+            trial.fail(
+                f"{otherwise}: `{command}` gave status {result.exit_code} and {result.output[-200:]!r}"
+            )
+    if len(trial.run("exec", Proof.after(_FLOOD)).reading.value.output) > OUTPUT_LIMIT:
+        trial.fail(f"the driver kept more than {OUTPUT_LIMIT} bytes of a command's output")
+
+
+def _keep_two_apart(trial: Trial) -> None:
+    other = trial.expect(f"{trial.name}-other")
+    trial.ask(": > .envtax-first", "the working folder cannot be written")
+    trial.untimed(partial(trial.driver.create, other), "a second sandbox could not start")
+    if trial.ask("[ ! -e .envtax-first ]", "a second sandbox could not be used", other).exit_code:
+        trial.fail("a second sandbox sees the first one's files")
+    trial.destroy_copy(other)
+    trial.run("exec", Proof.plain())
+
+
+def _find_in_list(trial: Trial) -> None:
+    listed = trial.untimed(trial.driver.leftovers, "its sandboxes could not be listed")
+    if listed is None:
+        raise Unsupported("it cannot list its sandboxes, so teardown is unverified")
+    if trial.name not in listed:
+        trial.fail("a live sandbox was not listed, so the list cannot verify a teardown")

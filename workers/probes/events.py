@@ -1,0 +1,87 @@
+"""What a probe tells whoever stores its work. No timer runs until the telling returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from measurements.conditions import BackendFacts, Conditions
+from measurements.samples import Case, Sample
+
+
+@dataclass(frozen=True)
+class Activity:
+    text: str
+
+
+@dataclass(frozen=True)
+class RoundsPlanned:
+    rounds: int
+
+
+@dataclass(frozen=True)
+class ConditionsKnown:
+    conditions: Conditions
+
+
+@dataclass(frozen=True)
+class BackendKnown:
+    backend: str
+    facts: BackendFacts
+    teardown_verified: bool
+
+
+@dataclass(frozen=True)
+class BackendChecked:
+    """With no problem, the backend can run."""
+
+    backend: str
+    problem: str = ""
+    remedy: str = ""
+
+
+@dataclass(frozen=True)
+class NotSupported:
+    backend: str
+    case: Case
+    reason: str = ""
+    metrics: dict[str, str] = field(default_factory=dict)
+    """Reasons by metric, where only part of the case is not supported."""
+
+
+@dataclass(frozen=True)
+class RoundDone:
+    number: int
+    """How many rounds of the run are now done."""
+    samples: dict[tuple[str, Case], list[Sample]]
+    ends_stage: bool
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One point of the conformance check."""
+
+    backend: str
+    point: str
+    outcome: Literal["passed", "failed", "not supported"]
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Swept:
+    """The backends were closed. With no faults, nothing of theirs is left."""
+
+    faults: dict[str, str]
+
+
+Event = (
+    Activity
+    | RoundsPlanned
+    | ConditionsKnown
+    | BackendKnown
+    | BackendChecked
+    | NotSupported
+    | RoundDone
+    | Finding
+    | Swept
+)
+Report = Callable[[Event], None]

@@ -1,0 +1,56 @@
+"""Facts about this host and about the harness on it."""
+
+import os
+import platform
+import re
+import statistics
+from pathlib import Path
+
+import psutil
+
+from measurements.conditions import Host
+from workers.drivers.contract import Driver, ExecResult, Options, Site
+from workers.probes.stopwatch import Halt
+from workers.probes.trial import Trial
+
+OVERHEAD_READINGS = 500
+
+
+def describe_host(name: str) -> Host:
+    cpuinfo = Path("/proc/cpuinfo")
+    model = re.search(r"^model name\s*: (.+)$", cpuinfo.read_text(), re.M) if cpuinfo.exists() else None
+    return Host(
+        name=name,
+        cpu=model[1] if model else platform.machine(),
+        cores=len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count(),
+        memory_mb=psutil.virtual_memory().total // 2**20,
+        kernel=f"{platform.system()} {platform.release()}",
+    )
+
+
+def load() -> float:
+    return round(os.getloadavg()[0], 2)
+
+
+class _EmptyDriver(Driver[Options]):
+    def create(self, name: str) -> None:
+        pass
+
+    def exec(self, name: str, command: str) -> ExecResult:
+        return ExecResult(0, b"")
+
+    def destroy(self, name: str) -> None:
+        pass
+
+
+def harness_overhead_us() -> float:
+    """The median reading of an exec that does nothing."""
+    driver = _EmptyDriver(Options(), Site(Path(), Path(), ""))
+
+    def script(trial: Trial) -> None:
+        for _ in range(OVERHEAD_READINGS):
+            trial.time(("exec",), lambda: driver.exec(trial.name, ""))
+
+    trial = Trial(driver, "empty", Halt(), deadline_seconds=60)
+    trial.live(script)
+    return statistics.median(sample.duration_ms or 0 for sample in trial.samples(0, 0, "")) * 1000

@@ -1,0 +1,107 @@
+"""The three things that a probe process can be asked to do."""
+
+import hashlib
+from dataclasses import dataclass
+from importlib.metadata import version
+from random import Random
+
+from measurements.conditions import Conditions
+from workers.drivers.contract import Image
+from workers.lab.store import DEFAULT_LINK, Link
+from workers.probes import host
+from workers.probes.backend import ProbedBackend
+from workers.probes.bench import BackendSpec, Bench
+from workers.probes.conformance import check_conformance
+from workers.probes.events import Activity, BackendChecked, ConditionsKnown, Report, Swept
+from workers.probes.rounds import Rounds
+from workers.probes.scenarios.stages import stages_of
+from workers.probes.stopwatch import Halt, cause_of
+from workers.probes.suites import Scenarios, Suite
+
+
+@dataclass(frozen=True)
+class Measure:
+    backends: list[BackendSpec]
+    suite_name: str
+    suite: Suite
+    scenarios: Scenarios
+    link: Link
+    seed: int
+    host_name: str
+    trials: int | None = None
+    image: str | None = None
+
+    def perform(self, report: Report, halt: Halt) -> None:
+        stages = stages_of(self.suite, self.scenarios)
+        size = self.suite.sandbox
+        conditions = Conditions(
+            host=host.describe_host(self.host_name),
+            load_before=host.load(),
+            envtax_version=version("envtax"),
+            suite=self.suite_name,
+            suite_digest=self.suite.digest,
+            cpus_asked=size.cpus,
+            memory_mb_asked=size.memory_mb,
+            seed=self.seed,
+            overhead_us=host.harness_overhead_us(),
+        )
+        report(ConditionsKnown(conditions))
+        with Bench(self.link, report, halt) as bench:
+            at_once = max(scenario.at_once for stage in stages for scenario in stage)
+            bench.set_up(self.backends, self._image_names(), **size.model_dump(), concurrency=at_once)
+            if any(backend.driver.takes_images for backend in bench.backends):
+                link = str(self.link) if bench.store else ""
+                conditions = conditions.model_copy(update={**_identify(bench.images), "link": link})
+                report(ConditionsKnown(conditions))
+            rounds = Rounds(bench.backends, bench.images, report, self.seed, self.trials, bench.require_store)
+            rounds.measure(stages)
+            report(ConditionsKnown(conditions.model_copy(update={"load_after": host.load()})))
+
+    def _image_names(self) -> list[str]:
+        if self.image:
+            return [self.image]
+        names, sample = self.suite.images.names, self.suite.images.sample
+        return (Random(self.seed).sample(names, sample) if sample else names)[: self.trials]
+
+
+def _identify(images: list[Image]) -> dict[str, str]:
+    if len(images) == 1:
+        return {"image": images[0].name, "image_digest": images[0].digest}
+    listing = "\n".join(sorted(image.digest or image.name for image in images))
+    digest = hashlib.sha256(listing.encode()).hexdigest()
+    return {"image": f"{len(images)} images", "image_digest": f"sha256:{digest}"}
+
+
+@dataclass(frozen=True)
+class CheckConformance:
+    backend: BackendSpec
+    suite: Suite
+
+    def perform(self, report: Report, halt: Halt) -> None:
+        with Bench(DEFAULT_LINK, report, halt) as bench:
+            bench.set_up([self.backend], self.suite.images.names[:1], concurrency=2)
+            for backend in bench.backends:
+                report(Activity(f"checking {backend.name}"))
+                for finding in check_conformance(backend, self.suite):
+                    report(finding)
+                    if finding.outcome == "failed":
+                        report(BackendChecked(backend.name, f"{finding.point}: {finding.detail}"))
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Remove what a run that died left behind."""
+
+    backends: list[BackendSpec]
+
+    def perform(self, report: Report, halt: Halt) -> None:
+        faults = {}
+        for spec in self.backends:
+            try:
+                faults[spec.name] = ProbedBackend(spec.name, spec.open_driver(), halt).close()
+            except Exception as error:
+                faults[spec.name] = cause_of(error)
+        report(Swept({name: fault for name, fault in faults.items() if fault}))
+
+
+Job = Measure | CheckConformance | Sweep

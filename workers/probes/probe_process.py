@@ -1,0 +1,125 @@
+"""Performs a job in a process of its own, which shares nothing with the database, the broker or a display.
+
+The two sides take turns: the child sends an event, and starts no timer until the parent has stored it.
+If either side dies, the other notices and clears up.
+"""
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection, Pipe
+from typing import Self
+
+from workers.drivers.contract import DriverError
+from workers.probes.events import Event
+from workers.probes.jobs import Job
+from workers.probes.stopwatch import Halt, Halted, cause_of
+
+# How long a stopped child may take to remove its sandboxes.
+CLEAR_UP_SECONDS = 90
+# Ten for each of the most trials in flight, and as many as macOS allows.
+OPEN_FILES = 10_240
+
+
+class ProbeFailed(DriverError):
+    """The job ended in an error of the harness's own."""
+
+
+class ProbeDied(ProbeFailed):
+    pass
+
+
+class ProbeProcess:
+    def __init__(self, job: Job, keep_open: Sequence[int] = ()) -> None:
+        """The child also holds the descriptors in `keep_open`, and so any lock on them."""
+        self._connection, theirs = Pipe()
+        with theirs:
+            descriptors = [theirs.fileno(), *keep_open]
+            self._child = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, *map(str, descriptors)],
+                stdin=subprocess.PIPE,
+                stdout=sys.__stderr__,  # a driver's stray print must not land among results
+                pass_fds=descriptors,
+                start_new_session=True,
+            )
+        self._connection.send(job)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+        self._connection.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._child.wait(CLEAR_UP_SECONDS)
+        # Whatever a call that was left behind had started is still in the child's group.
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._child.pid, signal.SIGKILL)
+        self._child.wait()
+
+    def stop(self) -> None:
+        """Ask the child to clear up and end. Its last events still come."""
+        assert self._child.stdin
+        self._child.stdin.close()
+
+    def events(self, idle_seconds: float) -> Iterator[Event | None]:
+        """Each event, or None after each idle spell. Raises `Halted` if the job was stopped."""
+        try:
+            while True:
+                if not self._connection.poll(idle_seconds):
+                    yield None
+                    continue
+                message = self._connection.recv()
+                if message is None:
+                    return
+                if isinstance(message, Halted):
+                    raise message
+                if isinstance(message, str):
+                    raise ProbeFailed(message)
+                yield message
+                self._connection.send(None)
+        except (EOFError, ConnectionError):
+            raise ProbeDied(f"the probe's process died with status {self._child.wait()}") from None
+
+
+def _serve(connection: Connection) -> None:
+    halt = Halt()
+
+    def halt_when_input_closes() -> None:
+        os.read(lifeline, 1)
+        halt.pull()
+
+    def report(event: Event) -> None:
+        try:
+            connection.send(event)
+            connection.recv()
+        except (EOFError, ConnectionError):
+            halt.pull()
+
+    # Off standard input, where a program that a driver starts would inherit it.
+    lifeline = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=halt_when_input_closes, daemon=True).start()
+    signal.signal(signal.SIGTERM, lambda *_: halt.pull())
+    outcome: Halted | str | None = None
+    try:
+        connection.recv().perform(report, halt)
+    except Halted as halted:
+        outcome = halted
+    except Exception as error:
+        outcome = cause_of(error)
+    with suppress(ConnectionError):
+        connection.send(outcome)
+
+
+if __name__ == "__main__":
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard)), hard))
+    for descriptor in sys.argv[1:]:
+        os.set_inheritable(int(descriptor), False)
+    _serve(Connection(int(sys.argv[1])))

@@ -1,0 +1,138 @@
+"""Takes ready backends through a suite's stages, in interleaved rounds."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from itertools import count
+from random import Random
+from typing import Any
+
+from measurements.samples import Sample, Status
+from workers.drivers.contract import Image, Unsupported
+from workers.probes.backend import ProbedBackend
+from workers.probes.events import Activity, BackendKnown, NotSupported, Report, RoundDone, RoundsPlanned
+from workers.probes.scenarios.base import Scenario
+from workers.probes.scenarios.stages import Stage
+from workers.probes.stopwatch import Halted, cause_of
+from workers.probes.trial import storable
+
+
+@dataclass
+class _Entry:
+    """One backend in one case."""
+
+    backend: ProbedBackend
+    scenario: Scenario[Any]
+    warmed_on: Image | None = None
+    refused: bool = False
+
+
+@dataclass
+class Rounds:
+    backends: list[ProbedBackend]
+    images: list[Image]
+    report: Report
+    seed: int
+    trials: int | None = None
+    """Overrides every scenario's count of rounds."""
+    require_sound_harness: Callable[[], None] = lambda: None
+    """Raises if a round's failures would be ours and not the backends'."""
+    _trial_numbers: Iterator[int] = field(default_factory=lambda: count(1))
+
+    def measure(self, stages: list[Stage]) -> None:
+        order = Random(self.seed)
+        if any(_needs_first_use(backend, stage) for backend in self.backends for stage in stages):
+            # Any other stage would use up the images that are new to that backend.
+            stages = sorted(stages, key=lambda stage: stage[0].case.cache != "cold")
+        planned = [(stage, entries) for stage in stages if (entries := self._admit(stage))]
+        self.report(RoundsPlanned(sum(self._rounds_of(stage) for stage, _ in planned)))
+        done = count(1)
+        for stage, entries in planned:
+            rounds = self._rounds_of(stage)
+            for round in range(rounds):
+                self.report(Activity(f"{_title(stage)}: round {round + 1} of {rounds}"))
+                samples = {
+                    (entry.backend.name, entry.scenario.case): self._take_turn(entry, round)
+                    for entry in order.sample(entries, len(entries))
+                }
+                self.require_sound_harness()
+                if round in (0, rounds - 1):
+                    self._report_what_was_learnt(entries)
+                self.report(RoundDone(next(done), samples, ends_stage=round == rounds - 1))
+
+    def _rounds_of(self, stage: Stage) -> int:
+        return self.trials or max(int(stage[0].settings.rounds), len(self.images))
+
+    def _admit(self, stage: Stage) -> list[_Entry]:
+        entries = []
+        for scenario in stage:
+            for backend in self.backends:
+                reason = scenario.why_not(backend, self.images)
+                if not reason and not (backend.driver.takes_images and len(self.images) > 1):
+                    reason = scenario.needs_new_image(backend)
+                if reason:
+                    self.report(NotSupported(backend.name, scenario.case, reason))
+                else:
+                    entries.append(_Entry(backend, scenario))
+        return entries
+
+    def _take_turn(self, entry: _Entry, round: int) -> list[Sample]:
+        backend, scenario = entry.backend, entry.scenario
+        image = self.images[round % len(self.images)]
+        image_name = image.name if backend.driver.takes_images else ""
+        if entry.refused:
+            return []
+        if (reason := scenario.needs_new_image(backend)) and image.name in backend.images_used:
+            # Stands only if no round gives this case a sample.
+            self.report(NotSupported(backend.name, scenario.case, f"{reason}, and no image is new to it"))
+            return []
+        try:
+            self._set_up(entry, image)
+            trials = scenario.turn(backend)
+            backend.untimed(backend.driver.settle)
+        except Halted:
+            raise
+        except Unsupported as refusal:
+            entry.refused = True
+            self.report(NotSupported(backend.name, scenario.case, str(refusal)))
+            return []
+        except Exception as error:
+            cause = storable(f"outside the timer: {cause_of(error)}")
+            failure = Sample(next(self._trial_numbers), "startup", Status.FAILED, round=round, error=cause)
+            return [replace(failure, started_at=datetime.now(UTC), image=image_name)]
+        finally:
+            backend.images_used.add(image.name)
+        trials.sort(key=lambda trial: trial.operations[0].reading.started_ns)
+        return [
+            sample
+            for trial in trials
+            for sample in trial.samples(next(self._trial_numbers), round, image_name)
+        ]
+
+    def _set_up(self, entry: _Entry, image: Image) -> None:
+        backend, scenario = entry.backend, entry.scenario
+        backend.prepare(image)
+        if scenario.needs_new_image(backend):
+            backend.learn(first_use=True)
+            return
+        if entry.warmed_on != backend.image:
+            scenario.warm_up(backend)
+            entry.warmed_on = backend.image
+        backend.untimed(backend.driver.settle)
+        if scenario.case.cache == "cold":
+            backend.untimed(backend.driver.drop_cache)
+
+    def _report_what_was_learnt(self, entries: list[_Entry]) -> None:
+        for entry in entries:
+            backend = entry.backend
+            self.report(BackendKnown(backend.name, backend.facts, backend.teardown_verified))
+            if metrics := entry.scenario.unsupported_metrics(backend):
+                self.report(NotSupported(backend.name, entry.scenario.case, metrics=metrics))
+
+
+def _needs_first_use(backend: ProbedBackend, stage: Stage) -> bool:
+    return backend.driver.takes_images and bool(stage[0].needs_new_image(backend))
+
+
+def _title(stage: Stage) -> str:
+    return str(stage[0].case) if len(stage) == 1 else stage[0].case.scenario

@@ -1,0 +1,1 @@
+"""One module per scenario. Each says what a backend does in its turn."""

@@ -1,0 +1,69 @@
+"""What all scenarios share, and the plainest of them: one sandbox's startup, execs and teardown."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from measurements.samples import Case
+from workers.drivers.contract import Ability, Image
+from workers.probes.backend import ProbedBackend
+from workers.probes.proof import Proof
+from workers.probes.suites import Rounds, Suite
+from workers.probes.trial import Trial
+
+SettingsT = TypeVar("SettingsT", bound=Rounds)
+
+
+@dataclass(frozen=True)
+class Scenario(Generic[SettingsT]):
+    """One case of a scenario. By itself it is `warm` or `cold`, as its case's cache says."""
+
+    case: Case
+    settings: SettingsT
+    suite: Suite
+
+    @property
+    def at_once(self) -> int:
+        return self.case.concurrency
+
+    def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
+        """Why the backend cannot do this case at all."""
+        return None
+
+    def unsupported_metrics(self, backend: ProbedBackend) -> dict[str, str]:
+        return {}
+
+    def needs_new_image(self, backend: ProbedBackend) -> str | None:
+        """Why a cold trial needs an image that is new to the backend."""
+        return backend.driver.why_not(Ability.DROP_CACHE) if self.case.cache == "cold" else None
+
+    def warm_up(self, backend: ProbedBackend) -> None:
+        """Trials that are not stored. They also bring the image onto the node."""
+
+        def script(trial: Trial) -> None:
+            self.warm_up_script(trial)
+            backend.survey(trial)
+
+        for _ in range(self.suite.warm_up):
+            backend.run_trials(script, self.settings.deadline_seconds + backend.fetch_allowance_seconds)
+
+    def warm_up_script(self, trial: Trial) -> None:
+        trial.start()
+        trial.check_fresh()
+
+    def turn(self, backend: ProbedBackend) -> list[Trial]:
+        """One backend's part of one round."""
+        return backend.run_trials(self.script, self.deadline_seconds(backend))
+
+    def script(self, trial: Trial) -> None:
+        trial.start()
+        trial.check_fresh()
+        self.exec_and_tear_down(trial)
+
+    def exec_and_tear_down(self, trial: Trial) -> None:
+        for _ in range(self.suite.execs):
+            trial.run("exec", Proof.plain())
+        trial.teardown()
+
+    def deadline_seconds(self, backend: ProbedBackend) -> float:
+        allowance = backend.fetch_allowance_seconds if self.case.cache == "cold" else 0
+        return self.settings.deadline_seconds + allowance

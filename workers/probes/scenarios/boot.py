@@ -1,0 +1,19 @@
+"""`boot`: what a memory snapshot buys, as a restore against the same backend's full boot."""
+
+from workers.drivers.contract import Ability, Image
+from workers.probes.backend import ProbedBackend
+from workers.probes.scenarios.base import Scenario
+from workers.probes.suites import Rounds
+from workers.probes.trial import Trial
+
+
+class BootScenario(Scenario[Rounds]):
+    def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
+        return backend.driver.why_not(Ability.FULL_BOOT)
+
+    def turn(self, backend: ProbedBackend) -> list[Trial]:
+        try:
+            backend.untimed(lambda: backend.driver.set_full_boot(self.case.variant == "full"))
+            return super().turn(backend)
+        finally:
+            backend.untimed(lambda: backend.driver.set_full_boot(False))

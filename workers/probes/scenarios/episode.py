@@ -1,0 +1,81 @@
+"""`episode`: a scripted agent's tool calls on a real repository, then a verifier."""
+
+from workers.drivers.contract import Image
+from workers.probes.backend import ProbedBackend
+from workers.probes.proof import Proof
+from workers.probes.scenarios.base import Scenario
+from workers.probes.suites import Episode
+from workers.probes.trial import Operation, Trial
+
+# The standard episode. The image's repository has one bug: a span inside another cuts that one short.
+STEPS = (
+    "git log --oneline && ls",
+    "grep -rn 'def merge' --include='*.py' .",
+    "cat timeslots/schedule.py",
+    "python3 -m timeslots 09:00-17:00 09:00-12:00 10:00-10:30",
+    "sed -i 's/Span(last.start, span.end)/Span(last.start, max(last.end, span.end))/' timeslots/schedule.py",
+    "python3 -m unittest tests.test_schedule",
+    "git diff",
+)
+VERIFIER = "python3 -m unittest"
+
+# The shell's statuses for a program that is missing or cannot be run. Any other is the tool's own answer.
+NOT_RUN = (126, 127)
+
+
+class EpisodeScenario(Scenario[Episode]):
+    def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
+        on_standard_image = backend.driver.takes_images and [image.name for image in images] == ["standard"]
+        if self.settings.steps or on_standard_image:
+            return None
+        return "the standard episode needs the standard image; a suite can give its own steps and verifier"
+
+    def warm_up(self, backend: ProbedBackend) -> None:
+        super().warm_up(backend)
+        assert backend.image
+        if self.settings.reward == 1 and backend.image.name not in backend.untouched_rewards:
+            [trial] = backend.run_trials(self._verify_untouched, self.deadline_seconds(backend))
+            backend.untouched_rewards[backend.image.name] = trial.operations[-1].reward
+
+    def warm_up_script(self, trial: Trial) -> None:
+        super().warm_up_script(trial)
+        if self.case.cache == "warm":  # a lazy backend is warm only for the files that it has touched
+            self._act(trial)
+            self._verify(trial)
+
+    def turn(self, backend: ProbedBackend) -> list[Trial]:
+        assert backend.image
+        solved_already = backend.untouched_rewards.get(backend.image.name) == 1
+
+        def script(trial: Trial) -> None:
+            trial.start()
+            trial.check_fresh()
+            self._act(trial)
+            reward = self._verify(trial).reward
+            if solved_already:
+                trial.fail("the verifier gives a reward of 1 before any step, so it proves nothing")
+            if self.settings.reward not in (reward, "any"):
+                trial.fail(f"the verifier gave a reward of {reward:g}, not {self.settings.reward}")
+            trial.teardown()
+
+        return backend.run_trials(script, self.deadline_seconds(backend))
+
+    def _verify_untouched(self, trial: Trial) -> None:
+        trial.start()
+        self._verify(trial)
+
+    def _act(self, trial: Trial) -> None:
+        for step in self.settings.steps or STEPS:
+            _run(trial, "step", step)
+
+    def _verify(self, trial: Trial) -> Operation:
+        operation = _run(trial, "verify", self.settings.verifier or VERIFIER)
+        operation.reward = float(operation.reading.value.exit_code == 0)
+        return operation
+
+
+def _run(trial: Trial, metric: str, work: str) -> Operation:
+    operation = trial.run(metric, Proof.after(work))
+    if (status := operation.reading.value.exit_code) in NOT_RUN:
+        trial.fail(f"a program was missing or could not be run (status {status})")
+    return operation

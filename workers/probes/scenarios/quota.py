@@ -1,0 +1,33 @@
+"""`quota`: a burst of CPU work after a quiet spell, under a fixed quota and under an elastic one."""
+
+import time
+from dataclasses import replace
+
+from workers.drivers.contract import Ability, Image
+from workers.probes.backend import ProbedBackend
+from workers.probes.proof import Proof
+from workers.probes.scenarios.base import Scenario
+from workers.probes.suites import Quota
+from workers.probes.trial import Trial
+
+
+class QuotaScenario(Scenario[Quota]):
+    def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
+        return backend.driver.why_not(Ability.QUOTA)
+
+    def turn(self, backend: ProbedBackend) -> list[Trial]:
+        driver, usual_site = backend.driver, backend.driver.site
+        driver.site = replace(usual_site, cpus=self.settings.cpus)
+        try:
+            backend.untimed(lambda: driver.set_elastic_quota(self.case.variant == "elastic"))
+            return super().turn(backend)
+        finally:
+            driver.site = usual_site
+            backend.untimed(lambda: driver.set_elastic_quota(None))
+
+    def exec_and_tear_down(self, trial: Trial) -> None:
+        # Untimed, as when an agent waits for its model: an elastic quota must start from idle.
+        time.sleep(self.settings.idle_seconds)
+        work = f"i=0; while [ $i -lt {self.settings.iterations} ]; do i=$((i + 1)); done"
+        trial.run("exec", Proof.after(work))
+        trial.teardown()

@@ -1,0 +1,47 @@
+"""`update`: one layer changes. What does publishing it cost, and the next start?"""
+
+import secrets
+from functools import partial
+
+from workers.drivers.contract import Ability, Image
+from workers.lab.images.library import Library
+from workers.probes.backend import PREPARE_SECONDS, ProbedBackend
+from workers.probes.scenarios.base import Scenario
+from workers.probes.suites import Rounds
+from workers.probes.trial import Trial
+
+_READ_TOKEN = "read token < /envtax-update; echo $token"
+
+
+class UpdateScenario(Scenario[Rounds]):
+    def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
+        return backend.driver.why_not(Ability.PUBLISH)
+
+    def turn(self, backend: ProbedBackend) -> list[Trial]:
+        driver, original = backend.driver, backend.image
+        assert original
+        library = Library(driver.site.library)
+        # A new change for each turn, since two backends may share one engine and its cache.
+        token = secrets.token_hex(8)
+        changed = backend.untimed(partial(library.with_changed_top_layer, original, token), PREPARE_SECONDS)
+
+        def script(trial: Trial) -> None:
+            publish = trial.time(("publish",), partial(driver.publish, changed))
+            publish.bytes_published = publish.reading.value
+            trial.untimed(partial(driver.prepare, changed), "the changed image could not be prepared")
+            trial.start()
+            trial.check_fresh()
+            if token.encode() not in trial.ask(_READ_TOKEN, "the change could not be read").output:
+                trial.fail("the sandbox does not hold the changed layer", trial.operations)
+            trial.teardown()
+
+        try:
+            return backend.run_trials(
+                script, self.settings.deadline_seconds + backend.fetch_allowance_seconds
+            )
+        finally:
+            try:
+                backend.untimed(partial(driver.prepare, original), PREPARE_SECONDS)
+                backend.untimed(partial(driver.forget, changed))
+            finally:
+                library.discard(changed)

@@ -1,0 +1,135 @@
+"""The one place where time is read. Every backend is timed by this code."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from queue import Empty, SimpleQueue
+from typing import Any, Self, TypeVar
+
+from measurements.errors import InputError
+from workers.drivers.contract import DriverError
+
+T = TypeVar("T")
+Call = Callable[[], Any]
+
+now_ns = time.perf_counter_ns
+
+
+class Halted(Exception):
+    """The run was told to stop."""
+
+
+class DeadlinePassed(DriverError):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"no answer within the deadline of {seconds:.3g} s")
+
+
+class Halt:
+    """Wakes every waiting stopwatch when a run must stop. Safe to pull from any thread or a signal."""
+
+    def __init__(self) -> None:
+        self.pulled = False
+        self.waiting: set[SimpleQueue[bool]] = set()
+
+    def pull(self) -> None:
+        self.pulled = True
+        for replies in self.waiting.copy():
+            replies.put(False)
+
+
+@dataclass(slots=True)
+class Reading:
+    """One or more calls made back to back."""
+
+    started_ns: int
+    ended_ns: list[int] = field(default_factory=list)
+    """One for each call that returned, then one for the call that failed."""
+    value: Any = None
+    """What the last call returned."""
+    error: Exception | None = None
+
+
+class Stopwatch:
+    """Makes calls on a thread of its own, so that one that hangs can be left behind at its deadline.
+
+    The clock is read on that thread, which keeps the hand-over between threads out of every reading.
+    """
+
+    def __init__(self, halt: Halt, deadline_seconds: float) -> None:
+        self._halt = halt
+        self._deadline = deadline_seconds
+        self._requests: SimpleQueue[tuple[Reading, tuple[Call, ...], int] | None] = SimpleQueue()
+        self._replies: SimpleQueue[bool] = SimpleQueue()
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self.stuck = False
+        """A call was left behind, so this stopwatch can time nothing more."""
+
+    def __enter__(self) -> Self:
+        self._halt.waiting.add(self._replies)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._halt.waiting.discard(self._replies)
+        self._requests.put(None)
+
+    def time(self, *calls: Call, at_ns: int = 0) -> Reading:
+        """Make the calls, at once or at `at_ns`. Their failure or lateness is in the reading, not raised."""
+        assert not self.stuck
+        if self._halt.pulled:
+            raise Halted
+        reading = Reading(at_ns or now_ns())
+        patience = self._deadline + max(0, at_ns - now_ns()) / 1e9
+        self._requests.put((reading, calls, at_ns))
+        try:
+            answered = self._replies.get(timeout=patience)
+        except Empty:
+            self.stuck = True
+            return Reading(reading.started_ns, [now_ns()], error=DeadlinePassed(self._deadline))
+        if not answered:
+            self.stuck = True
+            raise Halted
+        return reading
+
+    def wait_for_stuck_call(self, seconds: float) -> None:
+        self._requests.put(None)
+        self._thread.join(seconds)
+
+    def _serve(self) -> None:
+        while request := self._requests.get():
+            reading, calls, at_ns = request
+            if at_ns:
+                time.sleep(max(0, at_ns - now_ns()) / 1e9)
+            if self._halt.pulled:
+                return
+            ended = reading.ended_ns.append
+            reading.started_ns = now_ns()
+            try:
+                for call in calls:
+                    reading.value = call()
+                    ended(now_ns())
+            except Exception as error:
+                ended(now_ns())
+                reading.error = error
+            self._replies.put(True)
+
+
+def untimed(call: Callable[[], T], halt: Halt, deadline_seconds: float) -> T:
+    """A call that is no sample, yet must not hang the run or outlast a halt."""
+    with Stopwatch(halt, deadline_seconds) as stopwatch:
+        reading = stopwatch.time(call)
+    if reading.error:
+        raise reading.error
+    value: T = reading.value
+    return value
+
+
+def cause_of(error: Exception) -> str:
+    """One line for people. A driver's own errors are already worded; others need their type."""
+    text = " ".join(str(error).split())
+    return (
+        text
+        if isinstance(error, DriverError | InputError)
+        else f"{type(error).__name__}: {text}".removesuffix(": ")
+    )

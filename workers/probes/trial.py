@@ -1,0 +1,187 @@
+"""The life of one sandbox, as scenarios script it."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any, NoReturn
+
+from measurements.samples import Sample, Status
+from workers.drivers.contract import AnyDriver, ExecResult, Unsupported
+from workers.probes.proof import LEAVE_MARKER, Proof
+from workers.probes.stopwatch import Call, DeadlinePassed, Halt, Reading, Stopwatch, cause_of, now_ns, untimed
+
+# Enough to see what happened, and small enough to keep for every sample.
+KEPT_CHARACTERS = 2000
+# Destroying a sandbox ends its stuck call almost at once, where it does at all.
+STUCK_CALL_GRACE_SECONDS = 3
+
+
+class TrialFailed(Exception):
+    """Ends a script. The cause is already on the trial's operations."""
+
+
+@dataclass(slots=True)
+class Operation:
+    """A reading and what became of it. It turns into samples only once no timer runs."""
+
+    metrics: tuple[str, ...]
+    """One for each call. All count from the first call's start."""
+    reading: Reading
+    command: str = ""
+    fault: str = ""
+    bytes_fetched: int | None = None
+    bytes_published: int | None = None
+    late_ms: float | None = None
+    memory_bytes: int | None = None
+    reward: float | None = None
+
+
+class Trial:
+    def __init__(
+        self,
+        driver: AnyDriver,
+        name: str,
+        halt: Halt,
+        deadline_seconds: float,
+        bytes_served: Callable[[], int] | None = None,
+    ) -> None:
+        self.driver = driver
+        self.name = name
+        self.operations: list[Operation] = []
+        self._deadline = deadline_seconds
+        self._stopwatch = Stopwatch(halt, deadline_seconds)
+        self._alive: list[str] = []
+        self._bytes_served = bytes_served
+        self._bytes_counted = bytes_served() if bytes_served else 0
+        self._wall_offset_ns = time.time_ns() - now_ns()
+        # Made ahead, so that under load nothing is left to do at the intended start.
+        self._first_proof = Proof.plain()
+
+    @property
+    def fault(self) -> str:
+        return next((operation.fault for operation in self.operations if operation.fault), "")
+
+    def live(self, script: Callable[["Trial"], object]) -> None:
+        """Follow the script. However that ends, the trial's sandboxes are destroyed."""
+        try:
+            with self._stopwatch, suppress(TrialFailed):
+                script(self)
+        finally:
+            self._destroy_all()
+            if self._stopwatch.stuck:
+                # A create call that was left behind may still deliver its sandbox.
+                self._stopwatch.wait_for_stuck_call(STUCK_CALL_GRACE_SECONDS)
+                self._destroy_all()
+
+    def start(self, at_ns: int = 0) -> Operation:
+        create = partial(self.driver.create, self.expect(self.name))
+        return self.time_until_answer(("create", "startup"), create, self.name, self._first_proof, at_ns)
+
+    def check_fresh(self) -> None:
+        words = self.ask(LEAVE_MARKER, "freshness could not be checked").output.split()
+        if b"reused" in words:
+            self.fail("reused: the sandbox held another trial's marker", self.operations)
+        if b"fresh" not in words:
+            self.fail("freshness could not be checked: no marker could be left in the working folder")
+
+    def run(self, metric: str, proof: Proof) -> Operation:
+        return self.time((metric,), partial(self.driver.exec, self.name, proof.command), proof=proof)
+
+    def teardown(self) -> None:
+        self.time(("teardown",), partial(self.driver.destroy, self.name))
+        self._alive.remove(self.name)
+
+    def expect(self, name: str) -> str:
+        """Note a sandbox before it is requested, so that a lost reply cannot orphan it."""
+        self._alive.append(name)
+        return name
+
+    def destroy_copy(self, name: str) -> None:
+        self.untimed(partial(self.driver.destroy, name), "the copy could not be destroyed")
+        self._alive.remove(name)
+
+    def time_until_answer(
+        self, metrics: tuple[str, ...], call: Call, name: str, proof: Proof, at_ns: int = 0
+    ) -> Operation:
+        """Time a call and then a command in sandbox `name`. With one metric, the call has no sample."""
+        command = partial(self.driver.exec, name, proof.command)
+        return self.time(metrics, call, command, proof=proof, at_ns=at_ns)
+
+    def time(
+        self, metrics: tuple[str, ...], *calls: Call, proof: Proof | None = None, at_ns: int = 0
+    ) -> Operation:
+        reading = self._stopwatch.time(*calls, at_ns=at_ns)
+        if isinstance(reading.error, Unsupported):
+            raise reading.error
+        operation = Operation(metrics, reading, proof.command if proof else "")
+        self.operations.append(operation)
+        if at_ns:
+            operation.late_ms = max(0, reading.started_ns - at_ns) / 1e6
+        if self._bytes_served:
+            served = self._bytes_served()
+            operation.bytes_fetched, self._bytes_counted = served - self._bytes_counted, served
+        if reading.error:
+            self.fail(cause_of(reading.error))
+        if proof and (fault := proof.fault(reading.value)):
+            self.fail(fault)
+        return operation
+
+    def untimed(self, call: Call, purpose: str) -> Any:
+        """A check on the latest operation, which fails if the check cannot be made."""
+        reading = self._stopwatch.time(call)
+        if reading.error:
+            self.fail(f"{purpose}: {cause_of(reading.error)}")
+        return reading.value
+
+    def ask(self, command: str, purpose: str, name: str = "") -> ExecResult:
+        result: ExecResult = self.untimed(partial(self.driver.exec, name or self.name, command), purpose)
+        return result
+
+    def fail(self, cause: str, operations: list[Operation] | None = None) -> NoReturn:
+        """Fail the latest operation, or the given ones, and end the script."""
+        for operation in operations or self.operations[-1:]:
+            operation.fault = cause
+        raise TrialFailed
+
+    def samples(self, trial: int, round: int, image: str) -> Iterator[Sample]:
+        for operation in self.operations:
+            reading = operation.reading
+            started_at = datetime.fromtimestamp((reading.started_ns + self._wall_offset_ns) / 1e9, UTC)
+            *parts, whole = operation.metrics
+            sample = partial(Sample, trial, round=round, started_at=started_at, image=image)
+            for metric in parts:
+                yield sample(metric, **_outcome(operation, reading.ended_ns[-1 if operation.fault else 0]))
+            output = reading.value.output if isinstance(reading.value, ExecResult) else b""
+            yield sample(
+                whole,
+                **_outcome(operation, reading.ended_ns[-1]),
+                bytes_fetched=operation.bytes_fetched,
+                bytes_published=operation.bytes_published,
+                late_ms=operation.late_ms,
+                memory_bytes=operation.memory_bytes,
+                reward=operation.reward,
+                command=storable(operation.command)[:KEPT_CHARACTERS],
+                output=storable(output.decode(errors="replace"))[-KEPT_CHARACTERS:],
+            )
+
+    def _destroy_all(self) -> None:
+        for name in reversed(self._alive):
+            # What will not go is found again as a leftover. A halt must not cut this short.
+            with suppress(Exception):
+                untimed(partial(self.driver.destroy, name), Halt(), self._deadline)
+
+
+def _outcome(operation: Operation, ended_ns: int) -> dict[str, Any]:
+    elapsed_ms = (ended_ns - operation.reading.started_ns) / 1e6
+    if not operation.fault:
+        return {"duration_ms": elapsed_ms}
+    status = Status.TIMEOUT if isinstance(operation.reading.error, DeadlinePassed) else Status.FAILED
+    return {"status": status, "error": storable(operation.fault)[:KEPT_CHARACTERS], "lost_ms": elapsed_ms}
+
+
+def storable(text: str) -> str:
+    """PostgreSQL holds no NUL in text."""
+    return text.replace("\0", "\N{REPLACEMENT CHARACTER}")
