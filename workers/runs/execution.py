@@ -1,0 +1,142 @@
+"""Takes a queued run to its end on this host. `envtax measure` and the Celery task both come here."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from threading import Event as Flag
+
+from django.conf import settings
+from django.db import DatabaseError, IntegrityError, InterfaceError, transaction
+from django.utils import timezone
+
+from measurements.errors import InputError
+from measurements.models import Backend, Participant, Run
+from workers.drivers.registry import driver_class
+from workers.lab.store import Link
+from workers.probes.bench import BackendSpec, problem_of
+from workers.probes.events import BackendChecked, Event
+from workers.probes.jobs import Measure
+from workers.probes.probe_process import ProbeDied, ProbeFailed, ProbeProcess
+from workers.probes.stopwatch import Halted, cause_of
+from workers.probes.suites import Suite
+from workers.runs.backends import installation_id, is_remote, spec_of
+from workers.runs.host_lock import HostBusy
+from workers.runs.recorder import Recorder, RunTakenAway, end_run, patiently
+from workers.runs.recovery import recover
+from workers.runs.requests import RunRequest
+
+HEARTBEAT_SECONDS = 1
+
+Watcher = Callable[[Event], None]
+
+
+def execute(run: Run, lock: int, stop: Flag, watch: Watcher = lambda event: None) -> None:
+    """Call with the host's lock. Does nothing if the run is no longer queued; `HostBusy` if it must wait."""
+    recover(lock)
+    if not _claim(run):
+        return
+    try:
+        status, error = _measure(run, lock, stop, watch)
+    except RunTakenAway:
+        return
+    except ProbeDied as death:
+        status, error = Run.Status.INTERRUPTED, str(death)
+    except (DatabaseError, InterfaceError) as failure:
+        status, error = Run.Status.INTERRUPTED, f"its samples could not be stored: {cause_of(failure)}"
+    except (ProbeFailed, OSError) as failure:
+        status, error = Run.Status.FAILED, cause_of(failure)
+    patiently(partial(end_run, run, status, error))
+    with suppress(ProbeFailed):  # what stays is looked for again at the next start
+        recover(lock)
+
+
+def _claim(run: Run) -> bool:
+    """Of all who try, one succeeds: however often the task is delivered, the run is measured once."""
+    now = timezone.now()
+    try:
+        with transaction.atomic():
+            # Locked, so that two hosts cannot both find a remote backend free.
+            backends = Backend.objects.filter(participants__run=run).select_for_update(of=["self"])
+            remote = [backend for backend in backends if is_remote(backend)]
+            claimed = Run.objects.filter(
+                pk=run.pk, status=Run.Status.QUEUED, host__in=["", settings.ENVTAX_HOST]
+            ).update(
+                status=Run.Status.RUNNING,
+                host=settings.ENVTAX_HOST,
+                installation=installation_id(),
+                needs_sweep=True,
+                started_at=now,
+                heartbeat_at=now,
+            )
+            in_use = Participant.objects.filter(backend__in=remote, run__status=Run.Status.RUNNING)
+            if claimed and (rival := in_use.exclude(run=run).first()):
+                raise HostBusy(f"another run is using {rival.name}")
+    except IntegrityError:
+        raise HostBusy("another run is using this host") from None
+    return bool(claimed)
+
+
+def _measure(run: Run, lock: int, stop: Flag, watch: Watcher) -> tuple[Run.Status, str]:
+    recorder = Recorder(run)
+
+    def note(event: Event) -> None:
+        recorder.store(event)
+        watch(event)
+
+    cancelled = False
+    with ProbeProcess(_job(run, note), keep_open=[lock]) as probe:
+        try:
+            for event in probe.events(HEARTBEAT_SECONDS):
+                if event:
+                    note(event)
+                cancelled = cancelled or recorder.beat()
+                if cancelled or stop.is_set():
+                    probe.stop()
+        except Halted:
+            if cancelled:
+                return Run.Status.CANCELLED, ""
+            return Run.Status.INTERRUPTED, "it was stopped before its end"
+    if recorder.any_backend_ready:
+        return Run.Status.FINISHED, ""
+    return Run.Status.FAILED, "none of its backends could run"
+
+
+def _job(run: Run, note: Watcher) -> Measure:
+    request = RunRequest.model_validate(run.request)
+    suite = Suite.model_validate(run.request["suite_content"])
+    specs = []
+    for participant in run.participants.select_related("backend"):
+        if participant.backend is None:
+            note(BackendChecked(participant.name, "it was removed before the run began"))
+            continue
+        try:
+            specs.append(_enter(participant, participant.backend, many_images=len(suite.images.names) > 1))
+        except InputError as error:
+            note(problem_of(participant.name, error))
+    return Measure(
+        backends=specs,
+        suite_name=Path(request.suite).stem,
+        suite=suite,
+        scenarios=suite.scenarios.only(request.scenarios or suite.scenarios.listed()),
+        link=Link.parse(request.link),
+        seed=request.seed or 0,
+        host_name=settings.ENVTAX_HOST,
+        trials=request.trials,
+        image=request.image,
+    )
+
+
+def _enter(participant: Participant, backend: Backend, many_images: bool) -> BackendSpec:
+    """Copy the backend as it stands now, so that later edits cannot change what the results mean."""
+    driver = driver_class(backend.driver)
+    participant.driver = backend.driver
+    participant.options = backend.options
+    participant.family = driver.family
+    participant.system = driver.mechanism.system if driver.mechanism else backend.system
+    participant.attested = backend.attested and not driver.mechanism
+    participant.save()
+    earlier = backend.participants.all() if many_images else []
+    used = frozenset(cost.image for each in earlier for cost in each.facts.preparations)
+    return replace(spec_of(backend), name=participant.name, images_used=used, hardware=backend.hardware)

@@ -1,0 +1,127 @@
+"""Stores a running run's events. Storing one twice does no harm, so each may be tried again."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from measurements.models import Run, Series
+from measurements.sample_table import write_samples
+from measurements.samples import Case
+from measurements.signals import run_ended
+from workers.probes import events
+from workers.runs.backends import record_check
+
+# Long enough for a database to restart, and shorter than the silence after which a run is given up.
+DATABASE_PATIENCE_SECONDS = 60
+# Summaries are made from all of a series' samples, so not after every short round.
+SUMMARY_SECONDS = 2
+
+
+class RunTakenAway(Exception):
+    """The run was deleted, or given up as dead, while this process still worked on it."""
+
+
+class Recorder:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.any_backend_ready = False
+        self._participants = {participant.name: participant for participant in run.participants.all()}
+        self._summarized_at = 0.0
+
+    def store(self, event: events.Event) -> None:
+        patiently(partial(self._store, event))
+
+    def beat(self) -> bool:
+        """Show that the run lives. Returns whether somebody asked to cancel it."""
+        try:
+            self._update(heartbeat_at=timezone.now())
+            return self._running().filter(cancel_requested=True).exists()
+        except (OperationalError, InterfaceError):
+            connection.close()  # the next beat connects again
+            return False
+
+    def _running(self) -> QuerySet[Run]:
+        return Run.objects.filter(pk=self.run.pk, status=Run.Status.RUNNING)
+
+    def _update(self, **fields: Any) -> None:
+        if not self._running().update(**fields):
+            raise RunTakenAway
+
+    @transaction.atomic
+    def _store(self, event: events.Event) -> None:
+        self._update(heartbeat_at=timezone.now())
+        match event:
+            case events.Activity(text):
+                self._update(activity=text)
+            case events.RoundsPlanned(rounds):
+                self._update(rounds_planned=rounds)
+            case events.ConditionsKnown(conditions):
+                self._update(recorded_conditions=conditions.model_dump(mode="json"))
+            case events.Swept(faults):
+                self._update(needs_sweep=bool(faults))
+            case events.BackendChecked(backend, problem, remedy):
+                self.run.participants.filter(name=backend).update(problem=problem, remedy=remedy)
+                self.any_backend_ready |= not problem
+                record_check(event)
+            case events.BackendKnown(backend, facts, teardown_verified):
+                self.run.participants.filter(name=backend).update(
+                    recorded_facts=facts.model_dump(mode="json"), teardown_verified=teardown_verified
+                )
+            case events.NotSupported(backend, case, reason, metrics):
+                series = self._series(backend, case)
+                series.unsupported = "" if series.samples.exists() else reason
+                series.unsupported_metrics |= metrics
+                series.save(update_fields=["unsupported", "unsupported_metrics"])
+            case events.RoundDone():
+                self._store_round(event)
+
+    def _store_round(self, done: events.RoundDone) -> None:
+        # The count and the samples commit together, so a round whose reply was lost is not stored again.
+        if not self._running().filter(rounds_done__lt=done.number).update(rounds_done=done.number):
+            return
+        summarize = done.ends_stage or time.monotonic() - self._summarized_at > SUMMARY_SECONDS
+        for (backend, case), samples in done.samples.items():
+            series = self._series(backend, case)
+            if samples:
+                write_samples(series, samples)
+                Series.objects.filter(pk=series.pk).exclude(unsupported="").update(unsupported="")
+            if summarize:
+                series.refresh_summary()
+        if summarize:
+            self._summarized_at = time.monotonic()
+
+    def _series(self, backend: str, case: Case) -> Series:
+        return Series.objects.get_or_create(participant=self._participants[backend], **asdict(case))[0]
+
+
+def end_run(run: Run, status: Run.Status, error: str = "") -> None:
+    """Give a running run its final status and summaries, together. Does nothing to one that has ended."""
+    with transaction.atomic():
+        ended = Run.objects.filter(pk=run.pk, status=Run.Status.RUNNING).update(
+            status=status, error=error, activity="", finished_at=timezone.now()
+        )
+        if ended and status != Run.Status.FINISHED:  # a finished one summarised each stage as it ended
+            for series in Series.objects.filter(participant__run=run):
+                series.refresh_summary()
+    if ended:
+        run.refresh_from_db()
+        run_ended.send_robust(Run, run=run)
+
+
+def patiently(write: Callable[[], None]) -> None:
+    """Outlast a database that restarts, or a disk that is full for a moment."""
+    give_up_at = time.monotonic() + DATABASE_PATIENCE_SECONDS
+    while True:
+        try:
+            return write()
+        except (OperationalError, InterfaceError):
+            connection.close()
+            if time.monotonic() > give_up_at:
+                raise
+            time.sleep(0.5)

@@ -1,0 +1,96 @@
+"""Asking for a run, and taking the request back."""
+
+import secrets
+import shlex
+from pathlib import Path
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+from pydantic import BaseModel, ConfigDict
+
+from measurements.errors import InputError
+from measurements.models import Participant, Run
+from measurements.samples import SCENARIOS
+from workers.lab.store import DEFAULT_LINK, Link
+from workers.probes.suites import MOST_ROUNDS, load_suite, shipped_suites
+from workers.runs.backends import find_backend
+
+SEEDS = 2**31
+MOST_IMAGE_NAME = 300
+
+
+class RunRequest(BaseModel):
+    """The arguments of `envtax measure`."""
+
+    model_config = ConfigDict(frozen=True)
+
+    backends: list[str]
+    suite: str = "quick"
+    """A shipped suite's name, or a path. Only the command line may give a path."""
+    scenarios: list[str] = []
+    trials: int | None = None
+    image: str | None = None
+    link: str = str(DEFAULT_LINK)
+    seed: int | None = None
+
+    def require_sound(self) -> None:
+        if not self.backends:
+            raise InputError("name at least one backend")
+        if len(set(self.backends)) < len(self.backends):
+            raise InputError(
+                "a backend is named twice; to compare it with itself, add it under a second name"
+            )
+        for scenario in self.scenarios:
+            if scenario not in SCENARIOS:
+                raise InputError(f"no scenario is called {scenario!r}; choose from {', '.join(SCENARIOS)}")
+        if self.trials is not None and not 1 <= self.trials <= MOST_ROUNDS:
+            raise InputError(f"trials must be from 1 to {MOST_ROUNDS}, not {self.trials}")
+        if self.seed is not None and not 0 <= self.seed < SEEDS:
+            raise InputError(f"the seed must be from 0 to {SEEDS - 1}")
+        if self.image and not (self.image.isprintable() and len(self.image) <= MOST_IMAGE_NAME):
+            raise InputError(f"an image's name has at most {MOST_IMAGE_NAME} characters, all printable")
+
+
+@transaction.atomic
+def create_run(request: RunRequest, host: str = "") -> Run:
+    """Store a queued run. It holds the suite's content, since its worker may not have the file."""
+    request.require_sound()
+    backends = [find_backend(name) for name in request.backends]
+    stored: dict[str, Any] = {
+        **request.model_dump(),
+        "link": str(Link.parse(request.link)),
+        "seed": secrets.randbelow(SEEDS) if request.seed is None else request.seed,
+        "suite_content": load_suite(request.suite).model_dump(mode="json"),
+    }
+    if request.suite not in shipped_suites():
+        # Runs are public, and the rest of the path is nobody's business.
+        stored["suite"] = f"./{Path(request.suite).name}"
+    run = Run.objects.create(request=stored, host=host)
+    Participant.objects.bulk_create(
+        Participant(run=run, backend=backend, name=backend.name, driver=backend.driver)
+        for backend in backends
+    )
+    return run
+
+
+def repeat_command(run: Run) -> str:
+    """A blank for a run that no command made, such as an imported one."""
+    if "backends" not in run.request:
+        return ""
+    request = RunRequest.model_validate(run.request)
+    words = ["envtax", "measure", *request.backends, "--suite", request.suite]
+    for scenario in request.scenarios:
+        words += ["--scenario", scenario]
+    for option in ("trials", "image", "link", "seed"):
+        if (value := getattr(request, option)) is not None:
+            words += [f"--{option}", str(value)]
+    return shlex.join(words)
+
+
+def cancel(run: Run) -> None:
+    """A queued run ends at once. A running one ends at its next heartbeat, and keeps its samples."""
+    this_run = Run.objects.filter(pk=run.pk)
+    this_run.filter(status=Run.Status.QUEUED).update(status=Run.Status.CANCELLED, finished_at=timezone.now())
+    this_run.filter(status=Run.Status.RUNNING).update(cancel_requested=True)
+    run.refresh_from_db()

@@ -1,0 +1,78 @@
+"""Celery tasks. A message is only a nudge: the database is the truth about a run."""
+
+import logging
+from contextlib import suppress
+from threading import Event as Flag
+from threading import Thread
+from typing import Any
+
+from celery import shared_task, signals
+from django.conf import settings
+from django.db import DatabaseError
+from kombu.exceptions import OperationalError as BrokerError
+
+from measurements.models import Run
+from workers.runs.caretaker import Caretaker, sign_off
+from workers.runs.execution import execute
+from workers.runs.host_lock import HostBusy, host_lock
+from workers.runs.routing import least_busy_host, queue_of, runs_waiting_for
+from workers.runs.schedules import queue_due_runs
+
+logger = logging.getLogger(__name__)
+
+shutting_down = Flag()
+
+
+def enqueue(run: Run) -> None:
+    """Tell a host about a queued run. If the message is lost, an idle worker finds the run by itself."""
+    if host := least_busy_host(run):
+        _nudge(host, run)
+
+
+def _nudge(host: str, run: Run) -> None:
+    try:
+        measure.apply_async((str(run.pk),), queue=queue_of(host), retry=False)
+    except (BrokerError, OSError) as error:
+        logger.warning("Run %s stays queued until the broker is back: %s", run, error)
+
+
+@shared_task(name="envtax.measure")
+def measure(run_id: str) -> None:
+    run = Run.objects.filter(pk=run_id, status=Run.Status.QUEUED).first()
+    if run and not shutting_down.is_set():
+        with suppress(HostBusy):
+            with host_lock() as lock:
+                execute(run, lock, shutting_down)
+            _look_for_work()
+
+
+@shared_task(name="envtax.queue_scheduled_runs")
+def queue_scheduled_runs() -> None:
+    for run in queue_due_runs():
+        enqueue(run)
+
+
+def _look_for_work() -> None:
+    for run in runs_waiting_for(settings.ENVTAX_HOST)[:1]:
+        _nudge(settings.ENVTAX_HOST, run)
+
+
+@signals.celeryd_after_setup.connect
+def _listen_to_own_queue(instance: Any, **_: Any) -> None:
+    instance.app.amqp.queues.select_add(queue_of(settings.ENVTAX_HOST))
+
+
+@signals.worker_ready.connect
+def _start_caretaker(**_: Any) -> None:
+    Thread(target=Caretaker(_look_for_work).serve, args=(shutting_down,), daemon=True).start()
+
+
+@signals.worker_shutting_down.connect
+def _stop_running_run(**_: Any) -> None:
+    shutting_down.set()
+
+
+@signals.worker_shutdown.connect
+def _sign_off(**_: Any) -> None:
+    with suppress(DatabaseError):
+        sign_off()
