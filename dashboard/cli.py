@@ -1,10 +1,94 @@
-"""The `envtax` program."""
+"""The `envtax` program: our commands, and behind them Django's own."""
 
 import os
+import sys
+from importlib.metadata import version
+from typing import NoReturn
 
-from django.core.management import execute_from_command_line
+import django
+import typer
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import (
+    CommandError,
+    call_command,
+    execute_from_command_line,
+    get_commands,
+    load_command_class,
+)
+from django.db import OperationalError
+
+from dashboard.services.engine import follow_private_engine
+from measurements.errors import InputError
+from workers.drivers.contract import DriverError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+DATABASE_LEFT_AS_IT_IS = (
+    *("check", "help", "version", "doctor", "image", "dbshell"),
+    *("makemigrations", "migrate", "showmigrations", "sqlmigrate", "squashmigrations"),
+)
 
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
-    execute_from_command_line()
+    try:
+        _run(sys.argv[1:])
+        sys.stdout.flush()
+    except (InputError, ImproperlyConfigured) as error:
+        _fail(str(error), BAD_INPUT)
+    except CommandError as error:
+        if isinstance(error.__cause__, typer.Exit):
+            sys.exit(error.returncode)
+        _fail(getattr(error.__cause__, "format_message", error.__str__)(), BAD_INPUT)
+    except OperationalError as error:
+        _fail(f"the database cannot be used: {error}", BAD_INPUT)
+    except BrokenPipeError:
+        # Python flushes standard output again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (DriverError, OSError) as error:
+        _fail(str(error), 1)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"envtax: {' '.join(message.split())}", file=sys.stderr)
+    sys.exit(status)
+
+
+def _run(arguments: list[str]) -> None:
+    if arguments == ["--version"]:
+        return print(version("envtax"))
+    django.setup()
+    commands = get_commands()
+    if arguments in ([], ["--help"], ["-h"]):
+        return _print_usage([name for name, app in commands.items() if app == "dashboard"])
+    name = arguments[0].replace("-", "_")
+    if name not in commands and name not in ("help", "version"):
+        raise InputError(f"no command is called {arguments[0]!r}; see envtax --help")
+    _require_text(arguments)
+    follow_private_engine()
+    if name not in DATABASE_LEFT_AS_IT_IS and "--help" not in arguments:
+        from dashboard.installation import ensure_ready  # needs Django set up
+
+        ensure_ready()
+    if commands.get(name) == "dashboard":
+        sys.argv[0] = "envtax"
+        call_command(name, *arguments[1:])
+    else:
+        execute_from_command_line(["envtax", *arguments])
+    return None
+
+
+def _require_text(arguments: list[str]) -> None:
+    for argument in arguments:
+        if any("\udc80" <= character <= "\udcff" for character in argument):
+            raise InputError(f"the argument {argument!r} is not valid text in this locale")
+
+
+def _print_usage(names: list[str]) -> None:
+    print("Usage: envtax COMMAND [--help]\n")
+    for name in sorted(names):
+        summary = str(load_command_class("dashboard", name).help).partition(". ")[0].removesuffix(".")
+        print(f"  {name.replace('_', '-'):9} {summary}")
+    print("\nDjango's own commands work too: envtax help")

@@ -1,0 +1,40 @@
+"""Brings the database up to date, so that no command needs a set-up step."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from filelock import FileLock
+
+from measurements.claims.loading import install_claims
+from workers.runs.backends import install_built_in_backends
+
+# Any number that other programs in the same database are unlikely to lock: "envtax" in ASCII.
+ADVISORY_LOCK = 0x656E76746178
+
+
+def ensure_ready() -> None:
+    with _alone():
+        executor = MigrationExecutor(connection)
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            call_command("migrate", verbosity=0, interactive=False)
+        install_built_in_backends()
+        install_claims()
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    """Web, worker and beat often start together, and not always on one host."""
+    if connection.vendor != "postgresql":
+        with FileLock(settings.ENVTAX_HOME / "migrate.lock"):
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [ADVISORY_LOCK])
+        try:
+            yield
+        finally:
+            cursor.execute("SELECT pg_advisory_unlock(%s)", [ADVISORY_LOCK])

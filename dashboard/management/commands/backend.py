@@ -1,0 +1,123 @@
+import sys
+from functools import partial
+from typing import Annotated
+
+from django_typer.management import TyperCommand, command
+from typer import Argument, Exit, Option
+
+from dashboard.reports.run import cannot_run
+from dashboard.reports.text import as_text, printable, table
+from dashboard.terminal.interruption import stop_on_signal, when_free
+from measurements.errors import InputError
+from measurements.models import Backend, Run
+from workers.drivers.contract import Family
+from workers.drivers.registry import driver_class, driver_names
+from workers.probes.events import Activity, Event, Finding
+from workers.probes.stopwatch import Halted
+from workers.runs.backends import find_backend, save_backend
+from workers.runs.conformance import check_backend
+
+
+class Command(TyperCommand):
+    help = "Add, list, check and remove the backends that can be measured."
+
+    @command()
+    def add(
+        self,
+        name: str,
+        driver: Annotated[str, Option(help=f"One of {', '.join(driver_names())}.")],
+        pairs: Annotated[
+            list[str] | None, Option("--set", metavar="KEY=VALUE", help="See `envtax backend drivers`.")
+        ] = None,
+        system: Annotated[str, Option(help="The system behind it, such as AgentENV.")] = "",
+        hardware: Annotated[str, Option(help="What a remote backend runs on.")] = "",
+    ) -> None:
+        """Name a driver with its options."""
+        save_backend(Backend(name=name, driver=driver, system=system, hardware=hardware), _parse(pairs or []))
+        self.stdout.write(f"Added {name}.")
+
+    @command(name="list")
+    def list_backends(self) -> None:
+        """Show each backend with the state of its last check."""
+        rows = [(each.name, each.driver, _family(each), _state(each)) for each in Backend.objects.all()]
+        self.stdout.write(as_text(table(["backend", "driver", "family", "last check"], rows)))
+
+    @command()
+    def drivers(self) -> None:
+        """Show each installed driver with its options."""
+        for name in driver_names():
+            try:
+                driver = driver_class(name)
+            except InputError as error:
+                self.stdout.write(str(error))
+                continue
+            self.stdout.write(f"{name}: {(driver.__doc__ or '').strip().partition(chr(10))[0]}")
+            options = [
+                ("", key, "required" if field.is_required() else "optional", field.description or "")
+                for key, field in driver.options_type.model_fields.items()
+            ]
+            if options:
+                self.stdout.write(as_text(table(["", "option", "", "meaning"], options)))
+
+    @command(name="check")
+    def check_backends(
+        self, names: Annotated[list[str] | None, Argument(help="By default, every backend.")] = None
+    ) -> None:
+        """Start real sandboxes and hold them to the driver contract. Exits 1 if a backend fails."""
+        backends = [find_backend(name) for name in names] if names else list(Backend.objects.all())
+        failed = False
+        with stop_on_signal() as stop:
+            for backend in backends:
+                try:
+                    answer = when_free(partial(check_backend, backend, stop, self._show), stop)
+                except Halted:
+                    raise KeyboardInterrupt from None
+                failed |= bool(answer.problem)
+                verdict = cannot_run(answer.problem, answer.remedy) if answer.problem else "conforms"
+                self.stdout.write(printable(f"{backend.name} {verdict}"))
+        if failed:
+            raise Exit(1)
+
+    @command()
+    def remove(self, name: str) -> None:
+        """Forget a backend and its key. Its results stay."""
+        backend = find_backend(name)
+        if backend.built_in:
+            raise InputError(f"{name} is built in, and cannot be removed")
+        if active := backend.participants.filter(run__status__in=Run.ACTIVE).first():
+            raise InputError(f"run {active.run} still needs {name}; wait for it, or cancel it")
+        backend.delete()
+        self.stdout.write(f"Removed {name}. Its results stay.")
+
+    def _show(self, event: Event) -> None:
+        if isinstance(event, Activity):
+            print(printable(event.text), file=sys.stderr)
+        elif isinstance(event, Finding):
+            detail = f": {event.detail}" if event.detail else ""
+            self.stdout.write(printable(f"  {event.outcome:13} {event.point}{detail}"))
+
+
+def _parse(pairs: list[str]) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise InputError("--set takes KEY=VALUE, but one of them has no '='")
+        if key in values:
+            raise InputError(f"--set gives {key!r} twice")
+        values[key] = value
+    return values
+
+
+def _family(backend: Backend) -> str:
+    try:
+        reference = driver_class(backend.driver).family is Family.REFERENCE
+    except InputError:
+        return "unknown"
+    return "our reference" if reference else "real"
+
+
+def _state(backend: Backend) -> str:
+    if backend.checked_at is None:
+        return "not checked yet"
+    return cannot_run(backend.problem, backend.remedy) if backend.problem else "can run"

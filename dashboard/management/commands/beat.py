@@ -1,0 +1,13 @@
+from django_typer.management import TyperCommand
+
+from dashboard.celery import app
+from dashboard.services.children import end_with_supervisor
+
+
+class Command(TyperCommand):
+    help = "Run Celery beat, which queues scheduled runs. One is enough for an installation."
+
+    def handle(self) -> None:
+        end_with_supervisor()
+        # Schedules are in the database, so beat needs no file of its own.
+        app.start(["--quiet", "beat", "--scheduler", "celery.beat:Scheduler"])

@@ -1,0 +1,92 @@
+import json
+import sys
+from contextlib import ExitStack
+from functools import partial
+from typing import Annotated
+
+from django.conf import settings
+from django.db import transaction
+from django_typer.management import TyperCommand
+from typer import Argument, Exit, Option
+
+from dashboard.reports.run import backends_without_result, run_report
+from dashboard.terminal.interruption import stop_on_signal, when_free
+from dashboard.terminal.progress import progress_display
+from measurements.errors import InputError
+from measurements.models import Run
+from workers.lab.images.library import Library
+from workers.lab.store import DEFAULT_LINK
+from workers.probes.suites import load_suite
+from workers.runs.backends import find_backend, open_driver
+from workers.runs.execution import execute
+from workers.runs.host_lock import host_lock
+from workers.runs.requests import RunRequest, cancel, create_run
+from workers.tasks import enqueue
+
+
+class Command(TyperCommand):
+    help = "Run a suite on some backends. Exits 1 if one could not run or had no successful trial."
+
+    def handle(
+        self,
+        backends: Annotated[list[str], Argument(metavar="BACKEND...", help="See `envtax backend list`.")],
+        suite: Annotated[str, Option(help="quick, standard, or a TOML file.")] = "quick",
+        scenario: Annotated[list[str] | None, Option(help="Only these, listed in the suite or not.")] = None,
+        trials: Annotated[int | None, Option(help="Rounds of each scenario: trials, or bursts.")] = None,
+        image: Annotated[str | None, Option(help="See `envtax image list`.")] = None,
+        link: Annotated[str, Option(help="The store's limit, or `unlimited`.")] = str(DEFAULT_LINK),
+        seed: Annotated[int | None, Option(help="Fixes the order of turns and the images sampled.")] = None,
+        queue: Annotated[bool, Option("--queue", help="Hand the run to a Celery worker.")] = False,
+        as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    ) -> None:
+        request = RunRequest(
+            backends=backends,
+            suite=suite,
+            scenarios=scenario or [],
+            trials=trials,
+            image=image,
+            link=link,
+            seed=seed,
+        )
+        _refuse_bad_request(request, measured_here=not queue)
+        if queue:
+            run = create_run(request)
+            enqueue(run)
+            print("Queued. `envtax up` or `envtax worker` will measure it.", file=sys.stderr)
+        else:
+            run = _measure_here(request)
+        failed = [] if queue else backends_without_result(run)
+        if as_json:
+            answer = {"run": str(run.pk), "status": run.status, "error": run.error, "without_result": failed}
+            self.stdout.write(json.dumps(answer))
+        else:
+            self.stdout.write(run_report(run))
+        if failed:
+            print(f"No successful trial: {', '.join(failed)}.", file=sys.stderr)
+        if failed or run.status not in (Run.Status.QUEUED, Run.Status.FINISHED):
+            raise Exit(1)
+
+
+def _refuse_bad_request(request: RunRequest, measured_here: bool) -> None:
+    """Before any wait for the host."""
+    with transaction.atomic():
+        create_run(request)
+        transaction.set_rollback(True)
+    if measured_here and any(open_driver(find_backend(name)).uses_store for name in request.backends):
+        wanted = [request.image] if request.image else load_suite(request.suite).images.names
+        known = set(Library(settings.IMAGE_LIBRARY).names())
+        if missing := [name for name in wanted if name not in known]:
+            raise InputError(f"no image is called {missing[0]!r}; add it with envtax image add")
+
+
+def _measure_here(request: RunRequest) -> Run:
+    with stop_on_signal() as stop, ExitStack() as stack:
+        # The run is made under the lock, so that a worker on this host cannot take it from us.
+        lock = when_free(lambda: stack.enter_context(host_lock()), stop)
+        run = create_run(request, host=settings.ENVTAX_HOST)
+        try:
+            with progress_display() as watch:
+                when_free(partial(execute, run, lock, stop, watch), stop)
+        finally:
+            cancel(run)  # in case it never left the queue
+    return run

@@ -1,0 +1,127 @@
+import os
+import socket
+import sys
+import time
+from contextlib import ExitStack
+from http.client import HTTPConnection
+from threading import Event
+from typing import Annotated
+
+import psutil
+from django.conf import settings
+from django.contrib.auth.models import User
+from django_typer.management import TyperCommand
+from filelock import FileLock, Timeout
+from typer import Option
+
+from dashboard.pages.sign_in import sign_in_path
+from dashboard.reports.run import cannot_run
+from dashboard.reports.text import printable
+from dashboard.services.children import Child
+from dashboard.services.engine import private_engine
+from dashboard.terminal.interruption import stop_on_signal
+from measurements.errors import InputError
+from measurements.models import Backend, Run
+from workers.drivers.contract import DriverError
+from workers.runs.backends import check_here, record_check
+from workers.runs.requests import RunRequest, create_run
+
+WEB_START_SECONDS = 60
+# A child that dies sooner than this after its start would only die again.
+STEADY_SECONDS = 10
+
+
+class Command(TyperCommand):
+    help = "Serve the dashboard, with a worker and beat. On an empty database, measure what can run here."
+
+    def handle(
+        self,
+        port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+        host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+        no_measure: Annotated[bool, Option("--no-measure", help="Queue no first run.")] = False,
+        private_docker: Annotated[
+            bool, Option("--private-docker", help="Start a Docker Engine of our own. Needs root.")
+        ] = False,
+    ) -> None:
+        with stop_on_signal() as stop, ExitStack() as stack:
+            try:
+                stack.enter_context(FileLock(settings.ENVTAX_HOME / "up.lock", timeout=0))
+            except Timeout:
+                raise InputError(f"envtax up is already running on {settings.ENVTAX_HOME}") from None
+            children = [self._serve(host, port, stack)]
+            if private_docker and not stop.is_set():
+                try:
+                    stack.enter_context(private_engine())
+                except DriverError as error:
+                    _say(f"No private Docker Engine: {error}")
+            if not stop.is_set():
+                children += [stack.enter_context(Child(name)) for name in ("worker", "beat")]
+                _check_backends(queue_run=not no_measure and not Run.objects.exists())
+                _keep_alive(children, stop)
+            _say("Stopping, and removing any sandboxes.")
+
+    def _serve(self, host: str, port: int, stack: ExitStack) -> Child:
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            listener = stack.enter_context(socket.create_server((host, port), family=family))
+        except OSError as error:
+            raise InputError(f"cannot listen on {host} port {port}: {error.strerror}; try --port") from None
+        address, port = listener.getsockname()[:2]
+        address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+        if host != "127.0.0.1":
+            os.environ.setdefault("ALLOWED_HOSTS", ",".join(_names_of_this_host(host)))
+        descriptor = listener.fileno()
+        web = Child("web", "--bind", f"fd://{descriptor}", "--processes", "1", pass_fds=[descriptor])
+        stack.enter_context(web)
+        probe = HTTPConnection(address, port, timeout=WEB_START_SECONDS)
+        probe.request("HEAD", "/method/")
+        probe.getresponse().close()
+        url = f"http://{_bracketed(address)}:{port}"
+        print(f"envtax is at {url}/", flush=True)
+        if not any(user.has_usable_password() for user in User.objects.filter(is_superuser=True)):
+            _say(f"Sign in as staff, once, within an hour: {url}{sign_in_path()}")
+        return web
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def _bracketed(address: str) -> str:
+    return f"[{address}]" if ":" in address else address
+
+
+def _names_of_this_host(host: str) -> list[str]:
+    addresses = [
+        each.address
+        for interface in psutil.net_if_addrs().values()
+        for each in interface
+        if each.family in (socket.AF_INET, socket.AF_INET6)
+    ]
+    return ["localhost", socket.gethostname(), *map(_bracketed, [host, *addresses])]
+
+
+def _check_backends(queue_run: bool) -> None:
+    backends = Backend.objects.all() if queue_run else Backend.objects.filter(built_in=True)
+    checks = [check_here(backend) for backend in backends]
+    for check in checks:
+        record_check(check)
+        if check.problem:
+            _say(printable(f"{check.backend} {cannot_run(check.problem, check.remedy)}"))
+    if queue_run and (able := [check.backend for check in checks if not check.problem]):
+        # The worker finds it as it starts.
+        create_run(RunRequest(backends=able), host=settings.ENVTAX_HOST)
+        _say(f"Measuring {', '.join(able)}. The page fills in as the run goes on; Ctrl-C stops it all.")
+
+
+def _keep_alive(children: list[Child], stop: Event) -> None:
+    started = dict.fromkeys(children, time.monotonic())
+    while not stop.wait(1):
+        for child in children:
+            if (status := child.exit_status) is None:
+                continue
+            if time.monotonic() - started[child] < STEADY_SECONDS:
+                raise DriverError(f"the {child.name} process ended at once, with status {status}")
+            _say(f"The {child.name} process ended with status {status}; starting it again.")
+            child.start()
+            started[child] = time.monotonic()

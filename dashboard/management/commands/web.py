@@ -1,0 +1,50 @@
+import os
+from typing import Annotated, Any
+
+from django.db import connections
+from django.urls import get_resolver
+from django_typer.management import TyperCommand
+from gunicorn.app.base import BaseApplication
+from typer import Option
+
+from dashboard.services.children import end_with_supervisor
+from dashboard.wsgi import application
+
+THREADS = 8
+# Pages may wait; a timed sandbox on the same host must not.
+NICENESS_BESIDE_A_WORKER = 10
+
+
+class _Server(BaseApplication):  # type: ignore[misc]
+    def __init__(self, **options: Any) -> None:
+        self._options = options
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        return application
+
+
+class Command(TyperCommand):
+    help = "Serve the dashboard alone. It needs no privileges."
+
+    def handle(
+        self,
+        bind: Annotated[str, Option(help="HOST:PORT, or unix:PATH.")] = "127.0.0.1:8000",
+        processes: Annotated[int, Option(min=1, max=256)] = 2,
+    ) -> None:
+        get_resolver().check()  # loads every page once, before the processes are forked
+        connections.close_all()
+        if end_with_supervisor():
+            os.nice(NICENESS_BESIDE_A_WORKER)
+        _Server(
+            bind=bind,
+            workers=processes,
+            threads=THREADS,
+            loglevel="warning",
+            graceful_timeout=2,
+            control_socket_disable=True,
+        ).run()

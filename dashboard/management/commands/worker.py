@@ -1,0 +1,18 @@
+import os
+
+from django.conf import settings
+from django_typer.management import TyperCommand
+
+from dashboard.celery import app
+from dashboard.services.children import end_with_supervisor
+
+
+class Command(TyperCommand):
+    help = "Run a Celery worker, which measures queued runs on this host."
+
+    def handle(self) -> None:
+        end_with_supervisor()
+        # Most reference backends need root, and messages are JSON that holds only IDs.
+        os.environ["C_FORCE_ROOT"] = "1"
+        name = f"envtax@{settings.ENVTAX_HOST}"
+        app.start(["--quiet", "worker", "--hostname", name, "--without-mingle", "--without-gossip"])
