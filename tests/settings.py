@@ -5,13 +5,19 @@ import os
 import shutil
 import tempfile
 
+from tests.support.servers import Postgres
+
 os.environ["ENVTAX_HOME"] = _home = tempfile.mkdtemp(prefix="envtax-test-")
 atexit.register(shutil.rmtree, _home, ignore_errors=True)
 # Tests reach only servers that they started, whatever the developer's shell points at.
 for _name in ("DOCKER_HOST", "CELERY_BROKER_URL", "E2B_API_KEY", "E2B_API_URL"):
     os.environ.pop(_name, None)
 os.environ["DOCKER_HOST"] = f"unix://{_home}/no-engine.sock"
-os.environ["DATABASE_URL"] = os.environ.get("ENVTAX_TEST_DATABASE_URL", "")
+os.environ["DATABASE_URL"] = ""
+if os.environ.get("ENVTAX_TEST_DATABASE") == "postgresql":
+    _server = Postgres().__enter__()
+    atexit.register(_server.__exit__)
+    os.environ["DATABASE_URL"] = _server.url()
 
 from dashboard.settings import *  # noqa: E402, F403
 from dashboard.settings import DATABASES  # noqa: E402

@@ -1,0 +1,88 @@
+"""An installation of envtax in a folder of its own, driven through its real command."""
+
+import csv
+import io
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from tests.support.servers import wait_until
+
+ENVTAX = str(Path(sys.executable).with_name("envtax"))
+
+
+class Installation:
+    def __init__(self, home, **environment):
+        self.home = Path(home)
+        self.home.mkdir(parents=True, exist_ok=True)
+        self.environment = {
+            **os.environ,
+            "DJANGO_SETTINGS_MODULE": "dashboard.settings",
+            "ENVTAX_HOME": str(home),
+            "DATABASE_URL": "",
+            **environment,
+        }
+        self._started = []
+
+    def share_images(self, library):
+        """Spares the test a build of the standard image."""
+        library.get("standard")
+        (self.home / "images").symlink_to(library.folder)
+
+    def run(self, *arguments, status=0):
+        done = subprocess.run(
+            [ENVTAX, *map(str, arguments)], env=self.environment, capture_output=True, text=True, timeout=600
+        )
+        assert done.returncode == status, done.stderr + done.stdout
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    def json(self, *arguments, status=0):
+        return json.loads(self.run(*arguments, "--json", status=status).stdout)
+
+    def export(self, *arguments):
+        return list(csv.DictReader(io.StringIO(self.run("export", *arguments).stdout)))
+
+    def start(self, *arguments):
+        """In the background, as the leader of a process group. `.log` is the file with its output."""
+        log = self.home / f"{arguments[0]}-{len(self._started)}.log"
+        with log.open("w") as output:
+            process = subprocess.Popen(
+                [ENVTAX, *map(str, arguments)],
+                env=self.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        process.log = log
+        self._started.append(process)
+        return process
+
+    def up(self, *arguments):
+        """`.url` is the address that it printed, without the last slash."""
+        process = self.start("up", "--port", "0", *arguments)
+
+        def address():
+            assert process.poll() is None, process.log.read_text()
+            return re.search(r"envtax is at (\S+)/\n", process.log.read_text())
+
+        process.url = wait_until(address, "the dashboard's address")[1]
+        return process
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for process in self._started:
+            process.send_signal(signal.SIGTERM)
+        for process in self._started:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(120)
+            process.kill()
+            process.wait()
