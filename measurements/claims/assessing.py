@@ -1,0 +1,100 @@
+"""Computes a claim's judgement, and stores it with the citations that hold its evidence in place."""
+
+from collections.abc import Sequence
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from measurements.claims.citations import cite
+from measurements.claims.evidence import findings_in, follow
+from measurements.claims.models import Assessment, Claim, ClaimTest
+from measurements.claims.verdicts import Judgement, Verdict, combine
+from measurements.models import Run, Series
+
+
+def judge(claim: Claim) -> tuple[Judgement, set[int]]:
+    """The judgement as the evidence now stands, and the series that it rests on. Stores nothing."""
+    tests = list(claim.tests.all())
+    if not all(map(_is_well_formed, tests)):
+        return Judgement(verdict=Verdict.INCONCLUSIVE, reason="One of its tests is malformed."), set()
+    sums = [test for test in tests if test.kind == test.Kind.SUM]
+    measured = [test for test in tests if test.kind != test.Kind.SUM]
+    runs = list(Run.objects.filter(pins__claim=claim).order_by("-created_at", "pk"))
+
+    if runs:
+        findings = [finding for run in runs for finding in findings_in(run, measured, pinned=True)]
+    else:
+        findings = follow(claim, measured) if measured else []
+    cited = {reading.series for finding in findings for reading in finding.readings}
+    # A pinned run that no test looks into is cited whole.
+    whole = {run.pk for run in runs} - {finding.run for finding in findings}
+    cited.update(
+        Series.objects.filter(participant__run__in=whole, unsupported="").values_list("pk", flat=True)
+    )
+
+    if wrong := [test for test in sums if not test.adds_up]:
+        reason = f"The source disagrees with itself: {_arithmetic(wrong)}."
+        return Judgement(verdict=Verdict.INCONCLUSIVE, reason=reason, findings=tuple(findings)), cited
+    if findings:
+        return combine(findings, len(measured)), cited
+    if runs:
+        reason = (
+            "Its tests fit nothing in the pinned runs." if measured else "It has no test for runs to decide."
+        )
+        return Judgement(verdict=Verdict.INCONCLUSIVE, reason=reason), cited
+    if measured:
+        reason = "No run fits its test yet."
+    elif sums:
+        reason = (
+            f"The parts add up: {_arithmetic(sums)}. That checks the source's arithmetic, not the system."
+        )
+    else:
+        reason = "It has no test that envtax can run."
+    return Judgement(verdict=Verdict.CITED, reason=reason), cited
+
+
+def reassess(claim_id: int) -> None:
+    with transaction.atomic():
+        # Locked, so that of two runs that end together the later judgement is the one kept.
+        claim = Claim.objects.select_for_update().filter(pk=claim_id).first()
+        if claim is None:
+            return
+        if claim.status == Claim.Status.RETRACTED:
+            claim.citations.all().delete()
+            Assessment.objects.filter(claim=claim).delete()
+            return
+        judgement, cited = judge(claim)
+        cite(claim, cited)
+        stored = {"stored_judgement": judgement.model_dump(mode="json")}
+        Assessment.objects.update_or_create(claim=claim, defaults=stored)
+
+
+def reassess_all() -> None:
+    for claim_id in Claim.objects.values_list("pk", flat=True):
+        reassess(claim_id)
+
+
+def reassess_after(run: Run) -> None:
+    """Only the claims with a test of a scenario that the run holds, and those that pin it."""
+    scenarios = Series.objects.filter(participant__run=run).values("scenario")
+    tested = ClaimTest.objects.filter(scenario__in=scenarios).exclude(kind=ClaimTest.Kind.SUM)
+    for claim_id in sorted(
+        {*tested.values_list("claim", flat=True), *run.pins.values_list("claim", flat=True)}
+    ):
+        reassess(claim_id)
+
+
+def _is_well_formed(test: ClaimTest) -> bool:
+    try:
+        test.full_clean(exclude=["claim"], validate_unique=False, validate_constraints=False)
+    except ValidationError:
+        return False
+    return True
+
+
+def _arithmetic(sums: Sequence[ClaimTest]) -> str:
+    return "; ".join(
+        f"{' + '.join(f'{part:,}' for part in test.parts)} = {sum(test.parts):,}"
+        + ("" if test.adds_up else f", not {test.value:,.15g}")
+        for test in sums
+    )

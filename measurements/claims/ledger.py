@@ -1,0 +1,123 @@
+"""Every published claim with its figures, verdict and evidence digests, as typed data."""
+
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import Prefetch, QuerySet
+from django.utils import timezone
+from pydantic import BaseModel
+
+from measurements.claims.models import Citation, Claim, Source
+from measurements.claims.verdicts import Finding, Judgement, Verdict, is_stale
+
+UNJUDGED = Judgement(verdict=Verdict.CITED, reason="It has not been judged yet.")
+
+
+class LedgerSource(BaseModel):
+    role: str
+    kind: str
+    title: str
+    read: str
+    url: str
+    section: str
+    says: str
+    commit: str
+    path: str
+    line: int | None
+    command: str
+    output: str
+
+
+class LedgerEvidence(BaseModel):
+    """One cited series."""
+
+    run: UUID
+    series: int
+    backend: str
+    family: str
+    attested: bool
+    origin: str
+    case: str
+    digest: str
+    measured_at: datetime
+    stale: bool
+    pinned: bool
+
+
+class LedgerClaim(BaseModel):
+    slug: str
+    system: str
+    publisher: str
+    statement: str
+    conditions: str
+    difference: str
+    verdict: Verdict
+    reason: str
+    figures: list[Finding]
+    sources: list[LedgerSource]
+    evidence: list[LedgerEvidence]
+
+    @property
+    def reads(self) -> list[str]:
+        """How directly the claim itself was read."""
+        return list(dict.fromkeys(each.read for each in self.sources if each.role == Source.Role.CLAIM))
+
+    @property
+    def stale(self) -> bool:
+        return any(each.stale for each in self.evidence)
+
+
+class Ledger(BaseModel):
+    claims: list[LedgerClaim]
+
+
+def ledger() -> Ledger:
+    return Ledger(claims=[entry_of(claim) for claim in with_parts(Claim.objects.published())])
+
+
+def with_parts(claims: QuerySet[Claim]) -> QuerySet[Claim]:
+    """Fetches all that `entry_of` reads, in a fixed number of queries and without a summary."""
+    citations = Citation.objects.select_related("series__participant__run").defer("series__stored_summary")
+    return claims.select_related("assessment").prefetch_related(
+        "sources", "pins", Prefetch("citations", citations)
+    )
+
+
+def entry_of(claim: Claim) -> LedgerClaim:
+    judgement = claim.assessment.judgement if hasattr(claim, "assessment") else UNJUDGED
+    return LedgerClaim(
+        slug=claim.slug,
+        system=claim.system,
+        publisher=claim.publisher,
+        statement=claim.statement,
+        conditions=claim.conditions,
+        difference=claim.difference,
+        verdict=judgement.verdict,
+        reason=judgement.reason,
+        figures=list(judgement.findings),
+        sources=[_source(source) for source in claim.sources.all()],
+        evidence=[_evidence(citation, pinned=bool(claim.pins.all())) for citation in claim.citations.all()],
+    )
+
+
+def _source(source: Source) -> LedgerSource:
+    return LedgerSource.model_validate(source, from_attributes=True).model_copy(update={"url": source.link})
+
+
+def _evidence(citation: Citation, pinned: bool) -> LedgerEvidence:
+    participant = citation.series.participant
+    run = participant.run
+    measured_at = run.finished_at or run.created_at
+    return LedgerEvidence(
+        run=run.pk,
+        series=citation.series_id,
+        backend=participant.name,
+        family=participant.family,
+        attested=participant.attested,
+        origin=run.origin,
+        case=str(citation.series.case),
+        digest=citation.digest,
+        measured_at=measured_at,
+        stale=is_stale(measured_at, timezone.now()),
+        pinned=pinned,
+    )

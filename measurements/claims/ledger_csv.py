@@ -1,0 +1,61 @@
+"""The ledger as CSV: a row for each figure, or one for a claim that has none."""
+
+from collections.abc import Iterator
+
+from measurements.claims.ledger import Ledger, LedgerClaim
+from measurements.claims.verdicts import Finding
+from measurements.formats.cells import BYTE_ORDER_MARK, cells
+
+COLUMNS = (
+    *("slug", "system", "statement", "verdict", "reason", "read", "sources", "conditions", "difference"),
+    *("test", "unit", "claimed", "claimed_value", "value", "low", "high", "figure_verdict", "profile"),
+    *("backend", "family", "origin", "case", "against", "runs", "stale", "digests"),
+)
+
+
+def ledger_as_csv(ledger: Ledger) -> bytes:
+    rows = [
+        COLUMNS,
+        *([row.get(name) for name in COLUMNS] for claim in ledger.claims for row in _rows(claim)),
+    ]
+    return BYTE_ORDER_MARK + "".join(f"{cells(row)}\n" for row in rows).encode()
+
+
+def _rows(claim: LedgerClaim) -> Iterator[dict[str, object]]:
+    about = dict(claim) | {
+        "read": " ".join(claim.reads),
+        "sources": " ".join(source.url for source in claim.sources if source.url),
+    }
+    for figure in claim.figures:
+        yield about | _figure(figure) | _evidence(claim, [reading.series for reading in figure.readings])
+    if not claim.figures:
+        yield about | _evidence(claim, [each.series for each in claim.evidence])
+
+
+def _figure(figure: Finding) -> dict[str, object]:
+    return dict(figure.ours) | {
+        "test": figure.label,
+        "unit": figure.unit,
+        "claimed": figure.claimed.wording,
+        "claimed_value": figure.claimed.value,
+        "figure_verdict": figure.verdict,
+        "profile": figure.profile,
+        "backend": figure.subject.backend,
+        "case": figure.subject.case,
+        "against": figure.against,
+    }
+
+
+def _evidence(claim: LedgerClaim, series_ids: list[int]) -> dict[str, object]:
+    """The digests come in the order of `series_ids`: the backend's, then its baseline's."""
+    by_series = {each.series: each for each in claim.evidence}
+    cited = [by_series[series_id] for series_id in series_ids if series_id in by_series]
+    if not cited:
+        return {}
+    return {
+        "family": cited[0].family if claim.figures else "",
+        "origin": " ".join(dict.fromkeys(each.origin for each in cited)),
+        "runs": " ".join(dict.fromkeys(str(each.run) for each in cited)),
+        "stale": any(each.stale for each in cited),
+        "digests": " ".join(each.digest for each in cited),
+    }

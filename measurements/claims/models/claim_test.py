@@ -1,0 +1,144 @@
+from collections.abc import Iterator
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MinValueValidator
+from django.db import models
+from pydantic import ValidationError as SchemaError
+from simple_history.models import HistoricalRecords
+
+from measurements.claims.models.claim import Claim
+from measurements.claims.verdicts import Unit
+from measurements.errors import InputError
+from measurements.models.backend import NAME_LENGTH
+from measurements.samples import CACHES, METRICS, PART_OF, SCENARIOS
+from measurements.tax import Profile
+
+TIMES = {**{metric: metric for metric in METRICS}, "trial": "a whole trial's time"}
+SIZES = {
+    "bytes_fetched": "bytes fetched",
+    "bytes_published": "bytes published",
+    "image_share": "share of the image fetched",
+}
+SHARES = {"tax": "environment tax", "startup_share": "startup's share of an iteration"}
+MEASURES = TIMES | SIZES | SHARES
+_HAVE_VARIANTS = ("steady", "quota", "boot")
+
+
+def _choices(names: tuple[str, ...]) -> list[tuple[str, str]]:
+    return [(name, name) for name in names]
+
+
+class ClaimTest(models.Model):
+    """What samples would have to show. It is data: no part of it is ever run."""
+
+    class Kind(models.TextChoices):
+        THRESHOLD = "threshold", "a measure against a threshold"
+        RATIO = "ratio", "a ratio: the baseline's median over the backend's"
+        TAX = "tax", "a share of an iteration"
+        SUM = "sum", "parts that must add up"
+
+    claim = models.ForeignKey(Claim, models.CASCADE, related_name="tests")
+    kind = models.CharField(max_length=10, choices=Kind)
+    measure = models.CharField(max_length=20, blank=True, choices=MEASURES)
+    statistic = models.CharField(max_length=6, default="median", choices=_choices(("median", "p95", "p99")))
+    side = models.CharField(max_length=5, default="below", choices=_choices(("below", "above")))
+    value = models.FloatField(
+        null=True,
+        blank=True,
+        help_text="In milliseconds or bytes; a share as a fraction of 1; a sum's total.",
+    )
+    other_end = models.FloatField(null=True, blank=True, help_text="Of a claimed range. Shown, not judged.")
+    wording = models.CharField(max_length=60, blank=True, help_text="Their figure, if the value misleads.")
+
+    scenario = models.CharField(max_length=20, default="warm", choices=_choices(SCENARIOS))
+    cache = models.CharField(max_length=4, default="warm", choices=_choices(CACHES))
+    concurrency = models.PositiveIntegerField(
+        null=True, blank=True, validators=[MinValueValidator(1)], help_text="Blank for the highest measured."
+    )
+    variant = models.CharField(max_length=40, blank=True)
+    backend = models.CharField(
+        max_length=NAME_LENGTH, blank=True, help_text="Blank for any backend of the claim's system."
+    )
+
+    baseline = models.CharField(max_length=NAME_LENGTH, blank=True, help_text="Blank for the same backend.")
+    baseline_cache = models.CharField(max_length=4, blank=True, choices=_choices(CACHES))
+    baseline_variant = models.CharField(max_length=40, blank=True)
+
+    inside_server = models.BooleanField(default=False, help_text="The publisher timed it inside the server.")
+    profile = models.JSONField(default=dict, blank=True, help_text='For a share, such as {"turns": 30}.')
+    parts = models.JSONField(default=list, blank=True, help_text="For a sum, such as [2, 3].")
+
+    history = HistoricalRecords()
+
+    class Meta:
+        ordering = ["id"]
+        verbose_name = "test"
+
+    def __str__(self) -> str:
+        return f"{self.kind} of {MEASURES.get(self.measure, 'parts')}"
+
+    @property
+    def has_baseline(self) -> bool:
+        return bool(self.baseline or self.baseline_cache or self.baseline_variant)
+
+    @property
+    def is_absolute_time(self) -> bool:
+        return self.kind == self.Kind.THRESHOLD and self.measure in TIMES
+
+    @property
+    def measured_unit(self) -> Unit:
+        if self.measure in TIMES:
+            return "ms"
+        return "share" if self.measure in (*SHARES, "image_share") else "bytes"
+
+    @property
+    def claimed_unit(self) -> Unit:
+        return "times" if self.kind == self.Kind.RATIO else self.measured_unit
+
+    @property
+    def adds_up(self) -> bool:
+        return bool(sum(self.parts) == self.value)
+
+    def clean(self) -> None:
+        # A form reads an emptied box as null.
+        self.profile, self.parts = self.profile or {}, self.parts or []
+        faults = dict(self._faults_of_sum() if self.kind == self.Kind.SUM else self._faults_of_measure())
+        for name in ("value", "other_end"):
+            number = getattr(self, name)
+            if number is not None and not 0 < number < float("inf"):
+                faults[name] = "Give a number above 0."
+        if faults:
+            raise ValidationError(faults)
+
+    def _faults_of_sum(self) -> Iterator[tuple[str, str]]:
+        if not (
+            isinstance(self.parts, list) and self.parts and all(type(each) is int for each in self.parts)
+        ):
+            yield "parts", "Give a list of whole numbers."
+        if self.value is None:
+            yield "value", "Give the total."
+
+    def _faults_of_measure(self) -> Iterator[tuple[str, str]]:
+        allowed = SHARES if self.kind == self.Kind.TAX else TIMES | SIZES
+        if self.measure not in allowed:
+            yield "measure", f"Choose one of: {', '.join(allowed.values())}."
+        if self.statistic != "median" and not (self.kind == self.Kind.THRESHOLD and self.measure in METRICS):
+            yield "statistic", "Only a threshold on a metric can use a percentile."
+        if self.value is None and self.kind != self.Kind.RATIO:
+            yield "value", "Give the claimed value."
+        if self.claimed_unit == "share" and max(self.value or 0, self.other_end or 0) > 1:
+            yield "value", "A share is a fraction of 1: write 9.1% as 0.091."
+        if self.scenario in CACHES and {self.cache, self.baseline_cache} - {self.scenario, ""}:
+            yield "cache", f"The {self.scenario} scenario has only a {self.scenario} cache."
+        if bool(self.variant) != (self.scenario in _HAVE_VARIANTS):
+            yield "variant", f"Needed under {', '.join(_HAVE_VARIANTS)}, and nowhere else."
+        if self.kind == self.Kind.RATIO and not self.has_baseline:
+            yield "baseline", "A ratio needs another backend, cache or variant."
+        if self.is_absolute_time and self.has_baseline:
+            yield "baseline", "An absolute time has no baseline. Use a ratio."
+        if self.inside_server and (not self.is_absolute_time or self.measure in (*PART_OF.values(), "trial")):
+            yield "inside_server", "This needs a threshold on one call alone, such as create or resume_call."
+        try:
+            Profile.model_validate(self.profile)
+        except SchemaError as error:
+            yield "profile", str(InputError.from_validation("profile", error))

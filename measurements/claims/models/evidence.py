@@ -1,0 +1,63 @@
+"""What a claim rests on. Curators choose pins; citations and assessments are computed."""
+
+from django.core.exceptions import ValidationError
+from django.db import models
+from simple_history.models import HistoricalRecords
+
+from measurements.claims.models.claim import Claim
+from measurements.claims.verdicts import Judgement, Verdict
+from measurements.models import Run, Series
+
+
+class Pin(models.Model):
+    """A run that a curator chose as evidence. A claim with none follows the newest run that fits."""
+
+    claim = models.ForeignKey(Claim, models.CASCADE, related_name="pins")
+    run = models.ForeignKey(Run, models.PROTECT, related_name="pins")
+
+    history = HistoricalRecords()
+
+    class Meta:
+        ordering = ["id"]
+        verbose_name = "pinned run"
+        constraints = [models.UniqueConstraint(fields=["claim", "run"], name="one_pin_per_run")]
+
+    def __str__(self) -> str:
+        return f"run {self.run_id.hex[:8]}"
+
+    def clean(self) -> None:
+        if Run.objects.filter(pk=self.run_id).exclude(status=Run.Status.FINISHED, pruned_at=None).exists():
+            raise ValidationError({"run": "Only a finished run that still has its samples is evidence."})
+
+
+class Citation(models.Model):
+    """A series that a verdict rests on, with the digest that its samples had when first cited."""
+
+    claim = models.ForeignKey(Claim, models.CASCADE, related_name="citations")
+    series = models.ForeignKey(Series, models.PROTECT, related_name="citations")
+    digest = models.CharField(max_length=71)
+
+    class Meta:
+        ordering = ["series_id"]
+        constraints = [models.UniqueConstraint(fields=["claim", "series"], name="one_citation_per_series")]
+
+    def __str__(self) -> str:
+        return self.digest
+
+
+class Assessment(models.Model):
+    """A claim's judgement, stored so that no page computes one."""
+
+    claim = models.OneToOneField(Claim, models.CASCADE, primary_key=True, related_name="assessment")
+    stored_judgement = models.JSONField()
+
+    def __str__(self) -> str:
+        return self.verdict
+
+    @property
+    def judgement(self) -> Judgement:
+        return Judgement.model_validate(self.stored_judgement)
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict(self.stored_judgement["verdict"])

@@ -1,0 +1,23 @@
+"""The command that would give a claim its evidence."""
+
+import shlex
+from collections.abc import Sequence
+
+from measurements.claims.models import ClaimTest
+
+PLACEHOLDER = "BACKEND"
+"""Stands for a backend that staff have attested to be the claim's system."""
+
+
+def measure_command(tests: Sequence[ClaimTest]) -> str:
+    """Blank where no test needs samples."""
+    tests = [test for test in tests if test.kind != ClaimTest.Kind.SUM]
+    if not tests:
+        return ""
+    backends = dict.fromkeys(
+        name for test in tests for name in (test.backend or PLACEHOLDER, test.baseline) if name
+    )
+    scenarios = [
+        word for name in dict.fromkeys(test.scenario for test in tests) for word in ("--scenario", name)
+    ]
+    return shlex.join(["envtax", "measure", *backends, "--suite", "standard", *scenarios])

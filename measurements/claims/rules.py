@@ -1,0 +1,173 @@
+"""What one backend in one run says about one test. This is the only place that confirms or contradicts."""
+
+from collections.abc import Iterator
+
+from measurements import units
+from measurements.claims.models.claim_test import MEASURES, SIZES, ClaimTest
+from measurements.claims.readings import Observation
+from measurements.claims.verdicts import Amount, Claimed, Finding, Standing, Verdict, show
+from measurements.models import Participant, Run
+from measurements.samples import METRICS, Family, Origin
+from measurements.statistics import comparison
+from measurements.statistics.intervals import MIN_UNITS
+from measurements.statistics.ranking import fails_too_often
+
+
+def find(test: ClaimTest, place: int, subject: Observation, baseline: Observation | None) -> Finding:
+    """`place` is the test's among its claim's."""
+    ours = subject.reading.amount
+    if test.kind == test.Kind.RATIO and baseline:
+        gain = _compare(baseline, subject)
+        ours = Amount(value=gain.ratio, low=gain.low, high=gain.high)
+
+    run = subject.participant.run
+    verdict = Verdict.INCONCLUSIVE
+    if run.origin != Origin.MEASURED:
+        standing, reason = Standing.SECOND_HAND, f"The run was {run.origin}, not measured here."
+    elif reason := next(_obstacles(test, ours, subject, baseline), ""):
+        standing = Standing.NOTHING
+    elif subject.participant.family != Family.REFERENCE:
+        standing, (verdict, reason) = Standing.SYSTEM, _against_the_claim(test, ours, subject.participant)
+    else:
+        assert baseline
+        standing, (verdict, reason) = Standing.MECHANISM, _direction(test, subject, baseline)
+    return Finding(
+        test=place,
+        label=label_of(test),
+        metric=test.measure if test.measure in METRICS else "",
+        unit=test.claimed_unit,
+        claimed=claimed_by(test),
+        ours=ours,
+        profile=str(subject.tax.profile) if subject.tax else "",
+        caveats=tuple(dict.fromkeys(each for side in (subject, baseline) if side for each in _caveats(side))),
+        run=run.pk,
+        subject=subject.reading,
+        baseline=baseline.reading if baseline else None,
+        standing=standing,
+        verdict=verdict,
+        reason=reason,
+    )
+
+
+def label_of(test: ClaimTest) -> str:
+    statistic = "" if test.kind == test.Kind.TAX or test.measure in SIZES else f"{test.statistic} "
+    return statistic + MEASURES[test.measure].removeprefix("a ")
+
+
+def claimed_by(test: ClaimTest) -> Claimed:
+    unit = test.claimed_unit
+    ends = sorted(each for each in (test.value, test.other_end) if each is not None)
+    wording = test.wording or " to ".join(show(each, unit, exact=True) for each in ends) or "no figure"
+    side = "above" if test.side == "above" else "below"
+    return Claimed(side=side, value=test.value, other_end=test.other_end, wording=wording)
+
+
+def is_the_system(participant: Participant, system: str) -> bool:
+    """As it stood during the run. Attesting a reference backend does not make it the vendor's."""
+    is_real = participant.family == Family.REAL and participant.attested
+    return is_real and participant.system.casefold() == system.casefold()
+
+
+def _obstacles(
+    test: ClaimTest, ours: Amount, subject: Observation, baseline: Observation | None
+) -> Iterator[str]:
+    """Why this evidence can decide nothing, whichever way its numbers fall."""
+    participant = subject.participant
+    is_reference = participant.family == Family.REFERENCE
+    # The system itself is held against the claimed value, so only a ratio needs its baseline.
+    sides = [subject, baseline] if baseline and (is_reference or test.kind == test.Kind.RATIO) else [subject]
+    is_timed = test.measure not in SIZES
+    emulated = [side.participant.name for side in sides if side.participant.facts.emulated_cpu and is_timed]
+
+    if participant.run.status != Run.Status.FINISHED:
+        yield "The run did not finish."
+    if is_reference:
+        if test.is_absolute_time:
+            yield "A reference backend says nothing of an absolute time."
+        if baseline is None:
+            yield "A reference backend shows only a direction, and this test has no baseline to show it by."
+        if 0 < len(emulated) < len(sides):
+            yield f"Only {emulated[0]} had an emulated CPU, so the times cannot be compared."
+    else:
+        if not is_the_system(participant, test.claim.system):
+            yield f"Staff had not attested that {participant.name} is {test.claim.system} when it was measured."
+        if emulated:
+            yield f"{emulated[0]} had an emulated CPU."
+        for side in sides:
+            if side.participant.family != Family.REAL:
+                yield f"The baseline, {side.participant.name}, is not a real system."
+            if side.summary.client_limited and is_timed:
+                yield "Our own client could not keep up."
+            if side.tax and side.tax.at_least:
+                yield f"Our share is only a lower bound: {side.tax.at_least_reasons[0]}."
+    for side in sides:
+        if fails_too_often(side.summary):
+            yield f"{units.percent(side.summary.failure_rate)} of the trials of {side.participant.name} failed."
+    for side in sides:
+        if side.reading.amount.low is None or side.reading.amount.high is None:
+            enough = f"at least {MIN_UNITS}" if test.statistic == "median" else "many more"
+            yield f"{side.participant.name} has no interval: that takes {enough} successful trials or bursts."
+    if ours.low is None or ours.high is None:
+        yield "A value of zero leaves the ratio without an interval."
+
+
+def _against_the_claim(test: ClaimTest, ours: Amount, participant: Participant) -> tuple[Verdict, str]:
+    assert ours.low is not None and ours.high is not None
+    limit, high = test.value or 1, ours.high  # a ratio with no figure claims only a gain
+    claimed = f"the claimed {show(limit, test.claimed_unit, exact=True)}"
+    round_trip = participant.facts.round_trip_ms if test.inside_server else 0
+    # Inside the server, the time was somewhere between ours less the round trip, and ours.
+    low = ours.low - round_trip if round_trip is not None else 0
+    if high < limit or low > limit:
+        side = "below" if high < limit else "above"
+        allowing = ", even with the round trip subtracted" if round_trip and side == "above" else ""
+        verdict = Verdict.CONFIRMED if side == test.side else Verdict.CONTRADICTED
+        return verdict, f"The whole interval is {side} {claimed}{allowing}."
+    if ours.low <= limit:
+        return Verdict.INCONCLUSIVE, f"The interval straddles {claimed}."
+    if round_trip is None:
+        return Verdict.INCONCLUSIVE, f"We measured more than {claimed}, but the round trip is not known."
+    return Verdict.INCONCLUSIVE, f"The round trip of {units.duration(round_trip)} could explain the excess."
+
+
+def _direction(test: ClaimTest, subject: Observation, baseline: Observation) -> tuple[Verdict, str]:
+    if test.kind != test.Kind.RATIO:
+        expects_less = test.side == "below"
+    else:
+        expects_less = test.side == "above" if test.value in (None, 1) else (test.value or 1) > 1
+    found = _less_or_more(subject, baseline)
+    ours, theirs = subject.reading, baseline.reading
+    names = [
+        each.backend if ours.case == theirs.case else f"{each.backend} in {each.case}"
+        for each in (ours, theirs)
+    ]
+    amounts = f"{show(ours.amount.value, ours.unit)} against {show(theirs.amount.value, theirs.unit)}"
+    if found == comparison.Verdict.INCONCLUSIVE:
+        return Verdict.INCONCLUSIVE, f"Here {names[0]} cannot be told from {names[1]}: {amounts}."
+    if found == comparison.Verdict.SAME:
+        return Verdict.NOT_REPRODUCED, f"Here {names[0]} is level with {names[1]}: {amounts}."
+    is_less = found == comparison.Verdict.FASTER
+    verdict = Verdict.REPRODUCED if is_less == expects_less else Verdict.NOT_REPRODUCED
+    return verdict, f"Here {names[0]} is {'below' if is_less else 'above'} {names[1]}: {amounts}."
+
+
+def _less_or_more(subject: Observation, baseline: Observation) -> comparison.Verdict:
+    if subject.tax is None:
+        return _compare(subject, baseline).verdict
+    a, b = subject.reading.amount, baseline.reading.amount
+    if not (a.value and a.low and a.high and b.value and b.low and b.high):
+        return comparison.Verdict.INCONCLUSIVE
+    # Shares have no paired bootstrap, so this takes the widest ratio that their own intervals allow.
+    return comparison.judge(a.value / b.value, a.low / b.high, a.high / b.low)
+
+
+def _compare(a: Observation, b: Observation) -> comparison.Comparison:
+    # Rounds pair backends within a case. Two cases are measured one after the other.
+    return comparison.compare(a.distribution, b.distribution, paired=a.summary.case == b.summary.case)
+
+
+def _caveats(side: Observation) -> Iterator[str]:
+    if side.summary.client_limited:
+        yield "our client started trials late"
+    if side.tax:
+        yield from side.tax.caveats

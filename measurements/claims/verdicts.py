@@ -1,0 +1,159 @@
+"""What evidence can say about a claim, and how several findings make one verdict."""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from enum import IntEnum, StrEnum
+from typing import Literal
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict
+
+from measurements import units
+
+# Kernels, engines and the systems themselves all ship several releases in this time.
+STALE_AFTER = timedelta(days=90)
+
+Unit = Literal["ms", "bytes", "share", "times"]
+
+
+class Verdict(StrEnum):
+    CONFIRMED = "confirmed"
+    CONTRADICTED = "contradicted"
+    REPRODUCED = "mechanism-reproduced"
+    NOT_REPRODUCED = "mechanism-not-reproduced"
+    INCONCLUSIVE = "inconclusive"
+    CITED = "cited"
+
+
+MEANINGS = {
+    Verdict.CONFIRMED: "Measured here on the system itself, and the whole interval meets the claim.",
+    Verdict.CONTRADICTED: "Measured here on the system itself, and the whole interval misses the claim.",
+    Verdict.REPRODUCED: (
+        "The effect goes the same way on our reference backend. That says nothing of the publisher’s figure."
+    ),
+    Verdict.NOT_REPRODUCED: (
+        "The effect does not go that way on our reference backend. That says nothing of the publisher’s figure."
+    ),
+    Verdict.INCONCLUSIVE: "There is evidence, but it does not decide the claim.",
+    Verdict.CITED: "Sources only. Nothing measured here bears on it.",
+}
+
+
+class Standing(IntEnum):
+    """The most that a piece of evidence could say, whichever way its numbers fall."""
+
+    SECOND_HAND = 0
+    NOTHING = 1
+    MECHANISM = 2
+    SYSTEM = 3
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Amount(_Record):
+    """A value with its 95% interval, where there is enough to give one."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+class Claimed(_Record):
+    side: Literal["above", "below"]
+    value: float | None
+    other_end: float | None
+    wording: str
+
+
+class Reading(_Record):
+    """What one series shows."""
+
+    series: int
+    backend: str
+    case: str
+    unit: Unit
+    amount: Amount
+    trials: int
+    failed: int
+
+
+class Finding(_Record):
+    """One test on one backend in one run: our figure beside theirs."""
+
+    test: int
+    label: str
+    metric: str
+    """Of the samples to look at. Blank where all of them count."""
+    unit: Unit
+    claimed: Claimed
+    ours: Amount
+    profile: str
+    """The workload profile behind a share of an iteration."""
+    caveats: tuple[str, ...]
+    run: UUID
+    subject: Reading
+    baseline: Reading | None
+    standing: Standing
+    verdict: Verdict
+    reason: str
+
+    @property
+    def against(self) -> str:
+        """The baseline, by what sets it apart."""
+        if self.baseline is None:
+            return ""
+        return self.baseline.case if self.baseline.backend == self.subject.backend else self.baseline.backend
+
+    @property
+    def readings(self) -> list[Reading]:
+        return [self.subject, self.baseline] if self.baseline else [self.subject]
+
+
+class Judgement(_Record):
+    verdict: Verdict
+    reason: str
+    findings: tuple[Finding, ...] = ()
+
+
+def show(value: float | None, unit: Unit, exact: bool = False) -> str:
+    """`exact` is for a publisher's figure, which padding zeros would make look more precise than it is."""
+    text = {"ms": units.duration, "bytes": units.size, "share": units.percent, "times": units.ratio}[unit](
+        value
+    )
+    return re.sub(r"(\.\d*[1-9])0+(?!\d)|\.0+(?!\d)", r"\1", text) if exact else text
+
+
+def is_stale(measured_at: datetime, now: datetime) -> bool:
+    return now - measured_at > STALE_AFTER
+
+
+def combine(findings: Sequence[Finding], tests: int) -> Judgement:
+    """Each test is settled by its best evidence, which must agree. Every test must hold for the claim to."""
+    best = [
+        finding
+        for finding in findings
+        if finding.standing == max(other.standing for other in findings if other.test == finding.test)
+    ]
+    by_test = {each.test: {other.verdict for other in best if other.test == each.test} for each in best}
+    verdicts = {min(said) if len(said) == 1 else Verdict.INCONCLUSIVE for said in by_test.values()}
+    # A part that fails sinks the whole, and a part that is open keeps the whole open.
+    order = (Verdict.CONTRADICTED, Verdict.NOT_REPRODUCED, Verdict.INCONCLUSIVE, Verdict.REPRODUCED)
+    verdict = next((each for each in order if each in verdicts), Verdict.CONFIRMED)
+
+    if verdict == Verdict.INCONCLUSIVE and any(len(said) > 1 for said in by_test.values()):
+        reason = "Evidence of equal standing disagrees."
+    elif verdict == Verdict.CONFIRMED and len(by_test) < tests:
+        verdict, reason = (
+            Verdict.INCONCLUSIVE,
+            "What was measured holds, but part of the claim was not measured.",
+        )
+    else:
+        reason = _each_once(finding.reason for finding in best if finding.verdict == verdict)
+    return Judgement(verdict=verdict, reason=reason, findings=tuple(findings))
+
+
+def _each_once(sentences: Iterable[str]) -> str:
+    return " ".join(dict.fromkeys(sentences))
