@@ -1,3 +1,151 @@
-from django.urls import URLPattern
+"""Published claims: the list, a page for each, and the ledger."""
 
-urlpatterns: list[URLPattern] = []
+from collections import Counter
+from typing import Any, NamedTuple
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.urls import path, reverse
+from django.views.decorators.http import require_safe
+
+from dashboard.charts.claimed import claimed_charts
+from measurements.claims.ledger import LedgerClaim, entry_of, ledger, with_parts
+from measurements.claims.ledger_csv import ledger_as_csv
+from measurements.claims.models import Claim, Source
+from measurements.claims.recipe import PLACEHOLDER, measure_command
+from measurements.claims.verdicts import MEANINGS, Verdict
+from measurements.models import Series
+
+
+class Choice(NamedTuple):
+    text: str
+    url: str
+    claims: int
+    is_current: bool
+
+
+@require_safe
+def claims(request: HttpRequest) -> HttpResponse:
+    everything = ledger().claims
+    chosen = {name: request.GET[name] for name in ("system", "verdict") if request.GET.get(name)}
+    by_system: dict[str, list[LedgerClaim]] = {}
+    for entry in _matching(everything, chosen):
+        by_system.setdefault(entry.system, []).append(entry)
+    verdicts = {entry.verdict for entry in everything}
+    context = {
+        "headline": _headline(everything),
+        "by_system": by_system,
+        "chosen": chosen,
+        "filters": {
+            "System": _choices(
+                everything, chosen, "system", [*dict.fromkeys(each.system for each in everything)]
+            ),
+            "Verdict": _choices(
+                everything, chosen, "verdict", [each for each in Verdict if each in verdicts]
+            ),
+        },
+        "meanings": MEANINGS,
+        "reads": Source.Read.choices,
+    }
+    return render(request, "claims/list.html", context)
+
+
+def _matching(entries: list[LedgerClaim], chosen: dict[str, str]) -> list[LedgerClaim]:
+    wanted = {name: value.casefold() for name, value in chosen.items()}
+    return [
+        each for each in entries if all(getattr(each, name).casefold() == wanted[name] for name in wanted)
+    ]
+
+
+def _choices(
+    entries: list[LedgerClaim], chosen: dict[str, str], name: str, values: list[str]
+) -> list[Choice]:
+    choices = []
+    for value in ["", *values]:
+        query = {key: each for key, each in sorted((chosen | {name: value}).items()) if each}
+        is_current = chosen.get(name, "").casefold() == value.casefold()
+        url = reverse("claims", query=query)
+        choices.append(Choice(value or "all", url, len(_matching(entries, query)), is_current))
+    return choices
+
+
+def _headline(entries: list[LedgerClaim]) -> str:
+    if not entries:
+        return "No claim is published yet."
+    count = Counter(entry.verdict for entry in entries)
+    decided = count[Verdict.CONFIRMED] + count[Verdict.CONTRADICTED]
+    tried = count[Verdict.REPRODUCED] + count[Verdict.NOT_REPRODUCED]
+    opening = f"Of {len(entries)} published claim{'s' * (len(entries) > 1)}, "
+    if decided:
+        on_systems = f"{count[Verdict.CONFIRMED]} confirmed and {count[Verdict.CONTRADICTED]} contradicted"
+        opening += f"the systems themselves show {on_systems}."
+    else:
+        opening += "none has been decided on the system itself."
+    if not tried:
+        return opening
+    return (
+        f"{opening} On our reference backends, the mechanism holds in {count[Verdict.REPRODUCED]} of {tried}."
+    )
+
+
+@require_safe
+def claim(request: HttpRequest, slug: str) -> HttpResponse:
+    public = Claim.objects.filter(status__in=[Claim.Status.PUBLISHED, Claim.Status.RETRACTED])
+    return render_claim(request, get_object_or_404(with_parts(public), slug=slug))
+
+
+def render_claim(request: HttpRequest, claim: Claim, is_preview: bool = False) -> HttpResponse:
+    """`claim` comes from `with_parts`."""
+    if claim.status == Claim.Status.RETRACTED:
+        return render(request, "claims/retracted.html", {"claim": claim}, status=410)
+    entry = entry_of(claim)
+    series = {citation.series_id: citation.series for citation in claim.citations.all()}
+    command = measure_command(list(claim.tests.all()))
+    context: dict[str, Any] = {
+        "claim": entry,
+        "is_preview": is_preview,
+        "meaning": MEANINGS[entry.verdict],
+        "charts": claimed_charts(entry.figures),
+        "figures": [
+            (figure, [(reading, series.get(reading.series)) for reading in figure.readings])
+            for figure in entry.figures
+        ],
+        "profiles": dict.fromkeys(figure.profile for figure in entry.figures if figure.profile),
+        "evidence": [(each, series[each.series], _csv_url(series[each.series])) for each in entry.evidence],
+        "own_sources": [source for source in entry.sources if source.role == Source.Role.CLAIM],
+        "reports": [source for source in entry.sources if source.role == Source.Role.REPORT],
+        "command": command,
+        "needs_the_system": PLACEHOLDER in command.split(),
+    }
+    return render(request, "claims/claim.html", context)
+
+
+def _csv_url(series: Series) -> str:
+    query = {
+        "run": str(series.participant.run_id),
+        "backend": series.participant.name,
+        "scenario": series.scenario,
+        "cache": series.cache,
+        "concurrency": str(series.concurrency),
+        "variant": series.variant,
+    }
+    return reverse("export-samples", query={name: value for name, value in query.items() if value})
+
+
+@require_safe
+def ledger_json(request: HttpRequest) -> HttpResponse:
+    return HttpResponse(ledger().model_dump_json(indent=2), content_type="application/json")
+
+
+@require_safe
+def ledger_csv(request: HttpRequest) -> HttpResponse:
+    headers = {"Content-Disposition": 'attachment; filename="ledger.csv"'}
+    return HttpResponse(ledger_as_csv(ledger()), content_type="text/csv; charset=utf-8", headers=headers)
+
+
+urlpatterns = [
+    path("claims/", claims, name="claims"),
+    path("claims/ledger.json", ledger_json, name="ledger-json"),
+    path("claims/ledger.csv", ledger_csv, name="ledger-csv"),
+    path("claims/<slug:slug>/", claim, name="claim"),
+]

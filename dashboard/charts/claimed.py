@@ -1,0 +1,92 @@
+"""A claimed value against our intervals."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dashboard.charts.figure import INK, MUTED, Figure, Trace, figure, label, log_axis, plain, row_axis
+from dashboard.charts.palette import look_of
+from measurements.claims.verdicts import Amount, Finding, Unit, show
+
+ROW_HEIGHT = 46  # two lines of label
+AXIS_HEIGHT = 64
+
+
+class _Row(NamedTuple):
+    backend: str
+    detail: str
+    amount: Amount
+
+
+def claimed_charts(findings: Sequence[Finding]) -> list[Figure]:
+    """One chart for each claimed figure. A log axis cannot show zero, so that is left to the table."""
+    groups: dict[object, list[Finding]] = {}
+    for finding in findings:
+        if finding.ours.value:
+            groups.setdefault((finding.unit, finding.claimed), []).append(finding)
+    return [_chart(group) for group in groups.values()]
+
+
+def _chart(findings: Sequence[Finding]) -> Figure:
+    claimed, unit = findings[0].claimed, findings[0].unit
+    rows = [row for finding in findings for row in _rows(finding)]
+    ends = [end for end in (claimed.value, claimed.other_end) if end]
+    first = 1 if ends else 0
+    labels = [f"<b>Claimed</b><br>{label(claimed.wording)}"] * first
+    labels += [f"<b>{label(row.backend)}</b><br>{label(row.detail)}" for row in rows]
+    traces = [_claimed(ends, claimed.wording)] if ends else []
+    traces += [_measured(row, first + place, unit) for place, row in enumerate(rows)]
+
+    lines = [(end, "dash") for end in ends] + ([(1.0, "solid")] if unit == "times" else [])
+    values = [each for row in rows for each in (row.amount.value, row.amount.low, row.amount.high) if each]
+    title = "baseline over backend (1× is no gain)" if unit == "times" else plain(findings[0].label)
+    xaxis = log_axis([*values, *(at for at, _ in lines)], title if unit != "ms" else "")
+    xaxis["ticktext"] = [show(tick, unit, exact=True) for tick in xaxis["tickvals"]]
+    shapes = [
+        {"type": "line", "x0": at, "x1": at, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
+        | {"line": {"color": MUTED, "width": 1, "dash": dash}}
+        for at, dash in lines
+    ]
+    return figure(traces, xaxis, row_axis(labels), AXIS_HEIGHT + ROW_HEIGHT * len(labels), shapes=shapes)
+
+
+def _rows(finding: Finding) -> list[_Row]:
+    subject, baseline = finding.subject, finding.baseline
+    if finding.unit == "times":
+        return [_Row(subject.backend, f"against {finding.against}", finding.ours)]
+    detail = finding.label if finding.unit == "ms" else ""
+    return [
+        _Row(each.backend, detail or each.case, each.amount)
+        for each in (subject, baseline)
+        if each and each.amount.value
+    ]
+
+
+def _claimed(ends: list[float], wording: str) -> Trace:
+    return {
+        "x": ends,
+        "y": [0] * len(ends),
+        "mode": "lines+markers",
+        "line": {"color": INK, "width": 2},
+        "marker": {"color": INK, "size": 11, "symbol": "circle-open", "line": {"width": 2}},
+        "hovertemplate": f"Claimed: {plain(wording)}<extra></extra>",
+    }
+
+
+def _measured(row: _Row, y: int, unit: Unit) -> Trace:
+    look, amount = look_of(row.backend), row.amount
+    assert amount.value
+    trace: Trace = {
+        "x": [amount.value],
+        "y": [y],
+        "mode": "markers+text",
+        "text": [show(amount.value, unit)],
+        "textposition": "top center",
+        "textfont": {"color": INK},
+        "cliponaxis": False,
+        "marker": {"color": look.colour, "size": 10, "symbol": look.symbol},
+        "hoverinfo": "skip",
+    }
+    if amount.low is not None and amount.high is not None:
+        above, below = amount.high - amount.value, amount.value - amount.low
+        trace["error_x"] = {"array": [above], "arrayminus": [below], "color": look.colour, "thickness": 2}
+    return trace

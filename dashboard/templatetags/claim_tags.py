@@ -1,0 +1,68 @@
+"""Verdicts and figures of claims, and the way back to claims from runs and backends."""
+
+from typing import Any
+
+from django import template
+from django.db.models import Q
+from django.utils.html import format_html
+
+from measurements import units
+from measurements.claims.models import Citation, Claim, ClaimTest, Pin, Source
+from measurements.claims.verdicts import MEANINGS, Amount, Unit, Verdict, show
+from measurements.models import Backend, Run
+
+register = template.Library()
+
+_TONES = {
+    Verdict.CONFIRMED: "good solid",
+    Verdict.CONTRADICTED: "bad solid",
+    Verdict.REPRODUCED: "good",
+    Verdict.NOT_REPRODUCED: "bad",
+    Verdict.INCONCLUSIVE: "warn",
+    Verdict.CITED: "",
+}
+
+
+@register.simple_tag
+def verdict_mark(verdict: Verdict) -> str:
+    return format_html(
+        '<span class="mark {}" title="{}">{}</span>', _TONES[verdict], MEANINGS[verdict], verdict
+    )
+
+
+@register.filter
+def read_meaning(read: str) -> str:
+    return str(dict(Source.Read.choices).get(read, ""))
+
+
+@register.filter
+def amount(amount: Amount, unit: Unit) -> str:
+    return show(amount.value, unit)
+
+
+@register.filter
+def interval(amount: Amount, unit: Unit) -> str:
+    return units.interval(amount.low, amount.high, lambda value: show(value, unit))
+
+
+@register.inclusion_tag("claims/bearing.html")
+def claims_on_run(run: Run) -> dict[str, Any]:
+    cited = Citation.objects.filter(series__participant__run=run).values("claim")
+    return _bearing(Q(pk__in=cited) | Q(pk__in=Pin.objects.filter(run=run).values("claim")), "run")
+
+
+@register.inclusion_tag("claims/bearing.html")
+def claims_on_backend(backend: Backend | str) -> dict[str, Any]:
+    """Those that cite it, that have a test naming it, or that are about the system it is declared to be."""
+    name = str(backend)
+    cited = Citation.objects.filter(series__participant__name=name).values("claim")
+    tested = ClaimTest.objects.filter(Q(backend=name) | Q(baseline=name)).values("claim")
+    bears = Q(pk__in=cited) | Q(pk__in=tested)
+    for system in Backend.objects.filter(name=name, attested=True).values_list("system", flat=True):
+        bears |= Q(system__iexact=system)
+    return _bearing(bears, "backend")
+
+
+def _bearing(chosen: Q, what: str) -> dict[str, Any]:
+    claims = Claim.objects.published().filter(chosen, assessment__isnull=False).select_related("assessment")
+    return {"claims": claims, "what": what}
