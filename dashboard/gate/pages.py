@@ -1,0 +1,47 @@
+"""The gate's checks of served pages: links, anchors, and other hosts."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from urllib.parse import unquote
+
+from dashboard.gate.faults import Check, Fault
+from dashboard.site.crawler import crawl, route_of
+from dashboard.site.references import Reference, Use, anchors_of
+
+# Pages of one kind share a template, so a few of each find what all of them would.
+PAGES_PER_KIND = 10
+
+
+def check_pages(per_kind: int = PAGES_PER_KIND) -> tuple[int, list[Fault]]:
+    """How many addresses were fetched, and the faults."""
+    statuses: dict[str, int] = {}
+    anchors: dict[str, set[str]] = {}
+    first_seen_on: dict[Reference, str] = {Reference(Use.LINK, "/"): "/"}
+    for resource in crawl(per_kind):
+        statuses[resource.url] = resource.status
+        if resource.page is not None:
+            anchors[resource.url] = anchors[resource.final_url] = anchors_of(resource.page)
+        for reference in resource.references:
+            first_seen_on.setdefault(replace(reference, tag=None, attribute=""), resource.url)
+    faults = [
+        Fault(check, page, message)
+        for reference, page in first_seen_on.items()
+        for check, message in _faults_of(reference, statuses, anchors)
+    ]
+    return len(statuses), faults
+
+
+def _faults_of(
+    reference: Reference, statuses: dict[str, int], anchors: dict[str, set[str]]
+) -> Iterator[tuple[Check, str]]:
+    url, fragment = reference.url, unquote(reference.fragment)
+    if not reference.is_internal:
+        if reference.is_on_another_host and reference.use != Use.LINK:
+            yield Check.HOST, f"needs {url}"
+    elif url not in statuses:
+        if route_of(url) is None:
+            yield Check.LINK, f"{url} matches no route"
+    elif statuses[url] != 200:
+        yield Check.LINK, f"{url} answered {statuses[url]}"
+    elif fragment and url in anchors and fragment not in anchors[url]:
+        yield Check.ANCHOR, f"{url} has no #{fragment}"

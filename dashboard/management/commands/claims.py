@@ -1,0 +1,43 @@
+"""`envtax claims`: the gate, and the stored verdicts that it checks."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+from django_typer.management import TyperCommand, command
+from typer import Option
+
+from dashboard.gate import run_gate
+from dashboard.gate.pages import PAGES_PER_KIND
+from measurements.claims.assessing import reassess_all
+from measurements.claims.ledger import ledger
+
+
+class Command(TyperCommand):
+    help = "Check the published claims and the pages that show them."
+
+    # Named apart from Django's own `check`, which every command inherits.
+    @command(name="check")
+    def check_claims(
+        self,
+        as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+        pages: Annotated[int, Option(min=1, help="How many pages of each kind to fetch.")] = PAGES_PER_KIND,
+    ) -> None:
+        """Name every fault in sources, evidence, verdicts and links, and exit 1 if there is one."""
+        report = run_gate(pages)
+        if as_json:
+            self.stdout.write(json.dumps({"ok": not report.faults, **asdict(report)}))
+        else:
+            for fault in report.faults:
+                self.stdout.write(str(fault))
+            found = {0: "no fault", 1: "1 fault"}.get(len(report.faults), f"{len(report.faults)} faults")
+            self.stdout.write(f"Checked {report.claims} claims and {report.addresses} addresses: {found}.")
+        if report.faults:
+            raise SystemExit(1)
+
+    @command()
+    def refresh(self) -> None:
+        """Compute every verdict again, as an upgrade may require, and list the published ones."""
+        reassess_all()
+        for claim in ledger().claims:
+            self.stdout.write(f"{claim.verdict:24}  {claim.slug}")
