@@ -1,0 +1,10 @@
+from django.contrib import admin
+
+from measurements.models.profile import NamedProfile
+from measurements.tax import Profile
+
+
+@admin.register(NamedProfile)
+class NamedProfileAdmin(admin.ModelAdmin[NamedProfile]):
+    list_display = ["name", *Profile.model_fields]
+    prepopulated_fields = {"slug": ["name"]}

@@ -2,8 +2,12 @@
 
 import html
 import math
+import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
+
+from dashboard.charts.palette import Look
+from measurements import units
 
 Figure = dict[str, Any]
 Trace = dict[str, Any]
@@ -13,7 +17,15 @@ Axis = dict[str, Any]
 INK, MUTED, GRID, PAPER, BAD = (f"var(--{name})" for name in ("ink", "muted", "grid", "paper", "bad"))
 
 LABEL_LENGTH = 26  # a longer label leaves no room for the plot at 390 px
-MOST_TICKS = 6  # more would collide at 390 px
+MOST_TICKS = 4  # more would collide at 390 px
+
+
+class Subject(NamedTuple):
+    """Whom a row or a line is about."""
+
+    name: str
+    look: Look
+    marks: str = ""
 
 
 def plain(text: str) -> str:
@@ -29,11 +41,12 @@ def label(text: str, length: int = LABEL_LENGTH) -> str:
 
 def axis(title: str = "", **settings: Any) -> Axis:
     return {
-        "title": {"text": title, "standoff": 8},
+        **({"title": {"text": title, "standoff": 8, "font": {"size": 12}}} if title else {}),
         "gridcolor": GRID,
         "zeroline": False,
         "automargin": True,
         "fixedrange": True,
+        "tickangle": 0,
         **settings,
     }
 
@@ -43,19 +56,39 @@ def log_axis(values: Iterable[float], title: str = "") -> Axis:
     logs = [math.log10(value) for value in values if value > 0] or [0.0]
     margin = max(0.15, (max(logs) - min(logs)) * 0.06)
     low, high = min(logs) - margin, max(logs) + margin
-    steps = (1, 2, 5) if high - low < 1.8 else (1, 3) if high - low < 2.6 else (1,)
-    powers = range(math.floor(low), math.ceil(high) + 1)
-    ticks = [step * 10.0**power for power in powers for step in steps]
-    ticks = [tick for tick in ticks if low <= math.log10(tick) <= high]
-    ticks = ticks[:: math.ceil(len(ticks) / MOST_TICKS) or 1]
-    text = [f"{tick:,g}" for tick in ticks]
+    ticks = _round_ticks(low, high)
+    text = [f"{tick:,.12g}" for tick in ticks]
     return axis(title, type="log", range=[low, high], tickvals=ticks, ticktext=text)
+
+
+def _round_ticks(low: float, high: float) -> list[float]:
+    """As many as fit between two powers of ten."""
+    powers = range(math.floor(low), math.ceil(high) + 1)
+    for steps in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
+        ticks = [step * 10.0**power for power in powers for step in steps]
+        ticks = [tick for tick in ticks if low <= math.log10(tick) <= high]
+        if len(ticks) <= MOST_TICKS:
+            return ticks
+    return ticks[:: math.ceil(len(ticks) / MOST_TICKS)]
 
 
 def duration_axis(values_ms: Iterable[float], title: str = "") -> Axis:
     """A log axis for milliseconds, with a unit on each tick."""
     result = log_axis(values_ms, title)
     result["ticktext"] = [f"{ms / 1000:g} s" if ms >= 1000 else f"{ms:g} ms" for ms in result["tickvals"]]
+    return result
+
+
+def share_axis(fractions: Iterable[float], title: str = "") -> Axis:
+    """A log axis for fractions of 1, with ticks in percent."""
+    result = log_axis(fractions, title)
+    result["ticktext"] = [f"{tick * 100:g}%" if tick <= 1 else "" for tick in result["tickvals"]]
+    return result
+
+
+def bytes_axis(byte_counts: Iterable[float], title: str = "") -> Axis:
+    result = log_axis(byte_counts, title)
+    result["ticktext"] = [re.sub(r"\.0+ ", " ", units.size(tick)) for tick in result["tickvals"]]
     return result
 
 
@@ -68,7 +101,24 @@ def row_axis(labels: Sequence[str]) -> Axis:
         tickfont={"color": INK},
         ticklabelstandoff=6,
         showgrid=False,
+        minor={
+            "tickvals": [row + 0.5 for row in range(len(labels) - 1)],
+            "showgrid": True,
+            "gridcolor": GRID,
+        },
     )
+
+
+def subject_axis(subjects: Sequence[Subject]) -> Axis:
+    """A row for each, with its marks under its name."""
+    small = '<br><span style="font-size:10px">{}</span>'
+    return row_axis(
+        [label(each.name) + (small.format(each.marks) if each.marks else "") for each in subjects]
+    )
+
+
+def hover(subject: Subject, text: str) -> str:
+    return f"<b>{label(subject.name, 2 * LABEL_LENGTH)}</b><br>{text}"
 
 
 def figure(traces: Sequence[Trace], xaxis: Axis, yaxis: Axis, height: int = 300, **layout: Any) -> Figure:

@@ -10,24 +10,37 @@ class Look(NamedTuple):
     dash: str
 
 
+# Written so that both Plotly and SVG read them.
+_DASHES = (
+    "solid",
+    "7px,3px",
+    "2px,3px",
+    "8px,3px,2px,3px",
+    "13px,4px",
+    "4px,4px",
+    "10px,3px,2px,3px,2px,3px",
+)
 # Okabe and Ito's colour-blind-safe palette, with grey for black so that it shows on a dark page.
 _BUILT_IN = {
-    "process": Look("#8a8f94", "circle", "dot"),
-    "docker": Look("#0072b2", "square", "solid"),
-    "eager": Look("#e69f00", "diamond", "dash"),
-    "dsec-style": Look("#009e73", "triangle-up", "solid"),
-    "dsec-style-pool": Look("#56b4e9", "triangle-down", "dashdot"),
-    "weenv-style": Look("#cc79a7", "cross", "longdash"),
-    "agentenv-style": Look("#d55e00", "x", "longdashdot"),
+    "docker": ("#0072b2", "square"),
+    "eager": ("#e69f00", "diamond"),
+    "process": ("#8a8f94", "circle"),
+    "dsec-style": ("#009e73", "triangle-up"),
+    "weenv-style": ("#cc79a7", "cross"),
+    "dsec-style-pool": ("#56b4e9", "triangle-down"),
+    "agentenv-style": ("#d55e00", "x"),
 }
 # The mid-tones of Paul Tol's colour-blind-safe schemes. Two names may share one, so shape and dash vary too.
 _COLOURS = ("#44aa99", "#999933", "#aa4499", "#cc6677", "#6699cc", "#997700", "#228833", "#ee3377")
-_SYMBOLS = ("star", "hexagon", "pentagon", "triangle-left", "triangle-right", "bowtie", "hourglass")
-_DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
+_SYMBOLS = ("star", "hexagon", "pentagon", "triangle-left", "triangle-right")
 
 
-def look_of(backend_name: str) -> Look:
+def look_of(backend_name: str, nth_run: int = 0) -> Look:
+    """Where one chart shows a backend in several runs, `nth_run` tells their lines apart."""
     if backend_name in _BUILT_IN:
-        return _BUILT_IN[backend_name]
-    number = crc32(backend_name.encode())
-    return Look(*(choices[number % len(choices)] for choices in (_COLOURS, _SYMBOLS, _DASHES)))
+        number = list(_BUILT_IN).index(backend_name)
+        colour, symbol = _BUILT_IN[backend_name]
+    else:
+        number = crc32(backend_name.encode())
+        colour, symbol = _COLOURS[number % len(_COLOURS)], _SYMBOLS[number % len(_SYMBOLS)]
+    return Look(colour, symbol, _DASHES[(number + nth_run) % len(_DASHES)])

@@ -1,3 +1,121 @@
-from django.urls import URLPattern
+"""What each backend would cost the visitor's own training loop."""
 
-urlpatterns: list[URLPattern] = []
+import shlex
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import render
+from django.urls import path
+from django.views.decorators.http import require_safe
+
+from dashboard.comparison import links
+from dashboard.comparison.choice import CASE_FIELDS, ChoiceForm
+from dashboard.comparison.fragments import fragment
+from dashboard.comparison.headline import tax_headline
+from dashboard.comparison.savings import gpu_table, sandbox_table
+from dashboard.comparison.taxes import Taxes, bases_of
+from dashboard.comparison.workload import FLEET_DEFAULTS, PROFILE_FIELDS, WorkloadForm
+from measurements.selection import warm_and_cold
+from measurements.tax import Profile
+
+CHOICE = ("run", "backend", *CASE_FIELDS)
+FLEET = ("current", *FLEET_DEFAULTS)
+WORKLOAD = ("profile", *PROFILE_FIELDS, *FLEET)
+
+
+@require_safe
+def tax(request: HttpRequest) -> HttpResponse:
+    query = request.GET
+    form = ChoiceForm(query)
+    form.is_valid()
+    results = form.results
+    workload = WorkloadForm(query, [entry.name for entry in results.entries], all_cold=_is_cold(form))
+    taxes = _taxes(form, workload.chosen_profile()) if workload.is_valid() and form.case else None
+    context: dict[str, Any] = {
+        "form": form,
+        "workload": workload,
+        "taxes": taxes,
+        "carried": links.hidden_fields(query, (*CASE_FIELDS, "profile", *PROFILE_FIELDS, *FLEET_DEFAULTS)),
+        "carried_choice": links.hidden_fields(query, (*CHOICE, "profile") if workload.named else CHOICE),
+        "profiles": _profile_links(query, workload),
+        "bases": [
+            links.Link(
+                "lifecycle" if case.scenario == "warm" else str(case),
+                links.page_url("tax", query, ("run", "backend", *WORKLOAD), **links.case_query(case)),
+                taxes is not None and case == taxes.basis,
+            )
+            for case in bases_of(results)
+        ],
+    }
+    if taxes:
+        fleet = {name: workload.cleaned_data[name] for name in FLEET}
+        version = results.version(taxes.cases, taxes.profile, fleet, results.names)
+        context["headline"] = fragment(
+            "tax/headline.html", version, lambda: {"headline": tax_headline(taxes), "taxes": taxes}
+        )
+        context["results"] = fragment("tax/results.html", version, lambda: _results(taxes, fleet))
+    return render(request, "tax/page.html", context)
+
+
+def _is_cold(form: ChoiceForm) -> bool:
+    return form.names_a_case and form.case is not None and form.case.cache == "cold"
+
+
+def _taxes(form: ChoiceForm, profile: Profile) -> Taxes | None:
+    if not (form.names_a_case and form.case):
+        return Taxes.usual(form.results, profile)
+    basis = warm_and_cold(form.case)[0]
+    if basis not in bases_of(form.results):
+        form.add_error("scenario", f"The trials of {form.case} give no tax.")
+        return None
+    return Taxes(form.results, profile, basis)
+
+
+def _results(taxes: Taxes, fleet: dict[str, Any]) -> dict[str, Any]:
+    savings = None
+    if taxes.taxed:
+        current = next((each for each in taxes.taxed if each.entry.name == fleet["current"]), None)
+        rivals = taxes.comparable_with(current or taxes.taxed[0])
+        if current or not fleet["current"]:
+            current = current or rivals[-1]
+            if taxes.profile.rollouts > 1:
+                savings = gpu_table(rivals, current, fleet["gpus"], fleet["price"])
+            else:
+                savings = sandbox_table(rivals, current, fleet["per_minute"])
+    return {
+        "taxes": taxes,
+        "differences": taxes.results.differences(),
+        "savings": savings,
+        "current": fleet["current"],
+        "csv": links.csv_links(taxes.results, taxes.cases),
+        "commands": _commands(taxes),
+    }
+
+
+def _profile_links(query: QueryDict, workload: WorkloadForm) -> list[links.Link]:
+    offered = {"": "Default"} | {slug: each.name for slug, each in workload.named_profiles.items()}
+    unchanged = workload.is_valid() and workload.chosen_profile() == workload.start
+    return [
+        links.Link(
+            name,
+            links.page_url("tax", query, (*CHOICE, *FLEET), **({"profile": slug} if slug else {})),
+            unchanged and slug == query.get("profile", ""),
+        )
+        for slug, name in offered.items()
+    ]
+
+
+def _commands(taxes: Taxes) -> list[str]:
+    """Those that print the same figures, one for each run."""
+    values = links.case_query(taxes.basis) | {name: f"{value:.15g}" for name, value in taxes.profile}
+    options = [word for name, value in values.items() for word in (f"--{name.replace('_', '-')}", str(value))]
+    commands = []
+    for run in taxes.results.runs:
+        held = [each.participant.name for each in taxes.results.entries if each.participant.run_id == run.pk]
+        if held:
+            names = held if taxes.results.names else []
+            commands.append(shlex.join(["envtax", "tax", *names, "--run", run.short_id, *options]))
+    return commands
+
+
+urlpatterns = [path("tax/", tax, name="tax")]

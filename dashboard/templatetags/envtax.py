@@ -9,7 +9,7 @@ from django.urls import NoReverseMatch, reverse
 from django.utils.html import format_html, format_html_join, json_script
 
 from dashboard.charts.figure import Figure
-from dashboard.charts.palette import look_of
+from dashboard.charts.palette import Look, look_of
 from dashboard.marks import MARKS, marks_of
 from measurements import units
 from measurements.models import Backend, Participant, Series
@@ -27,6 +27,16 @@ register.filter("bytes", _figure_filter(units.size))
 register.filter("percent", _figure_filter(units.percent))
 register.filter("ratio", _figure_filter(units.ratio))
 register.filter("significant", units.significant)
+
+
+@register.filter
+def whole_names(sentence: str) -> str:
+    """Keeps a line from breaking at the hyphen in a name."""
+    words = [
+        format_html('<span class="whole">{}</span>', word) if "-" in word else word
+        for word in sentence.split(" ")
+    ]
+    return format_html_join(" ", "{}", ([word] for word in words))
 
 
 def _url(name: str, *args: object, **query: str) -> str:
@@ -69,11 +79,10 @@ def marks(participant: Participant) -> str:
 
 @register.simple_tag
 def backend_name(backend: Participant | Backend | str, link: bool = True) -> str:
-    """A name with its colour, linked to the backend's page while there is one."""
+    """A name with its colour, linked to the backend's page."""
     name = str(backend)
     swatch = format_html('<span class="swatch" style="background: {}"></span>', look_of(name).colour)
-    has_page = isinstance(backend, Backend) or getattr(backend, "backend_id", None) is not None
-    if link and has_page and (url := _url("backend", name)):
+    if link and (url := _url("backend", name)):
         return format_html('<a class="backend" href="{}">{}{}</a>', url, swatch, name)
     return format_html('<span class="backend">{}{}</span>', swatch, name)
 
@@ -88,6 +97,17 @@ def samples_link(series: Series, text: str, metric: str = "") -> str:
     """A figure that leads to the samples behind it. Reads `series.participant`."""
     url = _url("series", series.participant.run_id, series.pk, **({"metric": metric} if metric else {}))
     return format_html('<a class="figure" href="{}">{}</a>', url, text)
+
+
+@register.simple_tag
+def line_key(look: Look) -> str:
+    """A short piece of a backend's line, for a legend."""
+    line = '<path d="M0 5h30" stroke="{}" stroke-width="2" stroke-dasharray="{}"/>'
+    return format_html(
+        f'<svg width="30" height="10" aria-hidden="true">{line}</svg>',
+        look.colour,
+        look.dash.replace("solid", "none"),
+    )
 
 
 @register.inclusion_tag("partials/field.html")

@@ -19,10 +19,13 @@
   // A figure names the stylesheet's colours as "var(--ink)", which Plotly cannot read by itself.
   function readFigure(chart) {
     const style = getComputedStyle(document.body);
-    const figure = JSON.parse(chart.querySelector("script").textContent, (key, value) => {
-      const variable = key.endsWith("color") && /^var\((--[a-z]+)\)$/.exec(value);
-      return variable ? style.getPropertyValue(variable[1]).trim() : value;
-    });
+    const resolve = (colour) => {
+      if (Array.isArray(colour)) return colour.map(resolve);
+      const variable = /^var\((--[a-z]+)\)$/.exec(colour);
+      return variable ? style.getPropertyValue(variable[1]).trim() : colour;
+    };
+    const json = chart.querySelector("script").textContent;
+    const figure = JSON.parse(json, (key, value) => (key.endsWith("color") ? resolve(value) : value));
     figure.layout.font = { ...figure.layout.font, family: style.fontFamily };
     return figure;
   }

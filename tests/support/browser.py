@@ -79,7 +79,8 @@ def page(browser):
     def on_console(message):
         # Chromium also logs the status of the page itself, which a test of a refusal expects.
         is_own_status = "status of 4" in message.text and message.location["url"] in visited
-        if message.type == "error" and not is_own_status:
+        is_plotly_complaint = message.text.startswith("WARN:")
+        if is_plotly_complaint or (message.type == "error" and not is_own_status):
             faults.append(f"{message.text} at {message.location['url']}")
 
     page.on("request", on_request)

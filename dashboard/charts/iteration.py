@@ -1,0 +1,83 @@
+"""An iteration as a stacked bar for each backend."""
+
+from collections.abc import Sequence
+
+from dashboard.charts.figure import (
+    GRID,
+    INK,
+    MUTED,
+    PAPER,
+    Figure,
+    Subject,
+    axis,
+    figure,
+    hover,
+    subject_axis,
+)
+from measurements import units
+from measurements.tax import Tax
+
+ROW_HEIGHT = 38
+FRAME_HEIGHT = 76
+# Initialisation's share of an iteration as WeEnv's authors give it: on WeEnv, and on their worst baseline.
+PUBLISHED_STARTUP_SHARES = (0.091, 0.534)
+
+# Greys and hatching, because colours stand for backends.
+_PARTS = {
+    "startup": {"color": INK},
+    "exec": {"color": MUTED, "pattern": {"shape": "/", "size": 5, "fgcolor": INK, "bgcolor": PAPER}},
+    "teardown": {"color": "var(--edge)"},
+    "the rest": {"color": GRID},
+}
+
+
+def iteration_chart(taxes: Sequence[tuple[Subject, Tax]]) -> Figure:
+    shares = [(tax.startup_share, tax.exec_share, tax.teardown_share, 1 - tax.tax) for _, tax in taxes]
+    traces = [
+        {
+            "type": "bar",
+            "orientation": "h",
+            "name": part,
+            "x": list(column),
+            "y": list(range(len(taxes))),
+            "width": 0.56,
+            "marker": marker | {"line": {"width": 0}},
+            "hovertext": [
+                hover(subject, f"{part}: {units.percent(share)}, {units.duration(share * _ms(tax))}")
+                for (subject, tax), share in zip(taxes, column, strict=True)
+            ],
+            "hoverinfo": "text",
+        }
+        for (part, marker), column in zip(_PARTS.items(), zip(*shares, strict=True), strict=True)
+    ]
+    lengths = [
+        {"xref": "paper", "x": 1, "xanchor": "left", "y": row, "text": units.duration(_ms(tax))}
+        for row, (_, tax) in enumerate(taxes)
+    ]
+    published = [
+        {"x": share, "yref": "paper", "y": 1, "yanchor": "bottom", "text": f"{share:.1%}*"}
+        for share in PUBLISHED_STARTUP_SHARES
+    ]
+    dotted = {"color": MUTED, "width": 1, "dash": "dot"}
+    return figure(
+        traces,
+        axis(range=[0, 1], tickformat=".0%", showgrid=False),
+        subject_axis([subject for subject, _ in taxes]),
+        ROW_HEIGHT * len(taxes) + FRAME_HEIGHT,
+        barmode="stack",
+        margin={"l": 8, "r": 60, "t": 52, "b": 8},
+        showlegend=True,
+        legend={
+            **{"orientation": "h", "traceorder": "normal", "itemclick": False, "itemdoubleclick": False},
+            **{"xref": "container", "x": 0, "yref": "container", "y": 1, "yanchor": "top"},
+        },
+        annotations=[note | {"showarrow": False} for note in lengths + published],
+        shapes=[
+            {"type": "line", "x0": share, "x1": share, "yref": "paper", "y0": 0, "y1": 1, "line": dotted}
+            for share in PUBLISHED_STARTUP_SHARES
+        ],
+    )
+
+
+def _ms(tax: Tax) -> float:
+    return tax.iteration_seconds * 1000
