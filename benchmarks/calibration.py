@@ -3,8 +3,10 @@
 Every figure comes through `summarize`, `compare` and `environment_tax`, as a run's would.
 """
 
+import multiprocessing
+import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -101,10 +103,11 @@ def true_figures(shape: str, layout: str) -> tuple[float, dict[int, float]]:
     return float(np.median(np.median(durations, axis=1))), taxes
 
 
-def calibrate(shape: str, layout: str, unit_counts: tuple[int, ...], repeats: int) -> Iterator[Cell]:
+def calibrate(shape: str, layout: str, unit_counts: tuple[int, ...], repeats: int) -> list[Cell]:
     """Equal backends stand for every true ratio, since scaling one scales the interval exactly."""
     median, taxes = true_figures(shape, layout)
     metric = LAYOUTS[layout][1]
+    cells = []
     for units in unit_counts:
         random = np.random.default_rng([list(SHAPES).index(shape), list(LAYOUTS).index(layout), units])
         held: dict[str, list[bool]] = {}
@@ -125,7 +128,8 @@ def calibrate(shape: str, layout: str, unit_counts: tuple[int, ...], repeats: in
                     _holds(tax.low if tax else None, truth, 1)
                 )
             other = summary
-        yield Cell(shape, layout, units, _shares(held), _shares(different))
+        cells.append(Cell(shape, layout, units, _shares(held), _shares(different)))
+    return cells
 
 
 def _holds(low: float | None, truth: float, high: float | None) -> bool:
@@ -137,19 +141,23 @@ def _shares(outcomes: dict[str, list[bool]]) -> dict[str, float]:
 
 
 def main(repeats: int = REPEATS) -> None:
+    # The workers fill the cores already, and matrix threads on top of them would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    jobs = [(shape, layout, UNITS, repeats) for shape in SHAPES for layout in LAYOUTS]
+    with multiprocessing.get_context("spawn").Pool(min(len(jobs), os.cpu_count() or 1)) as pool:
+        cells = [cell for found in pool.starmap(calibrate, jobs, chunksize=1) for cell in found]
+
     print(f"Percent of {repeats} simulated runs. * marks coverage under 92%, or over 5% called different.")
-    cells = (
-        cell for shape in SHAPES for layout in LAYOUTS for cell in calibrate(shape, layout, UNITS, repeats)
+    print(
+        f"{'data':20} {'unit':6} {'n':>3}",
+        *(f"{name} " for name in cells[0].held | cells[0].called_different),
     )
-    for place, cell in enumerate(cells):
-        shares = cell.held | cell.called_different
-        if place == 0:
-            print(f"{'data':20} {'unit':6} {'n':>3}", *(f"{name} " for name in shares))
+    for cell in cells:
         figures = (
             f"{100 * share:{len(name)}.1f}{'*' if name in cell.misses else ' '}"
-            for name, share in shares.items()
+            for name, share in (cell.held | cell.called_different).items()
         )
-        print(f"{cell.shape:20} {cell.layout:6} {cell.units:3}", *figures, flush=True)
+        print(f"{cell.shape:20} {cell.layout:6} {cell.units:3}", *figures)
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ class ComparisonReport:
             "images": [
                 {**to_jsonable_python(row), "reward_differs": row.reward_differs} for row in self.images
             ],
-            "notes": list(self._notes()),
+            "notes": list(dict.fromkeys(self._notes())),
         }
 
     def lines(self) -> list[str]:
@@ -79,7 +79,7 @@ class ComparisonReport:
             self._verdict(),
             "",
             *table(header, [self._cells(self.a), self._cells(self.b)]),
-            *self._notes(),
+            *dict.fromkeys(self._notes()),
             *(["", "Conditions that changed:", *changes] if self.changes else []),
             *image_lines(self.images, self.metric),
         ]
@@ -132,12 +132,11 @@ class ComparisonReport:
                 yield f"{side.label}: {side.why_no_result}"
             elif side.summary and fails_too_often(side.summary):
                 rate = units.percent(side.summary.failure_rate)
-                yield f"{side.label} is not ranked: {rate} of its trials failed, and its timings leave them out."
+                yield f"{side.label} is not ranked: {rate} of its trials failed, and have no timing."
             if side.summary and side.summary.client_limited:
                 late = units.duration(side.summary.late_p95_ms)
                 yield f"{side.label} was limited by our own client: trials began {late} late at p95."
-        for run in dict.fromkeys([self.a.participant.run, self.b.participant.run]):
-            yield from run_notes(run)
+            yield from run_notes(side.participant.run)
         if self.a.participant == self.b.participant:
             yield "Both sides are the same samples. Name another run as NAME@RUN."
         if not self.standings:

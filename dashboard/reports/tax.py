@@ -1,5 +1,6 @@
 """The tax of several backends, as text and as JSON."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -9,7 +10,6 @@ from measurements import units
 from measurements.models import Participant, Run
 from measurements.samples import Case
 from measurements.selection import tax_series, why_no_result
-from measurements.statistics.ranking import MAX_FAILURE_RATE
 from measurements.tax import Profile, Tax
 
 _FIGURES = (
@@ -107,10 +107,8 @@ class TaxReport:
         yield from run_notes(self.run)
 
 
-def _lowest_first(row: Row) -> tuple[bool, bool, float]:
-    if row.tax is None:
-        return True, True, 0
-    return False, row.tax.failed / row.tax.trials > MAX_FAILURE_RATE, row.tax.tax
+def _lowest_first(row: Row) -> float:
+    return row.tax.tax if row.tax else math.inf
 
 
 def _cells(row: Row) -> list[str]:

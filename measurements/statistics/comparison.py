@@ -9,7 +9,14 @@ from itertools import pairwise
 import numpy as np
 
 from measurements.statistics.distribution import Distribution
-from measurements.statistics.intervals import MIN_UNITS, SEED, Floats, bootstrap_interval, resample_counts
+from measurements.statistics.intervals import (
+    MIN_UNITS,
+    NANOSECOND_MS,
+    SEED,
+    Floats,
+    bootstrap_interval,
+    resample_counts,
+)
 
 # A difference under 5% is not worth changing backend for, and hosts drift by as much.
 MARGIN = 0.05
@@ -44,7 +51,7 @@ def compare(a: Distribution | None, b: Distribution | None, paired: bool) -> Com
     """Pass `paired` for two series of one run. None stands for a metric that was not measured."""
     if a is None or b is None or a.median is None or b.median is None:
         return Comparison(why_no_interval="no successful sample to compare")
-    if a.median == 0 or b.median == 0:
+    if min(a.median, b.median) < NANOSECOND_MS:
         return Comparison(why_no_interval="a median of zero has no ratio")
     ratio = a.median / b.median
     fewest = min(a, b, key=lambda each: (each.units, each.trials))
@@ -69,7 +76,7 @@ def compare(a: Distribution | None, b: Distribution | None, paired: bool) -> Com
             _medians_by_unit(b.unit_values, b.units, 1 - stream),
         ]
         units = fewest.units
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         ratios = medians[0] / medians[1]
     low, high = bootstrap_interval(ratios[~np.isnan(ratios)], units)
     if low == 0 or math.isinf(high):

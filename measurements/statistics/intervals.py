@@ -13,6 +13,8 @@ Ints = NDArray[np.int64]
 TAIL = 0.025
 # With five units, even the smallest and the largest miss the median 6.25% of the time.
 MIN_UNITS = 6
+# No clock of ours is finer. An imported time below it counts as zero, as dividing by it could overflow.
+NANOSECOND_MS = 1e-6
 # Fixed, so that the same samples give the same interval on every page and host.
 SEED = 1
 

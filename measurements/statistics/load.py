@@ -4,7 +4,7 @@ import numpy as np
 
 from measurements.samples import Case
 from measurements.statistics.columns import Columns, median_of_known
-from measurements.statistics.intervals import Floats
+from measurements.statistics.intervals import NANOSECOND_MS, Floats
 
 # Starts that are late by a tenth of a startup are no longer the load that was asked for.
 LATE_SHARE = 0.1
@@ -58,4 +58,4 @@ def _steady_rate(started_s: Floats, startup_ms: Floats) -> float:
 
 
 def _per_second(count: int, ms: float) -> float:
-    return count * 1000 / ms if ms > 0 else np.nan
+    return count * 1000 / ms if ms >= NANOSECOND_MS else np.nan

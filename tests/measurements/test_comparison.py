@@ -84,7 +84,9 @@ def test_about_the_estimated_trials_do_decide_it():
     assert compare(shaped(110, needed // 3), shaped(100, needed // 3), paired=False).verdict == "inconclusive"
 
 
-durations = st.lists(st.none() | st.just(0) | st.floats(0.001, 1e7), min_size=1, max_size=25)
+durations = st.lists(
+    st.none() | st.sampled_from([0, 1e-320]) | st.floats(0.001, 1e7), min_size=1, max_size=25
+)
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)

@@ -110,6 +110,11 @@ def test_bytes_are_counted_to_the_first_output_and_for_the_whole_trial():
     assert make_summary(Case("update"), Fake(cold_bytes=400)).bytes_published.median == 800
 
 
+@pytest.mark.parametrize("ms", [0, 1e-320])
+def test_a_burst_that_took_no_time_has_no_throughput(ms):
+    assert summarize(Case("burst", concurrency=2), samples_of([ms])).sandboxes_per_second is None
+
+
 def test_a_bursts_throughput_runs_from_the_release_to_the_last_ready():
     samples = [
         Sample(0, "startup", duration_ms=100, late_ms=0, memory_bytes=10),

@@ -76,6 +76,8 @@ def _why_gate_fails(report: ComparisonReport, percent: float) -> str:
     a, b, low = report.a, report.b, report.result.low
     if a.summary and fails_too_often(a.summary):
         return f"{a.label} failed {units.percent(a.summary.failure_rate)} of its trials"
+    if a.participant == b.participant:
+        raise InputError("--fail-if-slower would hold the samples against themselves; name another run")
     if low is None:
         raise InputError(f"--fail-if-slower has no interval to judge: {report.result.why_no_interval}")
     if low > 1 + percent / 100:
