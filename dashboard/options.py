@@ -16,7 +16,7 @@ _ADDRESS = re.compile(r"(?P<scheme>https?|tcp|ssh)://([^/?#]*@)?(?P<host>[\w.:\[
 
 
 def visible_options(driver: str, options: dict[str, Any], user: User | AnonymousUser) -> dict[str, str]:
-    """Visitors get numbers, plain names and the host of an address: never a command, a path or a credential."""
+    """Visitors get numbers, plain names and an address's host: never a command, path or credential."""
     if user.has_perm("measurements.change_backend"):
         return {key: _as_text(value) for key, value in options.items()}
     return {key: _for_visitors(driver, value) for key, value in options.items()}

@@ -1,0 +1,48 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+
+from measurements.claims.citations import cited_runs
+from measurements.models import Run
+from workers.runs.requests import cancel
+
+
+@admin.register(Run)
+class RunAdmin(admin.ModelAdmin[Run]):
+    """Evidence cannot be edited: a run may only be cancelled or deleted."""
+
+    list_display = ["short_id", "status", "origin", "host", "created_at", "finished_at"]
+    list_filter = ["status", "origin"]
+    actions = ["cancel_runs"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Run | None = None) -> bool:
+        return False
+
+    def has_cancel_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("measurements.change_run")
+
+    def view_on_site(self, obj: Run) -> str:
+        return reverse("run", args=[obj.pk])
+
+    @admin.action(description="Cancel selected runs", permissions=["cancel"])
+    def cancel_runs(self, request: HttpRequest, runs: QuerySet[Run]) -> None:
+        active = list(runs.filter(status__in=Run.ACTIVE))
+        for run in active:
+            cancel(run)
+        self.message_user(request, f"Cancelled {len(active)}; any others had already ended.")
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Django's own would load every sample in order to list it."""
+        runs = list(objs)
+        cited = set(cited_runs().values_list("pk", flat=True))
+        protected = [f"Run {run} is evidence for a claim." for run in runs if run.pk in cited]
+        protected += [f"Run {run} is {run.status}: cancel it first." for run in runs if run.is_active]
+        unswept = " and the only record that its sandboxes may still be alive"
+        listed = [f"Run {run}, with all its samples{unswept if run.needs_sweep else ''}" for run in runs]
+        return listed, {"runs": len(runs)}, set(), protected

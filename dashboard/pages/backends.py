@@ -1,15 +1,146 @@
+"""The list of backends, and a page for every name that is a backend's or has results."""
+
+from dataclasses import asdict
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import Exists, Max, OuterRef
 from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.urls import path, register_converter
+from django.utils.http import urlencode
 
+from dashboard.charts.history import history_figure
+from dashboard.drivers import describe_driver, installed_drivers
+from dashboard.options import visible_options
 from dashboard.pages.backend_names import BackendNameConverter
+from dashboard.pages.history import history, points_of
+from dashboard.pages.paging import PagedForm
+from dashboard.pages.systems import ASPECTS, SYSTEMS
+from measurements.errors import InputError
+from measurements.models import Backend, Participant, Run
+from measurements.samples import METRICS, Case
+from measurements.selection import cases_of
+from workers.drivers.contract import Ability, Mechanism
+from workers.runs.backends import open_driver
+
+BACKENDS_A_PAGE = 50
+RUNS_A_PAGE = 24  # a day of hourly runs; each costs a summary and a comparison
+LOOK_BACK = 8  # so that a page's oldest runs still find a like run, with several hosts taking turns
+
+ABILITIES = {
+    Ability.DROP_CACHE: "Start from a dropped cache",
+    Ability.PAUSE: "Pause and resume",
+    Ability.SNAPSHOT: "Snapshot",
+    Ability.FORK: "Fork",
+    Ability.PUBLISH: "Take a changed layer",
+    Ability.QUOTA: "Elastic quota",
+    Ability.FULL_BOOT: "Restore against full boot",
+}
 
 
-def pending(request: HttpRequest, **_: object) -> HttpResponse:
-    raise Http404
+def backend_list(request: HttpRequest) -> HttpResponse:
+    backends = {backend.name: backend for backend in Backend.objects.all()}
+    newest = dict(Participant.objects.order_by().values_list("name").annotate(Max("pk")))
+    form = PagedForm(request.GET)
+    names = [*backends, *sorted(newest.keys() - backends.keys())]
+    page = Paginator(names, BACKENDS_A_PAGE).get_page(form.chosen("page", 1))
+    latest = Participant.objects.select_related("run").in_bulk(
+        [newest[name] for name in page if name in newest]
+    )
+    mechanisms = {name: driver.mechanism for name, driver in installed_drivers().items() if driver.mechanism}
+    context = {
+        "form": form,
+        "page": page,
+        "rows": [_identity(name, backends.get(name), latest.get(newest.get(name))) for name in page],
+        "systems": SYSTEMS,
+        "aspects": list(zip(ASPECTS, zip(*(system.facts for system in SYSTEMS), strict=True), strict=True)),
+        "ours": [_references(system.name, mechanisms) for system in SYSTEMS],
+    }
+    return render(request, "backends/list.html", context)
+
+
+def _references(system: str, mechanisms: dict[str, Mechanism]) -> dict[str, Any]:
+    """A system's reference backends. What only some of them share or lack names those."""
+    ours = {name: mechanism for name, mechanism in mechanisms.items() if mechanism.system == system}
+    found: dict[str, Any] = {"names": list(ours)}
+    for side in ("shares", "lacks"):
+        holders: dict[str, list[str]] = {}
+        for name, mechanism in ours.items():
+            for point in getattr(mechanism, side):
+                holders.setdefault(point, []).append(name)
+        found[side] = [(point, names if len(names) < len(ours) else []) for point, names in holders.items()]
+    return found
+
+
+def _identity(name: str, backend: Backend | None, latest: Participant | None) -> dict[str, Any]:
+    driver = installed_drivers().get(backend.driver) if backend else None
+    return {
+        "name": name,
+        "backend": backend,
+        "latest": latest,
+        "family": driver.family.value if driver else "",
+        "mechanism": driver.mechanism if driver else None,
+        "description": describe_driver(backend.driver) if backend else "",
+    }
+
+
+def backend_page(request: HttpRequest, name: str) -> HttpResponse:
+    backend = Backend.objects.filter(name=name).first()
+    own = Participant.objects.filter(name=name).select_related("run").defer("run__request")
+    latest = own.last()
+    described = backend or latest
+    if described is None:
+        raise Http404("no backend or result has this name")
+    context = {
+        **_identity(name, backend, latest),
+        "described": described,
+        "options": visible_options(described.driver, described.options, request.user),
+        **(_abilities(backend) if backend else {}),
+        **_history(request, name),
+    }
+    return render(request, "backends/backend.html", context)
+
+
+def _abilities(backend: Backend) -> dict[str, Any]:
+    try:
+        driver = open_driver(backend)
+    except InputError as error:
+        return {"driver_problem": str(error)}
+    return {"abilities": [(ABILITIES[ability], driver.why_not(ability)) for ability in Ability]}
+
+
+def _history(request: HttpRequest, name: str) -> dict[str, Any]:
+    own = Participant.objects.filter(name=name)
+    page = Paginator(range(own.count()), RUNS_A_PAGE).get_page(PagedForm(request.GET).chosen("page", 1))
+    # Going through runs walks their index by date, where going through participants would sort them all.
+    runs = Run.objects.filter(Exists(own.filter(run=OuterRef("pk")))).order_by("-created_at")
+    first = (page.number - 1) * RUNS_A_PAGE
+    window = list(runs.values_list("pk", flat=True)[first : first + RUNS_A_PAGE + LOOK_BACK])
+    found = own.filter(run__in=window).select_related("run").defer("run__request")
+    participants = sorted(found, key=lambda each: window.index(each.run_id))
+
+    cases = {str(case): case for case in cases_of(participants)}
+    form = PagedForm(request.GET, case=cases, metric=METRICS)
+    case = cases.get(form.chosen("case")) or next(iter(cases.values()), Case("warm"))
+    metric = form.chosen("metric", "startup")
+    entries = history(participants, case, metric, RUNS_A_PAGE)
+    points = points_of(entries)
+    scope = {"run": [entry.participant.run_id for entry in entries], "backend": name, "metric": metric}
+    return {
+        "form": form,
+        "page": page,
+        "case": case if cases else None,
+        "metric": metric,
+        "entries": entries,
+        "changes": [entry for entry in entries if entry.is_change],
+        "figure": history_figure(name, metric, points) if len(points) > 1 else None,
+        "csv_query": urlencode(scope | asdict(case), doseq=True),
+    }
 
 
 register_converter(BackendNameConverter, "backend_name")
 urlpatterns = [
-    path("backends/", pending, name="backends"),
-    path("backends/<backend_name:name>/", pending, name="backend"),
+    path("backends/", backend_list, name="backends"),
+    path("backends/<backend_name:name>/", backend_page, name="backend"),
 ]

@@ -1,5 +1,43 @@
+"""What the numbers mean. The worked example goes through the same code as every other tax."""
+
+from functools import cache
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.urls import path
 
-from dashboard.pages.backends import pending
+from dashboard.marks import MARKS
+from measurements.samples import Case, Sample
+from measurements.summary import summarize
+from measurements.tax import Profile, Tax, environment_tax
 
-urlpatterns = [path("method/", pending, name="method")]
+EXAMPLE_SECONDS = (1, 2, 3, 4)
+EXAMPLE_PROFILE = Profile(turns=5, model_seconds=2, train_seconds=0)
+EXAMPLE_SPREADS = (0, 0.5)
+EXAMPLE_ROLLOUTS = (1, 2)
+
+
+@cache
+def worked_example() -> list[Tax | None]:
+    trials = [
+        Sample(trial, "startup", duration_ms=1000.0 * each) for trial, each in enumerate(EXAMPLE_SECONDS)
+    ]
+    summary = summarize(Case("warm"), trials)
+    return [
+        environment_tax(summary, None, EXAMPLE_PROFILE.changed(spread=spread, rollouts=rollouts))
+        for spread in EXAMPLE_SPREADS
+        for rollouts in EXAMPLE_ROLLOUTS
+    ]
+
+
+def method(request: HttpRequest) -> HttpResponse:
+    context = {
+        "marks": MARKS,
+        "example": worked_example(),
+        "example_seconds": EXAMPLE_SECONDS,
+        "example_profile": EXAMPLE_PROFILE,
+    }
+    return render(request, "method/page.html", context)
+
+
+urlpatterns = [path("method/", method, name="method")]

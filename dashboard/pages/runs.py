@@ -1,11 +1,143 @@
-from django.urls import path
+"""The list of runs, a run's page, and starting and cancelling one."""
 
-from dashboard.pages.backends import pending
+from typing import Any
+from uuid import UUID
+
+from django.contrib.auth.decorators import login_required, permission_required
+from django.core.paginator import Paginator
+from django.db.models import Prefetch
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRefresh
+
+from dashboard.charts.timeline import timeline_figure
+from dashboard.options import visible_options
+from dashboard.pages import samples
+from dashboard.pages.paging import PagedForm
+from dashboard.pages.run_form import RunForm
+from dashboard.pages.run_results import case_tables, failure_causes, timeline
+from measurements.errors import InputError
+from measurements.image_report import image_report
+from measurements.models import Backend, Participant, Run, Worker
+from measurements.samples import Case, Origin
+from measurements.selection import cases_of
+from workers.runs.requests import cancel, create_run, repeat_command
+from workers.tasks import enqueue
+
+RUNS_A_PAGE = 25
+IMAGES_A_PAGE = 20
+
+
+def run_list(request: HttpRequest) -> HttpResponse:
+    form = PagedForm(request.GET, status=["", *Run.Status.values], origin=["", *Origin])
+    runs = Run.objects.filter(
+        **{name: value for name in ("status", "origin") if (value := form.chosen(name))}
+    )
+    runs = runs.defer("request").prefetch_related(
+        Prefetch("participants", Participant.objects.defer("options"))
+    )
+    page = Paginator(runs.order_by("-created_at", "pk"), RUNS_A_PAGE).get_page(form.chosen("page", 1))
+    return render(request, "runs/list.html", {"form": form, "page": page})
+
+
+def run_page(request: HttpRequest, run_id: UUID) -> HttpResponse:
+    run = get_object_or_404(Run, pk=run_id)
+    participants = list(run.participants.all())
+    cases = cases_of(participants)
+    scenarios = list(dict.fromkeys(case.scenario for case in cases))
+    form = PagedForm(request.GET, scenario=scenarios)
+    # One scenario at a time: reading every summary of a large run would take too long.
+    scenario = form.chosen("scenario", scenarios[0] if scenarios else None)
+    shown = [case for case in cases if case.scenario == scenario]
+    tables = case_tables(participants, shown)
+    moments, stride = timeline(tables)
+    causes, failed = failure_causes(participants)
+    context = {
+        **_progress(run),
+        "participants": [
+            (each, each.facts, visible_options(each.driver, each.options, request.user))
+            for each in participants
+        ],
+        "absent": [each for each in participants if each.problem],
+        "conditions": run.conditions,
+        "form": form,
+        "scenario": scenario,
+        "scenarios": scenarios,
+        "tables": tables,
+        "timeline": timeline_figure(moments) if moments else None,
+        "stride": stride,
+        "causes": causes,
+        "failed": failed,
+        "failed_otherwise": failed - sum(cause.trials for cause in causes),
+        "repeat": repeat_command(run),
+    }
+    if any(row.summary and len(row.summary.images) > 1 for table in tables for row in table.rows):
+        context |= _images(run, participants, shown[0], form.chosen("page", 1))
+    return render(request, "runs/run.html", context)
+
+
+def _images(run: Run, participants: list[Participant], case: Case, page_number: int) -> dict[str, Any]:
+    # Rewards that differ come first, since they matter more than any time.
+    report = sorted(image_report(run, case), key=lambda row: not row.reward_differs)
+    page = Paginator(report, IMAGES_A_PAGE).get_page(page_number)
+    ran = [each.name for each in participants if not each.problem]
+    sources = [(row, (row.results, row.median_ms, row.preparations, row.rewards)) for row in page]
+    return {
+        "page": page,
+        "image_case": case,
+        "image_backends": [each for each in participants if each.name in ran],
+        "image_rows": [
+            (row, [[each.get(name) for each in by_name] for name in ran]) for row, by_name in sources
+        ],
+        "rewards_differ": sum(row.reward_differs for row in report),
+    }
+
+
+def _progress(run: Run) -> dict[str, Any]:
+    workers = Worker.objects.alive().filter(**{"host": run.host} if run.host else {})
+    return {"run": run, "no_worker": run.status == Run.Status.QUEUED and not workers.exists()}
+
+
+@never_cache
+def progress(request: HttpRequest, run_id: UUID) -> HttpResponse:
+    run = Run.objects.filter(pk=run_id).first()
+    if run is None or not run.is_active:
+        return HttpResponseClientRefresh()
+    return render(request, "runs/progress.html", _progress(run))
+
+
+@login_required
+@permission_required("measurements.add_run", raise_exception=True)
+def new_run(request: HttpRequest) -> HttpResponse:
+    usable = Backend.objects.filter(built_in=True, problem="").values_list("name", flat=True)
+    initial = {"backends": request.GET.getlist("backend") or list(usable)}
+    form = RunForm(request.POST if request.method == "POST" else None, initial=initial)
+    if form.is_valid():
+        try:
+            run = create_run(form.run_request(), form.cleaned_data["host"])
+        except InputError as error:
+            form.add_error(None, str(error))
+        else:
+            enqueue(run)
+            return redirect("run", run.pk)
+    return render(request, "runs/new.html", {"form": form})
+
+
+@require_POST
+@permission_required("measurements.change_run", raise_exception=True)
+def cancel_run(request: HttpRequest, run_id: UUID) -> HttpResponse:
+    cancel(get_object_or_404(Run, pk=run_id))
+    return redirect("run", run_id)
+
 
 urlpatterns = [
-    path("runs/", pending, name="runs"),
-    path("runs/new/", pending, name="new-run"),
-    path("runs/<uuid:run_id>/", pending, name="run"),
-    path("runs/<uuid:run_id>/series/<int:series_id>/", pending, name="series"),
-    path("runs/<uuid:run_id>/series/<int:series_id>/trials/<int:trial>/", pending, name="trial"),
+    path("runs/", run_list, name="runs"),
+    path("runs/new/", new_run, name="new-run"),
+    path("runs/<uuid:run_id>/", run_page, name="run"),
+    path("runs/<uuid:run_id>/progress/", progress, name="run-progress"),
+    path("runs/<uuid:run_id>/cancel/", cancel_run, name="cancel-run"),
+    *samples.urlpatterns,
 ]

@@ -1,0 +1,73 @@
+"""What staff may ask of a run, in the browser or in a schedule."""
+
+from typing import Any
+
+from django import forms
+
+from measurements.errors import InputError
+from measurements.models import Backend, Worker
+from measurements.samples import SCENARIOS
+from workers.lab.store import DEFAULT_LINK, Link
+from workers.probes.suites import MOST_ROUNDS, shipped_suites
+from workers.runs.requests import MOST_IMAGE_NAME, RunRequest
+
+
+def _backend_choices() -> list[tuple[str, str]]:
+    backends = Backend.objects.values_list("name", "problem")
+    return [(name, f"{name} (failed its last check)" if problem else name) for name, problem in backends]
+
+
+def _host_choices() -> list[tuple[str, str]]:
+    hosts = [
+        (each.host, each.host if each.is_alive else f"{each.host} (offline)") for each in Worker.objects.all()
+    ]
+    return [("", "Any host"), *hosts]
+
+
+class RunForm(forms.Form):
+    backends = forms.MultipleChoiceField(choices=_backend_choices, widget=forms.CheckboxSelectMultiple)
+    # Never a path: a suite holds commands, and the browser must not make the server read files.
+    suite = forms.ChoiceField(choices=lambda: [(name, name) for name in shipped_suites()], initial="quick")
+    scenarios = forms.MultipleChoiceField(
+        choices=[(name, name) for name in SCENARIOS],
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+        help_text="With none ticked, those that the suite lists.",
+    )
+    trials = forms.IntegerField(
+        min_value=1,
+        max_value=MOST_ROUNDS,
+        required=False,
+        help_text="For each backend and case. Blank takes the suite’s number; an interval needs 6.",
+    )
+    image = forms.RegexField(
+        r"\A[!-~]+\Z",
+        strip=True,
+        max_length=MOST_IMAGE_NAME,
+        required=False,
+        help_text="A name in the measuring host’s image library. Blank takes the suite’s.",
+        error_messages={"invalid": "An image’s name is one word of ASCII."},
+    )
+    link = forms.CharField(
+        max_length=40,
+        initial=str(DEFAULT_LINK),
+        help_text="The simulated limit on the image store’s link, such as 100Mbit/s, or unlimited.",
+    )
+    host = forms.ChoiceField(choices=_host_choices, required=False)
+
+    def clean_link(self) -> str:
+        try:
+            return str(Link.parse(self.cleaned_data["link"]))
+        except InputError as error:
+            raise forms.ValidationError(str(error)) from None
+
+    def run_request(self) -> RunRequest:
+        asked: dict[str, Any] = self.cleaned_data
+        return RunRequest(
+            backends=list(dict.fromkeys(asked["backends"])),
+            suite=asked["suite"],
+            scenarios=list(dict.fromkeys(asked["scenarios"])),
+            trials=asked["trials"],
+            image=asked["image"] or None,
+            link=asked["link"],
+        )

@@ -1,0 +1,145 @@
+"""What a run's page shows of its results. The work is bounded, however many samples the run has."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from django.db.models import Q
+from django.urls import reverse
+
+from dashboard.charts.timeline import Moment
+from dashboard.templatetags.envtax import backend_label
+from measurements import units
+from measurements.models import Participant, Series, StoredSample
+from measurements.samples import METRICS, PART_OF, Case, Status
+from measurements.selection import why_no_result
+from measurements.statistics.failures import FailureGroup, kind_of_failure
+from measurements.summary import Summary
+
+# More points than this hide each other, and take the page past its tenth of a second.
+TIMELINE_TRIALS = 500
+MOST_CAUSES = 20  # nobody reads further, and the CSV has every message
+
+
+@dataclass(frozen=True)
+class Cell:
+    metric: str
+    text: str
+    interval: str = ""
+    """Blank where `text` is a reason and not a figure."""
+
+
+@dataclass(frozen=True)
+class Row:
+    series: Series
+    summary: Summary | None
+    label: str
+    url: str
+    why_none: str
+    cells: list[Cell]
+
+
+@dataclass(frozen=True)
+class CaseTable:
+    case: Case
+    metrics: list[str]
+    rows: list[Row]
+
+    @property
+    def lacking(self) -> list[tuple[str, str, str]]:
+        """Backend, metric and reason for each cell that says "not supported"."""
+        return [
+            (row.series.participant.name, metric, row.series.unsupported_metrics[metric])
+            for row in self.rows
+            for metric in self.metrics
+            if metric in row.series.unsupported_metrics and not row.why_none
+        ]
+
+
+@dataclass
+class Cause:
+    text: str
+    trials: int = 0
+    places: list[tuple[Series, FailureGroup]] = field(default_factory=list)
+
+
+def case_tables(participants: Sequence[Participant], cases: Sequence[Case]) -> list[CaseTable]:
+    by_id = {participant.pk: participant for participant in participants}
+    by_case: dict[Case, list[Series]] = {case: [] for case in cases}
+    scenarios = {case.scenario for case in cases}
+    for series in Series.objects.filter(participant__in=by_id, scenario__in=scenarios).order_by(
+        "participant"
+    ):
+        series.participant = by_id[series.participant_id]
+        by_case.setdefault(series.case, []).append(series)
+    labels = {participant.pk: backend_label(participant) for participant in participants}
+    return [_table(case, all_series, labels) for case, all_series in by_case.items()]
+
+
+def _table(case: Case, all_series: list[Series], labels: dict[int, str]) -> CaseTable:
+    present = {
+        metric
+        for series in all_series
+        for metric in (*series.unsupported_metrics, *(series.summary.metrics if series.summary else ()))
+    }
+    # A part is on the series' own page, unless it is all that there is.
+    metrics = [metric for metric in METRICS if metric in present and PART_OF.get(metric) not in present]
+    rows = []
+    for series in all_series:
+        cells = [_cell(series, metric) for metric in metrics]
+        why_none = "" if any(cell.interval for cell in cells) else why_no_result(series.participant, series)
+        url = reverse("series", args=[series.participant.run_id, series.pk])
+        rows.append(Row(series, series.summary, labels[series.participant_id], url, why_none, cells))
+    return CaseTable(case, metrics, rows)
+
+
+def _cell(series: Series, metric: str) -> Cell:
+    result = series.summary.metrics.get(metric) if series.summary else None
+    if result is None:
+        return Cell(metric, "not supported" if metric in series.unsupported_metrics else "not measured")
+    if result.median is None:
+        return Cell(metric, "all failed")
+    return Cell(metric, units.duration(result.median), units.interval(result.median_low, result.median_high))
+
+
+def failure_causes(participants: Sequence[Participant]) -> tuple[list[Cause], int]:
+    """Over all scenarios, commonest first; and the count of all failed trials, rare causes too."""
+    by_id = {participant.pk: participant for participant in participants}
+    causes: dict[str, Cause] = {}
+    failed = 0
+    for series in Series.objects.filter(participant__in=by_id, stored_summary__failed__gt=0):
+        series.participant = by_id[series.participant_id]
+        if summary := series.summary:
+            failed += summary.failed
+            for group in summary.failures:
+                cause = causes.setdefault(kind_of_failure(group.cause), Cause(group.cause))
+                cause.trials += group.trials
+                cause.places.append((series, group))
+    return sorted(causes.values(), key=lambda cause: -cause.trials)[:MOST_CAUSES], failed
+
+
+def timeline(tables: Sequence[CaseTable]) -> tuple[list[Moment], int]:
+    """Every n-th trial and the first to fail of each cause, with n."""
+    rows = {row.series.pk: row for table in tables for row in table.rows}
+    summaries = {pk: row.summary for pk, row in rows.items() if row.summary and row.summary.trials}
+    if not summaries:
+        return [], 1
+    stride = math.ceil(sum(summary.trials for summary in summaries.values()) / TIMELINE_TRIALS)
+    most = max(summary.trials for summary in summaries.values())
+    wanted = Q(series__in=summaries, trial__in=range(0, most + 1, stride))
+    for pk, summary in summaries.items():
+        if summary.failures:
+            wanted |= Q(series=pk, trial__in=[group.first_trial for group in summary.failures])
+    samples = (
+        StoredSample.objects.filter(wanted, Q(metric="startup") | ~Q(status=Status.OK))
+        .exclude(metric__in=PART_OF)
+        .exclude(started_at=None)
+        .values_list("series", "trial", "started_at", "duration_ms", "lost_ms")
+    )
+    names = {pk: (row.series.participant.name, str(row.series.case)) for pk, row in rows.items()}
+    moments = [
+        Moment(*names[pk], trial, at, ms, failed=duration_ms is None)
+        for pk, trial, at, duration_ms, lost_ms in samples[: 4 * TIMELINE_TRIALS]
+        if at and (ms := duration_ms or lost_ms)
+    ]
+    return moments, stride

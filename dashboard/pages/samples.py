@@ -1,0 +1,112 @@
+"""The samples behind a figure, and the commands of one trial."""
+
+from dataclasses import asdict
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.urls import path
+from django.utils.http import urlencode
+
+from dashboard.pages.paging import PagedForm
+from measurements.models import Series, StoredSample
+from measurements.samples import METRICS, PART_OF
+from measurements.selection import why_no_result
+
+SAMPLES_A_PAGE = 100
+LAST_TRIAL = 2**31 - 1  # the most that the column holds
+DETAILS = (
+    "round",
+    "started_at",
+    "bytes_fetched",
+    "bytes_published",
+    "late_ms",
+    "memory_bytes",
+    "reward",
+    "image",
+)
+
+
+class SeriesForm(PagedForm):
+    start = forms.IntegerField(label="From trial", required=False, min_value=0, max_value=LAST_TRIAL)
+
+
+def _find_series(run_id: UUID, series_id: int) -> Series:
+    series = Series.objects.select_related("participant__run")
+    return get_object_or_404(series, pk=series_id, participant__run=run_id)
+
+
+def series_page(request: HttpRequest, run_id: UUID, series_id: int) -> HttpResponse:
+    series = _find_series(run_id, series_id)
+    measured = series.summary.metrics if series.summary else {}
+    results = {metric: measured[metric] for metric in METRICS if metric in measured}
+    form = SeriesForm(request.GET, metric=["", *results])
+    metric = form.chosen("metric")
+    samples = series.samples.filter(metric=metric) if metric else series.samples.all()
+    scope = {"run": run_id, "backend": series.participant.name, **asdict(series.case)}
+    context = {
+        "series": series,
+        "run": series.participant.run,
+        "form": form,
+        "metric": metric,
+        "results": results,
+        "why_none": why_no_result(series.participant, series),
+        "csv_query": urlencode(scope | ({"metric": metric} if metric else {})),
+        **_page_of(samples, form.chosen("start", 0)),
+    }
+    return render(request, "runs/series.html", context)
+
+
+def _page_of(samples: QuerySet[StoredSample], start: int) -> dict[str, Any]:
+    """Pages go by trial, so that the last of a million samples is as near as the first."""
+    onward = samples.filter(trial__gte=start).defer("command", "output").order_by("trial", "pk")
+    rows = list(onward[: SAMPLES_A_PAGE + 1])
+    next_start, cut_short = None, False
+    if len(rows) > SAMPLES_A_PAGE:
+        next_start = rows.pop().trial
+        if cut_short := rows[0].trial == next_start:
+            next_start += 1
+        rows = [row for row in rows if row.trial < next_start]
+    before = samples.filter(trial__lt=start).order_by("-trial").values_list("trial", flat=True)
+    return {
+        "samples": rows,
+        "has": {name: any(getattr(row, name) not in (None, "") for row in rows) for name in DETAILS},
+        "cut_short": cut_short,
+        "next_start": next_start,
+        "previous_start": _start_of_page_before(list(before[: SAMPLES_A_PAGE + 1])),
+    }
+
+
+def _start_of_page_before(trials_descending: list[int]) -> int | None:
+    if len(trials_descending) <= SAMPLES_A_PAGE:
+        return min(trials_descending, default=None)
+    return min(trials_descending[-1] + 1, trials_descending[0])
+
+
+def trial_page(request: HttpRequest, run_id: UUID, series_id: int, trial: int) -> HttpResponse:
+    series = _find_series(run_id, series_id)
+    run = series.participant.run
+    form = PagedForm(request.GET)
+    samples = series.samples.filter(trial=trial).order_by("pk")
+    page = Paginator(samples, SAMPLES_A_PAGE).get_page(form.chosen("page", 1))
+    if not page and not run.pruned_at:
+        raise Http404("no such trial")
+    context = {
+        "series": series,
+        "run": run,
+        "trial": trial,
+        "form": form,
+        "page": page,
+        "operations": [(sample, PART_OF.get(sample.metric)) for sample in page],
+    }
+    return render(request, "runs/trial.html", context)
+
+
+urlpatterns = [
+    path("runs/<uuid:run_id>/series/<int:series_id>/", series_page, name="series"),
+    path("runs/<uuid:run_id>/series/<int:series_id>/trials/<int:trial>/", trial_page, name="trial"),
+]

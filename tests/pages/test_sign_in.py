@@ -1,0 +1,79 @@
+import time
+from io import StringIO
+
+import pytest
+from django.contrib.auth.models import User
+from django.core.management import call_command
+from django.test import Client
+
+from dashboard.pages.sign_in import LINK_LIFETIME, sign_in_path
+from measurements.errors import InputError
+from tests.support.staff import staff_with
+
+pytestmark = pytest.mark.django_db
+
+NEW_PASSWORD = {"new_password1": "a long walk uphill", "new_password2": "a long walk uphill"}
+
+
+def is_signed_in(client):
+    return client.get("/admin/").status_code == 200
+
+
+def test_the_account_is_a_superuser_with_no_password():
+    sign_in_path()
+    user = User.objects.get()
+    assert user.is_superuser and not user.has_usable_password()
+
+
+def test_a_link_works_once_and_a_preview_does_not_spend_it(client):
+    link = sign_in_path()
+    assert client.get(link).status_code == 200
+    assert not is_signed_in(client)
+    client.post(link)
+    assert is_signed_in(client)
+
+    other = Client()
+    assert other.post(link).status_code == 403
+    assert not is_signed_in(other)
+    other.post(sign_in_path())
+    assert is_signed_in(other)
+
+
+def test_a_link_expires(client, monkeypatch):
+    link = sign_in_path()
+    later = time.time() + LINK_LIFETIME.total_seconds() + 5
+    monkeypatch.setattr("django.core.signing.time.time", lambda: later)
+    assert client.post(link).status_code == 403
+
+
+def test_a_link_that_was_not_copied_whole_says_how_to_get_another(client):
+    response = client.post(sign_in_path()[:-4] + "/")
+    assert response.status_code == 403
+    assert "envtax sign-in" in response.text
+
+
+def test_a_deactivated_account_stays_shut(client):
+    link = sign_in_path()
+    User.objects.update(is_active=False)
+    assert client.post(link).status_code == 403
+    with pytest.raises(InputError, match="switched off"):
+        sign_in_path()
+
+
+def test_the_link_lets_its_user_set_a_password(client):
+    client.post(client.post(sign_in_path()).url, NEW_PASSWORD)
+    assert is_signed_in(client)
+    assert Client().login(username="envtax", password=NEW_PASSWORD["new_password1"])
+
+
+def test_without_a_link_changing_a_password_needs_the_old_one(client):
+    client.force_login(staff_with())
+    assert client.post("/sign-in/password/", NEW_PASSWORD).url == "/admin/password_change/"
+    assert not User.objects.get().has_usable_password()
+
+
+def test_the_command_prints_a_link_that_works(client):
+    printed = StringIO()
+    call_command("sign_in", "--url", "http://localhost:9/", stdout=printed)
+    client.post(printed.getvalue().strip().removeprefix("http://localhost:9"))
+    assert is_signed_in(client)
