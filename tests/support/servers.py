@@ -20,7 +20,7 @@ def free_port():
 
 
 def wait_until(condition, what, seconds=120):
-    """The first true value of `condition`. The limit is generous: it only keeps a broken test from hanging."""
+    """The first true value of `condition`. The limit only keeps a broken test from hanging."""
     give_up_at = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < give_up_at, f"gave up waiting for {what}"

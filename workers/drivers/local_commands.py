@@ -25,7 +25,7 @@ class LocalCommands:
     ) -> ExecResult:
         """Returns when the program exits, even if children that it left still hold its output open."""
         read_end, write_end = os.pipe()
-        with open(write_end, "wb", buffering=0) as pipe:
+        with os.fdopen(write_end, "wb", buffering=0) as pipe:
             try:
                 process = subprocess.Popen(
                     argv,
@@ -75,7 +75,7 @@ def _signal_group(group: int, number: int) -> bool:
 
 
 def _collect(descriptor: int, end_mark: bytes, output: SimpleQueue[bytes]) -> None:
-    with open(descriptor, "rb", buffering=0) as pipe:
+    with os.fdopen(descriptor, "rb", buffering=0) as pipe:
         tail = b""
         while end_mark not in tail:
             tail = tail[-OUTPUT_LIMIT - len(end_mark) :] + pipe.read(OUTPUT_LIMIT)

@@ -1,0 +1,69 @@
+import psutil
+import pytest
+
+from measurements.errors import InputError
+from tests.support.probing import command_driver, process_driver, site_in
+from tests.support.residue import is_running
+from tests.support.servers import wait_until
+from workers.drivers.command import CommandDriver, CommandOptions
+from workers.drivers.contract import OUTPUT_LIMIT, Image, Unavailable
+from workers.drivers.registry import parse_options
+
+SOUND = {"start": "true", "exec": "sh -c {command}", "stop": "true"}
+
+
+def test_placeholders_are_filled_once_and_no_shell_reads_them(tmp_path):
+    options = SOUND | {"exec": "printf '%s|' box-{name} '{image} x' {command} {other}", "image_as": "name"}
+    driver = CommandDriver(CommandOptions(**options), site_in(tmp_path))
+    driver.prepare(Image("task:1"))
+    assert driver.exec("n", "$(id); {name}").output == b"box-n|task:1 x|$(id); {name}|{other}|"
+    assert driver.takes_images and not driver.uses_store
+
+
+def test_a_child_that_start_leaves_runs_until_the_driver_closes(tmp_path):
+    driver = command_driver(tmp_path, start="(while echo alive; do sleep 0.01; done) & echo $! > pid")
+    driver.create("envtax-test-1")
+    child = psutil.Process(int((tmp_path / "sandboxes" / "pid").read_text()))
+    driver.destroy("envtax-test-1")
+    assert is_running(child)
+    driver.close()
+    wait_until(lambda: not is_running(child), "the child to end")
+
+
+def test_only_the_end_of_a_flood_is_kept(tmp_path):
+    driver = CommandDriver(CommandOptions(**SOUND), site_in(tmp_path))
+    output = driver.exec("n", "head -c 5000000 /dev/zero; printf end").output
+    assert (len(output), output[-3:]) == (OUTPUT_LIMIT, b"end")
+
+
+def test_a_missing_program_is_found_by_the_check(tmp_path):
+    with pytest.raises(Unavailable, match="`stop`"):
+        CommandDriver(CommandOptions(**SOUND | {"stop": "no-such-program"}), site_in(tmp_path)).check()
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"start": "echo 'open"}, "start: No closing quotation"),
+        ({"stop": " "}, "stop: must be a command line"),
+        ({"exec": "true"}, "exec: {command} must be in `exec`"),
+        ({"shell": "x"}, "shell: unknown key"),
+    ],
+)
+def test_bad_options_are_refused_by_name(changes, message):
+    with pytest.raises(InputError) as refusal:
+        parse_options("command", SOUND | changes)
+    assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize("after_a_crash", [False, True])
+def test_a_process_sandbox_takes_its_children_with_it(tmp_path, monkeypatch, after_a_crash):
+    monkeypatch.setenv("DATABASE_URL", "secret")
+    driver = process_driver(tmp_path)
+    driver.create("envtax-test-1")
+    assert b"secret" not in driver.exec("envtax-test-1", "env").output
+    child = psutil.Process(int(driver.exec("envtax-test-1", "sleep 600 & echo $!").output))
+    wait_until(lambda: child.name() == "sleep", "the child to start")
+    (process_driver(tmp_path) if after_a_crash else driver).destroy("envtax-test-1")
+    wait_until(lambda: not is_running(child), "the child to end")
+    assert driver.leftovers() == []

@@ -1,0 +1,62 @@
+import threading
+from datetime import timedelta
+from itertools import count, pairwise
+
+from tests.support.probing import probe, process_driver
+from workers.drivers.contract import DriverError
+from workers.drivers.process import ProcessDriver
+
+
+def test_a_burst_is_requested_at_once_and_kept_until_the_last_is_ready(tmp_path):
+    alive_at_teardown, numbers = [], count()
+    all_requested = threading.Barrier(8)
+
+    class Counting(ProcessDriver):
+        def create(self, name):
+            if next(numbers):  # the first is the warm-up
+                all_requested.wait(60)
+            super().create(name)
+
+        def memory_bytes(self, name):
+            alive_at_teardown.append(len(self.leftovers()))
+            return 4096
+
+    outcome = probe(process_driver(tmp_path, Counting), {"burst": {"rounds": 2, "warm": [8], "cold": []}})
+    startups = outcome.samples("startup", concurrency=8)
+    assert not outcome.errors
+    assert alive_at_teardown == [8] * 16
+    assert [sample.round for sample in startups] == [0] * 8 + [1] * 8
+    assert len({sample.trial for sample in startups}) == 16
+    assert all(sample.late_ms >= 0 and sample.memory_bytes == 4096 for sample in startups)
+
+
+def test_failures_in_a_burst_hold_up_nobody(tmp_path):
+    numbers = count()
+
+    class HalfFull(ProcessDriver):
+        def create(self, name):
+            if next(numbers) % 2:
+                raise DriverError("full")
+            super().create(name)
+
+    outcome = probe(process_driver(tmp_path, HalfFull), {"burst": {"rounds": 1, "warm": [6], "cold": []}})
+    assert sorted(sample.error for sample in outcome.samples("startup")) == [""] * 3 + ["full"] * 3
+    assert len(outcome.samples("teardown")) == 3
+
+
+def test_steady_arrivals_wait_for_nobody_and_count_from_the_intended_start(tmp_path):
+    numbers, all_arrived = count(), threading.Barrier(4)
+
+    class Stalling(ProcessDriver):
+        def create(self, name):
+            if next(numbers):
+                all_arrived.wait(60)
+            super().create(name)
+
+    scenario = {"steady": {"rounds": 1, "rates": [20], "window_seconds": 0.2}}
+    startups = probe(process_driver(tmp_path, Stalling), scenario).samples("startup", variant="20/s")
+    gaps = [later.started_at - earlier.started_at for earlier, later in pairwise(startups)]
+    assert len(gaps) == 3
+    assert all(abs(gap - timedelta(milliseconds=50)) < timedelta(microseconds=5) for gap in gaps)
+    assert startups[0].duration_ms >= 150
+    assert all(0 <= sample.late_ms <= sample.duration_ms for sample in startups)

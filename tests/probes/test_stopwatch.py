@@ -1,0 +1,85 @@
+"""On a clock that only the driver moves, every reading is exact."""
+
+import threading
+
+import pytest
+
+from measurements.samples import Status
+from tests.support.probing import command_driver, probe, process_driver
+from workers.drivers.contract import DriverError
+from workers.drivers.process import ProcessDriver
+from workers.probes import stopwatch
+from workers.probes.stopwatch import Halt, Halted, Stopwatch
+
+
+@pytest.fixture
+def ticking(monkeypatch):
+    class Ticking(ProcessDriver):
+        now_ms = 0
+
+        def create(self, name):
+            Ticking.now_ms += 200
+            super().create(name)
+
+        def exec(self, name, command):
+            Ticking.now_ms += 50
+            return super().exec(name, command)
+
+        def destroy(self, name):
+            Ticking.now_ms += 100
+            super().destroy(name)
+
+        def leftovers(self):
+            Ticking.now_ms += 7000
+            return super().leftovers()
+
+    monkeypatch.setattr(stopwatch, "now_ns", lambda: Ticking.now_ms * 1_000_000)
+    return Ticking
+
+
+def test_each_metric_covers_its_own_calls_and_no_check(tmp_path, ticking):
+    samples = probe(process_driver(tmp_path, ticking), {"warm": {"rounds": 1}}).samples()
+    assert [(sample.metric, sample.duration_ms) for sample in samples] == [
+        ("create", 200),
+        ("startup", 250),
+        ("exec", 50),
+        ("exec", 50),
+        ("teardown", 100),
+    ]
+
+
+def test_a_failure_keeps_the_time_that_it_lost_and_no_duration(tmp_path, ticking):
+    class Failing(ticking):
+        def exec(self, name, command):
+            super().exec(name, command)
+            raise DriverError("out of\nluck")
+
+    samples = probe(process_driver(tmp_path, Failing), {"warm": {"rounds": 1}}).samples()
+    assert [(each.metric, each.status, each.duration_ms, each.lost_ms, each.error) for each in samples] == [
+        ("create", Status.FAILED, None, 250, "out of luck"),
+        ("startup", Status.FAILED, None, 250, "out of luck"),
+    ]
+
+
+def test_real_waits_are_never_read_short(tmp_path):
+    driver = command_driver(
+        tmp_path,
+        start='sleep 0.2; mkdir "$1"',
+        exec='sleep 0.05; cd "$1" && sh -c "$2"',
+        stop='sleep 0.1; rm -r "$1"',
+    )
+    outcome = probe(driver, {"warm": {"rounds": 1}})
+    for metric, least_ms in {"create": 200, "startup": 250, "exec": 50, "teardown": 100}.items():
+        assert min(sample.duration_ms for sample in outcome.samples(metric)) >= least_ms
+
+
+def test_a_halt_ends_the_wait_for_a_call():
+    halt, never = Halt(), threading.Event()
+
+    def hang():
+        halt.pull()
+        never.wait()
+
+    with Stopwatch(halt, deadline_seconds=3600) as watch, pytest.raises(Halted):
+        watch.time(hang)
+    never.set()

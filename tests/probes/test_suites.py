@@ -1,0 +1,64 @@
+import pytest
+
+from measurements.errors import InputError
+from measurements.samples import SCENARIOS
+from workers.probes.suites import MOST_BYTES, load_suite
+
+CLEAN = 'version = 1\n[scenarios.episode]\nsteps = ["""\necho é\nls"""]\nverifier = "true"\n'
+
+
+def load(tmp_path, content):
+    path = tmp_path / "mine.toml"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load_suite(str(path))
+
+
+def test_the_shipped_suites_list_their_scenarios():
+    assert load_suite("quick").scenarios.listed() == ["warm", "cold"]
+    assert load_suite("standard").scenarios.listed() == list(SCENARIOS)
+
+
+def test_a_scenario_that_is_not_listed_gets_the_standard_settings():
+    assert load_suite("quick").scenarios.only(list(SCENARIOS)) == load_suite("standard").scenarios
+
+
+def test_a_file_saved_on_windows_is_the_same_suite(tmp_path):
+    saved = load(tmp_path, ("# mine\n" + CLEAN).replace("\n", "\r\n").encode("utf-8-sig"))
+    assert saved.scenarios.episode.steps == ["echo é\nls"]
+    assert saved.digest == load(tmp_path, CLEAN).digest != load(tmp_path, "execs = 9\n" + CLEAN).digest
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("[scenarios.warm]", "version: Field required"),
+        ("version = 2\n[scenarios.warm]", "version: Input should be 1"),
+        ("version = 1\n[scenarios]", "scenarios: list at least one"),
+        ("version = 1\n[scenarios.tepid]", "scenarios.tepid: unknown key"),
+        ("version = 1\n[scenarios.warm]\nround = 3", "scenarios.warm.round: unknown key"),
+        ("version = 1\n[scenarios.warm]\nrounds = 0", "scenarios.warm.rounds: Input should be greater"),
+        (
+            "version = 1\n[scenarios.warm]\nrounds = true",
+            "scenarios.warm.rounds: Input should be a valid int",
+        ),
+        ("version = 1\n[scenarios.cold]\ndeadline_seconds = nan", "scenarios.cold.deadline_seconds"),
+        ("version = 1\n[scenarios.burst]\nwarm = [4, 5000]", "scenarios.burst.warm.1: Input should be less"),
+        ("version = 1\n[scenarios.steady]\nrates = [1e6]", "scenarios.steady: each of `rates`"),
+        ("version = 1\n[scenarios.episode]\nsteps = ['ls']", "scenarios.episode: give both"),
+        ("version = 1\nimages = {names = ['a'], sample = 2}\n[scenarios.warm]", "images: `sample` is 2"),
+        ("version = 1\n[scenarios.warm", "not valid TOML"),
+        ("a = " + "[" * 5000, "not valid TOML"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        ("#" * (MOST_BYTES + 1), "larger than the limit"),
+    ],
+    ids=lambda value: repr(value[-30:]),
+)
+def test_a_bad_file_is_refused_with_the_key(tmp_path, content, message):
+    with pytest.raises(InputError, match="mine.toml") as refusal:
+        load(tmp_path, content)
+    assert message in str(refusal.value)
+
+
+def test_a_missing_file_names_the_shipped_suites():
+    with pytest.raises(InputError, match="quick or standard"):
+        load_suite("qiuck")

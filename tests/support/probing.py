@@ -1,0 +1,83 @@
+"""Runs the probe in the test's own process, on drivers that the test made."""
+
+import shlex
+from dataclasses import dataclass, field
+
+from workers.drivers.command import CommandDriver, CommandOptions
+from workers.drivers.contract import Image, Options, Site
+from workers.drivers.process import ProcessDriver
+from workers.probes import events
+from workers.probes.backend import ProbedBackend
+from workers.probes.rounds import Rounds
+from workers.probes.scenarios.stages import stages_of
+from workers.probes.stopwatch import Halt
+from workers.probes.suites import Suite
+
+
+def site_in(folder, prefix="envtax-test-"):
+    return Site(folder=folder / "site", library=folder / "library", prefix=prefix)
+
+
+def process_driver(folder, driver=ProcessDriver):
+    return driver(Options(), site_in(folder))
+
+
+def folder_commands(folder, **changes):
+    """Options of a `command` backend whose sandboxes are folders. A change is shell text in place of one."""
+    folder.mkdir(exist_ok=True)
+    scripts = {
+        "start": 'mkdir "$1"',
+        "exec": 'cd "$1" && exec sh -c "$2"',
+        "stop": 'rm -rf "$1"',
+        "list": "ls",
+        **changes,
+    }
+    return {
+        option: shlex.join(["sh", "-c", f"cd {shlex.quote(str(folder))}; {script}", "-", "{name}"])
+        + (" {command}" if option == "exec" else "")
+        for option, script in scripts.items()
+        if script is not None
+    }
+
+
+def command_driver(folder, **changes):
+    return CommandDriver(CommandOptions(**folder_commands(folder / "sandboxes", **changes)), site_in(folder))
+
+
+@dataclass
+class Outcome:
+    told: list = field(default_factory=list)
+
+    def samples(self, metric=None, backend=None, **case):
+        return [
+            sample
+            for event in self.told
+            if isinstance(event, events.RoundDone)
+            for (name, its_case), samples in event.samples.items()
+            for sample in samples
+            if backend in (None, name) and metric in (None, sample.metric)
+            if all(getattr(its_case, key) == value for key, value in case.items())
+        ]
+
+    def of_kind(self, kind):
+        return [event for event in self.told if isinstance(event, kind)]
+
+    @property
+    def errors(self):
+        return {sample.error for sample in self.samples() if sample.error}
+
+
+def probe(drivers, scenarios, images=None, store=None, seed=1, halt=None, **suite):
+    """`drivers` is one driver, or several by name. `scenarios` is a suite's table of that name."""
+    drivers = drivers if isinstance(drivers, dict) else {"only": drivers}
+    suite = Suite.model_validate({"version": 1, "execs": 2, "scenarios": scenarios, **suite})
+    counter = store.bytes_served if store else None
+    backends = [ProbedBackend(name, driver, halt or Halt(), counter) for name, driver in drivers.items()]
+    outcome = Outcome()
+    try:
+        rounds = Rounds(backends, images or [Image("standard")], outcome.told.append, seed)
+        rounds.measure(stages_of(suite, suite.scenarios))
+    finally:
+        for backend in backends:
+            backend.close()
+    return outcome
