@@ -105,7 +105,7 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
         "timeout": 30,
     }
 
-CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or "filesystem://"
+CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or "filesystem://localhost"
 # A run is timed in a process of its own, so a thread need only wait for it. The second serves short tasks.
 CELERY_WORKER_POOL = "threads"
 CELERY_WORKER_CONCURRENCY = 2
@@ -116,7 +116,7 @@ CELERY_BEAT_SCHEDULE = {
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
-if CELERY_BROKER_URL == "filesystem://":
+if CELERY_BROKER_URL.startswith("filesystem:"):
     _MESSAGES = open_data_folder(ENVTAX_HOME / "broker" / "messages")
     CELERY_BROKER_TRANSPORT = "workers.filesystem_broker:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {

@@ -74,8 +74,9 @@ class Command(TyperCommand):
         web = Child("web", "--bind", f"fd://{descriptor}", "--processes", "1", pass_fds=[descriptor])
         stack.enter_context(web)
         probe = HTTPConnection(address, port, timeout=WEB_START_SECONDS)
-        probe.request("HEAD", "/method/")
-        probe.getresponse().close()
+        probe.request("GET", "/method/")
+        probe.getresponse().read()
+        probe.close()
         url = f"http://{_bracketed(address)}:{port}"
         print(f"envtax is at {url}/", flush=True)
         if not any(user.has_usable_password() for user in User.objects.filter(is_superuser=True)):

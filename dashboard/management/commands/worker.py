@@ -1,5 +1,7 @@
 import os
+import warnings
 
+from celery.exceptions import SecurityWarning
 from django.conf import settings
 from django_typer.management import TyperCommand
 
@@ -14,5 +16,6 @@ class Command(TyperCommand):
         end_with_supervisor()
         # Most reference backends need root, and messages are JSON that holds only IDs.
         os.environ["C_FORCE_ROOT"] = "1"
+        warnings.simplefilter("ignore", SecurityWarning)
         name = f"envtax@{settings.ENVTAX_HOST}"
         app.start(["--quiet", "worker", "--hostname", name, "--without-mingle", "--without-gossip"])
