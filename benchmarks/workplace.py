@@ -1,0 +1,88 @@
+"""A scratch data folder that the benchmarks of one command share, and two ways to measure in it."""
+
+import atexit
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from measurements.samples import Case, Sample
+from measurements.summary import Summary, summarize
+from workers.drivers.contract import Site
+from workers.lab.store import DEFAULT_LINK
+from workers.probes.backend import ProbedBackend
+from workers.probes.bench import BackendSpec, Bench
+from workers.probes.events import BackendChecked, Event, RoundDone
+from workers.probes.rounds import Rounds
+from workers.probes.scenarios.stages import stages_of
+from workers.probes.stopwatch import Halt
+from workers.probes.suites import Suite
+
+
+@cache
+def home() -> Path:
+    folder = Path(tempfile.mkdtemp(prefix="envtax-benchmark-"))
+    atexit.register(shutil.rmtree, folder)
+    return folder
+
+
+def environment(folder: Path) -> dict[str, str]:
+    """For an `envtax` command that must keep to `folder`, whatever the shell points at."""
+    return os.environ | {"ENVTAX_HOME": str(folder), "DATABASE_URL": "", "CELERY_BROKER_URL": ""}
+
+
+def envtax(*arguments: object) -> str:
+    command = [sys.executable, "-m", "dashboard", *map(str, arguments)]
+    return subprocess.run(
+        command, env=environment(home()), check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
+
+
+def site(name: str) -> Site:
+    return Site(home() / "backends" / name, home() / "images", f"envtax-{secrets.token_hex(4)}-")
+
+
+def spec(name: str, driver: str = "", **options: str) -> BackendSpec:
+    return BackendSpec(name, driver or name, dict(options), site(name))
+
+
+@contextmanager
+def ready(*specs: BackendSpec, concurrency: int = 1) -> Iterator[Bench]:
+    def refuse_problems(event: Event) -> None:
+        if isinstance(event, BackendChecked) and event.problem:
+            sys.exit(f"{event.backend} cannot run: {event.problem} {event.remedy}")
+
+    with Bench(DEFAULT_LINK, refuse_problems, Halt()) as bench:
+        bench.set_up(list(specs), ["standard"], concurrency=concurrency)
+        yield bench
+
+
+def take_samples(
+    backends: list[ProbedBackend], scenarios: dict[str, Any], execs: int = 5
+) -> dict[tuple[str, Case], list[Sample]]:
+    """The product's own probe, on prepared backends, without a database."""
+    suite = Suite.model_validate({"version": 1, "execs": execs, "scenarios": scenarios})
+    samples: dict[tuple[str, Case], list[Sample]] = defaultdict(list)
+
+    def keep(event: Event) -> None:
+        for key, taken in event.samples.items() if isinstance(event, RoundDone) else ():
+            samples[key] += taken
+
+    image = next(backend.image for backend in backends if backend.image)
+    Rounds(backends, [image], keep, secrets.randbits(31)).measure(stages_of(suite, suite.scenarios))
+    return samples
+
+
+def measure(
+    backends: list[ProbedBackend], scenarios: dict[str, Any], execs: int = 5
+) -> dict[tuple[str, Case], Summary]:
+    taken = take_samples(backends, scenarios, execs)
+    return {(name, case): summarize(case, samples) for (name, case), samples in taken.items()}
