@@ -1,0 +1,76 @@
+import io
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from measurements.errors import InputError
+from measurements.models import Backend, Participant, Run
+from tests.support.probing import folder_commands
+from workers.runs.backends import install_built_in_backends
+from workers.runs.requests import RunRequest, cancel, create_run
+
+pytestmark = pytest.mark.django_db
+
+
+def backend(*arguments):
+    output = io.StringIO()
+    call_command("backend", *arguments, stdout=output)
+    return output.getvalue()
+
+
+def add_command(name, folder, **changes):
+    pairs = [f"--set={key}={value}" for key, value in folder_commands(folder, **changes).items()]
+    backend("add", name, "--driver", "command", *pairs)
+
+
+def test_a_check_is_shown_and_remembered(tmp_path):
+    add_command("sound", tmp_path)
+    add_command("mute", tmp_path, exec="true")
+    assert backend("list").count("not checked yet") == 2
+    assert backend("check", "sound").endswith("sound conforms\n")
+    with pytest.raises(CommandError) as failure:
+        backend("check", "mute")
+    assert failure.value.returncode == 1
+    _, sound, mute = backend("list").splitlines()
+    assert sound.endswith("can run")
+    assert "missing output" in mute
+
+
+def test_removing_waits_for_runs_and_keeps_their_results():
+    backend("add", "twin", "--driver", "process")
+    run = create_run(RunRequest(backends=["twin"]))
+    with pytest.raises(InputError, match="still needs twin"):
+        backend("remove", "twin")
+    cancel(run)
+    backend("remove", "twin")
+    assert not Backend.objects.exists()
+    assert Participant.objects.get(run__status=Run.Status.CANCELLED).name == "twin"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["add", "process", "--driver", "process"], "already exists"),
+        (["add", "a@b", "--driver", "process"], 'no "@"'),
+        (["add", "x" * 101, "--driver", "process"], "at most 100 characters"),
+        (["add", "x", "--driver", "nope"], "no driver is called 'nope'"),
+        (["add", "x", "--driver", "command"], "start: Field required"),
+        (["add", "x", "--driver", "docker", "--set", "hsot=a"], "hsot: unknown key"),
+        (["add", "x", "--driver", "docker", "--set", "host"], "KEY=VALUE"),
+        (["add", "x", "--driver", "docker", "--set", "image=a", "--set", "image=b"], "'image' twice"),
+        (["remove", "eager"], "built in"),
+        (["check", "absent"], "no backend is called 'absent'"),
+    ],
+)
+def test_bad_input_is_refused_and_changes_nothing(arguments, message):
+    install_built_in_backends()
+    before = list(Backend.objects.values())
+    with pytest.raises(InputError, match=message):
+        backend(*arguments)
+    assert list(Backend.objects.values()) == before
+
+
+def test_drivers_are_listed_with_their_options():
+    listing = backend("drivers")
+    assert "command: Anything with a command line" in listing
+    assert "Prints the live names" in listing
