@@ -43,12 +43,12 @@ class AgentenvStyleDriver(Driver[Options]):
             "A paused sandbox is a snapshot, and holds no process.",
         ),
         lacks=(
-            "It runs QEMU and EROFS, not Firecracker and OverlayBD, and emulates the CPU where KVM does not work.",
-            "The memory snapshot stays on the node, even for a cold start; AgentENV fetches it on demand too. "
+            "It runs QEMU and EROFS, not Firecracker and OverlayBD. Without KVM it emulates the CPU.",
+            "The memory snapshot stays on the node, even for a cold start; AgentENV fetches it on demand. "
             "It holds the booted kernel, the mounted layers and the inodes of /bin/sh and its libraries, "
             "but no file's contents.",
             "It has no network, no API server and no pools of ready processes.",
-            "A sandbox's writes stay in its memory, not in a disk layer, and its snapshots never leave the node.",
+            "A sandbox's writes stay in its memory, not in a disk layer. Snapshots never leave the node.",
         ),
     )
 

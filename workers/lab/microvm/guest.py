@@ -14,6 +14,10 @@ from workers.lab.microvm.kernel import GuestKernel
 TOOLS = "/dev/.envtax"
 """Ours, on a file system that is not the image's."""
 
+READ_AHEAD_KB = 512  # Linux's 128 costs more trips out of the guest, each for half of one fetched chunk
+
+END_WITH_OUTPUT = "trap 'exit 1' PIPE"
+"""If a command kills the relay of its own output, the guest stops, where it would otherwise hang."""
 FORGET_DISK = "echo 1 >/proc/sys/vm/drop_caches"
 
 # Partitions 2n-1 and 2n of the disk hold the metadata and the data of layer n.
@@ -27,6 +31,7 @@ for module in /*.ko; do insmod $module; done
 . /image
 
 echo none >/sys/block/vda/queue/scheduler
+echo {READ_AHEAD_KB} >/sys/block/vda/queue/read_ahead_kb
 
 cd /layers
 lower=
@@ -51,12 +56,12 @@ mount -t tmpfs shm /dev/shm
 ip link set lo up
 hostname sandbox
 until [ -e /dev/vport?p1 ] && [ -e /dev/vport?p2 ]; do sleep 0.01; done
-/waker 0<>$(echo /dev/vport?p2) >/dev/urandom &
+setsid /waker 0<>$(echo /dev/vport?p2) >/dev/urandom &
 exec 3<>$(echo /dev/vport?p1)
 
 # A port opens only once, so commands write to a pipe, which they can open again as /dev/stdout.
 mkfifo {TOOLS}/output
-/busybox cat <{TOOLS}/output >&3 &
+setsid /busybox cat <{TOOLS}/output >&3 &
 exec <&3 >{TOOLS}/output 3>&-
 for folder in sys dev proc; do mount --move /$folder /merged/$folder; done
 exec /busybox switch_root /merged {TOOLS}/busybox sh {TOOLS}/start

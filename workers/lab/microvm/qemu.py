@@ -110,7 +110,7 @@ class Qemu:
             raise DriverError("the guest did not start")
 
     def stop_and_save(self, written: IO[bytes]) -> Snapshot:
-        # Despite its name this command needs no Xen, and is the only one that saves devices without memory.
+        # This command needs no Xen, and is the only one that saves devices without private memory.
         save = (
             "xen-save-devices-state",
             {"filename": f"/proc/self/fd/{self._saved.fileno()}", "live": False},

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from workers.drivers.contract import DriverError, ExecResult
-from workers.lab.microvm.guest import FORGET_DISK
+from workers.lab.microvm.guest import END_WITH_OUTPUT, FORGET_DISK
 from workers.lab.microvm.qemu import Blueprint, Qemu, Snapshot
 
 DESTROYED = "the sandbox was destroyed"
@@ -96,7 +96,7 @@ class Sandbox:
                 if snapshot:
                     qemu.load(snapshot)
                 else:
-                    qemu.shell.wait_ready()
+                    qemu.shell.run_resident(END_WITH_OUTPUT)
                 qemu.wake()
         except BaseException:
             self._end_qemu()

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO
@@ -19,11 +20,12 @@ class Templates:
         self._folder = folder
 
     def get(self, made_from: str, save: Callable[[IO[bytes]], bytes]) -> Snapshot:
-        """`made_from` describes all that the template depends on. `save` writes memory, and returns the rest."""
+        """`made_from` is all that the template depends on. `save` writes memory, and returns the rest."""
         template = self._path(made_from)
         if not template.exists():
             self._make(template, save)
-        template.touch()
+        now = time.time_ns()
+        os.utime(template, ns=(now, now))  # a plain touch is too coarse to order quick uses
         self._remove_least_used()
         return Snapshot((template / "devices").read_bytes(), (template / "memory").open("rb"))
 
