@@ -39,7 +39,7 @@ class DockerOptions(Options):
     host: str = Field(
         "",
         pattern=r"^$|^(unix|tcp|ssh)://\S+$",
-        description="The engine's address, such as unix:///run/podman/podman.sock. Blank follows DOCKER_HOST.",
+        description="The engine's unix://, tcp:// or ssh:// address. Blank follows DOCKER_HOST.",
     )
     runtime: str = Field(
         "",
@@ -105,8 +105,9 @@ class DockerDriver(Driver[DockerOptions]):
     def describe(self) -> Description:
         connection, limits = self._connected(), self._limits()
         product = "Podman" if connection.images.is_podman else "Docker Engine"
+        version, storage = connection.info["ServerVersion"], connection.info["Driver"]
         return Description(
-            version=f"{product} {connection.info['ServerVersion']}, {self._runtime.name}, {connection.info['Driver']}",
+            version=f"{product} {version}, {self._runtime.name}, {storage}",
             cpus=self.site.cpus if "CpuQuota" in limits else None,
             memory_mb=self.site.memory_mb if "Memory" in limits else None,
         )
@@ -228,7 +229,7 @@ class DockerDriver(Driver[DockerOptions]):
     def _limits(self) -> dict[str, int]:
         """Those that the engine can enforce. One without root often has none."""
         info, memory = self._connected().info, self.site.memory_mb * 1024 * 1024
-        limits = {}
+        limits: dict[str, int] = {}
         if info.get("CpuCfsQuota"):
             limits |= {"CpuPeriod": CPU_PERIOD_US, "CpuQuota": round(self.site.cpus * CPU_PERIOD_US)}
         if info.get("MemoryLimit"):
@@ -251,11 +252,12 @@ class DockerDriver(Driver[DockerOptions]):
         with engine_errors():
             connection = self._connected()
             config["HostConfig"] = {"NetworkMode": "none", "Runtime": self.options.runtime, **self._limits()}
+            create = partial(connection.engine.create_container_from_config, config, name)
             try:
-                connection.engine.create_container_from_config(config, name)
+                create()
             except NotFound:
                 connection.images.pull(reference, partial(self._require_wanted, name))
-                connection.engine.create_container_from_config(config, name)
+                create()
             self._require_wanted(name)
             connection.engine.start(name)
 

@@ -8,7 +8,7 @@ from typing import Any
 import docker
 import requests
 import urllib3
-from docker.errors import APIError, DockerException
+from docker.errors import APIError, DockerException, NotFound
 from docker.transport import UnixHTTPAdapter
 
 from workers.drivers.contract import DriverError, Unavailable
@@ -55,6 +55,13 @@ def connect(host: str = "", connections: int = 1) -> docker.APIClient:
 
 def is_podman(engine: docker.APIClient) -> bool:
     return any("Podman" in part["Name"] for part in engine.version().get("Components", []))
+
+
+def find_image(engine: docker.APIClient, reference: str) -> dict[str, Any] | None:
+    try:
+        return dict(engine.inspect_image(reference))  # type: ignore[no-untyped-call]
+    except NotFound:
+        return None
 
 
 def api_url(engine: docker.APIClient, path: str) -> str:

@@ -12,7 +12,7 @@ from docker.errors import APIError, NotFound
 from docker.utils.json_stream import json_stream
 
 from workers.drivers.contract import DriverError, Unsupported
-from workers.lab.containers.client import api_url, is_podman, require_success
+from workers.lab.containers.client import api_url, find_image, is_podman, require_success
 from workers.lab.images.library import Library
 
 _FROM_A_STORE = re.compile(r"127\.0\.0\.1:[0-9]+/[^/@]+@(sha256:[0-9a-f]{64})")
@@ -30,9 +30,7 @@ class EngineImages:
         self.is_podman = is_podman(engine)
 
     def holds(self, reference: str) -> bool:
-        with suppress(NotFound):
-            return bool(self._engine.inspect_image(reference))
-        return False
+        return find_image(self._engine, reference) is not None
 
     def adopt(self, reference: str) -> None:
         """Note that the image is ours to remove. Call it before the pull."""
@@ -63,22 +61,28 @@ class EngineImages:
         """Leave none of these layers in the engine, whichever backend pulled them."""
         for image in self._holders(diff_ids):
             for reference in filter(self._is_ours, _references(image)):
-                with suppress(NotFound):
-                    self._engine.remove_image(reference)
+                self._remove_reference(reference)
         for image in self._holders(diff_ids):
-            name = next(iter(_references(image)), image["Id"])
+            name = next((each for each in _references(image) if not self._is_ours(each)), image["Id"])
             raise Unsupported(f"the engine also holds its layers as {name}, which envtax will not remove")
 
     def remove(self, reference: str) -> None:
         """One that a container still uses stays in the ledger, for another try."""
         with self._pulling, suppress(APIError):
-            with suppress(NotFound):
-                self._engine.remove_image(reference)
+            self._remove_reference(reference)
             self._ledger.write_text("".join(f"{each}\n" for each in self._adopted() if each != reference))
 
     def remove_all(self) -> None:
         for reference in self._adopted():
             self.remove(reference)
+
+    def _remove_reference(self, reference: str) -> None:
+        if self.is_podman and "@" in reference:  # it takes a digest to mean the image with all its tags
+            names = (find_image(self._engine, reference) or {}).get("RepoTags") or []
+            if not all(name.endswith(reference) or self._is_ours(name) for name in names):
+                return
+        with suppress(NotFound):
+            self._engine.remove_image(reference)
 
     def _adopted(self) -> list[str]:
         return self._ledger.read_text().split() if self._ledger.exists() else []
@@ -88,13 +92,10 @@ class EngineImages:
         return bool(match and (self._library.blob_path(match[1]).exists() or reference in self._adopted()))
 
     def _holders(self, diff_ids: list[str]) -> list[dict[str, Any]]:
-        holders = []
-        for image_id in self._engine.images(quiet=True):
-            with suppress(NotFound):
-                image = self._engine.inspect_image(image_id)
-                if set(diff_ids) & set(image["RootFS"].get("Layers") or []):
-                    holders.append(image)
-        return holders
+        images = (find_image(self._engine, image_id) for image_id in self._engine.images(quiet=True))
+        return [
+            image for image in images if image and set(diff_ids) & set(image["RootFS"].get("Layers") or [])
+        ]
 
 
 def _references(image: dict[str, Any]) -> list[str]:

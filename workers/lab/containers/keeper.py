@@ -69,13 +69,13 @@ def keep(folder: Path, run_folder: Path, command: list[str]) -> None:
 
 def _watch(owner: socket.socket, ended: int, address: Path, log: Path) -> None:
     while not _answers(address):
-        events = select.select([owner, ended], [], [], POLL_SECONDS)[0]
+        events = select.select([owner.fileno(), ended], [], [], POLL_SECONDS)[0]
         if ended in events:
             sys.exit(log.read_text(errors="replace").strip().rpartition("\n")[2])
         if events:
             return
     report_ready(owner)
-    select.select([owner, ended], [], [])
+    select.select([owner.fileno(), ended], [], [])
 
 
 def _answers(address: Path) -> bool:

@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO, Annotated, Any, TypeVar
 
-from isal import igzip, isal_zlib
+from isal import igzip
 from pydantic import BaseModel, Field, StringConstraints, TypeAdapter, ValidationError
 
 from measurements.errors import InputError
-from workers.lab.images.blobs import COPY_BYTES, DIGEST, digest_of
+from workers.lab.images.blobs import COPY_BYTES, DIGEST, IsalError, digest_of
 from workers.lab.images.layer_tar import DEFAULT_PATH, Contents
 from workers.lab.images.manifest import host_architecture
 
@@ -34,7 +34,16 @@ LARGEST_DOCUMENT = 8 * 1024 * 1024
 DEEPEST_INDEX = 4
 """An index of indexes is common. Nothing needs more than that."""
 
-DAMAGE = (tarfile.TarError, EOFError, igzip.BadGzipFile, isal_zlib.error, lzma.LZMAError, zstd.ZstdError)
+DAMAGE: tuple[type[Exception], ...] = (
+    tarfile.TarError,
+    EOFError,
+    igzip.BadGzipFile,
+    IsalError,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    ValueError,
+    OverflowError,
+)
 """What reading a broken or truncated file raises."""
 
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {

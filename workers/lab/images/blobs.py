@@ -7,8 +7,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
-from isal import igzip
+from isal import igzip, isal_zlib
 
 from measurements.errors import InputError
 
@@ -19,6 +20,8 @@ COPY_BYTES = 1024 * 1024
 
 GZIP_LEVEL = 2
 """ISA-L's default: several times as fast as gzip's, for a slightly larger layer."""
+
+IsalError = cast(type[Exception], isal_zlib.error)  # its stubs call it an instance
 
 
 def digest_of(path: Path) -> str:
@@ -62,7 +65,7 @@ class Blobs:
             with (
                 path.open("rb") as source,
                 (scratch / "blob").open("wb") as file,
-                igzip.IGzipFile("", "wb", GZIP_LEVEL, file, mtime=0) as packed,
+                igzip.IGzipFile("", "wb", GZIP_LEVEL, file, mtime=0) as packed,  # type: ignore[no-untyped-call]
             ):
                 shutil.copyfileobj(source, packed, COPY_BYTES)
             return self.add(scratch / "blob")

@@ -1,5 +1,6 @@
 """The images of one installation, kept as OCI blobs in a folder that the store serves."""
 
+import gzip
 import re
 import shutil
 from collections.abc import Callable
@@ -7,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from filelock import FileLock
-from isal import igzip
 
 from measurements.errors import InputError
 from workers.drivers.contract import Image, Layer
@@ -63,7 +63,10 @@ class Library:
                 raise InputError(
                     f"an image is already called {name!r}; first run: envtax image remove {name}"
                 )
-            return self._build(name, write_contents)
+            try:
+                return self._build(name, write_contents)
+            except OSError as error:
+                raise InputError(f"cannot write to the image library: {error}") from None
 
     def remove(self, name: str) -> None:
         with self._lock():
@@ -103,7 +106,7 @@ class Library:
         """`image` with a file that holds `token` added to its top layer. The store serves it by digest."""
         with self.blobs.scratch() as scratch:
             tar = scratch / "top.tar"
-            with igzip.open(self.blob_path(image.layers[-1].digest)) as top, tar.open("wb") as copy:
+            with gzip.open(self.blob_path(image.layers[-1].digest)) as top, tar.open("wb") as copy:
                 shutil.copyfileobj(top, copy, COPY_BYTES)
             with write_layer(tar) as layer:
                 layer.add_bytes(UPDATE_FILE.removeprefix("/"), token.encode())

@@ -23,7 +23,7 @@ def host_architecture() -> str:
 def write_manifest(
     blobs: Blobs, layers: Sequence[Layer], diff_ids: Sequence[str], env: Sequence[str], workdir: str
 ) -> str:
-    """Store both documents and return the manifest's digest. A diff ID is the digest of a layer's plain tar."""
+    """Store both documents and return the manifest's digest. A diff ID is a layer's digest before gzip."""
     config = _add_document(
         blobs,
         architecture=host_architecture(),

@@ -36,7 +36,7 @@ class _Node:
     """Names that are hard links to one file share it."""
     archive: tarfile.TarFile | None
     layer: int
-    """The last layer that wrote it. A layer changes only its own nodes, so earlier trees stay as they were."""
+    """The last layer that wrote it. A layer changes only its own nodes, so earlier trees stay intact."""
     children: dict[str, "_Node"]
 
 

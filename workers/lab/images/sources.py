@@ -5,11 +5,9 @@ import tarfile
 from contextlib import closing
 from pathlib import Path
 
-from docker.errors import NotFound
-
 from measurements.errors import InputError
 from workers.drivers.contract import DriverError
-from workers.lab.containers.client import connect, engine_errors
+from workers.lab.containers.client import connect, engine_errors, find_image
 from workers.lab.images.archive import DAMAGE, Files, decompressed, read_contents
 from workers.lab.images.blobs import COPY_BYTES
 from workers.lab.images.layer_tar import Contents
@@ -26,7 +24,7 @@ def read_source(source: str, scratch: Path) -> Contents:
         return normalize(_read(source, scratch), scratch)
     except InputError as error:
         cause = str(error)
-    except (*DAMAGE, ValueError, OverflowError) as error:
+    except DAMAGE as error:
         cause = f"it is damaged, cut short or not a tar archive ({error})"
     except OSError as error:
         cause = str(error)
@@ -70,11 +68,10 @@ def _read_archive(path: Path, scratch: Path) -> Contents:
 def _save_from_engine(reference: str, path: Path) -> Path:
     try:
         with closing(connect()) as engine, engine_errors(), path.open("wb") as file:
-            try:
-                # By ID: a name without a tag would save every tag that it has.
-                file.writelines(engine.get_image(engine.inspect_image(reference)["Id"]))
-            except NotFound:
-                raise DriverError("the engine has no such image; pull it first") from None
+            image = find_image(engine, reference)
+            if image is None:
+                raise DriverError("the engine has no such image; pull it first")
+            file.writelines(engine.get_image(image["Id"]))  # a name without a tag would save all its tags
     except DriverError as error:
         raise InputError(f"there is no such file or folder, and {error}") from None
     return path

@@ -17,6 +17,7 @@ from typing import IO, Protocol
 from isal import isal_zlib
 
 from workers.drivers.contract import DriverError
+from workers.lab.images.blobs import IsalError
 from workers.lab.images.layer_tar import OPAQUE, WHITEOUT
 
 READ_BYTES = 256 * 1024
@@ -125,7 +126,7 @@ def _feed(source: Readable, tar: IO[bytes], digest: str) -> None:
             seen.update(block)
         try:
             tar.write(inflater.decompress(block) if inflater else block)
-        except isal_zlib.error as error:
+        except IsalError as error:
             raise DriverError(f"a layer is damaged: {error}") from None
         block = source.read(READ_BYTES)
     if inflater and not inflater.eof:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from workers.lab.store.link import Link
 
 SLICE_SECONDS = 0.001
-"""A response holds the link this long before the next has its turn, so a small one never waits for a layer."""
+"""A response holds the link this long at a time, so that a small one never waits for a whole layer."""
 
 SMALLEST_SLICE = 1500
 """One Ethernet frame."""
