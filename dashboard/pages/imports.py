@@ -12,7 +12,7 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_http_methods
 
 from measurements.errors import InputError
-from measurements.formats.document import MAX_FACT_TEXT
+from measurements.formats.checks import MAX_FACT_TEXT
 from measurements.formats.files import MAX_JSON_BYTES, MEGABYTE, ImportOptions, import_file
 from measurements.formats.storage import Stored
 from measurements.samples import METRICS

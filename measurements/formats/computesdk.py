@@ -6,7 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from measurements.errors import InputError
-from measurements.formats.document import MAX_NUMBER, RunDocument, parse, quote
+from measurements.formats.checks import MAX_NUMBER, parse, quote
+from measurements.formats.document import RunDocument
 from measurements.formats.identity import id_from_content
 from measurements.formats.notation import read_moment
 from measurements.samples import Family, Sample, Status
@@ -46,7 +47,9 @@ def read_computesdk(content: object) -> RunDocument:
     if not samples:
         raise InputError("no provider has any iterations")
     run = {
-        "id": id_from_content((str(started_at), [each.provider for each in file.results]), samples),
+        "id": id_from_content(
+            (started_at and started_at.timestamp(), [each.provider for each in file.results]), samples
+        ),
         "started_at": started_at,
         "credit": CREDIT,
         "conditions": {"suite": "ComputeSDK"},

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import IO, TextIO
 
 from measurements.errors import InputError
+from measurements.formats.checks import parse
 from measurements.formats.computesdk import read_computesdk
-from measurements.formats.document import RunDocument, RunHeader, parse
+from measurements.formats.document import RunDocument, RunHeader
 from measurements.formats.hyperfine import read_hyperfine
 from measurements.formats.samples_import import read_samples_csv
 from measurements.formats.storage import Stored, store_runs

@@ -1,13 +1,17 @@
 """Sorts the rows of a samples CSV into runs, backends and cases."""
 
 import json
+import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from datetime import UTC
 from typing import Any
 from uuid import UUID
 
 from measurements.errors import InputError
 from measurements.formats.cells import unguard
+from measurements.formats.checks import parse, quote
 from measurements.formats.columns import OF_BACKEND, OF_CASE, OF_RUN, nested
 from measurements.formats.document import (
     MAX_CASES,
@@ -17,8 +21,6 @@ from measurements.formats.document import (
     RunDocument,
     RunHeader,
     SeriesDocument,
-    parse,
-    quote,
 )
 from measurements.formats.identity import id_from_content
 from measurements.formats.notation import read_moment, read_whole
@@ -46,12 +48,14 @@ class OpenSeries:
         self._counts[metric] += 1
         return self._counts[metric] - 1
 
-    def add(self, sample: Sample) -> None:
+    def add(self, sample: Sample) -> bool:
+        """False where its trial has this metric already, and can have it only once."""
         if (trials := self._trials.get(sample.metric)) is not None:
             if sample.trial in trials:
-                raise InputError(f"trial {sample.trial} has a second {sample.metric}; is it of another run?")
+                return False
             trials.add(sample.trial)
         self.document.samples.append(sample)
+        return True
 
 
 @dataclass
@@ -63,6 +67,9 @@ class _OpenRun:
     gaps: list[tuple[ParticipantDocument, SeriesDocument]] = field(default_factory=list)
 
     def series_of(self, participant: ParticipantDocument, stated: SeriesDocument) -> OpenSeries:
+        # An export, which has an ID, spells each name as it was stored. People do not.
+        if participant.name not in self.participants and not isinstance(self.label, UUID):
+            _check_distinct(participant.name, self.participants)
         participant = self.participants.setdefault(participant.name, participant)
         key = (participant.name, stated.case)
         if key not in self.series:
@@ -89,7 +96,7 @@ class _OpenRun:
     def _id(self, every: list[SeriesDocument]) -> UUID:
         if isinstance(self.label, UUID):
             return self.label
-        day = self.header.started_at.date().isoformat() if self.header.started_at else ""
+        day = self.header.started_at.astimezone(UTC).date().isoformat() if self.header.started_at else ""
         cases = [(name, str(case)) for name, case in self.series]
         return id_from_content((self.label, day, cases), (series.samples for series in every))
 
@@ -101,7 +108,7 @@ class Grouping:
         self._first_rows: dict[object, Row] = {}
         self._series_count = 0
 
-    def series_of(self, cells: tuple[str, ...]) -> OpenSeries:
+    def series_of(self, cells: tuple[str, ...], not_supported: str) -> OpenSeries:
         """The series that a row's `OF_SERIES` cells name."""
         self._count_series(1)
         row = self._read(cells)
@@ -114,9 +121,11 @@ class Grouping:
         )
         _check_same(row, self._first_rows.setdefault(label, row), OF_RUN, "run")
         _check_same(row, self._first_rows.setdefault((label, name), row), OF_BACKEND, "backend")
+        if not_supported.strip():
+            self._add_gaps(run, unguard(not_supported))
         return run.series_of(participant, parse(SeriesDocument, "case", {key: row[key] for key in OF_CASE}))
 
-    def add_gaps(self, run: str, not_supported: str) -> None:
+    def _add_gaps(self, run: _OpenRun, not_supported: str) -> None:
         try:
             gaps = [dict(gap) for gap in json.loads(not_supported)]
         except (ValueError, TypeError, RecursionError):
@@ -126,7 +135,7 @@ class Grouping:
             backend = {"name": gap.pop("backend", ""), "family": gap.pop("family", "")}
             participant = parse(ParticipantDocument, "not_supported", backend)
             series = parse(SeriesDocument, "not_supported", gap | {"samples": []})
-            self._runs[_label(unguard(run.strip()))].gaps.append((participant, series))
+            run.gaps.append((participant, series))
 
     def documents(self) -> list[RunDocument]:
         return [run.document() for run in self._runs.values()]
@@ -143,7 +152,7 @@ class Grouping:
         for name in ("scenario", "cache", "family", "run_status"):
             row[name] = row[name].lower()
         for name in ("concurrency", "cores", "memory_mb"):
-            row[name] = read_whole(name, row[name], self._mark)
+            row[name] = read_whole(name, self._mark, row[name])
         row["run_date"] = read_moment("run_date", row["run_date"])
         row["concurrency"] = 1 if row["concurrency"] is None else row["concurrency"]
         row["scenario"] = row["scenario"] or "warm"
@@ -159,6 +168,17 @@ def _label(text: str) -> UUID | str:
         return UUID(text)
     except ValueError:
         return text
+
+
+def _check_distinct(name: str, others: Iterable[str]) -> None:
+    def likeness(text: str) -> str:
+        return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+
+    for other in others:
+        if likeness(other) == likeness(name):
+            raise InputError(
+                f"is the backend {quote(name)} the {quote(other)} above? Spell it alike, or apart"
+            )
 
 
 def _check_same(row: Row, first: Row, columns: dict[str, str], whole: str) -> None:

@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from measurements.errors import InputError
-from measurements.formats.document import MAX_NUMBER, RunDocument, one_of, parse
+from measurements.formats.checks import MAX_NUMBER, one_of, parse
+from measurements.formats.document import RunDocument
 from measurements.formats.identity import id_from_content
 from measurements.formats.notation import read_moment
 from measurements.samples import METRICS, Sample, Status
@@ -56,7 +57,7 @@ def read_hyperfine(content: object, metric: str, names: Sequence[str]) -> RunDoc
     names = names or [name for result in file.results if (name := _given_name(result))]
     if len(names) != len(file.results):
         raise InputError(
-            f"give one backend name (--backend) for each of the file's {len(file.results)} results, in order; "
+            f"give one backend name (--backend) for each of the {len(file.results)} results, in order; "
             "a command line can hold secrets, so it is never used as a name"
         )
     outcomes = [_outcomes(number, result) for number, result in enumerate(file.results, 1)]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import unicodedata
 from collections.abc import Iterable
 from uuid import UUID
 
@@ -10,7 +11,7 @@ from measurements.samples import Sample
 
 def id_from_content(source: object, samples: Iterable[Iterable[Sample]]) -> UUID:
     """The same results get the same ID however their file was saved, so they are stored once."""
-    digest = hashlib.sha256(str(source).encode())
+    digest = hashlib.sha256(unicodedata.normalize("NFC", str(source)).encode())
     for series in samples:
         digest.update(json.dumps([(s.trial, s.metric, s.status, s.duration_ms) for s in series]).encode())
     return UUID(bytes=digest.digest()[:16], version=5)

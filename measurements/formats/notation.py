@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 from measurements.errors import InputError
-from measurements.formats.document import quote
+from measurements.formats.checks import quote
 
 # Spaces and apostrophes only ever separate thousands.
 _BLANK_GROUPS = re.compile(r"(?<=\d)[ '’\u00a0\u202f](?=\d{3}(?!\d))")
@@ -38,7 +38,7 @@ def decimal_mark_in(text: str) -> str | None:
     return marks[0] if len(marks) == 1 else None
 
 
-def read_decimal(column: str, text: str, mark: str) -> float | None:
+def read_decimal(column: str, mark: str, text: str) -> float | None:
     if not text:
         return None
     if text.replace(mark, "", 1).isdecimal():
@@ -53,7 +53,7 @@ def read_decimal(column: str, text: str, mark: str) -> float | None:
     return float(_digits(column, text, mark)) + 0.0
 
 
-def read_whole(column: str, text: str, mark: str) -> int | None:
+def read_whole(column: str, mark: str, text: str) -> int | None:
     if not text:
         return None
     # Python refuses to convert thousands of digits.

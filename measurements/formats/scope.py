@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import Case, QuerySet, When
 
 from measurements.errors import InputError
-from measurements.formats.document import MAX_INTEGER, one_of, quote
+from measurements.formats.checks import MAX_INTEGER, one_of, quote
 from measurements.models import Participant, Run, Series
 from measurements.samples import CACHES, METRICS, SCENARIOS
 

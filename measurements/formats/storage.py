@@ -9,7 +9,8 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from measurements.errors import InputError
-from measurements.formats.document import RunDocument, parse
+from measurements.formats.checks import parse
+from measurements.formats.document import RunDocument
 from measurements.models import Participant, Run, Series
 from measurements.sample_table import read_samples, write_series
 from measurements.samples import Origin, Sample

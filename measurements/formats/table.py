@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import TextIO
 
 from measurements.errors import InputError
-from measurements.formats.document import quote
+from measurements.formats.checks import quote
 from measurements.formats.notation import decimal_mark_in
 
 DELIMITERS = ",;\t|"
@@ -94,6 +94,8 @@ def _find_header(text: TextIO, required: Sequence[str]) -> tuple[int, str, list[
     )
     if "median_ms" in names and "duration_ms" not in names:
         raise InputError("this is a summary CSV, and only samples can be imported")
+    if not set(required) & set(names):
+        raise InputError(f"this is neither a JSON object nor a CSV with the columns {', '.join(required)}")
     if missing := [name for name in required if name not in names]:
         raise InputError(f"line {number}: the header lacks {', '.join(missing)}")
     text.seek(0)

@@ -61,6 +61,12 @@ def test_computesdk_keeps_its_date_its_credit_and_who_was_skipped():
     assert (document.participants[1].problem, document.participants[1].series) == ("Skipped: no key", [])
 
 
+def test_another_time_zone_does_not_make_another_run():
+    content = computesdk({"iterations": [{"ttiMs": 1}]})
+
+    assert read(content)[0].id == read(content | {"timestamp": "2026-02-28T21:00:00-05:00"})[0].id
+
+
 def hyperfine_1(command=SECRET, **fields):
     return {"results": [{"command": command, "times": [0.0011, 0.002, 0.003]} | fields]}
 

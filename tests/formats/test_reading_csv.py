@@ -105,6 +105,7 @@ def test_credit_given_by_hand_does_not_replace_the_source():
         ("duration_ms", '"1,5"', "another decimal mark"),
         ("metric", "latency", "unknown metric 'latency'"),
         ("backend", "", "backend is blank"),
+        ("backend", "A", "Spell it alike"),
         ("backend", "a@b", "cannot name a backend"),
         ("backend", "a" * 101, "at most 100"),
         ("trial", "2147483648", "trial is 2147483648"),
@@ -142,6 +143,7 @@ def test_a_bad_cell_is_refused_with_its_line(column, value, cause):
     [
         ("", "empty"),
         (HEADER, "no sample"),
+        ("[1, 2]", "neither a JSON object nor a CSV"),
         ("backend,metric,seconds\na,exec,1", "lacks duration_ms"),
         ("backend,metric,median_ms\na,exec,1", "summary CSV"),
         ("backend,metric,duration_ms,Metric\na,exec,1,step", "metric is there twice"),

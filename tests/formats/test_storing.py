@@ -6,7 +6,8 @@ import pytest
 from django.db import connection
 
 from measurements.errors import InputError
-from measurements.formats.document import RunDocument, parse
+from measurements.formats.checks import parse
+from measurements.formats.document import RunDocument
 from measurements.formats.storage import RunConflictError, document_of, store_run
 from measurements.models import Backend, Run, Series, StoredSample
 from measurements.sample_table import read_samples

@@ -84,13 +84,11 @@ def test_an_upload_past_the_limit_is_refused_unread(admin_client):
 
 
 @pytest.mark.django_db(transaction=True)
-def test_staff_import_hyperfine_in_the_browser(page, live_server, admin_user):
+def test_staff_import_hyperfine_in_the_browser(page, live_server, admin_client):
     content = b'{"results": [{"command": "run --key secret", "times": [0.25]}]}'
+    session = admin_client.cookies["sessionid"].value
+    page.context.add_cookies([{"name": "sessionid", "value": session, "url": live_server.url}])
     page.goto(f"{live_server.url}/import/")
-    page.get_by_label("Username").fill("admin")
-    page.get_by_label("Password").fill("password")
-    page.get_by_label("Password").press("Enter")
-    page.get_by_role("heading", name="Import results").wait_for()
     assert_usable(page)
 
     page.get_by_label("File").set_input_files({"name": "a.json", "mimeType": "text/plain", "buffer": content})

@@ -1,3 +1,4 @@
+import gc
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,13 +32,23 @@ class Command(TyperCommand):
         refusals = []
         for path in files:
             try:
-                with _opened(path) as file:
+                with _opened(path) as file, _no_cycle_collection():
                     for stored in import_file(str(path), file, options):
                         self.stdout.write(f"{path}: {stored}")
             except InputError as error:
                 refusals.append(str(error))
         if refusals:
             raise InputError("; ".join(refusals))
+
+
+@contextmanager
+def _no_cycle_collection() -> Iterator[None]:
+    """Samples form no cycles, and looking through a million of them again and again is slow."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 @contextmanager
