@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from measurements.samples import METRICS, Case, Sample
+from measurements.samples import Case, Sample
 from measurements.statistics import load
 from measurements.statistics.columns import Columns, Mask, median_of_known, medians_by_group
 from measurements.statistics.costs import Costs, trial_costs
@@ -60,7 +60,7 @@ def summarize(case: Case, samples: Iterable[Sample]) -> Summary:
     columns = Columns.of(case, samples)
     if not columns.trials:
         return Summary(case=case)
-    metrics = {metric: found for metric in METRICS if (found := summarize_metric(columns, metric))}
+    metrics = {metric: summarize_metric(columns, metric) for metric in columns.metrics}
     startup_ms = metrics["startup"].median_ms if "startup" in metrics else None
     late_median_ms, late_p95_ms, late_max_ms = load.lateness(columns)
     return Summary(
@@ -97,6 +97,8 @@ def _trial_ms(columns: Columns) -> Distribution | None:
 def _bytes(columns: Columns, field: str, chosen: Mask) -> Distribution | None:
     """Each unit's bytes over its trials. A unit that only failed stopped early, and is left out."""
     chosen = chosen & ~np.isnan(columns.rows[field])
+    if not chosen.any():
+        return None
     units = columns.unit_of(chosen)
     counted = np.intersect1d(units, columns.unit_of_trial[~columns.trial_failed])
     if not len(counted):

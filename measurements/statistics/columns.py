@@ -58,6 +58,11 @@ class Columns:
     def units(self) -> int:
         return len(self.round_of_unit)
 
+    @property
+    def metrics(self) -> list[str]:
+        """Those with any sample."""
+        return [METRICS[code] for code in np.flatnonzero(np.bincount(self.rows["metric"]))]
+
     def is_metric(self, *metrics: str) -> Mask:
         wanted = np.array([metric in metrics for metric in METRICS])
         return np.asarray(wanted[self.rows["metric"]])
@@ -80,7 +85,10 @@ class Columns:
 def medians_by_group(groups: Ints, values: Floats) -> tuple[Ints, Floats]:
     """The groups that occur, in order, and the median of each."""
     order = np.lexsort((values, groups))
-    found, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
+    sizes = np.bincount(groups)
+    found = np.flatnonzero(sizes)
+    sizes = sizes[found]
+    starts = sizes.cumsum() - sizes
     ordered = values[order]
     return found, (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
 

@@ -32,7 +32,7 @@ def distribution_of(values: Floats, rounds: Floats, trials: int) -> Distribution
     return Distribution(
         trials=trials,
         units=len(values),
-        median=float(np.median(values)),
+        median=float(values[(len(values) - 1) // 2] + values[len(values) // 2]) / 2,
         median_low=low,
         median_high=high,
         unit_values=kept.tolist(),

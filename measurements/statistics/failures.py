@@ -32,6 +32,8 @@ def kind_of_failure(error: str) -> str:
 def group_failures(columns: Columns) -> list[FailureGroup]:
     """Commonest first. A trial counts once, under its first failed metric."""
     failed = np.flatnonzero(~columns.ok)
+    if not len(failed):
+        return []
     rows = columns.rows[failed]
     alphabetical = np.argsort(np.argsort(np.array(columns.errors, dtype=object)))
     order = np.lexsort(

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from measurements.samples import METRICS
 from measurements.statistics.columns import Columns, medians_by_group
 from measurements.statistics.stored import Stored
 
@@ -33,8 +32,8 @@ def summarize_images(columns: Columns) -> list[ImageSummary]:
     counts = np.bincount(image_of_trial[trials], minlength=len(columns.images))
     failed = np.bincount(image_of_trial[trials], columns.trial_failed[trials], len(columns.images))
     medians: dict[int, dict[str, float]] = {}
-    for metric in METRICS:
-        chosen = columns.is_metric(metric) & columns.ok
+    for metric in columns.metrics:
+        chosen = columns.is_metric(metric) & columns.ok & (image_of_trial[columns.trial_of_row] >= 0)
         timed, trial_ms = medians_by_group(columns.trial_of_row[chosen], rows["ms"][chosen])
         images, image_ms = medians_by_group(image_of_trial[timed], trial_ms)
         for image, ms in zip(images.tolist(), image_ms.tolist(), strict=True):

@@ -31,6 +31,7 @@ def quantile_interval(ordered: Floats, share: float) -> tuple[float | None, floa
     )
 
 
+@lru_cache(maxsize=1024)
 def _ranks_to_cut(n: int, share: float) -> int | None:
     # The answer is within sqrt(n) of the expected rank, so a huge series need not try them all.
     expected = int(n * share)

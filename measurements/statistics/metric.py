@@ -47,10 +47,8 @@ class MetricSummary(Distribution):
         return self.failed / self.trials
 
 
-def summarize_metric(columns: Columns, metric: str) -> MetricSummary | None:
+def summarize_metric(columns: Columns, metric: str) -> MetricSummary:
     chosen = columns.is_metric(metric)
-    if not chosen.any():
-        return None
     trials = int(np.count_nonzero(columns.count_by_trial(chosen)))
     failed = int(np.count_nonzero(columns.count_by_trial(chosen & ~columns.ok)))
     chosen &= columns.ok
