@@ -5,7 +5,7 @@ import os
 from workers.drivers.contract import Ability, Mechanism, Options, Unavailable
 from workers.lab import loop_device
 from workers.lab.erofs import EROFS
-from workers.lab.namespaces.cgroups import Cgroups
+from workers.lab.namespaces.hierarchies import Hierarchies
 from workers.lab.namespaces.lazy_driver import LazyDriver
 from workers.lab.requirements import AS_ROOT, require_file_system, require_linux, require_program
 
@@ -30,7 +30,7 @@ class DsecStyleDriver(LazyDriver[Options]):
     """Starts sandboxes on EROFS layers whose data is fetched when it is touched."""
 
     mechanism = MECHANISM
-    layer_format = "erofs"
+    layer_format = "workers.lab.namespaces.lazy_layers:LazyErofs"
     converted_to = EROFS
 
     def check(self) -> None:
@@ -43,8 +43,11 @@ class DsecStyleDriver(LazyDriver[Options]):
         if not loop_device.CONTROL.exists():
             raise Unavailable("this host has no loop devices", "sudo modprobe loop")
 
+    def needed(self, cgroups: Hierarchies) -> Hierarchies:
+        return cgroups._replace(cpu_usage="")
+
     def why_not(self, ability: Ability) -> str | None:
-        if ability is Ability.PAUSE and not Cgroups.find().freezer:
+        if ability is Ability.PAUSE and not Hierarchies.find().freezer:
             return "it pauses by the cgroup freezer, and may not make cgroups here"
         return super().why_not(ability)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from workers.drivers.contract import ExecResult, Image, Options, Site
+from workers.drivers.contract import DriverError, ExecResult, Image, Options, Site
 from workers.drivers.dsec_style import MECHANISM, DsecStyleDriver
 from workers.lab.namespaces.sandbox import Sandbox
 
@@ -33,7 +33,7 @@ class DsecStylePoolDriver(DsecStyleDriver):
     def __init__(self, options: PoolOptions, site: Site) -> None:
         super().__init__(options, site)
         self._pool: deque[Sandbox] = deque()
-        self._pool_size = self._size()
+        self._made_at_size = self._size()
         self._claimed_as: dict[str, str] = {}
         self._refill_due = False
 
@@ -49,8 +49,12 @@ class DsecStylePoolDriver(DsecStyleDriver):
 
     def settle(self) -> None:
         self._refill()
-        for sandbox in list(self._pool):
-            sandbox.shell.wait_ready()
+        with self._lock:
+            try:
+                for sandbox in self._pool:
+                    sandbox.shell.wait_ready()
+            except DriverError:  # the next start meets the same fault, and reports it as its own
+                self._empty_pool()
 
     def leftovers(self) -> list[str]:
         """The kernel knows a sandbox by the name that it had in the pool."""
@@ -62,7 +66,7 @@ class DsecStylePoolDriver(DsecStyleDriver):
             return sorted(self._claimed_as.get(made, made) for made in live - unclaimed)
 
     def _obtain(self, name: str) -> Sandbox:
-        if self._pool_size != self._size():
+        if self._made_at_size != self._size():
             self._empty_pool()
         self._refill_due = True
         if not self._pool:
@@ -74,7 +78,7 @@ class DsecStylePoolDriver(DsecStyleDriver):
     def _refill(self) -> None:
         with self._lock:
             if self._refill_due:
-                self._refill_due, self._pool_size = False, self._size()
+                self._refill_due, self._made_at_size = False, self._size()
                 while len(self._pool) < self.options.size:
                     self._pool.append(self._request(f"{self.site.prefix}pool-{secrets.token_hex(6)}"))
 

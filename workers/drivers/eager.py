@@ -14,7 +14,7 @@ from workers.lab.store_client import Blob
 class EagerDriver(NamespaceDriver[Options]):
     """Downloads and unpacks every layer whole, then starts a sandbox in namespaces."""
 
-    layer_format = "tar"
+    layer_format = "workers.lab.namespaces.unpacked_layers:Unpacked"
     mechanism = Mechanism(
         system="",
         shares=(
@@ -57,7 +57,6 @@ class EagerDriver(NamespaceDriver[Options]):
             "tar", "--create", "--numeric-owner", f"--file={tar}", f"--directory={scratch}/tree", "."
         )
         digest = self.library.blobs.add_compressed(tar)
-        self.library.add_blob(self.library.blob_path(digest), made_from=image.digest)
         self._artifacts[image.digest] = Layer(digest, self.library.blobs.size(digest), image.unpacked_bytes)
         return self._artifacts[image.digest].size
 
@@ -71,8 +70,8 @@ class EagerDriver(NamespaceDriver[Options]):
         """Whole layers stay on disk for the next run, as a container engine's do."""
         super().close()
         self._delete(Path(SCRATCH_FOLDER))
-        while self._artifacts:
-            self.forget(Image("", next(iter(self._artifacts))))
+        for digest in list(self._artifacts):
+            self.forget(Image("", digest))
 
     def _delete(self, *paths: Path) -> None:
         for path in (self.site.folder / each for each in paths):

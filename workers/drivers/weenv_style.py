@@ -6,7 +6,8 @@ import psutil
 
 from workers.drivers.contract import Ability, Mechanism, Options, Site, Unsupported
 from workers.lab.helper_process import HelperProcess
-from workers.lab.namespaces.cgroups import Cgroups, Size
+from workers.lab.namespaces.cgroups import Size
+from workers.lab.namespaces.hierarchies import Hierarchies
 from workers.lab.namespaces.lazy_driver import LazyDriver
 from workers.lab.namespaces.messages import Bounds
 from workers.lab.namespaces.sandbox import Sandbox
@@ -27,7 +28,7 @@ class WeenvStyleDriver(LazyDriver[Options]):
     Its usual quota is the fixed one, so that it is compared with other backends at the same size.
     """
 
-    layer_format = "squashfs"
+    layer_format = "workers.lab.namespaces.lazy_layers:LazySquashfs"
     converted_to = SQUASHFS
     mechanism = Mechanism(
         system="WeEnv",
@@ -62,9 +63,12 @@ class WeenvStyleDriver(LazyDriver[Options]):
         require_program("mksquashfs", "squashfs-tools")
         require_program("squashfuse_ll", "squashfuse")
 
+    def needed(self, cgroups: Hierarchies) -> Hierarchies:
+        return cgroups.without_freezer()
+
     def why_not(self, ability: Ability) -> str | None:
         if ability is Ability.QUOTA:
-            cgroups = Cgroups.find()
+            cgroups = self._cgroups if self._node else Hierarchies.find()
             return None if cgroups.cpu and cgroups.cpu_usage and cgroups.memory else NO_QUOTAS
         return super().why_not(ability)
 
@@ -73,7 +77,7 @@ class WeenvStyleDriver(LazyDriver[Options]):
             raise Unsupported(reason)
         if elastic and self._controller is None:
             self._controller = HelperProcess(
-                "workers.lab.namespaces.quota", pickle.dumps(Cgroups.find()).hex()
+                "workers.lab.namespaces.quota", pickle.dumps(Hierarchies.find()).hex()
             )
             self._host_memory = psutil.virtual_memory().total
         self._elastic = bool(elastic)

@@ -23,6 +23,7 @@ class HelperProcess:
 
     def __init__(self, module: str, *arguments: str) -> None:
         self.channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        search_path = (str(_PACKAGES), os.environ.get("PYTHONPATH"))
         with theirs, tempfile.TemporaryFile() as errors:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", module, *arguments],
@@ -30,7 +31,7 @@ class HelperProcess:
                 stdout=errors,
                 stderr=errors,
                 cwd="/",
-                env=os.environ | {"PYTHONPATH": str(_PACKAGES)},
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, search_path))},
                 start_new_session=True,  # Ctrl-C is for the owner, which then stops things in order
             )
             theirs.close()

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from workers.lab.helper_process import HelperProcess
+from workers.lab.store_client import CHUNK_BYTES
 
 
 class LazyFiles:
@@ -12,8 +13,8 @@ class LazyFiles:
     deadlock when we map one of its files.
     """
 
-    def __init__(self, store: str, folder: Path) -> None:
-        self._store = store
+    def __init__(self, store: str, folder: Path, chunk_bytes: int = CHUNK_BYTES) -> None:
+        self._store, self._chunk_bytes = store, chunk_bytes
         self._mount_point = folder.resolve() / "lazy"
         self._server = self._start()
 
@@ -31,4 +32,5 @@ class LazyFiles:
 
     def _start(self) -> HelperProcess:
         self._mount_point.mkdir(parents=True, exist_ok=True)
-        return HelperProcess("workers.lab.lazy_server", self._store, str(self._mount_point))
+        arguments = (self._store, str(self._chunk_bytes), str(self._mount_point))
+        return HelperProcess("workers.lab.lazy_server", *arguments)

@@ -7,6 +7,8 @@ import stat
 import sys
 import tempfile
 import threading
+from contextlib import ExitStack
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ import mfusepy
 
 from workers.lab import linux
 from workers.lab.helper_channel import owner_channel, report_ready
-from workers.lab.store_client import CHUNK_BYTES, StoreClient
+from workers.lab.store_client import Blob, StoreClient
 
 CACHE_SECONDS = 10**6  # a blob never changes, so the kernel need not ask about it again
 _NAME = re.compile(r"/([0-9a-f]{64})-(\d+)")
@@ -23,33 +25,38 @@ _NAME = re.compile(r"/([0-9a-f]{64})-(\d+)")
 class LazyBlob:
     """The chunks fetched so far, in a sparse file with no name."""
 
-    def __init__(self, client: StoreClient, digest: str, size: int, folder: Path) -> None:
-        self._client, self._digest, self._size = client, digest, size
+    def __init__(self, client: StoreClient, blob: Blob, chunk_bytes: int, folder: Path) -> None:
+        self._client, self._blob, self._chunk_bytes = client, blob, chunk_bytes
         self._cache = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 - open until the process ends
         self._fetched: set[int] = set()
         self._fetching: dict[int, threading.Lock] = {}
 
     def read(self, offset: int, length: int) -> bytes:
-        end = min(offset + length, self._size)
-        for start in range(offset - offset % CHUNK_BYTES, end, CHUNK_BYTES):
-            with self._fetching.setdefault(start, threading.Lock()):
+        end = min(offset + length, self._blob.size)
+        chunks = range(offset - offset % self._chunk_bytes, end, self._chunk_bytes)
+        with ExitStack() as held:
+            for start in chunks:  # always upwards, so that readers cannot deadlock
                 if start not in self._fetched:
-                    self._fetch(range(start, min(start + CHUNK_BYTES, self._size)))
+                    held.enter_context(self._fetching.setdefault(start, threading.Lock()))
+            for fetched, neighbours in groupby(chunks, self._fetched.__contains__):
+                if not fetched:
+                    self._fetch(list(neighbours))
         return os.pread(self._cache.fileno(), max(end - offset, 0), offset)
 
-    def _fetch(self, chunk: range) -> None:
-        data = self._client.read(self._digest, chunk)
-        if os.pwrite(self._cache.fileno(), data, chunk.start) != len(chunk):
+    def _fetch(self, chunks: list[int]) -> None:
+        part = range(chunks[0], min(chunks[-1] + self._chunk_bytes, self._blob.size))
+        data = self._client.read(self._blob.digest, part)
+        if os.pwrite(self._cache.fileno(), data, part.start) != len(part):
             raise OSError("a chunk came short, or did not fit on the disk")
-        self._fetched.add(chunk.start)
+        self._fetched.update(chunks)
 
 
 class BlobFileSystem(mfusepy.Operations):  # type: ignore[misc]
     use_ns = True
 
-    def __init__(self, store: str, cache_folder: Path) -> None:
+    def __init__(self, store: str, chunk_bytes: int, cache_folder: Path) -> None:
         self._client = StoreClient(store)
-        self._cache_folder = cache_folder
+        self._chunk_bytes, self._cache_folder = chunk_bytes, cache_folder
         self._blobs: dict[str, LazyBlob] = {}
         self._opening = threading.Lock()
 
@@ -59,22 +66,24 @@ class BlobFileSystem(mfusepy.Operations):  # type: ignore[misc]
     def getattr(self, path: str, fh: int | None = None) -> dict[str, Any]:
         if path == "/":
             return {"st_mode": stat.S_IFDIR | 0o555, "st_nlink": 2}
-        return {"st_mode": stat.S_IFREG | 0o444, "st_nlink": 1, "st_size": _parse(path)[1]}
+        return {"st_mode": stat.S_IFREG | 0o444, "st_nlink": 1, "st_size": _parse(path).size}
 
     def read(self, path: str, size: int, offset: int, fh: int) -> bytes:
         try:
             with self._opening:
                 if path not in self._blobs:
-                    self._blobs[path] = LazyBlob(self._client, *_parse(path), self._cache_folder)
+                    self._blobs[path] = LazyBlob(
+                        self._client, _parse(path), self._chunk_bytes, self._cache_folder
+                    )
             return self._blobs[path].read(offset, size)
         except OSError as error:
             raise mfusepy.FuseOSError(errno.EIO) from error
 
 
-def _parse(path: str) -> tuple[str, int]:
+def _parse(path: str) -> Blob:
     if not (name := _NAME.fullmatch(path)):
         raise mfusepy.FuseOSError(errno.ENOENT)
-    return f"sha256:{name[1]}", int(name[2])
+    return Blob(f"sha256:{name[1]}", int(name[2]))
 
 
 def _live_as_long_as_owner() -> None:
@@ -86,10 +95,10 @@ def _live_as_long_as_owner() -> None:
         os._exit(0)
 
 
-def main(store: str, mount_point: str) -> None:
+def main(store: str, chunk_bytes: str, mount_point: str) -> None:
     linux.enter_private_mounts(user_namespace=os.geteuid() != 0)
     mfusepy.FUSE(
-        BlobFileSystem(store, Path(mount_point).parent),
+        BlobFileSystem(store, int(chunk_bytes), Path(mount_point).parent),
         mount_point,
         foreground=True,
         ro=True,

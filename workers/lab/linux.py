@@ -1,7 +1,6 @@
 """The system calls that Python lacks. Importing this is safe on any system; calling needs Linux 5.11."""
 
 import ctypes
-import errno
 import os
 import signal
 import struct
@@ -102,14 +101,13 @@ def fork_as_init(cgroup_fd: int | None) -> int | None:
     return pidfd.value if _checked(result, "start a process") else None
 
 
-def keep_only_capabilities(kept: frozenset[int]) -> None:
-    """Give up every other capability, for this process and whatever it runs."""
-    for capability in range(64):
-        if capability not in kept and _libc.prctl(_PR_CAPBSET_DROP, capability, 0, 0, 0) < 0:
-            if ctypes.get_errno() != errno.EINVAL:  # which marks the end of those that this kernel knows
-                _checked(-1, "drop capabilities")
-            break
-    mask = sum(1 << capability for capability in kept)
-    header, sets = struct.pack("Ii", _CAPABILITY_VERSION_3, 0), struct.pack("6I", mask, mask, 0, 0, 0, 0)
+def limit_programs_to(kept: frozenset[int]) -> None:
+    """Any program that this process or a fork runs has no other capability. Until then it keeps them all."""
+    for capability in range(int(Path("/proc/sys/kernel/cap_last_cap").read_text()) + 1):
+        if capability not in kept:
+            _checked(_libc.prctl(_PR_CAPBSET_DROP, capability, 0, 0, 0), "drop capabilities")
+    header, sets = struct.pack("Ii", _CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)()
+    _checked(_libc.capget(header, sets), "read capabilities")
+    sets[2] = sets[5] = 0  # the inheritable ones, which would pass the bounding set
     _checked(_libc.capset(header, sets), "drop capabilities")
     _checked(_libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "forbid new privileges")

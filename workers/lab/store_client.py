@@ -1,5 +1,6 @@
 """Fetches blobs from the image store. It ignores proxy settings, which would take loopback elsewhere."""
 
+import encodings.idna  # noqa: F401 - or the first connection, inside a timed start, would import it
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager

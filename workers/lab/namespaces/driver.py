@@ -21,7 +21,8 @@ from workers.drivers.contract import (
 )
 from workers.lab.helper_process import HelperProcess
 from workers.lab.images.library import Library
-from workers.lab.namespaces.cgroups import Cgroups, Group, Size
+from workers.lab.namespaces.cgroups import Group, Size
+from workers.lab.namespaces.hierarchies import Hierarchies
 from workers.lab.namespaces.messages import LayerSource, NodeSettings, Start
 from workers.lab.namespaces.sandbox import Sandbox, destroy_unheld, running_shells
 from workers.lab.requirements import require_file_system, require_namespaces
@@ -41,7 +42,7 @@ class NamespaceDriver(Driver[OptionsT]):
     def __init__(self, options: OptionsT, site: Site) -> None:
         super().__init__(options, site)
         self.library = Library(site.library)
-        self._cgroups = Cgroups()
+        self._cgroups = Hierarchies()
         self._most_cpus = 0.0
         self._node: HelperProcess | None = None
         self._node_settings: NodeSettings | None = None
@@ -66,6 +67,9 @@ class NamespaceDriver(Driver[OptionsT]):
     def layers_of(self, image: Image) -> tuple[Layer, ...]:
         return image.layers
 
+    def needed(self, cgroups: Hierarchies) -> Hierarchies:
+        return cgroups.without_freezer()._replace(cpu_usage="")
+
     def check(self) -> None:
         require_namespaces(self.user_namespace)
         require_file_system("overlay")
@@ -79,8 +83,7 @@ class NamespaceDriver(Driver[OptionsT]):
         sources = tuple(
             LayerSource(key_of(layer), tuple(map(tuple, self.blobs_of(layer)))) for layer in layers
         )
-        self._cgroups = Cgroups.find()
-        self._cgroups.enable()
+        self._cgroups = self.needed(Hierarchies.find().enable())
         self._most_cpus = self._cgroups.most_cpus()
         folder = str(self.site.folder.resolve())
         settings = NodeSettings(
@@ -104,7 +107,11 @@ class NamespaceDriver(Driver[OptionsT]):
             if name in self._sandboxes:
                 raise DriverError(f"a sandbox is already called {name}")
             sandbox = self._sandboxes[name] = self._obtain(name)
-        sandbox.shell.wait_ready()
+        try:
+            sandbox.shell.wait_ready()
+        except DriverError:
+            self.destroy(name)
+            raise
 
     def exec(self, name: str, command: str) -> ExecResult:
         return self._sandbox(name).shell.run(command)
@@ -116,12 +123,12 @@ class NamespaceDriver(Driver[OptionsT]):
             sandbox.destroy()
             self._sandboxes.pop(name, None)
         elif sys.platform == "linux" and name.startswith(self.site.prefix):
-            destroy_unheld(name, Group(Cgroups.find(), name))
+            destroy_unheld(name, Group(Hierarchies.find(), name))
 
     def leftovers(self) -> list[str]:
         if sys.platform != "linux":
             return []
-        return sorted(running_shells(self.site.prefix).keys() | Cgroups.find().names(self.site.prefix))
+        return sorted(running_shells(self.site.prefix).keys() | Hierarchies.find().names(self.site.prefix))
 
     def memory_bytes(self, name: str) -> int | None:
         return self._sandbox(name).memory_bytes()

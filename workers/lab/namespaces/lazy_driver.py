@@ -1,4 +1,4 @@
-"""What the backends that read layers on demand have in common: each layer is converted and published alone."""
+"""What the backends that read on demand have in common: each layer is converted and published alone."""
 
 from typing import ClassVar
 

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from workers.lab.namespaces.cgroups import Cgroups, Size
+from workers.lab.namespaces.cgroups import Size
+from workers.lab.namespaces.hierarchies import Hierarchies
 
 MESSAGE_BYTES = 200 * 1024  # just under a Unix socket's default buffer
 UNPACKED_FOLDER, SCRATCH_FOLDER = "layers", "scratch"  # in the backend's folder
@@ -15,9 +16,9 @@ class NodeSettings(NamedTuple):
     folder: str
     prefix: str
     layer_format: str
-    """A key of `layer_server.FORMATS`."""
+    """A `layer_server.LayerFormat`, as module:class, so that a node imports no other."""
     user_namespace: bool
-    cgroups: Cgroups
+    cgroups: Hierarchies
 
 
 class LayerSource(NamedTuple):

@@ -37,7 +37,8 @@ def _launch_until_closed(settings: NodeSettings) -> None:
     linux.mount("proc", "/proc", "proc", linux.MS_NOSUID | linux.MS_NODEV | linux.MS_NOEXEC)
     sandbox_init.set_stage(f"{settings.folder}/stage")
     layer_server = _fork_layer_server(settings)
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps; the driver waits on a pidfd
+    sandbox_init.set_inheritance()
+    signal.signal(signal.SIGCHLD, _reap)
     gc.freeze()
     channel = owner_channel()
     try:
@@ -50,6 +51,12 @@ def _launch_until_closed(settings: NodeSettings) -> None:
     finally:
         for name in settings.cgroups.names(settings.prefix):
             Group(settings.cgroups, name).let_die()
+
+
+def _reap(*_: object) -> None:
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
 
 
 def _fork_layer_server(settings: NodeSettings) -> socket.socket:

@@ -7,7 +7,8 @@ import time
 from contextlib import suppress
 
 from workers.lab.helper_channel import owner_channel, report_ready
-from workers.lab.namespaces.cgroups import Cgroups, Group, Size, Usage
+from workers.lab.namespaces.cgroups import Group, Size, Usage
+from workers.lab.namespaces.hierarchies import Hierarchies
 from workers.lab.namespaces.messages import MESSAGE_BYTES, Bounds
 
 SAMPLE_SECONDS = 0.2  # as WeEnv reports
@@ -47,7 +48,7 @@ class ElasticQuota:
         return (usage.cpu_seconds - self._usage.cpu_seconds) / (now - self.sampled_at)
 
 
-def main(cgroups: Cgroups) -> None:
+def main(cgroups: Hierarchies) -> None:
     channel = owner_channel()
     report_ready(channel)
     quotas: dict[str, ElasticQuota] = {}

@@ -28,8 +28,8 @@ class Sandbox:
         # Output is a pipe, because `>/dev/stderr` cannot open a socket.
         output, their_output = os.pipe()
         try:
-            self.shell = Shell(output, self._commands.fileno())
             socket.send_fds(node, [pickle.dumps(start)], [their_commands.fileno(), their_output])
+            self.shell = Shell(output, self._commands.fileno())
         except OSError as error:
             self._commands.close()
             raise DriverError(f"could not ask the node for a sandbox: {error.strerror}") from error

@@ -3,7 +3,7 @@
 Paths are plain text and relative to the stage, because all of this is part of every timed start.
 """
 
-# ruff: noqa: PTH
+# ruff: noqa: PTH101, PTH102, PTH103, PTH112, PTH211
 
 import fcntl
 import os
@@ -33,6 +33,7 @@ they reach only the sandbox's own files and processes."""
 _NAMESPACES = (
     linux.CLONE_NEWNS | linux.CLONE_NEWNET | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS | linux.CLONE_NEWCGROUP
 )
+_LAUNCHER_DESCRIPTORS = 64  # it holds under ten, and each new one takes the lowest free number
 _SET_INTERFACE_FLAGS, _LOOPBACK_UP = 0x8914, struct.pack("16sH22x", b"lo", 1)
 
 
@@ -55,6 +56,16 @@ def set_stage(stage: str) -> None:
     _make_read_only("dev")
 
 
+def set_inheritance() -> None:
+    """Once, in the launcher: what every sandbox inherits, and so need not spend its start on."""
+    linux.unshare(linux.CLONE_NEWUTS)
+    socket.sethostname("sandbox")
+    linux.limit_programs_to(KEPT_CAPABILITIES)
+    for number in signal.valid_signals():
+        if signal.getsignal(number) == signal.SIG_IGN:  # which exec would keep
+            signal.signal(number, signal.SIG_DFL)
+
+
 def _make_read_only(path: str) -> None:
     locked = os.statvfs(path).f_flag & (MS_NOSUID | MS_NODEV | MS_NOEXEC)  # a user namespace must keep these
     linux.mount("", path, flags=MS_REMOUNT | MS_BIND | MS_RDONLY | locked)
@@ -69,22 +80,23 @@ def become_sandbox(
     output: int,
 ) -> NoReturn:
     try:
+        os.dup2(commands, 0)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
         _wait_for_layers(start, layer_server)
+        os.closerange(3, _LAUNCHER_DESCRIPTORS)  # or a WORKDIR of /proc/self/fd/N would lead out
         group.make_and_join_v1()
         group.limit(start.size, start.memory_ceiling)
         linux.unshare(_NAMESPACES)
-        socket.sethostname("sandbox")
-        with socket.socket(socket.AF_UNIX) as any_socket:
-            fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, _LOOPBACK_UP)
+        fcntl.ioctl(socket.SocketType(socket.AF_UNIX), _SET_INTERFACE_FLAGS, _LOOPBACK_UP)
         _mount_root(start, settings.user_namespace)
         # Unlike pivot_root, chroot also forbids new user namespaces, and the capabilities that they grant.
         # Nothing leads back out: the shell keeps no folder open, and cannot chroot or mount.
         os.chroot("root")
         os.chdir("/")
-        linux.keep_only_capabilities(KEPT_CAPABILITIES)
-        _run_shell(start, commands, output)
+        _run_shell(start)
     except BaseException as error:
-        os.write(output, str(error).encode(errors="replace"))
+        os.write(2, str(error).encode(errors="replace"))
     finally:
         os._exit(1)
 
@@ -116,7 +128,7 @@ def _mount_root(start: Start, user_namespace: bool) -> None:
     linux.mount("devpts", "root/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "ptmxmode=666")
 
 
-def _run_shell(start: Start, commands: int, output: int) -> NoReturn:
+def _run_shell(start: Start) -> NoReturn:
     if not os.path.lexists("/tmp"):
         os.mkdir("/tmp")
         os.chmod("/tmp", 0o1777)
@@ -124,19 +136,6 @@ def _run_shell(start: Start, commands: int, output: int) -> NoReturn:
         os.makedirs(start.workdir)
     os.chdir(start.workdir)
     os.setsid()
-    for ignored in (
-        signal.SIGCHLD,
-        signal.SIGPIPE,
-        signal.SIGXFSZ,
-        signal.SIGINT,
-        signal.SIGHUP,
-        signal.SIGQUIT,
-    ):
-        signal.signal(ignored, signal.SIG_DFL)
-    for standard, fd in enumerate((commands, output, output)):
-        os.dup2(fd, standard)
-    os.set_inheritable(commands, False)
-    os.set_inheritable(output, False)
     try:
         os.execve("/bin/sh", [*SHELL_ARGUMENTS, start.name], start.env)
     except OSError as error:
