@@ -77,8 +77,8 @@ def _headline(entries: list[LedgerClaim]) -> str:
     tried = count[Verdict.REPRODUCED] + count[Verdict.NOT_REPRODUCED]
     opening = f"Of {len(entries)} published claim{'s' * (len(entries) > 1)}, "
     if decided:
-        on_systems = f"{count[Verdict.CONFIRMED]} confirmed and {count[Verdict.CONTRADICTED]} contradicted"
-        opening += f"the systems themselves show {on_systems}."
+        on_systems = f"confirm {count[Verdict.CONFIRMED]} and contradict {count[Verdict.CONTRADICTED]}"
+        opening += f"runs on the systems themselves {on_systems}."
     else:
         opening += "none has been decided on the system itself."
     if not tried:
@@ -110,7 +110,6 @@ def render_claim(request: HttpRequest, claim: Claim, is_preview: bool = False) -
             (figure, [(reading, series.get(reading.series)) for reading in figure.readings])
             for figure in entry.figures
         ],
-        "profiles": dict.fromkeys(figure.profile for figure in entry.figures if figure.profile),
         "evidence": [(each, series[each.series], _csv_url(series[each.series])) for each in entry.evidence],
         "own_sources": [source for source in entry.sources if source.role == Source.Role.CLAIM],
         "reports": [source for source in entry.sources if source.role == Source.Role.REPORT],

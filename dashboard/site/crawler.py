@@ -55,7 +55,7 @@ def crawl(per_kind: int, trim: Callable[[BeautifulSoup], None] | None = None) ->
             url = reference.url
             if url in queued or not reference.is_internal or reference.use == Use.ACTION:
                 continue
-            if not is_unlimited and reference.use == Use.LINK:
+            if reference.use == Use.LINK and (is_live(url) or not is_unlimited):
                 kind = (_route_name(url), "?" in url)
                 taken[kind] += 1
                 if taken[kind] > per_kind:

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from bs4 import BeautifulSoup
+from django.conf import settings
 from django.utils import timezone
 
 from dashboard.site.crawler import Resource, crawl, is_live
 from dashboard.site.static_pages import add_to_footer, file_of, relink, remove_live_parts
 from measurements.errors import InputError
 
-PAGES_PER_KIND = 100  # holds every series of a standard run's front pages, and takes about a minute
-LARGEST_FILE = 25 * 2**20  # the limit of the strictest common static host
+PAGES_PER_KIND = 40  # enough for the samples behind every figure of the front page
+LARGEST_DOWNLOAD = 25 * 2**20  # the limit of the strictest common static host
 MOST_BYTES_READ = 250 * 2**20  # of downloads, so that ten million samples are never exported
 MANIFEST = ".envtax-site"
 
@@ -59,6 +60,8 @@ def _build(staging: Path, per_kind: int) -> Publication:
         if resource.page is not None:
             (staging / file).write_bytes(resource.page.encode())
             pages[file] = resource.final_url
+        elif resource.url.startswith(settings.STATIC_URL):
+            (staging / file).write_bytes(b"".join(resource.chunks))
         elif not _download(resource, staging / file, publication):
             publication.left_out.append(f"{resource.url} is too large")
             continue
@@ -78,7 +81,7 @@ def _download(resource: Resource, path: Path, publication: Publication) -> bool:
     with path.open("wb") as file:
         for chunk in resource.chunks:
             publication.bytes_read += file.write(chunk)
-            if file.tell() > LARGEST_FILE or publication.bytes_read > MOST_BYTES_READ:
+            if file.tell() > LARGEST_DOWNLOAD or publication.bytes_read > MOST_BYTES_READ:
                 return False
     return True
 

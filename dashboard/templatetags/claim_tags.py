@@ -13,10 +13,11 @@ from measurements.models import Backend, Run
 
 register = template.Library()
 
+# Green is kept for the system itself, so that nobody skims a reproduced mechanism as a confirmation.
 _TONES = {
     Verdict.CONFIRMED: "good solid",
     Verdict.CONTRADICTED: "bad solid",
-    Verdict.REPRODUCED: "good",
+    Verdict.REPRODUCED: "mechanism",
     Verdict.NOT_REPRODUCED: "bad",
     Verdict.INCONCLUSIVE: "warn",
     Verdict.CITED: "",

@@ -6,7 +6,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from measurements.claims.citations import cite
-from measurements.claims.evidence import findings_in, follow
+from measurements.claims.evidence import claims_that_could_use, findings_in, follow
 from measurements.claims.models import Assessment, Claim, ClaimTest
 from measurements.claims.verdicts import Judgement, Verdict, combine
 from measurements.models import Run, Series
@@ -75,12 +75,7 @@ def reassess_all() -> None:
 
 
 def reassess_after(run: Run) -> None:
-    """Only the claims with a test of a scenario that the run holds, and those that pin it."""
-    scenarios = Series.objects.filter(participant__run=run).values("scenario")
-    tested = ClaimTest.objects.filter(scenario__in=scenarios).exclude(kind=ClaimTest.Kind.SUM)
-    for claim_id in sorted(
-        {*tested.values_list("claim", flat=True), *run.pins.values_list("claim", flat=True)}
-    ):
+    for claim_id in sorted(claims_that_could_use(run)):
         reassess(claim_id)
 
 

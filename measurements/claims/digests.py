@@ -1,4 +1,4 @@
-"""The digest that pins evidence. It depends on what the samples say, and on no database's way of keeping it."""
+"""The digest that pins evidence. It depends on what the samples say, not on how a database keeps it."""
 
 import hashlib
 import json

@@ -26,24 +26,38 @@ def follow(claim: Claim, tests: Sequence[ClaimTest]) -> list[Finding]:
     best: list[Finding] = []
     best_rank = None
     for run in _candidates(claim, tests):
+        if best_rank and _rank(run, [_ceiling(run, best, tests)] * len(tests)) <= best_rank:
+            continue
         findings = findings_in(run, tests, pinned=False)
         standings = [
             max((each.standing for each in findings if each.test == place), default=-1)
             for place in range(len(tests))
         ]
-        rank = (max(standings), sum(standings), run.conditions.suite != LEAST_SUITE)
-        if findings and (best_rank is None or rank > best_rank):
-            best, best_rank = findings, rank
-        if min(standings) >= _ceiling(findings, tests) and run.conditions.suite != LEAST_SUITE:
-            break
+        if findings and (best_rank is None or _rank(run, standings) > best_rank):
+            best, best_rank = findings, _rank(run, standings)
     return best
 
 
-def _ceiling(findings: Sequence[Finding], tests: Sequence[ClaimTest]) -> Standing:
-    """The standing that no older run can better. A name keeps its family, so a reference stays one."""
+def _rank(run: Run, standings: Sequence[int]) -> tuple[int, int, bool]:
+    return max(standings), sum(standings), run.conditions.suite != LEAST_SUITE
+
+
+def _ceiling(run: Run, best: Sequence[Finding], tests: Sequence[ClaimTest]) -> Standing:
+    """The most that a run could reach, known without reading it. A named reference backend stays one."""
+    if run.origin != Origin.MEASURED:
+        return Standing.SECOND_HAND
     is_named = all(test.backend for test in tests)
-    is_mechanism = any(each.standing == Standing.MECHANISM for each in findings)
+    is_mechanism = any(each.standing == Standing.MECHANISM for each in best)
     return Standing.MECHANISM if is_named and is_mechanism else Standing.SYSTEM
+
+
+def claims_that_could_use(run: Run) -> set[int]:
+    """A loose, cheap filter: an import may end hundreds of runs that bear on nothing."""
+    held = Series.objects.filter(participant__run=run, scenario=OuterRef("scenario"))
+    by_name = Exists(held.filter(participant__name=OuterRef("backend")))
+    by_system = Q(Exists(held.filter(participant__system__iexact=OuterRef("claim__system"))), backend="")
+    tests = ClaimTest.objects.filter(by_name | by_system)
+    return {*tests.values_list("claim", flat=True), *run.pins.values_list("claim", flat=True)}
 
 
 def _candidates(claim: Claim, tests: Sequence[ClaimTest]) -> list[Run]:

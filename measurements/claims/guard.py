@@ -45,7 +45,8 @@ _DROP = {
     "sqlite": "DROP TRIGGER IF EXISTS {name}",
 }
 _LIST = {
-    "postgresql": f"SELECT tgname FROM pg_trigger WHERE tgrelid = to_regclass('{_SAMPLES}') AND tgenabled <> 'D'",
+    "postgresql": f"""
+        SELECT tgname FROM pg_trigger WHERE tgrelid = to_regclass('{_SAMPLES}') AND tgenabled <> 'D'""",
     "sqlite": "SELECT name FROM sqlite_master WHERE type = 'trigger'",
 }
 

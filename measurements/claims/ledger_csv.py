@@ -41,6 +41,7 @@ def _figure(figure: Finding) -> dict[str, object]:
         "figure_verdict": figure.verdict,
         "profile": figure.profile,
         "backend": figure.subject.backend,
+        "family": figure.subject.family,
         "case": figure.subject.case,
         "against": figure.against,
     }
@@ -53,7 +54,6 @@ def _evidence(claim: LedgerClaim, series_ids: list[int]) -> dict[str, object]:
     if not cited:
         return {}
     return {
-        "family": cited[0].family if claim.figures else "",
         "origin": " ".join(dict.fromkeys(each.origin for each in cited)),
         "runs": " ".join(dict.fromkeys(str(each.run) for each in cited)),
         "stale": any(each.stale for each in cited),

@@ -51,6 +51,7 @@ def observe(test: ClaimTest, series: Series) -> Observation | None:
     reading = Reading(
         series=series.pk,
         backend=series.participant.name,
+        family=series.participant.family,
         case=str(series.case),
         unit=test.measured_unit,
         amount=amount,

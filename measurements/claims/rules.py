@@ -41,6 +41,7 @@ def find(test: ClaimTest, place: int, subject: Observation, baseline: Observatio
         profile=str(subject.tax.profile) if subject.tax else "",
         caveats=tuple(dict.fromkeys(each for side in (subject, baseline) if side for each in _caveats(side))),
         run=run.pk,
+        origin=run.origin,
         subject=subject.reading,
         baseline=baseline.reading if baseline else None,
         standing=standing,
@@ -90,7 +91,7 @@ def _obstacles(
             yield f"Only {emulated[0]} had an emulated CPU, so the times cannot be compared."
     else:
         if not is_the_system(participant, test.claim.system):
-            yield f"Staff had not attested that {participant.name} is {test.claim.system} when it was measured."
+            yield f"During the run, {participant.name} was not attested to be {test.claim.system}."
         if emulated:
             yield f"{emulated[0]} had an emulated CPU."
         for side in sides:
@@ -106,7 +107,7 @@ def _obstacles(
     for side in sides:
         if side.reading.amount.low is None or side.reading.amount.high is None:
             enough = f"at least {MIN_UNITS}" if test.statistic == "median" else "many more"
-            yield f"{side.participant.name} has no interval: that takes {enough} successful trials or bursts."
+            yield f"{side.participant.name} needs {enough} successful trials or bursts for an interval."
     if ours.low is None or ours.high is None:
         yield "A value of zero leaves the ratio without an interval."
 

@@ -33,7 +33,7 @@ MEANINGS = {
         "The effect goes the same way on our reference backend. That says nothing of the publisher’s figure."
     ),
     Verdict.NOT_REPRODUCED: (
-        "The effect does not go that way on our reference backend. That says nothing of the publisher’s figure."
+        "The effect does not show on our reference backend. That says nothing of the publisher’s figure."
     ),
     Verdict.INCONCLUSIVE: "There is evidence, but it does not decide the claim.",
     Verdict.CITED: "Sources only. Nothing measured here bears on it.",
@@ -73,6 +73,7 @@ class Reading(_Record):
 
     series: int
     backend: str
+    family: str
     case: str
     unit: Unit
     amount: Amount
@@ -94,6 +95,7 @@ class Finding(_Record):
     """The workload profile behind a share of an iteration."""
     caveats: tuple[str, ...]
     run: UUID
+    origin: str
     subject: Reading
     baseline: Reading | None
     standing: Standing

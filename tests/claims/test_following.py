@@ -4,6 +4,7 @@ import pytest
 from django.utils import timezone
 
 from measurements.claims import evidence
+from measurements.claims.assessing import reassess_after
 from measurements.claims.citations import cited_runs
 from measurements.samples import Case
 from tests.support.claims import TWICE_AS_FAST, UNDER_50_MS, acme, acme_style, end_run, entry, make_claim
@@ -86,3 +87,10 @@ def test_old_evidence_is_stale_but_keeps_its_verdict(days, stale):
     make_claim(UNDER_50_MS)
     end_run({"a": acme(20)}, finished_at=timezone.now() - timedelta(days=days))
     assert (entry().verdict, entry().stale) == ("confirmed", stale)
+
+
+def test_a_run_that_bears_on_nothing_costs_two_queries(django_assert_num_queries):
+    make_claim(TWICE_AS_FAST | {"backend": "a"})
+    run = end_run({"b": acme_style(10), "other": Fake(40)})
+    with django_assert_num_queries(2):
+        reassess_after(run)
