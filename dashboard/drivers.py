@@ -22,4 +22,4 @@ def installed_drivers() -> dict[str, type[AnyDriver]]:
 
 def describe_driver(name: str) -> str:
     driver = installed_drivers().get(name)
-    return (getdoc(driver) or "").partition("\n")[0] if driver else ""
+    return (getdoc(driver) or "").partition("\n")[0].replace("`", "") if driver else ""

@@ -69,4 +69,9 @@ def history_figure(backend: str, metric: str, points: Sequence[Point]) -> Figure
         "hoverinfo": "skip",
     }
     yaxis = duration_axis([*lows, *highs], f"median {metric}")
-    return figure([lines, results, rings], axis("run (UTC)", type="date", nticks=6), yaxis, height=280)
+    return figure(
+        [lines, results, rings],
+        axis("run (UTC)", type="date", nticks=4, tickformat="%b %-d<br>%H:%M"),
+        yaxis,
+        height=280,
+    )

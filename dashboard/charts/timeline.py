@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from dashboard.charts.figure import BAD, Figure, Trace, axis, duration_axis, figure, label, plain
+from dashboard.charts.figure import BAD, Figure, Trace, axis, duration_axis, figure, label
 from dashboard.charts.palette import look_of
 from measurements import units
 
 LEGEND_ROW_PX = 20
+MOST_LEGEND_ROWS = 6  # past that the legend scrolls
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,7 +17,8 @@ class Moment:
     """A trial's startup, or the operation that ended it."""
 
     backend: str
-    case: str
+    series: str
+    """Its backend and case, already `plain`."""
     trial: int
     at: datetime
     ms: float
@@ -38,10 +40,11 @@ def timeline_figure(moments: Sequence[Moment]) -> Figure:
         traces.append(_trace("failed, at the time lost", failures, first, BAD, "circle-x-open"))
     return figure(
         traces,
-        axis("seconds since the first trial", rangemode="tozero"),
+        axis("seconds since the first trial"),
         duration_axis((moment.ms for moment in moments), "startup"),
-        height=300 + LEGEND_ROW_PX * (len(traces) // 3),
+        height=320 + LEGEND_ROW_PX * min(len(traces) // 3, MOST_LEGEND_ROWS),
         showlegend=True,
+        legend={"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
     )
 
 
@@ -52,9 +55,6 @@ def _trace(name: str, moments: Sequence[Moment], first: datetime, colour: str, s
         "y": [moment.ms for moment in moments],
         "mode": "markers",
         "marker": {"color": colour, "symbol": symbol, "size": 7},
-        "text": [
-            f"{label(each.backend)}<br>{plain(each.case)}, trial {each.trial}: {units.duration(each.ms)}"
-            for each in moments
-        ],
+        "text": [f"{each.series}, trial {each.trial}: {units.duration(each.ms)}" for each in moments],
         "hoverinfo": "text",
     }

@@ -1,10 +1,11 @@
 """The list of backends, and a page for every name that is a backend's or has results."""
 
 from dataclasses import asdict
+from functools import lru_cache
 from typing import Any
 
 from django.core.paginator import Paginator
-from django.db.models import Exists, Max, OuterRef
+from django.db.models import Max
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path, register_converter
@@ -18,7 +19,7 @@ from dashboard.pages.history import history, points_of
 from dashboard.pages.paging import PagedForm
 from dashboard.pages.systems import ASPECTS, SYSTEMS
 from measurements.errors import InputError
-from measurements.models import Backend, Participant, Run
+from measurements.models import Backend, Participant
 from measurements.samples import METRICS, Case
 from measurements.selection import cases_of
 from workers.drivers.contract import Ability, Mechanism
@@ -96,13 +97,17 @@ def backend_page(request: HttpRequest, name: str) -> HttpResponse:
         **_identity(name, backend, latest),
         "described": described,
         "options": visible_options(described.driver, described.options, request.user),
-        **(_abilities(backend) if backend else {}),
         **_history(request, name),
     }
+    if backend:
+        edition = (backend.driver, str(backend.options), backend.encrypted_secrets, backend.checked_at)
+        context |= _abilities(backend, edition)
     return render(request, "backends/backend.html", context)
 
 
-def _abilities(backend: Backend) -> dict[str, Any]:
+@lru_cache(maxsize=256)
+def _abilities(backend: Backend, edition: object) -> dict[str, Any]:
+    """Opening a driver is slow, so the answer is kept until the backend is edited or checked again."""
     try:
         driver = open_driver(backend)
     except InputError as error:
@@ -111,14 +116,12 @@ def _abilities(backend: Backend) -> dict[str, Any]:
 
 
 def _history(request: HttpRequest, name: str) -> dict[str, Any]:
-    own = Participant.objects.filter(name=name)
-    page = Paginator(range(own.count()), RUNS_A_PAGE).get_page(PagedForm(request.GET).chosen("page", 1))
-    # Going through runs walks their index by date, where going through participants would sort them all.
-    runs = Run.objects.filter(Exists(own.filter(run=OuterRef("pk")))).order_by("-created_at")
+    # In the order stored, which an index gives. Ordering by date would read a year of runs.
+    ids = Participant.objects.filter(name=name).order_by("-pk").values_list("pk", flat=True)
+    page = Paginator(ids, RUNS_A_PAGE).get_page(PagedForm(request.GET).chosen("page", 1))
     first = (page.number - 1) * RUNS_A_PAGE
-    window = list(runs.values_list("pk", flat=True)[first : first + RUNS_A_PAGE + LOOK_BACK])
-    found = own.filter(run__in=window).select_related("run").defer("run__request")
-    participants = sorted(found, key=lambda each: window.index(each.run_id))
+    window = Participant.objects.filter(pk__in=list(ids[first : first + RUNS_A_PAGE + LOOK_BACK]))
+    participants = list(window.select_related("run").defer("run__request").order_by("-pk"))
 
     cases = {str(case): case for case in cases_of(participants)}
     form = PagedForm(request.GET, case=cases, metric=METRICS)

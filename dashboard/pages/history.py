@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from dashboard.charts.history import Point
 from measurements.changes import changed_conditions, may_rank_together
 from measurements.conditions import Conditions
-from measurements.models import Participant, Series
+from measurements.models import Participant, Run, Series
 from measurements.samples import Case
 from measurements.selection import why_no_result
 from measurements.statistics.comparison import Comparison, Verdict, compare
@@ -52,11 +52,16 @@ def history(newest_first: Sequence[Participant], case: Case, metric: str, shown:
             continue
         kind = (run.origin, *run.conditions.differences(Conditions()).items())
         later = waiting.pop(kind, None)
-        if later and may_rank_together(later.participant.run, run):
+        if later and _follows(later.participant.run, run):
             later.earlier, later.comparison = entry, compare(later.result, entry.result, paired=False)
         if place < shown:
             waiting[kind] = entry
     return entries[:shown]
+
+
+def _follows(later: Run, earlier: Run) -> bool:
+    """A run from elsewhere may be stored after a newer one."""
+    return later.created_at >= earlier.created_at and may_rank_together(later, earlier)
 
 
 def _entry(participant: Participant, series: Series | None, metric: str) -> Entry:

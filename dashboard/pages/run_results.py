@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from django.db.models import Q
 from django.urls import reverse
 
+from dashboard.charts.figure import label
 from dashboard.charts.timeline import Moment
 from dashboard.templatetags.envtax import backend_label
 from measurements import units
@@ -18,6 +19,7 @@ from measurements.summary import Summary
 
 # More points than this hide each other, and take the page past its tenth of a second.
 TIMELINE_TRIALS = 500
+HOVER_LENGTH = 50  # a backend and its case, in a label that fits beside its point
 MOST_CAUSES = 20  # nobody reads further, and the CSV has every message
 
 
@@ -84,6 +86,7 @@ def _table(case: Case, all_series: list[Series], labels: dict[int, str]) -> Case
     }
     # A part is on the series' own page, unless it is all that there is.
     metrics = [metric for metric in METRICS if metric in present and PART_OF.get(metric) not in present]
+    metrics.sort(key=lambda metric: metric == "teardown")
     rows = []
     for series in all_series:
         cells = [_cell(series, metric) for metric in metrics]
@@ -136,7 +139,9 @@ def timeline(tables: Sequence[CaseTable]) -> tuple[list[Moment], int]:
         .exclude(started_at=None)
         .values_list("series", "trial", "started_at", "duration_ms", "lost_ms")
     )
-    names = {pk: (row.series.participant.name, str(row.series.case)) for pk, row in rows.items()}
+    names = {
+        pk: (row.series.participant.name, label(str(row.series), HOVER_LENGTH)) for pk, row in rows.items()
+    }
     moments = [
         Moment(*names[pk], trial, at, ms, failed=duration_ms is None)
         for pk, trial, at, duration_ms, lost_ms in samples[: 4 * TIMELINE_TRIALS]

@@ -39,7 +39,7 @@ def run_list(request: HttpRequest) -> HttpResponse:
     runs = runs.defer("request").prefetch_related(
         Prefetch("participants", Participant.objects.defer("options"))
     )
-    page = Paginator(runs.order_by("-created_at", "pk"), RUNS_A_PAGE).get_page(form.chosen("page", 1))
+    page = Paginator(runs, RUNS_A_PAGE).get_page(form.chosen("page", 1))
     return render(request, "runs/list.html", {"form": form, "page": page})
 
 

@@ -22,9 +22,9 @@ SYSTEMS = (
         "DSec",
         "DeepSeek",
         "https://arxiv.org/abs/2609.22978",
-        "Transcribed: a third party's transcription of the paper, without its figures.",
+        "Transcribed: a third party’s transcription of the paper, without its figures.",
         (
-            "A choice of four under one SDK: ready-made containers, containers, Firecracker microVMs, QEMU VMs.",
+            "Four kinds under one SDK: pooled containers, containers, Firecracker microVMs and QEMU VMs.",
             "EROFS. The base, the workspace and the toolkit are layers of their own, stacked by overlayfs.",
             "Metadata sits on the node; file data comes from 3FS when it is read.",
             "FnCall serves calls from containers made beforehand.",
@@ -52,7 +52,7 @@ SYSTEMS = (
         "AgentENV",
         "Moonshot AI, kvcache-ai",
         "https://github.com/kvcache-ai/AgentENV",
-        "Primary: the publisher's repository, at commit e3dcc6a.",
+        "Primary: the publisher’s repository, at commit e3dcc6a.",
         (
             "A Firecracker microVM for each sandbox.",
             "OverlayBD layers, for both disk and memory.",

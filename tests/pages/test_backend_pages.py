@@ -1,4 +1,5 @@
 from dataclasses import replace
+from datetime import timedelta
 from urllib.parse import unquote, urljoin
 
 import pytest
@@ -145,3 +146,9 @@ def test_history_is_paged_and_a_change_at_a_page_boundary_is_not_lost(client):
     first_page = verdicts(client)
     assert (len(first_page), first_page[0]) == (RUNS_A_PAGE, "slower")
     assert verdicts(client, page=2) == [None]
+
+
+def test_an_older_run_that_was_stored_later_is_no_change(client):
+    newer = measure(10)
+    measure(100, created_at=newer.created_at - timedelta(days=1))
+    assert verdicts(client) == [None, None]
