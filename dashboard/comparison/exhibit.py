@@ -62,6 +62,8 @@ def median_cell(result: Result, metric: str) -> Cell:
     if found is None:
         return Cell(absence(result, metric), tone="muted")
     interval = units.interval(found.median_low_ms, found.median_high_ms)
+    if metric == "teardown" and not result.entry.participant.teardown_verified:
+        interval += "\nunverified"
     return Cell(units.duration(found.median_ms), interval, result.series, metric)
 
 

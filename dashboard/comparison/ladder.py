@@ -6,7 +6,7 @@ from dashboard.charts.figure import duration_axis, log_axis
 from dashboard.charts.lines import curve_chart
 from dashboard.comparison.exhibit import Cell, Exhibit, Panel, Row, Table, absence
 from dashboard.comparison.results import Entry, Result, Results
-from dashboard.comparison.timings import load_flags
+from dashboard.comparison.timings import flags_of
 from measurements import units
 from measurements.samples import Case
 
@@ -67,7 +67,7 @@ def _per_second(rate: float) -> str:
 def _cell(result: Result) -> Cell:
     if result.summary is None or result.metric("startup") is None:
         return Cell(absence(result, "startup"), tone="muted")
-    warnings = load_flags(result)
+    warnings = flags_of(result)
     if result.summary.failed:
         warnings.append(f"{units.percent(result.summary.failure_rate)} failed")
     details = [_per_second(rate)] if (rate := _throughput(result)) else []

@@ -12,6 +12,7 @@ from dashboard.charts.figure import Subject
 from dashboard.charts.palette import look_of
 from dashboard.marks import marks_of
 from dashboard.templatetags.envtax import backend_name, marks
+from measurements.changes import may_rank_together
 from measurements.models import Participant, Run, Series
 from measurements.samples import Case
 from measurements.selection import cases_of, why_no_result
@@ -146,7 +147,10 @@ class Results:
         """It changes whenever anything loaded so far does, and so serves to cache pages and to spare redraws."""
         state = (
             [(run.pk, run.status, run.recorded_conditions) for run in self.runs],
-            [(p.pk, p.backend_id, p.problem, p.recorded_facts) for p in self._participants.values()],
+            [
+                (p.pk, p.backend_id, p.problem, p.recorded_facts, p.teardown_verified)
+                for p in self._participants.values()
+            ],
             [
                 (result.series.pk, result.series.unsupported, result.summary and result.summary.samples)
                 for results in self._loaded.values()
@@ -177,7 +181,7 @@ def _result(entry: Entry, series: Series | None) -> Result:
 def _group_by_conditions(runs: Sequence[Run]) -> list[list[Run]]:
     groups: list[list[Run]] = []
     for run in runs:
-        alike = next((group for group in groups if not _differences(group[0], run)), None)
+        alike = next((group for group in groups if may_rank_together(group[0], run)), None)
         if alike:
             alike.append(run)
         else:
@@ -186,8 +190,7 @@ def _group_by_conditions(runs: Sequence[Run]) -> list[list[Run]]:
 
 
 def _differences(a: Run, b: Run) -> dict[str, tuple[str, str]]:
-    differences = a.conditions.differences(b.conditions)
-    if not a.conditions.host.name and not b.conditions.host.name:
-        # Two files that name no host cannot be taken to come from the same one.
-        differences["host"] = ("none recorded", "none recorded")
-    return differences
+    unknown_hosts = not a.conditions.host.name and not b.conditions.host.name
+    return a.conditions.differences(b.conditions) | (
+        {"host": ("none recorded",) * 2} if unknown_hosts else {}
+    )

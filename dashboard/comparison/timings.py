@@ -106,7 +106,7 @@ class Timings:
                 ratio = ratio_cell(dear.over(cheap, metric), dear, metric)
                 cells = [median_cell(cheap, metric), median_cell(dear, metric), ratio]
                 cells += [*(median_cell(other, name) for name in others), failures_cell(other)]
-                rows.append(Row(entry, cells, flags=load_flags(other)))
+                rows.append(Row(entry, cells, flags=flags_of(other)))
             elif cheap.summary or dear.summary:
                 rows.append(Row(entry, why_empty=f"{other_name}: {other.why_none()}"))
         headings = [f"{cheap_name} {metric}", f"{dear_name} {metric}", f"{dear_name} over {cheap_name}"]
@@ -194,7 +194,7 @@ class Timings:
         if not any(map(result.metric, self.metrics)):
             return Row(result.entry, why_empty=result.why_none(self.metric), flags=_failure_flags(result))
         cells = [*(median_cell(result, metric) for metric in self.metrics), failures_cell(result)]
-        flags = load_flags(result)
+        flags = flags_of(result)
         if standing.rank is None and result.metric(self.metric):
             flags.append(f"not ranked: {standing.why_unranked}")
         rank = f"{'=' if standing.shared else ''}{standing.rank or ''}"
@@ -218,8 +218,12 @@ def failures_cell(result: Result) -> Cell:
     return Cell(f"{summary.failed:,} of {summary.trials:,}", rate, result.series, tone="bad" if rate else "")
 
 
-def load_flags(result: Result) -> list[str]:
-    return ["client-limited"] if result.summary and result.summary.client_limited else []
+def flags_of(result: Result) -> list[str]:
+    """What sets one result apart from others of its case."""
+    if result.summary is None:
+        return []
+    first_use = result.summary.case.cache == "cold" and result.entry.participant.facts.first_use
+    return ["client-limited"] * result.summary.client_limited + ["first use"] * first_use
 
 
 def _failure_flags(result: Result) -> list[str]:

@@ -1,7 +1,9 @@
 """What all pages share: charts, figures with their units, and backends with their colours and marks."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
+from uuid import UUID
 
 from django import template
 from django.forms import BoundField
@@ -39,9 +41,9 @@ def whole_names(sentence: str) -> str:
     return format_html_join(" ", "{}", ([word] for word in words))
 
 
-def _url(name: str, *args: object, **query: str) -> str:
+def _url(name: str, *args: object) -> str:
     try:
-        return reverse(name, args=args, query=query)
+        return reverse(name, args=args)
     except NoReverseMatch:
         return ""
 
@@ -95,8 +97,16 @@ def backend_label(participant: Participant, link: bool = True) -> str:
 @register.simple_tag
 def samples_link(series: Series, text: str, metric: str = "") -> str:
     """A figure that leads to the samples behind it. Reads `series.participant`."""
-    url = _url("series", series.participant.run_id, series.pk, **({"metric": metric} if metric else {}))
-    return format_html('<a class="figure" href="{}">{}</a>', url, text)
+    url = _series_url(series.participant.run_id, series.pk)
+    return format_html(
+        '<a class="figure" href="{}">{}</a>', f"{url}?metric={metric}" if metric else url, text
+    )
+
+
+# A page links hundreds of figures to a few series, and reversing a URL is slow.
+@lru_cache(maxsize=1024)
+def _series_url(run_id: UUID, series_id: int) -> str:
+    return reverse("series", args=(run_id, series_id))
 
 
 @register.simple_tag

@@ -1,0 +1,66 @@
+"""What all charts and pages share."""
+
+import asyncio
+
+import plotly.graph_objects
+import pytest
+from django.contrib.staticfiles import finders
+from django.template.loader import render_to_string
+
+from dashboard.charts.figure import MOST_TICKS, duration_axis
+from dashboard.charts.palette import look_of
+from tests.support.browser import assert_usable
+from tests.support.factories import make_run
+from tests.support.reading import figures_of
+from workers.drivers.registry import BUILT_IN_BACKENDS
+
+
+@pytest.mark.django_db
+def test_plotly_accepts_every_figure(client):
+    make_run(["process", "agentenv-style", "mine"], ["warm", "cold", "burst"], rounds=6)
+    figures = [each for url in ("/", "/?scenario=burst", "/tax/") for each in figures_of(client.get(url))]
+    assert len(figures) > 15
+    for figure in figures:
+        plotly.graph_objects.Figure(figure)
+
+
+def test_built_in_backends_differ_in_colour_and_in_more_than_colour():
+    for feature in zip(*map(look_of, BUILT_IN_BACKENDS), strict=True):
+        assert len(set(feature)) == len(BUILT_IN_BACKENDS)
+
+
+def test_a_backend_keeps_its_colour_across_runs_and_changes_its_dash():
+    first, second = look_of("mine"), look_of("mine", nth_run=1)
+    assert first.colour == second.colour
+    assert first.dash != second.dash
+
+
+def test_a_time_axis_has_round_ticks_with_units():
+    assert duration_axis([0.9, 1500])["ticktext"] == ["1 ms", "10 ms", "100 ms", "1 s"]
+    for least in (0.013, 0.4, 1, 7, 260):
+        for times in (1, 1.3, 2, 4, 9, 30, 200, 1e7):
+            assert 1 <= len(duration_axis([least, least * times])["tickvals"]) <= MOST_TICKS
+
+
+def test_of_the_plotly_package_only_its_script_is_served(client):
+    assert client.head("/static/plotly/plotly.min.js").status_code == 200
+    assert finders.find("plotly/plotly.min.js")
+    assert finders.find("plotly/widgetbundle.js") is None
+
+
+@pytest.mark.parametrize("name", ["403", "403_csrf", "404", "500"])
+def test_error_pages_need_neither_a_request_nor_the_database(name):
+    assert "Go to the comparison" in render_to_string(f"{name}.html")
+
+
+@pytest.mark.parametrize(
+    ("body", "fault"), [("<button></button>", "button-name"), ('<p style="width: 500px">wide</p>', "px wide")]
+)
+def test_the_usability_check_can_fail(page, body, fault):
+    page.set_content(f'<html lang="en"><title>Test</title><main>{body}</main></html>')
+    with pytest.raises(AssertionError, match=fault):
+        assert_usable(page)
+
+
+def test_the_browser_leaves_asyncio_to_other_tests(_chromium):
+    assert asyncio.run(asyncio.sleep(0, "ran")) == "ran"

@@ -1,0 +1,138 @@
+"""Choosing what to compare, following a run, and what a page may cost."""
+
+import csv
+import html
+import io
+import re
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from measurements.models import Run, StoredSample
+from measurements.samples import Case
+from tests.support.factories import EVERY_CASE, make_run, samples_of, store_series
+from tests.support.reading import headline_of, link_of, rows_of, text_of
+
+pytestmark = pytest.mark.django_db
+
+BAD_CHOICES = {
+    "run=zzz": "No run has an ID",
+    "run=%00": "Null characters",
+    "&".join(f"run={digit}" for digit in range(7)): "at most 6 runs",
+    "backend=nobody": "Not in any run: nobody",
+    "backend=a%00": "Null characters",
+    "backend=" + "x" * 5000: "at most 100 characters",
+    "&".join(f"backend=b{number}" for number in range(200)): "Not in one run with the others",
+    "scenario=%00": "The scenario is one of",
+    "scenario=burst": "no result with the scenario burst",
+    "cache=tepid": "The cache is one of",
+    "concurrency=NaN": "a whole number",
+    "concurrency=0": "a whole number",
+    "concurrency=" + "9" * 5000: "a whole number",
+    "scenario=warm&concurrency=" + "9" * 30: "no result with the concurrency",
+    "variant=%00": "Null characters",
+    "variant=<b>x": "no result with the variant <b>x",
+    "metric=%ff": "The metric is one of",
+}
+
+
+@pytest.mark.parametrize("path", ["/", "/tax/"])
+def test_a_bad_choice_gives_a_message_and_no_figures(client, path):
+    make_run({"a": 100}, ["warm"], rounds=2)
+    for query, message in BAD_CHOICES.items():
+        page = client.get(f"{path}?{query}")
+        assert message in text_of(page), query[:40]
+        assert "<table" not in page.text
+
+
+@pytest.mark.parametrize("path", ["/", "/tax/"])
+def test_without_data_it_says_what_to_do(client, path):
+    assert "envtax measure" in text_of(client.get(path))
+    assert "No run has an ID" in text_of(client.get(path, {"run": "abc"}))
+
+
+def test_it_shows_the_newest_finished_run_that_holds_the_choice(client):
+    make_run({"old": 1}, ["state"], rounds=2)
+    make_run({"new": 1}, ["warm"], rounds=2)
+    make_run({"cancelled": 1}, ["warm"], rounds=2, status="cancelled")
+    assert headline_of(client.get("/")).startswith("new ")
+    assert headline_of(client.get("/?backend=old")).startswith("old ")
+    assert headline_of(client.get("/?scenario=state")).startswith("old ")
+    assert "cancelled: results are partial" in text_of(client.get("/?backend=cancelled"))
+
+
+@pytest.mark.parametrize(
+    ("query", "section", "cases"),
+    [
+        ("", "", {("warm", "warm", "1", ""), ("cold", "cold", "1", "")}),
+        ("", "tax", {("episode", "warm", "1", ""), ("episode", "cold", "1", "")}),
+        ("scenario=burst", "", {("burst", "warm", "16", "")}),
+        ("scenario=burst", "load", {("burst", "warm", "4", ""), ("burst", "warm", "16", "")}),
+        ("scenario=boot", "", {("boot", "warm", "1", "full"), ("boot", "warm", "1", "restore")}),
+    ],
+)
+def test_the_files_hold_exactly_what_is_shown(client, query, section, cases):
+    make_run({"a&b": 1}, ["warm"], rounds=1)
+    run = make_run({"a&b": 1, "other": 2}, EVERY_CASE, rounds=1)
+    page = client.get(f"/?backend=a%26b&{query}")
+    for link in ("Samples CSV", "Summary CSV"):
+        content = client.get(link_of(page, link, section)).getvalue().decode("utf-8-sig")
+        rows = list(csv.DictReader(io.StringIO(content)))
+        assert {(row["run"], row["backend"]) for row in rows} == {(str(run.pk), "a&b")}
+        assert {(row["scenario"], row["cache"], row["concurrency"], row["variant"]) for row in rows} == cases
+
+
+def poll(client, page):
+    return client.get(
+        html.unescape(re.search('hx-get="([^"]*)"', page.text)[1]), headers={"HX-Request": "true"}
+    )
+
+
+def test_a_poll_redraws_only_when_what_is_shown_has_changed(client):
+    run = make_run({}, status="running", rounds_planned=9)
+    page = client.get("/")
+    assert headline_of(page) == "The first results are on their way"
+
+    Run.objects.update(rounds_done=3)
+    progress = poll(client, page)
+    assert "3 of 9 rounds" in progress.text
+    assert "<h1" not in progress.text
+
+    store_series(run, "a", Case("warm"), samples_of([5]))
+    page = poll(client, progress)
+    assert page["HX-Retarget"] == "#view"
+    assert headline_of(page) == "a takes 5.00 ms for warm startup."
+    assert "<h1" not in poll(client, page).text
+
+    Run.objects.update(status="finished")
+    assert "hx-get" not in poll(client, page).text
+
+
+def test_a_finished_run_stays_in_view_while_the_next_one_lasts(client):
+    make_run({"done": 1}, ["warm"], rounds=2)
+    make_run({"live": 1}, ["warm"], rounds=2, status="running")
+    page = client.get("/")
+    assert headline_of(page).startswith("done ")
+    assert headline_of(client.get(link_of(page, "Watch its results come in"))).startswith("live ")
+
+
+def test_a_cached_page_is_never_served_for_other_results(client):
+    run = make_run({}, status="running")
+    series = store_series(run, "a", Case("warm"), samples_of([5]))
+    assert "5.00 ms" in rows_of(client.get("/"), "medians")[0]
+    StoredSample.objects.create(series=series, trial=1, metric="startup", status="ok", duration_ms=7)
+    series.refresh_summary()
+    assert "6.00 ms" in rows_of(client.get("/"), "medians")[0]
+
+
+@pytest.mark.parametrize("url", ["/", "/?scenario=burst", "/tax/"])
+def test_a_page_reads_no_samples_and_no_more_for_more_backends(client, url):
+    counts = []
+    for backends in (["a"], list("abcde")):
+        make_run(backends, ["warm", "cold", "burst", "episode"], rounds=1)
+        with CaptureQueriesContext(connection) as queries:
+            assert client.get(url).status_code == 200
+        assert not any(StoredSample._meta.db_table in query["sql"] for query in queries)
+        counts.append(len(queries))
+    assert counts[0] == counts[1]

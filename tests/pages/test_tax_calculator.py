@@ -1,0 +1,128 @@
+from importlib import import_module
+
+import pytest
+from django.apps import apps
+
+from measurements.models.profile import NamedProfile
+from measurements.samples import Case
+from measurements.tax import Profile
+from tests.support.factories import Fake, make_run, samples_of, store_series
+from tests.support.reading import figures_of, headline_of, link_of, rows_of, text_of
+
+pytestmark = pytest.mark.django_db
+
+TEN_SECONDS_OF_MODEL = {"turns": 10, "model_seconds": 1, "spread": 0}
+
+
+def costing(seconds, **more):
+    return Fake(seconds * 1000, exec_ms=0, teardown_ms=0, noise=0, **more)
+
+
+@pytest.mark.parametrize(
+    ("rollouts", "spread", "tax"), [(1, 0, "20.0%"), (2, 0, "23.8%"), (1, 0.5, "20.0%"), (2, 0.5, "17.0%")]
+)
+def test_it_gives_the_worked_example(client, rollouts, spread, tax):
+    store_series(make_run({}), "a", Case("warm"), samples_of([1000, 2000, 3000, 4000]))
+    page = client.get("/tax/", TEN_SECONDS_OF_MODEL | {"rollouts": rollouts, "spread": spread})
+    assert f"at least {tax}" in headline_of(page)
+    assert "exec and teardown not measured" in text_of(page, "iteration")
+
+
+def test_the_bar_divides_an_iteration_and_marks_the_published_figures_as_such(client):
+    make_run({"a": Fake(3000, exec_ms=200, teardown_ms=1000, noise=0)}, ["warm"], rounds=6)
+    page = client.get("/tax/", TEN_SECONDS_OF_MODEL | {"train_seconds": 4})
+    bars = figures_of(page, "iteration")[0]
+    shares = {bar["name"]: bar["x"][0] for bar in bars["data"]}
+    assert shares == pytest.approx({"startup": 0.15, "exec": 0.1, "teardown": 0.05, "the rest": 0.7})
+    assert [line["x0"] for line in bars["layout"]["shapes"]] == [0.091, 0.534]
+    assert "Published figures under other conditions" in text_of(page, "iteration")
+
+
+def test_it_shows_what_failures_add(client):
+    make_run({"a": costing(10, failure_rate=0.1, lost_ms=50_000)}, ["warm"], rounds=10)
+    row = rows_of(client.get("/tax/", TEN_SECONDS_OF_MODEL), "iteration")[0]
+    assert "60.0%" in row
+    assert "50.0% 1 failed, adding 10.0 points" in row
+
+
+def test_cold_starts_weigh_as_asked(client):
+    make_run({"a": costing(2, cold_ms=18_000)}, rounds=2)
+    assert "50.0%" in headline_of(client.get("/tax/", TEN_SECONDS_OF_MODEL | {"cold_share": 0.5}))
+    assert "100% cold starts" in text_of(client.get("/tax/?scenario=cold"))
+
+
+def test_switching_saves_gpu_hours_and_money(client):
+    make_run({"slow": costing(10), "fast": costing(5)}, ["warm"], rounds=2)
+    query = TEN_SECONDS_OF_MODEL | {"rollouts": 2, "gpus": 10, "price": 3}
+    fast, slow = rows_of(client.get("/tax/", query), "savings")
+    assert fast.endswith("60.0 180")
+    assert slow.endswith("in use")
+    assert rows_of(client.get("/tax/", query | {"current": "fast"}), "savings")[1].endswith("−80.0 −240")
+
+
+def test_asynchronous_training_counts_sandboxes_instead(client):
+    make_run({"slow": costing(10), "fast": costing(5)}, ["warm"], rounds=2)
+    page = client.get("/tax/", TEN_SECONDS_OF_MODEL | {"per_minute": 120})
+    assert rows_of(page, "savings")[0].endswith("15.0 s 30 10")
+    assert "GPU hours saved" not in text_of(page)
+
+
+def test_an_episode_is_preferred_and_a_lifecycle_is_not_held_against_it(client):
+    make_run({"a": 900, "b": Fake(1, unsupported={"episode": "no Python"})}, ["warm", "episode"], rounds=2)
+    page = client.get("/tax/")
+    assert headline_of(page).endswith("with a.")
+    assert "An episode brings its own 5 turns" in text_of(page)
+    assert ["lifecycle only" in row for row in rows_of(page, "iteration")] == [False, True]
+    assert len(rows_of(page, "savings")) == 1
+    assert len(rows_of(client.get(link_of(page, "lifecycle")), "savings")) == 2
+
+
+def test_a_scenario_that_is_not_a_rollout_gives_no_tax(client):
+    make_run({"a": 1}, ["warm", "quota"], rounds=1)
+    assert "give no tax" in text_of(client.get("/tax/?scenario=quota"))
+
+
+def test_a_bad_value_gives_a_message_beside_its_field(client):
+    make_run({"a": 1}, ["warm"], rounds=1)
+    for name in (*Profile.model_fields, "gpus", "price", "per_minute", "current"):
+        for value in ("NaN", "inf", "-1", "1e300", "9" * 5000, "\x00", "<b>"):
+            page = client.get("/tax/", {name: value})
+            assert f'id="id_{name}_error"' in page.text, (name, value[:9])
+            assert "<table" not in page.text
+    assert "No profile has that name" in text_of(client.get("/tax/?profile=%00"))
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "turns=10000&model_seconds=3600&spread=5&train_seconds=86400&rollouts=100000&gpus=10000000",
+        "turns=1&model_seconds=0&spread=0&rollouts=2&price=0",
+        "model_seconds=1e-320&spread=1e-320&cold_share=1e-320&per_minute=0",
+    ],
+)
+def test_the_ends_of_each_range_give_a_tax(client, query):
+    make_run({"a": 1, "b": 9}, rounds=6)
+    page = client.get(f"/tax/?{query}")
+    assert len(rows_of(page, "rollouts")) == 2
+    assert "NaN" not in page.text
+
+
+def test_the_three_shipped_profiles_are_valid_and_called_assumptions(client):
+    NamedProfile.objects.all().delete()
+    import_module("measurements.migrations.0005_shipped_profiles").add_profiles(apps, None)
+    make_run({"a": 1}, rounds=1)
+    assert NamedProfile.objects.count() == 3
+    for named in NamedProfile.objects.all():
+        named.full_clean()
+        text = text_of(client.get("/tax/", {"profile": named.slug}))
+        assert str(named.profile) in text
+        assert "An assumption, not a measurement" in text
+
+
+def test_staff_keep_profiles_and_cannot_save_a_bad_one(admin_client, client):
+    make_run({"a": 1}, ["warm"], rounds=1)
+    values = Profile(turns=7).model_dump() | {"name": "Ours", "slug": "ours"}
+    add = "/admin/measurements/namedprofile/add/"
+    assert "errorlist" in admin_client.post(add, values | {"spread": "nan"}).text
+    assert admin_client.post(add, values).status_code == 302
+    assert "7 turns" in text_of(client.get(link_of(client.get("/tax/"), "Ours")))
