@@ -13,6 +13,9 @@ from measurements.tax.profile import Profile
 
 # The slowest of R is decided by the slowest 1/R of the trials, and ten of those begin to show that tail.
 TRIALS_PER_ROLLOUT = 10
+# Six units miss a fast hump of 30% in one run of eight, and resampling cannot draw what was never seen.
+FEW_UNITS = 10
+CHANCE_OF_UNSEEN = 0.08
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,10 @@ def environment_tax(
     low = high = None
     if interval and evidence.units >= MIN_UNITS:
         least, most = _delay_interval(evidence.shares, evidence.profile, evidence.units)
-        low, high = min(tax, _share(least, free)), max(tax, _share(most, free))
+        low, high = (
+            _share(min(least, delay * _share_seen(evidence.units)), free),
+            max(tax, _share(most, free)),
+        )
     return Tax(
         profile=evidence.profile,
         tax=tax,
@@ -158,6 +164,11 @@ def _gather(warm: Summary | None, cold: Summary | None, profile: Profile) -> _Ev
 def _delay_interval(shares: Shares, profile: Profile, units: int) -> tuple[float, float]:
     mix = Mix(shares, profile)
     return bootstrap_interval(mix.slowest.delay(mix.resampled_weights(), profile.rollouts), units)
+
+
+def _share_seen(units: int) -> float:
+    """The least share of all trials that so few units stand for. The lower bound takes the rest as free."""
+    return float(CHANCE_OF_UNSEEN ** (1 / units)) if units < FEW_UNITS else 1.0
 
 
 def _share(delay: float, free_seconds: float) -> float:
