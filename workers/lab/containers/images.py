@@ -67,10 +67,11 @@ class EngineImages:
             raise Unsupported(f"the engine also holds its layers as {name}, which envtax will not remove")
 
     def remove(self, reference: str) -> None:
-        """One that a container still uses stays in the ledger, for another try."""
+        """One that cannot go yet stays in the ledger, for another try."""
         with self._pulling, suppress(APIError):
             self._remove_reference(reference)
-            self._ledger.write_text("".join(f"{each}\n" for each in self._adopted() if each != reference))
+            if reference in self._adopted() and not self.holds(reference):
+                self._ledger.write_text("".join(f"{each}\n" for each in self._adopted() if each != reference))
 
     def remove_all(self) -> None:
         for reference in self._adopted():
