@@ -23,7 +23,7 @@ FRAME_HEIGHT = 76
 PUBLISHED_STARTUP_SHARES = (0.091, 0.534)
 
 # Greys and hatching, because colours stand for backends.
-_PARTS = {
+_PARTS: dict[str, dict[str, object]] = {
     "startup": {"color": INK},
     "exec": {"color": MUTED, "pattern": {"shape": "/", "size": 5, "fgcolor": INK, "bgcolor": PAPER}},
     "teardown": {"color": "var(--edge)"},

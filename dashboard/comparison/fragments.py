@@ -15,4 +15,4 @@ def fragment(template: str, version: str, make_context: Callable[[], dict[str, A
     html = cache.get_or_set(
         f"{template}:{version}", lambda: render_to_string(template, make_context()), KEPT_SECONDS
     )
-    return mark_safe(html)
+    return mark_safe(str(html))

@@ -87,7 +87,8 @@ def _answer(everyone: Ranking, case: Case, metric: str) -> str:
     if sum(standing.rank is not None for standing, _ in standings) == 1:
         return f"{first} takes {median} for {what}, and no other sandbox can be ranked."
     if len(leaders) == 1:
-        return f"{first} is {'the fastest sandbox' if standings is not everyone else 'fastest'} for {what}: {median}."
+        fastest = "fastest" if standings is everyone else "the fastest sandbox"
+        return f"{first} is {fastest} for {what}: {median}."
     return f"{_names(leaders)} share first place for {what}: {median} to {_median(leaders[-1], metric)}."
 
 

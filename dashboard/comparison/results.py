@@ -144,7 +144,7 @@ class Results:
         return [(first, group[0], _differences(first, group[0])) for group in self.groups[1:]]
 
     def version(self, *more: object) -> str:
-        """It changes whenever anything loaded so far does, and so serves to cache pages and to spare redraws."""
+        """It changes whenever anything loaded so far does, so it can key a cache and spare redraws."""
         state = (
             [(run.pk, run.status, run.recorded_conditions) for run in self.runs],
             [

@@ -30,7 +30,7 @@ def gpu_table(taxed: list[Taxed], current: Taxed, gpus: int, price: float) -> Ta
             _saving(each, current, saved, units.significant(abs(saved))) for saved in (hours, hours * price)
         ]
         rows.append(Row(each.entry, [each.cell(each.text), *cells], flags=each.flags))
-    caption = f"On the work that {gpus:,} GPUs do in a day with {current.entry.name}, if a GPU hour costs {price:,.15g}"
+    caption = f"On a day’s work of {gpus:,} GPUs with {current.entry.name}, if a GPU hour costs {price:,.15g}"
     return Table(caption, ["tax", "GPU hours saved a day", "money saved a day"], rows)
 
 

@@ -33,7 +33,7 @@ class Taxed:
     cold: Result
     tax: Tax
     stands_in: bool
-    """It has no episode where others do, so this tax is of its lifecycle and cannot be held against theirs."""
+    """It has no episode where others do, so its tax is of the lifecycle and is kept apart from theirs."""
     asked: Profile
 
     @property

@@ -7,7 +7,7 @@ from functools import cached_property
 from django.utils.text import capfirst
 
 from dashboard.charts.dots import Dot, Dots, dot_chart
-from dashboard.charts.figure import bytes_axis, duration_axis
+from dashboard.charts.figure import duration_axis
 from dashboard.charts.lines import distribution_chart
 from dashboard.comparison.exhibit import (
     Cell,
@@ -23,7 +23,6 @@ from dashboard.comparison.results import Ranking, Result, Results
 from measurements import units
 from measurements.samples import METRICS, PART_OF, Case
 from measurements.selection import warm_and_cold
-from measurements.statistics.distribution import Distribution
 from measurements.statistics.ranking import Standing, fails_too_often
 
 # What a scenario is there to measure comes first, and decides its ranks.
@@ -35,12 +34,6 @@ LEADING_METRICS = {
 }
 TWIN_VARIANTS = {"quota": ("elastic", "fixed"), "boot": ("restore", "full")}
 MOST_PAIRED = 10  # pairs grow with the square, and a wider table cannot be read
-SIZES = {
-    "Published": "bytes_published",
-    "Fetched up to the first output": "bytes_to_first_output",
-    "Fetched in a whole trial": "bytes_per_trial",
-    "Memory of an idle sandbox": "idle_memory_bytes",
-}
 
 
 def twins_of(case: Case) -> dict[str, Case]:
@@ -72,7 +65,7 @@ class Timings:
 
     def medians(self) -> Exhibit:
         rows = [self._row(standing, result) for ranking in self.rankings for standing, result in ranking]
-        caption = f"{capfirst(self.case)}: medians with their 95% intervals, ranked by {self.metric}"
+        caption = f"{capfirst(str(self.case))}: medians with their 95% intervals, ranked by {self.metric}"
         table = Table(caption, [*self.metrics, "failed trials"], rows, ranked=True)
         entries = [
             each.entry
@@ -112,28 +105,6 @@ class Timings:
         headings = [f"{cheap_name} {metric}", f"{dear_name} {metric}", f"{dear_name} over {cheap_name}"]
         headings += [f"{other_name} {name}" for name in (*others, "failed")]
         return Table(f"Medians with their 95% intervals, {cheap_name} and {dear_name}", headings, rows)
-
-    def sizes(self) -> Exhibit | None:
-        """Bytes moved and memory held. What a warm start fetches is shown only if it is something."""
-        columns: dict[str, tuple[Case, str]] = {}
-        for title, field in SIZES.items():
-            for name, case in self.shown.items():
-                if any((dot := _size_dot(each, field)) and dot.value for each in self.results.of(case)):
-                    columns[f"{title}, {name}" if self.twins else title] = case, field
-        values = {
-            result.entry: [self._size(result, *column) for column in columns.values()]
-            for result in self.ordered
-        }
-        values = {entry: row for entry, row in values.items() if any(size is not None for _, size in row)}
-        if not values:
-            return None
-        subjects = [entry.subject for entry in values]
-        panels = []
-        for title, column in zip(columns, zip(*values.values(), strict=True), strict=True):
-            dots: Dots = [dot or "not measured" for _, dot in column]
-            panels.append(Panel(title, dot_chart(subjects, {"median": dots}, bytes_axis, units.size)))
-        rows = [Row(entry, [_size_cell(*each) for each in row]) for entry, row in values.items()]
-        return Exhibit(panels, Table("Medians, for one sandbox", list(columns), rows))
 
     def distributions(self) -> Exhibit | None:
         timed = [result for result in self.ordered if any(map(result.metric, self.metrics))]
@@ -200,10 +171,6 @@ class Timings:
         rank = f"{'=' if standing.shared else ''}{standing.rank or ''}"
         return Row(result.entry, cells, rank=rank, flags=flags)
 
-    def _size(self, of: Result, case: Case, field: str) -> tuple[Result, Dot | None]:
-        result = self.results.one(of.entry, case)
-        return result, _size_dot(result, field)
-
     def _pair(self, a: Result, b: Result) -> Cell:
         if a is b:
             return Cell()
@@ -236,19 +203,6 @@ def _median_dot(result: Result, metric: str) -> Dot | str:
     if found is None or found.median_ms is None:
         return absence(result, metric)
     return Dot(found.median_ms, found.median_low_ms, found.median_high_ms)
-
-
-def _size_dot(result: Result, field: str) -> Dot | None:
-    size = getattr(result.summary, field) if result.summary else None
-    if isinstance(size, Distribution):
-        return None if size.median is None else Dot(size.median, size.median_low, size.median_high)
-    return None if size is None else Dot(size)
-
-
-def _size_cell(result: Result, dot: Dot | None) -> Cell:
-    if dot is None:
-        return Cell("not measured", tone="muted")
-    return Cell(units.size(dot.value), series=result.series)
 
 
 def _tail_cells(result: Result, metric: str) -> Sequence[Cell]:

@@ -13,6 +13,7 @@ from dashboard.comparison.choice import CASE_FIELDS, ChoiceForm
 from dashboard.comparison.fragments import fragment
 from dashboard.comparison.headline import headline, tax_headline
 from dashboard.comparison.ladder import ladder, rungs_of
+from dashboard.comparison.sizes import sizes
 from dashboard.comparison.taxes import Taxes
 from dashboard.comparison.timings import Timings
 from measurements.models import Backend, Run
@@ -75,6 +76,7 @@ class _View:
             "settings": links.setting_links(self.query, results.cases, case),
             "metrics": links.metric_links(self.query, case, timings.metrics, timings.metric),
             "timings": timings,
+            "sizes": sizes(timings),
             "twin_names": list(timings.twins),
             "csv": links.csv_links(results, timings.shown.values()),
             "ladder": ladder(results, self.rungs, [each.entry for each in timings.ordered]),

@@ -1,0 +1,57 @@
+"""Bytes moved and memory held."""
+
+from dashboard.charts.dots import Dot, Dots, dot_chart
+from dashboard.charts.figure import bytes_axis
+from dashboard.comparison.exhibit import Cell, Exhibit, Panel, Row, Table
+from dashboard.comparison.results import Result
+from dashboard.comparison.timings import Timings
+from measurements import units
+from measurements.samples import Case
+from measurements.statistics.distribution import Distribution
+
+FIELDS = {
+    "published": "bytes_published",
+    "fetched up to the first output": "bytes_to_first_output",
+    "fetched in a whole trial": "bytes_per_trial",
+    "memory of an idle sandbox": "idle_memory_bytes",
+}
+
+
+def sizes(timings: Timings) -> Exhibit | None:
+    columns = _columns(timings)
+    table = {}
+    for entry in (result.entry for result in timings.ordered):
+        row = [(timings.results.one(entry, case), field) for case, field in columns.values()]
+        if any(_dot(*cell) for cell in row):
+            table[entry] = row
+    if not table:
+        return None
+    subjects = [entry.subject for entry in table]
+    panels = []
+    for title, column in zip(columns, zip(*table.values(), strict=True), strict=True):
+        dots: Dots = [_dot(*cell) or "not measured" for cell in column]
+        panels.append(Panel(title, dot_chart(subjects, {"median": dots}, bytes_axis, units.size)))
+    rows = [Row(entry, [_cell(*cell) for cell in row]) for entry, row in table.items()]
+    return Exhibit(panels, Table("Medians, for one sandbox", list(columns), rows))
+
+
+def _columns(timings: Timings) -> dict[str, tuple[Case, str]]:
+    """Those in which someone has more than nothing, which leaves out what a warm start fetches."""
+    return {
+        f"{title}, {name}" if timings.twins else title: (case, field)
+        for title, field in FIELDS.items()
+        for name, case in timings.shown.items()
+        if any((dot := _dot(result, field)) and dot.value for result in timings.results.of(case))
+    }
+
+
+def _dot(result: Result, field: str) -> Dot | None:
+    size = getattr(result.summary, field) if result.summary else None
+    if isinstance(size, Distribution):
+        return None if size.median is None else Dot(size.median, size.median_low, size.median_high)
+    return None if size is None else Dot(size)
+
+
+def _cell(result: Result, field: str) -> Cell:
+    dot = _dot(result, field)
+    return Cell(units.size(dot.value), series=result.series) if dot else Cell("not measured", tone="muted")
