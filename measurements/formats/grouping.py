@@ -176,9 +176,7 @@ def _check_distinct(name: str, others: Iterable[str]) -> None:
 
     for other in others:
         if likeness(other) == likeness(name):
-            raise InputError(
-                f"is the backend {quote(name)} the {quote(other)} above? Spell it alike, or apart"
-            )
+            raise InputError(f"backend {quote(name)} is nearly {quote(other)} above; spell it alike or apart")
 
 
 def _check_same(row: Row, first: Row, columns: dict[str, str], whole: str) -> None:

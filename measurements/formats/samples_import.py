@@ -101,10 +101,12 @@ def _samples(block: list[PlacedRow], mark: str, has_trials: bool) -> list[Sample
 
 
 def _column(name: str, texts: Sequence[str], read: Callable[[str], Any]) -> list[Any]:
-    values = {text: read(text) for text in set(texts)}
-    for value in values.values():
-        if value is not None:
-            check_field(name, value)
+    distinct = set(texts) if texts.count(texts[0]) < len(texts) else {texts[0]}
+    values = dict(zip(distinct, map(read, distinct), strict=True))
+    known = [value for value in values.values() if value is not None]
+    # Numbers and times have only a range to keep, which the extremes decide.
+    for value in known if not known or isinstance(known[0], str) else (min(known), max(known)):
+        check_field(name, value)
     return [*values.values()] * len(texts) if len(values) == 1 else list(map(values.__getitem__, texts))
 
 

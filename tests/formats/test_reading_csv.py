@@ -105,7 +105,7 @@ def test_credit_given_by_hand_does_not_replace_the_source():
         ("duration_ms", '"1,5"', "another decimal mark"),
         ("metric", "latency", "unknown metric 'latency'"),
         ("backend", "", "backend is blank"),
-        ("backend", "A", "Spell it alike"),
+        ("backend", "A", "spell it alike"),
         ("backend", "a@b", "cannot name a backend"),
         ("backend", "a" * 101, "at most 100"),
         ("trial", "2147483648", "trial is 2147483648"),
