@@ -60,14 +60,25 @@ def enter_private_mounts(user_namespace: bool) -> None:
     mount("", "/", flags=MS_REC | MS_SLAVE)
 
 
+def appear_as_user(number: int) -> None:
+    """Enter a user namespace whose only user and group are ours, under this number."""
+    user, group = os.geteuid(), os.getegid()
+    unshare(CLONE_NEWUSER)
+    Path("/proc/self/setgroups").write_text("deny")
+    Path("/proc/self/uid_map").write_text(f"{number} {user} 1")
+    Path("/proc/self/gid_map").write_text(f"{number} {group} 1")
+
+
+def is_only_user() -> bool:
+    """Whether this user namespace has no other user to give a file to."""
+    return Path("/proc/self/uid_map").read_text().split()[2:] == ["1"]
+
+
 def _enter_user_namespace() -> None:
-    user, group, process = os.geteuid(), os.getegid(), Path("/proc/self").resolve()
-    if user != 0:
-        unshare(CLONE_NEWUSER)
-        (process / "setgroups").write_text("deny")
-        (process / "uid_map").write_text(f"0 {user} 1")
-        (process / "gid_map").write_text(f"0 {group} 1")
+    if os.geteuid() != 0:
+        appear_as_user(0)
         return
+    process = Path("/proc/self").resolve()
     # Root keeps every owner in the image, which only a process outside the namespace may arrange.
     wait, entered = os.pipe()
     if (mapper := os.fork()) == 0:

@@ -3,9 +3,12 @@
 import tempfile
 from pathlib import Path
 
+from workers.lab import linux
 from workers.lab.images.unpack import unpack_layer
 from workers.lab.namespaces.messages import SCRATCH_FOLDER, UNPACKED_FOLDER, LayerSource
 from workers.lab.store_client import StoreClient
+
+ORDINARY_USER = 1000  # any number but 0
 
 
 class Unpacked:
@@ -13,6 +16,8 @@ class Unpacked:
 
     def __init__(self, store: str, folder: Path) -> None:
         self._client, self._folder = StoreClient(store), folder
+        if linux.is_only_user():
+            linux.appear_as_user(ORDINARY_USER)  # or tar would fail to restore owners that do not exist here
 
     def bring(self, layer: LayerSource) -> Path:
         [(digest, _)] = layer.blobs
