@@ -15,7 +15,8 @@ KEEP_A_SECRET = (
     ">/dev/null 2>&1 & mkfifo told"
 )
 ASK_THE_SECRET = ": >ask; cat told"
-RANDOM = "od -An -N16 -tx8 /dev/urandom"
+# Unseeded copies would walk one sequence at different paces, so look for any draw in common.
+RANDOM_DRAWS = "dd if=/dev/urandom bs=8 count=64 status=none | od -An -tx8"
 
 
 @pytest.fixture(scope="module")
@@ -62,11 +63,12 @@ def test_a_cold_start_fetches_a_little_every_time_and_a_warm_one_nothing(
 def test_copies_of_one_snapshot_draw_different_random_bytes(driver, names):
     parent, *children = names[:3]
     driver.create(parent)
-    output_of(driver, parent, RANDOM)
+    output_of(driver, parent, RANDOM_DRAWS)
     snapshot = driver.snapshot(parent)
     for child in children:
         driver.restore(snapshot, child)
-    assert len({output_of(driver, name, RANDOM) for name in names[:3]}) == 3
+    draws = {draw for name in names[:3] for draw in output_of(driver, name, RANDOM_DRAWS).split()}
+    assert len(draws) == 3 * 64
 
 
 def test_a_restored_guest_has_the_hosts_time(driver, names):

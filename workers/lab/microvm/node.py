@@ -99,8 +99,9 @@ class Node:
         group, files, self._group, self._files = self._group, self._files, None, None
         with ExitStack() as in_reverse:
             in_reverse.callback(self._templates.remove_unfinished)
-            for held in filter(None, (files, group)):
-                in_reverse.callback(held.close)
+            for held in (files, group):
+                if held:
+                    in_reverse.callback(held.close)
 
     def _ready(self) -> _Prepared:
         if self._prepared is None:
