@@ -1,0 +1,72 @@
+"""Prepared reference backends, and small images to start them on."""
+
+import os
+import secrets
+import shutil
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+
+from workers.drivers.contract import Unavailable
+from workers.drivers.registry import driver_class
+from workers.lab.images.layer_tar import DEFAULT_PATH, Contents, write_layer
+
+APPLETS = ("sh", "cat", "ls", "stat", "sleep", "mkdir", "rm", "mv", "head", "id")
+
+
+def skip_unless_available(check):
+    """Root can run everything, so for root a missing package is a failure."""
+    try:
+        check()
+    except Unavailable as problem:
+        if os.geteuid() == 0:
+            raise
+        pytest.skip(problem.reason)
+
+
+def add_small_image(library, *fillers, env=(), workdir="/"):
+    """BusyBox alone, with no /proc, /dev or /tmp. Each filler is given the writer of one more layer."""
+
+    def base(layer):
+        layer.add_host_file("bin/busybox", Path(shutil.which("busybox")))
+        for applet in APPLETS:
+            layer.add_symlink(f"bin/{applet}", "busybox")
+
+    def write_contents(folder):
+        tars = []
+        for number, fill in enumerate((base, *fillers)):
+            tars.append(folder / f"{number}.tar")
+            with write_layer(tars[-1]) as layer:
+                fill(layer)
+        return Contents(tars, (DEFAULT_PATH, *env), workdir)
+
+    return library.add(f"small-{secrets.token_hex(4)}", write_contents)
+
+
+def start(driver):
+    name = driver.site.prefix + secrets.token_hex(4)
+    driver.create(name)
+    return name
+
+
+def output(driver, name, command):
+    result = driver.exec(name, command)
+    assert result.exit_code == 0, result.output
+    return result.output.decode().strip()
+
+
+@pytest.fixture
+def prepared(make_site):
+    """Call it with a driver's name, an image, the `Store` that serves it, and fields of `Site` to change."""
+    with ExitStack() as drivers:
+
+        def prepare(name, image, store, options=None, **changes):
+            kind = driver_class(name)
+            site = make_site(name, library=store.library_folder, store=store.address, **changes)
+            driver = drivers.enter_context(closing(kind(kind.options_type(**options or {}), site)))
+            skip_unless_available(driver.check)
+            driver.prepare(image)
+            return driver
+
+        yield prepare
