@@ -105,6 +105,8 @@ def test_it_holds_no_power_over_the_host(run):
         "/dev/pts",
     }
     assert "nodev" in mounts["/"]
+    new_user_namespace = "import ctypes; print(ctypes.CDLL(None).unshare(0x10000000))"
+    assert run(f'python3 -c "{new_user_namespace}"') == "-1"
 
 
 def test_signals_to_everyone_leave_the_sandbox_usable(backend):

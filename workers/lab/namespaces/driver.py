@@ -81,7 +81,7 @@ class NamespaceDriver(Driver[OptionsT]):
         if not 0 < len(layers) <= MOST_LAYERS:
             raise Unsupported(f"it needs an image of 1 to {MOST_LAYERS} layers, and this has {len(layers)}")
         sources = tuple(
-            LayerSource(key_of(layer), tuple(map(tuple, self.blobs_of(layer)))) for layer in layers
+            LayerSource(key_of(layer), tuple((*blob,) for blob in self.blobs_of(layer))) for layer in layers
         )
         self._cgroups = self.needed(Hierarchies.find().enable())
         self._most_cpus = self._cgroups.most_cpus()

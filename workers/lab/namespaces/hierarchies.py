@@ -82,7 +82,7 @@ class Hierarchies(NamedTuple):
 
 def _own_groups(process: str) -> dict[str, str]:
     """The folder of the process's group for each v1 controller, and under "" for v2."""
-    paths = {}
+    paths: dict[str, str] = {}
     for line in read(process, "cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         paths |= dict.fromkeys(controllers.split(","), path.removesuffix(f"/{HARNESS_GROUP}") or "/")

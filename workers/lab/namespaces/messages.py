@@ -25,7 +25,7 @@ class LayerSource(NamedTuple):
     key: str
     """A short name for the layer, because all of an overlay's options must fit in one page."""
     blobs: tuple[tuple[str, int], ...]
-    """Each as its digest and size."""
+    """Each as its digest and size. Unpickling a `Blob` would make the launcher import an HTTP client."""
 
 
 class Start(NamedTuple):
