@@ -132,6 +132,7 @@ def test_the_size_of_batches_does_not_change_the_file(monkeypatch):
     assert exported() == whole
 
 
+@pytest.mark.django_db(transaction=True)  # as in a request: cancelling a COPY would abort a transaction
 def test_an_abandoned_export_leaves_the_connection_usable():
     store_series(make_run({}), "a", Case("warm"), samples_of([1] * 5000))
     chunks = samples_export.samples_csv(scope.Scope.parse({}))
