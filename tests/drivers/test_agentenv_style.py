@@ -4,11 +4,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import psutil
 import pytest
 
 from tests.support.microvm import eventually, output_of
 from workers.drivers.agentenv_style import AgentenvStyleDriver
 from workers.drivers.contract import DriverError, Options, Site
+from workers.lab.microvm.processes import running_guests
 
 KEEP_A_SECRET = (
     "mkfifo ask; (secret=$(od -An -N8 -tx8 /dev/urandom); while :; do cat ask; echo $secret >told; done) "
@@ -165,6 +167,16 @@ def test_destroy_ends_a_boot(driver, names):
     finally:
         driver.set_full_boot(False)
     assert driver.leftovers() == []
+
+
+def test_a_spare_process_is_no_leftover_until_a_sandbox_takes_it(driver, names):
+    driver.settle()
+    assert driver.leftovers() == []
+    waiting = {child.pid for child in psutil.Process().children()}
+    for name in names[:2]:
+        driver.create(name)
+    guests = running_guests(driver.site.prefix)
+    assert [guests[name] in waiting for name in names[:2]] == [True, False]
 
 
 def test_a_guest_outlives_the_thread_that_made_it(driver, names):

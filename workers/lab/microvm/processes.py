@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 QEMU = "qemu-system-x86_64"
-NAME_OPTION = "-name"
+_LABEL = "envtax-label-"
 
 
 class ProcessGroup:
@@ -40,13 +40,21 @@ class ProcessGroup:
             self._leader.communicate(b"\n")
 
 
+def labelled_qemu(label: int) -> list[str]:
+    """A spare starts before its sandbox has a name, so the name is in a file that it inherits as `label`."""
+    return [QEMU, "-name", f"{_LABEL}{label}"]
+
+
 def running_guests(prefix: str) -> dict[str, int]:
     """Process ids by sandbox name, whoever started them."""
     found = {}
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError, ValueError):  # it has ended, or has too few arguments to be ours
-            program, option, name, *_ = os.fsdecode((process / "cmdline").read_bytes()).split("\0")
-            if (Path(program).name, option) == (QEMU, NAME_OPTION) and name.startswith(prefix):
+            program, _, title, *_ = os.fsdecode((process / "cmdline").read_bytes()).split("\0")
+            if Path(program).name != QEMU or not title.startswith(_LABEL):
+                continue
+            name = (process / "fd" / str(int(title.removeprefix(_LABEL)))).read_text()
+            if name and name.startswith(prefix):
                 found[name] = int(process.name)
     return found
 

@@ -34,10 +34,10 @@ class Sandbox:
     def paused(self) -> bool:
         return self._paused is not None
 
-    def start(self, snapshot: Snapshot | None) -> None:
-        """Return once the guest answers. With no snapshot it boots."""
+    def start(self, snapshot: Snapshot | None, spare: Qemu | None = None) -> None:
+        """Return once the guest answers. With no snapshot it boots. `spare` was started for this snapshot."""
         with self._turn:
-            self._start(snapshot)
+            self._start(snapshot, spare)
 
     def run(self, command: str) -> ExecResult:
         with self._turn, self._running() as qemu:
@@ -86,13 +86,16 @@ class Sandbox:
             self._paused = None
             self._end_qemu()
 
-    def _start(self, snapshot: Snapshot | None) -> None:
+    def _start(self, snapshot: Snapshot | None, spare: Qemu | None = None) -> None:
         with self._spawning:
             if self.destroyed:
+                if spare:
+                    spare.close()
                 raise DriverError(DESTROYED)
-            self._qemu = Qemu(self._name, self.blueprint, snapshot)
+            self._qemu = spare or Qemu(self.blueprint, snapshot)
         try:
             with self._running() as qemu:
+                qemu.label(self._name)
                 if snapshot:
                     qemu.load(snapshot)
                 else:
