@@ -7,7 +7,7 @@ import stat
 import sys
 import tempfile
 import threading
-from contextlib import ExitStack
+from concurrent.futures import Future
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -28,27 +28,38 @@ class LazyBlob:
     def __init__(self, client: StoreClient, blob: Blob, chunk_bytes: int, folder: Path) -> None:
         self._client, self._blob, self._chunk_bytes = client, blob, chunk_bytes
         self._cache = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 - open until the process ends
-        self._fetched: set[int] = set()
-        self._fetching: dict[int, threading.Lock] = {}
+        self._fetches: dict[int, Future[None]] = {}  # by the offset of each chunk that they bring
+        self._claiming = threading.Lock()
 
     def read(self, offset: int, length: int) -> bytes:
         end = min(offset + length, self._blob.size)
         chunks = range(offset - offset % self._chunk_bytes, end, self._chunk_bytes)
-        with ExitStack() as held:
-            for start in chunks:  # always upwards, so that readers cannot deadlock
-                if start not in self._fetched:
-                    held.enter_context(self._fetching.setdefault(start, threading.Lock()))
-            for fetched, neighbours in groupby(chunks, self._fetched.__contains__):
-                if not fetched:
-                    self._fetch(list(neighbours))
+        with self._claiming:
+            runs = [list(run) for claimed, run in groupby(chunks, self._fetches.__contains__) if not claimed]
+            for run in runs:
+                self._fetches |= dict.fromkeys(run, Future())
+            awaited = {self._fetches[start] for start in chunks}
+        for run in runs:
+            self._fetch(run)
+        for fetch in awaited:
+            fetch.result()
         return os.pread(self._cache.fileno(), max(end - offset, 0), offset)
 
     def _fetch(self, chunks: list[int]) -> None:
+        """Neighbouring chunks come in one request. After a failure, the next reader asks again."""
+        fetch = self._fetches[chunks[0]]
         part = range(chunks[0], min(chunks[-1] + self._chunk_bytes, self._blob.size))
-        data = self._client.read(self._blob.digest, part)
-        if os.pwrite(self._cache.fileno(), data, part.start) != len(part):
-            raise OSError("a chunk came short, or did not fit on the disk")
-        self._fetched.update(chunks)
+        try:
+            data = self._client.read(self._blob.digest, part)
+            if os.pwrite(self._cache.fileno(), data, part.start) != len(part):
+                raise OSError("a chunk came short, or did not fit on the disk")
+        except Exception as error:
+            with self._claiming:
+                for start in chunks:
+                    del self._fetches[start]
+            fetch.set_exception(error)
+        else:
+            fetch.set_result(None)
 
 
 class BlobFileSystem(mfusepy.Operations):  # type: ignore[misc]

@@ -4,11 +4,14 @@ from pathlib import Path
 
 from workers.lab.conversions import Format, run_as_owner
 
+COMPRESSION = ("-comp", "zstd", "-Xcompression-level", "3")
+"""zstd's usual level. It saves more time on the link than it costs to unpack, and packs quickly."""
+
 
 def _build(tree: Path, scratch: Path) -> tuple[Path]:
     packed = scratch / "squashfs"
-    run_as_owner("mksquashfs", tree, packed, "-comp", "lz4", "-no-exports", "-no-progress", "-quiet")
+    run_as_owner("mksquashfs", tree, packed, *COMPRESSION, "-no-exports", "-no-progress", "-quiet")
     return (packed,)
 
 
-SQUASHFS = Format("squashfs", _build)
+SQUASHFS = Format("squashfs-zstd", _build)
