@@ -24,7 +24,8 @@ from workers.drivers.contract import DriverError
 BAD_INPUT = 2
 INTERRUPTED = 130
 DATABASE_LEFT_AS_IT_IS = (
-    *("check", "help", "version", "doctor", "image", "dbshell"),
+    *("check", "help", "version", "doctor", "image"),
+    *("dbshell", "dumpdata", "loaddata", "flush"),
     *("makemigrations", "migrate", "showmigrations", "sqlmigrate", "squashmigrations"),
 )
 

@@ -94,7 +94,11 @@ class Series(models.Model):
 class StoredSample(models.Model):
     """A `Sample` as a row. `Sample` says what each field means."""
 
-    series = models.ForeignKey(Series, models.CASCADE, related_name="samples", db_index=False)
+    # PostgreSQL checks a foreign key row by row, which costs a bulk import half its speed. Whoever writes
+    # samples holds their run's row in the same transaction, so the series cannot go meanwhile.
+    series = models.ForeignKey(
+        Series, models.CASCADE, related_name="samples", db_index=False, db_constraint=False
+    )
     trial = models.IntegerField()
     metric = models.CharField(max_length=20)
     status = models.CharField(max_length=8)

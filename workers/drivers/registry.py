@@ -1,6 +1,7 @@
 """Finds drivers by name, ours and those of other installed packages."""
 
 from collections.abc import Mapping
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
@@ -27,6 +28,7 @@ _OURS = {
 BUILT_IN_BACKENDS = tuple(name for name in _OURS if name not in ("command", "e2b"))
 
 
+@cache
 def _entry_points() -> dict[str, EntryPoint]:
     found = {name: EntryPoint(name, f"workers.drivers.{to}", ENTRY_POINT_GROUP) for name, to in _OURS.items()}
     for point in entry_points(group=ENTRY_POINT_GROUP):
