@@ -18,7 +18,7 @@ from dashboard.charts.figure import (
 )
 from measurements import units
 
-ROW_HEIGHT = 40
+ROW_HEIGHT = 44
 AXIS_HEIGHT = 32
 TWIN_OFFSET = 0.2  # of a row, so that a dot and its twin never cover each other
 # A figure stands to the right of its dot, until that would push it off the plot.
@@ -45,10 +45,12 @@ def dot_chart(
     offsets = (-TWIN_OFFSET, TWIN_OFFSET) if len(sets) == 2 else (0.0,)
     traces, figures = [], []
     for offset, (name, each) in zip(offsets, sets.items(), strict=True):
-        for row, (subject, dot) in enumerate(zip(subjects, each, strict=True)):
-            if isinstance(dot, Dot) and dot.value > 0:
-                traces.append(_dot(subject, name, dot, row + offset, show, hollow=offset > 0))
-            figures.append((*_figure_beside(dot, xaxis, show), row + offset, MUTED if offset > 0 else INK))
+        placed = [(subjects[row], dot, row + offset) for row, dot in enumerate(each)]
+        drawn = [(subject, dot, y) for subject, dot, y in placed if isinstance(dot, Dot) and dot.value > 0]
+        traces.append(_dots(name, drawn, show, hollow=offset > 0))
+        figures += [
+            (*_figure_beside(dot, xaxis, show), y, MUTED if offset > 0 else INK) for _, dot, y in placed
+        ]
     x, text, position, y, colour = map(list, zip(*figures, strict=True))
     traces.append(
         {
@@ -66,28 +68,34 @@ def dot_chart(
     return figure(traces, xaxis, subject_axis(subjects), ROW_HEIGHT * len(subjects) + AXIS_HEIGHT)
 
 
-def _dot(subject: Subject, name: str, dot: Dot, y: float, show: Show, hollow: bool) -> Trace:
-    colour = subject.look.colour
-    text = f"{name}: {show(dot.value)}"
-    trace: Trace = {
+def _dots(name: str, drawn: Sequence[tuple[Subject, Dot, float]], show: Show, hollow: bool) -> Trace:
+    """One trace for all, since Plotly's time to draw grows with the count of traces."""
+    colours = [subject.look.colour for subject, _, _ in drawn]
+    dots = [dot for _, dot, _ in drawn]
+    return {
         "type": "scatter",
         "mode": "markers",
-        "meta": name,
-        "x": [dot.value],
-        "y": [y],
-        "marker": {"size": 8, "color": PAPER if hollow else colour, "line": {"color": colour, "width": 1.5}},
+        "name": name,
+        "x": [dot.value for dot in dots],
+        "y": [y for _, _, y in drawn],
+        "marker": {
+            "size": 8,
+            "color": PAPER if hollow else colours,
+            "line": {"color": colours, "width": 1.5},
+        },
+        "error_x": {
+            "array": [None if dot.high is None else dot.high - dot.value for dot in dots],
+            "arrayminus": [None if dot.low is None else dot.value - dot.low for dot in dots],
+            "color": MUTED,
+            "thickness": 1.2,
+            "width": 3,
+        },
+        "hovertext": [
+            hover(subject, f"{name}: {show(dot.value)} ({units.interval(dot.low, dot.high, show)})")
+            for subject, dot, _ in drawn
+        ],
         "hoverinfo": "text",
     }
-    if dot.low is not None and dot.high is not None:
-        text += f" ({units.interval(dot.low, dot.high, show)})"
-        trace["error_x"] = {
-            "array": [dot.high - dot.value],
-            "arrayminus": [dot.value - dot.low],
-            "color": colour,
-            "thickness": 1.5,
-            "width": 3,
-        }
-    return trace | {"hovertext": hover(subject, text)}
 
 
 def _figure_beside(dot: Dot | str, xaxis: Axis, show: Show) -> tuple[float, str, str]:

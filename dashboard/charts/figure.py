@@ -3,6 +3,7 @@
 import html
 import math
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -16,7 +17,8 @@ Axis = dict[str, Any]
 # charts.js puts the stylesheet's colours in place of these, so that a chart follows the colour scheme.
 INK, MUTED, GRID, PAPER, BAD = (f"var(--{name})" for name in ("ink", "muted", "grid", "paper", "bad"))
 
-LABEL_LENGTH = 26  # a longer label leaves no room for the plot at 390 px
+LABEL_LENGTH = 23  # a longer label leaves no room for the plot at 390 px
+MARKS_WIDTH = 26  # as wide as that label, in smaller type
 MOST_TICKS = 4  # more would collide at 390 px
 
 
@@ -98,7 +100,7 @@ def row_axis(labels: Sequence[str]) -> Axis:
         tickvals=list(range(len(labels))),
         ticktext=list(labels),
         range=[len(labels) - 0.5, -0.5],
-        tickfont={"color": INK},
+        tickfont={"color": INK, "size": 12},
         ticklabelstandoff=6,
         showgrid=False,
         minor={
@@ -112,9 +114,13 @@ def row_axis(labels: Sequence[str]) -> Axis:
 def subject_axis(subjects: Sequence[Subject]) -> Axis:
     """A row for each, with its marks under its name."""
     small = '<br><span style="font-size:10px">{}</span>'
-    return row_axis(
-        [label(each.name) + (small.format(each.marks) if each.marks else "") for each in subjects]
-    )
+    labels = []
+    for subject in subjects:
+        lines = textwrap.wrap(
+            subject.marks, MARKS_WIDTH, max_lines=2, placeholder=" …", break_on_hyphens=False
+        )
+        labels.append(label(subject.name) + "".join(small.format(plain(line)) for line in lines))
+    return row_axis(labels)
 
 
 def hover(subject: Subject, text: str) -> str:
@@ -129,7 +135,7 @@ def figure(traces: Sequence[Trace], xaxis: Axis, yaxis: Axis, height: int = 300,
             "margin": {"l": 8, "r": 16, "t": 8, "b": 8},
             "paper_bgcolor": PAPER,
             "plot_bgcolor": PAPER,
-            "font": {"color": MUTED, "size": 12},
+            "font": {"color": MUTED, "size": 11},
             "hovermode": "closest",
             "hoverlabel": {"bgcolor": PAPER, "bordercolor": MUTED, "font": {"color": INK}, "align": "left"},
             "showlegend": False,

@@ -17,7 +17,7 @@ from dashboard.charts.figure import (
 from measurements import units
 from measurements.tax import Tax
 
-ROW_HEIGHT = 38
+ROW_HEIGHT = 42
 FRAME_HEIGHT = 76
 # Initialisation's share of an iteration as WeEnv's authors give it: on WeEnv, and on their worst baseline.
 PUBLISHED_STARTUP_SHARES = (0.091, 0.534)

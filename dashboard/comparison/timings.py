@@ -7,7 +7,7 @@ from functools import cached_property
 from django.utils.text import capfirst
 
 from dashboard.charts.dots import Dot, Dots, dot_chart
-from dashboard.charts.figure import duration_axis
+from dashboard.charts.figure import Subject, duration_axis
 from dashboard.charts.lines import distribution_chart
 from dashboard.comparison.exhibit import (
     Cell,
@@ -19,7 +19,7 @@ from dashboard.comparison.exhibit import (
     median_cell,
     ratio_cell,
 )
-from dashboard.comparison.results import Ranking, Result, Results
+from dashboard.comparison.results import Entry, Ranking, Result, Results
 from measurements import units
 from measurements.samples import METRICS, PART_OF, Case
 from measurements.selection import warm_and_cold
@@ -79,7 +79,7 @@ class Timings:
                 for name, case in self.shown.items()
             }
             if any(isinstance(dot, Dot) for dots in sets.values() for dot in dots):
-                subjects = [entry.subject for entry in entries]
+                subjects = [self._subject(entry) for entry in entries]
                 panels.append(Panel(metric, dot_chart(subjects, sets, duration_axis, units.duration)))
         return Exhibit(panels, table)
 
@@ -170,6 +170,15 @@ class Timings:
             flags.append(f"not ranked: {standing.why_unranked}")
         rank = f"{'=' if standing.shared else ''}{standing.rank or ''}"
         return Row(result.entry, cells, rank=rank, flags=flags)
+
+    def _subject(self, entry: Entry) -> Subject:
+        """A dot says nothing of failures or of a late client, so its label must."""
+        flags = [entry.subject.marks]
+        for name, case in self.shown.items():
+            result = self.results.one(entry, case)
+            if found := _failure_flags(result) + flags_of(result):
+                flags.append(f"{name if self.twins else ''} {', '.join(found)}".strip())
+        return entry.subject._replace(marks=", ".join(filter(None, flags)))
 
     def _pair(self, a: Result, b: Result) -> Cell:
         if a is b:

@@ -1,5 +1,6 @@
 """What all pages share: charts, figures with their units, and backends with their colours and marks."""
 
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -33,12 +34,12 @@ register.filter("significant", units.significant)
 
 @register.filter
 def whole_names(sentence: str) -> str:
-    """Keeps a line from breaking at the hyphen in a name."""
-    words = [
-        format_html('<span class="whole">{}</span>', word) if "-" in word else word
-        for word in sentence.split(" ")
-    ]
-    return format_html_join(" ", "{}", ([word] for word in words))
+    """Keeps a line from breaking at the hyphen in a name, or between a figure and its unit."""
+    words = re.split(r" (?!(?:ms|µs|s)\b)", sentence)
+    whole = '<span class="whole">{}</span>'
+    return format_html_join(
+        " ", "{}", ([format_html(whole, w) if re.search("[- ]", w) else w] for w in words)
+    )
 
 
 def _url(name: str, *args: object) -> str:

@@ -14,7 +14,7 @@ from measurements import units
 from measurements.models import Run
 from measurements.models.profile import NamedProfile
 from measurements.samples import Case
-from tests.support.browser import assert_usable, wait_for_charts
+from tests.support.browser import assert_fits_a_phone, assert_usable, wait_for_charts
 from tests.support.factories import Fake, make_run, samples_of, store_series
 
 MARKUP = "<b>%{x}</b><img src=x>&amp;"
@@ -34,9 +34,7 @@ def drawn_values(page, section, place=0):
     """The dots of one chart as Plotly holds them, from the top."""
     wait_for_charts(page)
     plot = page.locator(f"#{section} .plot").nth(place)
-    return plot.evaluate(
-        "plot => plot.data.filter(dot => dot.meta && dot.meta != 'cold').map(dot => dot.x[0])"
-    )
+    return plot.evaluate("plot => plot.data[0].x")
 
 
 def test_chart_table_csv_and_command_line_agree_down_to_the_samples(page, live_server):
@@ -97,7 +95,7 @@ def test_a_visitor_changes_the_profile_and_the_command_line_agrees(page, live_se
     expect(page.get_by_label("Spread")).to_have_accessible_description(re.compile("less than or equal to 5"))
     page.get_by_label("Spread").fill("0.1")
     page.get_by_label("Spread").press("Enter")
-    expect(page.locator(".lede")).to_contain_text("3 turns of 2 s model time, spread 0.1")
+    expect(page.locator(".findings")).to_contain_text("3 turns of 2 s model time, spread 0.1")
     assert_usable(page)
 
     printed = command_json(*shlex.split(page.locator("#repeat pre").inner_text())[1:])["backends"]
@@ -112,6 +110,7 @@ def test_charts_fill_in_while_a_run_lasts(page, live_server):
     run = make_run({}, status="running", rounds_planned=4, activity="preparing")
     page.goto(live_server.url)
     expect(page.locator("#progress")).to_contain_text("preparing")
+    assert_usable(page)
     store_series(run, "a", Case("warm"), samples_of([5, 7]))
     Run.objects.update(status="finished")
     expect(page.locator("#progress")).to_have_count(0)
@@ -121,25 +120,25 @@ def test_charts_fill_in_while_a_run_lasts(page, live_server):
 
 @pytest.mark.parametrize("path", ["/", "/tax/"])
 def test_thirty_backends_with_awkward_names_stay_readable_and_markup_stays_text(page, live_server, path):
-    page.goto(live_server.url + path)
-    assert_usable(page)
     backends = {f"b{number}": 10 + number for number in range(27)}
     backends |= {"x" * 100: 1, MARKUP: 2, "failing": Fake(failure_rate=1, error=MARKUP)}
     make_run(backends, ["warm"], rounds=6)
-    page.reload()
-    assert_usable(page)
+    page.goto(live_server.url + path)
+    assert_fits_a_phone(page)
     expect(page.get_by_text(f"every trial failed: {MARKUP}").first).to_be_visible()
     assert page.locator("main img").count() == 0
     plot = page.locator(".plot").first
-    expect(plot.locator(".ytick").nth(1)).to_contain_text(MARKUP[:12])
+    expect(plot.locator(".ytick").nth(1)).to_contain_text(MARKUP[:11])
     lines = page.locator("#distributions .plot, #rollouts .plot").first
     lines.evaluate("plot => Plotly.Fx.hover(plot, [{curveNumber: 1, pointNumber: 1}])")
     expect(lines.locator(".hovertext")).to_contain_text(MARKUP)
 
 
-def test_charts_follow_the_colour_scheme(page, live_server):
-    make_run({"a": 1}, ["warm"], rounds=1)
+def test_an_empty_page_is_usable_and_charts_follow_the_colour_scheme(page, live_server):
     page.goto(live_server.url)
+    assert_usable(page)
+    make_run({"a": 1}, ["warm"], rounds=1)
+    page.reload()
     figure = page.locator(".plot .textpoint text").first
     expect(figure).to_have_css("fill", "rgb(28, 33, 38)")
     page.emulate_media(color_scheme="dark")

@@ -30,7 +30,7 @@ def test_it_names_the_fastest_and_says_how_surely(client):
 def test_the_first_page_charts_three_phases_warm_and_cold_and_the_tax_under_a_stated_profile(client):
     make_run({"a": exact(100, exec_ms=10, teardown_ms=20, cold_ms=900)}, rounds=6)
     page = client.get("/")
-    dots = [{dot["meta"]: dot["x"][0] for dot in each["data"][:-1]} for each in figures_of(page, "medians")]
+    dots = [{dot["name"]: dot["x"][0] for dot in each["data"][:-1]} for each in figures_of(page, "medians")]
     assert dots == [{"warm": 100, "cold": 900}, {"warm": 10, "cold": 10}, {"warm": 20, "cold": 20}]
     assert "20 turns of 2 s model time" in text_of(page, "tax")
     assert figures_of(page, "tax")[0]["data"][0]["x"] == [pytest.approx(0.32 / 40.32)]
@@ -57,6 +57,7 @@ def test_a_fast_backend_that_often_fails_does_not_win(client):
     page = client.get("/")
     assert headline_of(page).startswith("a is fastest")
     assert "not ranked: 20.0% of trials failed" in rows_of(page, "medians")[-1]
+    assert "20.0&#37; failed" in figures_of(page)[0]["layout"]["yaxis"]["ticktext"][-1]
 
 
 def test_a_bare_process_is_the_floor_and_a_reference_backend_is_called_ours(client):
@@ -104,7 +105,7 @@ def test_bursts_show_the_ladder_idle_memory_and_a_client_that_fell_behind(client
     assert (latency["data"][0]["x"], latency["data"][0]["y"]) == ([4, 16], [200, 400])
     assert throughput["data"][0]["y"] == pytest.approx([20, 40], rel=0.01)
     assert ["client-limited" in row for row in rows_of(page, "medians")] == [False, True]
-    assert "Memory of an idle sandbox" in text_of(page, "sizes")
+    assert "memory of an idle sandbox" in text_of(page, "sizes")
     assert headline_of(client.get(link_of(page, "4"))) == "a is fastest for startup with 4 at once: 200 ms."
 
 

@@ -98,20 +98,32 @@ def wait_for_charts(page):
     )
 
 
+def assert_fits_a_phone(page):
+    """Leaves the window at a phone's size."""
+    wait_for_charts(page)
+    page.set_viewport_size(PHONE)
+    width = page.evaluate("document.documentElement.scrollWidth")
+    assert width <= PHONE["width"], f"the page is {width} px wide on a phone"
+
+
 def assert_usable(page):
     """axe finds nothing serious or critical in light or dark, and the page does not overflow at 390 px."""
     wait_for_charts(page)
-    for scheme, size in (("dark", PHONE), ("light", DESKTOP)):
-        page.emulate_media(color_scheme=scheme)
-        page.set_viewport_size(size)
-        # A chart is one labelled image, and axe is slow to walk through its parts.
-        violations = Axe().run(page, context={"exclude": [[".plot"]]}).response["violations"]
-        faults = [
-            f"{violation['id']}: {node['html']}"
-            for violation in violations
-            for node in violation["nodes"]
-            if violation["impact"] in ("serious", "critical")
-        ]
-        assert not faults, f"in {scheme}: {faults}"
-        width = page.evaluate("document.documentElement.scrollWidth")
-        assert width <= size["width"], f"the page is {width} px wide in a window of {size['width']} px"
+    _assert_accessible(page, "light")
+    assert_fits_a_phone(page)
+    _assert_accessible(page, "dark")
+    page.emulate_media(color_scheme="light")
+    page.set_viewport_size(DESKTOP)
+
+
+def _assert_accessible(page, scheme):
+    page.emulate_media(color_scheme=scheme)
+    # A chart is one labelled image, and axe is slow to walk through its parts.
+    violations = Axe().run(page, context={"exclude": [[".plot"]]}).response["violations"]
+    faults = [
+        f"{violation['id']}: {node['html']}"
+        for violation in violations
+        for node in violation["nodes"]
+        if violation["impact"] in ("serious", "critical")
+    ]
+    assert not faults, f"in {scheme}: {faults}"
