@@ -35,6 +35,7 @@ def _secret_names() -> list[str]:
 class BackendForm(forms.ModelForm[Backend]):
     driver = forms.ChoiceField(choices=lambda: [(name, name) for name in installed_drivers()])
     options = forms.JSONField(
+        initial={},
         required=False,
         widget=forms.Textarea({"rows": 5, "cols": 80}),
         help_text='A JSON object, such as {"runtime": "runsc"}. Each driver’s options are listed below.',

@@ -37,12 +37,12 @@ def timeline_figure(moments: Sequence[Moment]) -> Figure:
         for name, own in started.items()
     ]
     if failures := [moment for moment in moments if moment.failed]:
-        traces.append(_trace("failed, at the time lost", failures, first, BAD, "circle-x-open"))
+        traces.append(_trace("failed", failures, first, BAD, "circle-x-open"))
     return figure(
         traces,
         axis("seconds since the first trial"),
         duration_axis((moment.ms for moment in moments), "startup"),
-        height=320 + LEGEND_ROW_PX * min(len(traces) // 3, MOST_LEGEND_ROWS),
+        height=320 + LEGEND_ROW_PX * min(len(traces) // 2, MOST_LEGEND_ROWS),
         showlegend=True,
         legend={"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
     )

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from django.db.models import Q
+from django.db.models import F, Q
 from django.urls import reverse
 
 from dashboard.charts.figure import label
@@ -18,7 +18,7 @@ from measurements.statistics.failures import FailureGroup, kind_of_failure
 from measurements.summary import Summary
 
 # More points than this hide each other, and take the page past its tenth of a second.
-TIMELINE_TRIALS = 500
+TIMELINE_TRIALS = 300
 HOVER_LENGTH = 50  # a backend and its case, in a label that fits beside its point
 MOST_CAUSES = 20  # nobody reads further, and the CSV has every message
 
@@ -110,14 +110,17 @@ def failure_causes(participants: Sequence[Participant]) -> tuple[list[Cause], in
     by_id = {participant.pk: participant for participant in participants}
     causes: dict[str, Cause] = {}
     failed = 0
-    for series in Series.objects.filter(participant__in=by_id, stored_summary__failed__gt=0):
+    with_failures = Series.objects.filter(participant__in=by_id, stored_summary__failed__gt=0)
+    # Two keys of each summary, since a backend that always fails has a summary in every case.
+    for series in with_failures.defer("stored_summary").annotate(
+        failed=F("stored_summary__failed"), groups=F("stored_summary__failures")
+    ):
         series.participant = by_id[series.participant_id]
-        if summary := series.summary:
-            failed += summary.failed
-            for group in summary.failures:
-                cause = causes.setdefault(kind_of_failure(group.cause), Cause(group.cause))
-                cause.trials += group.trials
-                cause.places.append((series, group))
+        failed += series.failed
+        for group in map(FailureGroup.model_validate, series.groups):
+            cause = causes.setdefault(kind_of_failure(group.cause), Cause(group.cause))
+            cause.trials += group.trials
+            cause.places.append((series, group))
     return sorted(causes.values(), key=lambda cause: -cause.trials)[:MOST_CAUSES], failed
 
 
@@ -129,7 +132,8 @@ def timeline(tables: Sequence[CaseTable]) -> tuple[list[Moment], int]:
         return [], 1
     stride = math.ceil(sum(summary.trials for summary in summaries.values()) / TIMELINE_TRIALS)
     most = max(summary.trials for summary in summaries.values())
-    wanted = Q(series__in=summaries, trial__in=range(0, most + 1, stride))
+    # The probe counts trials from 1, and a file may count from 0.
+    wanted = Q(series__in=summaries, trial__in=[0, *range(1, most + 1, stride)])
     for pk, summary in summaries.items():
         if summary.failures:
             wanted |= Q(series=pk, trial__in=[group.first_trial for group in summary.failures])

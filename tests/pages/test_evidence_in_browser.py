@@ -19,6 +19,7 @@ LONG = "n" * 100
 def test_staff_sign_in_start_a_run_watch_it_and_cancel_it(live_server, page):
     install_built_in_backends()
     page.goto(live_server.url + sign_in_path())
+    expect(page.get_by_role("button", name="Sign in")).to_be_focused()
     page.keyboard.press("Enter")
     page.get_by_role("link", name="Go on without one").click()
     page.get_by_role("link", name="Start a run").first.click()

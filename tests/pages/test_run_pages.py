@@ -102,7 +102,7 @@ def test_a_large_run_is_drawn_from_few_samples_that_span_it(client):
     run = make_run({"a": Fake(failure_rate=0.001)}, ["warm"], rounds=1200)
     with CaptureQueriesContext(connection) as queries:
         started, failed = run_page(client, run).context["timeline"]["data"]
-    assert TIMELINE_TRIALS / 2 < len(started["x"]) <= TIMELINE_TRIALS
+    assert TIMELINE_TRIALS / 2 < len(started["x"]) <= TIMELINE_TRIALS + 1
     assert max(started["x"]) > 30 * 1190
     assert failed["y"] == [30_000]
     [read] = [query["sql"] for query in queries if "storedsample" in query["sql"]]
