@@ -23,6 +23,8 @@ AXIS_HEIGHT = 32
 TWIN_OFFSET = 0.2  # of a row, so that a dot and its twin never cover each other
 # A figure stands to the right of its dot, until that would push it off the plot.
 LAST_PLACE_FOR_RIGHT_TEXT = 0.62
+# Of the axis. At the end of a longer whisker, a figure would be read as the bound.
+FURTHEST_FROM_DOT = 0.12
 
 
 class Dot(NamedTuple):
@@ -102,10 +104,18 @@ def _figure_beside(dot: Dot | str, xaxis: Axis, show: Show) -> tuple[float, str,
     """Where its text goes, the text, and on which side."""
     left, right = xaxis["range"]
     gap = "\N{NO-BREAK SPACE}" * 3
+
+    def place(value: float) -> float:
+        return float((math.log10(value) - left) / (right - left))
+
     if isinstance(dot, str) or dot.value <= 0:
-        # A log axis has no place for zero, so that too is written out at its start.
-        return 10**left, gap + (f"<i>{dot}</i>" if isinstance(dot, str) else show(0)), "middle right"
-    high = dot.high or dot.value
-    if (math.log10(high) - left) / (right - left) < LAST_PLACE_FOR_RIGHT_TEXT:
-        return high, gap + show(dot.value), "middle right"
-    return dot.low or dot.value, show(dot.value) + gap, "middle left"
+        # A log axis has no place for zero, so that too is written out, just inside its start.
+        text = f"<i>{dot}</i>" if isinstance(dot, str) else show(0)
+        return 10 ** (left + (right - left) / 100), text, "middle right"
+    low, high = dot.low or dot.value, dot.high or dot.value
+    end, text, side = high, gap + show(dot.value), "middle right"
+    if place(high) >= LAST_PLACE_FOR_RIGHT_TEXT:
+        end, text, side = low, show(dot.value) + gap, "middle left"
+    if abs(place(end) - place(dot.value)) > FURTHEST_FROM_DOT:
+        return dot.value, text, side.replace("middle", "top")
+    return end, text, side

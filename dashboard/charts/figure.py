@@ -29,6 +29,9 @@ class Subject(NamedTuple):
     look: Look
     marks: str = ""
 
+    def flagged(self, flags: Iterable[str]) -> "Subject":
+        return self._replace(marks=", ".join(filter(None, (self.marks, *flags))))
+
 
 def plain(text: str) -> str:
     """Users' text, such that Plotly reads neither tags nor %{fields} in it."""
@@ -56,7 +59,7 @@ def axis(title: str = "", **settings: Any) -> Axis:
 def log_axis(values: Iterable[float], title: str = "") -> Axis:
     """A log axis that spans `values`, with round ticks."""
     logs = [math.log10(value) for value in values if value > 0] or [0.0]
-    margin = max(0.15, (max(logs) - min(logs)) * 0.06)
+    margin = max(0.18, (max(logs) - min(logs)) * 0.06)
     low, high = min(logs) - margin, max(logs) + margin
     ticks = _round_ticks(low, high)
     text = [f"{tick:,.12g}" for tick in ticks]
@@ -69,7 +72,7 @@ def _round_ticks(low: float, high: float) -> list[float]:
     for steps in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
         ticks = [step * 10.0**power for power in powers for step in steps]
         ticks = [tick for tick in ticks if low <= math.log10(tick) <= high]
-        if len(ticks) <= MOST_TICKS:
+        if len(ticks) < MOST_TICKS:
             return ticks
     return ticks[:: math.ceil(len(ticks) / MOST_TICKS)]
 
@@ -139,7 +142,7 @@ def figure(traces: Sequence[Trace], xaxis: Axis, yaxis: Axis, height: int = 300,
             "hovermode": "closest",
             "hoverlabel": {"bgcolor": PAPER, "bordercolor": MUTED, "font": {"color": INK}, "align": "left"},
             "showlegend": False,
-            "legend": {"orientation": "h", "x": 0, "xref": "container", "y": 1.02, "yanchor": "bottom"},
+            "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
             "xaxis": xaxis,
             "yaxis": yaxis,
             **layout,

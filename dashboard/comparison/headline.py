@@ -33,10 +33,12 @@ class Headline(NamedTuple):
 def headline(timings: Timings) -> Headline:
     case, metric = timings.case, timings.metric
     if len(timings.rankings) > 1:
-        return Headline(
-            UNLIKE,
-            [_answer(each, case, metric) for each in timings.rankings if each],
-        )
+        groups = [each for each in timings.rankings if each]
+        answers = [
+            f"Under the conditions of run {_run_of(each)}: {_answer(each, case, metric)}" for each in groups
+        ]
+        named = [result for each in groups for result in _named(_without_floor(each, metric), metric)]
+        return Headline(UNLIKE, [*answers, *_marks(named)])
     standings = timings.rankings[0]
     sandboxes = _without_floor(standings, metric)
     details = [*_certainty(sandboxes, metric), *_caveats(standings, sandboxes, metric)]
@@ -142,6 +144,10 @@ def _without_floor(standings: Ranking, metric: str) -> Ranking:
     if not has_floor or not _leaders(ranked := ranking([result for _, result in sandboxes], metric)):
         return standings
     return ranked
+
+
+def _run_of(standings: Ranking) -> str:
+    return standings[0][1].entry.participant.run.short_id
 
 
 def _is_floor(result: Result) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from dashboard.charts.dots import Dot, dot_chart
-from dashboard.charts.figure import Figure, share_axis
+from dashboard.charts.figure import Figure, Subject, share_axis
 from dashboard.charts.iteration import iteration_chart
 from dashboard.charts.lines import curve_chart
 from dashboard.comparison.exhibit import Cell, Exhibit, Panel, Row, Table
@@ -44,6 +44,10 @@ class Taxed:
         if self.tax.failed > MAX_FAILURE_RATE * self.tax.trials:
             flags.append(f"{units.percent(self.tax.failed / self.tax.trials)} failed")
         return flags
+
+    @property
+    def subject(self) -> Subject:
+        return self.entry.subject.flagged(self.flags)
 
     @property
     def text(self) -> str:
@@ -122,7 +126,7 @@ class Taxes:
     def iteration(self) -> Exhibit:
         if not self.taxed:
             return self.overview()
-        bars = iteration_chart([(each.entry.subject, each.tax) for each in self.taxed])
+        bars = iteration_chart([(each.subject, each.tax) for each in self.taxed])
         panels = [Panel("Shares of an iteration, and its length", bars), Panel("The tax", self._dots())]
         return Exhibit(panels, self._table())
 
@@ -133,7 +137,7 @@ class Taxes:
         curves, rows = [], []
         for each in self.taxed:
             curve = tax_curve(each.warm.summary, each.cold.summary, self.profile, counts) or []
-            curves.append((each.entry.subject, dict(zip(map(float, counts), curve, strict=True))))
+            curves.append((each.subject, dict(zip(map(float, counts), curve, strict=True))))
             rows.append(Row(each.entry, [each.cell(units.percent(tax)) for tax in curve], flags=each.flags))
         chart = curve_chart(curves, "rollouts that wait for each other", share_axis, units.percent)
         table = Table(
@@ -157,9 +161,7 @@ class Taxes:
 
     def _dots(self) -> Figure:
         dots = [Dot(each.tax.tax, each.tax.low, each.tax.high) for each in self.taxed]
-        return dot_chart(
-            [each.entry.subject for each in self.taxed], {"tax": dots}, share_axis, units.percent
-        )
+        return dot_chart([each.subject for each in self.taxed], {"tax": dots}, share_axis, units.percent)
 
 
 def _has_trials(twins: tuple[Result, Result]) -> bool:

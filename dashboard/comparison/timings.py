@@ -173,12 +173,12 @@ class Timings:
 
     def _subject(self, entry: Entry) -> Subject:
         """A dot says nothing of failures or of a late client, so its label must."""
-        flags = [entry.subject.marks]
+        flags = []
         for name, case in self.shown.items():
             result = self.results.one(entry, case)
             if found := _failure_flags(result) + flags_of(result):
                 flags.append(f"{name if self.twins else ''} {', '.join(found)}".strip())
-        return entry.subject._replace(marks=", ".join(filter(None, flags)))
+        return entry.subject.flagged(flags)
 
     def _pair(self, a: Result, b: Result) -> Cell:
         if a is b:

@@ -145,6 +145,12 @@ def test_an_empty_page_is_usable_and_charts_follow_the_colour_scheme(page, live_
     expect(figure).to_have_css("fill", "rgb(228, 231, 234)")
 
 
+def test_a_chart_says_where_a_figure_is_missing(page, live_server):
+    make_run({"a": 300, "b": Fake(unsupported={"fork": "it cannot"})}, ["state"], rounds=6)
+    page.goto(live_server.url)
+    expect(page.locator(".plot").get_by_text("not supported")).to_have_count(1)
+
+
 def test_tables_are_readable_without_javascript(browser, live_server):
     make_run({"a": Fake(100, noise=0)}, ["warm"], rounds=2)
     page = browser.new_context(java_script_enabled=False).new_page()

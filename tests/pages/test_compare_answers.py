@@ -72,7 +72,8 @@ def test_marks_stand_in_tables_and_in_charts(client):
     make_run(["agentenv-style"], ["warm"], rounds=2, origin="uploaded")
     page = client.get("/")
     assert "reference uploaded emulated CPU limited link" in rows_of(page, "medians")[0]
-    assert "reference, uploaded, emulated CPU" in figures_of(page)[0]["layout"]["yaxis"]["ticktext"][0]
+    label = figures_of(page)[0]["layout"]["yaxis"]["ticktext"][0]
+    assert all(mark in label for mark in ("reference", "uploaded", "emulated CPU"))
 
 
 def test_a_first_use_and_an_unverified_teardown_are_flagged(client):
