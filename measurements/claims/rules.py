@@ -107,7 +107,7 @@ def _obstacles(
     for side in sides:
         if side.reading.amount.low is None or side.reading.amount.high is None:
             enough = f"at least {MIN_UNITS}" if test.statistic == "median" else "many more"
-            yield f"{side.participant.name} needs {enough} successful trials or bursts for an interval."
+            yield f"{side.reading.backend} needs {enough} good trials or bursts for an interval."
     if ours.low is None or ours.high is None:
         yield "A value of zero leaves the ratio without an interval."
 
