@@ -114,7 +114,7 @@ def _figure_beside(dot: Dot | str, xaxis: Axis, show: Show) -> tuple[float, str,
         return 10 ** (left + (right - left) / 100), text, "middle right"
     low, high = dot.low or dot.value, dot.high or dot.value
     end, text, side = high, gap + show(dot.value), "middle right"
-    if place(high) >= LAST_PLACE_FOR_RIGHT_TEXT:
+    if min(place(high), place(dot.value) + FURTHEST_FROM_DOT) >= LAST_PLACE_FOR_RIGHT_TEXT:
         end, text, side = low, show(dot.value) + gap, "middle left"
     if abs(place(end) - place(dot.value)) > FURTHEST_FROM_DOT:
         return dot.value, text, side.replace("middle", "top")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from dashboard.charts.dots import AXIS_HEIGHT, ROW_HEIGHT
 from dashboard.charts.figure import (
     GRID,
     INK,
@@ -17,8 +18,7 @@ from dashboard.charts.figure import (
 from measurements import units
 from measurements.tax import Tax
 
-ROW_HEIGHT = 42
-FRAME_HEIGHT = 76
+LEGEND_HEIGHT = 44
 # Initialisation's share of an iteration as WeEnv's authors give it: on WeEnv, and on their worst baseline.
 PUBLISHED_STARTUP_SHARES = (0.091, 0.534)
 
@@ -63,9 +63,9 @@ def iteration_chart(taxes: Sequence[tuple[Subject, Tax]]) -> Figure:
         traces,
         axis(range=[0, 1], tickformat=".0%", showgrid=False),
         subject_axis([subject for subject, _ in taxes]),
-        ROW_HEIGHT * len(taxes) + FRAME_HEIGHT,
+        ROW_HEIGHT * len(taxes) + AXIS_HEIGHT + LEGEND_HEIGHT,
         barmode="stack",
-        margin={"l": 8, "r": 60, "t": 52, "b": 8},
+        margin={"l": 8, "r": 60, "t": 8 + LEGEND_HEIGHT, "b": 8},
         showlegend=True,
         legend={
             **{"orientation": "h", "traceorder": "normal", "itemclick": False, "itemdoubleclick": False},
@@ -77,6 +77,13 @@ def iteration_chart(taxes: Sequence[tuple[Subject, Tax]]) -> Figure:
             for share in PUBLISHED_STARTUP_SHARES
         ],
     )
+
+
+def level_with_bars(dots: Figure) -> Figure:
+    """A dot chart, lowered so that its rows continue the bars beside it."""
+    layout = dots["layout"]
+    margin = layout["margin"] | {"t": layout["margin"]["t"] + LEGEND_HEIGHT}
+    return dots | {"layout": layout | {"margin": margin, "height": layout["height"] + LEGEND_HEIGHT}}
 
 
 def _ms(tax: Tax) -> float:

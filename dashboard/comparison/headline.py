@@ -125,7 +125,7 @@ def _caveats(standings: Ranking, sandboxes: Ranking, metric: str) -> Iterator[st
         yield f"With no isolation at all, {floor.entry.name} takes {_median(floor, metric)}."
     named = _named(sandboxes, metric)
     if limited := [result for result in named if result.summary and result.summary.client_limited]:
-        yield f"Our client could not keep up with {_names(limited)}."
+        yield f"For {_names(limited)}, our own client began trials late and so shaped the result."
     timed = [standing for standing, result in standings if result.metric(metric)]
     if len(timed) == 1 and timed[0].rank is None:
         yield f"Take it with care: {timed[0].why_unranked}."

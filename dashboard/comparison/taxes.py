@@ -5,7 +5,7 @@ from functools import cached_property
 
 from dashboard.charts.dots import Dot, dot_chart
 from dashboard.charts.figure import Figure, Subject, share_axis
-from dashboard.charts.iteration import iteration_chart
+from dashboard.charts.iteration import iteration_chart, level_with_bars
 from dashboard.charts.lines import curve_chart
 from dashboard.comparison.exhibit import Cell, Exhibit, Panel, Row, Table
 from dashboard.comparison.results import Entry, Result, Results
@@ -127,7 +127,10 @@ class Taxes:
         if not self.taxed:
             return self.overview()
         bars = iteration_chart([(each.subject, each.tax) for each in self.taxed])
-        panels = [Panel("Shares of an iteration, and its length", bars), Panel("The tax", self._dots())]
+        panels = [
+            Panel("Shares of an iteration, and its length", bars),
+            Panel("The tax", level_with_bars(self._dots())),
+        ]
         return Exhibit(panels, self._table())
 
     def against_rollouts(self) -> Exhibit | None:

@@ -53,7 +53,7 @@ class Timings:
         results.load(self.shown.values())
         self.metrics = self._metrics()
         measured = [name for name in self.metrics if any(each.metric(name) for each in results.of(case))]
-        self.metric = metric or next(iter(measured), "startup")
+        self.metric = metric or [*measured, *LEADING_METRICS.get(case.scenario, ()), "startup"][0]
 
     @cached_property
     def rankings(self) -> list[Ranking]:
@@ -66,7 +66,7 @@ class Timings:
     def medians(self) -> Exhibit:
         rows = [self._row(standing, result) for ranking in self.rankings for standing, result in ranking]
         caption = f"{capfirst(str(self.case))}: medians with their 95% intervals, ranked by {self.metric}"
-        table = Table(caption, [*self.metrics, "failed trials"], rows, ranked=True)
+        table = Table(caption, [*(self.metrics or [self.metric]), "failed trials"], rows, ranked=True)
         entries = [
             each.entry
             for each in self.ordered

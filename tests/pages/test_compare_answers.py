@@ -99,6 +99,13 @@ def test_what_is_missing_is_given_with_its_reason(client):
     assert "left-out: no engine answers To mend it: start it" in text_of(page, "unable")
 
 
+def test_a_scenario_that_nobody_supports_says_so(client):
+    make_run({"a": Fake(unsupported={"state": "it keeps no state"})}, ["warm", "state"], rounds=1)
+    page = client.get("/?scenario=state")
+    assert headline_of(page) == "No backend has a result for resume."
+    assert rows_of(page, "medians")[0].endswith("not supported: it keeps no state")
+
+
 def test_bursts_show_the_ladder_idle_memory_and_a_client_that_fell_behind(client):
     make_run({"a": exact(100), "late": exact(200, late_ms=500)}, ["burst"], rounds=6)
     page = client.get("/")
