@@ -1,4 +1,4 @@
-"""A server with the E2B API on loopback, shaped after AgentENV. A sandbox is a folder, and commands really run.
+"""An E2B server on loopback, shaped after AgentENV. Commands really run, each sandbox a folder.
 
     with E2bServer() as server:
         options = server.options()        # text, as `--set` and a form give it
@@ -24,6 +24,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import pytest
 
 from tests.support.e2b_sandboxes import Refusal, Sandboxes, envelope
+
+pytest_plugins = ["tests.support.e2b_driving"]
 
 EXEC = "/process.Process/Start"
 

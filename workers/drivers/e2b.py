@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from workers.drivers.contract import Description, Driver, DriverError, ExecResult, Image, Site, Unavailable
+from workers.drivers.contract import (
+    Description,
+    Driver,
+    DriverError,
+    ExecResult,
+    Image,
+    Site,
+    Unavailable,
+    Unsupported,
+)
 from workers.drivers.remote.client import Client
 from workers.drivers.remote.e2b_api import E2bApi
 from workers.drivers.remote.e2b_options import E2bOptions
@@ -114,19 +123,15 @@ class E2bDriver(Driver[E2bOptions]):
 
     def destroy(self, name: str) -> None:
         self._client.interrupt(name)
-        held = self._held.get(name)
+        if held := self._held.get(name):
+            self._remove(held.sandbox.id, held.snapshots, name)
         if not held or held.may_have_strays:
-            for id in [id for id, its_name in self._listed({NAME: name}) if its_name == name]:
-                for snapshot in self._api.snapshots(f"{name}-snap-", id):
-                    self._api.delete_snapshot(snapshot, name)
-                self._api.kill(id, name)
-        if held:
-            self._api.kill(held.sandbox.id, name)
-            for snapshot in held.snapshots:
-                self._api.delete_snapshot(snapshot, name)
-            self._held.pop(name, None)
-            if (server := self._envd.server_of(held.sandbox)) != self._envd.shared_server:
-                self._client.disconnect(server)
+            found = [id for id, its_name in self._listed({NAME: name}) if its_name == name]
+            for id in {*found, held.sandbox.id} if held else found:
+                self._remove(id, self._api.snapshots(f"{name}-snap-", id), name)
+        self._held.pop(name, None)
+        if held and (server := self._envd.server_of(held.sandbox)) != self._envd.shared_server:
+            self._client.disconnect(server)
 
     def leftovers(self) -> list[str]:
         return sorted({name for _, name in self._listed({})})
@@ -159,8 +164,17 @@ class E2bDriver(Driver[E2bOptions]):
     def _copying(self, name: str) -> Iterator[_Held]:
         held = self._find(name)
         earlier, held.may_have_strays = held.may_have_strays, True
-        yield held
+        try:
+            yield held
+        except Unsupported:  # nothing was made, so the timed teardown need not search for it
+            held.may_have_strays = earlier
+            raise
         held.may_have_strays = earlier
+
+    def _remove(self, id: str, snapshots: list[str], owner: str) -> None:
+        self._api.kill(id, owner)
+        for snapshot in snapshots:
+            self._api.delete_snapshot(snapshot, owner)
 
     def _listed(self, metadata: dict[str, str]) -> Iterator[tuple[str, str]]:
         """Our sandboxes on the server, by ID and name. A child that we never heard of has its parent's."""

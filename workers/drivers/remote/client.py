@@ -195,7 +195,8 @@ def _explain(error: Exception, connection: Connection, seconds: float) -> str:
         case ConnectionRefusedError():
             return "refused the connection: nothing listens on that port"
         case ssl.SSLCertVerificationError():
-            return f"has a TLS certificate that is not trusted: {error.verify_message}"
+            reason, _, _host = error.verify_message.partition(",")
+            return f"has a TLS certificate that is not trusted: {reason}"
         case ssl.SSLError():
             return "broke off TLS, or does not speak it on that port"
         case OSError():

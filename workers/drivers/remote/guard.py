@@ -33,7 +33,7 @@ class Forbidden(DriverError):
 
 
 def checked_addresses(host: str, port: int, networks: tuple[str, ...] | None) -> list[str]:
-    """The IP addresses of `host`, resolved once. Connect to these, never to the name, whose answer can change.
+    """The IP addresses of `host`, resolved once. Connect to these: the name's answer can change.
 
     `networks` is `Site.reachable_networks`. One forbidden answer forbids the host.
     """

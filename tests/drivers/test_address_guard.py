@@ -1,0 +1,164 @@
+"""Ranges are judged by pure functions. Only the test's own loopback servers are ever connected to."""
+
+import ssl
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from tests.support.e2b_driving import ONE, Rig, failure
+from tests.support.e2b_server import E2bServer
+from workers.drivers.remote import guard
+
+VISITOR = {"reachable_networks": ()}
+LOOPBACK_ALLOWED = {"reachable_networks": ("127.0.0.1/32",)}
+FORBIDDEN = "was not contacted: its address is not a public one"
+
+NOT_PUBLIC = {
+    "loopback": "127.0.0.1 127.255.0.9 ::1",
+    "private": "10.0.0.1 172.16.0.1 172.31.255.255 192.168.1.1 fd00::1 fec0::1",
+    "link-local": "169.254.0.1 fe80::1 fe80::1%1",
+    "carrier-grade NAT": "100.64.0.1 100.127.255.254",
+    "multicast": "224.0.0.1 239.1.1.1 ff02::1 ff0e::1",
+    "unspecified": "0.0.0.0 0.1.2.3 ::",
+    "reserved": "240.0.0.1 255.255.255.255 198.18.0.1 192.0.0.9 192.0.2.1 168.63.129.16 2001:db8::1",
+    "IPv4-mapped": "::ffff:127.0.0.1 ::ffff:a00:1 ::127.0.0.1 ::ffff:0:10.0.0.1",
+    "NAT64": "64:ff9b::10.0.0.1 64:ff9b::7f00:1 64:ff9b:1::808:808",
+    "6to4 and Teredo": "2002:7f00:1:: 2002:a9fe:1::1 2001:0:808:808::1",
+}
+
+
+@pytest.fixture
+def names(monkeypatch):
+    """A resolver that knows only what the test puts in `answers`, by the end of the name."""
+
+    class Resolver:
+        answers, asked = {}, []
+
+        def __call__(self, host, port):
+            self.asked.append(host)
+            return next(found for ending, found in self.answers.items() if host.endswith(ending))
+
+    monkeypatch.setattr(guard, "resolve", resolver := Resolver())
+    return resolver
+
+
+@pytest.mark.parametrize("kind", NOT_PUBLIC)
+def test_an_address_that_is_not_public_is_out_of_reach(kind):
+    assert [address for address in NOT_PUBLIC[kind].split() if guard.may_reach(address, ())] == []
+
+
+@pytest.mark.parametrize(
+    "address", ["8.8.8.8", "172.32.0.1", "2600::1", "::ffff:8.8.8.8", "64:ff9b::8.8.8.8", "2002:808:808::1"]
+)
+def test_a_public_address_is_in_reach(address):
+    assert guard.may_reach(address, ())
+
+
+def test_the_operator_opens_only_the_ranges_named():
+    networks = ("10.1.0.0/16", " fd00::/8", "192.168.0.7")
+    assert all(guard.may_reach(each, networks) for each in ("10.1.2.3", "::ffff:10.1.2.3", "fd00::1"))
+    assert guard.may_reach("192.168.0.7", networks)
+    assert not any(guard.may_reach(each, networks) for each in ("10.2.0.1", "192.168.0.8", "127.0.0.1"))
+    assert "ENVTAX_ALLOWED_NETWORKS must list" in failure(guard.may_reach, "10.1.2.3", ("intranet",))
+
+
+def test_one_private_answer_among_public_ones_forbids_the_name(names):
+    names.answers["mixed.test"] = ["8.8.8.8", "10.0.0.1"]
+    message = failure(guard.checked_addresses, "mixed.test", 443, ())
+    assert "not a public one" in message
+    assert "10.0.0.1" not in message
+
+
+@pytest.mark.parametrize("host", ["127.1", "2130706433", "0x7f.1", "017700000001", "0", "::ffff:7f00:1"])
+def test_an_odd_spelling_is_judged_as_the_address_that_it_stands_for(host):
+    assert "not a public one" in failure(guard.checked_addresses, host, 80, ())
+
+
+def test_a_visitors_backend_never_connects_to_loopback(e2b):
+    driver = e2b.driver(VISITOR)
+    assert FORBIDDEN in failure(driver.check)
+    assert FORBIDDEN in failure(driver.destroy, ONE)
+    driver.settle()
+    assert not e2b.server.connections
+
+
+def test_a_name_is_resolved_once_for_each_connection(e2b, names):
+    names.answers["api.test"] = ["127.0.0.1"]
+    driver = e2b.started(LOOPBACK_ALLOWED, api_url=f"http://api.test:{e2b.server.port}")
+    assert names.asked == ["api.test"]
+    assert e2b.server.requests[-1].headers["host"] == f"api.test:{e2b.server.port}"
+
+    e2b.server.drop_connections()
+    assert driver.exec(ONE, "true").exit_code == 0
+    assert names.asked == ["api.test"] * 2
+
+
+@pytest.mark.parametrize("named_by", ["option", "reply", "changed answer"])
+def test_every_later_address_is_checked_too(e2b, names, monkeypatch, named_by):
+    # Every name leads to the test's server, so a guard that failed would still reach nothing else.
+    names.answers |= {"api.test": ["127.0.0.1"], "inner.test": ["::ffff:127.0.0.1"]}
+    monkeypatch.setattr(guard, "may_reach", lambda address, networks: address == "127.0.0.1")
+    e2b.sandboxes.domain = "inner.test" if named_by == "reply" else None
+    sandbox_url = f"http://inner.test:{e2b.server.port}" if named_by == "option" else ""
+    driver = e2b.started(VISITOR, api_url=f"http://api.test:{e2b.server.port}", sandbox_url=sandbox_url)
+    if named_by == "changed answer":
+        names.answers["api.test"] = names.answers["inner.test"]
+        e2b.server.drop_connections()
+    assert f"the sandbox's address {FORBIDDEN}" in failure(driver.exec, ONE, "true")
+    assert len(e2b.server.connections) == 1
+
+
+def test_commands_go_to_the_domain_of_the_reply_unless_an_address_is_given(e2b, names):
+    names.answers |= {"127.0.0.1": ["127.0.0.1"], ".boxes.test": ["127.0.0.1"]}
+    e2b.sandboxes.domain = "boxes.test"
+    e2b.started(LOOPBACK_ALLOWED).exec(ONE, "true")
+    [id] = e2b.sandboxes.live
+    assert e2b.server.requests[-1].headers["host"] == f"49983-{id}.boxes.test:{e2b.server.port}"
+    assert "x-api-key" not in e2b.server.requests[-1].headers
+    e2b.started(LOOPBACK_ALLOWED, sandbox_url=e2b.server.url).exec(ONE, "true")
+    assert e2b.server.requests[-1].headers["host"] == f"127.0.0.1:{e2b.server.port}"
+
+
+def test_no_redirect_is_followed(e2b):
+    with E2bServer() as elsewhere:
+        driver = e2b.started(LOOPBACK_ALLOWED)
+        e2b.faults.redirect = elsewhere.url
+        assert "redirect (HTTP 307), and envtax follows none" in failure(driver.check)
+        assert "redirect" in failure(driver.exec, ONE, "true")
+        assert not elsewhere.connections
+
+
+def test_a_certificate_is_verified_against_the_name(tmp_path, names, monkeypatch):
+    pem = self_signed("api.test", tmp_path / "server.pem")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(pem)
+    names.answers[".test"] = ["127.0.0.1"]
+    with E2bServer(tls) as server:
+        secure = Rig(server, tmp_path)
+        address = f"https://api.test:{server.port}"
+        assert "certificate that is not trusted" in failure(secure.driver(api_url=address).check)
+        monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+        assert "Hostname mismatch" in failure(secure.driver(api_url=address.replace("api", "other")).check)
+        assert not server.requests
+
+        driver = secure.driver(LOOPBACK_ALLOWED, api_url=address)
+        driver.settle()
+        driver.create(ONE)
+        assert driver.exec(ONE, "echo private").output == b"private\n"
+        assert len(server.connections) == 3, "the connection that was opened ahead served both requests"
+        driver.close()
+
+
+def self_signed(host, path):
+    key = ec.generate_private_key(ec.SECP256R1())
+    name, now = x509.Name.from_rfc4514_string(f"CN={host}"), datetime.now(UTC)
+    day = timedelta(days=1)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName(host)]), critical=False)
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    path.write_bytes(private + builder.sign(key, hashes.SHA256()).public_bytes(pem))
+    return path
