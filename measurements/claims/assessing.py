@@ -49,7 +49,7 @@ def judge(claim: Claim) -> tuple[Judgement, set[int]]:
             f"The parts add up: {_arithmetic(sums)}. That checks the source's arithmetic, not the system."
         )
     else:
-        reason = "It has no test that envtax can run."
+        reason = "We have no test for it."
     return Judgement(verdict=Verdict.CITED, reason=reason), cited
 
 

@@ -163,7 +163,7 @@ def _less_or_more(subject: Observation, baseline: Observation) -> comparison.Ver
 
 
 def _compare(a: Observation, b: Observation) -> comparison.Comparison:
-    # Rounds pair backends within a case. Two cases are measured one after the other.
+    # Rounds pair backends within a case. Nothing promises that those of two cases were side by side.
     return comparison.compare(a.distribution, b.distribution, paired=a.summary.case == b.summary.case)
 
 
