@@ -103,7 +103,8 @@ def _obstacles(
                 yield f"Our share is only a lower bound: {side.tax.at_least_reasons[0]}."
     for side in sides:
         if fails_too_often(side.summary):
-            yield f"{units.percent(side.summary.failure_rate)} of the trials of {side.participant.name} failed."
+            share = units.percent(side.summary.failure_rate)
+            yield f"{share} of the trials of {side.reading.backend} failed."
     for side in sides:
         if side.reading.amount.low is None or side.reading.amount.high is None:
             enough = f"at least {MIN_UNITS}" if test.statistic == "median" else "many more"
