@@ -1,26 +1,46 @@
 """Django and Celery settings. Everything that varies comes from the environment."""
 
-import socket
 from pathlib import Path
 
 import django_stubs_ext
-import environ
+from django.http.request import split_domain_port
 from platformdirs import user_data_path
 
+from dashboard import environment
 from dashboard.data_folder import open_data_folder, stored_secret
 
 django_stubs_ext.monkeypatch()
 
-env = environ.Env()
-
-ENVTAX_HOME = open_data_folder(Path(env.str("ENVTAX_HOME", "") or user_data_path("envtax")))
+ENVTAX_HOME = open_data_folder(Path(environment.text("ENVTAX_HOME") or user_data_path("envtax")))
 IMAGE_LIBRARY = ENVTAX_HOME / "images"
-ENVTAX_HOST = env.str("ENVTAX_HOST", "") or socket.gethostname()
-ENVTAX_ALLOWED_NETWORKS = env.list("ENVTAX_ALLOWED_NETWORKS", default=[])
+ENVTAX_HOST = environment.host_name()
+ENVTAX_ALLOWED_NETWORKS = environment.allowed_networks()
 
-SECRET_KEY = env.str("SECRET_KEY", "") or stored_secret(ENVTAX_HOME / "secret-key")
-SECRET_KEY_FALLBACKS = env.list("SECRET_KEY_FALLBACKS", default=[])
-ALLOWED_HOSTS = env.list("ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
+SECRET_KEY = environment.text("SECRET_KEY") or stored_secret(ENVTAX_HOME / "secret-key")
+SECRET_KEY_FALLBACKS = environment.items("SECRET_KEY_FALLBACKS")
+# Loopback stays, for a container's health check.
+ALLOWED_HOSTS = [*environment.items("ALLOWED_HOSTS"), "localhost", "127.0.0.1", "[::1]"]
+
+if _ADDRESS := environment.public_address():
+    ALLOWED_HOSTS.insert(0, split_domain_port(_ADDRESS.netloc)[0])
+    CSRF_TRUSTED_ORIGINS = [_ADDRESS.geturl()]
+if _ADDRESS and _ADDRESS.scheme == "https":
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_SSL_HOST = _ADDRESS.netloc
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
+    # A mistake wears off in a week, and browsers' lists preload no name for less than a year.
+    SECURE_HSTS_SECONDS = 7 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"dated": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "dated", "level": "WARNING"}},
+    "root": {"handlers": ["stderr"]},
+    "loggers": {"django.request": {"level": "ERROR"}},  # a visitor's 404 is no fault of ours
+}
 
 INSTALLED_APPS = [
     "dashboard",
@@ -93,19 +113,9 @@ STATICFILES_FINDERS = [
 WHITENOISE_USE_FINDERS = True
 
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-if env.str("DATABASE_URL", ""):
-    DATABASES = {"default": env.db_url("DATABASE_URL")}
-else:
-    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ENVTAX_HOME / "envtax.sqlite3"}}
-if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
-    DATABASES["default"]["OPTIONS"] = {
-        "init_command": "PRAGMA journal_mode=WAL",
-        # A deferred transaction that later writes fails at once instead of waiting its turn.
-        "transaction_mode": "IMMEDIATE",
-        "timeout": 30,
-    }
+DATABASES = {"default": environment.database(ENVTAX_HOME)}
 
-CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or "filesystem://localhost"
+CELERY_BROKER_URL = environment.broker_url()
 # A run is timed in a process of its own, so a thread need only wait for it. The second serves short tasks.
 CELERY_WORKER_POOL = "threads"
 CELERY_WORKER_CONCURRENCY = 2
@@ -116,7 +126,14 @@ CELERY_BEAT_SCHEDULE = {
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
-if CELERY_BROKER_URL.startswith("filesystem:"):
+CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, object] = {}
+if CELERY_BROKER_URL.startswith("redis"):
+    CELERY_BROKER_TRANSPORT_OPTIONS = {
+        "socket_connect_timeout": environment.TIMEOUT_SECONDS,
+        "socket_timeout": environment.TIMEOUT_SECONDS,
+        "socket_keepalive": True,
+    }
+elif CELERY_BROKER_URL.startswith("filesystem:"):
     _MESSAGES = open_data_folder(ENVTAX_HOME / "broker" / "messages")
     CELERY_BROKER_TRANSPORT = "workers.filesystem_broker:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {
