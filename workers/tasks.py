@@ -11,11 +11,11 @@ from django.conf import settings
 from django.db import DatabaseError
 from kombu.exceptions import OperationalError as BrokerError
 
-from measurements.models import Run
+from measurements.models import Run, Worker
 from workers.runs.caretaker import Caretaker, sign_off
 from workers.runs.execution import execute
 from workers.runs.host_lock import HostBusy, host_lock
-from workers.runs.routing import least_busy_host, queue_of, runs_waiting_for
+from workers.runs.routing import hosts_for, queue_of, runs_waiting_for
 from workers.runs.schedules import queue_due_runs
 
 logger = logging.getLogger(__name__)
@@ -24,8 +24,11 @@ shutting_down = Flag()
 
 
 def enqueue(run: Run) -> None:
-    """Tell a host about a queued run. If the message is lost, an idle worker finds the run by itself."""
-    if host := least_busy_host(run):
+    """Tell the hosts that could take a queued run. The first that is free claims it.
+
+    If the messages are lost, or no worker is alive, a worker finds the run by itself once it is idle.
+    """
+    for host in hosts_for(run, list(Worker.objects.alive())):
         _nudge(host, run)
 
 
@@ -38,12 +41,12 @@ def _nudge(host: str, run: Run) -> None:
 
 @shared_task(name="envtax.measure")
 def measure(run_id: str) -> None:
-    run = Run.objects.filter(pk=run_id, status=Run.Status.QUEUED).first()
-    if run and not shutting_down.is_set():
-        with suppress(HostBusy):
-            with host_lock() as lock:
+    with suppress(HostBusy):
+        with host_lock() as lock:
+            run = Run.objects.filter(pk=run_id, status=Run.Status.QUEUED).first()
+            if run and not shutting_down.is_set():
                 execute(run, lock, shutting_down)
-            _look_for_work()
+        _look_for_work()
 
 
 @shared_task(name="envtax.queue_scheduled_runs")
@@ -53,8 +56,8 @@ def queue_scheduled_runs() -> None:
 
 
 def _look_for_work() -> None:
-    for run in runs_waiting_for(settings.ENVTAX_HOST)[:1]:
-        _nudge(settings.ENVTAX_HOST, run)
+    if not shutting_down.is_set() and (waiting := runs_waiting_for(settings.ENVTAX_HOST)):
+        _nudge(settings.ENVTAX_HOST, waiting[0])
 
 
 @signals.celeryd_after_setup.connect

@@ -32,7 +32,3 @@ class Worker(models.Model):
     @property
     def is_alive(self) -> bool:
         return not self.stopped and timezone.now() - self.seen_at <= SILENCE_MEANS_GONE
-
-    @property
-    def can_run(self) -> list[str]:
-        return [backend for backend, problem in self.problems.items() if not problem]

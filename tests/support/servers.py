@@ -60,6 +60,10 @@ class _Server:
         wait_until(lambda: self._process.poll() is not None or self._answers(), type(self).__name__)
         assert self._process.poll() is None, log.read_text()
 
+    @property
+    def running(self):
+        return self._process.poll() is None
+
     def stop(self):
         self._process.send_signal(self.stop_signal)
         self._process.wait()

@@ -1,5 +1,6 @@
 """Gets backends ready for trials, with their images and the store, and clears up after them."""
 
+import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,9 @@ from workers.probes.backend import PREPARE_SECONDS, ProbedBackend
 from workers.probes.events import Activity, BackendChecked, BackendKnown, Report, Swept
 from workers.probes.stopwatch import Halt, Halted, cause_of, untimed
 from workers.probes.trial import storable
+
+# With less than this free, a sandbox that fails may well have failed for lack of room.
+LEAST_FREE_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True)
@@ -64,9 +68,13 @@ class Bench:
         for spec in specs:
             self._attempt(spec.name, partial(self._get_ready, spec, site_changes))
 
-    def require_store(self) -> None:
+    def require_sound(self) -> None:
+        """Raise where the harness itself is broken, so that no backend is blamed for it."""
         if self.store and not self.store.alive:
-            raise DriverError("the image store stopped, so the last round says nothing of the backends")
+            raise DriverError("the image store stopped, so the last round was not kept")
+        folders = {backend.driver.site.folder for backend in self._opened}
+        if any(folder.exists() and shutil.disk_usage(folder).free < LEAST_FREE_BYTES for folder in folders):
+            raise DriverError("the data folder's disk is full, so the last round was not kept")
 
     def _attempt(self, name: str, step: Callable[[], None]) -> None:
         try:
@@ -74,7 +82,7 @@ class Bench:
         except Halted:
             raise
         except Exception as error:
-            self.require_store()
+            self.require_sound()
             self._report(problem_of(name, error))
 
     def _get_ready(self, spec: BackendSpec, site_changes: dict[str, Any]) -> None:

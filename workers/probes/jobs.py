@@ -53,7 +53,7 @@ class Measure:
                 link = str(self.link) if bench.store else ""
                 conditions = conditions.model_copy(update={**_identify(bench.images), "link": link})
                 report(ConditionsKnown(conditions))
-            rounds = Rounds(bench.backends, bench.images, report, self.seed, self.trials, bench.require_store)
+            rounds = Rounds(bench.backends, bench.images, report, self.seed, self.trials, bench.require_sound)
             rounds.measure(stages)
             report(ConditionsKnown(conditions.model_copy(update={"load_after": host.load()})))
 

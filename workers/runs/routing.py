@@ -2,8 +2,6 @@
 
 import hashlib
 
-from django.db.models import Count
-
 from measurements.models import Backend, Run, Worker
 from workers.runs.backends import is_remote
 
@@ -21,13 +19,6 @@ def hosts_for(run: Run, workers: list[Worker]) -> list[str]:
     # A backend that a worker has not looked at yet counts as one that it can run.
     misses = {worker.host: sum(bool(worker.problems.get(name)) for name in wanted) for worker in workers}
     return [host for host, count in misses.items() if count == min(misses.values())]
-
-
-def least_busy_host(run: Run) -> str | None:
-    """None while no worker is alive. The run then waits in the database for one that starts."""
-    active = Run.objects.filter(status__in=Run.ACTIVE).order_by().values_list("host")
-    load = dict(active.annotate(Count("id")))
-    return min(hosts_for(run, list(Worker.objects.alive())), key=lambda host: load.get(host, 0), default=None)
 
 
 def runs_waiting_for(host: str) -> list[Run]:
