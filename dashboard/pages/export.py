@@ -21,6 +21,9 @@ def download(request: HttpRequest, name: str, write: Writer) -> HttpResponseBase
         scope = Scope.parse(dict(request.GET.lists()))
     except InputError as error:
         return HttpResponseBadRequest(f"{error}\n", content_type="text/plain; charset=utf-8")
+    # A note inside the file would break the programs that read it.
+    if write is samples_csv and (pruned := scope.pruned_runs()):
+        name += f"-without-{pruned}-pruned-runs"
     return StreamingHttpResponse(
         _for_spreadsheets(write(scope)) if request.method == "GET" else (),
         content_type="text/csv; charset=utf-8",

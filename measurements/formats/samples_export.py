@@ -28,7 +28,7 @@ MAX_FRAMES = 1000
 
 def samples_csv(scope: Scope) -> Generator[bytes, None, None]:
     yield f"{cells(SAMPLE_COLUMNS)}\n".encode()
-    for batch in scope.batches():
+    for batch in scope.with_samples().batches():
         frames = _Frames(batch)
         pieces: list[bytes] = []
         full = 7 * ROWS_PER_CHUNK

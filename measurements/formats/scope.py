@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db.models import Case, QuerySet, When
@@ -50,6 +50,16 @@ class Scope:
         chosen = {name: [_checked(name, text) for text in filters.get(name, ()) if text] for name in FILTERS}
         lookups = {f"{lookup}__in": chosen[name] for name, lookup in _LOOKUPS.items() if chosen[name]}
         return cls(Series.objects.filter(**lookups), chosen["metric"] or METRICS)
+
+    def with_samples(self) -> "Scope":
+        """Without pruned runs, of which an interrupted prune may have left a part."""
+        return replace(self, series=self.series.filter(participant__run__pruned_at=None))
+
+    def pruned_runs(self) -> int:
+        """How many runs the samples CSV lacks."""
+        return (
+            Run.objects.filter(pk__in=self.series.values("participant__run")).exclude(pruned_at=None).count()
+        )
 
     def batches(self) -> Iterator[Batch]:
         """Oldest run first."""

@@ -25,6 +25,8 @@ class Command(TyperCommand):
         ] = False,
     ) -> None:
         scope = Scope.parse({"run": run or []})
+        if not summary and (pruned := scope.pruned_runs()):
+            print(f"Left out: {pruned:,} pruned run(s). --summary still has their figures.", file=sys.stderr)
         # Bytes, so that neither the locale nor the platform's line ending changes the file.
         output = sys.stdout.buffer
         output.write(BYTE_ORDER_MARK if bom else b"")
