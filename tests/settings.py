@@ -10,7 +10,7 @@ from tests.support.servers import Postgres
 os.environ["ENVTAX_HOME"] = _home = tempfile.mkdtemp(prefix="envtax-test-")
 atexit.register(shutil.rmtree, _home, ignore_errors=True)
 # Tests reach only servers that they started, whatever the developer's shell points at.
-for _name in ("DOCKER_HOST", "CELERY_BROKER_URL", "E2B_API_KEY", "E2B_API_URL"):
+for _name in ("DOCKER_HOST", "CELERY_BROKER_URL", "ENVTAX_URL", "SECRET_KEY", "E2B_API_KEY", "E2B_API_URL"):
     os.environ.pop(_name, None)
 os.environ["DOCKER_HOST"] = f"unix://{_home}/no-engine.sock"
 os.environ["DATABASE_URL"] = ""
