@@ -1,9 +1,13 @@
 from django.contrib import admin
 from django.urls import include, path
 
-PAGES = ("compare", "tax", "backends", "runs", "method", "export", "imports", "claims", "sign_in")
+PAGES = (
+    *("compare", "tax", "backends", "runs", "method", "export", "imports", "claims"),
+    *("submit", "sign_in", "health"),
+)
 
 urlpatterns = [
     *(path("", include(f"dashboard.pages.{page}")) for page in PAGES),
+    path("api/v1/", include("dashboard.api.routes")),
     path("admin/", admin.site.urls),
 ]

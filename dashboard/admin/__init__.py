@@ -1,5 +1,5 @@
 """The Django admin. Importing a module registers its models."""
 
-from dashboard.admin import backends, claims, profiles, runs, schedules
+from dashboard.admin import backends, claims, profiles, runs, schedules, submissions, tokens, workers
 
-__all__ = ["backends", "claims", "profiles", "runs", "schedules"]
+__all__ = ["backends", "claims", "profiles", "runs", "schedules", "submissions", "tokens", "workers"]

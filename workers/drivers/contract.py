@@ -167,6 +167,8 @@ class Driver(ABC, Generic[OptionsT]):
     mechanism: ClassVar[Mechanism | None] = None
     remote: ClassVar[bool] = False
     """Its sandboxes run on another machine, and its options name no local command, socket or file."""
+    guards_addresses: ClassVar[bool] = False
+    """It connects only where `site.reachable_networks` allows. Visitors may submit no other driver."""
 
     def __init__(self, options: OptionsT, site: Site) -> None:
         """Must be cheap and touch nothing: the web process makes drivers to ask about their abilities."""

@@ -1,4 +1,5 @@
 import json
+import shlex
 import sys
 from contextlib import ExitStack
 from functools import partial
@@ -12,6 +13,7 @@ from typer import Argument, Exit, Option
 from dashboard.reports.run import backends_without_result, run_report
 from dashboard.terminal.interruption import stop_on_signal, when_free
 from dashboard.terminal.progress import progress_display
+from dashboard.uploading import Destination, UploadFailed
 from measurements.errors import InputError
 from measurements.models import Run
 from workers.lab.images.library import Library
@@ -37,6 +39,9 @@ class Command(TyperCommand):
         link: Annotated[str, Option(help="The store's limit, or `unlimited`.")] = str(DEFAULT_LINK),
         seed: Annotated[int | None, Option(help="Fixes the order of turns and the images sampled.")] = None,
         queue: Annotated[bool, Option("--queue", help="Hand the run to a Celery worker.")] = False,
+        upload: Annotated[
+            str | None, Option(metavar="URL", help="Then send the run there, with the token in ENVTAX_TOKEN.")
+        ] = None,
         as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     ) -> None:
         request = RunRequest(
@@ -49,6 +54,13 @@ class Command(TyperCommand):
             seed=seed,
         )
         _refuse_bad_request(request, measured_here=not queue)
+        if queue and upload is not None:
+            raise InputError(
+                "--upload sends a run measured here and now; send a queued one with envtax upload"
+            )
+        destination = None if upload is None else Destination(upload)
+        if destination:
+            destination.require_welcome()
         if queue:
             run = create_run(request)
             enqueue(run)
@@ -63,6 +75,8 @@ class Command(TyperCommand):
             self.stdout.write(run_report(run))
         if failed:
             print(f"No successful trial: {', '.join(failed)}.", file=sys.stderr)
+        if destination:
+            _upload(run, destination)
         if failed or run.status not in (Run.Status.QUEUED, Run.Status.FINISHED):
             raise Exit(1)
 
@@ -90,3 +104,15 @@ def _measure_here(request: RunRequest) -> Run:
         finally:
             cancel(run)  # in case it never left the queue
     return run
+
+
+def _upload(run: Run, destination: Destination) -> None:
+    kept = (
+        f"The run is stored here; send it with: {shlex.join(['envtax', 'upload', str(run), destination.url])}"
+    )
+    if run.status != Run.Status.FINISHED:
+        return print(f"Not uploaded, since it did not finish. {kept}", file=sys.stderr)
+    try:
+        return print(destination.send(run), file=sys.stderr)
+    except (UploadFailed, InputError) as failure:
+        raise UploadFailed(f"{failure}. {kept}") from None

@@ -1,0 +1,34 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from measurements.models import Token
+
+
+@admin.register(Token)
+class TokenAdmin(admin.ModelAdmin[Token]):
+    list_display = ["holder", "id", "created_at", "used_at", "revoked_at"]
+    fields = ["holder"]
+    actions = ["revoke"]
+
+    def save_model(self, request: HttpRequest, obj: Token, form: Any, change: bool) -> None:
+        if change:
+            obj.save(update_fields=["holder"])
+        else:
+            vars(request)["new_token"] = obj.issue()
+
+    def response_add(self, request: HttpRequest, obj: Token, post_url_continue: Any = None) -> HttpResponse:
+        """In this reply alone: a message would leave the secret in a cookie or a session."""
+        context = {
+            **self.admin_site.each_context(request),
+            "title": f"Token for {obj}",
+            "secret": vars(request)["new_token"],
+        }
+        return render(request, "admin/measurements/token/issued.html", context)
+
+    @admin.action(description="Revoke selected tokens", permissions=["change"])
+    def revoke(self, request: HttpRequest, tokens: QuerySet[Token]) -> None:
+        self.message_user(request, f"Revoked {Token.objects.filter(pk__in=tokens).revoke()}.")

@@ -1,0 +1,157 @@
+"""What anybody may read."""
+
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import Annotated, Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from ninja import Field, Query, Router, Schema
+from ninja.errors import HttpError
+from ninja.responses import codes_4xx
+from pydantic import AfterValidator, ConfigDict
+
+from dashboard.api.schemas import BackendReply, Page, Refusal, RunReply, SeriesReply, TaxesReply, TaxReply
+from dashboard.reports.tax import TaxReport
+from dashboard.reports.text import marks
+from measurements.claims.ledger import Ledger, LedgerClaim, entry_of, ledger, with_parts
+from measurements.claims.models import Claim
+from measurements.formats.checks import MAX_INTEGER, check_text
+from measurements.models import Backend, Run, Series
+from measurements.models.results import SAMPLE_FIELDS
+from measurements.samples import Origin, Sample
+from measurements.selection import Selection, cases_of, choose_case, participants_of
+from measurements.tax import DEFAULT_PROFILE, Profile
+
+# A summary is tens of kilobytes, and a sample a few hundred bytes.
+MOST_ITEMS = 100
+MOST_SAMPLES = 5000
+
+Text = Annotated[str, AfterValidator(check_text)]
+
+router = Router(tags=["Read"])
+
+
+def replies(success: Any, status: int = HTTPStatus.OK) -> dict[Any, Any]:
+    return {int(status): success, codes_4xx: Refusal}
+
+
+class Paging(Schema):
+    limit: int = Field(25, ge=1, le=MOST_ITEMS)
+    offset: int = Field(0, ge=0, le=MAX_INTEGER)
+
+    def page(self, rows: QuerySet[Any, Any], reply: Callable[[Any], object]) -> dict[str, object]:
+        return {
+            "count": rows.count(),
+            "items": list(map(reply, rows[self.offset : self.offset + self.limit])),
+        }
+
+
+class RunQuery(Paging):
+    backend: Text | None = None
+    status: Run.Status | None = None
+    origin: Origin | None = None
+
+
+class SeriesQuery(Paging):
+    backend: Text | None = None
+    scenario: Text | None = None
+
+
+class SampleQuery(Paging):
+    limit: int = Field(1000, ge=1, le=MOST_SAMPLES)
+    metric: Text | None = None
+
+
+class TaxQuery(Schema):
+    model_config = ConfigDict(protected_namespaces=())
+
+    scenario: Text | None = Field(None, description="`warm`, unless the other parameters rule it out.")
+    cache: Text | None = None
+    concurrency: int | None = None
+    variant: Text | None = None
+    turns: int = DEFAULT_PROFILE.turns
+    model_seconds: float = DEFAULT_PROFILE.model_seconds
+    spread: float = DEFAULT_PROFILE.spread
+    train_seconds: float = DEFAULT_PROFILE.train_seconds
+    rollouts: int = DEFAULT_PROFILE.rollouts
+    cold_share: float | None = Field(None, description="0, or 1 under a cold cache.")
+
+
+def _given(**lookups: object) -> dict[str, object]:
+    return {name: value for name, value in lookups.items() if value is not None}
+
+
+@router.get("/backends", response=replies(Page[BackendReply]))
+def list_backends(request: HttpRequest, query: Query[Paging]) -> object:
+    """The backends that can be measured here."""
+    return query.page(Backend.objects.all(), BackendReply.of)
+
+
+@router.get("/runs", response=replies(Page[RunReply]))
+def list_runs(request: HttpRequest, query: Query[RunQuery]) -> object:
+    """Runs with their conditions and backends, newest first."""
+    wanted = _given(participants__name=query.backend, status=query.status, origin=query.origin)
+    runs = Run.objects.filter(**wanted).order_by("-created_at", "id").prefetch_related("participants")
+    return query.page(runs, RunReply.of)
+
+
+@router.get("/runs/{run_id}", response=replies(RunReply))
+def get_run(request: HttpRequest, run_id: UUID) -> RunReply:
+    """One run. Ask again to follow its progress."""
+    return RunReply.of(get_object_or_404(Run, pk=run_id))
+
+
+@router.get("/runs/{run_id}/summaries", response=replies(Page[SeriesReply]))
+def list_summaries(request: HttpRequest, run_id: UUID, query: Query[SeriesQuery]) -> object:
+    """The summary of each backend in each case. Times are in milliseconds, and null is "not measured"."""
+    wanted = _given(participant__name=query.backend, scenario=query.scenario)
+    series = Series.objects.filter(participant__run=get_object_or_404(Run, pk=run_id), **wanted)
+    return query.page(
+        series.select_related("participant"),
+        lambda each: SeriesReply.taken_from(each, backend=each.participant.name),
+    )
+
+
+@router.get("/runs/{run_id}/series/{series_id}/samples", response=replies(Page[Sample]))
+def list_samples(request: HttpRequest, run_id: UUID, series_id: int, query: Query[SampleQuery]) -> object:
+    """The samples behind one summary, by trial. 410 if the run was pruned."""
+    run = get_object_or_404(Run, pk=run_id)
+    series = get_object_or_404(Series.objects.only("pk"), participant__run=run, pk=series_id)
+    if run.pruned_at:
+        raise HttpError(HTTPStatus.GONE, f"run {run} was pruned, and has only its summaries")
+    samples = series.samples.filter(**_given(metric=query.metric)).order_by("trial", "id")
+    return query.page(samples.values(*SAMPLE_FIELDS), dict)
+
+
+@router.get("/runs/{run_id}/tax", response=replies(TaxesReply))
+def get_tax(request: HttpRequest, run_id: UUID, query: Query[TaxQuery]) -> TaxesReply:
+    """Each backend's environment tax under a profile, as `envtax tax` gives it. Shares are fractions."""
+    run = get_object_or_404(Run, pk=run_id)
+    profile = DEFAULT_PROFILE.changed(**{name: getattr(query, name) for name in Profile.model_fields})
+    cache = query.cache or ("cold" if query.cold_share == 1 else None)
+    participants = participants_of(run)
+    case = choose_case(
+        cases_of(participants), Selection(query.scenario, cache, query.concurrency, query.variant)
+    )
+    if case.cache == "cold" and query.cold_share is None:
+        profile = profile.changed(cold_share=1)
+    backends = [
+        TaxReply.taken_from(row, backend=row.participant.name, marks=marks(row.participant))
+        for row in TaxReport(run, participants, case, profile).rows
+    ]
+    return TaxesReply(run=run.pk, status=run.status, case=case, backends=backends)
+
+
+@router.get("/claims", response=replies(Ledger))
+def list_claims(request: HttpRequest) -> Ledger:
+    """Every published claim, with its verdict, figures, sources and evidence."""
+    return ledger()
+
+
+@router.get("/claims/{slug:slug}", response=replies(LedgerClaim))
+def get_claim(request: HttpRequest, slug: str) -> LedgerClaim:
+    """One published claim."""
+    return entry_of(get_object_or_404(with_parts(Claim.objects.published()), slug=slug))

@@ -1,0 +1,110 @@
+"""What the holder of a token may do. A browser's session counts for nothing here."""
+
+from http import HTTPStatus
+from textwrap import shorten
+from typing import Any
+
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils import timezone
+from ninja import Router, Status
+from ninja.errors import HttpError
+from ninja.security import HttpBearer
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from dashboard.api.reading import replies
+from dashboard.api.schemas import RunReply, SubmissionReply, TokenReply, UploadReply
+from dashboard.rate_limits import QUEUED_RUNS, SUBMISSIONS, UPLOADS
+from dashboard.uploading import MAX_RUN_BYTES, QUOTED_CHARACTERS, TOO_LARGE
+from measurements.credentials import digest_of
+from measurements.errors import InputError
+from measurements.formats.document import RunDocument
+from measurements.formats.storage import store_run
+from measurements.models import Token
+from measurements.samples import SCENARIOS, Origin
+from workers.runs.proposals import Line, Proposal, ShippedSuite
+from workers.runs.requests import RunRequest, create_run
+from workers.runs.submissions import submit
+from workers.tasks import enqueue
+
+# A host measures one run at a time, so one token must not hold it for days.
+MOST_TRIALS = 200
+MOST_BACKENDS = 12
+
+
+class TokenAuth(HttpBearer):
+    def authenticate(self, request: HttpRequest, token: str) -> Token | None:
+        found = Token.objects.live().filter(digest=digest_of(token))
+        if holder := found.first():
+            found.update(used_at=timezone.now())
+        return holder
+
+
+router = Router(auth=TokenAuth(), tags=["With a token"])
+
+
+def _token(request: HttpRequest) -> Token:
+    token: Token = vars(request)["auth"]
+    return token
+
+
+def _client(request: HttpRequest) -> str:
+    return f"token {_token(request).pk}"
+
+
+class RunOrder(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    backends: list[Line] = Field(min_length=1, max_length=MOST_BACKENDS, examples=[["process"]])
+    suite: ShippedSuite = Field("quick", description="The name of a shipped suite, never a path.")
+    scenarios: list[Line] = Field([], max_length=len(SCENARIOS), description="If empty, the suite's own.")
+    trials: int | None = Field(None, ge=1, le=MOST_TRIALS, description="If null, the suite's own.")
+
+
+@router.get("/token", response=replies(TokenReply))
+def get_token(request: HttpRequest) -> Token:
+    """Whose token this is. Use it to try one."""
+    return _token(request)
+
+
+@router.post("/submissions", response=replies(SubmissionReply, HTTPStatus.CREATED))
+def submit_backend(request: HttpRequest, proposal: Proposal) -> Status[Any]:
+    """Submit a backend, as a visitor does with the form. It waits for approval."""
+    SUBMISSIONS.spend(_client(request))
+    link = request.build_absolute_uri(reverse("submission", args=[submit(proposal)]))
+    return Status(201, SubmissionReply(link=link))
+
+
+@router.post("/queue", response=replies(RunReply, HTTPStatus.ACCEPTED))
+def queue_run(request: HttpRequest, order: RunOrder) -> Status[Any]:
+    """Queue a run of backends that are here already."""
+    QUEUED_RUNS.spend(_client(request))
+    run = create_run(RunRequest(**order.model_dump()))
+    enqueue(run)
+    return Status(202, RunReply.of(run))
+
+
+_RUN_DOCUMENT = {"application/json": {"schema": {"$ref": "#/components/schemas/RunDocument"}}}
+
+
+@router.post(
+    "/uploads",
+    response={200: UploadReply, **replies(UploadReply, HTTPStatus.CREATED)},
+    openapi_extra={"requestBody": {"required": True, "content": _RUN_DOCUMENT}},
+    description=f"Store a run from elsewhere, once, credited to the token's holder: {TOO_LARGE}.",
+)
+def upload_run(request: HttpRequest) -> Status[Any]:
+    # Read here and not by the framework, whose limit on a body is for forms.
+    length = request.headers.get("Content-Length", "")
+    if not length.isdecimal():
+        raise HttpError(HTTPStatus.LENGTH_REQUIRED, "send the run with a Content-Length")
+    if int(length) > MAX_RUN_BYTES:
+        raise HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, TOO_LARGE)
+    UPLOADS.spend(_client(request))
+    try:
+        document = RunDocument.model_validate_json(request.read())
+    except ValidationError as error:
+        raise InputError(shorten(str(InputError.from_validation("run", error)), QUOTED_CHARACTERS)) from None
+    document.credit = _token(request).holder
+    stored = store_run(document, Origin.UPLOADED)
+    return Status(201 if stored.is_new else 200, UploadReply(run=stored.run.pk, is_new=stored.is_new))

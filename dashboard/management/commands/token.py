@@ -1,0 +1,46 @@
+import sys
+from datetime import datetime
+from typing import Annotated
+
+from django.core.exceptions import ValidationError
+from django_typer.management import TyperCommand, command
+from typer import Argument
+
+from dashboard.reports.text import as_text, table
+from measurements.errors import InputError
+from measurements.models import Token
+
+
+class Command(TyperCommand):
+    help = "Make, list and revoke the tokens that let others write through the API."
+
+    @command()
+    def add(self, holder: Annotated[str, Argument(help="Uploaded runs are credited to this name.")]) -> None:
+        """Print a new token. It cannot be shown again."""
+        token = Token(holder=holder.strip())
+        try:
+            token.full_clean(exclude=["digest"])
+        except ValidationError as error:
+            raise InputError(f"holder: {' '.join(error.messages)}") from None
+        self.stdout.write(token.issue())
+        print(f"This is token {token.pk}. Copy it now: it cannot be shown again.", file=sys.stderr)
+
+    @command(name="list")
+    def list_tokens(self) -> None:
+        """Show each token's number, holder and dates."""
+        rows = [
+            (str(each.pk), each.holder, *map(_day, (each.created_at, each.used_at, each.revoked_at)))
+            for each in Token.objects.all()
+        ]
+        self.stdout.write(as_text(table(["token", "holder", "made", "last used", "revoked"], rows)))
+
+    @command()
+    def revoke(self, number: Annotated[int, Argument(help="See `envtax token list`.")]) -> None:
+        """End a token at once. What it uploaded stays."""
+        if not Token.objects.filter(pk=number).revoke():
+            raise InputError(f"no live token has the number {number}; see envtax token list")
+        self.stdout.write(f"Revoked token {number}.")
+
+
+def _day(moment: datetime | None) -> str:
+    return f"{moment:%Y-%m-%d}" if moment else "-"

@@ -1,0 +1,141 @@
+"""Submitting a backend, and the private pages where its submitter follows, corrects or withdraws it."""
+
+from collections.abc import Callable
+from functools import wraps
+from http import HTTPStatus
+
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST
+
+from dashboard.drivers import describe_driver, installed_drivers
+from dashboard.pages.submit_form import SubmissionForm
+from dashboard.rate_limits import SUBMISSIONS, TooOften, client_address
+from measurements.errors import InputError
+from measurements.models import Submission, Worker
+from workers.runs import submissions
+from workers.runs.proposals import may_submit
+
+DEFAULT_DRIVER = "e2b"
+
+
+def _is_staff(request: HttpRequest) -> bool:
+    return request.user.has_perm("measurements.add_backend")
+
+
+def _spend(request: HttpRequest) -> None:
+    if not _is_staff(request):
+        SUBMISSIONS.spend(client_address(request))
+
+
+def _private(view: Callable[[HttpRequest, Submission, str], HttpResponse]) -> Callable[..., HttpResponse]:
+    """The address is the only credential, so no cache, search engine or Referer may keep it."""
+
+    @never_cache
+    @wraps(view)
+    def guarded(request: HttpRequest, secret: str) -> HttpResponse:
+        submission = submissions.find_submission(secret)
+        if submission is None:
+            raise Http404
+        response = view(request, submission, secret)
+        # With "no-referrer" a browser would send no Origin either, and forms would fail the CSRF check.
+        response["Referrer-Policy"] = "strict-origin"
+        response["X-Robots-Tag"] = "noindex"
+        return response
+
+    return guarded
+
+
+@sensitive_post_parameters()
+def submit(request: HttpRequest) -> HttpResponse:
+    return _form_page(request, None, lambda form: submissions.submit(form.proposal, _is_staff(request)))
+
+
+@sensitive_post_parameters()
+@_private
+def correct(request: HttpRequest, submission: Submission, secret: str) -> HttpResponse:
+    def save(form: SubmissionForm) -> str:
+        forget = form.cleaned_data.get("forget_secrets", False)
+        submissions.correct(submission, form.proposal, _is_staff(request), forget)
+        messages.success(request, "Saved.")
+        return secret
+
+    if submission.status == Submission.Status.WITHDRAWN:
+        return redirect("submission", secret)
+    return _form_page(request, submission, save)
+
+
+def _form_page(
+    request: HttpRequest, submission: Submission | None, save: Callable[[SubmissionForm], str]
+) -> HttpResponse:
+    drivers = [name for name, each in installed_drivers().items() if may_submit(each, _is_staff(request))]
+    usual = submission.driver if submission and submission.driver in drivers else DEFAULT_DRIVER
+    driver = request.GET.get("driver", usual)
+    if driver not in drivers:
+        raise Http404
+    form = SubmissionForm(request.POST if request.method == "POST" else None, driver, submission)
+    status, headers = HTTPStatus.OK, {}
+    if form.is_valid():
+        try:
+            _spend(request)
+            return redirect("submission", save(form))
+        except InputError as error:
+            form.add_error(None, str(error))
+        except TooOften as refusal:
+            form.add_error(None, str(refusal))
+            status, headers = HTTPStatus.TOO_MANY_REQUESTS, refusal.headers
+    context = {"form": form, "submission": submission, "drivers": drivers, "about": describe_driver(driver)}
+    return HttpResponse(render(request, "submit/form.html", context).content, status=status, headers=headers)
+
+
+@_private
+def status_page(request: HttpRequest, submission: Submission, secret: str) -> HttpResponse:
+    run = submission.run
+    is_busy = bool(submission.backend) and (
+        submission.status == Submission.Status.APPROVED or bool(run and run.is_active)
+    )
+    context = {
+        "submission": submission,
+        "secret": secret,
+        "options": submission.options.items(),
+        "link": request.build_absolute_uri(request.path),
+        "run": run,
+        "participant": run.participants.first() if run else None,
+        "is_busy": is_busy,
+        "no_worker": is_busy and not Worker.objects.alive().exists(),
+    }
+    return render(request, "submit/status.html", context)
+
+
+@require_POST
+@_private
+def try_again(request: HttpRequest, submission: Submission, secret: str) -> HttpResponse:
+    try:
+        _spend(request)
+        submissions.try_again(submission)
+    except (InputError, TooOften) as refusal:
+        messages.error(request, str(refusal))
+    return redirect("submission", secret)
+
+
+@require_POST
+@_private
+def withdraw(request: HttpRequest, submission: Submission, secret: str) -> HttpResponse:
+    try:
+        submissions.withdraw(submission)
+    except InputError as refusal:
+        messages.error(request, str(refusal))
+    return redirect("submission", secret)
+
+
+urlpatterns = [
+    path("submit/", submit, name="submit"),
+    path("submit/<slug:secret>/", status_page, name="submission"),
+    path("submit/<slug:secret>/correct/", correct, name="correct-submission"),
+    path("submit/<slug:secret>/try-again/", try_again, name="retry-submission"),
+    path("submit/<slug:secret>/withdraw/", withdraw, name="withdraw-submission"),
+]

@@ -1,0 +1,100 @@
+"""Sends a stored run to another installation."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import httpx
+from django.conf import settings
+from django.contrib.auth.models import AnonymousUser
+
+from dashboard import environment
+from dashboard.options import WITHHELD, visible_options
+from dashboard.reports.text import printable
+from measurements.errors import InputError
+from measurements.formats.files import MEGABYTE
+from measurements.formats.storage import document_of
+from measurements.models import Run
+
+# A run is checked and stored within one request, which must end before a web server gives up on it.
+MAX_RUN_BYTES = 50 * MEGABYTE
+TOO_LARGE = f"a run may take up to {MAX_RUN_BYTES // MEGABYTE} MB as JSON; export and import a larger one"
+TIMEOUT = httpx.Timeout(300, connect=15)
+QUOTED_CHARACTERS = 400
+
+# Where a backend's or the harness's own words may quote a path.
+_MESSAGES = frozenset({"error", "problem", "remedy", "unsupported", "output"})
+_PATH = re.compile(r"(?<![\w.])/[\w.+-]+(?:/[\w.+-]+)*")
+
+
+class UploadFailed(OSError):
+    """The other installation could not be reached, or refused."""
+
+
+class Destination:
+    def __init__(self, url: str) -> None:
+        self.url = url.rstrip("/").removesuffix("/api/v1")
+        try:
+            parts = httpx.URL(self.url)
+        except (httpx.InvalidURL, ValueError):
+            parts = httpx.URL()
+        if parts.scheme not in ("http", "https") or not parts.host or re.search("[@?#]", url):
+            raise InputError("the address to upload to must look like https://envtax.example.org")
+        self._token = environment.text("ENVTAX_TOKEN").strip()
+        if not re.fullmatch("[!-~]+", self._token):
+            raise InputError("set ENVTAX_TOKEN to a token from the staff of the installation to upload to")
+
+    def require_welcome(self) -> None:
+        """Try the address and the token, so that nobody measures for an hour to learn of a typing error."""
+        self._ask("GET", "token", "holder")
+
+    def send(self, run: Run) -> str:
+        """Returns a sentence with the run's address there."""
+        body = json.dumps(public_document(run), separators=(",", ":")).encode()
+        if len(body) > MAX_RUN_BYTES:
+            raise UploadFailed(TOO_LARGE)
+        is_new = self._ask("POST", "uploads", "is_new", body)
+        return f"{'Uploaded' if is_new else 'Already uploaded'}: {self.url}/runs/{run.pk}/"
+
+    def _ask(self, method: str, route: str, answer: str, body: bytes | None = None) -> object:
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        try:
+            reply = httpx.request(
+                method, f"{self.url}/api/v1/{route}", content=body, headers=headers, timeout=TIMEOUT
+            )
+        except (httpx.HTTPError, UnicodeError) as error:
+            raise UploadFailed(f"{self.url} could not be reached: {error}") from None
+        try:
+            said = reply.json()[answer if reply.is_success else "detail"]
+        except (ValueError, LookupError, TypeError):
+            moved = f", and points to {reply.headers['Location']}" if reply.has_redirect_location else ""
+            fault = f"{self.url} answered with status {reply.status_code}, not as envtax does{moved}"
+            raise UploadFailed(printable(fault)) from None
+        if not reply.is_success:
+            raise UploadFailed(f"{self.url} refused: {printable(str(said))[:QUOTED_CHARACTERS]}")
+        return said
+
+
+def public_document(run: Run) -> dict[str, Any]:
+    """With only the options that a visitor here may see, and with this machine's paths blanked."""
+    document = document_of(run)
+    paths = {str(settings.ENVTAX_HOME), str(Path.home())} - {"/"}
+    for participant in document.participants:
+        options = participant.options
+        shown = visible_options(participant.driver, options, AnonymousUser())
+        paths.update(*(_PATH.findall(str(options[name])) for name in shown if shown[name] == WITHHELD))
+        participant.options = {
+            name: text if isinstance(options[name], str) else options[name]
+            for name, text in shown.items()
+            if text != WITHHELD
+        }
+    local = re.compile(f"(?:{'|'.join(map(re.escape, paths))})[^\\s'\":]*")
+
+    def blank_paths(part: dict[str, Any]) -> dict[str, Any]:
+        return {
+            key: local.sub("(path)", value) if key in _MESSAGES and isinstance(value, str) else value
+            for key, value in part.items()
+        }
+
+    return dict(json.loads(document.model_dump_json(exclude_defaults=True), object_hook=blank_paths))

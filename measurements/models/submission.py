@@ -1,0 +1,74 @@
+from django.db import models
+
+from measurements.models.backend import NAME_LENGTH, Backend
+from measurements.models.run import Run
+
+# With the sandbox's size, it must fit in `Backend.hardware`.
+HARDWARE_LENGTH = 140
+CONTACT_LENGTH = 200
+
+
+class Submission(models.Model):
+    """A backend that somebody proposed. Nothing can contact it until approval makes a `Backend` of it."""
+
+    class Status(models.TextChoices):
+        PENDING = "pending", "waiting for approval"
+        APPROVED = "approved", "approved, to be checked"
+        FAILED = "failed", "failed its check"
+        PASSED = "passed", "passed its check"
+        DECLINED = "declined", "declined"
+        WITHDRAWN = "withdrawn", "withdrawn"
+
+    link_digest = models.CharField(max_length=64, unique=True, editable=False)
+    status = models.CharField(max_length=10, choices=Status, default=Status.PENDING, db_index=True)
+    revision = models.PositiveIntegerField(
+        default=0, help_text="Moves with each change, so that a decision or a check fits what it saw."
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    name = models.CharField(max_length=NAME_LENGTH)
+    system = models.CharField(max_length=100, blank=True)
+    driver = models.CharField(max_length=100)
+    options = models.JSONField(default=dict, help_text="Without secrets.")
+    encrypted_secrets = models.TextField(blank=True, editable=False, help_text="Until the backend has them.")
+    cpus = models.FloatField("CPUs of a sandbox")
+    memory_mb = models.PositiveIntegerField("memory of a sandbox (MiB)")
+    hardware = models.CharField(max_length=HARDWARE_LENGTH, blank=True)
+    suite = models.CharField(max_length=100)
+    contact = models.CharField(max_length=CONTACT_LENGTH, blank=True, help_text="Never public.")
+
+    reason = models.TextField(blank=True, help_text="Of the last decision. The submitter reads it.")
+    approved_name = models.CharField(
+        max_length=NAME_LENGTH, blank=True, help_text="Earlier results under this name are its own."
+    )
+    backend = models.OneToOneField(Backend, models.SET_NULL, null=True, blank=True, related_name="+")
+
+    claimed_by = models.CharField(max_length=255, blank=True, help_text="The host that is checking it.")
+    claimed_at = models.DateTimeField(null=True, blank=True)
+    findings = models.JSONField(default=list, blank=True)
+    problem = models.TextField(blank=True)
+    remedy = models.TextField(blank=True)
+    run = models.ForeignKey(Run, models.SET_NULL, null=True, blank=True, related_name="+")
+    runs_queued = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        ordering = ["-created_at"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def declared_hardware(self) -> str:
+        size = f"sandboxes of {self.cpus:g} CPU and {self.memory_mb} MiB"
+        return f"{self.hardware}; {size}" if self.hardware else size
+
+    @property
+    def has_secret(self) -> bool:
+        return bool((self.backend or self).encrypted_secrets)
+
+    @property
+    def can_try_again(self) -> bool:
+        """It is approved, and has neither results nor work in hand."""
+        if self.backend is None or self.status == self.Status.APPROVED:
+            return False
+        return self.run is None or not (self.run.is_active or self.run.status == Run.Status.FINISHED)

@@ -1,0 +1,79 @@
+"""What a submitter says of a backend, and the rules that it must keep. Checking it contacts nothing."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, SecretStr
+
+from measurements.encryption import decrypt
+from measurements.errors import InputError
+from measurements.formats.checks import check_facts, check_name, one_of
+from measurements.models import Backend, Participant, Submission
+from measurements.models.backend import NAME_LENGTH
+from measurements.models.submission import CONTACT_LENGTH, HARDWARE_LENGTH
+from workers.drivers.contract import AnyDriver, Family
+from workers.drivers.registry import driver_class, parse_options, split_secrets
+from workers.probes.suites import shipped_suites
+
+# Far past any one sandbox.
+MOST_CPUS = 1024
+MOST_MEMORY_MB = 2**24
+
+
+def _printable(text: str) -> str:
+    # An invisible character would let one name pass for another.
+    if not text.isprintable():
+        raise InputError("must be one line of printable characters")
+    return text
+
+
+Line = Annotated[str, AfterValidator(_printable)]
+ShippedSuite = Annotated[str, AfterValidator(lambda name: one_of("suite", name, shipped_suites()))]
+
+
+class Proposal(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
+
+    name: Annotated[Line, AfterValidator(check_name)] = Field(max_length=NAME_LENGTH)
+    system: Line = Field("", max_length=100, description="The system behind it, such as AgentENV.")
+    driver: Line = Field(max_length=100, examples=["e2b"])
+    options: dict[str, JsonValue] = Field(repr=False, description="The driver's options, with any key.")
+    cpus: float = Field(gt=0, le=MOST_CPUS, description="Of one sandbox.")
+    memory_mb: int = Field(ge=1, le=MOST_MEMORY_MB, description="Of one sandbox.")
+    hardware: Line = Field("", max_length=HARDWARE_LENGTH, description="What the server runs on.")
+    suite: ShippedSuite = Field("quick", description="A shipped suite, run once the check has passed.")
+    contact: Line = Field(min_length=1, max_length=CONTACT_LENGTH, description="Only staff see it.")
+
+
+def may_submit(driver: type[AnyDriver], by_staff: bool) -> bool:
+    return driver.family is Family.REAL and (by_staff or (driver.remote and driver.guards_addresses))
+
+
+def require_free_name(name: str, submission: Submission) -> None:
+    backends = Backend.objects.filter(name__iexact=name).exclude(pk=submission.backend_id or 0)
+    results = Participant.objects.filter(name__iexact=name)
+    if backends.exists() or (name != submission.approved_name and results.exists()):
+        raise InputError(f"the name {name!r} belongs to another backend, or to earlier results")
+
+
+def checked_options(
+    proposal: Proposal, stored: Backend | Submission, by_staff: bool, forget_secrets: bool
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """Those to show, and to encrypt. A stored secret stays only with the options that it came with."""
+    if not may_submit(driver_class(proposal.driver), by_staff):
+        raise InputError(f"the driver {proposal.driver} cannot be submitted; upload a run of it instead")
+    entered = any(proposal.options.get(name) for name in secret_names(driver_class(proposal.driver)))
+    keeps = proposal.driver == stored.driver and not entered and not forget_secrets
+    kept = decrypt(stored.encrypted_secrets) if keeps else {}
+    options = parse_options(proposal.driver, {**proposal.options, **kept})
+    given, secrets = split_secrets(options)
+    # Spelling out a default changes nothing, and so must not look like a change.
+    changed = options.model_dump(exclude_defaults=True)
+    shown = check_facts({name: value for name, value in given.items() if name in changed})
+    if kept and shown != stored.options:
+        raise InputError("the options changed, so enter the key again, or remove it")
+    return shown, secrets
+
+
+def secret_names(driver: type[AnyDriver]) -> list[str]:
+    fields = driver.options_type.model_fields
+    return [name for name, field in fields.items() if field.annotation in (SecretStr, SecretStr | None)]
