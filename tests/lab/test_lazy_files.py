@@ -49,6 +49,26 @@ def test_a_chunk_is_fetched_when_touched_and_again_only_after_the_cache_is_dropp
     assert own_store.bytes_served() == 2 * CHUNK_BYTES
 
 
+def test_reading_ahead_fetches_what_follows_once_and_stops_at_the_end(blob, own_store, tmp_path):
+    skip_unless_available(require_fuse)
+    from workers.lab.lazy_server import LazyBlob  # importing it loads libfuse
+
+    lazy = LazyBlob(StoreClient(own_store.address), blob, CHUNK_BYTES, tmp_path)
+    with ThreadPoolExecutor() as background:
+        for offset in (5, 5, 7 * CHUNK_BYTES, len(CONTENT) - 1):
+            lazy.fetch_after(offset, 2 * CHUNK_BYTES, background)
+    assert own_store.bytes_served() == 2 * CHUNK_BYTES + 123
+    assert lazy.read(CHUNK_BYTES, 2 * CHUNK_BYTES) == CONTENT[CHUNK_BYTES : 3 * CHUNK_BYTES]
+    assert own_store.bytes_served() == 2 * CHUNK_BYTES + 123
+
+
+def test_connecting_ahead_fetches_nothing(blob, own_store):
+    client = StoreClient(own_store.address)
+    client.connect()
+    assert own_store.bytes_served() == 0
+    assert client.read(blob.digest) == CONTENT
+
+
 def test_overlapping_readers_share_each_fetch(blob, own_store, tmp_path):
     skip_unless_available(require_fuse)
     from workers.lab.lazy_server import LazyBlob  # importing it loads libfuse

@@ -4,7 +4,7 @@ import os
 
 from workers.drivers.contract import Ability, Mechanism, Options, Unavailable
 from workers.lab import loop_device
-from workers.lab.erofs import EROFS
+from workers.lab.erofs import PACKED_EROFS
 from workers.lab.namespaces.hierarchies import Hierarchies
 from workers.lab.namespaces.lazy_driver import LazyDriver
 from workers.lab.requirements import AS_ROOT, require_file_system, require_linux, require_program
@@ -13,7 +13,7 @@ MECHANISM = Mechanism(
     system="DSec",
     shares=(
         "Base, workspace and toolkit are separate EROFS layers, stacked by overlayfs",
-        "Metadata is fetched first, and data in 256 KiB chunks when it is touched",
+        "Metadata is fetched first (ours is compressed), and data in 256 KiB chunks when it is touched",
         "Pause freezes the sandbox's processes",
     ),
     lacks=(
@@ -31,7 +31,7 @@ class DsecStyleDriver(LazyDriver[Options]):
 
     mechanism = MECHANISM
     layer_format = "workers.lab.namespaces.lazy_layers:LazyErofs"
-    converted_to = EROFS
+    converted_to = PACKED_EROFS
 
     def check(self) -> None:
         require_linux()

@@ -34,7 +34,7 @@ class WeenvStyleDriver(LazyDriver[Options]):
         system="WeEnv",
         shares=(
             "Layer groups are published independently, and joined by overlayfs at the start",
-            "Contents are fetched on demand",
+            "Contents are fetched on demand (ours reads up to 256 KiB ahead)",
             "In the quota scenario, CPU and memory quotas follow use: sampled every 200 ms, "
             "they grow fast and shrink slowly",
         ),

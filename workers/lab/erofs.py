@@ -1,5 +1,6 @@
 """A layer as EROFS: its metadata in one blob, and its files' contents in another."""
 
+import gzip
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +29,15 @@ def _build(tree: Path, scratch: Path) -> tuple[Path, Path]:
     return metadata, data
 
 
+def _build_packed(tree: Path, scratch: Path) -> tuple[Path, Path]:
+    metadata, data = _build(tree, scratch)
+    metadata.write_bytes(gzip.compress(metadata.read_bytes(), mtime=0))
+    return metadata, data
+
+
 EROFS = Format("erofs", _build)
+PACKED_EROFS = Format("erofs-gzip", _build_packed)
+"""For a node that fetches the metadata whole: compressed, it spends far less time on the link."""
 
 
 def convert(library: Library, layer: Layer, tar: Path | None = None) -> ErofsLayer:

@@ -13,8 +13,11 @@ class LazyFiles:
     deadlock when we map one of its files.
     """
 
-    def __init__(self, store: str, folder: Path, chunk_bytes: int = CHUNK_BYTES) -> None:
-        self._store, self._chunk_bytes = store, chunk_bytes
+    def __init__(
+        self, store: str, folder: Path, chunk_bytes: int = CHUNK_BYTES, ahead_bytes: int = 0
+    ) -> None:
+        """`ahead_bytes` past each long read are fetched in the background."""
+        self._store, self._chunk_bytes, self._ahead_bytes = store, chunk_bytes, ahead_bytes
         self._mount_point = folder.resolve() / "lazy"
         self._server = self._start()
 
@@ -32,5 +35,5 @@ class LazyFiles:
 
     def _start(self) -> HelperProcess:
         self._mount_point.mkdir(parents=True, exist_ok=True)
-        arguments = (self._store, str(self._chunk_bytes), str(self._mount_point))
+        arguments = (self._store, str(self._chunk_bytes), str(self._ahead_bytes), str(self._mount_point))
         return HelperProcess("workers.lab.lazy_server", *arguments)

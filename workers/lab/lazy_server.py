@@ -7,7 +7,7 @@ import stat
 import sys
 import tempfile
 import threading
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from workers.lab.helper_channel import owner_channel, report_ready
 from workers.lab.store_client import Blob, StoreClient
 
 CACHE_SECONDS = 10**6  # a blob never changes, so the kernel need not ask about it again
+LONG_READ_BYTES = 32 * 1024  # a shorter one is a look-up in a table, and says nothing of the next
 _NAME = re.compile(r"/([0-9a-f]{64})-(\d+)")
 
 
@@ -33,17 +34,33 @@ class LazyBlob:
 
     def read(self, offset: int, length: int) -> bytes:
         end = min(offset + length, self._blob.size)
-        chunks = range(offset - offset % self._chunk_bytes, end, self._chunk_bytes)
+        chunks = self._chunks(offset, end)
         with self._claiming:
-            runs = [list(run) for claimed, run in groupby(chunks, self._fetches.__contains__) if not claimed]
-            for run in runs:
-                self._fetches |= dict.fromkeys(run, Future())
+            runs = self._claim(chunks)
             awaited = {self._fetches[start] for start in chunks}
         for run in runs:
             self._fetch(run)
         for fetch in awaited:
             fetch.result()
         return os.pread(self._cache.fileno(), max(end - offset, 0), offset)
+
+    def fetch_after(self, offset: int, length: int, background: ThreadPoolExecutor) -> None:
+        """Start on the `length` bytes that follow the chunk which holds `offset`."""
+        first = offset - offset % self._chunk_bytes + self._chunk_bytes
+        with self._claiming:
+            runs = self._claim(self._chunks(first, min(first + length, self._blob.size)))
+        for run in runs:
+            background.submit(self._fetch, run)
+
+    def _chunks(self, start: int, end: int) -> range:
+        return range(start - start % self._chunk_bytes, end, self._chunk_bytes)
+
+    def _claim(self, chunks: range) -> list[list[int]]:
+        """The runs of chunks that nobody has asked for. The caller holds the lock, and must fetch them."""
+        runs = [list(run) for claimed, run in groupby(chunks, self._fetches.__contains__) if not claimed]
+        for run in runs:
+            self._fetches |= dict.fromkeys(run, Future())
+        return runs
 
     def _fetch(self, chunks: list[int]) -> None:
         """Neighbouring chunks come in one request. After a failure, the next reader asks again."""
@@ -65,9 +82,11 @@ class LazyBlob:
 class BlobFileSystem(mfusepy.Operations):  # type: ignore[misc]
     use_ns = True
 
-    def __init__(self, store: str, chunk_bytes: int, cache_folder: Path) -> None:
+    def __init__(self, store: str, chunk_bytes: int, ahead_bytes: int, cache_folder: Path) -> None:
         self._client = StoreClient(store)
+        self._client.connect()
         self._chunk_bytes, self._cache_folder = chunk_bytes, cache_folder
+        self._ahead_bytes, self._background = ahead_bytes, ThreadPoolExecutor()
         self._blobs: dict[str, LazyBlob] = {}
         self._opening = threading.Lock()
 
@@ -86,6 +105,8 @@ class BlobFileSystem(mfusepy.Operations):  # type: ignore[misc]
                     self._blobs[path] = LazyBlob(
                         self._client, _parse(path), self._chunk_bytes, self._cache_folder
                     )
+            if self._ahead_bytes and size >= LONG_READ_BYTES:
+                self._blobs[path].fetch_after(offset + size - 1, self._ahead_bytes, self._background)
             return self._blobs[path].read(offset, size)
         except OSError as error:
             raise mfusepy.FuseOSError(errno.EIO) from error
@@ -106,10 +127,10 @@ def _live_as_long_as_owner() -> None:
         os._exit(0)
 
 
-def main(store: str, chunk_bytes: str, mount_point: str) -> None:
+def main(store: str, chunk_bytes: str, ahead_bytes: str, mount_point: str) -> None:
     linux.enter_private_mounts(user_namespace=os.geteuid() != 0)
     mfusepy.FUSE(
-        BlobFileSystem(store, int(chunk_bytes), Path(mount_point).parent),
+        BlobFileSystem(store, int(chunk_bytes), int(ahead_bytes), Path(mount_point).parent),
         mount_point,
         foreground=True,
         ro=True,

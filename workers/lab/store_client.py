@@ -3,13 +3,14 @@
 import encodings.idna  # noqa: F401 - or the first connection, inside a timed start, would import it
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from typing import NamedTuple
 
 CHUNK_BYTES = 256 * 1024  # the unit in which DSec fetches data
 SILENCE_SECONDS = 10  # a store that sends nothing for this long is dead, however slow its link
+READY_CONNECTIONS = 4  # a start seldom has more requests under way
 _REPOSITORY = "layers"  # the store finds a blob by its digest alone
 
 
@@ -24,6 +25,15 @@ class StoreClient:
     def __init__(self, store: str) -> None:
         self._store = store
         self._idle: deque[HTTPConnection] = deque()
+
+    def connect(self) -> None:
+        """Open connections ahead of need, as a node that has been running has them. It asks for no blob."""
+        with suppress(OSError, HTTPException):  # the first fetch will say what is wrong
+            for _ in range(READY_CONNECTIONS):
+                connection = HTTPConnection(self._store, timeout=SILENCE_SECONDS)
+                connection.request("GET", "/v2/")
+                connection.getresponse().read()
+                self._idle.append(connection)
 
     @contextmanager
     def open(self, digest: str, part: range | None = None) -> Iterator[HTTPResponse]:

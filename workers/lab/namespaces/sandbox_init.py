@@ -30,9 +30,7 @@ KEPT_CAPABILITIES = frozenset({0, 1, 3, 4, 5, 6, 7})
 """CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETGID and SETUID: images expect root to have these, and
 they reach only the sandbox's own files and processes."""
 
-_NAMESPACES = (
-    linux.CLONE_NEWNS | linux.CLONE_NEWNET | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS | linux.CLONE_NEWCGROUP
-)
+_NAMESPACES = linux.CLONE_NEWNET | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS | linux.CLONE_NEWCGROUP
 _LAUNCHER_DESCRIPTORS = 64  # it holds under ten, and each new one takes the lowest free number
 _SET_INTERFACE_FLAGS, _LOOPBACK_UP = 0x8914, struct.pack("16sH22x", b"lo", 1)
 
@@ -83,12 +81,15 @@ def become_sandbox(
         os.dup2(commands, 0)
         os.dup2(output, 1)
         os.dup2(output, 2)
-        _wait_for_layers(start, layer_server)
-        os.closerange(3, _LAUNCHER_DESCRIPTORS)  # or a WORKDIR of /proc/self/fd/N would lead out
+        arrival = _ask_for_layers(start, layer_server)
         group.make_and_join_v1()
         group.limit(start.size, start.memory_ceiling)
         linux.unshare(_NAMESPACES)
         fcntl.ioctl(socket.SocketType(socket.AF_UNIX), _SET_INTERFACE_FLAGS, _LOOPBACK_UP)
+        if arrival:
+            _wait_for_layers(arrival)
+        os.closerange(3, _LAUNCHER_DESCRIPTORS)  # or a WORKDIR of /proc/self/fd/N would lead out
+        linux.unshare(linux.CLONE_NEWNS)  # only now, since it copies the layers' mounts
         _mount_root(start, settings.user_namespace)
         # Unlike pivot_root, chroot also forbids new user namespaces, and the capabilities that they grant.
         # Nothing leads back out: the shell keeps no folder open, and cannot chroot or mount.
@@ -101,14 +102,20 @@ def become_sandbox(
         os._exit(1)
 
 
-def _wait_for_layers(start: Start, layer_server: socket.socket) -> None:
-    if missing := [layer for layer in start.layers if not os.access(layer.key, os.F_OK)]:
-        ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        with ours:
-            with theirs:
-                socket.send_fds(layer_server, [pickle.dumps(missing)], [theirs.fileno()])
-            if (answer := ours.recv(MESSAGE_BYTES)) != b"+":
-                raise OSError(answer.decode() or "the layer server has gone")
+def _ask_for_layers(start: Start, layer_server: socket.socket) -> socket.socket | None:
+    """The socket that will tell of their arrival, or None if the node has them all."""
+    if not (missing := [layer for layer in start.layers if not os.access(layer.key, os.F_OK)]):
+        return None
+    ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    with theirs:
+        socket.send_fds(layer_server, [pickle.dumps(missing)], [theirs.fileno()])
+    return ours
+
+
+def _wait_for_layers(arrival: socket.socket) -> None:
+    with arrival:
+        if (answer := arrival.recv(MESSAGE_BYTES)) != b"+":
+            raise OSError(answer.decode() or "the layer server has gone")
 
 
 def _mount_root(start: Start, user_namespace: bool) -> None:

@@ -16,6 +16,7 @@ class Unpacked:
 
     def __init__(self, store: str, folder: Path) -> None:
         self._client, self._folder = StoreClient(store), folder
+        self._client.connect()
         if linux.is_only_user():
             linux.appear_as_user(ORDINARY_USER)  # or tar would fail to restore owners that do not exist here
 
