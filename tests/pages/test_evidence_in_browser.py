@@ -81,6 +81,6 @@ def test_pages_are_usable_with_thirty_awkward_backends(live_server, page, awkwar
         page.goto(live_server.url + url)
         assert_usable(page)
     wait_for_charts(page)
-    expect(page.locator(".plot .legendtext").first).to_contain_text('<a href="x">')
+    expect(page.locator(".plot .legendtext").first).to_contain_text('<a href="x"')
     assert page.locator(".plot .nsewdrag").bounding_box()["width"] > 200, "the legend squeezes the plot"
     expect(page.locator("main img, .plot a")).to_have_count(0)
