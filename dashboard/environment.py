@@ -42,6 +42,12 @@ def allowed_networks() -> list[str]:
         raise InputError("ENVTAX_ALLOWED_NETWORKS must look like 10.0.0.0/8,192.168.1.7") from None
 
 
+def proxies(default: int) -> int:
+    if not re.fullmatch("[0-9]?", count := text("ENVTAX_PROXIES").strip()):
+        raise InputError("ENVTAX_PROXIES must be a count of proxies, from 0 to 9")
+    return int(count or default)
+
+
 def public_address() -> SplitResult | None:
     example = "https://envtax.example.org"
     url = _url("ENVTAX_URL", ("https", "http"), example)

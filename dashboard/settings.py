@@ -32,6 +32,7 @@ if _ADDRESS and _ADDRESS.scheme == "https":
     # A mistake wears off in a week, and browsers' lists preload no name for less than a year.
     SECURE_HSTS_SECONDS = 7 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+ENVTAX_PROXIES = environment.proxies(default=1 if _ADDRESS and _ADDRESS.scheme == "https" else 0)
 
 LOGGING = {
     "version": 1,
@@ -67,6 +68,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "simple_history.middleware.HistoryRequestMiddleware",
+    "dashboard.rate_limits.SignInLimit",
 ]
 
 # Rich tracebacks can print local variables, and those can hold keys.

@@ -58,13 +58,15 @@ def test_a_cancelled_run_keeps_what_it_measured():
 def test_a_run_in_which_nothing_can_run_has_failed():
     Backend.objects.create(name="gone", driver="process")
     Backend.objects.create(name="odd", driver="uninstalled")
-    run = queue("gone", "odd", "docker")
+    Backend.objects.create(name="untrusted", driver="process", trusted=False)
+    run = queue("gone", "odd", "untrusted", "docker")
     Backend.objects.filter(name="gone").delete()
     measure(run)
     assert (run.status, run.error) == ("failed", "none of its backends could run")
-    gone, odd, docker = (participant.problem for participant in run.participants.all())
+    gone, odd, untrusted, docker = (participant.problem for participant in run.participants.all())
     assert "removed" in gone
     assert "no driver is called" in odd
+    assert "cannot keep to public addresses" in untrusted
     assert "no container engine" in docker
 
 

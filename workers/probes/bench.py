@@ -34,7 +34,10 @@ class BackendSpec:
 
     def open_driver(self, **site_changes: Any) -> AnyDriver:
         site = replace(self.site, **site_changes)
-        return driver_class(self.driver)(parse_options(self.driver, self.options), site)
+        driver = driver_class(self.driver)
+        if site.reachable_networks is not None and not driver.guards_addresses:
+            raise InputError(f"it is not trusted, and driver {self.driver} cannot keep to public addresses")
+        return driver(parse_options(self.driver, self.options), site)
 
 
 def problem_of(backend: str, error: Exception) -> BackendChecked:
