@@ -1,0 +1,30 @@
+"""One installation measures, and sends the run to the test's own server."""
+
+from measurements.models import Run, StoredSample, Token
+from tests.support.probing import folder_commands
+from tests.support.submitting import closed_port
+
+MEASURE = ("measure", "own", "--scenario", "warm", "--trials", "2", "--upload")
+
+
+def test_a_run_is_sent_and_one_that_was_refused_can_be_sent_again(
+    installation, live_server, tmp_path, monkeypatch
+):
+    options = [f"--set={name}={text}" for name, text in folder_commands(tmp_path / "sandboxes").items()]
+    installation.run("backend", "add", "own", "--driver", "command", *options)
+    installation.environment["ENVTAX_TOKEN"] = Token(holder="Some lab").issue()
+    with closed_port() as nobody:
+        assert "could not be reached" in installation.run(*MEASURE, nobody, status=1).stderr
+
+    with monkeypatch.context() as patch:
+        patch.setattr("dashboard.api.writing.MAX_RUN_BYTES", 10)
+        refused = installation.run(*MEASURE, live_server.url, status=1)
+    assert not Run.objects.exists()
+    again = refused.stderr.partition("send it with: envtax ")[2].split()
+    assert "Uploaded" in installation.run(*again).stdout
+    assert "Already uploaded" in installation.run(*again).stdout
+
+    run = Run.objects.get()
+    assert (run.origin, run.credit, run.conditions.suite) == ("uploaded", "Some lab", "quick")
+    assert run.participants.get().options == {}
+    assert StoredSample.objects.filter(metric="startup", status="ok").count() == 2

@@ -1,0 +1,75 @@
+"""One check, run against every driver and reference backend."""
+
+import os
+
+import pytest
+
+from tests.support.probing import folder_commands
+from workers.drivers.registry import BUILT_IN_BACKENDS
+from workers.probes.bench import BackendSpec
+from workers.probes.events import BackendChecked, Finding, Swept
+from workers.probes.jobs import CheckConformance
+from workers.probes.stopwatch import Halt
+from workers.probes.suites import load_suite
+
+BASICS = {
+    "startup, exec and teardown",
+    "exit status, output and quoting",
+    "two sandboxes share no writes",
+    "live sandboxes are listed",
+}
+COLD = "a cold start"
+
+# By backend: its driver, its options given a way to get fixtures, and what it passes beyond the basics.
+BACKENDS = {
+    "process": ("process", lambda get: {}, set()),
+    "command": ("command", lambda get: folder_commands(get("tmp_path") / "sandboxes"), set()),
+    "docker": ("docker", lambda get: {"host": get("docker_host")}, {COLD, "pause", "snapshot"}),
+    "gvisor": ("docker", lambda get: {"host": get("docker_host"), "runtime": "runsc"}, {COLD, "pause"}),
+    "podman": ("docker", lambda get: {"host": get("podman_host")}, {COLD, "pause"}),
+    "e2b": ("e2b", lambda get: get("e2b_server").options(), {"pause", "snapshot", "fork"}),
+    "eager": ("eager", lambda get: {}, {COLD}),
+    "dsec-style": ("dsec-style", lambda get: {}, {COLD, "pause"}),
+    "dsec-style-pool": ("dsec-style-pool", lambda get: {}, {COLD, "pause"}),
+    "weenv-style": ("weenv-style", lambda get: {}, {COLD}),
+    "agentenv-style": ("agentenv-style", lambda get: {}, {COLD, "pause", "snapshot", "fork"}),
+}
+
+
+def check(driver, options, site):
+    told = []
+    job = CheckConformance(BackendSpec("checked", driver, options, site), load_suite("quick"))
+    job.perform(told.append, Halt())
+    answer = [event for event in told if isinstance(event, BackendChecked)][-1]
+    passed = {event.point for event in told if isinstance(event, Finding) and event.outcome == "passed"}
+    return answer, passed, told[-1]
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_it_conforms(backend, request, make_site):
+    driver, options, abilities = BACKENDS[backend]
+    answer, passed, last = check(driver, options(request.getfixturevalue), make_site(store=""))
+    if answer.remedy and os.geteuid() != 0:
+        pytest.skip(answer.problem)
+    assert answer.problem == ""
+    assert passed >= BASICS | abilities
+    assert last == Swept({})
+
+
+def test_no_built_in_backend_is_left_out():
+    assert set(BUILT_IN_BACKENDS) <= set(BACKENDS)
+
+
+@pytest.mark.parametrize(
+    ("changes", "explanation"),
+    [
+        ({"exec": 'cd "$1"; sh -c "$2"; true'}, "exit status was lost"),
+        ({"exec": 'cd "$1"; sh -c "$2" 2>/dev/null'}, "standard error was lost"),
+        ({"exec": 'cd "$1"; echo typed | sh -c "$2"'}, "input was not empty"),
+        ({"exec": 'cd "$1"; sh -c "$2"; s=$?; rm -f .envtax-file; exit $s'}, "in the same folder"),
+        ({"list": "true"}, "a live sandbox was not listed"),
+    ],
+)
+def test_a_breach_is_explained(tmp_path, make_site, changes, explanation):
+    answer, _, _ = check("command", folder_commands(tmp_path / "sandboxes", **changes), make_site())
+    assert explanation in answer.problem

@@ -1,0 +1,33 @@
+"""The example driver, installed from its own package."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support.installation import Installation
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "folder-driver"
+SHOW_PAGES = """
+from django.contrib.auth.models import User
+from django.test import Client
+client = Client(SERVER_NAME="localhost")
+print("for visitors:", client.get("/submit/?driver=folder").status_code)
+client.force_login(User.objects.create_superuser("boss"))
+print(client.get("/admin/measurements/backend/add/").text, client.get("/submit/?driver=folder").text)
+"""
+
+
+def test_a_small_driver_in_another_package_is_found_and_conforms(tmp_path):
+    assert len((EXAMPLE / "envtax_folder_driver.py").read_text().splitlines()) < 60
+    offline = ["--no-index", "--no-deps", "--no-build-isolation"]
+    install = [sys.executable, "-m", "pip", "install", "-q", *offline, "--target", tmp_path / "site", EXAMPLE]
+    subprocess.run(install, check=True)
+    with Installation(tmp_path / "home", PYTHONPATH=str(tmp_path / "site")) as envtax:
+        assert "folder: An example" in envtax.run("backend", "drivers").stdout
+        envtax.run("backend", "add", "mine", "--driver", "folder", "--set", "shell=/bin/sh")
+        checked = envtax.run("backend", "check", "mine")
+        assert "live sandboxes are listed" in checked.stdout + checked.stderr
+        pages = envtax.run("shell", "-c", SHOW_PAGES).stdout
+    assert '<option value="folder">' in pages
+    assert 'name="option_shell"' in pages
+    assert "for visitors: 404" in pages
