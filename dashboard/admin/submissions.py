@@ -54,7 +54,7 @@ class SubmissionAdmin(admin.ModelAdmin[Submission]):
         *("suite", "contact", "created_at", "backend", "problem", "run"),
     ]
     fieldsets = [
-        (None, {"fields": readonly_fields}),
+        (None, {"fields": [*readonly_fields]}),
         ("Decision", {"fields": ["decision", "reason", "revision"]}),
     ]
 

@@ -31,6 +31,7 @@ def api_page(request: HttpRequest, api: NinjaAPI) -> HttpResponse:
     shapes = [
         {
             "name": name,
+            "title": _title(name),
             "description": schema.get("description", ""),
             "rows": _rows(schema),
             "type": _type(schema),
@@ -54,6 +55,10 @@ def _operation(method: str, route: str, operation: Json) -> Json:
         "status": success,
         "reply": _content(operation["responses"][success]),
     }
+
+
+def _title(name: str) -> str:
+    return re.sub(r"^Page_(\w+)_$", r"Page of \1", name)
 
 
 def _content(part: Json | None) -> str:
@@ -82,7 +87,8 @@ def _row(name: str, schema: Json, required: bool) -> Json:
 
 def _type(schema: Json) -> str:
     if reference := schema.get("$ref"):
-        return format_html('<a href="#{0}">{0}</a>', reference.rpartition("/")[2])
+        name = reference.rpartition("/")[2]
+        return format_html('<a href="#{}">{}</a>', name, _title(name))
     if choices := schema.get("anyOf") or schema.get("allOf"):
         return format_html_join(" or ", "{}", ([_type(each)] for each in choices))
     if items := schema.get("items"):

@@ -18,7 +18,7 @@ from dashboard.reports.tax import TaxReport
 from dashboard.reports.text import marks
 from measurements.claims.ledger import Ledger, LedgerClaim, entry_of, ledger, with_parts
 from measurements.claims.models import Claim
-from measurements.formats.checks import MAX_INTEGER, check_text
+from measurements.formats.checks import MAX_INTEGER, check_text, one_of
 from measurements.models import Backend, Run, Series
 from measurements.models.results import SAMPLE_FIELDS
 from measurements.samples import Origin, Sample
@@ -30,6 +30,8 @@ MOST_ITEMS = 100
 MOST_SAMPLES = 5000
 
 Text = Annotated[str, AfterValidator(check_text)]
+# As an enum it would share its name in the OpenAPI document with a sample's status.
+RunStatus = Annotated[str, AfterValidator(lambda status: one_of("status", status, Run.Status.values))]
 
 router = Router(tags=["Read"])
 
@@ -51,7 +53,7 @@ class Paging(Schema):
 
 class RunQuery(Paging):
     backend: Text | None = None
-    status: Run.Status | None = None
+    status: RunStatus | None = Field(None, description=f"One of {', '.join(Run.Status.values)}.")
     origin: Origin | None = None
 
 

@@ -53,7 +53,10 @@ class SubmissionForm(forms.Form):
         driver = installed_drivers()[self.driver]
         schema = driver.options_type.model_json_schema()
         for name, option in schema.get("properties", {}).items():
-            required, help_text = name in schema.get("required", []), option.get("description", "")
+            required, help_text = (
+                name in schema.get("required", []),
+                option.get("description", "").replace("`", ""),
+            )
             if name in secret_names(driver):
                 kept = " Leave it blank to keep the stored one." if has_secret else ""
                 field: forms.Field = forms.CharField(

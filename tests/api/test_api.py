@@ -47,6 +47,14 @@ def test_summaries_samples_and_tax_are_those_stored(client):
     assert "turns" in client.get(f"/api/v1/runs/{run.pk}/tax?turns=0").json()["detail"]
 
 
+def test_the_page_lists_the_routes_and_each_shape_that_it_links_to(client):
+    page = client.get("/api/v1/").text
+    assert "POST /api/v1/uploads" in page
+    assert set(re.findall('href="#([^"]+)"', page)) <= set(re.findall('id="([^"]+)"', page))
+    shapes = client.get("/api/v1/openapi.json").json()["components"]["schemas"]
+    assert shapes["Status"]["enum"] == ["ok", "failed", "timeout"]
+
+
 def test_a_command_is_not_shown_even_to_a_signed_in_browser(admin_client):
     Backend.objects.create(name="own", driver="command", options={"start": "/opt/start --key hush"})
     page = admin_client.get("/api/v1/backends").text
