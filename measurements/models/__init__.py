@@ -1,8 +1,9 @@
-from measurements.models import profile, schedule
 from measurements.models.allowance import Allowance
 from measurements.models.backend import Backend
+from measurements.models.profile import NamedProfile
 from measurements.models.results import Participant, Series, StoredSample
 from measurements.models.run import Run
+from measurements.models.schedule import Schedule
 from measurements.models.submission import Submission
 from measurements.models.token import Token
 from measurements.models.worker import Worker
@@ -10,13 +11,13 @@ from measurements.models.worker import Worker
 __all__ = [
     "Allowance",
     "Backend",
+    "NamedProfile",
     "Participant",
     "Run",
+    "Schedule",
     "Series",
     "StoredSample",
     "Submission",
     "Token",
     "Worker",
-    "profile",
-    "schedule",
 ]

@@ -109,7 +109,7 @@ def test_the_ends_of_each_range_give_a_tax(client, query):
 
 def test_the_three_shipped_profiles_are_valid_and_called_assumptions(client):
     NamedProfile.objects.all().delete()
-    import_module("measurements.migrations.0005_shipped_profiles").add_profiles(apps, None)
+    import_module("measurements.migrations.0002_shipped_profiles").add_profiles(apps, None)
     make_run({"a": 1}, rounds=1)
     assert NamedProfile.objects.count() == 3
     for named in NamedProfile.objects.all():

@@ -52,5 +52,5 @@ def add_profiles(apps: Apps, schema_editor: BaseDatabaseSchemaEditor | None) -> 
 
 
 class Migration(migrations.Migration):
-    dependencies = [("measurements", "0004_named_profile")]
+    dependencies = [("measurements", "0001_initial")]
     operations = [migrations.RunPython(add_profiles, migrations.RunPython.noop)]
