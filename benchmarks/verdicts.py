@@ -25,7 +25,7 @@ ROUND_COUNTS = (6, 8, 10, 12, 15, 20, 25, 30, 40, 50, 65, 80, 100, 150, 200, 300
 
 def main() -> None:
     equal = Counter(_verdict(*_startups(QUICK_ROUNDS)) for _ in range(RUNS))
-    what = f"{DRIVER} under two names, {RUNS} runs of {QUICK_ROUNDS} rounds {_tally(equal)}; not called different"
+    what = f"{DRIVER} twice, {RUNS} runs of {QUICK_ROUNDS} rounds {_tally(equal)}; not told apart"
     show(what, equal[Verdict.SAME] + equal[Verdict.INCONCLUSIVE], at_least=19)
 
     pilot = list(zip(*_startups(PILOT_ROUNDS), strict=True))

@@ -5,12 +5,14 @@ from django.utils.html import format_html, format_html_join
 
 from measurements.models import Run, Worker
 
+COLUMNS = ("host", "state", "seen_at", "version", "can_run", "cannot_run")
+
 
 @admin.register(Worker)
 class WorkerAdmin(admin.ModelAdmin[Worker]):
     """Workers describe themselves. Staff can only look, and forget one that is gone."""
 
-    list_display = fields = ["host", "state", "seen_at", "version", "can_run", "cannot_run"]
+    list_display = fields = COLUMNS
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

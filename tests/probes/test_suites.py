@@ -54,7 +54,7 @@ def test_a_file_saved_on_windows_is_the_same_suite(tmp_path):
     ids=lambda value: repr(value[-30:]),
 )
 def test_a_bad_file_is_refused_with_the_key(tmp_path, content, message):
-    with pytest.raises(InputError, match="mine.toml") as refusal:
+    with pytest.raises(InputError, match=r"mine\.toml") as refusal:
         load(tmp_path, content)
     assert message in str(refusal.value)
 

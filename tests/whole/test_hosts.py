@@ -32,9 +32,9 @@ def test_three_hosts_finish_thirty_runs_each_exactly_once(deployment, postgres_u
         checked = "SELECT 1 FROM measurements_worker WHERE problems ->> 'logged' = ''"
         wait_until(lambda: len(rows(checked)) == 3, "three workers")
         deployment.run("shell", "--command", QUEUE)
-        ended = "SELECT host, started_at, finished_at FROM measurements_run WHERE status = 'finished' ORDER BY 1, 2"
+        ended = "SELECT host, started_at, finished_at FROM measurements_run WHERE status = 'finished'"
         wait_until(lambda: len(rows(ended)) == RUNS, "all runs to finish", seconds=400)
-        runs = rows(ended)
+        runs = sorted(rows(ended))
 
     assert {host for host, *_ in runs} == set("abc")
     assert all(first[2] <= second[1] for first, second in pairwise(runs) if first[0] == second[0])

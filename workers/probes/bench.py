@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
+from measurements.errors import InputError
 from workers.drivers.contract import AnyDriver, DriverError, Image, Site, Unavailable
 from workers.drivers.registry import driver_class, parse_options
 from workers.lab.images.library import Library

@@ -15,7 +15,7 @@ from workers.probes.suites import Suite
 from workers.probes.trial import Trial
 
 # A command, with the exit status and the words that it must give.
-_EXCHANGES = (
+_EXCHANGES: tuple[tuple[str, int, list[bytes], str], ...] = (
     ("exit 7", 7, [], "a command's exit status was lost"),
     ("echo out; echo err >&2", 0, [b"err", b"out"], "standard output or standard error was lost"),
     ("""printf '%s\\n' "it's" '"$x"' {name}""", 0, [b'"$x"', b"it's", b"{name}"], "quoting was changed"),
