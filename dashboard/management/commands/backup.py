@@ -1,0 +1,33 @@
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+from django.conf import settings
+from django.db import connection
+from django_typer.management import TyperCommand
+from typer import Argument
+
+from measurements.errors import InputError
+
+
+class Command(TyperCommand):
+    help = "Copy the SQLite database and the secret key into a new data folder. Runs may go on meanwhile."
+
+    def handle(self, folder: Annotated[Path, Argument(help="It must not exist yet.")]) -> None:
+        if connection.vendor != "sqlite":
+            raise InputError("back up PostgreSQL with `pg_dump --format=custom`, and keep SECRET_KEY with it")
+        try:
+            folder.mkdir(mode=0o700, parents=True)
+        except OSError as error:
+            raise InputError(f"cannot make {folder}: {error.strerror}") from None
+        try:
+            key, partial = folder / "secret-key", folder.resolve() / "partial"
+            key.touch(mode=0o600)
+            key.write_text(settings.SECRET_KEY)
+            with connection.cursor() as cursor:
+                cursor.execute("VACUUM INTO %s", [str(partial)])
+            partial.rename(folder / "envtax.sqlite3")
+        except BaseException:
+            shutil.rmtree(folder)
+            raise
+        self.stdout.write(f"Backed up to {folder}. To restore, point ENVTAX_HOME at a copy of it.")
