@@ -1,0 +1,104 @@
+"""CSV export and import, timed as whole commands."""
+
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+from statistics import median
+
+from benchmarks.figures import show
+from tests.support.installation import ENVTAX, Installation
+
+PYTHON = sys.executable
+REPEATS = 3
+POLL_SECONDS = 0.01
+
+# The export's columns, written to favour psql: each condition is unpacked once a series, and nothing is
+# sorted. The last column is filled on one row a run, and is left empty here.
+SAME_COLUMNS = """
+    WITH frame AS MATERIALIZED (
+        SELECT s.id AS series, r.id::text AS run, p.name, origin, scenario, concurrency, cache, variant,
+               c #>> '{host,name}' AS host, c ->> 'image' AS run_image, c ->> 'link' AS link,
+               c ->> 'suite' AS suite, c #>> '{host,cpu}' AS cpu, c #>> '{host,cores}' AS cores,
+               c #>> '{host,memory_mb}' AS memory_mb, c #>> '{host,kernel}' AS kernel,
+               c ->> 'suite_digest' AS suite_digest, c ->> 'image_digest' AS image_digest,
+               status AS run_status, started_at::text AS run_date, credit, family, system,
+               f ->> 'version' AS version, f ->> 'emulated_cpu' AS emulated, f ->> 'own_image' AS own_image,
+               f ->> 'remote' AS remote, f ->> 'first_use' AS first_use
+        FROM measurements_series s
+        JOIN measurements_participant p ON p.id = participant_id JOIN measurements_run r ON r.id = run_id,
+        LATERAL (SELECT recorded_conditions AS c, recorded_facts AS f) AS recorded
+    )
+    SELECT run, name, origin, scenario, concurrency, trial, metric, started_at, duration_ms, status,
+           nullif(error, ''), cache, variant, round, lost_ms, bytes_fetched, host, run_image, link, suite,
+           bytes_published, late_ms, memory_bytes, reward, nullif(image, ''), cpu, cores, memory_mb, kernel,
+           suite_digest, image_digest, run_status, run_date, credit, family, system, version, emulated,
+           own_image, remote, first_use, NULL
+    FROM measurements_storedsample JOIN frame ON series = series_id
+"""
+
+
+def run(command: list[str], installation: Installation) -> str:
+    done = subprocess.run(
+        command, env=installation.environment, check=True, stdout=subprocess.PIPE, text=True
+    )
+    return done.stdout.strip()
+
+
+def export(installation: Installation) -> None:
+    psql = ["psql", "--no-psqlrc", installation.environment["DATABASE_URL"], "--command"]
+    commands = {
+        "envtax export": [ENVTAX, "export"],
+        "psql, the same columns": [*psql, rf"\copy ({' '.join(SAME_COLUMNS.split())}) TO pstdout CSV HEADER"],
+        "psql, the samples table alone": [*psql, r"\copy measurements_storedsample TO pstdout CSV HEADER"],
+    }
+    turns = [[_timed(command, installation) for command in commands.values()] for _ in range(REPEATS)]
+    ours, same, alone = (median(seconds for seconds, _ in each) for each in zip(*turns, strict=True))
+    for name, seconds in zip(commands, (ours, same, alone), strict=True):
+        show(f"{name}, median of {REPEATS}", seconds, " s")
+    show("export's speed over psql's, the same columns", same / ours, at_least=0.5)
+    show("export's speed over psql's, the samples table alone (no run, backend or conditions)", alone / ours)
+    show("export's peak memory", max(turn[0][1] for turn in turns), " MB", at_most=150)
+
+
+def import_(source: Installation, fresh: Callable[[], Installation], usual: int, growth: int) -> None:
+    """The files are the first rows of an export, with every column."""
+    whole = source.home / "whole.csv"
+    with whole.open("wb") as file:
+        subprocess.run([ENVTAX, "export"], env=source.environment, stdout=file, check=True)
+
+    def timed(rows: int) -> tuple[float, float]:
+        path, target = source.home / "part.csv", fresh()
+        with whole.open("rb") as lines, path.open("wb") as part:
+            part.writelines(islice(lines, rows + 1))
+        target.run("backend", "list")  # migrates
+        cost = _timed([ENVTAX, "import", str(path)], target)
+        count = ["psql", "-XAt", target.environment["DATABASE_URL"], "-c"]
+        assert run([*count, "SELECT count(*) FROM measurements_storedsample"], target) == str(rows)
+        return cost
+
+    start, _ = timed(1)
+    show("import of one row, which is the command's start", start, " s")
+    rates = []
+    for rows in (usual, growth * usual):
+        seconds, megabytes = timed(rows)
+        rates.append(rows / (seconds - start))
+        show(f"import of {rows:,} rows, the whole command", rows / seconds / 1000, "k rows/s", at_least=50)
+        show(f"import of {rows:,} rows, less the start", rates[-1] / 1000, "k rows/s", at_least=50)
+        show(f"import of {rows:,} rows, peak memory", megabytes, " MB")
+    show(f"time a row at {growth} times the usual file, over that at the usual", rates[0] / rates[1])
+
+
+def _timed(command: list[str], installation: Installation) -> tuple[float, float]:
+    """Seconds and peak megabytes. The peak that `wait4` gives would include this process's own."""
+    began, peak = time.perf_counter(), 0
+    with subprocess.Popen(command, env=installation.environment, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            if found := re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+                peak = int(found[1])
+            time.sleep(POLL_SECONDS)
+    assert process.returncode == 0, command
+    return time.perf_counter() - began, peak * 1024 / 1e6
