@@ -14,6 +14,10 @@ from benchmarks.figures import show
 from tests.support.installation import Installation
 from tests.support.servers import free_port, wait_until
 
+PLAIN_PAGES = (
+    *("/", "/tax/", "/backends/", "/backends/eager/", "/runs/", "/claims/", "/claims/ledger.json"),
+    *("/submit/", "/method/", "/healthz"),
+)
 REQUESTS = 40
 READERS = 20
 PATIENCE_SECONDS = 60
@@ -37,7 +41,7 @@ def addresses(installation: Installation) -> dict[str, list[str]]:
     plain = (
         "/ /tax/ /backends/ /backends/eager/ /runs/ /claims/ /claims/ledger.json /submit/ /method/ /healthz"
     )
-    return {address: [address] for address in plain.split()} | {
+    return {address: [address] for address in PLAIN_PAGES} | {
         "compare, two backends": ["/?backend=eager&backend=docker"],
         "compare, bursts of a standard run": [f"/?run={standard}&scenario=burst"],
         "compare, another run each time": [f"/?run={run}" for run in runs[1:]],

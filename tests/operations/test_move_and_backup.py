@@ -21,7 +21,8 @@ backend.set_options({"api_url": "https://example.org", "template": "base"}, {"ap
 backend.save()
 User.objects.create_user("curator", password="made-up").groups.add(Group.objects.get(name="Curators"))
 Claim.objects.first().delete()
-run = end_run({"acme": acme(10), "naïve, \\"b\\"": acme(20, failure_rate=0.2, error="a\\\\b\\n\\tc")}, EVERY_CASE)
+failing = acme(20, failure_rate=0.2, error="a\\\\b\\n\\tc")
+run = end_run({"acme": acme(10), "naïve, \\"b\\"": failing}, EVERY_CASE)
 claim = make_claim(UNDER_50_MS, pins=[run])
 claim.statement = "It is very fast."
 claim.save()
