@@ -38,9 +38,6 @@ def addresses(installation: Installation) -> dict[str, list[str]]:
             "SELECT slug FROM claims_claim c JOIN claims_citation ON claim_id = c.id "
             "GROUP BY slug ORDER BY count(*) DESC, slug LIMIT 1"
         )
-    plain = (
-        "/ /tax/ /backends/ /backends/eager/ /runs/ /claims/ /claims/ledger.json /submit/ /method/ /healthz"
-    )
     return {address: [address] for address in PLAIN_PAGES} | {
         "compare, two backends": ["/?backend=eager&backend=docker"],
         "compare, bursts of a standard run": [f"/?run={standard}&scenario=burst"],
