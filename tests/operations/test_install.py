@@ -1,0 +1,135 @@
+"""envtax as people get it: installed by pip, with its declared dependencies alone, far from the checkout."""
+
+import os
+import pwd
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.browser import wait_for_charts
+from tests.support.installation import Installation
+from tests.support.servers import wait_until
+from workers.lab.engines import private_docker
+
+ROOT = Path(__file__).parents[2]
+# Where the tests' own Python lies in a home folder, another user cannot run it.
+PYTHON = "/usr/bin/python3" if os.geteuid() == 0 else sys.executable
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, umask=0o022, **options)
+    assert done.returncode == 0, done.stderr + done.stdout
+    return done.stdout
+
+
+def pip(venv, *arguments):
+    run(sys.executable, "-m", "pip", "--python", venv / "bin/python", *arguments)
+
+
+def install(venv, what):
+    pip(venv, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", what)
+
+
+@pytest.fixture(scope="module")
+def outside():
+    """Unlike pytest's own folders, any user may enter it."""
+    with tempfile.TemporaryDirectory(prefix="envtax-installed-") as folder:
+        Path(folder).chmod(0o755)
+        yield Path(folder)
+
+
+@pytest.fixture(scope="module")
+def wheel(outside):
+    run(sys.executable, "-m", "build", "--wheel", "--outdir", outside, ROOT)
+    return next(outside.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def from_wheel(outside, wheel):
+    run(PYTHON, "-m", "venv", "--without-pip", venv := outside / "from-wheel")
+    install(venv, wheel)
+    return venv
+
+
+@pytest.fixture
+def from_git(outside, from_wheel):
+    """The last commit. Its dependencies are linked from the other environment, which saves unpacking them."""
+    run(PYTHON, "-m", "venv", "--without-pip", venv := outside / "from-git")
+    shutil.copytree(from_wheel / "lib", venv / "lib", copy_function=os.link, dirs_exist_ok=True)
+    pip(venv, "uninstall", "--yes", "envtax")
+    assert not list(venv.glob("lib/*/site-packages/dashboard"))
+    install(venv, f"git+{ROOT.as_uri()}")
+    return venv
+
+
+@pytest.fixture
+def use(outside, monkeypatch):
+    monkeypatch.chdir(outside)
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    return lambda program: monkeypatch.setattr("tests.support.installation.ENVTAX", str(program))
+
+
+def test_the_wheel_holds_every_file_of_the_product_and_no_other(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        held = {name for name in archive.namelist() if ".dist-info/" not in name}
+
+    def files(*folders):
+        paths = [path for folder in folders for path in (ROOT / folder).rglob("*") if path.is_file()]
+        return {str(path.relative_to(ROOT)) for path in paths if "__pycache__" not in path.parts}
+
+    inside = {f"dashboard/{name}" for name in files("templates", "static")}
+    assert held == files("dashboard", "workers", "measurements") | inside
+
+
+@pytest.mark.parametrize("source", ["from_wheel", "from_git"])
+def test_up_measures_and_serves_charts(source, request, use, tmp_path, page):
+    use(request.getfixturevalue(source) / "bin/envtax")
+    # As on a system that is not Debian, where there is no standard image and the first run is short.
+    (programs := tmp_path / "bin").mkdir()
+    for program in Path("/usr/bin").iterdir():
+        if not program.name.startswith("dpkg"):
+            (programs / program.name).symlink_to(program)
+
+    with Installation(tmp_path / "home", PATH=str(programs)) as installed:
+        up = installed.up()
+        summary = f"{up.url}/export/summary.csv"
+        wait_until(lambda: ",finished," in page.request.get(summary).text(), "the first run's end")
+        page.goto(up.url)
+        wait_for_charts(page)
+        assert page.locator(".plot svg").count()
+        assert page.request.get(f"{up.url}/claims/ledger.json").json()["claims"]
+        assert {(row["backend"], row["status"]) for row in installed.export()} == {("process", "ok")}
+    assert "Traceback" not in up.log.read_text()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="starting an engine and becoming another user need root")
+def test_a_user_without_root_measures_what_they_may_and_doctor_explains_the_rest(
+    from_wheel, outside, use, tmp_path
+):
+    user = pwd.getpwnam("nobody")
+    as_user = f"setpriv --reuid={user.pw_uid} --regid={user.pw_gid} --clear-groups"
+    program, home = outside / "envtax-as-user", outside / "home"
+    program.write_text(f'#!/bin/sh\nexec {as_user} {from_wheel}/bin/envtax "$@"\n')
+    program.chmod(0o755)
+    use(program)
+    may_use_fuse = subprocess.run([*as_user.split(), "test", "-w", "/dev/fuse"]).returncode == 0
+    able = {"eager", "process", "docker"} | ({"weenv-style"} if may_use_fuse else set())
+
+    with private_docker(tmp_path / "engine") as engine:
+        theirs = Installation(home, HOME=str(home), DOCKER_HOST=engine, PATH="/usr/bin:/bin")
+        for path in (home, engine.removeprefix("unix://")):
+            os.chown(path, user.pw_uid, user.pw_gid)
+
+        backends = theirs.json("doctor")["backends"]
+        assert {each["backend"] for each in backends if each["can_run"]} == able
+        assert all(each["reason"] and each["remedy"] for each in backends if not each["can_run"])
+        theirs.run("measure", *able, "--scenario", "warm", "--trials", "2")
+
+    assert {(row["backend"], row["status"]) for row in theirs.export()} == {(name, "ok") for name in able}
+    assert (home / "envtax.sqlite3").owner() == "nobody"
