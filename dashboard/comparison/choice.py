@@ -76,16 +76,17 @@ class ChoiceForm(forms.Form):
         chosen = self.cleaned_data
         names = chosen.get("backend", [])
         self.selection = Selection(*(chosen.get(name) or None for name in CASE_FIELDS))
-        runs = chosen.get("run") or _newest_run(names, self.selection) or _newest_run([], self.selection)
+        runs = (
+            chosen.get("run")
+            or _newest_run(names, self.selection)
+            or _newest_runs_of_each(names)
+            or _newest_run([], self.selection)
+        )
         self.results = Results(runs, names)
         if missing := [name for name in names if name not in self.results.all_names]:
-            where = (
-                "the chosen runs"
-                if chosen.get("run")
-                else "one run with the others"
-                if names[1:]
-                else "any run"
-            )
+            where = "the chosen runs" if chosen.get("run") else "any run"
+            if len(runs) == MAX_RUNS:
+                where = f"these {MAX_RUNS} runs, the most that a page shows"
             self.add_error("backend", f"Not in {where}: {Truncator(', '.join(missing)).chars(200)}.")
         if self.results.cases and not self.errors:
             self.case = self._choose_case(self.results.cases)
@@ -132,3 +133,16 @@ def _newest_run(names: list[str], selection: Selection) -> list[Run]:
     fitting = runs.filter(Exists(series))
     run = fitting.filter(status=Run.Status.FINISHED).first() or fitting.first() or runs.first()
     return [run] if run else []
+
+
+def _newest_runs_of_each(names: list[str]) -> list[Run]:
+    """For backends that never ran together: as few of the newest finished runs as hold them all."""
+    runs: list[Run] = []
+    wanted = set(names)
+    while wanted and len(runs) < MAX_RUNS:
+        holds = Participant.objects.filter(run=OuterRef("pk"), name__in=wanted, problem="")
+        if not (run := Run.objects.filter(Exists(holds), status=Run.Status.FINISHED).first()):
+            break
+        runs.append(run)
+        wanted -= set(run.participants.filter(problem="").values_list("name", flat=True))
+    return runs

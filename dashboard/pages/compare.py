@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.db.models import Exists, OuterRef
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
@@ -16,7 +17,7 @@ from dashboard.comparison.ladder import ladder, rungs_of
 from dashboard.comparison.sizes import sizes
 from dashboard.comparison.taxes import Taxes
 from dashboard.comparison.timings import Timings
-from measurements.models import Backend, Run
+from measurements.models import Backend, Participant, Run
 from measurements.tax import DEFAULT_PROFILE
 
 SCENARIOS_WITH_TAX = ("warm", "cold", "episode")
@@ -45,8 +46,9 @@ def compare(request: HttpRequest) -> HttpResponse:
         "scenarios": links.scenario_links(query, results.cases, form.case),
         "results": view and fragment("compare/results.html", version, view.context),
         "unable": [entry.participant for entry in results.entries if entry.participant.problem],
-        "absent": _absent_backends(form),
     }
+    if not (form.errors or form.cleaned_data["run"] or form.cleaned_data["backend"]):
+        context |= _backends_left_out(form)
     response = render(request, "compare/page.html", context)
     return reselect(retarget(response, "#view"), "#view") if is_poll else response
 
@@ -97,13 +99,17 @@ def _active_run(form: ChoiceForm) -> Run | None:
     return Run.objects.filter(status__in=Run.ACTIVE).order_by("-status", "created_at").first()
 
 
-def _absent_backends(form: ChoiceForm) -> list[Backend]:
-    """Those left out of the newest run because they cannot run here."""
-    if form.errors or form.cleaned_data["run"] or form.cleaned_data["backend"]:
-        return []
-    return list(
-        Backend.objects.filter(trusted=True).exclude(problem="").exclude(name__in=form.results.all_names)
-    )
+def _backends_left_out(form: ChoiceForm) -> dict[str, Any]:
+    """The newest run may hold one newcomer alone, and must not hide the rest."""
+    shown = form.results.all_names
+    others = Backend.objects.exclude(name__in=shown)
+    measured = Participant.objects.filter(backend=OuterRef("pk"), problem="", run__status=Run.Status.FINISHED)
+    elsewhere = list(others.filter(Exists(measured)).values_list("name", flat=True))
+    return {
+        "absent": others.filter(trusted=True).exclude(problem=""),
+        "elsewhere": elsewhere,
+        "together_url": links.page_url("compare", form.query, (), backend=[*shown, *elsewhere]),
+    }
 
 
 urlpatterns = [path("", compare, name="compare")]

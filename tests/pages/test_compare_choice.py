@@ -9,7 +9,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from measurements.models import Run, StoredSample
+from measurements.models import Backend, Participant, Run, StoredSample
 from measurements.samples import Case
 from tests.support.factories import EVERY_CASE, make_run, samples_of, store_series
 from tests.support.reading import headline_of, link_of, rows_of, text_of
@@ -23,7 +23,7 @@ BAD_CHOICES = {
     "backend=nobody": "Not in any run: nobody",
     "backend=a%00": "Null characters",
     "backend=" + "x" * 5000: "at most 100 characters",
-    "&".join(f"backend=b{number}" for number in range(200)): "Not in one run with the others",
+    "&".join(f"backend=b{number}" for number in range(200)): "Not in any run: b0, b1",
     "scenario=%00": "The scenario is one of",
     "scenario=burst": "no result with the scenario burst",
     "cache=tepid": "The cache is one of",
@@ -60,6 +60,19 @@ def test_it_shows_the_newest_finished_run_that_holds_the_choice(client):
     assert headline_of(client.get("/?backend=old")).startswith("old ")
     assert headline_of(client.get("/?scenario=state")).startswith("old ")
     assert "cancelled: results are partial" in text_of(client.get("/?backend=cancelled"))
+
+
+def test_a_newcomers_run_does_not_hide_the_other_backends(client):
+    make_run({"first": 10, "second": 20}, ["warm"], rounds=6)
+    make_run({"newcomer": 30}, ["warm"], rounds=6)
+    for participant in Participant.objects.all():
+        participant.backend = Backend.objects.get_or_create(name=participant.name, driver="process")[0]
+        participant.save()
+    page = client.get("/")
+    assert "Measured in other runs: first, second." in text_of(page)
+    together = text_of(client.get(link_of(page, "Show them side by side")))
+    assert all(f"{name}@" in together for name in ("first", "second", "newcomer"))
+    assert "Measured in other runs" not in together
 
 
 @pytest.mark.parametrize(
