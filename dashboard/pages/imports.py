@@ -5,6 +5,7 @@ from http import HTTPStatus
 from django import forms
 from django.contrib import messages
 from django.contrib.admin.views.decorators import staff_member_required
+from django.contrib.auth.decorators import permission_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
@@ -53,6 +54,7 @@ class ImportForm(forms.Form):
 @csrf_exempt
 @require_http_methods(["GET", "HEAD", "POST"])
 @staff_member_required
+@permission_required("measurements.add_run", raise_exception=True)
 def import_page(request: HttpRequest) -> HttpResponse:
     length = request.headers.get("Content-Length", "")
     if length.isdecimal() and int(length) > MAX_UPLOAD_BYTES:

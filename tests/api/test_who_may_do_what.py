@@ -39,7 +39,7 @@ ROUTES = {
     "GET /runs/<run_id>/series/<series_id>/trials/<trial>/": ANYONE,
     "GET /export/samples.csv": ANYONE,
     "GET /export/summary.csv": ANYONE,
-    "POST /import/": SIGNED_IN,
+    "POST /import/": STAFF,
     "GET /claims/": ANYONE,
     "GET /claims/ledger.json": ANYONE,
     "GET /claims/ledger.csv": ANYONE,
