@@ -128,6 +128,8 @@ CELERY_BEAT_SCHEDULE = {
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+# A Redis with a full disk answers with errors, at which a worker would otherwise stop.
+CELERY_BROKER_CHANNEL_ERROR_RETRY = True
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, object] = {}
 if CELERY_BROKER_URL.startswith("redis"):
     CELERY_BROKER_TRANSPORT_OPTIONS = {
@@ -141,6 +143,5 @@ elif CELERY_BROKER_URL.startswith("filesystem:"):
     CELERY_BROKER_TRANSPORT_OPTIONS = {
         "data_folder_in": str(_MESSAGES),
         "data_folder_out": str(_MESSAGES),
-        "control_folder": str(ENVTAX_HOME / "broker" / "control"),
         "polling_interval": 0.2,
     }

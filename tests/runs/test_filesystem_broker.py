@@ -1,17 +1,18 @@
+import secrets
+
+import pytest
 from kombu import Connection
 
 
-def test_an_empty_message_file_stops_nothing(tmp_path):
-    folders = {
-        "data_folder_in": tmp_path,
-        "data_folder_out": tmp_path,
-        "control_folder": tmp_path / "control",
-    }
-    options = {name: str(folder) for name, folder in folders.items()} | {"polling_interval": 0.01}
+@pytest.mark.parametrize("empty_file", ["0_cut-short.{}.msg", "{}.exchange"])
+def test_an_empty_file_stops_nothing(tmp_path, empty_file):
+    name = secrets.token_hex(4)  # kombu binds a queue once in a process
+    folders = dict.fromkeys(("data_folder_in", "data_folder_out", "control_folder"), str(tmp_path))
+    options = folders | {"polling_interval": 0.01}
+    (tmp_path / empty_file.format(name)).touch()
     with Connection(
         "localhost", transport="workers.filesystem_broker:Transport", transport_options=options
     ) as broker:
-        queue = broker.SimpleQueue("runs")
-        (tmp_path / "0_cut-short.runs.msg").touch()
+        queue = broker.SimpleQueue(name)
         queue.put("whole")
         assert queue.get(timeout=30).payload == "whole"
