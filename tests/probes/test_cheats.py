@@ -1,5 +1,7 @@
 """Backends that cheat or break give failed samples with the cause, and never a duration."""
 
+import os
+import shutil
 import threading
 
 import psutil
@@ -7,6 +9,7 @@ import pytest
 
 from measurements.samples import Status
 from tests.support.probing import command_driver, probe, process_driver
+from workers.drivers.contract import DriverError
 from workers.drivers.process import ProcessDriver
 from workers.probes.events import BackendKnown
 
@@ -99,3 +102,30 @@ def test_binary_output_is_kept_as_text_that_a_database_takes(tmp_path):
     driver = command_driver(tmp_path, exec=r"""printf 'a\000\377\n'; cd "$1"; sh -c "$2" """)
     [startup] = probe(driver, {"warm": {"rounds": 1}}).samples("startup")
     assert startup.output.startswith("a\ufffd\ufffd\n")
+
+
+def test_a_forks_child_that_stays_fails_the_teardown(tmp_path):
+    spared = set()
+
+    class Leaking(ProcessDriver):
+        def fork(self, name, child):
+            shutil.copytree(self.site.folder / name, self.site.folder / child)
+            spared.add(child)
+
+        def destroy(self, name):
+            if name in spared:
+                spared.remove(name)
+            else:
+                super().destroy(name)
+
+    samples = probe(process_driver(tmp_path, Leaking), {"state": {"rounds": 1}}).samples()
+    failed = [(each.metric, each.error) for each in samples if each.error]
+    assert failed == [("teardown", "still listed after teardown")]
+
+
+def test_a_cause_that_is_not_utf_8_is_kept_as_text_that_a_database_takes(tmp_path):
+    class Failing(ProcessDriver):
+        def create(self, name):
+            raise DriverError(os.fsdecode(b"cannot open caf\xe9"))
+
+    assert probe(process_driver(tmp_path, Failing), TWO_TRIALS).errors == {"cannot open caf?"}

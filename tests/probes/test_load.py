@@ -2,9 +2,12 @@ import threading
 from datetime import timedelta
 from itertools import count, pairwise
 
+import pytest
+
 from tests.support.probing import probe, process_driver
 from workers.drivers.contract import DriverError
 from workers.drivers.process import ProcessDriver
+from workers.probes.backend import OutOfThreads
 
 
 def test_a_burst_is_requested_at_once_and_kept_until_the_last_is_ready(tmp_path):
@@ -60,3 +63,18 @@ def test_steady_arrivals_wait_for_nobody_and_count_from_the_intended_start(tmp_p
     assert all(abs(gap - timedelta(milliseconds=50)) < timedelta(microseconds=5) for gap in gaps)
     assert startups[0].duration_ms >= 150
     assert all(0 <= sample.late_ms <= sample.duration_ms for sample in startups)
+
+
+@pytest.mark.parametrize("refused", ["the trial's thread", "its stopwatch's"])
+def test_a_host_short_of_threads_ends_the_run_and_blames_no_backend(tmp_path, monkeypatch, refused):
+    start = threading.Thread.start
+
+    def refuse_the_third_trial(thread):
+        trials_thread = thread if refused == "the trial's thread" else threading.current_thread()
+        if trials_thread.name.endswith("_2"):
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", refuse_the_third_trial)
+    with pytest.raises(OutOfThreads, match="for 4 trials at once"):
+        probe(process_driver(tmp_path), {"burst": {"warm": [4], "cold": []}})

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from measurements.samples import Case
-from tests.support.probing import probe, process_driver
+from tests.support.probing import Outcome, probe, process_driver
 from workers.drivers.contract import DriverError, Image
 from workers.drivers.process import ProcessDriver
 from workers.probes.events import BackendKnown, NotSupported, RoundDone
@@ -99,3 +99,31 @@ def test_a_halt_in_mid_trial_leaves_no_sandbox(tmp_path, scenario):
     with pytest.raises(Halted):
         probe(driver, {scenario: {}}, halt=halt)
     assert driver.leftovers() == []
+
+
+def test_an_image_is_known_as_used_even_if_the_run_ends_in_its_round(tmp_path):
+    halt, outcome = Halt(), Outcome()
+
+    class Halting(Logged):
+        def create(self, name):
+            if self.image == "b":
+                halt.pull()
+            super().create(name)
+
+    images = [Image(name) for name in "abc"]
+    with pytest.raises(Halted):
+        probe(process_driver(tmp_path, Halting), {"cold": {}}, images=images, halt=halt, outcome=outcome)
+    assert [cost.image for cost in outcome.of_kind(BackendKnown)[-1].facts.preparations] == ["a", "b"]
+
+
+def test_a_backend_that_does_not_settle_keeps_what_was_timed(tmp_path):
+    class Restless(Logged):
+        def settle(self):
+            if len(self.log) == 2:
+                raise DriverError("the pool is stuck")
+
+    samples = probe(process_driver(tmp_path, Restless), {"warm": {"rounds": 1}}).samples()
+    assert [(each.metric, each.error) for each in samples] == [
+        *[(metric, "") for metric in ("create", "startup", "exec", "exec")],
+        ("teardown", "it did not settle after its turn: the pool is stuck"),
+    ]

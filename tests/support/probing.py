@@ -67,13 +67,13 @@ class Outcome:
         return {sample.error for sample in self.samples() if sample.error}
 
 
-def probe(drivers, scenarios, images=None, store=None, seed=1, halt=None, **suite):
+def probe(drivers, scenarios, images=None, store=None, seed=1, halt=None, outcome=None, **suite):
     """`drivers` is one driver, or several by name. `scenarios` is a suite's table of that name."""
     drivers = drivers if isinstance(drivers, dict) else {"only": drivers}
     suite = Suite.model_validate({"version": 1, "execs": 2, "scenarios": scenarios, **suite})
     counter = store.bytes_served if store else None
     backends = [ProbedBackend(name, driver, halt or Halt(), counter) for name, driver in drivers.items()]
-    outcome = Outcome()
+    outcome = outcome or Outcome()
     try:
         rounds = Rounds(backends, images or [Image("standard")], outcome.told.append, seed)
         rounds.measure(stages_of(suite, suite.scenarios))

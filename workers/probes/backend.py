@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from threading import Barrier
 from typing import Any, TypeVar
 
 from measurements.conditions import BackendFacts, Preparation
@@ -27,6 +28,10 @@ _SURVEY = (
     "echo cpus $(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN);"
     " read _ kilobytes _ < /proc/meminfo && echo memory $((kilobytes / 1024))"
 )
+
+
+class OutOfThreads(DriverError):
+    """The host limits the harness, which is no failure of a backend's."""
 
 
 class ProbedBackend:
@@ -108,14 +113,22 @@ class ProbedBackend:
         self._journal.write_text("\n".join(names))
         gc.disable()  # a collection would land inside somebody's timer
         try:
-            with ThreadPoolExecutor(count) as threads:
-                for life in [threads.submit(trial.live, script) for trial in trials]:
-                    life.result()
+            _live_side_by_side(trials, script)
         finally:
             gc.enable()
             self._journal.unlink(missing_ok=True)
         self._verify_teardown(trials)
         return trials
+
+    def settle_after(self, trials: list[Trial]) -> None:
+        """A backend that does not settle fails the trials' last operations. Their other samples stand."""
+        try:
+            self.untimed(self.driver.settle)
+        except Halted:
+            raise
+        except Exception as error:
+            for trial in trials:
+                trial.fail_afterwards(f"it did not settle after its turn: {cause_of(error)}")
 
     def sweep(self) -> None:
         """Destroy this backend's leftovers, and only those. Raises if any stay."""
@@ -173,13 +186,40 @@ class ProbedBackend:
         try:
             leftovers = self._leftovers()
             self.teardown_verified = leftovers is not None
-            faults = dict.fromkeys(leftovers or [], "still listed after teardown")
             # A leak would otherwise burden every later trial.
-            self._destroy(list(faults))
+            self._destroy(leftovers or [])
+            listed = set(leftovers or [])
+            failed, cause = (
+                [trial for trial in trials if trial.requested & listed],
+                "still listed after teardown",
+            )
         except Halted:
             raise
         except Exception as error:
-            faults = {trial.name: f"teardown could not be verified: {cause_of(error)}" for trial in trials}
-        for trial in trials:
-            if trial.name in faults and trial.operations and not trial.fault:
-                trial.operations[-1].fault = faults[trial.name]
+            failed, cause = trials, f"teardown could not be verified: {cause_of(error)}"
+        for trial in failed:
+            trial.fail_afterwards(cause)
+
+
+def _live_side_by_side(trials: list[Trial], script: Callable[[Trial], object]) -> None:
+    """No script begins until every trial has its threads: under load, it would wait for ever for the rest."""
+    all_have_threads = Barrier(len(trials))
+
+    def when_all_can(trial: Trial) -> None:
+        all_have_threads.wait()
+        script(trial)
+
+    def live(trial: Trial) -> None:
+        try:
+            trial.live(when_all_can)
+        except RuntimeError:
+            all_have_threads.abort()
+            raise
+
+    with ThreadPoolExecutor(len(trials)) as threads:
+        try:
+            for life in [threads.submit(live, trial) for trial in trials]:
+                life.result()
+        except RuntimeError as error:
+            all_have_threads.abort()
+            raise OutOfThreads(f"this host refused the threads for {len(trials)} trials at once") from error

@@ -9,7 +9,7 @@ from typing import Any
 
 from measurements.samples import Sample, Status
 from workers.drivers.contract import Image, Unsupported
-from workers.probes.backend import ProbedBackend
+from workers.probes.backend import OutOfThreads, ProbedBackend
 from workers.probes.events import Activity, BackendKnown, NotSupported, Report, RoundDone, RoundsPlanned
 from workers.probes.scenarios.base import Scenario
 from workers.probes.scenarios.stages import Stage
@@ -89,12 +89,12 @@ class Rounds:
         try:
             self._set_up(entry, image)
             trials = scenario.turn(backend)
-            backend.untimed(backend.driver.settle)
-        except Halted:
+            backend.settle_after(trials)
+        except (Halted, OutOfThreads):
             raise
         except Unsupported as refusal:
             entry.refused = True
-            self.report(NotSupported(backend.name, scenario.case, str(refusal)))
+            self.report(NotSupported(backend.name, scenario.case, storable(str(refusal))))
             return []
         except Exception as error:
             cause = storable(f"outside the timer: {cause_of(error)}")
@@ -111,7 +111,11 @@ class Rounds:
 
     def _set_up(self, entry: _Entry, image: Image) -> None:
         backend, scenario = entry.backend, entry.scenario
+        prepared_before = len(backend.facts.preparations)
         backend.prepare(image)
+        if len(backend.facts.preparations) > prepared_before:
+            # At once: if this run ends early, the next must still not take the image for a new one.
+            self.report(BackendKnown(backend.name, backend.facts, backend.teardown_verified))
         if scenario.needs_new_image(backend):
             backend.learn(first_use=True)
             return

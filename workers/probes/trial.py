@@ -51,6 +51,8 @@ class Trial:
         self.driver = driver
         self.name = name
         self.operations: list[Operation] = []
+        self.requested: set[str] = set()
+        """Its own sandbox, and any copy or child."""
         self._deadline = deadline_seconds
         self._stopwatch = Stopwatch(halt, deadline_seconds)
         self._alive: list[str] = []
@@ -96,6 +98,7 @@ class Trial:
 
     def expect(self, name: str) -> str:
         """Note a sandbox before it is requested, so that a lost reply cannot orphan it."""
+        self.requested.add(name)
         self._alive.append(name)
         return name
 
@@ -146,6 +149,11 @@ class Trial:
             operation.fault = cause
         raise TrialFailed
 
+    def fail_afterwards(self, cause: str) -> None:
+        """Fail the last operation of a script that has ended, unless the trial has failed already."""
+        if self.operations and not self.fault:
+            self.operations[-1].fault = cause
+
     def samples(self, trial: int, round: int, image: str) -> Iterator[Sample]:
         for operation in self.operations:
             reading = operation.reading
@@ -183,5 +191,5 @@ def _outcome(operation: Operation, ended_ns: int) -> dict[str, Any]:
 
 
 def storable(text: str) -> str:
-    """PostgreSQL holds no NUL in text."""
-    return text.replace("\0", "\N{REPLACEMENT CHARACTER}")
+    """PostgreSQL holds no NUL in text, and no database a file name's byte that was not UTF-8."""
+    return text.encode(errors="replace").decode().replace("\0", "\N{REPLACEMENT CHARACTER}")

@@ -4,13 +4,13 @@ import secrets
 from functools import partial
 
 from workers.drivers.contract import Ability, Image
-from workers.lab.images.library import Library
+from workers.lab.images.library import UPDATE_FILE, Library
 from workers.probes.backend import PREPARE_SECONDS, ProbedBackend
 from workers.probes.scenarios.base import Scenario
 from workers.probes.suites import Rounds
 from workers.probes.trial import Trial
 
-_READ_TOKEN = "read token < /envtax-update; echo $token"
+_READ_TOKEN = f"read token < {UPDATE_FILE}; echo $token"
 
 
 class UpdateScenario(Scenario[Rounds]):
