@@ -6,7 +6,7 @@ from tests.support.probing import command_driver, process_driver, site_in
 from tests.support.residue import is_running
 from tests.support.servers import wait_until
 from workers.drivers.command import CommandDriver, CommandOptions
-from workers.drivers.contract import OUTPUT_LIMIT, Image, Unavailable
+from workers.drivers.contract import OUTPUT_LIMIT, DriverError, Image, Unavailable
 from workers.drivers.registry import parse_options
 
 SOUND = {"start": "true", "exec": "sh -c {command}", "stop": "true"}
@@ -34,6 +34,13 @@ def test_only_the_end_of_a_flood_is_kept(tmp_path):
     driver = CommandDriver(CommandOptions(**SOUND), site_in(tmp_path))
     output = driver.exec("n", "head -c 5000000 /dev/zero; printf end").output
     assert (len(output), output[-3:]) == (OUTPUT_LIMIT, b"end")
+
+
+def test_a_long_list_hides_no_leftover(tmp_path):
+    listing = "echo envtax-test-1; yes other | head -c {}"
+    assert command_driver(tmp_path, list=listing.format(1_000_000)).leftovers() == ["envtax-test-1"]
+    with pytest.raises(DriverError, match="`list` printed more than 4 MiB"):
+        command_driver(tmp_path, list=listing.format(5_000_000)).leftovers()
 
 
 def test_a_missing_program_is_found_by_the_check(tmp_path):

@@ -5,11 +5,22 @@ from typing import Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from workers.drivers.contract import Driver, DriverError, ExecResult, Image, Options, Site, Unavailable
+from workers.drivers.contract import (
+    OUTPUT_LIMIT,
+    Driver,
+    DriverError,
+    ExecResult,
+    Image,
+    Options,
+    Site,
+    Unavailable,
+)
 from workers.drivers.local_commands import LocalCommands
 
 _PLACEHOLDER = re.compile(r"\{(name|image|command)\}")
 QUOTED_CHARACTERS = 300
+# A wide table of tens of thousands of sandboxes, ours and other people's.
+LIST_LIMIT = 4 * 1024 * 1024
 
 
 class CommandOptions(Options):
@@ -78,21 +89,24 @@ class CommandDriver(Driver[CommandOptions]):
     def leftovers(self) -> list[str] | None:
         if "list" not in self._templates:
             return None
-        return re.findall(rf"{re.escape(self.site.prefix)}[a-z0-9-]+", self._require("list", ""))
+        listing = self._require("list", "", LIST_LIMIT + 1)
+        if len(listing) > LIST_LIMIT:  # what was cut off may name a leftover
+            raise DriverError(f"`list` printed more than {LIST_LIMIT >> 20} MiB")
+        return re.findall(rf"{re.escape(self.site.prefix)}[a-z0-9-]+", listing.decode(errors="replace"))
 
     def close(self) -> None:
         self._commands.kill()
 
-    def _run(self, option: str, name: str, command: str = "") -> ExecResult:
+    def _run(self, option: str, name: str, command: str = "", kept_bytes: int = OUTPUT_LIMIT) -> ExecResult:
         values = {"name": name, "image": self._image, "command": command}
         # One pass, so that braces in a command's own text stay as they are.
         argv = [_PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in self._templates[option]]
-        return self._commands.run(name, argv)
+        return self._commands.run(name, argv, kept_bytes=kept_bytes)
 
-    def _require(self, option: str, name: str) -> str:
-        result = self._run(option, name)
-        output = result.output.decode(errors="replace")
+    def _require(self, option: str, name: str, kept_bytes: int = OUTPUT_LIMIT) -> bytes:
+        result = self._run(option, name, kept_bytes=kept_bytes)
         if result.exit_code != 0:
-            said = f": {output.strip()[-QUOTED_CHARACTERS:]}" if output.strip() else ""
+            output = result.output.decode(errors="replace").strip()
+            said = f": {output[-QUOTED_CHARACTERS:]}" if output else ""
             raise DriverError(f"`{option}` exited with status {result.exit_code}{said}")
-        return output
+        return result.output

@@ -21,7 +21,12 @@ class LocalCommands:
         self._lingering: dict[int, str] = {}
 
     def run(
-        self, sandbox: str, argv: Sequence[str], cwd: Path | None = None, env: Mapping[str, str] | None = None
+        self,
+        sandbox: str,
+        argv: Sequence[str],
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        kept_bytes: int = OUTPUT_LIMIT,
     ) -> ExecResult:
         """Returns when the program exits, even if children that it left still hold its output open."""
         read_end, write_end = os.pipe()
@@ -41,7 +46,9 @@ class LocalCommands:
                 raise DriverError(f"cannot run {argv[0]}: {error.strerror}") from None
             self._running[process.pid] = sandbox
             end_mark, output = secrets.token_bytes(16), SimpleQueue[bytes]()
-            threading.Thread(target=_collect, args=(read_end, end_mark, output), daemon=True).start()
+            threading.Thread(
+                target=_collect, args=(read_end, end_mark, kept_bytes, output), daemon=True
+            ).start()
             exit_code = process.wait()
             if _signal_group(process.pid, 0):
                 self._lingering[process.pid] = sandbox
@@ -74,11 +81,11 @@ def _signal_group(group: int, number: int) -> bool:
     return False
 
 
-def _collect(descriptor: int, end_mark: bytes, output: SimpleQueue[bytes]) -> None:
+def _collect(descriptor: int, end_mark: bytes, kept_bytes: int, output: SimpleQueue[bytes]) -> None:
     with os.fdopen(descriptor, "rb", buffering=0) as pipe:
         tail = b""
         while end_mark not in tail:
-            tail = tail[-OUTPUT_LIMIT - len(end_mark) :] + pipe.read(OUTPUT_LIMIT)
-        output.put(tail.partition(end_mark)[0][-OUTPUT_LIMIT:])
+            tail = tail[-kept_bytes - len(end_mark) :] + pipe.read(OUTPUT_LIMIT)
+        output.put(tail.partition(end_mark)[0][-kept_bytes:])
         while pipe.read(OUTPUT_LIMIT):  # a child that was left running would die of a closed pipe
             pass
