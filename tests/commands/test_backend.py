@@ -1,6 +1,7 @@
 import io
 
 import pytest
+from django.conf import settings
 from django.core.management import CommandError, call_command
 
 from measurements.errors import InputError
@@ -36,6 +37,15 @@ def test_a_check_is_shown_and_remembered(tmp_path):
     assert "missing output" in mute
 
 
+def test_a_check_starts_from_the_image_that_it_is_given(tmp_path):
+    options = folder_commands(tmp_path / "sandboxes", start='mkdir "$1"; echo {image} >> ../images')
+    pairs = [f"--set={key}={value}" for key, value in options.items()]
+    backend("add", "named", "--driver", "command", "--set=image_as=name", *pairs)
+    assert backend("check", "named", "--image", "task:17").endswith("named conforms\n")
+    assert set((tmp_path / "images").read_text().split()) == {"task:17"}
+    assert not list(settings.ENVTAX_HOME.glob("unswept-checks/*"))
+
+
 def test_removing_waits_for_runs_and_keeps_their_results():
     backend("add", "twin", "--driver", "process")
     run = create_run(RunRequest(backends=["twin"]))
@@ -60,6 +70,7 @@ def test_removing_waits_for_runs_and_keeps_their_results():
         (["add", "x", "--driver", "docker", "--set", "image=a", "--set", "image=b"], "'image' twice"),
         (["remove", "eager"], "built in"),
         (["check", "absent"], "no backend is called 'absent'"),
+        (["check", "eager", "--image", "absent"], "no image is called 'absent'"),
     ],
 )
 def test_bad_input_is_refused_and_changes_nothing(arguments, message):

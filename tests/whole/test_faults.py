@@ -12,6 +12,7 @@ import httpx
 import psutil
 import psycopg
 import pytest
+import redis
 from celery import Celery
 
 from tests.support.gated import SAMPLES_PER_TRIAL, WARM_UP_TRIALS, GatedBackend
@@ -225,6 +226,28 @@ def test_a_killed_measure_on_sqlite(installation, tmp_path, docker_host):
     dead = next(row for row in installation.export() if row["backend"] == "gated")
     assert dead["run_status"] == "interrupted"
     assert_rounds_stored(installation, dead["run"], KEPT)
+
+
+def test_a_killed_check(installation, tmp_path):
+    gated = GatedBackend(installation, tmp_path / "gated")
+    check = installation.start("backend", "check", "gated")
+    gated.wait_at_gate()
+    kill_with_its_probe(check)
+    assert gated.sandboxes
+    installation.run("measure", "process", "--scenario=warm", "--trials=1")
+    assert not gated.sandboxes
+    assert not list(installation.home.glob("unswept-checks/*"))
+
+
+def test_a_broker_that_refuses_writes_for_a_while(scene):
+    scene.run_to_the_gate()
+    with redis.Redis.from_url(scene.redis.url) as broker:
+        broker.config_set("min-replicas-to-write", 1)  # it answers as it does with a full disk: with errors
+        wait_until(lambda: "NOREPLICAS" in scene.worker.log.read_text(), "the worker to be refused")
+        broker.config_set("min-replicas-to-write", 0)
+    scene.gated.release()
+    assert scene.ending() == ("finished", "")
+    assert scene.ending(scene.queue("process")) == ("finished", "")
 
 
 def test_healthz_tells_the_truth(scene):

@@ -76,10 +76,11 @@ def _identify(images: list[Image]) -> dict[str, str]:
 class CheckConformance:
     backend: BackendSpec
     suite: Suite
+    image: str | None = None
 
     def perform(self, report: Report, halt: Halt) -> None:
         with Bench(DEFAULT_LINK, report, halt) as bench:
-            bench.set_up([self.backend], self.suite.images.names[:1], concurrency=2)
+            bench.set_up([self.backend], [self.image or self.suite.images.names[0]], concurrency=2)
             for backend in bench.backends:
                 report(Activity(f"checking {backend.name}"))
                 for finding in check_conformance(backend, self.suite):

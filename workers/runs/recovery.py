@@ -1,9 +1,12 @@
-"""Clears up after runs whose process died."""
+"""Clears up after runs and checks whose process died."""
 
 import logging
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
+from pathlib import Path
 
+from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -39,8 +42,27 @@ def recover(lock: int, sweep: bool = True) -> None:
         _sweep(ours.filter(needs_sweep=True), lock)
 
 
+def _reminders() -> Path:
+    """Holds a file, named by its backend's ID, for each check that may have left sandboxes."""
+    return settings.ENVTAX_HOME / "unswept-checks"
+
+
+@contextmanager
+def sweep_reminder(backend: Backend) -> Iterator[Callable[[], None]]:
+    """For a check, which has no run to say so. Call what it yields once nothing of the check's is left."""
+    reminder = _reminders() / str(backend.pk)
+    if reminder.exists():  # an earlier check's, whose sandboxes this one may never reach
+        yield lambda: None
+    else:
+        reminder.parent.mkdir(exist_ok=True)
+        reminder.touch()
+        yield reminder.unlink
+
+
 def _sweep(unswept: QuerySet[Run], lock: int) -> None:
-    backends = Backend.objects.filter(participants__run__in=unswept, participants__problem="").distinct()
+    reminders = {int(path.name): path for path in _reminders().glob("[0-9]*")}
+    measured = Backend.objects.filter(participants__run__in=unswept, participants__problem="").distinct()
+    backends = {*measured, *Backend.objects.filter(pk__in=reminders)}
     specs = []
     for backend in backends:
         with suppress(InputError):  # without its key, nothing of its can be reached
@@ -54,3 +76,5 @@ def _sweep(unswept: QuerySet[Run], lock: int) -> None:
     for name, fault in faults.items():
         logger.warning("Leftovers of %s may remain, and will be looked for again: %s", name, fault)
     unswept.exclude(participants__name__in=list(faults)).update(needs_sweep=False)
+    for pk in reminders.keys() - {backend.pk for backend in backends if backend.name in faults}:
+        reminders[pk].unlink()

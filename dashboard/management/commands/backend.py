@@ -1,7 +1,9 @@
 import sys
+from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
+from django.conf import settings
 from django_typer.management import TyperCommand, command
 from typer import Argument, Exit, Option
 
@@ -12,9 +14,10 @@ from measurements.errors import InputError
 from measurements.models import Backend, Run
 from workers.drivers.contract import Family
 from workers.drivers.registry import driver_class, driver_names
+from workers.lab.images.library import Library
 from workers.probes.events import Activity, Event, Finding
 from workers.probes.stopwatch import Halted
-from workers.runs.backends import find_backend, save_backend
+from workers.runs.backends import find_backend, open_driver, save_backend
 from workers.runs.conformance import check_backend
 
 
@@ -61,15 +64,19 @@ class Command(TyperCommand):
 
     @command(name="check")
     def check_backends(
-        self, names: Annotated[list[str] | None, Argument(help="By default, every backend.")] = None
+        self,
+        names: Annotated[list[str] | None, Argument(help="By default, every backend.")] = None,
+        image: Annotated[str | None, Option(help="By default, the standard image.")] = None,
     ) -> None:
         """Start real sandboxes and hold them to the driver contract. Exits 1 if a backend fails."""
         backends = [find_backend(name) for name in names] if names else list(Backend.objects.all())
+        if image and any(map(_uses_store, backends)):
+            Library(settings.IMAGE_LIBRARY).require_known(image)
         failed = False
         with stop_on_signal() as stop:
             for backend in backends:
                 try:
-                    answer = when_free(partial(check_backend, backend, stop, self._show), stop)
+                    answer = when_free(partial(check_backend, backend, stop, self._show, image), stop)
                 except Halted:
                     raise KeyboardInterrupt from None
                 failed |= bool(answer.problem)
@@ -107,6 +114,12 @@ def _parse(pairs: list[str]) -> dict[str, str]:
             raise InputError(f"--set gives {key!r} twice")
         values[key] = value
     return values
+
+
+def _uses_store(backend: Backend) -> bool:
+    with suppress(InputError):  # its check will say what is wrong with it
+        return open_driver(backend).uses_store
+    return False
 
 
 def _family(backend: Backend) -> str:

@@ -40,12 +40,17 @@ class Library:
             return None
         return read_image(self.blobs, name, (self._names / name).read_text())
 
+    def require_known(self, name: str) -> None:
+        if name not in self.names():
+            raise InputError(
+                f"no image is called {name!r}; see envtax image list, or add it with envtax image add"
+            )
+
     def get(self, name: str) -> Image:
         """Builds the standard image on first use, or raises `Unavailable` where that cannot be done."""
         if image := self.find(name):
             return image
-        if name != STANDARD:
-            raise self._unknown(name)
+        self.require_known(name)
         with self._lock():
             return self.find(name) or self._build(name, build_standard)
 
@@ -70,13 +75,9 @@ class Library:
 
     def remove(self, name: str) -> None:
         with self._lock():
-            image = self.find(name)
-            if image is None:
-                raise (
-                    InputError("the standard image is not built yet")
-                    if name == STANDARD
-                    else self._unknown(name)
-                )
+            self.require_known(name)
+            if (image := self.find(name)) is None:
+                raise InputError("the standard image is not built yet")
             (self._names / name).unlink()
             self._remove_unshared(image, image.layers)
 
@@ -140,11 +141,6 @@ class Library:
 
     def _conversions(self, digest: str) -> Path:
         return self.folder / "conversions" / self.blob_path(digest).name
-
-    def _unknown(self, name: str) -> InputError:
-        return InputError(
-            f"no image is called {name!r}; see envtax image list, or add it with envtax image add"
-        )
 
     def _build(self, name: str, write_contents: Callable[[Path], Contents]) -> Image:
         workshop = self.folder / "building"
