@@ -15,6 +15,7 @@ from tests.support.archives import (
     add_archive,
     add_layers,
     add_source,
+    config_of,
     file,
     saved_files,
     sha256,
@@ -86,6 +87,35 @@ def test_this_machines_platform_is_chosen_from_an_index(empty_library, expected)
         layout.image(LAYERS[0], architecture="mips"), absent, layout.image(*LAYERS, **SETTINGS)
     )
     assert add_archive(empty_library, tar_of(layout.finish(index))).digest == expected
+
+
+def test_the_first_variant_for_this_machine_is_chosen(empty_library, expected):
+    layout = OciLayout()
+    index = layout.index(layout.image(*LAYERS, **SETTINGS), layout.image(LAYERS[0]))
+    assert add_archive(empty_library, tar_of(layout.finish(index))).digest == expected
+
+
+@pytest.mark.parametrize(
+    ("manifest_type", "config_type"),
+    [
+        ("oci.image.manifest.v1", "oci.image.config.v1"),
+        ("docker.distribution.manifest.v2", "docker.container.image.v1"),
+    ],
+)
+def test_artifacts_beside_the_image_are_passed_over(empty_library, expected, manifest_type, config_type):
+    layout = OciLayout()
+
+    def manifest(config, kind, layers=()):
+        described = layout.blob(config, mediaType=f"application/vnd.{kind}+json")
+        document = {"config": described, "layers": [layout.blob(layer) for layer in layers]}
+        return layout.blob(json.dumps(document).encode(), mediaType=f"application/vnd.{manifest_type}+json")
+
+    files = layout.finish(
+        layout.blob(b"<notes/>", mediaType="application/xml"),
+        manifest(b"{}", "oci.empty.v1"),
+        manifest(config_of(LAYERS, **SETTINGS), config_type, LAYERS),
+    )
+    assert add_archive(empty_library, tar_of(files)).digest == expected
 
 
 def two_images():

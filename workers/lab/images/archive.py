@@ -9,6 +9,7 @@ import shutil
 import sys
 import tarfile
 from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Annotated, Any, TypeVar
 
@@ -52,6 +53,10 @@ _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\xfd7zXZ\0": lzma.open,
     b"BZh91AY&SY": bz2.open,
 }
+# An index or a manifest, and an image's configuration, in OCI's words and in Docker's.
+_IMAGE_TYPE = re.compile(
+    r"application/vnd\.(oci\.image\.(index|manifest|config)|docker\.(distribution\.manifest|container\.image))\."
+)
 _NAMED_BY_DIGEST = re.compile(r"(?:blobs/sha256/|sha256:)([0-9a-f]{64})|([0-9a-f]{64})\.json")
 
 T = TypeVar("T")
@@ -72,7 +77,13 @@ class _Platform(BaseModel):
 
 class _Descriptor(BaseModel):
     digest: _Digest
+    media_type: str = Field("", alias="mediaType")
     platform: _Platform = Field(default_factory=_Platform)
+
+    @property
+    def is_of_an_image(self) -> bool:
+        """A layout may also hold signatures and other artifacts, which a reader must pass over."""
+        return not self.media_type or bool(_IMAGE_TYPE.match(self.media_type))
 
     @property
     def path(self) -> str:
@@ -219,9 +230,10 @@ def _images_in_index(files: Files, name: str, seen: set[str], depth: int = 0) ->
     if depth > DEEPEST_INDEX:
         raise InputError(f"its indexes are nested more than {DEEPEST_INDEX} deep")
     document = files.document(name, _ManifestOrIndex)
-    if document.config:
+    if document.config and document.config.is_of_an_image:
         yield _Parts(Config=document.config.path, Layers=[layer.path for layer in document.layers])
     for manifest in document.manifests:
-        if manifest.platform.runs_here and manifest.digest not in seen:
+        if manifest.is_of_an_image and manifest.platform.runs_here and manifest.digest not in seen:
             seen.add(manifest.digest)
-            yield from _images_in_index(files, manifest.path, seen, depth + 1)
+            # An inner index is one image in several variants, of which OCI says to take the first.
+            yield from islice(_images_in_index(files, manifest.path, seen, depth + 1), 1)
