@@ -195,6 +195,13 @@ def test_a_runtime_that_the_engine_would_ignore_is_refused(make_driver, image):
         driver.prepare(image)
 
 
+def test_ssh_without_paramiko_says_what_to_install(make_site, monkeypatch):
+    monkeypatch.delattr("docker.api.client.SSHHTTPAdapter", raising=False)  # so nothing is contacted
+    with pytest.raises(Unavailable, match="needs paramiko") as problem:
+        DockerDriver(DockerOptions(host="ssh://engine.invalid"), make_site()).check()
+    assert "docker[ssh]" in problem.value.remedy
+
+
 def test_an_unknown_runtime_is_named(make_driver):
     with pytest.raises(Unavailable, match="no runtime called 'absent'"):
         make_driver(runtime="absent").check()

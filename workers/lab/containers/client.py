@@ -90,6 +90,8 @@ def engine_errors() -> Iterator[None]:
 def _unreachable(host: str, error: BaseException) -> Unavailable:
     cause = _first_cause(error)
     reason = f"no container engine answers at {host or 'the usual socket'} ({_one_line(cause)})"
+    if "paramiko" in str(error):  # the SDK imports it even where it runs the `ssh` program
+        return Unavailable("the docker SDK needs paramiko for an ssh:// address", "pip install 'docker[ssh]'")
     if isinstance(cause, PermissionError):
         return Unavailable(reason, "sudo usermod -aG docker $USER, then log in again")
     if host:
