@@ -17,7 +17,7 @@ from workers.runs.execution import execute
 from workers.runs.host_lock import HostBusy, host_lock
 from workers.runs.routing import hosts_for, queue_of, runs_waiting_for
 from workers.runs.schedules import queue_due_runs
-from workers.runs.submissions import check_next, waiting_for_check
+from workers.runs.submission_checks import check_next, waiting_for_check
 
 logger = logging.getLogger(__name__)
 
@@ -63,10 +63,12 @@ def check_submission() -> None:
 
 
 def _look_for_work() -> None:
-    if not shutting_down.is_set() and waiting_for_check().exists():
+    if shutting_down.is_set():
+        return
+    if waiting_for_check().exists():
         with suppress(BrokerError, OSError):
             check_submission.apply_async(queue=queue_of(settings.ENVTAX_HOST), retry=False)
-    if not shutting_down.is_set() and (waiting := runs_waiting_for(settings.ENVTAX_HOST)):
+    if waiting := runs_waiting_for(settings.ENVTAX_HOST):
         _nudge(settings.ENVTAX_HOST, waiting[0])
 
 

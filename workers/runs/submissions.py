@@ -1,31 +1,17 @@
-"""A submission's life: proposed, decided, checked, measured, and perhaps corrected or withdrawn."""
+"""A submission's life: proposed, decided, and perhaps corrected or withdrawn."""
 
-from contextlib import suppress
-from threading import Event as Flag
-
-from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import Q, QuerySet
-from django.utils import timezone
 
 from measurements.credentials import digest_of, new_credential
 from measurements.encryption import decrypt, encrypt
 from measurements.errors import InputError
 from measurements.models import Backend, Run, Submission
-from measurements.models.worker import SILENCE_MEANS_GONE
-from workers.probes.events import BackendChecked, Event, Finding
-from workers.probes.stopwatch import Halted
-from workers.probes.trial import storable
 from workers.runs.backends import save_backend
-from workers.runs.conformance import check_backend
-from workers.runs.host_lock import HostBusy, host_lock
 from workers.runs.proposals import Proposal, checked_options, require_free_name
-from workers.runs.requests import RunRequest, cancel, create_run
+from workers.runs.requests import cancel
 
 Status = Submission.Status
 
-# An interrupted run is queued again, but not for ever: the backend may be what ends the worker.
-MOST_RUNS = 3
 # What staff approve, besides the driver and its options. All but the suite is shown to the public.
 _DESCRIPTION = ("name", "system", "cpus", "memory_mb", "hardware", "suite")
 
@@ -152,72 +138,3 @@ def _move(submission: Submission, status: Submission.Status) -> None:
     submission.claimed_by, submission.claimed_at = "", None
     submission.run, submission.runs_queued = None, 0
     submission.save()
-
-
-def waiting_for_check() -> QuerySet[Submission]:
-    """Those that this host may take, oldest first."""
-    interrupted = Q(status=Status.PASSED, run__status=Run.Status.INTERRUPTED, runs_queued__lt=MOST_RUNS)
-    # The host's lock tells whether our own claim is a dead worker's. Another host's must fall silent.
-    free = Q(claimed_by__in=["", settings.ENVTAX_HOST]) | Q(
-        claimed_at__lt=timezone.now() - SILENCE_MEANS_GONE
-    )
-    waiting = Submission.objects.filter(Q(status=Status.APPROVED) | interrupted, free, backend__isnull=False)
-    being_timed = Backend.objects.filter(participants__run__status=Run.Status.RUNNING)
-    return waiting.exclude(backend__in=being_timed).order_by("created_at")
-
-
-def check_next(stop: Flag) -> Run | None:
-    """Check one approved submission, and return its queued run if it passed. Safe to call at any time."""
-    # One that could not be checked to the end still waits, for the next call.
-    with suppress(HostBusy, Halted):
-        with host_lock():
-            submission = waiting_for_check().select_related("backend").first()
-        if submission and submission.backend and (claim := _Claim(submission, stop)).take():
-            return claim.settle(check_backend(submission.backend, claim, claim.note))
-    return None
-
-
-class _Claim(Flag):
-    """A check's hold on one revision of a submission. As a flag, it is set once the check should stop."""
-
-    def __init__(self, submission: Submission, stop: Flag) -> None:
-        super().__init__()
-        self._submission, self._stop = submission, stop
-        self._row = Submission.objects.filter(pk=submission.pk, revision=submission.revision)
-        self._held = self._row.filter(claimed_by=settings.ENVTAX_HOST, backend__isnull=False)
-        self._findings: list[dict[str, str]] = []
-
-    def take(self) -> bool:
-        as_seen = self._row.filter(claimed_at=self._submission.claimed_at)
-        return not self._stop.is_set() and bool(
-            as_seen.update(status=Status.APPROVED, claimed_by=settings.ENVTAX_HOST, claimed_at=timezone.now())
-        )
-
-    def is_set(self) -> bool:
-        """The check asks every second, which keeps the claim fresh."""
-        return self._stop.is_set() or not self._held.update(claimed_at=timezone.now())
-
-    def note(self, event: Event) -> None:
-        if isinstance(event, Finding):
-            finding = {"point": event.point, "outcome": event.outcome, "detail": storable(event.detail)}
-            self._findings.append(finding)
-            self._held.update(findings=self._findings)
-
-    @transaction.atomic
-    def settle(self, answer: BackendChecked) -> Run | None:
-        submission = self._submission
-        settled = self._held.update(
-            status=Status.FAILED if answer.problem else Status.PASSED,
-            revision=submission.revision + 1,
-            problem=storable(answer.problem),
-            remedy=answer.remedy,
-            findings=self._findings,
-            claimed_by="",
-            claimed_at=None,
-            run=None,
-        )
-        if not settled or answer.problem:
-            return None
-        run = create_run(RunRequest(backends=[answer.backend], suite=submission.suite))
-        Submission.objects.filter(pk=submission.pk).update(run=run, runs_queued=submission.runs_queued + 1)
-        return run
