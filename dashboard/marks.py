@@ -22,6 +22,11 @@ MARKS = {
         Mark("emulated CPU", "Its CPU was emulated, so it is far slower than on KVM.", is_caveat=True),
         Mark("own image", "It did not start from the run’s image."),
         Mark("limited link", "Images came over a link with a simulated limit."),
+        # These two are of one case, so `marks_of` does not give them.
+        Mark("client-limited", "Trials began so late that our own client shaped the result.", is_caveat=True),
+        Mark(
+            "first use", "Its cache cannot be dropped, so cold trials used images new to it.", is_caveat=True
+        ),
     )
 }
 

@@ -1,6 +1,7 @@
 """Published claims: the list, a page for each, and the ledger."""
 
 from collections import Counter
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from django.http import HttpRequest, HttpResponse
@@ -9,6 +10,7 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_safe
 
 from dashboard.charts.claimed import claimed_charts
+from dashboard.marks import MARKS
 from measurements.claims.ledger import LedgerClaim, entry_of, ledger, with_parts
 from measurements.claims.ledger_csv import ledger_as_csv
 from measurements.claims.models import Claim, Source
@@ -45,6 +47,7 @@ def claims(request: HttpRequest) -> HttpResponse:
             ),
         },
         "meanings": MEANINGS,
+        "reference": MARKS["reference"],
         "reads": Source.Read.choices,
     }
     return render(request, "claims/list.html", context)
@@ -120,14 +123,7 @@ def render_claim(request: HttpRequest, claim: Claim, is_preview: bool = False) -
 
 
 def _csv_url(series: Series) -> str:
-    query = {
-        "run": str(series.participant.run_id),
-        "backend": series.participant.name,
-        "scenario": series.scenario,
-        "cache": series.cache,
-        "concurrency": str(series.concurrency),
-        "variant": series.variant,
-    }
+    query = {"run": series.participant.run_id, "backend": series.participant.name, **asdict(series.case)}
     return reverse("export-samples", query={name: value for name, value in query.items() if value})
 
 

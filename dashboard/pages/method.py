@@ -10,6 +10,7 @@ from dashboard.marks import MARKS
 from measurements.samples import Case, Sample
 from measurements.summary import summarize
 from measurements.tax import Profile, Tax, environment_tax
+from measurements.tax.estimate import FEW_UNITS
 
 EXAMPLE_SECONDS = (1, 2, 3, 4)
 EXAMPLE_PROFILE = Profile(turns=5, model_seconds=2, train_seconds=0)
@@ -33,6 +34,7 @@ def worked_example() -> list[Tax | None]:
 def method(request: HttpRequest) -> HttpResponse:
     context = {
         "marks": MARKS,
+        "few_units": FEW_UNITS,
         "example": worked_example(),
         "example_seconds": EXAMPLE_SECONDS,
         "example_profile": EXAMPLE_PROFILE,

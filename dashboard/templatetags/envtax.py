@@ -8,7 +8,7 @@ from uuid import UUID
 
 from django import template
 from django.forms import BoundField
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 from django.utils.html import format_html, format_html_join, json_script
 
 from dashboard.charts.figure import Figure
@@ -16,6 +16,7 @@ from dashboard.charts.palette import Look, look_of
 from dashboard.marks import MARKS, marks_of
 from measurements import units
 from measurements.models import Backend, Participant, Series
+from measurements.statistics.distribution import Distribution
 
 register = template.Library()
 
@@ -33,6 +34,11 @@ register.filter("significant", units.significant)
 
 
 @register.filter
+def median_interval(result: Distribution) -> str:
+    return units.interval(result.median_low, result.median_high)
+
+
+@register.filter
 def whole_names(sentence: str) -> str:
     """Keeps a line from breaking at the hyphen in a name, or between a figure and its unit."""
     words = re.split(r" (?!(?:ms|µs|s)\b)", sentence)
@@ -42,19 +48,12 @@ def whole_names(sentence: str) -> str:
     )
 
 
-def _url(name: str, *args: object) -> str:
-    try:
-        return reverse(name, args=args)
-    except NoReverseMatch:
-        return ""
-
-
 @register.simple_tag(takes_context=True)
 def nav_link(context: template.Context, name: str, text: str) -> str:
-    url, path = _url(name), getattr(context.get("request"), "path", "")
+    url, path = reverse(name), getattr(context.get("request"), "path", "")
     is_current = path == url or (url != "/" and path.startswith(url))
     link = '<a href="{}" aria-current="page">{}</a>' if is_current else '<a href="{}">{}</a>'
-    return format_html(link, url, text) if url else ""
+    return format_html(link, url, text)
 
 
 @register.simple_tag
@@ -69,6 +68,7 @@ def chart(figure: Figure, description: str) -> str:
 
 
 @register.simple_tag
+@lru_cache
 def mark(text: str) -> str:
     found = MARKS[text]
     tone = " warn" if found.is_caveat else ""
@@ -85,7 +85,8 @@ def backend_name(backend: Participant | Backend | str, link: bool = True) -> str
     """A name with its colour, linked to the backend's page."""
     name = str(backend)
     swatch = format_html('<span class="swatch" style="background: {}"></span>', look_of(name).colour)
-    if link and (url := _url("backend", name)):
+    if link:
+        url = reverse("backend", args=[name])
         return format_html('<a class="backend" href="{}">{}{}</a>', url, swatch, name)
     return format_html('<span class="backend">{}{}</span>', swatch, name)
 

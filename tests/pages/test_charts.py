@@ -1,6 +1,8 @@
 """What all charts and pages share."""
 
 import asyncio
+import gzip
+from importlib.resources import files
 
 import plotly.graph_objects
 import pytest
@@ -46,6 +48,15 @@ def test_of_the_plotly_package_only_its_script_is_served(client):
     assert client.head("/static/plotly/plotly.min.js").status_code == 200
     assert finders.find("plotly/plotly.min.js")
     assert finders.find("plotly/widgetbundle.js") is None
+
+
+@pytest.mark.django_db
+def test_plotly_is_gzipped_for_a_browser_that_accepts_it(client):
+    url = "/static/plotly/plotly.min.js"
+    packed, whole = client.get(url, headers={"Accept-Encoding": "gzip"}), client.get(url)
+    script = (files("plotly") / "package_data" / "plotly.min.js").read_bytes()
+    assert packed["Content-Encoding"] == "gzip"
+    assert gzip.decompress(packed.getvalue()) == whole.getvalue() == script
 
 
 @pytest.mark.parametrize("name", ["403", "403_csrf", "404", "500"])
