@@ -19,7 +19,7 @@ class Participant(models.Model):
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="participants")
     backend = models.ForeignKey(Backend, models.SET_NULL, null=True, blank=True, related_name="participants")
-    name = models.CharField(max_length=NAME_LENGTH, db_index=True)
+    name = models.CharField(max_length=NAME_LENGTH)
     driver = models.CharField(max_length=100, blank=True)
     options = models.JSONField(default=dict, blank=True, help_text="Without secrets.")
     family = models.CharField(
@@ -37,6 +37,7 @@ class Participant(models.Model):
 
     class Meta:
         ordering = ["id"]
+        indexes = [models.Index(fields=["name", "id"], name="participants_by_name")]
         constraints = [models.UniqueConstraint(fields=["run", "name"], name="one_name_per_run")]
 
     def __str__(self) -> str:

@@ -2,7 +2,6 @@ import re
 import uuid
 
 from django.db import models
-from django.db.models.functions import Cast, Replace
 from django.utils import timezone
 
 from measurements.conditions import Conditions
@@ -16,9 +15,8 @@ class RunQuerySet(models.QuerySet["Run"]):
         digits = prefix.lower().replace("-", "")
         found = []
         if re.fullmatch("[0-9a-f]{1,32}", digits):
-            # PostgreSQL prints a UUID with hyphens and SQLite stores it without.
-            as_digits = Replace(Cast("id", models.CharField()), models.Value("-"), models.Value(""))
-            found = list(self.annotate(digits=as_digits).filter(digits__startswith=digits)[:2])
+            lowest, highest = (uuid.UUID(digits.ljust(32, filler)) for filler in "0f")
+            found = list(self.filter(pk__range=(lowest, highest)).order_by()[:2])
         if not found:
             raise InputError(f"no run has an ID that starts with {prefix!r}")
         if len(found) > 1:
@@ -49,7 +47,7 @@ class Run(models.Model):
     recorded_conditions = models.JSONField(default=dict, blank=True)
     credit = models.TextField(blank=True, help_text="Who made an uploaded or imported run.")
 
-    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    created_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True, blank=True)
     finished_at = models.DateTimeField(null=True, blank=True)
     pruned_at = models.DateTimeField(null=True, blank=True, help_text="When its raw samples were dropped.")
@@ -67,6 +65,7 @@ class Run(models.Model):
 
     class Meta:
         ordering = ["-created_at"]
+        indexes = [models.Index(fields=["created_at", "id"], name="runs_by_date")]
         constraints = [
             models.UniqueConstraint(
                 fields=["host"],
