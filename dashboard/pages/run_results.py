@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from django.db.models import F, Q
+from django.db.models import F, Max, Min, OuterRef, Q, Subquery
 from django.urls import reverse
 
 from dashboard.charts.figure import label
@@ -19,6 +19,7 @@ from measurements.summary import Summary
 
 # More points than this hide each other, and take the page past its tenth of a second.
 TIMELINE_TRIALS = 300
+MOST_TRIALS_SOUGHT = 1000  # a file's trial numbers may have gaps of any size
 HOVER_LENGTH = 50  # a backend and its case, in a label that fits beside its point
 MOST_CAUSES = 20  # nobody reads further, and the CSV has every message
 
@@ -131,9 +132,11 @@ def timeline(tables: Sequence[CaseTable]) -> tuple[list[Moment], int]:
     if not summaries:
         return [], 1
     stride = math.ceil(sum(summary.trials for summary in summaries.values()) / TIMELINE_TRIALS)
-    most = max(summary.trials for summary in summaries.values())
-    # The probe counts trials from 1, and a file may count from 0.
-    wanted = Q(series__in=summaries, trial__in=[0, *range(1, most + 1, stride)])
+    wanted = Q(series__in=summaries)
+    if stride > 1:
+        first, last = _trial_numbers(list(summaries))
+        stride = max(stride, math.ceil((last - first) / MOST_TRIALS_SOUGHT))
+        wanted &= Q(trial__in=range(first, last + 1, stride))
     for pk, summary in summaries.items():
         if summary.failures:
             wanted |= Q(series=pk, trial__in=[group.first_trial for group in summary.failures])
@@ -152,3 +155,12 @@ def timeline(tables: Sequence[CaseTable]) -> tuple[list[Moment], int]:
         if at and (ms := duration_ms or lost_ms)
     ]
     return moments, stride
+
+
+def _trial_numbers(series_ids: list[int]) -> tuple[int, int]:
+    """The lowest and the highest. The probe counts through a whole run, and a file as it likes."""
+    trials = StoredSample.objects.filter(series=OuterRef("pk")).values("trial")
+    ends = Series.objects.filter(pk__in=series_ids).aggregate(
+        first=Min(Subquery(trials.order_by("trial")[:1])), last=Max(Subquery(trials.order_by("-trial")[:1]))
+    )
+    return ends["first"] or 0, ends["last"] or 0

@@ -105,8 +105,18 @@ def test_a_large_run_is_drawn_from_few_samples_that_span_it(client):
     assert TIMELINE_TRIALS / 2 < len(started["x"]) <= TIMELINE_TRIALS + 1
     assert max(started["x"]) > 30 * 1190
     assert failed["y"] == [30_000]
-    [read] = [query["sql"] for query in queries if "storedsample" in query["sql"]]
+    ends, read = [query["sql"] for query in queries if "storedsample" in query["sql"]]
+    assert ends.count("LIMIT 1)") == ends.count('FROM "measurements_storedsample"') == 2
     assert "LIMIT" in read
+
+
+@pytest.mark.parametrize(("trials", "drawn"), [(20, 40), (TIMELINE_TRIALS, TIMELINE_TRIALS)])
+def test_the_timeline_holds_trials_that_are_numbered_through_the_whole_run(client, trials, drawn):
+    run, now = make_run({}), timezone.now()
+    for name, first in (("a", 5000), ("b", 5000 + trials)):
+        samples = [Sample(first + n, "startup", duration_ms=1, started_at=now) for n in range(trials)]
+        store_series(run, name, Case("warm"), samples)
+    assert [len(each["x"]) for each in run_page(client, run).context["timeline"]["data"]] == [drawn / 2] * 2
 
 
 @pytest.mark.parametrize("samples_a_trial", [1, 7])
