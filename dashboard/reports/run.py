@@ -51,9 +51,13 @@ def _case_lines(run: Run, case: Case) -> list[str]:
         [name, *(_median(summary, metric) for metric in metrics), f"{summary.failed} of {summary.trials}"]
         for name, summary in summaries.items()
     ]
+    names_by_note: dict[str, list[str]] = {}
+    for each in series:
+        for note in _notes(each):
+            names_by_note.setdefault(note, []).append(each.participant.name)
     return [
         *(table([str(case), *metrics, "failed"], rows) if rows else [str(case)]),
-        *(f"  {each.participant.name}: {note}" for each in series for note in _notes(each)),
+        *(f"  {', '.join(names)}: {note}" for note, names in names_by_note.items()),
     ]
 
 
