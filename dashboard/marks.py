@@ -24,9 +24,7 @@ MARKS = {
         Mark("limited link", "Images came over a link with a simulated limit."),
         # These two are of one case, so `marks_of` does not give them.
         Mark("client-limited", "Trials began so late that our own client shaped the result.", is_caveat=True),
-        Mark(
-            "first use", "Its cache cannot be dropped, so cold trials used images new to it.", is_caveat=True
-        ),
+        Mark("first use", "Its cache cannot be dropped, so cold trials used new images.", is_caveat=True),
     )
 }
 

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from dashboard.charts.figure import INK, MUTED, Figure, Trace, figure, label, log_axis, plain, row_axis
 from dashboard.charts.palette import look_of
-from measurements.claims.verdicts import Amount, Finding, Unit, show
+from measurements.claims.verdicts import Amount, Finding, Reading, Unit, show
 
-ROW_HEIGHT = 46  # two lines of label
+ROW_HEIGHT = 56  # three lines of label
 AXIS_HEIGHT = 64
 
 
 class _Row(NamedTuple):
-    backend: str
+    reading: Reading
     detail: str
     amount: Amount
 
@@ -32,7 +32,10 @@ def _chart(findings: Sequence[Finding]) -> Figure:
     ends = [end for end in (claimed.value, claimed.other_end) if end]
     first = 1 if ends else 0
     labels = [f"<b>Claimed</b><br>{label(claimed.wording)}"] * first
-    labels += [f"<b>{label(row.backend)}</b><br>{label(row.detail)}" for row in rows]
+    labels += [
+        f"<b>{label(row.reading.backend)}</b><br>{label(row.reading.family)}<br>{label(row.detail)}"
+        for row in rows
+    ]
     traces = [_claimed(ends, claimed.wording)] if ends else []
     traces += [_measured(row, first + place, unit) for place, row in enumerate(rows)]
 
@@ -52,10 +55,10 @@ def _chart(findings: Sequence[Finding]) -> Figure:
 def _rows(finding: Finding) -> list[_Row]:
     subject, baseline = finding.subject, finding.baseline
     if finding.unit == "times":
-        return [_Row(subject.backend, f"against {finding.against}", finding.ours)]
+        return [_Row(subject, f"against {finding.against}", finding.ours)]
     detail = finding.label if finding.unit == "ms" else ""
     return [
-        _Row(each.backend, detail or each.case, each.amount)
+        _Row(each, detail or each.case, each.amount)
         for each in (subject, baseline)
         if each and each.amount.value
     ]
@@ -73,7 +76,7 @@ def _claimed(ends: list[float], wording: str) -> Trace:
 
 
 def _measured(row: _Row, y: int, unit: Unit) -> Trace:
-    look, amount = look_of(row.backend), row.amount
+    look, amount = look_of(row.reading.backend), row.amount
     assert amount.value
     trace: Trace = {
         "x": [amount.value],

@@ -50,9 +50,11 @@ def dot_chart(
         placed = [(subjects[row], dot, row + offset) for row, dot in enumerate(each)]
         drawn = [(subject, dot, y) for subject, dot, y in placed if isinstance(dot, Dot) and dot.value > 0]
         traces.append(_dots(name, drawn, show, hollow=offset > 0))
-        figures += [
-            (*_figure_beside(dot, xaxis, show), y, MUTED if offset > 0 else INK) for _, dot, y in placed
-        ]
+        is_second = offset > 0
+        for _, dot, y in placed:
+            shown = f"{name}: {dot}" if is_second and isinstance(dot, str) else dot
+            beside = _figure_beside(shown, xaxis, show, "bottom" if is_second else "top")
+            figures.append((*beside, y, MUTED if is_second else INK))
     x, text, position, y, colour = map(list, zip(*figures, strict=True))
     traces.append(
         {
@@ -90,7 +92,7 @@ def _dots(name: str, drawn: Sequence[tuple[Subject, Dot, float]], show: Show, ho
             "arrayminus": [None if dot.low is None else dot.value - dot.low for dot in dots],
             "color": MUTED,
             "thickness": 1.2,
-            "width": 3,
+            "width": 2,
         },
         "hovertext": [
             hover(subject, f"{name}: {show(dot.value)} ({units.interval(dot.low, dot.high, show)})")
@@ -100,8 +102,8 @@ def _dots(name: str, drawn: Sequence[tuple[Subject, Dot, float]], show: Show, ho
     }
 
 
-def _figure_beside(dot: Dot | str, xaxis: Axis, show: Show) -> tuple[float, str, str]:
-    """Where its text goes, the text, and on which side."""
+def _figure_beside(dot: Dot | str, xaxis: Axis, show: Show, free_side: str) -> tuple[float, str, str]:
+    """Where its text goes, the text, and on which side. `free_side` is the one away from its twin."""
     left, right = xaxis["range"]
     gap = "\N{NO-BREAK SPACE}" * 3
 
@@ -117,5 +119,5 @@ def _figure_beside(dot: Dot | str, xaxis: Axis, show: Show) -> tuple[float, str,
     if min(place(high), place(dot.value) + FURTHEST_FROM_DOT) >= LAST_PLACE_FOR_RIGHT_TEXT:
         end, text, side = low, show(dot.value) + gap, "middle left"
     if abs(place(end) - place(dot.value)) > FURTHEST_FROM_DOT:
-        return dot.value, text, side.replace("middle", "top")
+        return dot.value, text, side.replace("middle", free_side)
     return end, text, side

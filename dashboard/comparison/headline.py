@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from dashboard.comparison.results import Ranking, Result, ranking
-from dashboard.comparison.taxes import Taxes
+from dashboard.comparison.taxes import Taxed, Taxes, costliest
 from dashboard.comparison.timings import Timings
 from dashboard.marks import MARKS, marks_of
 from measurements import units
-from measurements.samples import Case
+from measurements.samples import Case, Family
+from measurements.tax import Tax, environment_tax
 
 MOST_NAMED = 3  # past this, a tie is counted instead of listed
 
@@ -43,15 +44,20 @@ def headline(timings: Timings) -> Headline:
     sandboxes = _without_floor(standings, metric)
     details = [*_certainty(sandboxes, metric), *_caveats(standings, sandboxes, metric)]
     named = _named(sandboxes, metric)
+    ranked = [result for standing, result in sandboxes if standing.rank]
+    real = next((each for each in ranked if not _is_reference(each)), None)
+    if real and real not in named and _is_reference(ranked[0]):
+        details.append(f"The best-placed real sandbox is {real.entry.name}, at {_median(real, metric)}.")
+    named += [each for each in (*ranked[:2], real) if each]
     if "cold" in timings.twins:
         twin = next(each for each in timings.twins.values() if each != case)
         others = timings.results.rankings(twin, metric)[0]
         if leaders := _leaders(_without_floor(others, metric)):
             details.append(_answer(others, twin, metric))
-            named = list({result.entry: result for result in named + leaders}.values())
+            named += leaders
     elif timings.twins:
         details += _variants(timings)
-    return Headline(_answer(standings, case, metric), [*details, *_marks(named)])
+    return Headline(_answer(standings, case, metric), [*_marks(named), *details])
 
 
 def tax_headline(taxes: Taxes) -> Headline:
@@ -61,16 +67,34 @@ def tax_headline(taxes: Taxes) -> Headline:
         return Headline(UNLIKE, [])
     taxed = taxes.comparable_with(taxes.taxed[0])
     sandboxes = [each for each in taxed if not _is_floor(each.warm)] or taxed
-    least, most = sandboxes[0], sandboxes[-1]
+    least, most = sandboxes[0], costliest(sandboxes)
     whole = (
         "an iteration" if taxes.profile.rollouts > 1 or taxes.profile.train_seconds else "a rollout’s life"
     )
     title = f"The environment takes {least.text} of {whole} with {least.entry.name}"
-    if least is most:
-        return Headline(f"{title}.", list(_marks([least.warm])))
-    return Headline(
-        f"{title}, and {most.text} with {most.entry.name}.", list(_marks([least.warm, most.warm]))
-    )
+    title += "." if least is most else f", and {most.text} with {most.entry.name}."
+    details, named = [], [least.warm, most.warm]
+    if level := [each.warm for each in sandboxes[1:] if _overlap(least.tax, each.tax)]:
+        details.append(f"The interval of {least.entry.name} overlaps with {_names(level)}.")
+    if cold := _if_all_cold(sandboxes):
+        ends = [f"{units.percent(tax)} with {each.entry.name}" for each, tax in cold.items()]
+        details.append(f"No start is cold here. If all were, it would take {', and '.join(ends)}.")
+        named += [each.warm for each in cold]
+    return Headline(title, [*_marks(named), *details])
+
+
+def _overlap(lower: Tax, higher: Tax) -> bool:
+    return lower.high is not None and higher.low is not None and higher.low <= lower.high
+
+
+def _if_all_cold(taxed: list[Taxed]) -> dict[Taxed, float]:
+    """The lowest and the costliest. Warm starts alone hide all that it costs to fetch an image."""
+    if any(each.tax.profile.cold_share for each in taxed):
+        return {}
+    found = {each: environment_tax(None, each.cold.summary, each.asked, interval=False) for each in taxed}
+    taxes = {each: tax.tax for each, tax in found.items() if tax and not tax.at_least}
+    ordered = sorted(taxes, key=taxes.__getitem__)
+    return {each: taxes[each] for each in (ordered[0], costliest(ordered))} if ordered else {}
 
 
 def _answer(everyone: Ranking, case: Case, metric: str) -> str:
@@ -132,9 +156,10 @@ def _caveats(standings: Ranking, sandboxes: Ranking, metric: str) -> Iterator[st
 
 
 def _marks(named: Sequence[Result]) -> Iterator[str]:
+    named = list({result.entry: result for result in named}.values())
     for text, (of_one, of_several) in _SAID_OF_MARKS.items():
         if marked := [each for each in named if MARKS[text] in marks_of(each.entry.participant)]:
-            yield f"{_names(marked)} {of_several if marked[1:] else of_one}."
+            yield f"{_names(marked, most=len(marked))} {of_several if marked[1:] else of_one}."
 
 
 def _without_floor(standings: Ranking, metric: str) -> Ranking:
@@ -154,6 +179,10 @@ def _is_floor(result: Result) -> bool:
     return result.entry.participant.driver == "process"
 
 
+def _is_reference(result: Result) -> bool:
+    return result.entry.participant.family == Family.REFERENCE
+
+
 def _named(standings: Ranking, metric: str) -> list[Result]:
     """Those that `_answer` speaks of."""
     return _leaders(standings) or [result for _, result in standings if result.metric(metric)][:1]
@@ -168,8 +197,8 @@ def _median(result: Result, metric: str) -> str:
     return units.duration(found.median_ms if found else None)
 
 
-def _names(results: Sequence[Result]) -> str:
-    if len(results) > MOST_NAMED:
+def _names(results: Sequence[Result], most: int = MOST_NAMED) -> str:
+    if len(results) > most:
         return f"{len(results)} backends"
     *others, last = (result.entry.name for result in results)
     return f"{', '.join(others)} and {last}" if others else last
@@ -185,4 +214,6 @@ def _what(case: Case, metric: str) -> str:
         "state": metric,
         "episode": f"a {case.cache} episode’s {metric}",
         "update": f"{metric} when a layer changes",
+        "quota": f"{metric} under the {case.variant or 'measured'} quota",
+        "boot": f"{metric} by {'a full boot' if case.variant == 'full' else 'restoring a snapshot'}",
     }.get(case.scenario, f"{metric} in {case}")

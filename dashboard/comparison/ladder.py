@@ -42,12 +42,13 @@ def ladder(results: Results, rungs: dict[Case, float], entries: list[Entry]) -> 
             (entry.subject, {load: value for load, result in climb.items() if (value := read(result))})
             for entry, climb in climbs.items()
         ]
-        if any(curve for _, curve in curves):
+        if len(rungs) > 1 and any(curve for _, curve in curves):
             panels.append(Panel(title, curve_chart(curves, counted, make_axis, show)))
     rows = [Row(entry, [_cell(result) for result in climb.values()]) for entry, climb in climbs.items()]
-    table = Table(
-        f"Median startup and throughput, by {counted}", [f"{load:,g}" for load in rungs.values()], rows
-    )
+    headings = [
+        case.variant if case.scenario == "steady" else f"{case.concurrency} at once" for case in rungs
+    ]
+    table = Table(f"Median startup and throughput, by {counted}", headings, rows)
     return Exhibit(panels, table, list(climbs))
 
 

@@ -58,6 +58,12 @@ class Taxed:
         return Cell(text, detail, main.series, tone=tone)
 
 
+def costliest(lowest_first: list[Taxed]) -> Taxed:
+    """Nobody trains on an emulated CPU, so one is passed over where that leaves two to compare."""
+    native = [each for each in lowest_first if not each.entry.participant.facts.emulated_cpu]
+    return (native if native[1:] else lowest_first)[-1]
+
+
 class Taxes:
     def __init__(self, results: Results, profile: Profile, basis: Case, stand_in: Case | None = None) -> None:
         """`stand_in` serves the backends that have no trial in `basis`."""

@@ -115,14 +115,7 @@ class Timings:
         for metric in metrics:
             lines = [(result.entry.subject, found) for result in timed if (found := result.metric(metric))]
             panels.append(Panel(metric, distribution_chart(lines)))
-        rows = [
-            Row(each.entry, [cell for name in metrics for cell in _tail_cells(each, name)]) for each in timed
-        ]
-        headings = [f"{metric} {tail}" for metric in metrics for tail in ("p95", "p99")]
-        table = Table(
-            "Percentiles of all successful samples: p95 needs 20, and p99 needs 100", headings, rows
-        )
-        return Exhibit(panels, table, [result.entry for result in timed])
+        return Exhibit(panels, _tails(timed, metrics), [result.entry for result in timed])
 
     def pairs(self) -> list[Table]:
         """One table for each group, since unlike conditions give no fair ratio."""
@@ -214,13 +207,26 @@ def _median_dot(result: Result, metric: str) -> Dot | str:
     return Dot(found.median_ms, found.median_low_ms, found.median_high_ms)
 
 
-def _tail_cells(result: Result, metric: str) -> Sequence[Cell]:
+def _tails(timed: Sequence[Result], metrics: Sequence[str]) -> Table:
+    """Only the columns in which someone has a figure."""
+    columns = {
+        f"{metric} {tail}": [_tail_cell(result, metric, tail) for result in timed]
+        for metric in metrics
+        for tail in ("p95", "p99")
+    }
+    columns = {heading: cells for heading, cells in columns.items() if any(cell.series for cell in cells)}
+    rows = [
+        Row(result.entry, [cells[row] for cells in columns.values()], why_empty="too few samples")
+        for row, result in enumerate(timed)
+    ]
+    caption = "Percentiles of all successful samples. Under 20 are too few for p95, and under 100 for p99"
+    return Table(caption, list(columns) or ["p95 and p99"], rows)
+
+
+def _tail_cell(result: Result, metric: str, tail: str) -> Cell:
     found = result.metric(metric)
     if found is None:
-        return [Cell(absence(result, metric), tone="muted")] * 2
-    return [
-        Cell("too few samples", tone="muted")
-        if ms is None
-        else Cell(units.duration(ms), "", result.series, metric)
-        for ms in (found.p95_ms, found.p99_ms)
-    ]
+        return Cell(absence(result, metric), tone="muted")
+    if (ms := getattr(found, f"{tail}_ms")) is None:
+        return Cell("too few samples", tone="muted")
+    return Cell(units.duration(ms), "", result.series, metric)

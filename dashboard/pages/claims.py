@@ -10,6 +10,7 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_safe
 
 from dashboard.charts.claimed import claimed_charts
+from dashboard.comparison.headline import Headline
 from dashboard.marks import MARKS
 from measurements.claims.ledger import LedgerClaim, entry_of, ledger, with_parts
 from measurements.claims.ledger_csv import ledger_as_csv
@@ -72,9 +73,9 @@ def _choices(
     return choices
 
 
-def _headline(entries: list[LedgerClaim]) -> str:
+def _headline(entries: list[LedgerClaim]) -> Headline:
     if not entries:
-        return "No claim is published yet."
+        return Headline("No claim is published yet.", [])
     count = Counter(entry.verdict for entry in entries)
     decided = count[Verdict.CONFIRMED] + count[Verdict.CONTRADICTED]
     tried = count[Verdict.REPRODUCED] + count[Verdict.NOT_REPRODUCED]
@@ -84,11 +85,11 @@ def _headline(entries: list[LedgerClaim]) -> str:
         opening += f"runs on the systems themselves {on_systems}."
     else:
         opening += "none has been decided on the system itself."
-    if not tried:
-        return opening
-    return (
-        f"{opening} On our reference backends, the mechanism holds in {count[Verdict.REPRODUCED]} of {tried}."
+    mechanisms = (
+        f"On our reference backends, the mechanism holds in {count[Verdict.REPRODUCED]} of {tried}. "
+        "That tests only the direction of an effect, and confirms no publisher’s figure."
     )
+    return Headline(opening, [mechanisms] if tried else [])
 
 
 @require_safe

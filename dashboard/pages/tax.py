@@ -13,7 +13,7 @@ from dashboard.comparison.choice import CASE_FIELDS, ChoiceForm
 from dashboard.comparison.fragments import fragment
 from dashboard.comparison.headline import tax_headline
 from dashboard.comparison.savings import gpu_table, sandbox_table
-from dashboard.comparison.taxes import Taxes, bases_of
+from dashboard.comparison.taxes import Taxes, bases_of, costliest
 from dashboard.comparison.workload import FLEET_DEFAULTS, PROFILE_FIELDS, WorkloadForm
 from measurements.selection import warm_and_cold
 from measurements.tax import Profile
@@ -77,7 +77,7 @@ def _results(taxes: Taxes, fleet: dict[str, Any]) -> dict[str, Any]:
         current = next((each for each in taxes.taxed if each.entry.name == fleet["current"]), None)
         rivals = taxes.comparable_with(current or taxes.taxed[0])
         if current or not fleet["current"]:
-            current = current or rivals[-1]
+            current = current or costliest(rivals)
             if taxes.profile.rollouts > 1:
                 savings = gpu_table(rivals, current, fleet["gpus"], fleet["price"])
             else:

@@ -36,6 +36,7 @@ class LedgerEvidence(BaseModel):
     backend: str
     family: str
     attested: bool
+    emulated_cpu: bool
     origin: str
     case: str
     digest: str
@@ -61,6 +62,11 @@ class LedgerClaim(BaseModel):
     def reads(self) -> list[str]:
         """How directly the claim itself was read."""
         return list(dict.fromkeys(each.read for each in self.sources if each.role == Source.Role.CLAIM))
+
+    @property
+    def on_emulated_cpus(self) -> set[int]:
+        """The cited series that were."""
+        return {each.series for each in self.evidence if each.emulated_cpu}
 
     @property
     def stale(self) -> bool:
@@ -114,6 +120,7 @@ def _evidence(citation: Citation, pinned: bool) -> LedgerEvidence:
         backend=participant.name,
         family=participant.family,
         attested=participant.attested,
+        emulated_cpu=participant.facts.emulated_cpu,
         origin=run.origin,
         case=str(citation.series.case),
         digest=citation.digest,

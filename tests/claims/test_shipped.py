@@ -45,6 +45,11 @@ def test_a_standard_run_sets_our_figure_beside_theirs():
     assert judged["weenv-layer-groups"].figures[0].ours.value == pytest.approx(22)
 
 
+def test_the_list_marks_the_one_figure_from_an_emulated_cpu(client):
+    end_standard_run()
+    assert client.get("/claims/").text.count(">emulated CPU<") == 1
+
+
 def test_a_real_agentenv_decides_its_times():
     end_run({"ours": acme(44, round_trip_ms=1, system="AgentENV", noise=0.01)}, ["warm", "state"])
     verdicts = {slug: entry(slug).verdict for slug in ON_THE_SYSTEM}

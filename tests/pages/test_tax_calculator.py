@@ -3,6 +3,7 @@ from importlib import import_module
 import pytest
 from django.apps import apps
 
+from measurements.conditions import BackendFacts
 from measurements.models.profile import NamedProfile
 from measurements.samples import Case
 from measurements.tax import Profile
@@ -58,6 +59,22 @@ def test_switching_saves_gpu_hours_and_money(client):
     assert fast.endswith("60.0 180")
     assert slow.endswith("in use")
     assert rows_of(client.get("/tax/", query | {"current": "fast"}), "savings")[1].endswith("−80.0 −240")
+
+
+def test_neither_the_headline_nor_savings_count_from_an_emulated_cpu(client):
+    emulated = costing(30, facts=BackendFacts(emulated_cpu=True))
+    make_run({"fast": costing(5), "slow": costing(10), "emulated": emulated}, ["warm"], rounds=2)
+    page = client.get("/tax/", TEN_SECONDS_OF_MODEL)
+    assert headline_of(page).endswith("50.0% with slow.")
+    assert [row.endswith("in use") for row in rows_of(page, "savings")] == [False, True, False]
+
+
+def test_the_headline_names_a_tie_and_what_cold_starts_would_change(client):
+    make_run({"a": costing(5, cold_ms=30_000), "b": costing(5.1, cold_ms=10_000)}, rounds=6)
+    text = text_of(client.get("/tax/", TEN_SECONDS_OF_MODEL))
+    assert "The interval of a overlaps with b." in text
+    assert "If all were, it would take 50.0% with b, and 75.0% with a." in text
+    assert "If all were" not in text_of(client.get("/tax/", {"cold_share": 0.5}))
 
 
 def test_asynchronous_training_counts_sandboxes_instead(client):
