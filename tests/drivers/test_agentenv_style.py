@@ -7,7 +7,8 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from tests.support.microvm import eventually, output_of
+from tests.support.sandboxes import output
+from tests.support.servers import wait_until
 from workers.drivers.agentenv_style import AgentenvStyleDriver
 from workers.drivers.contract import DriverError, Options, Site
 from workers.lab.microvm.processes import running_guests
@@ -52,7 +53,7 @@ def test_a_cold_start_fetches_a_little_every_time_and_a_warm_one_nothing(
     def fetched(name):
         before = store.bytes_served()
         driver.create(name)
-        assert output_of(driver, name, "echo $((6 * 7))") == "42"
+        assert output(driver, name, "echo $((6 * 7))") == "42"
         driver.destroy(name)
         return store.bytes_served() - before
 
@@ -65,25 +66,25 @@ def test_a_cold_start_fetches_a_little_every_time_and_a_warm_one_nothing(
 def test_copies_of_one_snapshot_draw_different_random_bytes(driver, names):
     parent, *children = names[:3]
     driver.create(parent)
-    output_of(driver, parent, RANDOM_DRAWS)
+    output(driver, parent, RANDOM_DRAWS)
     snapshot = driver.snapshot(parent)
     for child in children:
         driver.restore(snapshot, child)
-    draws = {draw for name in names[:3] for draw in output_of(driver, name, RANDOM_DRAWS).split()}
+    draws = {draw for name in names[:3] for draw in output(driver, name, RANDOM_DRAWS).split()}
     assert len(draws) == 3 * 64
 
 
 def test_a_restored_guest_has_the_hosts_time(driver, names):
     before = time.time()
     driver.create(names[0])
-    assert before <= float(output_of(driver, names[0], "date +%s.%N")) <= time.time() + 0.5
+    assert before <= float(output(driver, names[0], "date +%s.%N")) <= time.time() + 0.5
 
 
 def test_a_running_process_survives_pause_snapshot_and_forks_of_forks(driver, names):
     parent, child, grandchild, copy = names[:4]
     driver.create(parent)
-    output_of(driver, parent, KEEP_A_SECRET)
-    secret = output_of(driver, parent, ASK_THE_SECRET)
+    output(driver, parent, KEEP_A_SECRET)
+    secret = output(driver, parent, ASK_THE_SECRET)
     assert len(secret) == 16
 
     driver.pause(parent)
@@ -97,9 +98,9 @@ def test_a_running_process_survives_pause_snapshot_and_forks_of_forks(driver, na
     driver.restore(driver.snapshot(grandchild), copy)
 
     for name in names[:4]:
-        output_of(driver, name, f"echo {name} >>writes")
+        output(driver, name, f"echo {name} >>writes")
     for name in names[:4]:
-        assert output_of(driver, name, f"{ASK_THE_SECRET} writes").split() == [secret, name]
+        assert output(driver, name, f"{ASK_THE_SECRET} writes").split() == [secret, name]
 
 
 def test_a_snapshot_goes_with_its_sandbox_and_its_copy_lives_on(driver, names):
@@ -109,7 +110,7 @@ def test_a_snapshot_goes_with_its_sandbox_and_its_copy_lives_on(driver, names):
     driver.destroy(names[0])
     with pytest.raises(DriverError, match="no snapshot"):
         driver.restore(snapshot, names[2])
-    assert output_of(driver, names[1], "echo alive") == "alive"
+    assert output(driver, names[1], "echo alive") == "alive"
 
 
 def test_a_full_boot_is_a_new_kernel_that_can_be_forked(driver, names):
@@ -122,14 +123,14 @@ def test_a_full_boot_is_a_new_kernel_that_can_be_forked(driver, names):
     finally:
         driver.set_full_boot(False)
     driver.fork(names[2], names[3])
-    restored, restored_too, booted, forked = (output_of(driver, name, booted_at) for name in names[:4])
+    restored, restored_too, booted, forked = (output(driver, name, booted_at) for name in names[:4])
     assert restored == restored_too != booted == forked
 
 
 def test_a_cold_burst_of_sixteen_shares_its_template(driver, names):
     def start(name):
         driver.create(name)
-        return output_of(driver, name, f"echo {name}")
+        return output(driver, name, f"echo {name}")
 
     start(names[0])
     alone = driver.memory_bytes(names[0])
@@ -143,10 +144,10 @@ def test_a_cold_burst_of_sixteen_shares_its_template(driver, names):
 
 def test_a_command_can_reopen_its_output_and_signal_its_group(driver, names):
     driver.create(names[0])
-    assert output_of(driver, names[0], "echo a >/dev/stdout; echo b >/dev/stderr") == "a\nb"
+    assert output(driver, names[0], "echo a >/dev/stdout; echo b >/dev/stderr") == "a\nb"
     assert driver.exec(names[0], "kill 0").exit_code != 0
     driver.fork(names[0], names[1])
-    assert output_of(driver, names[1], "echo alive") == "alive"
+    assert output(driver, names[1], "echo alive") == "alive"
 
 
 def test_a_command_that_kills_everything_fails_instead_of_hanging(driver, names):
@@ -160,7 +161,7 @@ def test_destroy_ends_a_boot(driver, names):
     try:
         with ThreadPoolExecutor(1) as pool:
             booting = pool.submit(driver.create, names[0])
-            eventually(driver.leftovers)
+            wait_until(driver.leftovers, "the guest's process")
             driver.destroy(names[0])
             with pytest.raises(DriverError, match="destroyed"):
                 booting.result()
@@ -183,7 +184,7 @@ def test_a_guest_outlives_the_thread_that_made_it(driver, names):
     maker = threading.Thread(target=driver.create, args=[names[0]])
     maker.start()
     maker.join()
-    assert output_of(driver, names[0], "echo alive") == "alive"
+    assert output(driver, names[0], "echo alive") == "alive"
 
 
 def test_a_new_driver_clears_up_only_its_own_prefix(driver, names):
@@ -211,9 +212,9 @@ def test_publish_makes_the_template_but_leaves_the_new_layer_to_be_fetched(
         driver.prepare(changed)
         assert set(templates.iterdir()) == published > before
         driver.create(names[0])
-        output_of(driver, names[0], "cat /dev/null")
+        output(driver, names[0], "cat /dev/null")
         served = store.bytes_served()
-        assert output_of(driver, names[0], "cat /envtax-update") == token
+        assert output(driver, names[0], "cat /envtax-update") == token
         assert store.bytes_served() > served
     finally:
         driver.destroy(names[0])

@@ -12,7 +12,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.microvm import eventually, output_of
+from tests.support.sandboxes import output
+from tests.support.servers import wait_until
 from workers.drivers.agentenv_style import AgentenvStyleDriver
 from workers.drivers.contract import DriverError, Options, Unavailable, Unsupported
 from workers.lab.images.layer_tar import DEFAULT_PATH, Contents, new_entry, write_layer
@@ -71,7 +72,7 @@ def test_the_most_layers_stack_in_order_with_whiteouts_env_and_workdir(driver, e
         add_image(empty_library, MOST_LAYERS, env=(DEFAULT_PATH, f"ODD={odd}"), workdir="/my work")
     )
     driver.create(name := driver.site.prefix + "a")
-    said = output_of(driver, name, 'read top <top; echo $top *; pwd; echo "$ODD"')
+    said = output(driver, name, 'read top <top; echo $top *; pwd; echo "$ODD"')
     assert said == f"{MOST_LAYERS - 1} from-0 from-{MOST_LAYERS - 1} top\n/my work\n{odd}"
 
 
@@ -121,7 +122,7 @@ def kill_and_see_its_children_end(holder):
     children = psutil.Process(holder.pid).children(recursive=True)
     holder.kill()
     assert children
-    eventually(lambda: all(map(ended, children)))
+    wait_until(lambda: all(map(ended, children)), "its children to end")
 
 
 def test_ctrl_c_spares_a_guest_and_kill_9_does_not(driver, empty_library):
@@ -145,7 +146,7 @@ def test_a_template_cut_short_by_kill_9_goes_at_the_next_close(driver, empty_lib
     add_image(empty_library)
     with start_holder(driver.site) as holder:
         try:
-            eventually(driver.leftovers)
+            wait_until(driver.leftovers, "the guest's process")
         finally:
             kill_and_see_its_children_end(holder)
     templates = driver.site.folder / "templates"
