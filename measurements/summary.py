@@ -100,7 +100,8 @@ def _bytes(columns: Columns, field: str, chosen: Mask) -> Distribution | None:
     if not chosen.any():
         return None
     units = columns.unit_of(chosen)
-    counted = np.intersect1d(units, columns.unit_of_trial[~columns.trial_failed])
+    successes = np.bincount(columns.unit_of_trial[~columns.trial_failed], minlength=columns.units)
+    [counted] = (np.bincount(units, minlength=columns.units) * successes).nonzero()
     if not len(counted):
         return None
     totals = np.bincount(units, columns.rows[field][chosen], columns.units)[counted]

@@ -1,22 +1,26 @@
 """A series' samples as arrays, in an order that does not depend on the order of the rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from measurements.samples import METRICS, PART_OF, Case, Sample, Status
-from measurements.statistics.intervals import Floats, Ints
+from measurements.statistics.intervals import Floats, Ints, median
 
 Mask = NDArray[np.bool_]
 
 STATUSES = tuple(Status)
-_OPTIONAL = ("round", "started_s", "bytes_fetched", "bytes_published", "late_ms", "memory_bytes", "reward")
+_METRIC_CODES = {metric: code for code, metric in enumerate(METRICS)}
+_STATUS_CODES = {status: code for code, status in enumerate(STATUSES)}
+_OPTIONAL = ("round", "bytes_fetched", "bytes_published", "late_ms", "memory_bytes", "reward")
 _ROW = np.dtype(
     [("trial", "i8"), ("metric", "i1"), ("status", "i1"), ("error", "i4"), ("image", "i4"), ("ms", "f8")]
-    + [(name, "f8") for name in _OPTIONAL]
+    + [(name, "f8") for name in ("started_s", *_OPTIONAL)]
 )
 
 
@@ -27,6 +31,8 @@ class Columns:
     errors: list[str]
     images: list[str]
     ok: Mask
+    known_ms: Floats
+    """`ms`, with 0 for NaN."""
     trial_of_row: Ints
     """Trials and units are numbered from 0 without gaps."""
     unit_of_trial: Ints
@@ -35,12 +41,14 @@ class Columns:
 
     @classmethod
     def of(cls, case: Case, samples: Iterable[Sample]) -> "Columns":
-        errors: dict[str, int] = {}
-        images: dict[str, int] = {}
+        samples = list(samples)
+        errors, images = (list(dict.fromkeys(map(attrgetter(name), samples))) for name in ("error", "image"))
         rows = _read(samples, errors, images)
-        rows = rows[np.lexsort((rows["ms"], rows["status"], rows["metric"], rows["trial"]))]
-        _, first_rows, trial_of_row = np.unique(rows["trial"], return_index=True, return_inverse=True)
-        ok = rows["status"] == STATUSES.index(Status.OK)
+        rows = rows.take(np.lexsort((rows["ms"], rows["status"], rows["metric"], rows["trial"])))
+        begins_trial = first_of_each(rows["trial"])
+        first_rows, trial_of_row = begins_trial.nonzero()[0], begins_trial.cumsum() - 1
+        ok = rows["status"] == _STATUS_CODES[Status.OK]
+        known_ms = np.where(np.isnan(rows["ms"]), 0, rows["ms"])
         failed = np.bincount(trial_of_row[~ok], minlength=len(first_rows)) > 0
         rounds = np.fmin.reduceat(rows["round"], first_rows)
         if case.scenario == "burst":
@@ -48,7 +56,7 @@ class Columns:
             rounds, unit_of_trial = np.unique(rounds, return_inverse=True)
         else:
             unit_of_trial = np.arange(len(first_rows))
-        return cls(rows, list(errors), list(images), ok, trial_of_row, unit_of_trial, failed, rounds)
+        return cls(rows, errors, images, ok, known_ms, trial_of_row, unit_of_trial, failed, rounds)
 
     @property
     def trials(self) -> int:
@@ -64,8 +72,7 @@ class Columns:
         return [METRICS[code] for code in np.flatnonzero(np.bincount(self.rows["metric"]))]
 
     def is_metric(self, *metrics: str) -> Mask:
-        wanted = np.array([metric in metrics for metric in METRICS])
-        return np.asarray(wanted[self.rows["metric"]])
+        return _by_code(metrics).take(self.rows["metric"])
 
     def is_part(self) -> Mask:
         return self.is_metric(*PART_OF)
@@ -78,45 +85,53 @@ class Columns:
 
     def ms_by_trial(self, chosen: Mask) -> Floats:
         """The sum over each trial, in which an unknown time counts as none."""
-        known_ms = np.nan_to_num(self.rows["ms"][chosen])
-        return np.bincount(self.trial_of_row[chosen], known_ms, self.trials).astype(np.float64)
+        return np.bincount(self.trial_of_row[chosen], self.known_ms[chosen], self.trials).astype(np.float64)
+
+
+def first_of_each(ordered: NDArray[Any]) -> Mask:
+    """Where a value differs from the one before it."""
+    first = np.empty(len(ordered), bool)
+    first[:1], first[1:] = True, ordered[1:] != ordered[:-1]
+    return first
 
 
 def medians_by_group(groups: Ints, values: Floats) -> tuple[Ints, Floats]:
     """The groups that occur, in order, and the median of each."""
-    order = np.lexsort((values, groups))
+    ordered = values[np.lexsort((values, groups))]
     sizes = np.bincount(groups)
-    found = np.flatnonzero(sizes)
+    [found] = sizes.nonzero()
+    if len(found) == len(values):
+        return found, ordered
     sizes = sizes[found]
     starts = sizes.cumsum() - sizes
-    ordered = values[order]
     return found, (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
 
 
 def median_of_known(values: Floats) -> float | None:
     known = values[~np.isnan(values)]
-    return float(np.median(known)) if len(known) else None
+    return median(np.sort(known)) if len(known) else None
 
 
-def _read(samples: Iterable[Sample], errors: dict[str, int], images: dict[str, int]) -> NDArray[Any]:
-    metric_codes = {metric: code for code, metric in enumerate(METRICS)}
-    status_codes = {status: code for code, status in enumerate(STATUSES)}
-    records = (
-        (
-            sample.trial,
-            metric_codes[sample.metric],
-            status_codes[sample.status],
-            errors.setdefault(sample.error, len(errors)),
-            images.setdefault(sample.image, len(images)),
-            sample.lost_ms if sample.duration_ms is None else sample.duration_ms,
-            sample.round,
-            sample.started_at.timestamp() if sample.started_at and sample.metric == "startup" else None,
-            sample.bytes_fetched,
-            sample.bytes_published,
-            sample.late_ms,
-            sample.memory_bytes,
-            sample.reward,
-        )
-        for sample in samples
-    )
-    return np.fromiter(records, _ROW)
+@cache
+def _by_code(metrics: tuple[str, ...]) -> Mask:
+    return np.array([metric in metrics for metric in METRICS])
+
+
+def _read(samples: Sequence[Sample], errors: list[str], images: list[str]) -> NDArray[Any]:
+    error_codes, image_codes = ({text: code for code, text in enumerate(each)} for each in (errors, images))
+    rows = np.empty(len(samples), _ROW)
+    rows["trial"] = [each.trial for each in samples]
+    rows["metric"] = [_METRIC_CODES[each.metric] for each in samples]
+    rows["status"] = [_STATUS_CODES[each.status] for each in samples]
+    rows["error"] = [error_codes[each.error] for each in samples] if errors[1:] else 0
+    rows["image"] = [image_codes[each.image] for each in samples] if images[1:] else 0
+    rows["ms"] = [each.lost_ms if each.duration_ms is None else each.duration_ms for each in samples]
+    rows["started_s"] = [
+        each.started_at.timestamp() if each.metric == "startup" and each.started_at else np.nan
+        for each in samples
+    ]
+    for name in _OPTIONAL:
+        values = list(map(attrgetter(name), samples))
+        # Most are empty throughout, and numpy is slow to turn None into NaN.
+        rows[name] = np.nan if values.count(None) == len(values) else values
+    return rows

@@ -14,6 +14,7 @@ from measurements.statistics.intervals import (
     NANOSECOND_MS,
     SEED,
     Floats,
+    Ints,
     bootstrap_interval,
     resample_counts,
 )
@@ -47,6 +48,8 @@ class Comparison:
     why_no_interval: str = ""
 
 
+# A page's headline, ranks and table of pairs ask about the same pairs.
+@lru_cache(maxsize=128)
 def compare(a: Distribution | None, b: Distribution | None, paired: bool) -> Comparison:
     """Pass `paired` for two series of one run. None stands for a metric that was not measured."""
     if a is None or b is None or a.median is None or b.median is None:
@@ -132,7 +135,15 @@ def _medians_by_round(
 
 @lru_cache(maxsize=256)
 def _medians_by_unit(unit_values: tuple[float, ...], units: int, stream: int) -> Floats:
-    """The median in each resample of the units.
+    """The median in each resample of the units."""
+    ranks = np.linspace(0, units - 1, len(unit_values))
+    middles, places = _resampled_middles(units, stream)
+    return np.asarray(np.interp(middles, ranks, unit_values)[places].mean(axis=0))
+
+
+@lru_cache(maxsize=32)
+def _resampled_middles(units: int, stream: int) -> tuple[Floats, Ints]:
+    """The ranks that come up as a middle, and which two of them each resample has.
 
     Only a resample's middle matters, and the k-th smallest of n uniform draws follows Beta(k, n + 1 - k).
     Drawing that directly costs the same for a million units as for six.
@@ -141,5 +152,5 @@ def _medians_by_unit(unit_values: tuple[float, ...], units: int, stream: int) ->
     middle = (units + 1) // 2
     lower = random.beta(middle, units + 1 - middle, RESAMPLES)
     upper = lower if units % 2 else lower + (1 - lower) * random.beta(1, units - middle, RESAMPLES)
-    ranks = np.linspace(0, units - 1, len(unit_values))
-    return np.asarray(np.interp(np.floor(np.array([lower, upper]) * units), ranks, unit_values).mean(axis=0))
+    middles, places = np.unique(np.floor(np.concatenate([lower, upper]) * units), return_inverse=True)
+    return middles, places.reshape(2, RESAMPLES)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from measurements.statistics.intervals import Floats, quantile_interval
+from measurements.statistics.intervals import Floats, median, quantile_interval
 from measurements.statistics.stored import Stored
 
 # Bounds a summary's size and a comparison's work.
@@ -32,7 +32,7 @@ def distribution_of(values: Floats, rounds: Floats, trials: int) -> Distribution
     return Distribution(
         trials=trials,
         units=len(values),
-        median=float(values[(len(values) - 1) // 2] + values[len(values) // 2]) / 2,
+        median=median(values),
         median_low=low,
         median_high=high,
         unit_values=kept.tolist(),

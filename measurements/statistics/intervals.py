@@ -19,6 +19,17 @@ NANOSECOND_MS = 1e-6
 SEED = 1
 
 
+def quantile(ordered: Floats, share: float) -> float:
+    """What `np.quantile` gives, to the last bit, without a set-up that costs a short series far more."""
+    below, part = divmod((len(ordered) - 1) * share, 1)
+    low, high = float(ordered[int(below)]), float(ordered[min(int(below) + 1, len(ordered) - 1)])
+    return low + (high - low) * part if part < 0.5 else high - (high - low) * (1 - part)
+
+
+def median(ordered: Floats) -> float:
+    return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+
+
 def quantile_interval(ordered: Floats, share: float) -> tuple[float | None, float | None]:
     """The order statistics that each miss the quantile at most 2.5% of the time, where there are such."""
     n = len(ordered)
@@ -40,6 +51,7 @@ def _ranks_to_cut(n: int, share: float) -> int | None:
     return int(safe[-1]) if len(safe) else None
 
 
+@lru_cache(maxsize=1024)
 def bootstrap_tail(units: int) -> float:
     """The share to cut from each end of a bootstrap. It is under 2.5%, as few units understate the spread."""
     return float(special.ndtr(-math.sqrt(units / (units - 1)) * special.stdtrit(units - 1, 1 - TAIL)))

@@ -4,7 +4,7 @@ import numpy as np
 
 from measurements.samples import Case
 from measurements.statistics.columns import Columns, median_of_known
-from measurements.statistics.intervals import NANOSECOND_MS, Floats
+from measurements.statistics.intervals import NANOSECOND_MS, Floats, quantile
 
 # Starts that are late by a tenth of a startup are no longer the load that was asked for.
 LATE_SHARE = 0.1
@@ -34,8 +34,8 @@ def lateness(columns: Columns) -> tuple[float, float, float] | tuple[None, None,
     late_ms = late_ms[~np.isnan(late_ms)]
     if not len(late_ms):
         return None, None, None
-    median, p95, largest = np.percentile(late_ms, [50, 95, 100]).tolist()
-    return median, p95, largest
+    late_ms.sort()
+    return quantile(late_ms, 0.5), quantile(late_ms, 0.95), quantile(late_ms, 1)
 
 
 def is_client_limited(late_p95_ms: float | None, startup_ms: float | None) -> bool:

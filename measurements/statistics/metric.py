@@ -1,10 +1,12 @@
 """One metric of one series: its median, percentiles and distribution."""
 
+from functools import lru_cache
+
 import numpy as np
 
-from measurements.statistics.columns import Columns, medians_by_group
+from measurements.statistics.columns import Columns, first_of_each, medians_by_group
 from measurements.statistics.distribution import Distribution, distribution_of
-from measurements.statistics.intervals import Floats, quantile_interval
+from measurements.statistics.intervals import Floats, Ints, quantile, quantile_interval
 
 # With fewer, no sample lies beyond the percentile.
 MIN_SAMPLES_P95 = 20
@@ -52,21 +54,21 @@ def summarize_metric(columns: Columns, metric: str) -> MetricSummary:
     trials = int(np.count_nonzero(columns.count_by_trial(chosen)))
     failed = int(np.count_nonzero(columns.count_by_trial(chosen & ~columns.ok)))
     chosen &= columns.ok
-    if not chosen.any():
+    durations = columns.rows["ms"][chosen]
+    if not len(durations):
         return MetricSummary(trials=trials, failed=failed)
 
-    durations = columns.rows["ms"][chosen]
     units, unit_ms = medians_by_group(columns.unit_of(chosen), durations)
     ordered = np.sort(durations)
     has_p95, has_p99 = len(ordered) >= MIN_SAMPLES_P95, len(ordered) >= MIN_SAMPLES_P99
     independent = len(ordered) == len(units)
     ecdf_ms, ecdf_shares = _ecdf(ordered)
     return MetricSummary(
-        **dict(distribution_of(unit_ms, columns.round_of_unit[units], trials)),
+        **vars(distribution_of(unit_ms, columns.round_of_unit[units], trials)),
         failed=failed,
         samples=len(ordered),
-        p95_ms=float(np.percentile(ordered, 95)) if has_p95 else None,
-        p99_ms=float(np.percentile(ordered, 99)) if has_p99 else None,
+        p95_ms=quantile(ordered, 0.95) if has_p95 else None,
+        p99_ms=quantile(ordered, 0.99) if has_p99 else None,
         p95_interval_ms=quantile_interval(ordered, 0.95) if has_p95 and independent else (None, None),
         p99_interval_ms=quantile_interval(ordered, 0.99) if has_p99 and independent else (None, None),
         ecdf_ms=ecdf_ms.tolist(),
@@ -76,6 +78,11 @@ def summarize_metric(columns: Columns, metric: str) -> MetricSummary:
 
 def _ecdf(ordered: Floats) -> tuple[Floats, Floats]:
     """Points that lie on the true ECDF. Up to 100 samples, that is all of its steps."""
-    ranks = np.ceil(np.round(ECDF_SHARES * len(ordered), 6)).astype(int) - 1
-    points = np.unique(ordered[np.append(0, ranks)])
-    return points, np.searchsorted(ordered, points, side="right") / len(ordered)
+    points = ordered[_ecdf_ranks(len(ordered))]
+    points = points[first_of_each(points)]
+    return points, ordered.searchsorted(points, side="right") / len(ordered)
+
+
+@lru_cache(maxsize=1024)
+def _ecdf_ranks(samples: int) -> Ints:
+    return np.unique(np.append(0, np.ceil(np.round(ECDF_SHARES * samples, 6)).astype(np.int64) - 1))

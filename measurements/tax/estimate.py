@@ -80,7 +80,7 @@ def environment_tax(
     evidence = _gather(warm, cold, profile)
     if evidence is None:
         return None
-    mix, rollouts = Mix(evidence.shares, evidence.profile), profile.rollouts
+    mix, rollouts = _mix(evidence.shares, evidence.profile), profile.rollouts
     free, weights = mix.free_iteration_seconds(rollouts), mix.weights()
     delay = float(mix.slowest.delay(weights, rollouts))
     tax = _share(delay, free)
@@ -121,7 +121,7 @@ def tax_curve(
     evidence = _gather(warm, cold, profile)
     if evidence is None:
         return None
-    mix = Mix(evidence.shares, evidence.profile)
+    mix = _mix(evidence.shares, evidence.profile)
     weights = mix.weights()
     return [
         _share(float(mix.slowest.delay(weights, each)), mix.free_iteration_seconds(each)) for each in rollouts
@@ -135,7 +135,7 @@ def startup_share_interval(
     evidence = _gather(warm, cold, profile)
     if evidence is None or evidence.units < MIN_UNITS:
         return None, None
-    mix = Mix(evidence.shares, evidence.profile)
+    mix = _mix(evidence.shares, evidence.profile)
     weights, free = mix.resampled_weights(), mix.free_iteration_seconds(profile.rollouts)
     taxes = np.array([_share(delay, free) for delay in mix.slowest.delay(weights, profile.rollouts)])
     parts = mix.slowest.chances(weights, profile.rollouts) @ mix.parts
@@ -159,10 +159,14 @@ def _gather(warm: Summary | None, cold: Summary | None, profile: Profile) -> _Ev
     return _Evidence(summaries, tuple(shares), applied)
 
 
+# A page asks each backend's for its tax, its interval and its curve. One may hold a few megabytes.
+_mix = lru_cache(maxsize=16)(Mix)
+
+
 # Most of a tax's work is here, and most visitors ask for the same few.
 @lru_cache(maxsize=128)
 def _delay_interval(shares: Shares, profile: Profile, units: int) -> tuple[float, float]:
-    mix = Mix(shares, profile)
+    mix = _mix(shares, profile)
     return bootstrap_interval(mix.slowest.delay(mix.resampled_weights(), profile.rollouts), units)
 
 

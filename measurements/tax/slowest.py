@@ -6,6 +6,7 @@ integral of F_0(t)^R - F(t)^R. Integrating that difference keeps a millisecond e
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -56,25 +57,30 @@ class SlowestRollout:
     """Set up once for a list of E, then asked about any weights on them and any R."""
 
     def __init__(self, environment_seconds: Floats, model: ModelTime) -> None:
-        times, self._widths = _quadrature(np.unique(np.append(environment_seconds, 0)), model)
-        self._seconds = environment_seconds
-        self._running = model.chance_over(times - environment_seconds[:, None])
-        self._running_if_free = model.chance_over(times)
+        self._seconds, self._model = environment_seconds, model
+
+    @cached_property
+    def _grid(self) -> tuple[Floats, Floats, Floats]:
+        """At each time: its width, each E's chance to be running, and L's alone. One rollout needs none."""
+        times, widths = _quadrature(np.unique(np.append(self._seconds, 0)), self._model)
+        return widths, self._model.chance_over(times - self._seconds[:, None]), self._model.chance_over(times)
 
     def delay(self, weights: Floats, rollouts: int) -> Floats:
         """The seconds that the environment adds to the slowest rollout, for each row of weights."""
         if rollouts == 1:
             return weights @ self._seconds
-        added = _any_of(weights @ self._running, rollouts) - _any_of(self._running_if_free, rollouts)
-        return np.maximum(added @ self._widths, 0)
+        widths, running, running_if_free = self._grid
+        added = _any_of(weights @ running, rollouts) - _any_of(running_if_free, rollouts)
+        return np.maximum(added @ widths, 0)
 
     def chances(self, weights: Floats, rollouts: int) -> Floats:
         """For each E, the chance that it is the slowest rollout's, for each row of weights."""
         if rollouts == 1:
             return weights
-        ending = -np.diff(self._running, prepend=1, append=0)
+        _, running, _ = self._grid
+        ending = -np.diff(running, prepend=1, append=0)
         one_ends = weights @ ending
-        slowest_ends = -np.diff(_any_of(weights @ self._running, rollouts), prepend=1, append=0)
+        slowest_ends = -np.diff(_any_of(weights @ running, rollouts), prepend=1, append=0)
         # The slowest's chance of ending in a span is divided among the E by their chances of ending there.
         scale = np.divide(slowest_ends, one_ends, out=np.zeros_like(one_ends), where=one_ends > 0)
         return np.asarray(weights * (np.clip(scale, 0, rollouts) @ ending.T))

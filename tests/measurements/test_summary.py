@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from measurements.samples import Case, Sample, Status
+from measurements.statistics.intervals import quantile
 from measurements.summary import Summary, summarize
 from tests.support.factories import EVERY_CASE, START, Fake, make_samples, make_summary, samples_of
 
@@ -185,3 +186,11 @@ def test_a_huge_series_keeps_exact_figures_in_a_small_summary():
     assert (found.ecdf_ms[0], found.ecdf_ms[-1]) == (durations.min(), durations.max())
     assert list(found.ecdf_shares) == [(durations <= ms).mean() for ms in found.ecdf_ms]
     assert len(summary.model_dump_json()) < 60_000
+
+
+def test_quantiles_are_numpys_to_the_last_bit():
+    random = np.random.default_rng(1)
+    for count in range(1, 220):
+        ordered = np.sort(random.lognormal(size=count))
+        shares = [0.5, 0.95, 0.99, 1]
+        assert [quantile(ordered, share) for share in shares] == np.quantile(ordered, shares).tolist()
