@@ -1,4 +1,4 @@
 from django.dispatch import Signal
 
-run_ended = Signal()
-"""Sent with `run` once a run of any origin has its final status and its summaries."""
+runs_ended = Signal()
+"""Sent with `runs`, of any origin, once they have their final status and their summaries."""

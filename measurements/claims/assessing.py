@@ -11,6 +11,9 @@ from measurements.claims.models import Assessment, Claim, ClaimTest
 from measurements.claims.verdicts import Judgement, Verdict, combine
 from measurements.models import Run, Series
 
+# A file may hold more runs than SQLite takes parameters.
+RUNS_PER_QUERY = 5000
+
 
 def judge(claim: Claim) -> tuple[Judgement, set[int]]:
     """The judgement as the evidence now stands, and the series that it rests on. Stores nothing."""
@@ -74,8 +77,10 @@ def reassess_all() -> None:
         reassess(claim_id)
 
 
-def reassess_after(run: Run) -> None:
-    for claim_id in sorted(claims_that_could_use(run)):
+def reassess_after(runs: Sequence[Run]) -> None:
+    """Each claim once, however many of the runs bear on it."""
+    batches = (runs[start : start + RUNS_PER_QUERY] for start in range(0, len(runs), RUNS_PER_QUERY))
+    for claim_id in sorted({claim_id for batch in batches for claim_id in claims_that_could_use(batch)}):
         reassess(claim_id)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from django.db.models import Exists, OuterRef, Q
 
-from measurements.claims.models import Claim, ClaimTest
+from measurements.claims.models import Claim, ClaimTest, Pin
 from measurements.claims.readings import Observation, observe
 from measurements.claims.rules import find
 from measurements.claims.verdicts import Finding, Standing
@@ -51,13 +51,14 @@ def _ceiling(run: Run, best: Sequence[Finding], tests: Sequence[ClaimTest]) -> S
     return Standing.MECHANISM if is_named and is_mechanism else Standing.SYSTEM
 
 
-def claims_that_could_use(run: Run) -> set[int]:
+def claims_that_could_use(runs: Sequence[Run]) -> set[int]:
     """A loose, cheap filter: an import may end hundreds of runs that bear on nothing."""
-    held = Series.objects.filter(participant__run=run, scenario=OuterRef("scenario"))
+    held = Series.objects.filter(participant__run__in=runs, scenario=OuterRef("scenario"))
     by_name = Exists(held.filter(participant__name=OuterRef("backend")))
     by_system = Q(Exists(held.filter(participant__system__iexact=OuterRef("claim__system"))), backend="")
     tests = ClaimTest.objects.filter(by_name | by_system)
-    return {*tests.values_list("claim", flat=True), *run.pins.values_list("claim", flat=True)}
+    pins = Pin.objects.filter(run__in=runs)
+    return {*tests.values_list("claim", flat=True), *pins.values_list("claim", flat=True)}
 
 
 def _candidates(claim: Claim, tests: Sequence[ClaimTest]) -> list[Run]:

@@ -11,12 +11,12 @@ from measurements.claims import guard
 from measurements.claims.assessing import reassess, reassess_after
 from measurements.claims.models import Claim, ClaimTest, Pin
 from measurements.models import Run
-from measurements.signals import run_ended
+from measurements.signals import runs_ended
 
 
-@receiver(run_ended)
-def _run_ended(run: Run, **_: Any) -> None:
-    reassess_after(run)
+@receiver(runs_ended)
+def _runs_ended(runs: list[Run], **_: Any) -> None:
+    reassess_after(runs)
 
 
 @receiver(post_save, sender=Claim)

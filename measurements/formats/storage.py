@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from django.db import IntegrityError, transaction
+from django.db.models import JSONField, Value
+from django.db.models.functions import Cast
 from django.utils import timezone
 
 from measurements.errors import InputError
@@ -14,10 +16,13 @@ from measurements.formats.document import RunDocument
 from measurements.models import Participant, Run, Series
 from measurements.sample_table import read_samples, write_series
 from measurements.samples import Origin, Sample
-from measurements.signals import run_ended
+from measurements.signals import runs_ended
 from measurements.summary import summarize
 
 ForeignOrigin = Literal[Origin.IMPORTED, Origin.UPLOADED]
+
+# Their results share three statements, and their summaries are in memory together.
+RUNS_PER_BATCH = 50
 
 _PARTICIPANT_FIELDS = (
     "name",
@@ -50,12 +55,13 @@ def store_runs(documents: Sequence[RunDocument], origin: ForeignOrigin) -> list[
     """Store all of the runs or none. A stored run is never changed."""
     with transaction.atomic():
         # One order for everybody, so that two files with runs in common cannot deadlock.
-        by_id = {each.id: _store(each, origin) for each in sorted(documents, key=lambda each: each.id)}
-    results = [by_id[each.id] for each in documents]
-    for stored in results:
-        if stored.is_new:
-            run_ended.send(Run, run=stored.run)
-    return results
+        by_id = {each.id: _store_run(each, origin) for each in sorted(documents, key=lambda each: each.id)}
+        new = [each for each in documents if by_id[each.id].is_new]
+        for start in range(0, len(new), RUNS_PER_BATCH):
+            _store_results(new[start : start + RUNS_PER_BATCH])
+    if new:
+        runs_ended.send(Run, runs=[by_id[each.id].run for each in new])
+    return [by_id[each.id] for each in documents]
 
 
 def store_run(document: RunDocument, origin: ForeignOrigin) -> Stored:
@@ -86,7 +92,8 @@ def _fields(source: object, names: Iterable[str]) -> dict[str, object]:
     return {name: getattr(source, name) for name in names}
 
 
-def _store(document: RunDocument, origin: ForeignOrigin) -> Stored:
+def _store_run(document: RunDocument, origin: ForeignOrigin) -> Stored:
+    """Its own row alone."""
     now = timezone.now()
     # Pages put runs in this order, and a date in the future must not hold the top for ever.
     dated = min(document.started_at or now, now)
@@ -108,26 +115,30 @@ def _store(document: RunDocument, origin: ForeignOrigin) -> Stored:
                 "changed; delete it in the admin first, or give this one another ID"
             ) from None
         return Stored(run, is_new=False)
-    _store_results(run, document)
     return Stored(run, is_new=True)
 
 
-def _store_results(run: Run, document: RunDocument) -> None:
+def _store_results(documents: Sequence[RunDocument]) -> None:
+    stated = [(document.id, each) for document in documents for each in document.participants]
     # No link to a backend of the same name here: it need not be the same thing, and may be attested.
     participants = Participant.objects.bulk_create(
         Participant(
-            run=run, recorded_facts=each.facts.model_dump(mode="json"), **_fields(each, _PARTICIPANT_FIELDS)
+            run_id=run_id,
+            recorded_facts=each.facts.model_dump(mode="json"),
+            **_fields(each, _PARTICIPANT_FIELDS),
         )
-        for each in document.participants
+        for run_id, each in stated
     )
     results = [
         (Series(participant=participant, **_fields(series, _SERIES_FIELDS)), series.samples)
-        for participant, each in zip(participants, document.participants, strict=True)
+        for participant, (_, each) in zip(participants, stated, strict=True)
         for series in each.series
     ]
     for series, samples in results:
         if samples:
-            series.stored_summary = summarize(series.case, samples).model_dump(mode="json")
+            # As text, since Django would take longer to encode and quote a summary than it takes to compute.
+            summary = summarize(series.case, samples).model_dump_json()
+            series.stored_summary = Cast(Value(summary), JSONField())
     Series.objects.bulk_create((series for series, _ in results), batch_size=500)
     write_series(results)
 

@@ -71,11 +71,15 @@ class Table:
 
     def repeats_header(self, row: list[str]) -> bool:
         """As where two files were joined end to end."""
-        return _names(row) == self.header
+        return _name(row[0]) == self.header[0] and _names(row) == self.header
+
+
+def _name(text: str) -> str:
+    return re.sub(r"[\W_]+", "_", text.lower()).strip("_")
 
 
 def _names(row: Sequence[str]) -> list[str]:
-    names = [re.sub(r"[\W_]+", "_", text.lower()).strip("_") for text in row]
+    names = [_name(text) for text in row]
     while names and not names[-1]:
         names.pop()
     return names

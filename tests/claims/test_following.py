@@ -93,4 +93,4 @@ def test_a_run_that_bears_on_nothing_costs_two_queries(django_assert_num_queries
     make_claim(TWICE_AS_FAST | {"backend": "a"})
     run = end_run({"b": acme_style(10), "other": Fake(40)})
     with django_assert_num_queries(2):
-        reassess_after(run)
+        reassess_after([run])

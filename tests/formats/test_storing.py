@@ -8,12 +8,12 @@ from django.db import connection
 from measurements.errors import InputError
 from measurements.formats.checks import parse
 from measurements.formats.document import RunDocument
-from measurements.formats.storage import RunConflictError, document_of, store_run
+from measurements.formats.storage import RUNS_PER_BATCH, RunConflictError, document_of, store_run
 from measurements.models import Backend, Run, Series, StoredSample
 from measurements.sample_table import read_samples
 from measurements.samples import Origin
 from measurements.selection import tax_series
-from measurements.signals import run_ended
+from measurements.signals import runs_ended
 from measurements.tax import DEFAULT_PROFILE
 from tests.support.csv_files import exported, rows_of, store
 from tests.support.factories import EVERY_CASE, KNOWN, Fake, make_run
@@ -118,18 +118,19 @@ def test_a_file_that_arrives_twice_at_once_is_stored_once():
     assert StoredSample.objects.count() == 2002
 
 
-def test_run_ended_is_sent_once_and_after_the_summaries():
+def test_runs_ended_is_sent_once_and_after_the_summaries():
     medians = []
 
-    def note(run, **_):
+    def note(runs, **_):
+        [run] = runs
         medians.append(Series.objects.get(participant__run=run).summary.metrics["startup"].median_ms)
 
-    run_ended.connect(note)
+    runs_ended.connect(note)
     try:
         store(PLAIN)
         store(PLAIN)
     finally:
-        run_ended.disconnect(note)
+        runs_ended.disconnect(note)
 
     assert medians == [1.75]
 
@@ -202,3 +203,15 @@ def test_a_date_in_the_future_does_not_make_a_run_the_newest_for_ever():
 def test_a_bad_document_is_refused(changes, cause):
     with pytest.raises(InputError, match=cause):
         parse(RunDocument, "run", json.loads(json.dumps(upload(**changes))))
+
+
+def test_runs_stored_in_several_batches_keep_their_own_results():
+    medians = range(1, RUNS_PER_BATCH + 3)
+    store("run,backend,metric,duration_ms\n" + "".join(f"r{ms},b{ms},startup,{ms}\n" for ms in medians))
+
+    found = {
+        series.participant.name: (series.summary.metrics["startup"].median, series.samples.get().duration_ms)
+        for series in Series.objects.select_related("participant")
+    }
+    assert found == {f"b{ms}": (ms, ms) for ms in medians}
+    assert Run.objects.filter(participants__isnull=False).distinct().count() == len(medians)

@@ -3,7 +3,7 @@
 from measurements.claims.ledger import entry_of, with_parts
 from measurements.claims.models import Claim
 from measurements.conditions import BackendFacts
-from measurements.signals import run_ended
+from measurements.signals import runs_ended
 from tests.support.factories import CONDITIONS, EVERY_CASE, Fake, make_run
 
 SOURCE = {"title": "Their post", "url": "https://example.org/post", "read": "primary"}
@@ -45,7 +45,7 @@ def acme_style(startup_ms, **fields):
 def end_run(backends, cases=("warm",), *, suite="standard", rounds=8, **fields):
     conditions = CONDITIONS.model_copy(update={"suite": suite})
     run = make_run(backends, cases, rounds=rounds, conditions=conditions, **fields)
-    run_ended.send(sender=type(run), run=run)
+    runs_ended.send(sender=type(run), runs=[run])
     return run
 
 

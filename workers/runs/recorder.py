@@ -13,7 +13,7 @@ from django.utils import timezone
 from measurements.models import Run, Series
 from measurements.sample_table import write_samples
 from measurements.samples import Case
-from measurements.signals import run_ended
+from measurements.signals import runs_ended
 from workers.probes import events
 from workers.runs.backends import record_check
 
@@ -111,7 +111,7 @@ def end_run(run: Run, status: Run.Status, error: str = "") -> None:
                 series.refresh_summary()
     if ended:
         run.refresh_from_db()
-        run_ended.send_robust(Run, run=run)
+        runs_ended.send_robust(Run, runs=[run])
 
 
 def patiently(write: Callable[[], None]) -> None:
