@@ -3,12 +3,28 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from django.db.models import Count, Exists, OuterRef
+from django.db import connection
+from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from measurements.errors import InputError
 from measurements.models import Participant, Run, Series
 from measurements.samples import CACHES, SCENARIOS, Case
 from measurements.tax import Profile, Tax, environment_tax, tax_curve
+
+_PARTICIPANTS = Participant._meta.db_table
+# It hops through the index from one name to the next, where GROUP BY would read every run's participants.
+_SPANS = f"""
+    WITH RECURSIVE known (name) AS (
+        SELECT min(name) FROM {_PARTICIPANTS}
+        UNION ALL
+        SELECT (SELECT min(name) FROM {_PARTICIPANTS} WHERE name > known.name)
+        FROM known WHERE name IS NOT NULL
+    )
+    SELECT name,
+           (SELECT min(id) FROM {_PARTICIPANTS} WHERE name = known.name),
+           (SELECT max(id) FROM {_PARTICIPANTS} WHERE name = known.name)
+    FROM known WHERE name IS NOT NULL
+"""
 
 
 @dataclass(frozen=True)
@@ -38,13 +54,28 @@ class Selection:
         return self.scenario or "warm"
 
 
+def participant_spans() -> dict[str, range]:
+    """For every name that has results, the IDs from its first participant to its newest."""
+    with connection.cursor() as cursor:
+        cursor.execute(_SPANS)
+        return {name: range(first, last + 1) for name, first, last in cursor.fetchall()}
+
+
+def runs_holding(names: Sequence[str]) -> QuerySet[Run]:
+    """Those that hold all of these distinct backends. They are tried one by one, so ask for few."""
+    if not names:
+        return Run.objects.all()
+    # Naming the shortest-lived lets the database try its runs alone, where they are few.
+    spans = participant_spans()
+    runs = Run.objects.filter(participants__name=min(names, key=lambda name: len(spans.get(name, ()))))
+    named = Participant.objects.filter(run=OuterRef("pk"), name__in=names).values("run")
+    return runs.filter(Exists(named.annotate(held=Count("pk")).filter(held=len(names))))
+
+
 def newest_run(names: Iterable[str] = (), scenario: str | None = None) -> Run:
     """The newest finished run that holds all of these backends, and `scenario` if one is given."""
     names = list(dict.fromkeys(names))
-    runs = Run.objects.filter(status=Run.Status.FINISHED)
-    if names:
-        named = Participant.objects.filter(run=OuterRef("pk"), name__in=names).values("run")
-        runs = runs.filter(Exists(named.annotate(held=Count("pk")).filter(held=len(names))))
+    runs = runs_holding(names).filter(status=Run.Status.FINISHED)
     if scenario:
         series = Series.objects.filter(participant__run=OuterRef("pk"), scenario=scenario)
         runs = runs.filter(Exists(series))

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from django import forms
-from django.db.models import Count, Exists, OuterRef
+from django.db.models import Exists, OuterRef
 from django.http import QueryDict
 from django.utils.text import Truncator
 
@@ -14,7 +14,7 @@ from measurements.errors import InputError
 from measurements.models import Participant, Run, Series
 from measurements.models.backend import NAME_LENGTH
 from measurements.samples import CACHES, METRICS, SCENARIOS, Case
-from measurements.selection import Selection
+from measurements.selection import Selection, runs_holding
 
 MAX_RUNS = 6  # each run of a backend needs a dash of its own
 RUNS_OFFERED = 12  # older ones are reached from their own pages
@@ -123,10 +123,7 @@ def usual_case(cases: Sequence[Case]) -> Case:
 
 def _newest_run(names: list[str], selection: Selection) -> list[Run]:
     """The newest that finished, as on the command line. Failing that, the newest with anything to show."""
-    runs = Run.objects.all()
-    if names:
-        holders = Participant.objects.filter(name__in=names).values("run").annotate(held=Count("pk"))
-        runs = runs.filter(pk__in=holders.filter(held=len(names)).values("run"))
+    runs = runs_holding(names)
     series = Series.objects.filter(participant__run=OuterRef("pk"))
     if selection != Selection():
         series = series.filter(scenario=selection.implied_scenario)

@@ -5,7 +5,6 @@ from functools import lru_cache
 from typing import Any
 
 from django.core.paginator import Paginator
-from django.db.models import Max
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path, register_converter
@@ -21,7 +20,7 @@ from dashboard.pages.systems import ASPECTS, SYSTEMS
 from measurements.errors import InputError
 from measurements.models import Backend, Participant
 from measurements.samples import METRICS, Case
-from measurements.selection import cases_of
+from measurements.selection import cases_of, participant_spans
 from workers.drivers.contract import Ability, Mechanism
 from workers.runs.backends import open_driver
 
@@ -42,7 +41,7 @@ ABILITIES = {
 
 def backend_list(request: HttpRequest) -> HttpResponse:
     backends = {backend.name: backend for backend in Backend.objects.all()}
-    newest = dict(Participant.objects.order_by().values_list("name").annotate(Max("pk")))
+    newest = {name: ids[-1] for name, ids in participant_spans().items()}
     form = PagedForm(request.GET)
     names = [*backends, *sorted(newest.keys() - backends.keys())]
     page = Paginator(names, BACKENDS_A_PAGE).get_page(form.chosen("page", 1))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Exists, OuterRef
+from django.db.models import OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
@@ -104,7 +104,10 @@ def _backends_left_out(form: ChoiceForm) -> dict[str, Any]:
     shown = form.results.all_names
     others = Backend.objects.exclude(name__in=shown)
     measured = Participant.objects.filter(backend=OuterRef("pk"), problem="", run__status=Run.Status.FINISHED)
-    elsewhere = list(others.filter(Exists(measured)).values_list("name", flat=True))
+    # Only the index of names gives this order. With EXISTS or "=", PostgreSQL chooses to read every run.
+    by_name = measured.filter(name__gte=OuterRef("name"), name__lte=OuterRef("name")).order_by("-name", "-pk")
+    newest = Subquery(by_name.values("pk")[:1])
+    elsewhere = list(others.alias(newest=newest).filter(newest__isnull=False).values_list("name", flat=True))
     return {
         "absent": others.filter(trusted=True).exclude(problem=""),
         "elsewhere": elsewhere,

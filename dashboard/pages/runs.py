@@ -36,10 +36,12 @@ def run_list(request: HttpRequest) -> HttpResponse:
     runs = Run.objects.filter(
         **{name: value for name in ("status", "origin") if (value := form.chosen(name))}
     )
-    runs = runs.defer("request").prefetch_related(
-        Prefetch("participants", Participant.objects.defer("options"))
-    )
-    page = Paginator(runs, RUNS_A_PAGE).get_page(form.chosen("page", 1))
+    # Counting off IDs needs only the index, so the last page is nearly as quick as the first.
+    runs = runs.order_by("-created_at", "-pk")
+    ids: Any = runs.values("pk")
+    page = Paginator(ids, RUNS_A_PAGE).get_page(form.chosen("page", 1))
+    participants = Prefetch("participants", Participant.objects.only("run", "name", "family"))
+    page.object_list = runs.filter(pk__in=page.object_list).defer("request").prefetch_related(participants)
     return render(request, "runs/list.html", {"form": form, "page": page})
 
 

@@ -8,7 +8,9 @@ from measurements.selection import (
     choose_case,
     choose_run,
     newest_run,
+    participant_spans,
     participants_of,
+    runs_holding,
     series_of,
     tax_series,
     why_no_result,
@@ -88,3 +90,17 @@ def test_a_metric_that_a_backend_lacks_has_its_reason(db):
     assert why_no_result(participant, series, "fork") == "not supported: it cannot fork"
     assert why_no_result(participant, series, "pause") == ""
     assert why_no_result(participant, series_of(participant, Case("warm"))) == "not measured"
+
+
+@pytest.mark.django_db
+def test_backends_that_came_and_went_are_found_among_the_rest():
+    assert participant_spans() == {}
+    runs = [make_run(names, []) for names in (["old", "kept"], ["kept"], ["kept", "new"])]
+
+    spans = {name: (ids[0], ids[-1]) for name, ids in participant_spans().items()}
+    old, first_kept, _, last_kept, new = (each.pk for run in runs for each in run.participants.all())
+    assert spans == {"old": (old, old), "kept": (first_kept, last_kept), "new": (new, new)}
+    assert list(runs_holding(["kept"])) == runs[::-1]
+    assert list(runs_holding(["kept", "old"])) == runs[:1]
+    assert not runs_holding(["old", "new"])
+    assert not runs_holding(["kept", "nobody"])

@@ -1,3 +1,4 @@
+import gc
 import os
 from typing import Annotated, Any
 
@@ -38,6 +39,7 @@ class Command(TyperCommand):
     ) -> None:
         get_resolver().check()  # loads every page once, before the processes are forked
         connections.close_all()
+        gc.freeze()  # or a request now and then waits while the collector walks all that was imported
         if end_with_supervisor():
             os.nice(NICENESS_BESIDE_A_WORKER)
         _Server(
