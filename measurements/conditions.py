@@ -65,6 +65,8 @@ class Preparation(_Facts):
     unpacked_bytes: int
     seconds: float
     bytes_fetched: int
+    first: bool = False
+    """The backend's first in the run, so the time includes starting the backend itself."""
 
 
 class BackendFacts(_Facts):

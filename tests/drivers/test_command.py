@@ -54,6 +54,7 @@ def test_a_missing_program_is_found_by_the_check(tmp_path):
         ({"start": "echo 'open"}, "start: No closing quotation"),
         ({"stop": " "}, "stop: must be a command line"),
         ({"exec": "true"}, "exec: {command} must be in `exec`"),
+        ({"stop": "sbx rm {nmae}"}, "stop: {nmae} is no placeholder; write {name}"),
         ({"shell": "x"}, "shell: unknown key"),
     ],
 )

@@ -215,3 +215,9 @@ def test_the_built_in_backend_follows_docker_host(make_site, monkeypatch, tmp_pa
     with pytest.raises(Unavailable, match=f"no container engine answers at unix://{tmp_path}/s"):
         driver.check()
     driver.close()
+
+
+def test_over_tcp_the_pool_holds_a_whole_burst(monkeypatch):
+    monkeypatch.setattr("docker.APIClient._retrieve_server_version", lambda _: "1.41")
+    with closing(connect("tcp://127.0.0.1:9", connections=65)) as engine:
+        assert engine.get_adapter(engine.base_url).poolmanager.connection_pool_kw["maxsize"] == 65

@@ -23,6 +23,11 @@ def test_a_users_episode_times_each_step_and_keeps_the_reward(tmp_path):
     [
         ("true", "false", "the verifier gave a reward of 0, not 1"),
         ("true", "true", "the verifier gives a reward of 1 before any step, so it proves nothing"),
+        (
+            ": > done",
+            "[ -e done ] || exit 127",
+            "the verifier could not be run on an untouched sandbox, so it proves nothing",
+        ),
         ("no-such-program", "false", "a program was missing or could not be run (status 127)"),
         (
             "echo 'unclosed",

@@ -80,7 +80,8 @@ def test_backends_are_paired_by_image_and_a_bad_one_costs_only_its_round(tmp_pat
             (1, "broken", "outside the timer: no such template"),
             (2, "c", ""),
         ]
-    assert [cost.image for cost in outcome.of_kind(BackendKnown)[-1].facts.preparations] == ["a", "c"]
+    costs = outcome.of_kind(BackendKnown)[-1].facts.preparations
+    assert [(cost.image, cost.first) for cost in costs] == [("a", True), ("c", False)]
 
 
 @pytest.mark.parametrize("scenario", ["warm", "burst", "steady"])

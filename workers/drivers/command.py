@@ -1,6 +1,7 @@
 import re
 import shlex
 import shutil
+from difflib import get_close_matches
 from typing import Literal
 
 from pydantic import Field, ValidationInfo, field_validator
@@ -41,6 +42,10 @@ class CommandOptions(Options):
             raise ValueError("must be a command line")
         if (info.field_name == "exec") != ("{command}" in text):
             raise ValueError("{command} must be in `exec`, and only there")
+        # Other braces are the program's own, but a slip here would leave every sandbox running.
+        for word in re.findall(r"(?<![${])\{(\w+)\}", _PLACEHOLDER.sub("", text)):
+            if meant := get_close_matches(word.lower(), ("name", "image", "command"), n=1, cutoff=0.75):
+                raise ValueError(f"{{{word}}} is no placeholder; write {{{meant[0]}}}")
         return text
 
 
@@ -69,7 +74,7 @@ class CommandDriver(Driver[CommandOptions]):
             if not _PLACEHOLDER.search(program) and not shutil.which(program):
                 raise Unavailable(
                     f"the program of its `{option}` command is missing or not executable",
-                    "install it on this host, or add the backend again with the program's full path",
+                    "install it on this host, or remove the backend and add it with the program's full path",
                 )
 
     def prepare(self, image: Image) -> None:

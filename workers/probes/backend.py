@@ -77,6 +77,7 @@ class ProbedBackend:
             unpacked_bytes=image.unpacked_bytes,
             seconds=(now_ns() - started_ns) / 1e9,
             bytes_fetched=self.bytes_fetched() - bytes_before,
+            first=not self.facts.preparations,
         )
         self.image = image
         known = self.facts.preparations

@@ -7,6 +7,7 @@ from django.conf import settings
 from django_typer.management import TyperCommand, command
 from typer import Argument, Exit, Option
 
+from dashboard.drivers import describe_driver
 from dashboard.reports.run import cannot_run
 from dashboard.reports.text import as_text, printable, table
 from dashboard.terminal.interruption import stop_on_signal, when_free
@@ -54,7 +55,7 @@ class Command(TyperCommand):
             except InputError as error:
                 self.stdout.write(str(error))
                 continue
-            self.stdout.write(f"{name}: {(driver.__doc__ or '').strip().partition(chr(10))[0]}")
+            self.stdout.write(f"{name}: {describe_driver(name)}")
             options = [
                 ("", key, "required" if field.is_required() else "optional", field.description or "")
                 for key, field in driver.options_type.model_fields.items()

@@ -4,6 +4,7 @@ import typer
 from django_typer.management import TyperCommand
 
 from dashboard.pages.sign_in import sign_in_path
+from measurements.errors import InputError
 
 
 class Command(TyperCommand):
@@ -13,4 +14,6 @@ class Command(TyperCommand):
         self,
         url: Annotated[str, typer.Option(help="Where the dashboard is served.")] = "http://127.0.0.1:8000",
     ) -> None:
+        if not url.startswith(("http://", "https://")):
+            raise InputError("--url must start with http:// or https://")
         self.stdout.write(url.rstrip("/") + sign_in_path())

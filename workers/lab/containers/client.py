@@ -50,6 +50,9 @@ def connect(host: str = "", connections: int = 1) -> docker.APIClient:
         adapter.close()
         engine.mount("http+docker://", _OnePool(adapter.socket_path, CALL_SECONDS, 1, connections))
         engine.trust_env = False  # or each request would search the environment for a proxy
+    elif adapter is None:  # over TCP the SDK ignores max_pool_size, and a burst would reconnect in its timers
+        for scheme in ("http://", "https://"):
+            engine.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=connections))
     return engine
 
 

@@ -45,14 +45,17 @@ class EpisodeScenario(Scenario[Episode]):
 
     def turn(self, backend: ProbedBackend) -> list[Trial]:
         assert backend.image
-        solved_already = backend.untouched_rewards.get(backend.image.name) == 1
+        # A first use has no warm-up, and so no such check.
+        untouched_reward = backend.untouched_rewards.get(backend.image.name, 0)
 
         def script(trial: Trial) -> None:
             trial.start()
             trial.check_fresh()
             self._act(trial)
             reward = self._verify(trial).reward
-            if solved_already:
+            if untouched_reward is None:
+                trial.fail("the verifier could not be run on an untouched sandbox, so it proves nothing")
+            if untouched_reward == 1:
                 trial.fail("the verifier gives a reward of 1 before any step, so it proves nothing")
             if self.settings.reward not in (reward, "any"):
                 trial.fail(f"the verifier gave a reward of {reward:g}, not {self.settings.reward}")
