@@ -6,6 +6,7 @@ pages,export,import,readers. The targets are for the default size.
 
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.scale import files, pages
 from benchmarks.workplace import home
@@ -17,6 +18,7 @@ GROWTH = 10
 
 
 def main() -> None:
+    began = time.monotonic()
     samples = int(os.environ.get("ENVTAX_SCALE_SAMPLES", SAMPLES))
     parts = os.environ.get("ENVTAX_SCALE_PARTS", "pages,export,import,readers").split(",")
     # PostgreSQL's own defaults, with fsync on.
@@ -25,19 +27,20 @@ def main() -> None:
         def on(database_url: str) -> Installation:
             return Installation(home() / "scale", DATABASE_URL=database_url, CELERY_BROKER_URL="")
 
-        small = on(server.new_database())
-        _generate(small, samples)
+        small, large = on(server.new_database()), on(server.new_database())
+        small.run("backend", "list")  # makes the data folder that the two share
+        sizes = [samples, GROWTH * samples] if {"pages", "readers"} & set(parts) else [samples]
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(_generate, (small, large), sizes))
+        if "pages" in parts:
+            pages.latencies(small, large)
         if "export" in parts:
             files.export(small)
         if "import" in parts:
             files.import_(small, lambda: on(server.new_database()), samples // GROWTH, GROWTH)
-        if "pages" in parts or "readers" in parts:
-            large = on(server.new_database())
-            _generate(large, GROWTH * samples)
-            if "pages" in parts:
-                pages.latencies(small, large)
-            if "readers" in parts:
-                pages.readers(large, seconds=max(5, 60 * min(1, samples / SAMPLES)))
+        if "readers" in parts:
+            pages.readers(large, seconds=max(5, 60 * min(1, samples / SAMPLES)))
+    print(f"  all this took {time.monotonic() - began:.0f} s")
 
 
 def _generate(installation: Installation, samples: int) -> None:

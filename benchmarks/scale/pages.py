@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
-from itertools import count, cycle
+from itertools import count
 
 import numpy as np
 import psycopg
@@ -18,7 +18,8 @@ PLAIN_PAGES = (
     *("/", "/tax/", "/backends/", "/backends/eager/", "/runs/", "/claims/", "/claims/ledger.json"),
     *("/submit/", "/method/", "/healthz"),
 )
-REQUESTS = 40
+# A quick page is asked more often, since a small hiccup moves its p95 more.
+FEWEST_REQUESTS, MOST_REQUESTS, SECONDS_A_PAGE = 80, 600, 3
 READERS = 20
 PATIENCE_SECONDS = 60
 
@@ -27,7 +28,7 @@ def addresses(installation: Installation) -> dict[str, list[str]]:
     """By page. Where there are several, each request asks for the next, so no cache of pages can help."""
     with psycopg.connect(installation.environment["DATABASE_URL"]) as database:
         newest = "SELECT id FROM measurements_run WHERE {} ORDER BY created_at DESC LIMIT %s"
-        runs = [run for (run,) in database.execute(newest.format("true"), [REQUESTS + 2])]
+        runs = [run for (run,) in database.execute(newest.format("true"), [MOST_REQUESTS + 2])]
         [(standard,)] = database.execute(newest.format("recorded_conditions ->> 'suite' = 'standard'"), [1])
         [(series,)] = database.execute(
             "SELECT s.id FROM measurements_series s JOIN measurements_participant p ON p.id = participant_id "
@@ -42,7 +43,10 @@ def addresses(installation: Installation) -> dict[str, list[str]]:
         "compare, two backends": ["/?backend=eager&backend=docker"],
         "compare, bursts of a standard run": [f"/?run={standard}&scenario=burst"],
         "compare, another run each time": [f"/?run={run}" for run in runs[1:]],
-        "tax, another workload each time": [f"/tax/?turns={turns}" for turns in range(2, REQUESTS + 3)],
+        "tax, another workload each time": [f"/tax/?turns={turns}" for turns in range(2, MOST_REQUESTS + 3)],
+        "tax, another count of rollouts": [
+            f"/tax/?rollouts={count}" for count in range(2, MOST_REQUESTS + 3)
+        ],
         "the last page of runs": ["/runs/?page=1000000"],
         "another run each time": [f"/runs/{run}/" for run in runs],
         "bursts of a standard run": [f"/runs/{standard}/?scenario=burst"],
@@ -56,23 +60,35 @@ def latencies(small: Installation, large: Installation) -> None:
     """The two servers take turns request by request, so that the machine's drift cancels in the ratio."""
     with _serving(small, "--processes", "1") as one, _serving(large, "--processes", "1") as other:
         of_small, of_large = addresses(small), addresses(large)
-        print(f"  {f'ms, of {REQUESTS} requests':36}{'smaller database':>21}{'larger database':>21}")
-        print(f"  {'':36}{'  first median    p95' * 2}  ratio of p95s")
+        print(f"  {'ms':42}{'smaller database':>21}{'larger database':>21}{'ratio of':>14}")
+        print(f"  {'requests':>42}{'  first median    p95' * 2} median    p95")
         p95s = {}
         for page in of_small:
             with _connect(one) as to_small, _connect(other) as to_large:
-                sides = [(to_small, cycle(of_small[page])), (to_large, cycle(of_large[page]))]
-                first, *rest = ([_get(to, next(each)) for to, each in sides] for _ in range(REQUESTS + 1))
+                first, *rest = _turns(to_small, of_small[page], to_large, of_large[page])
             middle, p95s[page] = np.percentile(rest, [50, 95], axis=0)
             cells = "".join(
                 f"{ms:7.1f}" for side in zip(first, middle, p95s[page], strict=True) for ms in side
             )
-            print(f"  {page:36}{cells}{p95s[page][1] / p95s[page][0]:7.2f}", flush=True)
+            growth = "".join(f"{larger / smaller:7.2f}" for smaller, larger in (middle, p95s[page]))
+            print(f"  {page:36}{len(rest):6}{cells}{growth}", flush=True)
     slowest = max(p95s, key=lambda page: p95s[page][0])
     show(f"highest p95 on the smaller database ({slowest})", p95s[slowest][0], " ms", at_most=100)
     ratios = {page: larger / smaller for page, (smaller, larger) in p95s.items()}
     steepest = max(ratios, key=ratios.__getitem__)
     show(f"highest ratio ({steepest})", ratios[steepest], at_most=1.2)
+
+
+def _turns(
+    one: HTTPConnection, of_one: list[str], other: HTTPConnection, of_other: list[str]
+) -> Iterator[tuple[float, float]]:
+    """A page with several addresses ends when they do, since a second visit would be cached."""
+    repeats = MOST_REQUESTS + 1 if len(of_one) == 1 else 1
+    until = time.monotonic() + SECONDS_A_PAGE
+    for turn, (here, there) in enumerate(zip(of_one * repeats, of_other * repeats, strict=False)):
+        if turn > FEWEST_REQUESTS and time.monotonic() > until:
+            return
+        yield _get(one, here), _get(other, there)
 
 
 def readers(installation: Installation, seconds: float) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import django
@@ -14,6 +15,7 @@ from tests.support import factories
 QUICK_RUNS_A_DAY = 23
 # Rounds as in the shipped suites.
 WARM_ROUNDS, OTHER_ROUNDS = 20, 6
+COPIERS = 2
 
 
 def fill(samples: int) -> str:
@@ -61,7 +63,8 @@ def _copy_day(days: int) -> None:
     participants, series, samples = (
         model.objects.latest("pk").pk for model in (Participant, Series, StoredSample)
     )
-    for day in range(1, days):
+
+    def copy_to(day: int) -> None:
         later = {name: f"{name} + interval '{day} days'" for name in dates}
         _copy(Run, f"created_at <= '{last_run}'", id=f"md5(id || ' {day}')::uuid", **later)
         _copy(
@@ -82,6 +85,10 @@ def _copy_day(days: int) -> None:
             id=f"id + {day * samples}",
             series_id=f"series_id + {day * series}",
         )
+        connection.close()
+
+    with ThreadPoolExecutor(COPIERS) as pool:
+        list(pool.map(copy_to, range(1, days)))
     for statement in connection.ops.sequence_reset_sql(no_style(), [Participant, Series, StoredSample]):
         _execute(statement)
 
