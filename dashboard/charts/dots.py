@@ -25,6 +25,7 @@ TWIN_OFFSET = 0.2  # of a row, so that a dot and its twin never cover each other
 LAST_PLACE_FOR_RIGHT_TEXT = 0.62
 # Of the axis. At the end of a longer whisker, a figure would be read as the bound.
 FURTHEST_FROM_DOT = 0.12
+UNDER_WHISKER = 0.07  # of a row, since Plotly sets text below a point closer than text above it
 
 
 class Dot(NamedTuple):
@@ -51,10 +52,11 @@ def dot_chart(
         drawn = [(subject, dot, y) for subject, dot, y in placed if isinstance(dot, Dot) and dot.value > 0]
         traces.append(_dots(name, drawn, show, hollow=offset > 0))
         is_second = offset > 0
-        for _, dot, y in placed:
+        for _, dot, height in placed:
             shown = f"{name}: {dot}" if is_second and isinstance(dot, str) else dot
             beside = _figure_beside(shown, xaxis, show, "bottom" if is_second else "top")
-            figures.append((*beside, y, MUTED if is_second else INK))
+            drop = UNDER_WHISKER if beside[2].startswith("bottom") else 0
+            figures.append((*beside, height + drop, MUTED if is_second else INK))
     x, text, position, y, colour = map(list, zip(*figures, strict=True))
     traces.append(
         {

@@ -44,6 +44,8 @@ def iteration_chart(taxes: Sequence[tuple[Subject, Tax]]) -> Figure:
             "marker": marker | {"line": {"width": 0}},
             "hovertext": [
                 hover(subject, f"{part}: {units.percent(share)}, {units.duration(share * _ms(tax))}")
+                if tax.phase_shares.get(part, share) is not None
+                else hover(subject, f"{part}: not measured")
                 for (subject, tax), share in zip(taxes, column, strict=True)
             ],
             "hoverinfo": "text",

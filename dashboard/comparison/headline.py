@@ -76,6 +76,7 @@ def tax_headline(taxes: Taxes) -> Headline:
     details, named = [], [least.warm, most.warm]
     if level := [each.warm for each in sandboxes[1:] if _overlap(least.tax, each.tax)]:
         details.append(f"The interval of {least.entry.name} overlaps with {_names(level)}.")
+        named += level if len(level) <= MOST_NAMED else []
     if cold := _if_all_cold(sandboxes):
         ends = [f"{units.percent(tax)} with {each.entry.name}" for each, tax in cold.items()]
         details.append(f"No start is cold here. If all were, it would take {', and '.join(ends)}.")

@@ -185,8 +185,8 @@ def _cells(each: Taxed) -> list[Cell]:
     return [
         each.cell(each.text, units.interval(tax.low, tax.high, units.percent)),
         *(
-            each.cell(units.percent(share))
-            for share in (tax.startup_share, tax.exec_share, tax.teardown_share)
+            Cell("not measured", tone="muted") if share is None else each.cell(units.percent(share))
+            for share in tax.phase_shares.values()
         ),
         each.cell(units.percent(tax.without_failures), added if tax.failed else "none failed"),
         each.cell(units.duration(tax.iteration_seconds * 1000)),

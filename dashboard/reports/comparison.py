@@ -81,7 +81,7 @@ class ComparisonReport:
             *table(header, [self._cells(self.a), self._cells(self.b)]),
             *dict.fromkeys(self._notes()),
             *(["", "Conditions that changed:", *changes] if self.changes else []),
-            *image_lines(self.images, self.metric),
+            *image_lines(self.images, self.case, self.metric),
         ]
 
     def _verdict(self) -> str:

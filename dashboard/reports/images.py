@@ -3,12 +3,13 @@ from collections.abc import Sequence
 from dashboard.reports.text import table
 from measurements import units
 from measurements.image_report import ImageRow
+from measurements.samples import Case
 
 # A list may hold thousands. `compare --json` and the run's page have the rest.
 SLOWEST_SHOWN = 10
 
 
-def image_lines(rows: Sequence[ImageRow], metric: str = "startup") -> list[str]:
+def image_lines(rows: Sequence[ImageRow], case: Case, metric: str = "startup") -> list[str]:
     """The slowest images with what preparing them cost, then every image whose reward differs."""
     if not rows:
         return []
@@ -16,7 +17,7 @@ def image_lines(rows: Sequence[ImageRow], metric: str = "startup") -> list[str]:
     cells = [_cells(row, name) for row in slowest for name in row.results | row.preparations]
     return [
         "",
-        f"The slowest {len(slowest)} of {len(rows)} images:",
+        f"The slowest {len(slowest)} of {len(rows)} images, under {case}:",
         *table(["image", "backend", metric, "failed", "prepared in", "fetched to prepare"], cells),
         *(f"The reward differs on {row.image}: {_rewards(row)}." for row in rows if row.reward_differs),
     ]
@@ -24,12 +25,13 @@ def image_lines(rows: Sequence[ImageRow], metric: str = "startup") -> list[str]:
 
 def _cells(row: ImageRow, name: str) -> list[str]:
     result, preparation = row.results.get(name), row.preparations.get(name)
+    own_start = " (with the backend's own start)" if preparation and preparation.first else ""
     return [
         row.image,
         name,
         units.duration(row.median_ms.get(name)),
         f"{result.failed} of {result.trials}" if result else units.MISSING,
-        units.duration(preparation.seconds * 1000 if preparation else None),
+        units.duration(preparation.seconds * 1000 if preparation else None) + own_start,
         units.size(preparation.bytes_fetched if preparation else None),
     ]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dashboard.reports.images import image_lines
-from dashboard.reports.text import as_text, marks, table
+from dashboard.reports.text import as_text, marks, status_of, table
 from measurements import units
 from measurements.image_report import image_report
 from measurements.models import Run, Series
@@ -23,7 +23,7 @@ def backends_without_result(run: Run) -> list[str]:
 
 
 def run_report(run: Run) -> str:
-    lines = [f"Run {run.pk} is {run.status}{': ' + run.error if run.error else ''}."]
+    lines = [f"Run {run.pk} {status_of(run)}{': ' + run.error if run.error else ''}."]
     if run.status == Run.Status.QUEUED:
         return as_text(lines)
     participants = list(run.participants.all())
@@ -36,7 +36,7 @@ def run_report(run: Run) -> str:
     for case in cases:
         lines += ["", *_case_lines(run, case)]
     if cases:
-        lines += image_lines(image_report(run, cases[0]))
+        lines += image_lines(image_report(run, cases[0]), cases[0])
         lines += ["", "Times are medians. `envtax compare A B` says how sure a difference is."]
     return as_text(lines)
 

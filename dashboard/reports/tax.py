@@ -10,15 +10,13 @@ from measurements import units
 from measurements.models import Participant, Run
 from measurements.samples import Case
 from measurements.selection import tax_series, why_no_result
+from measurements.statistics.costs import PHASES
 from measurements.tax import Profile, Tax
 
 _FIGURES = (
     "tax",
     "low",
     "high",
-    "startup_share",
-    "exec_share",
-    "teardown_share",
     "without_failures",
     "iteration_seconds",
     "trials",
@@ -64,6 +62,7 @@ class TaxReport:
             {
                 "backend": row.participant.name,
                 **{name: getattr(row.tax, name) if row.tax else None for name in _FIGURES},
+                **{f"{name}_share": row.tax.phase_shares[name] if row.tax else None for name in PHASES},
                 "at_least": bool(row.tax and row.tax.at_least),
                 "profile": row.tax.profile.model_dump() if row.tax else None,
                 "marks": marks(row.participant),
@@ -117,9 +116,7 @@ def _cells(row: Row) -> list[str]:
         figures = [
             f"{'at least ' * tax.at_least}{units.percent(tax.tax)}",
             units.interval(tax.low, tax.high, units.percent),
-            *map(
-                units.percent, (tax.startup_share, tax.exec_share, tax.teardown_share, tax.without_failures)
-            ),
+            *map(units.percent, (*tax.phase_shares.values(), tax.without_failures)),
             units.duration(tax.iteration_seconds * 1000),
             f"{tax.failed} of {tax.trials}",
         ]

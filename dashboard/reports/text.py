@@ -31,12 +31,19 @@ def as_text(lines: Iterable[str]) -> str:
 
 def marks(participant: Participant) -> list[str]:
     link = participant.run.conditions.link
-    return [
-        f"{mark.text} {link}" if mark.text == "limited link" else mark.text for mark in marks_of(participant)
+    texts = [
+        f"{each.text} {link}" if each.text == "limited link" else each.text for each in marks_of(participant)
     ]
+    ran = bool(participant.recorded_facts) and not participant.problem
+    return [*texts, "teardown unverified"] if ran and not participant.teardown_verified else texts
+
+
+def status_of(run: Run) -> str:
+    """As it follows the run's name in a sentence."""
+    return "failed" if run.status == Run.Status.FAILED else f"is {run.status}"
 
 
 def run_notes(run: Run) -> list[str]:
     if run.status == Run.Status.FINISHED:
         return []
-    return [f"Run {run} is {run.status}, so its results are not whole."]
+    return [f"Run {run} {status_of(run)}, so its results are not whole."]

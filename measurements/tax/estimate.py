@@ -41,6 +41,17 @@ class Tax:
     at_least_reasons: tuple[str, ...]
     lifecycle_only: bool
     contention_not_included: bool
+    unknown_phases: tuple[str, ...]
+    """Those that some successful trial lacks."""
+
+    @property
+    def phase_shares(self) -> dict[str, float | None]:
+        """None for a phase that was never measured, which is not the same as free."""
+        shares = {"startup": self.startup_share, "exec": self.exec_share, "teardown": self.teardown_share}
+        return {
+            phase: None if phase in self.unknown_phases and not share else share
+            for phase, share in shares.items()
+        }
 
     @property
     def at_least(self) -> bool:
@@ -67,6 +78,10 @@ class _Evidence:
     @property
     def units(self) -> int:
         return min(costs.units for costs, _ in self.shares)
+
+    @property
+    def unknown_phases(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(phase for costs, _ in self.shares for phase in costs.unknown_phases))
 
     @property
     def trials(self) -> int:
@@ -111,6 +126,7 @@ def environment_tax(
         at_least_reasons=tuple(_at_least_reasons(evidence, profile)),
         lifecycle_only=not all(costs.steps for costs, _ in evidence.shares),
         contention_not_included=any(rollouts > summary.case.concurrency for summary in evidence.summaries),
+        unknown_phases=evidence.unknown_phases,
     )
 
 
@@ -183,7 +199,7 @@ def _at_least_reasons(evidence: _Evidence, asked: Profile) -> Iterable[str]:
     wanted = TRIALS_PER_ROLLOUT * asked.rollouts
     if asked.rollouts > 1 and evidence.trials < wanted:
         yield f"the slowest of {asked.rollouts} rollouts needs {wanted} trials, not {evidence.trials}"
-    if unknown := dict.fromkeys(phase for costs, _ in evidence.shares for phase in costs.unknown_phases):
+    if unknown := evidence.unknown_phases:
         yield f"{' and '.join(unknown)} not measured in every trial"
     if any(costs.unknown_losses for costs, _ in evidence.shares):
         yield "the time that a failure lost is unknown"

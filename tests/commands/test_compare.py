@@ -101,6 +101,7 @@ def test_it_reports_the_slowest_images_and_rewards_that_differ(compare):
     printed = compare("a", "b")
     assert "The reward differs on y: a gave 1, b gave 0." in printed
     assert printed.count("reward differs") == 1
+    assert "The slowest 3 of 3 images, under warm:" in printed
     images = compare("a", "b", "--json")["images"]
     slowest = [max(image["median_ms"].values()) for image in images]
     assert slowest == sorted(slowest, reverse=True)

@@ -25,7 +25,7 @@ def tax(capsys):
 
 
 def test_it_gives_fractions_for_every_backend_under_warm_though_there_is_an_episode(tax):
-    make_run({"a": EXACT, "b": 10}, ["warm", "cold", "episode"], rounds=6)
+    make_run({"a": EXACT, "b": 10}, ["warm", "cold", "episode"], rounds=10)
     a, b = tax(*TEN_SECONDS, "--json")
     assert (a["backend"], b["backend"], a["at_least"], a["lifecycle_only"]) == ("a", "b", False, True)
     assert [a["tax"], a["low"], a["high"], a["startup_share"]] == pytest.approx([0.2, 0.2, 0.2, 0.08])
@@ -37,6 +37,8 @@ def test_it_gives_the_worked_example_from_startups_alone(tax):
     (result,) = tax(*arguments, "--json")
     assert (round(result["tax"], 4), result["low"], result["at_least"]) == (0.1701, None, True)
     assert "at least 17.0%" in tax(*arguments)
+    assert (result["startup_share"], result["exec_share"]) == (pytest.approx(result["tax"]), None)
+    assert tax(*arguments).count("n/a") == 2
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from dashboard.pages.run_results import TIMELINE_TRIALS
+from dashboard.reports.run import run_report
+from measurements.conditions import BackendFacts, Preparation
 from measurements.models import Run, Series, StoredSample
 from measurements.samples import Case, Sample
 from tests.support.factories import EVERY_CASE, Fake, make_run, samples_of, store_series
@@ -96,6 +98,13 @@ def test_images_whose_reward_depends_on_the_backend_come_first(client):
     assert page.context["image_rows"][0][0].image == "y"
     assert "On 1 image " in page.text
     assert "prepared: 1.50 s" in page.text
+
+
+def test_a_first_preparation_says_that_it_includes_the_backends_start(client):
+    sizes = {"digest": "", "unpacked_bytes": 1, "seconds": 1, "bytes_fetched": 0}
+    facts = BackendFacts(preparations=[Preparation(image=each, first=each == "x", **sizes) for each in "xy"])
+    run = make_run({"a": Fake(facts=facts)}, ["warm"], rounds=2, images=["x", "y"])
+    assert run_page(client, run).text.count("own start") == run_report(run).count("own start") == 1
 
 
 def test_a_large_run_is_drawn_from_few_samples_that_span_it(client):

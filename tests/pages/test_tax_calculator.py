@@ -27,6 +27,7 @@ def test_it_gives_the_worked_example(client, rollouts, spread, tax):
     page = client.get("/tax/", TEN_SECONDS_OF_MODEL | {"rollouts": rollouts, "spread": spread})
     assert f"at least {tax}" in headline_of(page)
     assert "exec and teardown not measured" in text_of(page, "iteration")
+    assert rows_of(page, "iteration")[0].count("not measured") == 2
 
 
 def test_the_bar_divides_an_iteration_and_marks_the_published_figures_as_such(client):
