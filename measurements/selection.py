@@ -94,7 +94,14 @@ def choose_run(prefix: str | None, names: Iterable[str], selection: Selection) -
     """The run that the user named, or else the newest that can answer."""
     if prefix is not None:
         return Run.objects.by_prefix(prefix)
-    return newest_run(names, None if selection == Selection() else selection.implied_scenario)
+    names = list(names)
+    try:
+        return newest_run(names, selection.implied_scenario)
+    except InputError:
+        if selection != Selection():
+            raise
+    # Nobody asked for `warm`, and this run can say what there is instead.
+    return newest_run(names)
 
 
 def participants_of(run: Run, names: Sequence[str] = ()) -> list[Participant]:

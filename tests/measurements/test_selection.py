@@ -104,3 +104,12 @@ def test_backends_that_came_and_went_are_found_among_the_rest():
     assert list(runs_holding(["kept", "old"])) == runs[:1]
     assert not runs_holding(["old", "new"])
     assert not runs_holding(["kept", "nobody"])
+
+
+def test_with_no_case_named_a_warm_run_is_preferred_to_a_newer_one(db):
+    warm = make_run(["a"], ["warm"], rounds=1)
+    steady = make_run(["a", "b"], ["steady"], rounds=1)
+    assert choose_run(None, ["a"], Selection()) == warm
+    assert choose_run(None, ["a", "b"], Selection()) == steady
+    with pytest.raises(InputError, match="no finished run holds 'b' and the warm scenario"):
+        choose_run(None, ["b"], Selection("warm"))
