@@ -83,7 +83,11 @@ def marks(participant: Participant) -> str:
 @register.simple_tag
 def backend_name(backend: Participant | Backend | str, link: bool = True) -> str:
     """A name with its colour, linked to the backend's page."""
-    name = str(backend)
+    return _backend_name(str(backend), link)
+
+
+@lru_cache(maxsize=1024)
+def _backend_name(name: str, link: bool) -> str:
     swatch = format_html('<span class="swatch" style="background: {}"></span>', look_of(name).colour)
     if link:
         url = reverse("backend", args=[name])

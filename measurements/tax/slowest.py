@@ -6,7 +6,7 @@ integral of F_0(t)^R - F(t)^R. Integrating that difference keeps a millisecond e
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy import special
@@ -48,9 +48,15 @@ class ModelTime:
     def expected_largest(self, rollouts: int) -> float:
         if self.is_fixed or rollouts == 1:
             return self.mean
-        scores = np.linspace(-8, 10, 361)
-        density = np.exp((rollouts - 1) * special.log_ndtr(scores) - scores**2 / 2)
-        return float(np.average(self.at_scores(scores), weights=density))
+        return _expected_largest(self, rollouts)
+
+
+# It is the same for every backend on a page.
+@lru_cache(maxsize=64)
+def _expected_largest(model: ModelTime, rollouts: int) -> float:
+    scores = np.linspace(-8, 10, 361)
+    density = np.exp((rollouts - 1) * special.log_ndtr(scores) - scores**2 / 2)
+    return float(np.average(model.at_scores(scores), weights=density))
 
 
 class SlowestRollout:
@@ -104,10 +110,10 @@ def _quadrature(offsets: Floats, model: ModelTime) -> tuple[Floats, Floats]:
 
 def _panel_edges(offsets: Floats, quantiles: Floats) -> Floats:
     """Walk up in time, each step as long as the distribution that changes fastest there allows."""
-    walked = [0.0]
+    walked, starts, ends = [0.0], quantiles[:-1], quantiles[1:]
     while True:
         since = walked[-1] - offsets
-        reach = np.interp(since, quantiles[:-1], quantiles[1:], right=np.inf)
+        reach = np.interp(since, starts, ends, right=np.inf)
         # A long, quiet stretch ends where the next distribution begins.
         reach[since < 0] = quantiles[0]
         edge = float((offsets + reach).min())
