@@ -53,8 +53,10 @@ def _samples_of(run_id: UUID) -> QuerySet[StoredSample]:
 
 
 def _drop_samples(run_id: UUID) -> int:
-    batch = _samples_of(run_id).values("pk")[:SAMPLES_PER_BATCH]
     dropped = 0
-    while count := StoredSample.objects.filter(pk__in=batch).delete()[0]:
-        dropped += count
+    for series in list(Series.objects.filter(participant__run=run_id).values_list("pk", flat=True)):
+        remaining = StoredSample.objects.filter(series=series).values_list("pk", flat=True)
+        # Fetched first: as a subquery, PostgreSQL may run it again for every row of the table.
+        while batch := list(remaining[:SAMPLES_PER_BATCH]):
+            dropped += StoredSample.objects.filter(pk__in=batch).delete()[0]
     return dropped
