@@ -88,11 +88,11 @@ def test_what_an_interrupted_prune_leaves_is_not_exported_and_goes_next_time(env
         delete(rows)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(pruning, "SAMPLES_PER_BATCH", 50)
+    monkeypatch.setattr(pruning, "SAMPLES_PER_BATCH", 20)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("django.db.models.QuerySet.delete", delete_once)
         pruning.prune(timezone.now() - timedelta(days=1))
-    assert samples_in(old) == count - 50
+    assert samples_in(old) == count - 20
 
     exported = envtax("export")
     assert {row["run"] for row in csv.DictReader(io.StringIO(exported.out))} == {str(young.pk)}
@@ -100,7 +100,7 @@ def test_what_an_interrupted_prune_leaves_is_not_exported_and_goes_next_time(env
     assert "without-1-pruned-runs.csv" in client.head("/export/samples.csv")["Content-Disposition"]
     assert envtax("export", "--run", str(young.pk)).err == ""
 
-    assert f"Dropped {count - 50} samples of 1 run" in envtax("prune", "--older-than", "99999w").out
+    assert f"Dropped {count - 20} samples of 1 run" in envtax("prune", "--older-than", "99999w").out
 
 
 @pytest.mark.parametrize("age", ["90", "3m", "1.5d", "d", "", "999999999999d", "٣d"])
