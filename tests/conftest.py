@@ -13,7 +13,8 @@ pytest_plugins = [
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.get_closest_marker("django_db") or {"db", "transactional_db", "live_server"} & {
-            *item.fixturenames
-        }:
+        fixtures = set(item.fixturenames)
+        if item.get_closest_marker("django_db") or fixtures & {"db", "transactional_db", "live_server"}:
             item.add_marker("database")
+        if "browser" in fixtures:
+            item.add_marker("browser")
