@@ -27,8 +27,8 @@ from workers.runs.backends import check_here, record_check
 from workers.runs.requests import RunRequest, create_run
 
 WEB_START_SECONDS = 60
-# A child that dies sooner than this after its start would only die again.
-STEADY_SECONDS = 10
+# A child that starts while the database is down ends at once, and is tried again this often.
+RESTART_SECONDS = 10
 
 
 class Command(TyperCommand):
@@ -119,10 +119,8 @@ def _keep_alive(children: list[Child], stop: Event) -> None:
     started = dict.fromkeys(children, time.monotonic())
     while not stop.wait(1):
         for child in children:
-            if (status := child.exit_status) is None:
+            if (status := child.exit_status) is None or time.monotonic() - started[child] < RESTART_SECONDS:
                 continue
-            if time.monotonic() - started[child] < STEADY_SECONDS:
-                raise DriverError(f"the {child.name} process ended at once, with status {status}")
             _say(f"The {child.name} process ended with status {status}; starting it again.")
             child.start()
             started[child] = time.monotonic()
