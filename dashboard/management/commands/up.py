@@ -74,7 +74,8 @@ class Command(TyperCommand):
         web = Child("web", "--bind", f"fd://{descriptor}", "--processes", "1", pass_fds=[descriptor])
         stack.enter_context(web)
         probe = HTTPConnection(address, port, timeout=WEB_START_SECONDS)
-        probe.request("GET", "/method/")
+        # A page is slow the first time, and slower still once the other children are starting.
+        probe.request("GET", "/")
         probe.getresponse().read()
         probe.close()
         url = f"http://{_bracketed(address)}:{port}"
