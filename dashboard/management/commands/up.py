@@ -10,6 +10,7 @@ from typing import Annotated
 import psutil
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.db import OperationalError
 from django_typer.management import TyperCommand
 from filelock import FileLock, Timeout
 from typer import Option
@@ -56,7 +57,10 @@ class Command(TyperCommand):
                     _say(f"No private Docker Engine: {error}")
             if not stop.is_set():
                 children += [stack.enter_context(Child(name)) for name in ("worker", "beat")]
-                _check_backends(queue_run=not no_measure and not Run.objects.exists())
+                try:
+                    _check_backends(queue_run=not no_measure and not Run.objects.exists())
+                except OperationalError as error:  # the dashboard is up, and /healthz must say so
+                    _say(f"The backends were not checked, because the database went away: {error}")
                 _keep_alive(children, stop)
             _say("Stopping, and removing any sandboxes.")
 
@@ -79,9 +83,11 @@ class Command(TyperCommand):
         probe.getresponse().read()
         probe.close()
         url = f"http://{_bracketed(address)}:{port}"
+        has_password = any(user.has_usable_password() for user in User.objects.filter(is_superuser=True))
+        sign_in = "" if has_password else sign_in_path()
         print(f"envtax is at {url}/", flush=True)
-        if not any(user.has_usable_password() for user in User.objects.filter(is_superuser=True)):
-            _say(f"Sign in as staff, once, within an hour: {url}{sign_in_path()}")
+        if sign_in:
+            _say(f"Sign in as staff, once, within an hour: {url}{sign_in}")
         return web
 
 
