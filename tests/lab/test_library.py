@@ -6,6 +6,10 @@ import pytest
 
 from measurements.errors import InputError
 from tests.support.archives import add_layers, file, sha256, tar
+from workers.lab.conversions import Format
+from workers.lab.images.layer_tar import Contents
+from workers.lab.store import Store
+from workers.lab.store_client import StoreClient
 
 BASE, TOP = tar(file("base")), tar(file("top"))
 
@@ -71,3 +75,50 @@ def test_publishing_really_packs_the_changed_layer(empty_library):
     assert empty_library.publish_top_layer(changed) > changed.layers[1].size
     plain = gzip.GzipFile(fileobj=io.BytesIO(packed.read_bytes())).read()
     assert f"sha256:{sha256(plain)}" == empty_library.diff_ids(changed)[1]
+
+
+def list_files(tree, scratch):
+    (scratch / "listing").write_text(repr(sorted(path.name for path in tree.iterdir())))
+    return [scratch / "listing"]
+
+
+def contents(library):
+    return set(library.folder.rglob("*"))
+
+
+def test_what_a_killed_update_left_is_removed_and_nothing_else(empty_library):
+    listing = Format("listing", list_files)
+    image = add_layers(empty_library, BASE, TOP, name="mine.json")
+    listing.convert(empty_library, image.layers[1])
+    empty_library.remove_unused()
+    before = contents(empty_library)
+
+    changed = empty_library.with_changed_top_layer(image, "token")
+    listing.convert(empty_library, changed.layers[1])
+    empty_library.blobs.add_bytes(b"a flattened image")
+    (empty_library.blobs.folder / "scratch-killed/tree").mkdir(parents=True)
+    (empty_library.folder / "building").mkdir()
+    empty_library.remove_unused()
+
+    assert contents(empty_library) == before
+    assert empty_library.get("mine.json") == image
+    assert listing.convert(empty_library, image.layers[1]).added_bytes == 0
+
+
+def test_an_image_that_is_removed_during_a_run_is_served_to_its_end(empty_library):
+    [layer] = add_layers(empty_library, BASE).layers
+    with Store(empty_library.folder) as store:
+        empty_library.remove("mine")
+        empty_library.remove_unused()
+        assert len(StoreClient(store.address).read(layer.digest)) == layer.size
+    empty_library.remove_unused()
+    assert blobs(empty_library) == set()
+
+
+def test_an_image_that_is_being_added_is_not_taken_for_unused(empty_library):
+    def write_contents(folder):
+        (folder / "layer.tar").write_bytes(BASE)
+        empty_library.remove_unused()
+        return Contents([folder / "layer.tar"])
+
+    assert empty_library.diff_ids(empty_library.add("mine", write_contents)) == [f"sha256:{sha256(BASE)}"]

@@ -67,11 +67,14 @@ class EagerDriver(NamespaceDriver[Options]):
             self.library.remove_blob(artifact.digest)
 
     def close(self) -> None:
-        """Whole layers stay on disk for the next run, as a container engine's do."""
+        """The layers of the library's images stay on disk for the next run, as a container engine's do."""
         super().close()
         self._delete(Path(SCRATCH_FOLDER))
         for digest in list(self._artifacts):
             self.forget(Image("", digest))
+        if unpacked := {path.name for path in (self.site.folder / UNPACKED_FOLDER).glob("*")}:
+            used = {key_of(layer) for image in self.library.images() for layer in image.layers}
+            self._delete(*(Path(UNPACKED_FOLDER, key) for key in unpacked - used))
 
     def _delete(self, *paths: Path) -> None:
         for path in (self.site.folder / each for each in paths):

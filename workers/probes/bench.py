@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -46,6 +46,13 @@ def problem_of(backend: str, error: Exception) -> BackendChecked:
     return BackendChecked(backend, storable(cause_of(error)), remedy)
 
 
+def clear_libraries(specs: list[BackendSpec]) -> None:
+    """Call once the store has stopped."""
+    for folder in {spec.site.library for spec in specs}:
+        with suppress(OSError, ValueError):  # a full disk or a damaged image; the next run tries again
+            Library(folder).remove_unused()
+
+
 class Bench:
     """A backend that fails any step of getting ready is reported with the reason, and the others go on."""
 
@@ -69,6 +76,7 @@ class Bench:
 
     def set_up(self, specs: list[BackendSpec], image_names: list[str], **site_changes: Any) -> None:
         self.images = [Image(name) for name in image_names]
+        self._exits.callback(clear_libraries, specs)
         for spec in specs:
             self._attempt(spec.name, partial(self._get_ready, spec, site_changes))
 
@@ -120,5 +128,6 @@ class Bench:
     def _load(self, library: Library, name: str) -> Image:
         if image := library.find(name):
             return image
+        library.require_known(name)
         self._report(Activity(f"building the {name} image, once"))
         return untimed(partial(library.get, name), self._halt, PREPARE_SECONDS)

@@ -10,7 +10,7 @@ from workers.drivers.contract import Image
 from workers.lab.store import DEFAULT_LINK, Link
 from workers.probes import host
 from workers.probes.backend import ProbedBackend
-from workers.probes.bench import BackendSpec, Bench
+from workers.probes.bench import BackendSpec, Bench, clear_libraries
 from workers.probes.conformance import check_conformance
 from workers.probes.events import Activity, BackendChecked, ConditionsKnown, Report, Swept
 from workers.probes.rounds import Rounds
@@ -102,6 +102,7 @@ class Sweep:
                 faults[spec.name] = ProbedBackend(spec.name, spec.open_driver(), halt).close()
             except Exception as error:
                 faults[spec.name] = cause_of(error)
+        clear_libraries(self.backends)
         report(Swept({name: fault for name, fault in faults.items() if fault}))
 
 

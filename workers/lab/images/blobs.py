@@ -21,6 +21,8 @@ COPY_BYTES = 1024 * 1024
 GZIP_LEVEL = 2
 """ISA-L's default: several times as fast as gzip's, for a slightly larger layer."""
 
+_SCRATCH = "scratch-"
+
 IsalError = cast(type[Exception], isal_zlib.error)  # its stubs call it an instance
 
 
@@ -44,7 +46,7 @@ class Blobs:
     def scratch(self) -> Iterator[Path]:
         """A temporary folder on the blobs' file system, from which adding a file copies nothing."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="scratch-", dir=self.folder) as folder:
+        with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=self.folder) as folder:
             yield Path(folder)
 
     def add(self, path: Path) -> str:
@@ -75,3 +77,11 @@ class Blobs:
 
     def remove(self, digest: str) -> None:
         self.path(digest).unlink(missing_ok=True)
+
+    def keep_only(self, digests: set[str]) -> None:
+        """Remove every other blob, and every scratch folder. Nobody else may be writing."""
+        for path in set(self.folder.glob("sha256/*")) - set(map(self.path, digests)):
+            path.unlink()
+        for folder in list(self.folder.glob(f"{_SCRATCH}*")):
+            with self.scratch() as doomed:  # which, unlike rmtree, also removes a layer's read-only folders
+                folder.rename(doomed / folder.name)

@@ -1,13 +1,15 @@
 """The images of one installation, kept as OCI blobs in a folder that the store serves."""
 
+import fcntl
 import gzip
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from measurements.errors import InputError
 from workers.drivers.contract import Image, Layer
@@ -29,6 +31,7 @@ class Library:
         self.folder = folder
         self.blobs = Blobs(folder / "blobs")
         self._names = folder / "names"
+        self._workshop = folder / "building"
 
     def names(self) -> list[str]:
         """The standard image comes first, even before it is built."""
@@ -39,6 +42,9 @@ class Library:
         if not NAME.fullmatch(name) or not (self._names / name).exists():
             return None
         return read_image(self.blobs, name, (self._names / name).read_text())
+
+    def images(self) -> list[Image]:
+        return list(filter(None, map(self.find, self.names())))
 
     def require_known(self, name: str) -> None:
         if name not in self.names():
@@ -74,12 +80,25 @@ class Library:
                 raise InputError(f"cannot write to the image library: {error}") from None
 
     def remove(self, name: str) -> None:
+        """While a run is served from the library, the files stay until `remove_unused` is next called."""
         with self._lock():
             self.require_known(name)
-            if (image := self.find(name)) is None:
+            if not (self._names / name).exists():
                 raise InputError("the standard image is not built yet")
             (self._names / name).unlink()
-            self._remove_unshared(image, image.layers)
+            self._remove_unused()
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Meanwhile nothing is removed for lack of a name: a run needs blobs that no name leads to."""
+        with self._use_lock(fcntl.LOCK_SH):
+            yield
+
+    def remove_unused(self) -> None:
+        """Remove what no named image needs, such as a killed run's. Does nothing to a library in use."""
+        if self.folder.exists():
+            with suppress(Timeout), self._lock().acquire(blocking=False):
+                self._remove_unused()
 
     def blob_path(self, digest: str) -> Path:
         return self.blobs.path(digest)
@@ -132,18 +151,26 @@ class Library:
         """Remove what only an image from `with_changed_top_layer` needs."""
         with self._lock():
             if self.blob_path(changed.digest).exists():
-                self.changed_layer_tar(changed).unlink(missing_ok=True)
-                self._remove_unshared(changed, changed.layers[-1:])
+                top = (self.diff_ids(changed)[-1], changed.layers[-1].digest)
+                for digest in (*top, config_digest(self.blobs, changed), changed.digest):
+                    self.remove_blob(digest)
 
     def _lock(self) -> FileLock:
         self._names.mkdir(parents=True, exist_ok=True)
         return FileLock(self.folder / "lock")
 
+    @contextmanager
+    def _use_lock(self, operation: int) -> Iterator[None]:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with (self.folder / "in-use").open("a+") as file:
+            fcntl.flock(file, operation)
+            yield
+
     def _conversions(self, digest: str) -> Path:
         return self.folder / "conversions" / self.blob_path(digest).name
 
     def _build(self, name: str, write_contents: Callable[[Path], Contents]) -> Image:
-        workshop = self.folder / "building"
+        workshop = self._workshop
         shutil.rmtree(workshop, ignore_errors=True)  # left by a build that was killed
         workshop.mkdir()
         try:
@@ -161,13 +188,19 @@ class Library:
         digest = self.blobs.add_compressed(tar)
         return Layer(digest, self.blobs.size(digest), unpacked_bytes(tar))
 
-    def _remove_unshared(self, image: Image, layers: tuple[Layer, ...]) -> None:
-        unshared = {image.digest, config_digest(self.blobs, image), *(layer.digest for layer in layers)}
-        for other in filter(None, map(self.find, self.names())):
-            unshared -= {
-                other.digest,
-                config_digest(self.blobs, other),
-                *(each.digest for each in other.layers),
+    def _remove_unused(self) -> None:
+        with suppress(BlockingIOError), self._use_lock(fcntl.LOCK_EX | fcntl.LOCK_NB):
+            images = self.images()
+            used = {layer.digest for image in images for layer in image.layers}
+            used |= {
+                digest for image in images for digest in (image.digest, config_digest(self.blobs, image))
             }
-        for digest in unshared:
-            self.remove_blob(digest)
+            converted = {mark.name for digest in used for mark in self._conversions(digest).glob("*")}
+            self.blobs.keep_only(used | converted)
+            shutil.rmtree(self._workshop, ignore_errors=True)
+            for marks in set(self.folder.glob("conversions/*")) - set(map(self._conversions, used)):
+                shutil.rmtree(marks)
+            # Each `Format` has a folder of records, named after the layers that it has converted.
+            for record in [*self.folder.glob("*/*.json"), *self.folder.glob("*/*.lock")]:
+                if record.parent != self._names and f"sha256:{record.stem}" not in used:
+                    record.unlink()

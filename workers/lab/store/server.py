@@ -143,8 +143,9 @@ def main(library: str, link: str, counter_descriptor: str) -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     server = Server(Library(Path(library)), Link.parse(link), mmap.mmap(int(counter_descriptor), 0))
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    print(server.server_address[1], flush=True)
-    sys.stdin.read()  # ends when the parent closes the pipe, or dies
+    with server.library.in_use():
+        print(server.server_address[1], flush=True)
+        sys.stdin.read()  # ends when the parent closes the pipe, or dies
     os._exit(0)
 
 
