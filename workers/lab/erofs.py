@@ -2,22 +2,12 @@
 
 import gzip
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
-from workers.drivers.contract import Layer
 from workers.lab.conversions import Format, run_as_owner
-from workers.lab.images.library import Library
-from workers.lab.store_client import CHUNK_BYTES, Blob
+from workers.lab.store_client import CHUNK_BYTES
 
 BLOCK_BYTES = 4096
-
-
-@dataclass(frozen=True, slots=True)
-class ErofsLayer:
-    metadata: Blob
-    data: Blob
-    added_bytes: int
 
 
 def _build(tree: Path, scratch: Path) -> tuple[Path, Path]:
@@ -37,10 +27,8 @@ def _build_packed(tree: Path, scratch: Path) -> tuple[Path, Path]:
 
 EROFS = Format("erofs", _build)
 PACKED_EROFS = Format("erofs-gzip", _build_packed)
-"""For a node that fetches the metadata whole: compressed, it spends far less time on the link."""
+"""For a node that fetches the metadata whole: compressed, it spends far less time on the link.
 
-
-def convert(library: Library, layer: Layer, tar: Path | None = None) -> ErofsLayer:
-    conversion = EROFS.convert(library, layer, tar)
-    metadata, data = conversion.blobs
-    return ErofsLayer(metadata, data, conversion.added_bytes)
+Its data blob is the same as `EROFS`'s, and is stored once. It is still made from the layer and not from
+`EROFS`, because the time to prepare or publish is a backend's own, and must not depend on who went first.
+"""

@@ -12,7 +12,7 @@ from functools import cached_property, partial
 from typing import IO
 
 from workers.drivers.contract import DriverError, Image, Site, Unsupported
-from workers.lab import erofs
+from workers.lab.erofs import EROFS
 from workers.lab.images.library import Library
 from workers.lab.lazy_files import LazyFiles
 from workers.lab.microvm.disk import MOST_PARTITIONS, Disk
@@ -106,14 +106,14 @@ class Node:
 
     def publish(self, image: Image) -> int:
         """The new template is made here too, but stays on the node and so adds no bytes to the store."""
-        top = erofs.convert(self._library, image.layers[-1], self._library.changed_layer_tar(image))
-        blobs = [*self._ready().blobs[:-2], top.metadata, top.data]
+        top = EROFS.convert(self._library, image.layers[-1], self._library.changed_layer_tar(image))
+        blobs = [*self._ready().blobs[:-2], *top.blobs]
         self._published[image.digest] = self._made_from(self.blueprint, blobs)
         self._template(self.blueprint, blobs)
         return top.added_bytes
 
     def forget(self, image: Image) -> None:
-        erofs.EROFS.forget(self._library, image.layers[-1])
+        EROFS.forget(self._library, image.layers[-1])
         if made_from := self._published.pop(image.digest, None):
             self._templates.remove(made_from)
 
@@ -138,8 +138,8 @@ class Node:
 
     def _convert(self, image: Image) -> list[Blob]:
         with ThreadPoolExecutor(CONVERSIONS_AT_ONCE) as pool:
-            layers = pool.map(partial(erofs.convert, self._library), image.layers)
-            return [blob for layer in layers for blob in (layer.metadata, layer.data)]
+            layers = pool.map(partial(EROFS.convert, self._library), image.layers)
+            return [blob for layer in layers for blob in layer.blobs]
 
     def _made_from(self, blueprint: Blueprint, blobs: Sequence[Blob]) -> str:
         hardware = blueprint.hardware
