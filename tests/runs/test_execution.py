@@ -4,7 +4,7 @@ import pytest
 
 from measurements.models import Backend, Run, Series, StoredSample
 from measurements.samples import Case, Sample
-from workers.probes.events import RoundDone
+from workers.probes.events import NotSupported, RoundDone, Swept
 from workers.runs.backends import install_built_in_backends
 from workers.runs.execution import execute
 from workers.runs.host_lock import HostBusy, host_lock
@@ -91,3 +91,22 @@ def test_a_round_that_is_sent_again_is_stored_once():
     Recorder(run).store(done)
     Recorder(run).store(done)
     assert StoredSample.objects.count() == 1
+
+
+def test_a_cancelled_run_shows_that_it_lives_while_it_clears_up(monkeypatch):
+    told, beat = [], Recorder.beat
+    monkeypatch.setattr(Recorder, "beat", lambda recorder: told.append("beat") or beat(recorder))
+    run = queue(trials=10_000)
+    measure(run, lambda event: told.append(event) or (isinstance(event, RoundDone) and cancel(run)))
+    assert run.status == "cancelled"
+    assert "beat" in told[told.index(Swept({})) :]
+
+
+def test_a_refused_case_keeps_its_reason_when_its_metrics_get_theirs():
+    run = queue()
+    Run.objects.update(status="running")
+    recorder = Recorder(run)
+    recorder.store(NotSupported("process", Case("state"), "too many layers"))
+    recorder.store(NotSupported("process", Case("state"), metrics={"fork": "it cannot fork"}))
+    series = Series.objects.get()
+    assert (series.unsupported, series.unsupported_metrics) == ("too many layers", {"fork": "it cannot fork"})

@@ -91,7 +91,7 @@ def _measure(run: Run, lock: int, stop: Flag, watch: Watcher) -> tuple[Run.Statu
             for event in probe.events(HEARTBEAT_SECONDS):
                 if event:
                     note(event)
-                cancelled = cancelled or recorder.beat()
+                cancelled |= recorder.beat()
                 if cancelled or stop.is_set():
                     probe.stop()
         except Halted:

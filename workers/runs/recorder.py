@@ -75,7 +75,7 @@ class Recorder:
                 )
             case events.NotSupported(backend, case, reason, metrics):
                 series = self._series(backend, case)
-                series.unsupported = "" if series.samples.exists() else reason
+                series.unsupported = "" if series.samples.exists() else reason or series.unsupported
                 series.unsupported_metrics |= metrics
                 series.save(update_fields=["unsupported", "unsupported_metrics"])
             case events.RoundDone():
