@@ -74,7 +74,9 @@ def _look_for_work() -> None:
 
 @signals.celeryd_after_setup.connect
 def _listen_to_own_queue(instance: Any, **_: Any) -> None:
-    instance.app.amqp.queues.select_add(queue_of(settings.ENVTAX_HOST))
+    # With none selected, Celery 5.5 would reconnect to every queue that it has sent to: other hosts' too.
+    queues = instance.app.amqp.queues
+    queues.select([*queues.consume_from, queue_of(settings.ENVTAX_HOST)])
 
 
 @signals.worker_ready.connect

@@ -1,17 +1,20 @@
 from datetime import timedelta
 from threading import Event
+from types import SimpleNamespace
 
 import pytest
+from celery import Celery
 from django.utils import timezone
 
 from measurements.models import Backend, Run, Worker
 from tests.support.factories import make_run
+from workers import tasks
 from workers.runs.backends import install_built_in_backends
 from workers.runs.caretaker import Caretaker
 from workers.runs.execution import execute
 from workers.runs.host_lock import HostBusy, host_lock
 from workers.runs.requests import RunRequest, create_run
-from workers.runs.routing import runs_waiting_for
+from workers.runs.routing import queue_of, runs_waiting_for
 
 pytestmark = pytest.mark.django_db
 LONG_AGO = timezone.now() - timedelta(hours=1)
@@ -38,6 +41,13 @@ def test_a_run_waits_for_the_live_hosts_that_can_run_most_of_it():
     assert runs_waiting_for("server") == [plain, privileged]
     Worker.objects.filter(pk=server.pk).update(seen_at=LONG_AGO)
     assert runs_waiting_for("laptop") == [plain, privileged, pinned]
+
+
+def test_a_worker_that_nudged_another_host_does_not_listen_to_that_hosts_queue(settings):
+    app = Celery(set_as_current=False)
+    tasks._listen_to_own_queue(SimpleNamespace(app=app))
+    app.amqp.router.route({"queue": queue_of("elsewhere")}, "envtax.measure")
+    assert set(app.amqp.queues.consume_from) == {"celery", queue_of(settings.ENVTAX_HOST)}
 
 
 def test_a_remote_backend_serves_one_run_at_a_time(settings):
