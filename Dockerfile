@@ -15,6 +15,7 @@ RUN python3 -m venv /opt/envtax \
 
 FROM python AS worker
 COPY --from=build /opt/envtax /opt/envtax
+# The packages of scripts/set-up, less the container engine's. A test holds the two lists equal.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
         binutils cpp file git jq libc6-dev make mawk patch procps python3-pip \
