@@ -1,6 +1,29 @@
-"""The one error that means "your input is wrong"."""
+"""The one error that means "your input is wrong", and our words for what a schema finds wrong."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
 
 from pydantic import ValidationError
+
+_BOUNDS = ("gt", "ge", "lt", "le")
+# By pydantic's type of error. The fields are from its context.
+_WORDS = {
+    "missing": "must be given",
+    "extra_forbidden": "unknown key",
+    "greater_than": "must be over {gt:,.15g}",
+    "greater_than_equal": "must be at least {ge:,.15g}",
+    "less_than": "must be under {lt:,.15g}",
+    "less_than_equal": "must be at most {le:,.15g}",
+    "too_short": "must list at least {min_length:,}",
+    "too_long": "must list at most {max_length:,}",
+    "string_type": "must be text",
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "must be a whole number"),
+    **dict.fromkeys(("float_type", "float_parsing"), "must be a number"),
+    **dict.fromkeys(("bool_type", "bool_parsing"), "must be true or false"),
+    **dict.fromkeys(("list_type", "tuple_type"), "must be a list"),
+    **dict.fromkeys(("dict_type", "model_type", "model_attributes_type"), "must hold keys with values"),
+}
 
 
 class InputError(ValueError):
@@ -12,7 +35,14 @@ class InputError(ValueError):
         faults = []
         for fault in error.errors():
             key = ".".join(str(part) for part in fault["loc"])
-            message = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
-            message = message.removeprefix("Value error, ")
-            faults.append(f"{key}: {message}" if key else message)
+            faults.append(f"{key}: {wording(fault)}" if key else wording(fault))
         return cls(f"{subject}: {'; '.join(faults)}")
+
+
+def wording(fault: Mapping[str, Any]) -> str:
+    """One of a `ValidationError`'s errors, as it reads after the name of the key."""
+    context = fault.get("ctx", {})
+    # A plug-in driver's option may be bounded by a duration or a date.
+    if fault["type"] in _WORDS and all(isinstance(context.get(key, 0), int | float) for key in _BOUNDS):
+        return _WORDS[fault["type"]].format_map(context)
+    return re.sub(r"^\w+ should ", "must ", fault["msg"]).removeprefix("Value error, ")

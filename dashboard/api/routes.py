@@ -16,7 +16,7 @@ from dashboard.api import reading, writing
 from dashboard.api.page import api_page
 from dashboard.rate_limits import TooOften
 from dashboard.uploading import QUOTED_CHARACTERS
-from measurements.errors import InputError
+from measurements.errors import InputError, wording
 from measurements.formats.document import RunDocument
 from measurements.formats.storage import RunConflictError
 
@@ -58,7 +58,7 @@ def _wrong_shape(request: HttpRequest, error: ValidationError) -> HttpResponse:
     faults = []
     for fault in error.errors:
         place = fault["loc"][2:] if fault["loc"][0] == "body" else fault["loc"][1:]
-        faults.append(f"{'.'.join(map(str, place)) or 'body'}: {fault['msg'].removeprefix('Value error, ')}")
+        faults.append(f"{'.'.join(map(str, place)) or 'body'}: {wording(fault)}")
     return _refuse(shorten("; ".join(faults), QUOTED_CHARACTERS), HTTPStatus.UNPROCESSABLE_ENTITY)
 
 

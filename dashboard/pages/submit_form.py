@@ -7,6 +7,7 @@ from django.http import QueryDict
 from pydantic import ValidationError
 
 from dashboard.drivers import installed_drivers
+from measurements.errors import wording
 from measurements.models import Submission
 from workers.probes.suites import shipped_suites
 from workers.runs.proposals import Proposal, secret_names
@@ -88,9 +89,7 @@ class SubmissionForm(forms.Form):
         except ValidationError as error:
             for fault in error.errors():
                 name = str(fault["loc"][0])
-                self.add_error(
-                    name if name in self.fields else None, fault["msg"].removeprefix("Value error, ")
-                )
+                self.add_error(name if name in self.fields else None, wording(fault))
 
 
 def _field_for(schema: dict[str, Any], required: bool) -> forms.Field:

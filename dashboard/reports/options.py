@@ -12,3 +12,7 @@ CacheOption = Annotated[str | None, typer.Option(metavar="warm|cold", help="Defa
 ConcurrencyOption = Annotated[int | None, typer.Option(metavar="N", help="The size of a burst.")]
 VariantOption = Annotated[str | None, typer.Option(metavar="NAME", help="A rate, a quota or a way to boot.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

@@ -44,7 +44,11 @@ def test_summaries_samples_and_tax_are_those_stored(client):
 
     tax = client.get(f"/api/v1/runs/{run.pk}/tax?turns=3").json()["backends"][1]["tax"]["tax"]
     assert repr(tax) in printed("tax", "docker", "--turns", "3", "--json")
-    assert "turns" in client.get(f"/api/v1/runs/{run.pk}/tax?turns=0").json()["detail"]
+    for query, words in {
+        "turns=0": "turns must be at least 1",
+        "spread=a": "spread: must be a number",
+    }.items():
+        assert client.get(f"/api/v1/runs/{run.pk}/tax?{query}").json()["detail"] == words
 
 
 def test_the_page_lists_the_routes_and_each_shape_that_it_links_to(client):
@@ -86,7 +90,9 @@ def test_a_submission_by_token_waits_for_approval(client):
         ("submissions", {**PROPOSAL, "options": [OPTIONS]}, "options"),
         ("submissions", {**PROPOSAL, "options": {**OPTIONS, "api_url": 5}}, "api_url"),
         ("queue", {"backends": ["process"], "suite": "./quick.toml"}, "unknown suite"),
-        ("queue", {"backends": ["process"], "trials": 201}, "trials"),
+        ("queue", {"backends": ["process"], "trials": 201}, "trials: must be at most 200"),
+        ("queue", {"backends": []}, "backends: must list at least 1"),
+        ("queue", {"backends": "process"}, "backends: must be a list"),
         ("queue", {"backends": ["none"]}, "no backend is called"),
         ("uploads", {"origin": "measured"}, "origin: unknown key"),
     ],

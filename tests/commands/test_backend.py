@@ -64,7 +64,7 @@ def test_removing_waits_for_runs_and_keeps_their_results():
         (["add", "a@b", "--driver", "process"], 'no "@"'),
         (["add", "x" * 101, "--driver", "process"], "at most 100 characters"),
         (["add", "x", "--driver", "nope"], "no driver is called 'nope'"),
-        (["add", "x", "--driver", "command"], "start: Field required"),
+        (["add", "x", "--driver", "command"], "start: must be given"),
         (["add", "x", "--driver", "docker", "--set", "hsot=a"], "hsot: unknown key"),
         (["add", "x", "--driver", "docker", "--set", "host"], "KEY=VALUE"),
         (["add", "x", "--driver", "docker", "--set", "image=a", "--set", "image=b"], "'image' twice"),

@@ -77,18 +77,18 @@ def test_backends_without_a_result_are_listed_with_the_reason(tax):
 
 
 @pytest.mark.parametrize(
-    "arguments",
+    ("option", "value", "words"),
     [
-        ("--turns", 0),
-        ("--rollouts", 10**9),
-        ("--spread", "nan"),
-        ("--model-seconds", -1),
-        ("--cold-share", 2),
+        ("--turns", 0, "at least 1"),
+        ("--rollouts", 10**9, "at most 100,000"),
+        ("--spread", "nan", "a finite number"),
+        ("--model-seconds", -1, "at least 0"),
+        ("--cold-share", 2, "at most 1"),
     ],
 )
-def test_a_bad_profile_is_refused_by_name(tax, arguments):
-    with pytest.raises(InputError, match=arguments[0][2:].replace("-", "_")):
-        tax(*arguments)
+def test_a_bad_profile_is_refused_by_its_option(tax, option, value, words):
+    with pytest.raises(InputError, match=f"^{option} must be {words}$"):
+        tax(option, value)
 
 
 def test_an_empty_database_says_what_to_do(tax):

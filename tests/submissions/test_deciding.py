@@ -63,7 +63,7 @@ def test_visitors_and_curators_cannot_name_a_local_driver(client, driver):
         ({"name": "tak\u200ben"}, "printable"),
         ({"name": "a@b"}, "cannot name a backend"),
         ({"suite": "./suite.toml"}, "valid choice"),
-        ({"cpus": "0"}, "greater than 0"),
+        ({"cpus": "0"}, "must be over 0"),
     ],
 )
 def test_a_bad_submission_is_refused_with_its_cause_and_without_its_key(client, changes, cause):
