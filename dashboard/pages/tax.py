@@ -15,6 +15,9 @@ from dashboard.comparison.headline import tax_headline
 from dashboard.comparison.savings import gpu_table, sandbox_table
 from dashboard.comparison.taxes import Taxes, bases_of, costliest
 from dashboard.comparison.workload import FLEET_DEFAULTS, PROFILE_FIELDS, WorkloadForm
+from dashboard.reports.options import flag
+from measurements.models import Run
+from measurements.samples import Case
 from measurements.selection import warm_and_cold
 from measurements.tax import Profile
 
@@ -106,15 +109,22 @@ def _profile_links(query: QueryDict, workload: WorkloadForm) -> list[links.Link]
 
 
 def _commands(taxes: Taxes) -> list[str]:
-    """Those that print the same figures, one for each run."""
-    values = links.case_query(taxes.basis) | {name: f"{value:.15g}" for name, value in taxes.profile}
-    options = [word for name, value in values.items() for word in (f"--{name.replace('_', '-')}", str(value))]
+    """Those that print the same figures: one for each run and case that a tax was taken from."""
+    sources: dict[tuple[Run, Case], list[str]] = {}
+    for each in taxes.taxed:
+        summary = (each.cold if each.tax.profile.cold_share == 1 else each.warm).summary
+        assert summary
+        participant = each.entry.participant
+        sources.setdefault((participant.run, summary.case), []).append(participant.name)
     commands = []
-    for run in taxes.results.runs:
-        held = [each.participant.name for each in taxes.results.entries if each.participant.run_id == run.pk]
-        if held:
-            names = held if taxes.results.names else []
-            commands.append(shlex.join(["envtax", "tax", *names, "--run", run.short_id, *options]))
+    for (run, case), names in sources.items():
+        values = links.case_query(case) | {name: f"{value:.15g}" for name, value in taxes.profile}
+        if taxes.profile.cold_share == 1:  # by itself that would ask for cold trials, which they may lack
+            values["cache"] = case.cache
+        options = [word for name, value in values.items() for word in (flag(name), str(value))]
+        is_whole_run = not taxes.results.names and sum(run == other for other, _ in sources) == 1
+        named = [] if is_whole_run else names
+        commands.append(shlex.join(["envtax", "tax", *named, "--run", run.short_id, *options]))
     return commands
 
 

@@ -1,7 +1,12 @@
+import html
+import json
+import re
+import shlex
 from importlib import import_module
 
 import pytest
 from django.apps import apps
+from django.core.management import call_command
 
 from measurements.conditions import BackendFacts
 from measurements.models.profile import NamedProfile
@@ -93,6 +98,24 @@ def test_an_episode_is_preferred_and_a_lifecycle_is_not_held_against_it(client):
     assert ["lifecycle only" in row for row in rows_of(page, "iteration")] == [False, True]
     assert len(rows_of(page, "savings")) == 1
     assert len(rows_of(client.get(link_of(page, "lifecycle")), "savings")) == 2
+
+
+@pytest.mark.parametrize(
+    ("scenarios", "cold_share"),
+    [(["warm", "cold"], 0.5), (["cold"], 0), (["warm"], 1), (["warm", "cold"], 1), (["warm", "episode"], 0)],
+)
+def test_its_commands_print_its_own_figures(client, capsys, scenarios, cold_share):
+    make_run(
+        {"a": 900, "b": Fake(70, unsupported={"episode": "no Python", "cold": "no"})}, scenarios, rounds=2
+    )
+    page = client.get("/tax/", {"cold_share": cold_share})
+    printed = {}
+    for command in re.findall("<pre>envtax (.*)</pre>", page.text.replace("</pre>", "</pre>\n")):
+        call_command(*shlex.split(html.unescape(command)), "--json")
+        rows = json.loads(capsys.readouterr().out)["backends"]
+        printed |= {row["backend"]: row["tax"] for row in rows if row["tax"]}
+    assert printed
+    assert printed == {each.entry.name: each.tax.tax for each in page.context["taxes"].taxed}
 
 
 def test_a_scenario_that_is_not_a_rollout_gives_no_tax(client):
