@@ -4,26 +4,20 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+from uuid import UUID
 
-from django.db.models import Case, QuerySet, When
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
 
 from measurements.errors import InputError
 from measurements.formats.checks import MAX_INTEGER, one_of, quote
+from measurements.formats.columns import OF_CASE
 from measurements.models import Participant, Run, Series
 from measurements.samples import CACHES, METRICS, SCENARIOS
 
 # Runs are read a few at a time, so that an export's memory does not grow with the database.
 RUNS_PER_BATCH = 100
 
-_LOOKUPS = {
-    "run": "participant__run",
-    "backend": "participant__name",
-    "scenario": "scenario",
-    "cache": "cache",
-    "concurrency": "concurrency",
-    "variant": "variant",
-}
-FILTERS = (*_LOOKUPS, "metric")
+FILTERS = ("run", "backend", *OF_CASE, "metric")
 _ORDER = (
     *("participant__run__created_at", "participant__run__id", "participant__id"),
     Case(*(When(scenario=scenario, then=place) for place, scenario in enumerate(SCENARIOS))),
@@ -37,23 +31,34 @@ class Batch:
 
     series: QuerySet[Series]
     participants: dict[int, Participant]
+    runs: list[UUID]
 
 
 @dataclass(frozen=True)
 class Scope:
     series: QuerySet[Series]
     metrics: Sequence[str]
+    unable: QuerySet[Participant]
+    """The chosen backends that could not run, and so have no series to be found by."""
+    cases: Q
+    """The part of the filter on `series` that names no run or backend."""
 
     @classmethod
     def parse(cls, filters: Mapping[str, Sequence[str]]) -> "Scope":
         """A result must match one value of each filter. Blank values, as forms send them, do not filter."""
         chosen = {name: [_checked(name, text) for text in filters.get(name, ()) if text] for name in FILTERS}
-        lookups = {f"{lookup}__in": chosen[name] for name, lookup in _LOOKUPS.items() if chosen[name]}
-        return cls(Series.objects.filter(**lookups), chosen["metric"] or METRICS)
+        who = _any_of(run=chosen["run"], name=chosen["backend"])
+        whose = _any_of(participant__run=chosen["run"], participant__name=chosen["backend"])
+        cases = _any_of(**{name: chosen[name] for name in OF_CASE})
+        unable = Participant.objects.filter(who).exclude(problem="")
+        if cases:
+            unable = unable.filter(Exists(Series.objects.filter(cases, participant__run=OuterRef("run"))))
+        return cls(Series.objects.filter(whose, cases), chosen["metric"] or METRICS, unable, cases)
 
     def with_samples(self) -> "Scope":
         """Without pruned runs, of which an interrupted prune may have left a part."""
-        return replace(self, series=self.series.filter(participant__run__pruned_at=None))
+        series = self.series.filter(participant__run__pruned_at=None)
+        return replace(self, series=series, unable=self.unable.none())
 
     def pruned_runs(self) -> int:
         """How many runs the samples CSV lacks."""
@@ -63,8 +68,8 @@ class Scope:
 
     def batches(self) -> Iterator[Batch]:
         """Oldest run first."""
-        runs = Run.objects.filter(pk__in=self.series.values("participant__run")).order_by("created_at", "id")
-        ids = list(runs.values_list("pk", flat=True))
+        held = self.series.order_by().values("participant__run").union(self.unable.order_by().values("run"))
+        ids = list(Run.objects.filter(pk__in=held).order_by("created_at", "id").values_list("pk", flat=True))
         for start in range(0, len(ids), RUNS_PER_BATCH):
             some = ids[start : start + RUNS_PER_BATCH]
             participants = Participant.objects.filter(run__in=some).prefetch_related("run").in_bulk()
@@ -72,7 +77,11 @@ class Scope:
             series = self.series.filter(
                 participant__run__in=some, participant__lte=max(participants, default=0)
             )
-            yield Batch(series.order_by(*_ORDER), participants)
+            yield Batch(series.order_by(*_ORDER), participants, some)
+
+
+def _any_of(**values: list[Any]) -> Q:
+    return Q(**{f"{lookup}__in": each for lookup, each in values.items() if each})
 
 
 def _checked(name: str, text: str) -> Any:

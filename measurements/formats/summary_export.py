@@ -1,12 +1,16 @@
 """Write the summary CSV, from stored summaries alone."""
 
+import heapq
+from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
+from uuid import UUID
 
 from measurements.formats.cells import cells
 from measurements.formats.columns import OF_BACKEND, OF_CASE, OF_RUN, values_of
-from measurements.formats.scope import Scope
+from measurements.formats.scope import Batch, Scope
 from measurements.models import Participant, Series
 from measurements.samples import METRICS
+from measurements.selection import why_no_result
 from measurements.summary import Summary
 
 _OF_METRIC = ("trials", "failed", "median_ms", "median_low_ms", "median_high_ms", "p95_ms", "p99_ms")
@@ -21,16 +25,48 @@ COLUMNS = (
 SERIES_PER_FETCH = 200
 
 Row = dict[str, object]
+Part = tuple[Participant, list[Row]]
 
 
 def summary_csv(scope: Scope) -> Generator[bytes, None, None]:
     yield f"{cells(COLUMNS)}\n".encode()
     for batch in scope.batches():
-        for series in batch.series.iterator(chunk_size=SERIES_PER_FETCH):
-            shared = _of_participant(batch.participants[series.participant_id])
-            shared |= {name: getattr(series, name) for name in OF_CASE}
-            rows = (shared | row for row in _results(series, scope.metrics))
-            yield "".join(f"{cells(map(row.get, COLUMNS))}\n" for row in rows).encode()
+        for participant, rows in heapq.merge(_measured(scope, batch), _unable(scope, batch), key=_file_order):
+            shared = _of_participant(participant)
+            yield "".join(f"{cells(map((shared | row).get, COLUMNS))}\n" for row in rows).encode()
+
+
+def _file_order(part: Part) -> tuple[object, ...]:
+    participant, _ = part
+    return participant.run.created_at, participant.run_id, participant.pk
+
+
+def _measured(scope: Scope, batch: Batch) -> Iterator[Part]:
+    for series in batch.series.iterator(chunk_size=SERIES_PER_FETCH):
+        case = {name: getattr(series, name) for name in OF_CASE}
+        yield (
+            batch.participants[series.participant_id],
+            [case | row for row in _results(series, scope.metrics)],
+        )
+
+
+def _unable(scope: Scope, batch: Batch) -> list[Part]:
+    """A backend that could not run has a row in each case of its run that it lacks, so no filter hides it."""
+    unable = list(scope.unable.filter(run__in=batch.runs).prefetch_related("run"))
+    series = Series.objects.filter(scope.cases, participant__run__in={each.run_id for each in unable})
+    holders: dict[UUID, dict[tuple[object, ...], set[int]]] = defaultdict(dict)
+    for run_id, participant_id, *case in series.values_list("participant__run", "participant", *OF_CASE):
+        holders[run_id].setdefault(tuple(case), set()).add(participant_id)
+    parts = []
+    for participant in unable:
+        reason: Row = {"not_supported": why_no_result(participant, None)}
+        cases = holders[participant.run_id]
+        lacking = [
+            dict(zip(OF_CASE, case, strict=True)) for case in cases if participant.pk not in cases[case]
+        ]
+        # Where no backend ran there is no case to name.
+        parts.append((participant, [case | reason for case in lacking] if cases else [reason]))
+    return sorted(parts, key=_file_order)
 
 
 def _of_participant(participant: Participant) -> Row:
