@@ -2,6 +2,7 @@
 
 import json
 import re
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,13 @@ MAX_RUN_BYTES = 50 * MEGABYTE
 TOO_LARGE = f"a run may take up to {MAX_RUN_BYTES // MEGABYTE} MB as JSON; export and import a larger one"
 TIMEOUT = httpx.Timeout(300, connect=15)
 QUOTED_CHARACTERS = 400
+# The token or the run itself is wrong, so trying again cannot help.
+_BAD_INPUT = (
+    HTTPStatus.UNAUTHORIZED,
+    HTTPStatus.CONFLICT,
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+    HTTPStatus.UNPROCESSABLE_ENTITY,
+)
 
 # Where a backend's or the harness's own words may quote a path.
 _MESSAGES = frozenset({"error", "problem", "remedy", "unsupported", "output"})
@@ -29,7 +37,7 @@ _PATH = re.compile(r"(?<![\w.])/[\w.+-]+(?:/[\w.+-]+)*")
 
 
 class UploadFailed(OSError):
-    """The other installation could not be reached, or refused."""
+    """The other installation could not be reached, or cannot take the run just now."""
 
 
 class Destination:
@@ -53,7 +61,7 @@ class Destination:
         """Returns a sentence with the run's address there."""
         body = json.dumps(public_document(run), separators=(",", ":")).encode()
         if len(body) > MAX_RUN_BYTES:
-            raise UploadFailed(TOO_LARGE)
+            raise InputError(TOO_LARGE)
         is_new = self._ask("POST", "uploads", "is_new", body)
         return f"{'Uploaded' if is_new else 'Already uploaded'}: {self.url}/runs/{run.pk}/"
 
@@ -72,7 +80,8 @@ class Destination:
             fault = f"{self.url} answered with status {reply.status_code}, not as envtax does{moved}"
             raise UploadFailed(printable(fault)) from None
         if not reply.is_success:
-            raise UploadFailed(f"{self.url} refused: {printable(str(said))[:QUOTED_CHARACTERS]}")
+            failure = InputError if reply.status_code in _BAD_INPUT else UploadFailed
+            raise failure(f"{self.url} refused: {printable(str(said))[:QUOTED_CHARACTERS]}")
         return said
 
 

@@ -1,6 +1,15 @@
 """One installation measures, and sends the run to the test's own server."""
 
+from dataclasses import replace
+
+import pytest
+from django.core.management import call_command
+
+from dashboard.rate_limits import UPLOADS
+from dashboard.uploading import UploadFailed
+from measurements.errors import InputError
 from measurements.models import Run, StoredSample, Token
+from tests.support.factories import make_run
 from tests.support.probing import folder_commands
 from tests.support.submitting import closed_port
 
@@ -28,3 +37,20 @@ def test_a_run_is_sent_and_one_that_was_refused_can_be_sent_again(
     assert (run.origin, run.credit, run.conditions.suite) == ("uploaded", "Some lab", "quick")
     assert run.participants.get().options == {}
     assert StoredSample.objects.filter(metric="startup", status="ok").count() == 2
+
+
+def test_a_wrong_token_or_run_is_bad_input_and_a_busy_server_is_not(live_server, monkeypatch):
+    upload = ("upload", str(make_run(["a"], ["warm"], rounds=1)), live_server.url)
+    monkeypatch.setenv("ENVTAX_TOKEN", "envtax_mistyped")
+    with pytest.raises(InputError, match="unknown or revoked"):
+        call_command(*upload)
+
+    monkeypatch.setenv("ENVTAX_TOKEN", Token(holder="Some lab").issue())
+    monkeypatch.setattr("dashboard.api.writing.UPLOADS", replace(UPLOADS, times=0))
+    with pytest.raises(UploadFailed, match="Too many uploads"):
+        call_command(*upload)
+
+    for side in ("api.writing", "uploading"):
+        monkeypatch.setattr(f"dashboard.{side}.MAX_RUN_BYTES", 10)
+        with pytest.raises(InputError, match="a run may take up to"):
+            call_command(*upload)
