@@ -55,7 +55,8 @@ def run_page(request: HttpRequest, run_id: UUID) -> HttpResponse:
     scenario = form.chosen("scenario", scenarios[0] if scenarios else None)
     shown = [case for case in cases if case.scenario == scenario]
     tables = case_tables(participants, shown)
-    moments, stride = timeline(tables)
+    # A prune that was cut short leaves some samples, which must not pass for the whole.
+    moments, stride = ([], 1) if run.pruned_at else timeline(tables)
     causes, failed = failure_causes(participants)
     context = {
         **_progress(run),

@@ -91,8 +91,8 @@ def trial_page(request: HttpRequest, run_id: UUID, series_id: int, trial: int) -
     series = _find_series(run_id, series_id)
     run = series.participant.run
     form = PagedForm(request.GET)
-    samples = series.samples.filter(trial=trial).order_by("pk")
-    page = Paginator(samples, SAMPLES_A_PAGE).get_page(form.chosen("page", 1))
+    samples = series.samples.none() if run.pruned_at else series.samples.filter(trial=trial)
+    page = Paginator(samples.order_by("pk"), SAMPLES_A_PAGE).get_page(form.chosen("page", 1))
     if not page and not run.pruned_at:
         raise Http404("no such trial")
     context = {

@@ -92,6 +92,12 @@ def test_a_pruned_run_keeps_its_figures_and_offers_no_samples(client):
     assert "were pruned" in client.get(f"{url}trials/0/").text
 
 
+def test_what_an_interrupted_prune_left_is_not_shown(client):
+    run = make_run(["eager"], ["warm"], rounds=2, pruned_at=timezone.now())
+    assert "Timeline" not in run_page(client, run).text
+    assert "echo" not in client.get(f"{series_url(run.participants.get().series.get())}trials/0/").text
+
+
 def test_images_whose_reward_depends_on_the_backend_come_first(client):
     run = make_run({"a": 10, "b": Fake(rewards={"y": 0.0})}, ["episode"], rounds=6, images=["x", "y", "z"])
     page = run_page(client, run)
