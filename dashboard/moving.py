@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from django.apps import apps
 from django.contrib.auth.models import User
@@ -16,7 +17,7 @@ from psycopg.types.json import Jsonb
 from dashboard import environment
 from measurements.claims import guard
 from measurements.errors import InputError
-from measurements.models import Backend, Run
+from measurements.models import Backend, Run, Submission, Token
 from measurements.sample_table import ROWS_PER_FETCH
 
 SOURCE = "source"
@@ -81,8 +82,16 @@ def _check_source(file: Path) -> None:
 
 
 def _check_target() -> None:
-    if Run.objects.exists() or User.objects.exists() or Backend.objects.filter(built_in=False).exists():
-        raise InputError("the PostgreSQL database already has runs, users or backends; move into a new one")
+    """All that can be added without an account is named here. Whatever else staff add needs a user."""
+    own: dict[str, models.QuerySet[Any]] = {
+        "runs": Run.objects.all(),
+        "users": User.objects.all(),
+        "backends": Backend.objects.filter(built_in=False),
+        "submissions": Submission.objects.all(),
+        "API tokens": Token.objects.all(),
+    }
+    if held := [name for name, rows in own.items() if rows.exists()]:
+        raise InputError(f"the PostgreSQL database already has {', '.join(held)}; move into a new one")
 
 
 def _copy(model: type[models.Model]) -> int:

@@ -99,6 +99,12 @@ def test_a_move_that_is_refused_leaves_the_target_ready_for_another(source, post
     target.run("move", file)
 
 
+def test_a_move_does_not_wipe_a_token_made_on_the_target(source, postgres_url):
+    target = Installation(source.home, DATABASE_URL=postgres_url)
+    target.run("token", "add", "Some lab")
+    assert "already has API tokens" in target.run("move", status=2).stderr
+
+
 def test_a_sqlite_backup_is_a_data_folder_that_holds_everything(source, tmp_path):
     backup = tmp_path / "backups" / "monday"
     source.run("backup", backup)
