@@ -20,7 +20,7 @@ class Command(TyperCommand):
 
     @property
     def library(self) -> Library:
-        return Library(settings.ENVTAX_HOME / "images")
+        return Library(settings.IMAGE_LIBRARY)
 
     @command()
     def add(
