@@ -1,18 +1,20 @@
 """All that pages, claims, comparisons and the tax need of a series, so that none reads its samples."""
 
+from collections import Counter
 from collections.abc import Iterable
+from math import fsum
 
-import numpy as np
-
-from measurements.samples import Case, Sample
+from measurements.samples import METRICS, PART_OF, Case, Sample
 from measurements.statistics import load
-from measurements.statistics.columns import Columns, Mask, median_of_known, medians_by_group
 from measurements.statistics.costs import Costs, trial_costs
-from measurements.statistics.distribution import Distribution, distribution_of
+from measurements.statistics.distribution import Distribution, distribution_fields
 from measurements.statistics.failures import FailureGroup, group_failures
 from measurements.statistics.images import ImageSummary, summarize_images
 from measurements.statistics.metric import MetricSummary, summarize_metric
 from measurements.statistics.stored import Stored
+from measurements.statistics.trials import Trials, median_of
+
+_OF_A_WHOLE_TRIAL = frozenset(METRICS) - {"publish", *PART_OF}
 
 
 class Summary(Stored):
@@ -57,27 +59,30 @@ class Summary(Stored):
 
 def summarize(case: Case, samples: Iterable[Sample]) -> Summary:
     """The same samples give the same summary, in whatever order they come."""
-    columns = Columns.of(case, samples)
-    if not columns.trials:
+    trials = Trials(case, samples)
+    if not trials.numbers:
         return Summary(case=case)
-    metrics = {metric: summarize_metric(columns, metric) for metric in columns.metrics}
+    metrics = {metric: summarize_metric(trials, metric) for metric in trials.timings}
     startup_ms = metrics["startup"].median_ms if "startup" in metrics else None
-    late_median_ms, late_p95_ms, late_max_ms = load.lateness(columns)
+    late_median_ms, late_p95_ms, late_max_ms = load.lateness(trials)
+    fetched = [(s, s.bytes_fetched) for s in trials.samples if s.bytes_fetched is not None]
+    published = [(s, s.bytes_published) for s in trials.samples if s.bytes_published is not None]
+    memory = [float(s.memory_bytes) for s in trials.samples if s.memory_bytes is not None and _is_ok(s)]
     return Summary(
         case=case,
-        trials=columns.trials,
-        failed=int(columns.trial_failed.sum()),
-        samples=len(columns.rows),
+        trials=len(trials.numbers),
+        failed=len(trials.failed),
+        samples=len(trials.samples),
         metrics=metrics,
-        failures=tuple(group_failures(columns)),
-        trial_ms=_trial_ms(columns),
-        costs=trial_costs(case, columns),
-        images=tuple(summarize_images(columns)),
-        bytes_to_first_output=_bytes(columns, "bytes_fetched", columns.is_metric("create", "startup")),
-        bytes_per_trial=_bytes(columns, "bytes_fetched", ~columns.is_metric("publish")),
-        bytes_published=_bytes(columns, "bytes_published", columns.ok),
-        sandboxes_per_second=load.throughput(case, columns),
-        idle_memory_bytes=median_of_known(columns.rows["memory_bytes"][columns.ok]),
+        failures=group_failures(trials),
+        trial_ms=_trial_ms(trials),
+        costs=trial_costs(case, trials),
+        images=summarize_images(trials),
+        bytes_to_first_output=_bytes(trials, [e for e in fetched if e[0].metric in ("create", "startup")]),
+        bytes_per_trial=_bytes(trials, [each for each in fetched if each[0].metric != "publish"]),
+        bytes_published=_bytes(trials, [each for each in published if _is_ok(each[0])]),
+        sandboxes_per_second=load.throughput(case, trials),
+        idle_memory_bytes=median_of(memory) if memory else None,
         late_median_ms=late_median_ms,
         late_p95_ms=late_p95_ms,
         late_max_ms=late_max_ms,
@@ -85,25 +90,26 @@ def summarize(case: Case, samples: Iterable[Sample]) -> Summary:
     )
 
 
-def _trial_ms(columns: Columns) -> Distribution | None:
-    succeeded = ~columns.trial_failed
-    if not succeeded.any():
+def _is_ok(sample: Sample) -> bool:
+    return sample.duration_ms is not None
+
+
+def _trial_ms(trials: Trials) -> Distribution | None:
+    if not trials.succeeded:
         return None
-    totals = columns.ms_by_trial(~columns.is_part() & ~columns.is_metric("publish"))
-    units, unit_ms = medians_by_group(columns.unit_of_trial[succeeded], totals[succeeded])
-    return distribution_of(unit_ms, columns.round_of_unit[units], int(succeeded.sum()))
+    times = trials.times(_OF_A_WHOLE_TRIAL)
+    by_unit = trials.unit_medians({trial: [fsum(times.get(trial, ()))] for trial in trials.succeeded})
+    return Distribution(**distribution_fields(by_unit, trials.round_of_unit, len(trials.succeeded)))
 
 
-def _bytes(columns: Columns, field: str, chosen: Mask) -> Distribution | None:
+def _bytes(trials: Trials, counts: list[tuple[Sample, int]]) -> Distribution | None:
     """Each unit's bytes over its trials. A unit that only failed stopped early, and is left out."""
-    chosen = chosen & ~np.isnan(columns.rows[field])
-    if not chosen.any():
+    totals: dict[int, int] = {}
+    for sample, count in counts:
+        unit = trials.unit_of[sample.trial]
+        totals[unit] = totals.get(unit, 0) + count
+    if not totals or not (counted := totals.keys() & map(trials.unit_of.get, trials.succeeded)):
         return None
-    units = columns.unit_of(chosen)
-    successes = np.bincount(columns.unit_of_trial[~columns.trial_failed], minlength=columns.units)
-    [counted] = (np.bincount(units, minlength=columns.units) * successes).nonzero()
-    if not len(counted):
-        return None
-    totals = np.bincount(units, columns.rows[field][chosen], columns.units)[counted]
-    trials = np.bincount(columns.unit_of_trial)[counted]
-    return distribution_of(totals / trials, columns.round_of_unit[counted], int(trials.sum()))
+    sizes = Counter(trials.unit_of.values())
+    by_unit = {unit: totals[unit] / sizes[unit] for unit in counted}
+    return Distribution(**distribution_fields(by_unit, trials.round_of_unit, sum(sizes[u] for u in counted)))

@@ -1,11 +1,13 @@
 """What each trial cost in each phase, kept in a form from which any profile's tax can be computed."""
 
+from math import fsum
+
 import numpy as np
 
-from measurements.samples import Case
-from measurements.statistics.columns import Columns, Mask
-from measurements.statistics.intervals import Floats, Ints, resample_counts
+from measurements.samples import METRICS, PART_OF, Case
+from measurements.statistics.intervals import Floats, Ints, Mask, resample_counts
 from measurements.statistics.stored import Stored
+from measurements.statistics.trials import Trials, median_of
 
 PHASES = ("startup", "exec", "teardown")
 # Bounds a summary's size and the work of a tax. Past it, trials of like cost are merged.
@@ -15,6 +17,7 @@ MAX_BATCHES = 20
 # Merging starts from cells 1% wide, and tells no times under a microsecond apart.
 _FINEST_CELL = 0.01
 _SHORTEST_MS = 0.001
+_BETWEEN_START_AND_END = frozenset(METRICS) - {"startup", "teardown", *PART_OF}
 
 
 class Costs(Stored):
@@ -49,46 +52,51 @@ class Costs(Stored):
         return counts @ np.array(self.batches, float) if self.batches else counts[:, self.unit_of_row]
 
 
-def trial_costs(case: Case, columns: Columns) -> Costs:
-    failed = columns.trial_failed
-    whole = ~columns.is_part()
-    starts, ends = columns.is_metric("startup"), columns.is_metric("teardown")
-    steps = columns.count_by_trial(columns.is_metric("step"))[~failed]
-    is_episode = case.scenario == "episode" and steps.any()
-    commands = columns.is_metric("step", "verify") if is_episode else columns.is_metric("exec")
+def trial_costs(case: Case, trials: Trials) -> Costs:
+    stepped = trials.timings.get("step", {})
+    steps = [float(len(stepped[trial])) for trial in trials.succeeded if trial in stepped]
+    is_episode = case.scenario == "episode" and bool(steps)
+    starts, ends = trials.times({"startup"}), trials.times({"teardown"})
+    commands = trials.times({"step", "verify"} if is_episode else {"exec"})
 
-    exec_ms = columns.ms_by_trial(commands)
-    if not is_episode:
-        exec_ms /= np.maximum(columns.count_by_trial(commands), 1)
-    # A failed trial must be done again, so all of its time is lost, with what succeeded before the failure.
-    exec_ms[failed] = columns.ms_by_trial(whole & ~starts & ~ends)[failed]
-    parts = np.column_stack([columns.ms_by_trial(starts), exec_ms, columns.ms_by_trial(ends)])
-
-    losses = columns.count_by_trial(whole & ~columns.ok & ~np.isnan(columns.rows["ms"]))
-    unknown_phases = [
-        phase
-        for phase, chosen in zip(PHASES, (starts, commands, ends), strict=True)
-        if not columns.count_by_trial(chosen)[~failed].all()
+    exec_ms = {trial: fsum(ms) / (1 if is_episode else len(ms)) for trial, ms in commands.items()}
+    if trials.failed:
+        # A failed trial must be done again, so all of its time is lost, with what succeeded before.
+        between = trials.times(_BETWEEN_START_AND_END)
+        exec_ms |= {trial: fsum(between.get(trial, ())) for trial in trials.failed}
+    parts = [
+        [fsum(starts.get(trial, ())) for trial in trials.numbers],
+        [exec_ms.get(trial, 0.0) for trial in trials.numbers],
+        [fsum(ends.get(trial, ())) for trial in trials.numbers],
     ]
-    unknown_losses = int(np.count_nonzero(failed & (losses == 0)))
-    merged = columns.trials > MAX_ROWS
+    failed = [trial in trials.failed for trial in trials.numbers]
+    units = list(trials.unit_of.values())
     batches: list[list[int]] = []
-    if merged:
-        parts, failed, batches = _merge(parts, failed, columns.unit_of_trial % MAX_BATCHES)
+    if len(units) > MAX_ROWS:
+        parts, failed, batches = _merge(np.array(parts).T, np.array(failed), np.array(units) % MAX_BATCHES)
+    priced = {
+        each.trial for each in trials.failures if each.metric not in PART_OF and each.lost_ms is not None
+    }
     return Costs(
-        startup_ms=parts[:, 0].tolist(),
-        exec_ms=parts[:, 1].tolist(),
-        teardown_ms=parts[:, 2].tolist(),
-        failed_rows=np.flatnonzero(failed).tolist(),
-        unit_of_row=() if merged else columns.unit_of_trial.tolist(),
-        batches=tuple(map(tuple, batches)),
-        steps=round(float(np.median(steps[steps > 0]))) if is_episode else 0,
-        unknown_phases=tuple(unknown_phases),
-        unknown_losses=unknown_losses,
+        startup_ms=parts[0],
+        exec_ms=parts[1],
+        teardown_ms=parts[2],
+        failed_rows=[row for row, has_failed in enumerate(failed) if has_failed],
+        unit_of_row=() if batches else units,
+        batches=batches,
+        steps=round(median_of(steps)) if is_episode else 0,
+        unknown_phases=[
+            phase
+            for phase, timed in zip(PHASES, (starts, commands, ends), strict=True)
+            if not all(map(timed.__contains__, trials.succeeded))
+        ],
+        unknown_losses=len(trials.failed - priced),
     )
 
 
-def _merge(parts: Floats, failed: Mask, batch_of_trial: Ints) -> tuple[Floats, Mask, list[list[int]]]:
+def _merge(
+    parts: Floats, failed: Mask, batch_of_trial: Ints
+) -> tuple[list[list[float]], list[bool], list[list[int]]]:
     """Merge trials that share a cell of a logarithmic grid. Means stay exact, and a rare hang stays apart."""
     # A profile scales exec alone, so startup and teardown can share an axis.
     axes = np.column_stack([parts[:, 0] + parts[:, 2], parts[:, 1]])
@@ -104,10 +112,10 @@ def _merge(parts: Floats, failed: Mask, batch_of_trial: Ints) -> tuple[Floats, M
         widening += 1 + widening // 8
     row_of_trial = row_of_fine[fine_of_trial]
     sizes = np.bincount(row_of_trial)
-    means = np.column_stack([np.bincount(row_of_trial, part) / sizes for part in parts.T])
+    means = [(np.bincount(row_of_trial, part) / sizes).tolist() for part in parts.T]
     batches = np.zeros((batch_of_trial.max() + 1, len(cells)), np.int64)
     np.add.at(batches, (batch_of_trial, row_of_trial), 1)
-    return means, np.bincount(row_of_trial, failed) > 0, batches.tolist()
+    return means, (np.bincount(row_of_trial, failed) > 0).tolist(), batches.tolist()
 
 
 def _cells(places: Ints, failed: Mask) -> Ints:

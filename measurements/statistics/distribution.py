@@ -1,8 +1,9 @@
 """One value a unit, with their median: all that a comparison needs."""
 
-import numpy as np
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from measurements.statistics.intervals import Floats, median, quantile_interval
+from measurements.statistics.quantiles import median, quantile, quantile_interval
 from measurements.statistics.stored import Stored
 
 # Bounds a summary's size and a comparison's work.
@@ -23,18 +24,22 @@ class Distribution(Stored):
     """The round of each of `unit_values`. Empty where a round is unknown or the values are thinned."""
 
 
-def distribution_of(values: Floats, rounds: Floats, trials: int) -> Distribution:
-    order = np.lexsort((rounds, values))
-    values, rounds = values[order], rounds[order]
+def distribution_fields(
+    by_unit: Mapping[int, float], round_of_unit: Sequence[int | None], trials: int
+) -> dict[str, Any]:
+    """Those of a Distribution, for it or for a class that extends it."""
+    values = sorted(by_unit.values())
     low, high = quantile_interval(values, 0.5)
-    thinned = len(values) > MAX_UNIT_VALUES
-    kept = np.quantile(values, np.linspace(0, 1, THINNED_VALUES)) if thinned else values
-    return Distribution(
-        trials=trials,
-        units=len(values),
-        median=median(values),
-        median_low=low,
-        median_high=high,
-        unit_values=kept.tolist(),
-        unit_rounds=() if thinned or np.isnan(rounds).any() else rounds.astype(int).tolist(),
-    )
+    fields = {
+        "trials": trials,
+        "units": len(values),
+        "median": median(values),
+        "median_low": low,
+        "median_high": high,
+    }
+    if len(values) > MAX_UNIT_VALUES:
+        shares = (step / (THINNED_VALUES - 1) for step in range(THINNED_VALUES))
+        return fields | {"unit_values": [quantile(values, share) for share in shares]}
+    rounds = [round_of_unit[unit] for unit in by_unit]
+    paired = [] if None in rounds else sorted(zip(by_unit.values(), rounds, strict=True))
+    return fields | {"unit_values": values, "unit_rounds": [round for _, round in paired]}

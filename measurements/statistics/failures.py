@@ -2,11 +2,9 @@
 
 import re
 
-import numpy as np
-
-from measurements.samples import METRICS, Status
-from measurements.statistics.columns import STATUSES, Columns
+from measurements.samples import METRICS, PART_OF, Sample, Status
 from measurements.statistics.stored import Stored
+from measurements.statistics.trials import Trials
 
 # These two bound a summary's size. The samples keep every message whole.
 MAX_CAUSES = 20
@@ -29,37 +27,27 @@ def kind_of_failure(error: str) -> str:
     return _PARTICULARS.sub("#", error[:MAX_CAUSE_LENGTH])
 
 
-def group_failures(columns: Columns) -> list[FailureGroup]:
+def group_failures(trials: Trials) -> list[FailureGroup]:
     """Commonest first. A trial counts once, under its first failed metric."""
-    failed = np.flatnonzero(~columns.ok)
-    if not len(failed):
-        return []
-    rows = columns.rows[failed]
-    alphabetical = np.argsort(np.argsort(np.array(columns.errors, dtype=object)))
-    order = np.lexsort(
-        (
-            alphabetical[rows["error"]],
-            rows["status"],
-            rows["metric"],
-            columns.is_part()[failed],
-            rows["trial"],
-        )
-    )
-    rows = rows[order]
-    rows = rows[np.unique(rows["trial"], return_index=True)[1]]
-
-    kinds = [kind_of_failure(error) for error in columns.errors]
-    groups: dict[tuple[int, int, str], list[tuple[int, int]]] = {}
-    for trial, metric, status, error in rows[["trial", "metric", "status", "error"]].tolist():
-        groups.setdefault((metric, status, kinds[error]), []).append((trial, error))
+    firsts: dict[int, Sample] = {}
+    for each in sorted(trials.failures, key=lambda s: (s.trial, s.metric in PART_OF, _place(s), s.error)):
+        firsts.setdefault(each.trial, each)
+    kinds = {error: kind_of_failure(error) for error in {each.error for each in firsts.values()}}
+    groups: dict[tuple[object, ...], list[Sample]] = {}
+    for each in firsts.values():
+        groups.setdefault((_place(each), kinds[each.error]), []).append(each)
     commonest = sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))[:MAX_CAUSES]
     return [
         FailureGroup(
-            metric=METRICS[metric],
-            status=STATUSES[status],
-            cause=columns.errors[members[0][1]][:MAX_CAUSE_LENGTH],
-            trials=len(members),
-            first_trial=members[0][0],
+            metric=first.metric,
+            status=first.status,
+            cause=first.error[:MAX_CAUSE_LENGTH],
+            trials=1 + len(others),
+            first_trial=first.trial,
         )
-        for (metric, status, _), members in commonest
+        for _, (first, *others) in commonest
     ]
+
+
+def _place(failure: Sample) -> tuple[int, Status]:
+    return METRICS.index(failure.metric), failure.status

@@ -1,9 +1,9 @@
 """A series image by image, for suites that draw on a list of images."""
 
-import numpy as np
+from collections import defaultdict
 
-from measurements.statistics.columns import Columns, medians_by_group
 from measurements.statistics.stored import Stored
+from measurements.statistics.trials import Trials, median_of
 
 # Bounds a summary's size.
 MAX_IMAGES = 2000
@@ -19,40 +19,30 @@ class ImageSummary(Stored):
     """Each reward that the verifier gave, once, ascending."""
 
 
-def summarize_images(columns: Columns) -> list[ImageSummary]:
+def summarize_images(trials: Trials) -> list[ImageSummary]:
     """Slowest to start first. Past MAX_IMAGES, failures and low rewards are kept, then the slowest."""
-    if not any(columns.images):
+    image_of = dict(sorted({(each.trial, each.image) for each in trials.samples if each.image}))
+    if not image_of:
         return []
-    rows = columns.rows
-    named = np.array([bool(name) for name in columns.images])[rows["image"]]
-    trials, first_rows = np.unique(columns.trial_of_row[named], return_index=True)
-    image_of_trial = np.full(columns.trials, -1)
-    image_of_trial[trials] = rows["image"][named][first_rows]
-
-    counts = np.bincount(image_of_trial[trials], minlength=len(columns.images))
-    failed = np.bincount(image_of_trial[trials], columns.trial_failed[trials], len(columns.images))
-    medians: dict[int, dict[str, float]] = {}
-    for metric in columns.metrics:
-        chosen = columns.is_metric(metric) & columns.ok & (image_of_trial[columns.trial_of_row] >= 0)
-        timed, trial_ms = medians_by_group(columns.trial_of_row[chosen], rows["ms"][chosen])
-        images, image_ms = medians_by_group(image_of_trial[timed], trial_ms)
-        for image, ms in zip(images.tolist(), image_ms.tolist(), strict=True):
-            medians.setdefault(image, {})[metric] = ms
-    rewards: dict[int, set[float]] = {}
-    rewarded = ~np.isnan(rows["reward"])
-    rewarded_images = image_of_trial[columns.trial_of_row[rewarded]]
-    for image, reward in zip(rewarded_images.tolist(), rows["reward"][rewarded].tolist(), strict=True):
-        rewards.setdefault(image, set()).add(reward)
-
+    numbers, rewards = defaultdict(list), defaultdict(set)
+    for trial, image in image_of.items():
+        numbers[image].append(trial)
+    for each in trials.samples:
+        if each.reward is not None:
+            rewards[image_of.get(each.trial)].add(each.reward)
     summaries = [
         ImageSummary(
-            image=columns.images[image],
-            trials=int(counts[image]),
-            failed=int(failed[image]),
-            median_ms=medians.get(image, {}),
-            rewards=tuple(sorted(rewards.get(image, ()))),
+            image=image,
+            trials=len(own),
+            failed=len(trials.failed.intersection(own)),
+            median_ms={
+                metric: median_of(medians)
+                for metric, timed in trials.timings.items()
+                if (medians := [median_of(timed[trial]) for trial in own if trial in timed])
+            },
+            rewards=sorted(rewards[image]),
         )
-        for image in np.flatnonzero(counts).tolist()
+        for image, own in numbers.items()
     ]
     summaries.sort(key=lambda each: (not each.failed, each.rewards, _slowest_first(each)))
     return sorted(summaries[:MAX_IMAGES], key=_slowest_first)

@@ -4,11 +4,12 @@ import math
 from functools import lru_cache
 
 import numpy as np
+import scipy  # loads scipy.special on first use, which spares most commands 0.4 s
 from numpy.typing import NDArray
-from scipy import special
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 
 TAIL = 0.025
 # With five units, even the smallest and the largest miss the median 6.25% of the time.
@@ -19,42 +20,11 @@ NANOSECOND_MS = 1e-6
 SEED = 1
 
 
-def quantile(ordered: Floats, share: float) -> float:
-    """What `np.quantile` gives, to the last bit, without a set-up that costs a short series far more."""
-    below, part = divmod((len(ordered) - 1) * share, 1)
-    low, high = float(ordered[int(below)]), float(ordered[min(int(below) + 1, len(ordered) - 1)])
-    return low + (high - low) * part if part < 0.5 else high - (high - low) * (1 - part)
-
-
-def median(ordered: Floats) -> float:
-    return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
-
-
-def quantile_interval(ordered: Floats, share: float) -> tuple[float | None, float | None]:
-    """The order statistics that each miss the quantile at most 2.5% of the time, where there are such."""
-    n = len(ordered)
-    if n < MIN_UNITS:
-        return None, None
-    below, above = _ranks_to_cut(n, share), _ranks_to_cut(n, 1 - share)
-    return (
-        None if below is None else float(ordered[below]),
-        None if above is None else float(ordered[n - 1 - above]),
-    )
-
-
-@lru_cache(maxsize=1024)
-def _ranks_to_cut(n: int, share: float) -> int | None:
-    # The answer is within sqrt(n) of the expected rank, so a huge series need not try them all.
-    expected = int(n * share)
-    ranks = np.arange(max(0, expected - 2 * math.isqrt(n) - 2), expected + 1)
-    safe = ranks[special.bdtr(ranks, n, share) <= TAIL]
-    return int(safe[-1]) if len(safe) else None
-
-
 @lru_cache(maxsize=1024)
 def bootstrap_tail(units: int) -> float:
     """The share to cut from each end of a bootstrap. It is under 2.5%, as few units understate the spread."""
-    return float(special.ndtr(-math.sqrt(units / (units - 1)) * special.stdtrit(units - 1, 1 - TAIL)))
+    score = math.sqrt(units / (units - 1)) * scipy.special.stdtrit(units - 1, 1 - TAIL)
+    return float(scipy.special.ndtr(-score))
 
 
 def bootstrap_interval(estimates: Floats, units: int) -> tuple[float, float]:

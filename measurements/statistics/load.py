@@ -1,10 +1,11 @@
 """What a series shows under load: throughput, and whether our own client kept up."""
 
-import numpy as np
+from collections import defaultdict
 
-from measurements.samples import Case
-from measurements.statistics.columns import Columns, median_of_known
-from measurements.statistics.intervals import NANOSECOND_MS, Floats, quantile
+from measurements.samples import Case, Sample
+from measurements.statistics.intervals import NANOSECOND_MS
+from measurements.statistics.quantiles import quantile
+from measurements.statistics.trials import Trials, median_of
 
 # Starts that are late by a tenth of a startup are no longer the load that was asked for.
 LATE_SHARE = 0.1
@@ -12,30 +13,25 @@ LATE_SHARE = 0.1
 LATE_FLOOR_MS = 1.0
 
 
-def throughput(case: Case, columns: Columns) -> float | None:
+def throughput(case: Case, trials: Trials) -> float | None:
     """Sandboxes made ready a second: the median over the bursts, or over the windows of arrivals."""
     if case.scenario not in ("burst", "steady"):
         return None
-    ready = columns.rows[columns.is_metric("startup") & columns.ok]
-    if not len(ready):
-        return None
-    ready = ready[np.argsort(ready["round"], kind="stable")]
-    rounds = np.split(ready, np.unique(ready["round"], return_index=True)[1][1:])
-    if case.scenario == "burst":
-        rates = [_burst_rate(each["started_s"], each["late_ms"], each["ms"]) for each in rounds]
-    else:
-        rates = [_steady_rate(each["started_s"], each["ms"]) for each in rounds]
-    return median_of_known(np.array(rates))
+    rounds = defaultdict(list)
+    for each in trials.samples:
+        if each.metric == "startup" and each.duration_ms is not None:
+            rounds[each.round].append(each)
+    rates = map(_burst_rate if case.scenario == "burst" else _steady_rate, rounds.values())
+    known = [rate for rate in rates if rate is not None]
+    return median_of(known) if known else None
 
 
-def lateness(columns: Columns) -> tuple[float, float, float] | tuple[None, None, None]:
+def lateness(trials: Trials) -> tuple[float, float, float] | tuple[None, None, None]:
     """The median, 95th percentile and largest delay between a trial's intended start and its true one."""
-    late_ms = columns.rows["late_ms"][columns.is_metric("startup")]
-    late_ms = late_ms[~np.isnan(late_ms)]
-    if not len(late_ms):
+    late_ms = sorted(s.late_ms for s in trials.samples if s.late_ms is not None and s.metric == "startup")
+    if not late_ms:
         return None, None, None
-    late_ms.sort()
-    return quantile(late_ms, 0.5), quantile(late_ms, 0.95), quantile(late_ms, 1)
+    return quantile(late_ms, 0.5), quantile(late_ms, 0.95), late_ms[-1]
 
 
 def is_client_limited(late_p95_ms: float | None, startup_ms: float | None) -> bool:
@@ -44,18 +40,34 @@ def is_client_limited(late_p95_ms: float | None, startup_ms: float | None) -> bo
     return late_p95_ms > max(LATE_FLOOR_MS, LATE_SHARE * startup_ms)
 
 
-def _burst_rate(started_s: Floats, late_ms: Floats, startup_ms: Floats) -> float:
+def _burst_rate(startups: list[Sample]) -> float | None:
     """From the common release until the last sandbox is ready."""
-    if np.isnan(late_ms).any():
-        late_ms = np.nan_to_num((started_s - started_s.min()) * 1000)
-    return _per_second(len(startup_ms), float((late_ms + startup_ms).max()))
+    late_ms = [each.late_ms for each in startups if each.late_ms is not None]
+    if len(late_ms) < len(startups):
+        late_ms = _since_first_ms(startups) or [0.0] * len(startups)
+    return _per_second(len(startups), max(_ready_ms(startups, late_ms)))
 
 
-def _steady_rate(started_s: Floats, startup_ms: Floats) -> float:
+def _steady_rate(startups: list[Sample]) -> float | None:
     """From the first sandbox ready to the last, which gives the arrival rate if the backend keeps up."""
-    ready_ms = (started_s - started_s.min()) * 1000 + startup_ms
-    return _per_second(len(ready_ms) - 1, float(np.ptp(ready_ms)))
+    if not (started_ms := _since_first_ms(startups)):
+        return None
+    ready_ms = _ready_ms(startups, started_ms)
+    return _per_second(len(startups) - 1, max(ready_ms) - min(ready_ms))
 
 
-def _per_second(count: int, ms: float) -> float:
-    return count * 1000 / ms if ms >= NANOSECOND_MS else np.nan
+def _since_first_ms(startups: list[Sample]) -> list[float]:
+    """Empty unless every start time is known."""
+    times = [each.started_at for each in startups if each.started_at]
+    if len(times) < len(startups):
+        return []
+    first = min(times)
+    return [(time - first).total_seconds() * 1000 for time in times]
+
+
+def _ready_ms(startups: list[Sample], started_ms: list[float]) -> list[float]:
+    return [start + (each.duration_ms or 0) for each, start in zip(startups, started_ms, strict=True)]
+
+
+def _per_second(count: int, ms: float) -> float | None:
+    return count * 1000 / ms if ms >= NANOSECOND_MS else None

@@ -1,18 +1,19 @@
 """One metric of one series: its median, percentiles and distribution."""
 
-from functools import lru_cache
+import math
+from bisect import bisect_right
+from functools import cache, lru_cache
+from itertools import chain
 
-import numpy as np
-
-from measurements.statistics.columns import Columns, first_of_each, medians_by_group
-from measurements.statistics.distribution import Distribution, distribution_of
-from measurements.statistics.intervals import Floats, Ints, quantile, quantile_interval
+from measurements.statistics.distribution import Distribution, distribution_fields
+from measurements.statistics.quantiles import quantile, quantile_interval
+from measurements.statistics.trials import Trials
 
 # With fewer, no sample lies beyond the percentile.
 MIN_SAMPLES_P95 = 20
 MIN_SAMPLES_P99 = 100
 # An ECDF is drawn through each percent, and more finely in the slow tail.
-ECDF_SHARES = np.concatenate([np.arange(1, 100) / 100, [0.995, 0.998, 0.999, 0.9999, 1.0]])
+ECDF_SHARES = (*(percent / 100 for percent in range(1, 100)), 0.995, 0.998, 0.999, 0.9999, 1.0)
 
 
 class MetricSummary(Distribution):
@@ -49,40 +50,44 @@ class MetricSummary(Distribution):
         return self.failed / self.trials
 
 
-def summarize_metric(columns: Columns, metric: str) -> MetricSummary:
-    chosen = columns.is_metric(metric)
-    trials = int(np.count_nonzero(columns.count_by_trial(chosen)))
-    failed = int(np.count_nonzero(columns.count_by_trial(chosen & ~columns.ok)))
-    chosen &= columns.ok
-    durations = columns.rows["ms"][chosen]
-    if not len(durations):
-        return MetricSummary(trials=trials, failed=failed)
+def summarize_metric(trials: Trials, metric: str) -> MetricSummary:
+    timed = trials.timings[metric]
+    failed = {each.trial for each in trials.failures if each.metric == metric}
+    if not timed:
+        return MetricSummary(trials=len(failed), failed=len(failed))
 
-    units, unit_ms = medians_by_group(columns.unit_of(chosen), durations)
-    ordered = np.sort(durations)
+    by_unit = trials.unit_medians(timed)
+    ordered = sorted(chain.from_iterable(timed.values()))
     has_p95, has_p99 = len(ordered) >= MIN_SAMPLES_P95, len(ordered) >= MIN_SAMPLES_P99
-    independent = len(ordered) == len(units)
-    ecdf_ms, ecdf_shares = _ecdf(ordered)
+    independent = len(ordered) == len(by_unit)
+    ecdf = _ecdf(ordered)
     return MetricSummary(
-        **vars(distribution_of(unit_ms, columns.round_of_unit[units], trials)),
-        failed=failed,
+        **distribution_fields(by_unit, trials.round_of_unit, len(timed.keys() | failed)),
+        failed=len(failed),
         samples=len(ordered),
         p95_ms=quantile(ordered, 0.95) if has_p95 else None,
         p99_ms=quantile(ordered, 0.99) if has_p99 else None,
         p95_interval_ms=quantile_interval(ordered, 0.95) if has_p95 and independent else (None, None),
         p99_interval_ms=quantile_interval(ordered, 0.99) if has_p99 and independent else (None, None),
-        ecdf_ms=ecdf_ms.tolist(),
-        ecdf_shares=ecdf_shares.tolist(),
+        ecdf_ms=tuple(ecdf),
+        ecdf_shares=tuple(ecdf.values()),
     )
 
 
-def _ecdf(ordered: Floats) -> tuple[Floats, Floats]:
-    """Points that lie on the true ECDF. Up to 100 samples, that is all of its steps."""
-    points = ordered[_ecdf_ranks(len(ordered))]
-    points = points[first_of_each(points)]
-    return points, ordered.searchsorted(points, side="right") / len(ordered)
+def _ecdf(ordered: list[float]) -> dict[float, float]:
+    """Points that lie on the true ECDF, as shares by time. Up to 100 samples, that is all of its steps."""
+    count = len(ordered)
+    if count <= 100:
+        # Of equal times, the last one's share stands.
+        return dict(zip(ordered, _every_share(count), strict=True))
+    return {ordered[rank]: bisect_right(ordered, ordered[rank]) / count for rank in _ecdf_ranks(count)}
+
+
+@cache
+def _every_share(samples: int) -> list[float]:
+    return [(rank + 1) / samples for rank in range(samples)]
 
 
 @lru_cache(maxsize=1024)
-def _ecdf_ranks(samples: int) -> Ints:
-    return np.unique(np.append(0, np.ceil(np.round(ECDF_SHARES * samples, 6)).astype(np.int64) - 1))
+def _ecdf_ranks(samples: int) -> list[int]:
+    return sorted({0, *(math.ceil(round(share * samples, 6)) - 1 for share in ECDF_SHARES)})

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from measurements.statistics.columns import Mask
 from measurements.statistics.costs import Costs
-from measurements.statistics.intervals import Floats
+from measurements.statistics.intervals import Floats, Mask
 from measurements.tax.profile import Profile
 from measurements.tax.slowest import ModelTime, SlowestRollout
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy import special
+import scipy
 
 from measurements.statistics.intervals import Floats
 
@@ -43,7 +43,7 @@ class ModelTime:
             return (seconds < self.mean).astype(np.float64)
         with np.errstate(divide="ignore"):
             logs = np.log(np.maximum(seconds, 0) / self.mean)
-        return np.asarray(special.ndtr(-logs / self._sigma - self._sigma / 2))
+        return np.asarray(scipy.special.ndtr(-logs / self._sigma - self._sigma / 2))
 
     def expected_largest(self, rollouts: int) -> float:
         if self.is_fixed or rollouts == 1:
@@ -55,7 +55,7 @@ class ModelTime:
 @lru_cache(maxsize=64)
 def _expected_largest(model: ModelTime, rollouts: int) -> float:
     scores = np.linspace(-8, 10, 361)
-    density = np.exp((rollouts - 1) * special.log_ndtr(scores) - scores**2 / 2)
+    density = np.exp((rollouts - 1) * scipy.special.log_ndtr(scores) - scores**2 / 2)
     return float(np.average(model.at_scores(scores), weights=density))
 
 

@@ -5,9 +5,10 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
+from scipy.stats import binom
 
 from measurements.samples import Case, Sample, Status
-from measurements.statistics.intervals import quantile
+from measurements.statistics.quantiles import quantile, quantile_interval
 from measurements.summary import Summary, summarize
 from tests.support.factories import EVERY_CASE, START, Fake, make_samples, make_summary, samples_of
 
@@ -194,3 +195,12 @@ def test_quantiles_are_numpys_to_the_last_bit():
         ordered = np.sort(random.lognormal(size=count))
         shares = [0.5, 0.95, 0.99, 1]
         assert [quantile(ordered, share) for share in shares] == np.quantile(ordered, shares).tolist()
+
+
+@pytest.mark.parametrize("share", [0.5, 0.95, 0.99])
+def test_an_intervals_ranks_are_those_of_the_binomial_distribution(share):
+    for n in [*range(6, 400), 5000, 1_000_000]:
+        low, high = quantile_interval(range(n), share)
+        assert binom.cdf(low, n, share) <= 0.025 < binom.cdf(low + 1, n, share)
+        above = -1 if high is None else n - 1 - high
+        assert binom.cdf(above, n, 1 - share) <= 0.025 < binom.cdf(above + 1, n, 1 - share)

@@ -1,0 +1,72 @@
+"""A series' samples sorted into trials and units. Nothing here depends on the order of the samples.
+
+It is plain Python because most series are short, and numpy would spend more on each call than on its work.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+
+from measurements.samples import METRICS, Case, Sample
+from measurements.statistics.quantiles import median
+
+ByTrial = dict[int, list[float]]
+
+
+class Trials:
+    def __init__(self, case: Case, samples: Iterable[Sample]) -> None:
+        self.samples = list(samples)
+        self.failures: list[Sample] = []
+        timings: dict[str, ByTrial] = defaultdict(lambda: defaultdict(list))
+        rounds: dict[int, int | None] = {}
+        for sample in self.samples:
+            trial, round = sample.trial, sample.round
+            if sample.duration_ms is None:
+                self.failures.append(sample)
+            else:
+                timings[sample.metric][trial].append(sample.duration_ms)
+            if (known := rounds.setdefault(trial, round)) != round:
+                rounds[trial] = min(each for each in (known, round) if each is not None)
+
+        self.numbers = sorted(rounds)
+        self.failed = {sample.trial for sample in self.failures}
+        self.succeeded = [trial for trial in self.numbers if trial not in self.failed]
+        seen = {*timings, *(sample.metric for sample in self.failures)}
+        self.timings = {metric: dict(timings[metric]) for metric in METRICS if metric in seen}
+        """The successes of each metric that has any sample."""
+
+        self.round_of_unit = [rounds[trial] for trial in self.numbers]
+        units: Iterable[int] = range(len(self.numbers))
+        if case.scenario == "burst":
+            # Trials without a round fall into one burst, since nothing shows that they are independent.
+            bursts = sorted(set(self.round_of_unit), key=lambda round: (round is None, round))
+            places = {round: unit for unit, round in enumerate(bursts)}
+            units, self.round_of_unit = map(places.__getitem__, self.round_of_unit), bursts
+        self.unit_of = dict(zip(self.numbers, units, strict=True))
+        """By trial. Units are numbered from 0 without gaps."""
+
+    def successes(self, metric: str) -> list[Sample]:
+        return [each for each in self.samples if each.metric == metric and each.duration_ms is not None]
+
+    def times(self, metrics: Collection[str]) -> ByTrial:
+        """Each trial's times in these metrics, with what its failures are known to have lost."""
+        found: ByTrial = {}
+        for metric in self.timings.keys() & metrics:
+            for trial, ms in self.timings[metric].items():
+                found[trial] = found[trial] + ms if trial in found else ms
+        for failure in self.failures:
+            if failure.metric in metrics and failure.lost_ms is not None:
+                found[failure.trial] = [*found.get(failure.trial, ()), failure.lost_ms]
+        return found
+
+    def unit_medians(self, values: Mapping[int, list[float]]) -> dict[int, float]:
+        """From values by trial, the median of each unit that has any."""
+        if len(self.round_of_unit) == len(self.numbers):
+            return {self.unit_of[trial]: median_of(each) for trial, each in values.items()}
+        pooled = defaultdict(list)
+        for trial, each in values.items():
+            pooled[self.unit_of[trial]] += each
+        return {unit: median_of(each) for unit, each in pooled.items()}
+
+
+def median_of(values: list[float]) -> float:
+    return values[0] if len(values) == 1 else median(sorted(values))
