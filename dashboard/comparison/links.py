@@ -77,9 +77,8 @@ def csv_links(results: Results, cases: Collection[Case]) -> list[Link]:
     for name in CASE_FIELDS[1:]:
         if len(values := {getattr(case, name) for case in cases}) == 1 and (value := values.pop()):
             query[name] = value
-    return [
-        Link(f"{kind} CSV", reverse(f"export-{kind.lower()}", query=query)) for kind in ("Samples", "Summary")
-    ]
+    kinds = ["Summary"] if all(run.pruned_at for run in results.runs) else ["Samples", "Summary"]
+    return [Link(f"{kind} CSV", reverse(f"export-{kind.lower()}", query=query)) for kind in kinds]
 
 
 def hidden_fields(query: QueryDict, names: Collection[str]) -> Mapping[str, list[str]]:

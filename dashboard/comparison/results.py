@@ -146,7 +146,7 @@ class Results:
     def version(self, *more: object) -> str:
         """It changes whenever anything loaded so far does, so it can key a cache and spare redraws."""
         state = (
-            [(run.pk, run.status, run.recorded_conditions) for run in self.runs],
+            [(run.pk, run.status, run.pruned_at, run.recorded_conditions) for run in self.runs],
             [
                 (p.pk, p.backend_id, p.problem, p.recorded_facts, p.teardown_verified)
                 for p in self._participants.values()

@@ -46,6 +46,16 @@ class WorkloadForm(forms.ModelForm[NamedProfile]):
         self.start = self.start.changed(cold_share=1 if all_cold else None)
         values = {name: f"{value:.15g}" for name, value in (self.start.model_dump() | FLEET_DEFAULTS).items()}
         super().__init__(values | {name: value for name, value in query.items() if value})
+        for name in (*PROFILE_FIELDS, *FLEET_DEFAULTS):
+            whole = not isinstance(self.fields[name], forms.FloatField)
+            self.fields[name].error_messages |= {
+                "invalid": "Give a whole number." if whole else "Give a number.",
+                "min_value": "Give at least %(limit_value)s.",
+                "max_value": "Give at most %(limit_value)s.",
+            }
+        # The column's own floor of 0 would be named for a negative count, though 0 is refused too.
+        for name in ("turns", "rollouts"):
+            self.fields[name].validators.clear()
         self._offer("profile", [(slug, slug) for slug in self.named_profiles])
         self._offer("current", [("", "The costliest"), *((name, name) for name in backends)])
 

@@ -112,7 +112,7 @@ def _store_run(document: RunDocument, origin: ForeignOrigin) -> Stored:
         if not run.pruned_at and not _holds(run, document):
             raise RunConflictError(
                 f"run {run} is already stored, with other names or samples, and a stored run is never "
-                "changed; delete it in the admin first, or give this one another ID"
+                "changed; to store this one in its place, delete that run in the admin first"
             ) from None
         return Stored(run, is_new=False)
     return Stored(run, is_new=True)

@@ -66,7 +66,7 @@ def test_a_bad_address_is_refused_without_being_repeated(option, url, cause):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"api_url": ""}, "api_url: Field required"),
+        ({"api_url": ""}, "api_url: must be given"),
         ({"api_key": "short"}, "8 to 4096"),
         ({"api_key": "a-key\r\nX-Header: 1"}, "no spaces"),
         ({"template": ""}, "give either"),

@@ -92,7 +92,7 @@ def test_a_visitor_changes_the_profile_and_the_command_line_agrees(page, live_se
     expect(page.get_by_label("Turns")).to_have_value("3")
     page.get_by_label("Spread").fill("99")
     page.get_by_role("button", name="Calculate").click()
-    expect(page.get_by_label("Spread")).to_have_accessible_description(re.compile("less than or equal to 5"))
+    expect(page.get_by_label("Spread")).to_have_accessible_description(re.compile("Give at most 5"))
     page.get_by_label("Spread").fill("0.1")
     page.get_by_label("Spread").press("Enter")
     expect(page.locator(".findings")).to_contain_text("3 turns of 2 s model time, spread 0.1")

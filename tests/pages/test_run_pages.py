@@ -92,6 +92,16 @@ def test_a_pruned_run_keeps_its_figures_and_offers_no_samples(client):
     assert "were pruned" in client.get(f"{url}trials/0/").text
 
 
+@pytest.mark.parametrize("url", ["/", "/tax/"])
+def test_a_page_stops_offering_samples_once_its_run_is_pruned(client, url):
+    run = make_run(["eager"], ["warm"], rounds=1)
+    assert "samples.csv?" in client.get(url).text
+    run.pruned_at = timezone.now()
+    run.save()
+    text = client.get(url).text
+    assert "summary.csv?" in text and "samples.csv?" not in text
+
+
 def test_what_an_interrupted_prune_left_is_not_shown(client):
     run = make_run(["eager"], ["warm"], rounds=2, pruned_at=timezone.now())
     assert "Timeline" not in run_page(client, run).text

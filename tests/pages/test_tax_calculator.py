@@ -130,6 +130,7 @@ def test_a_bad_value_gives_a_message_beside_its_field(client):
             page = client.get("/tax/", {name: value})
             assert f'id="id_{name}_error"' in page.text, (name, value[:9])
             assert "<table" not in page.text
+    assert "Give at least 1." in text_of(client.get("/tax/?turns=-1"))
     assert "No profile has that name" in text_of(client.get("/tax/?profile=%00"))
 
 

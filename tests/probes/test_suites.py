@@ -31,18 +31,18 @@ def test_a_file_saved_on_windows_is_the_same_suite(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("[scenarios.warm]", "version: Field required"),
-        ("version = 2\n[scenarios.warm]", "version: Input should be 1"),
+        ("[scenarios.warm]", "version: must be given"),
+        ("version = 2\n[scenarios.warm]", "version: must be 1"),
         ("version = 1\n[scenarios]", "scenarios: list at least one"),
         ("version = 1\n[scenarios.tepid]", "scenarios.tepid: unknown key"),
         ("version = 1\n[scenarios.warm]\nround = 3", "scenarios.warm.round: unknown key"),
-        ("version = 1\n[scenarios.warm]\nrounds = 0", "scenarios.warm.rounds: Input should be greater"),
+        ("version = 1\n[scenarios.warm]\nrounds = 0", "scenarios.warm.rounds: must be at least 1"),
         (
             "version = 1\n[scenarios.warm]\nrounds = true",
-            "scenarios.warm.rounds: Input should be a valid int",
+            "scenarios.warm.rounds: must be a whole number",
         ),
         ("version = 1\n[scenarios.cold]\ndeadline_seconds = nan", "scenarios.cold.deadline_seconds"),
-        ("version = 1\n[scenarios.burst]\nwarm = [4, 5000]", "scenarios.burst.warm.1: Input should be less"),
+        ("version = 1\n[scenarios.burst]\nwarm = [4, 5000]", "scenarios.burst.warm.1: must be at most"),
         ("version = 1\n[scenarios.steady]\nrates = [1e6]", "scenarios.steady: each of `rates`"),
         ("version = 1\n[scenarios.episode]\nsteps = ['ls']", "scenarios.episode: give both"),
         ("version = 1\nimages = {names = ['a'], sample = 2}\n[scenarios.warm]", "images: `sample` is 2"),
