@@ -51,11 +51,6 @@ class Summary(Stored):
     def failure_rate(self) -> float:
         return self.failed / self.trials if self.trials else 0.0
 
-    @property
-    def other_failures(self) -> int:
-        """Failed trials whose cause is too rare to be among `failures`."""
-        return self.failed - sum(group.trials for group in self.failures)
-
 
 def summarize(case: Case, samples: Iterable[Sample]) -> Summary:
     """The same samples give the same summary, in whatever order they come."""

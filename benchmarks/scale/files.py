@@ -1,5 +1,6 @@
 """CSV export and import, timed as whole commands."""
 
+import csv
 import re
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from tests.support.installation import ENVTAX, Installation
 PYTHON = sys.executable
 REPEATS = 3
 POLL_SECONDS = 0.01
+PLAIN_COLUMNS = ("backend", "metric", "duration_ms", "status")
 
 # The export's columns, written to favour psql: each condition is unpacked once a series, and nothing is
 # sorted. The last column is filled on one row a run, and is left empty here.
@@ -65,31 +67,38 @@ def export(installation: Installation) -> None:
 
 
 def import_(source: Installation, fresh: Callable[[], Installation], usual: int, growth: int) -> None:
-    """The files are the first rows of an export, with every column."""
-    whole = source.home / "whole.csv"
-    with whole.open("wb") as file:
+    """The files are the first rows of an export, whole or cut down to the columns that an import needs."""
+    exported, plain = source.home / "exported.csv", source.home / "plain.csv"
+    with exported.open("wb") as file:
         subprocess.run([ENVTAX, "export"], env=source.environment, stdout=file, check=True)
+    with exported.open(newline="") as lines, plain.open("w", newline="") as file:
+        writer = csv.DictWriter(file, PLAIN_COLUMNS, extrasaction="ignore")
+        writer.writeheader()
+        writer.writerows(csv.DictReader(lines))
 
-    def timed(rows: int) -> tuple[float, float]:
+    def timed(whole: Path, rows: int) -> tuple[float, float]:
         path, target = source.home / "part.csv", fresh()
         with whole.open("rb") as lines, path.open("wb") as part:
             part.writelines(islice(lines, rows + 1))
         target.run("backend", "list")  # migrates
+        psql = ["psql", "-XAt", target.environment["DATABASE_URL"], "-c"]
+        run([*psql, "CHECKPOINT"], target)  # or it would write out the last import beside this one
         cost = _timed([ENVTAX, "import", str(path)], target)
-        count = ["psql", "-XAt", target.environment["DATABASE_URL"], "-c"]
-        assert run([*count, "SELECT count(*) FROM measurements_storedsample"], target) == str(rows)
+        assert run([*psql, "SELECT count(*) FROM measurements_storedsample"], target) == str(rows)
         return cost
 
-    start, _ = timed(1)
-    show("import of one row, which is the command's start", start, " s")
-    rates = []
-    for rows in (usual, growth * usual):
-        seconds, megabytes = timed(rows)
-        rates.append(rows / (seconds - start))
-        show(f"import of {rows:,} rows, the whole command", rows / seconds / 1000, "k rows/s", at_least=50)
-        show(f"import of {rows:,} rows, less the start", rates[-1] / 1000, "k rows/s", at_least=50)
-        show(f"import of {rows:,} rows, peak memory", megabytes, " MB")
-    show(f"time a row at {growth} times the usual file, over that at the usual", rates[0] / rates[1])
+    start = median(timed(plain, 1)[0] for _ in range(REPEATS))
+    show(f"import of one row, which is the command's start, median of {REPEATS}", start, " s")
+    for whole in (plain, exported):
+        rates = []
+        for rows in (usual, growth * usual):
+            seconds, megabytes = zip(*(timed(whole, rows) for _ in range(REPEATS)), strict=True)
+            rates.append(rows / (median(seconds) - start))
+            what = f"{rows:,} rows of {whole.name}"
+            print(f"  {what}: {', '.join(f'{each:.1f}' for each in seconds)} s, in {max(megabytes):.0f} MB")
+            show(f"{what}, the whole command", rows / median(seconds) / 1000, "k rows/s", at_least=50)
+            show(f"{what}, less the start", rates[-1] / 1000, "k rows/s", at_least=50)
+        show(f"time a row at {growth} times the usual file, over that at the usual", rates[0] / rates[1])
 
 
 def _timed(command: list[str], installation: Installation) -> tuple[float, float]:

@@ -116,7 +116,3 @@ class RunDocument(RunHeader):
         if self.started_at and self.finished_at and self.finished_at < self.started_at:
             raise InputError("finished_at is before started_at")
         return self
-
-    @property
-    def sample_count(self) -> int:
-        return sum(len(series.samples) for each in self.participants for series in each.series)

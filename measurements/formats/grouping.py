@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC
+from functools import cache
 from typing import Any
 from uuid import UUID
 
@@ -30,8 +31,12 @@ from measurements.samples import Case, Sample
 # A series costs as much to store as a hundred samples, so their number has a limit of its own.
 MAX_SERIES = 50_000
 
-OF_SERIES = ("run", "backend", *OF_CASE, *OF_RUN, *OF_BACKEND)
+OF_SERIES = ("run", *OF_RUN, "backend", *OF_BACKEND, *OF_CASE, "not_supported")
+_RUN = slice(OF_SERIES.index("backend"))
+_BACKEND = slice(_RUN.stop, OF_SERIES.index(OF_CASE[0]))
+_CASE = slice(_BACKEND.stop, -1)
 
+Cells = tuple[str, ...]
 Row = dict[str, Any]
 
 
@@ -67,14 +72,17 @@ class _OpenRun:
     gaps: list[tuple[ParticipantDocument, SeriesDocument]] = field(default_factory=list)
 
     def series_of(self, participant: ParticipantDocument, stated: SeriesDocument) -> OpenSeries:
-        # An export, which has an ID, spells each name as it was stored. People do not.
-        if participant.name not in self.participants and not isinstance(self.label, UUID):
-            _check_distinct(participant.name, self.participants)
-        participant = self.participants.setdefault(participant.name, participant)
+        """What it is given may serve other runs too, so it keeps copies."""
+        if participant.name not in self.participants:
+            # An export, which has an ID, spells each name as it was stored. People do not.
+            if not isinstance(self.label, UUID):
+                _check_distinct(participant.name, self.participants)
+            self.participants[participant.name] = participant.model_copy(update={"series": []})
+        participant = self.participants[participant.name]
         key = (participant.name, stated.case)
         if key not in self.series:
-            participant.series.append(stated)
-            self.series[key] = OpenSeries(stated)
+            self.series[key] = OpenSeries(stated.model_copy(update={"samples": []}))
+            participant.series.append(self.series[key].document)
         if len(self.participants) > MAX_PARTICIPANTS or len(participant.series) > MAX_CASES:
             raise InputError(f"a run is limited to {MAX_PARTICIPANTS} backends, each in {MAX_CASES} cases")
         return self.series[key]
@@ -107,23 +115,51 @@ class Grouping:
         self._runs: dict[UUID | str, _OpenRun] = {}
         self._first_rows: dict[object, Row] = {}
         self._series_count = 0
+        # An export of many runs spells the same backends and cases over and over.
+        self._run_of = cache(self._read_run)
+        self._backend_of = cache(self._read_backend)
+        self._case_of = cache(self._read_case)
 
-    def series_of(self, cells: tuple[str, ...], not_supported: str) -> OpenSeries:
+    def series_of(self, cells: Cells) -> OpenSeries:
         """The series that a row's `OF_SERIES` cells name."""
         self._count_series(1)
-        row = self._read(cells)
-        label, name = _label(row["run"]), row["backend"]
-        if label not in self._runs:
-            self._runs[label] = _OpenRun(label, parse(RunHeader, "run", nested(row, OF_RUN)))
-        run = self._runs[label]
-        participant = run.participants.get(name) or parse(
-            ParticipantDocument, "backend", {"name": name, **nested(row, OF_BACKEND)}
+        run = self._run_of(cells[_RUN])
+        row, participant = self._backend_of(cells[_BACKEND])
+        _check_same(
+            row, self._first_rows.setdefault((run.label, participant.name), row), OF_BACKEND, "backend"
         )
-        _check_same(row, self._first_rows.setdefault(label, row), OF_RUN, "run")
-        _check_same(row, self._first_rows.setdefault((label, name), row), OF_BACKEND, "backend")
-        if not_supported.strip():
+        if (not_supported := cells[-1]).strip():
             self._add_gaps(run, unguard(not_supported))
-        return run.series_of(participant, parse(SeriesDocument, "case", {key: row[key] for key in OF_CASE}))
+        return run.series_of(participant, self._case_of(cells[_CASE]))
+
+    def _read_run(self, cells: Cells) -> _OpenRun:
+        row = _row(OF_SERIES[_RUN], cells)
+        row["run_status"] = row["run_status"].lower()
+        if row["run_status"] in Run.ACTIVE:
+            # It was exported in mid-run, and no more of it will come.
+            row["run_status"] = Run.Status.INTERRUPTED.value
+        for name in ("cores", "memory_mb"):
+            row[name] = read_whole(name, self._mark, row[name])
+        row["run_date"] = read_moment("run_date", row["run_date"])
+        if (label := _label(row["run"])) not in self._runs:
+            self._runs[label] = _OpenRun(label, parse(RunHeader, "run", nested(row, OF_RUN)))
+        _check_same(row, self._first_rows.setdefault(label, row), OF_RUN, "run")
+        return self._runs[label]
+
+    def _read_backend(self, cells: Cells) -> tuple[Row, ParticipantDocument]:
+        row = _row(OF_SERIES[_BACKEND], cells)
+        if not row["backend"]:
+            raise InputError("backend is blank")
+        row["family"] = row["family"].lower()
+        return row, parse(ParticipantDocument, "backend", {"name": row["backend"], **nested(row, OF_BACKEND)})
+
+    def _read_case(self, cells: Cells) -> SeriesDocument:
+        row = _row(OF_CASE, cells)
+        concurrency = read_whole("concurrency", self._mark, row["concurrency"])
+        row["concurrency"] = 1 if concurrency is None else concurrency
+        row["scenario"] = row["scenario"].lower() or "warm"
+        row["cache"] = row["cache"].lower() or ("cold" if row["scenario"] == "cold" else "warm")
+        return parse(SeriesDocument, "case", row)
 
     def _add_gaps(self, run: _OpenRun, not_supported: str) -> None:
         try:
@@ -145,22 +181,9 @@ class Grouping:
         if self._series_count > MAX_SERIES:
             raise InputError(f"the file is over the limit of {MAX_SERIES:,} series; split it by run")
 
-    def _read(self, cells: tuple[str, ...]) -> Row:
-        row: Row = {name: unguard(text.strip()) for name, text in zip(OF_SERIES, cells, strict=True)}
-        if not row["backend"]:
-            raise InputError("backend is blank")
-        for name in ("scenario", "cache", "family", "run_status"):
-            row[name] = row[name].lower()
-        for name in ("concurrency", "cores", "memory_mb"):
-            row[name] = read_whole(name, self._mark, row[name])
-        row["run_date"] = read_moment("run_date", row["run_date"])
-        row["concurrency"] = 1 if row["concurrency"] is None else row["concurrency"]
-        row["scenario"] = row["scenario"] or "warm"
-        row["cache"] = row["cache"] or ("cold" if row["scenario"] == "cold" else "warm")
-        if row["run_status"] in Run.ACTIVE:
-            # It was exported in mid-run, and no more of it will come.
-            row["run_status"] = Run.Status.INTERRUPTED.value
-        return row
+
+def _row(names: Iterable[str], cells: Cells) -> Row:
+    return {name: unguard(text.strip()) for name, text in zip(names, cells, strict=True)}
 
 
 def _label(text: str) -> UUID | str:

@@ -60,7 +60,7 @@ def _at_line(line: int) -> Iterator[None]:
 
 
 def _placed_rows(table: Table, grouping: Grouping) -> Iterator[PlacedRow]:
-    of_series, of_sample = table.picker((*OF_SERIES, "not_supported")), table.picker(_OF_SAMPLE)
+    of_series, of_sample = table.picker(OF_SERIES), table.picker(_OF_SAMPLE)
     seen: dict[tuple[str, ...], OpenSeries] = {}
     last_key: tuple[str, ...] = ()
     for row in table.rows():
@@ -70,7 +70,7 @@ def _placed_rows(table: Table, grouping: Grouping) -> Iterator[PlacedRow]:
                 if table.repeats_header(row):
                     continue
                 with _at_line(table.line):
-                    seen[key] = grouping.series_of(key[:-1], not_supported=key[-1])
+                    seen[key] = grouping.series_of(key)
             last_key, series = key, seen[key]
         yield table.line, series, of_sample(row)
     if not seen:

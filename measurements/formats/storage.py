@@ -1,18 +1,19 @@
 """Run documents into the database, whole and once, and stored runs back out as documents."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
 
 from django.db import IntegrityError, transaction
-from django.db.models import JSONField, Value
-from django.db.models.functions import Cast
 from django.utils import timezone
 
+from measurements.bulk import Row, reserve_ids, write_rows
 from measurements.errors import InputError
 from measurements.formats.checks import parse
-from measurements.formats.document import RunDocument
+from measurements.formats.document import RunDocument, SeriesDocument
 from measurements.models import Participant, Run, Series
 from measurements.sample_table import read_samples, write_series
 from measurements.samples import Origin, Sample
@@ -20,9 +21,6 @@ from measurements.signals import runs_ended
 from measurements.summary import summarize
 
 ForeignOrigin = Literal[Origin.IMPORTED, Origin.UPLOADED]
-
-# Their results share three statements, and their summaries are in memory together.
-RUNS_PER_BATCH = 50
 
 _PARTICIPANT_FIELDS = (
     "name",
@@ -57,8 +55,7 @@ def store_runs(documents: Sequence[RunDocument], origin: ForeignOrigin) -> list[
         # One order for everybody, so that two files with runs in common cannot deadlock.
         by_id = {each.id: _store_run(each, origin) for each in sorted(documents, key=lambda each: each.id)}
         new = [each for each in documents if by_id[each.id].is_new]
-        for start in range(0, len(new), RUNS_PER_BATCH):
-            _store_results(new[start : start + RUNS_PER_BATCH])
+        _store_results(new)
     if new:
         runs_ended.send(Run, runs=[by_id[each.id].run for each in new])
     return [by_id[each.id] for each in documents]
@@ -122,25 +119,30 @@ def _store_results(documents: Sequence[RunDocument]) -> None:
     stated = [(document.id, each) for document in documents for each in document.participants]
     # No link to a backend of the same name here: it need not be the same thing, and may be attested.
     participants = Participant.objects.bulk_create(
-        Participant(
-            run_id=run_id,
-            recorded_facts=each.facts.model_dump(mode="json"),
-            **_fields(each, _PARTICIPANT_FIELDS),
-        )
-        for run_id, each in stated
+        (
+            Participant(
+                run_id=run_id,
+                recorded_facts=each.facts.model_dump(mode="json"),
+                **_fields(each, _PARTICIPANT_FIELDS),
+            )
+            for run_id, each in stated
+        ),
+        batch_size=500,
     )
-    results = [
-        (Series(participant=participant, **_fields(series, _SERIES_FIELDS)), series.samples)
-        for participant, (_, each) in zip(participants, stated, strict=True)
-        for series in each.series
-    ]
-    for series, samples in results:
-        if samples:
-            # As text, since Django would take longer to encode and quote a summary than it takes to compute.
-            summary = summarize(series.case, samples).model_dump_json()
-            series.stored_summary = Cast(Value(summary), JSONField())
-    Series.objects.bulk_create((series for series, _ in results), batch_size=500)
-    write_series(results)
+    owners = [row.pk for row, (_, each) in zip(participants, stated, strict=True) for _ in each.series]
+    series = [series for _, each in stated for series in each.series]
+    ids = reserve_ids(Series, len(series))
+    # The server takes longer over the samples than we do, so a thread summarises them meanwhile.
+    with ThreadPoolExecutor(1) as pool:
+        rows = pool.submit(lambda: list(map(_series_row, ids, owners, series)))
+        write_series(zip(ids, (each.samples for each in series), strict=True))
+    write_rows(Series, ("id", "participant_id", *_SERIES_FIELDS, "stored_summary"), rows.result())
+
+
+def _series_row(series_id: int, participant_id: int, series: SeriesDocument) -> Row:
+    fields = _fields(series, _SERIES_FIELDS) | {"unsupported_metrics": json.dumps(series.unsupported_metrics)}
+    summary = summarize(series.case, series.samples).model_dump_json() if series.samples else None
+    return series_id, participant_id, *fields.values(), summary
 
 
 def _holds(run: Run, document: RunDocument) -> bool:

@@ -62,7 +62,7 @@ class Trials:
         """From values by trial, the median of each unit that has any."""
         if len(self.round_of_unit) == len(self.numbers):
             return {self.unit_of[trial]: median_of(each) for trial, each in values.items()}
-        pooled = defaultdict(list)
+        pooled: dict[int, list[float]] = defaultdict(list)
         for trial, each in values.items():
             pooled[self.unit_of[trial]] += each
         return {unit: median_of(each) for unit, each in pooled.items()}

@@ -8,7 +8,7 @@ from django.db import connection
 from measurements.errors import InputError
 from measurements.formats.checks import parse
 from measurements.formats.document import RunDocument
-from measurements.formats.storage import RUNS_PER_BATCH, RunConflictError, document_of, store_run
+from measurements.formats.storage import RunConflictError, document_of, store_run
 from measurements.models import Backend, Run, Series, StoredSample
 from measurements.sample_table import read_samples
 from measurements.samples import Origin
@@ -205,8 +205,8 @@ def test_a_bad_document_is_refused(changes, cause):
         parse(RunDocument, "run", json.loads(json.dumps(upload(**changes))))
 
 
-def test_runs_stored_in_several_batches_keep_their_own_results():
-    medians = range(1, RUNS_PER_BATCH + 3)
+def test_runs_stored_together_keep_their_own_results():
+    medians = range(1, 20)
     store("run,backend,metric,duration_ms\n" + "".join(f"r{ms},b{ms},startup,{ms}\n" for ms in medians))
 
     found = {
@@ -215,3 +215,18 @@ def test_runs_stored_in_several_batches_keep_their_own_results():
     }
     assert found == {f"b{ms}": (ms, ms) for ms in medians}
     assert Run.objects.filter(participants__isnull=False).distinct().count() == len(medians)
+
+
+def test_a_new_series_never_takes_the_id_of_a_deleted_one():
+    store(PLAIN)
+    first = Series.objects.get().pk
+    Run.objects.all().delete()
+
+    store(PLAIN)
+    second = Series.objects.get().pk
+
+    assert first < second < make_run(["eager"], ["warm"], rounds=1).participants.get().series.get().pk
+
+
+def test_the_id_of_a_file_that_gives_none_is_the_same_in_every_release():
+    assert str(store(PLAIN)[0].run.id) == "2ea57f31-c60d-5127-a633-526400b3ac14"

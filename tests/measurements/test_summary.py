@@ -97,7 +97,7 @@ def test_failures_are_grouped_by_cause_once_a_trial():
 def test_rare_causes_past_the_limit_are_still_counted():
     samples = [Sample(trial, "exec", Status.FAILED, error=f"exit status {trial}") for trial in range(30)]
     summary = summarize(WARM, samples)
-    assert (len(summary.failures), summary.other_failures) == (20, 10)
+    assert (len(summary.failures), summary.failed) == (20, 30)
 
 
 def test_bytes_are_counted_to_the_first_output_and_for_the_whole_trial():
