@@ -1,5 +1,6 @@
 """The `envtax` program: our commands, and behind them Django's own."""
 
+import gc
 import os
 import sys
 from importlib.metadata import version
@@ -60,6 +61,8 @@ def _fail(message: str, status: int) -> NoReturn:
 def _run(arguments: list[str]) -> None:
     if arguments == ["--version"]:
         return print(version("envtax"))
+    # Loading makes no garbage, and searching it for some is a third of a command's start and end.
+    gc.disable()
     django.setup()
     commands = get_commands()
     if arguments in ([], ["--help"], ["-h"]):
@@ -69,13 +72,16 @@ def _run(arguments: list[str]) -> None:
         raise InputError(f"no command is called {arguments[0]!r}; see envtax --help")
     _require_text(arguments)
     follow_private_engine()
+    sys.argv[0] = "envtax"
     if name not in DATABASE_LEFT_AS_IT_IS and "--help" not in arguments:
         from dashboard.installation import ensure_ready  # needs Django set up
 
         ensure_ready()
-    if commands.get(name) == "dashboard":
-        sys.argv[0] = "envtax"
-        call_command(name, *arguments[1:])
+    ours = load_command_class("dashboard", name) if commands.get(name) == "dashboard" else None
+    gc.freeze()
+    gc.enable()
+    if ours:
+        call_command(ours, *arguments[1:])
     else:
         execute_from_command_line(["envtax", *arguments])
     return None

@@ -1,5 +1,6 @@
 import gc
 import os
+from importlib import import_module
 from typing import Annotated, Any
 
 from django.db import connections
@@ -37,7 +38,9 @@ class Command(TyperCommand):
         bind: Annotated[str, Option(help="HOST:PORT, or unix:PATH.")] = "127.0.0.1:8000",
         processes: Annotated[int, Option(min=1, max=256)] = 2,
     ) -> None:
-        get_resolver().check()  # loads every page once, before the processes are forked
+        # Every page and what it computes with is loaded once, before the processes are forked.
+        get_resolver().check()
+        import_module("scipy.special")
         connections.close_all()
         gc.freeze()  # or a request now and then waits while the collector walks all that was imported
         if end_with_supervisor():
