@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from django.db import connection
-from django.db.models import Count, Exists, OuterRef, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from measurements.errors import InputError
 from measurements.models import Participant, Run, Series
@@ -115,9 +115,19 @@ def participants_of(run: Run, names: Sequence[str] = ()) -> list[Participant]:
 
 def cases_of(participants: Iterable[Participant]) -> list[Case]:
     """Every case that any of them has, in the order that pages show. It loads no summary."""
-    series = Series.objects.filter(participant__in=list(participants))
-    found = {Case(*row) for row in series.values_list("scenario", "cache", "concurrency", "variant")}
-    return sorted(found, key=_page_order)
+    return list(measured_by_case(participants))
+
+
+def measured_by_case(participants: Iterable[Participant]) -> dict[Case, bool]:
+    """For each of `cases_of`, whether any of them has trials in it, rather than a reason to have none."""
+    rows = (
+        Series.objects.filter(participant__in=list(participants))
+        .values_list("scenario", "cache", "concurrency", "variant")
+        .annotate(measured=Count("stored_summary", filter=Q(unsupported="")))
+        .order_by()
+    )
+    found = {Case(*row[:-1]): row[-1] > 0 for row in rows}
+    return {case: found[case] for case in sorted(found, key=_page_order)}
 
 
 def choose_case(cases: Sequence[Case], selection: Selection) -> Case:

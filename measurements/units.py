@@ -1,6 +1,7 @@
 """Figures as people read them: three significant figures and a unit."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 MISSING = "n/a"
 
@@ -19,6 +20,8 @@ def significant(value: float) -> str:
     return f"{float(rounded):,.{max(0, 2 - exponent)}f}"
 
 
+# A page says each figure several times: in a table, beside its dot and on hovering.
+@lru_cache(maxsize=1024)
 def duration(ms: float | None) -> str:
     if ms is None:
         return MISSING

@@ -101,7 +101,8 @@ class ChoiceForm(forms.Form):
 
     @cached_property
     def offered_runs(self) -> list[Run]:
-        return list(dict.fromkeys([*Run.objects.all()[:RUNS_OFFERED], *self.results.runs]))
+        newest = Run.objects.only("origin", "status", "created_at", "recorded_conditions")[:RUNS_OFFERED]
+        return list(dict.fromkeys([*newest, *self.results.runs]))
 
     def _choose_case(self, cases: list[Case]) -> Case | None:
         if not self.names_a_case:

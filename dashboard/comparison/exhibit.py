@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from django.utils.html import format_html
+
 from dashboard.charts.figure import Figure
 from dashboard.comparison.results import Entry, Result
+from dashboard.templatetags.envtax import samples_link
 from measurements import units
 from measurements.models import Series
 from measurements.statistics.comparison import Comparison, Verdict
@@ -20,6 +23,14 @@ class Cell:
     metric: str = ""
     tone: str = ""
     """A class of the stylesheet: good, warn, bad or muted."""
+
+    @property
+    def html(self) -> str:
+        """A page has hundreds of cells, and a template takes three times as long over each."""
+        text = samples_link(self.series, self.text, self.metric) if self.series else self.text
+        if self.detail:
+            return format_html('<td class="number {}">{}<small>{}</small></td>', self.tone, text, self.detail)
+        return format_html('<td class="number {}">{}</td>', self.tone, text)
 
 
 @dataclass(frozen=True)

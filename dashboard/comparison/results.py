@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils.html import format_html
 
 from dashboard.charts.figure import Subject
@@ -15,7 +15,7 @@ from dashboard.templatetags.envtax import backend_name, marks
 from measurements.changes import may_rank_together
 from measurements.models import Participant, Run, Series
 from measurements.samples import Case
-from measurements.selection import cases_of, why_no_result
+from measurements.selection import measured_by_case, why_no_result
 from measurements.statistics.comparison import Comparison, compare
 from measurements.statistics.metric import MetricSummary
 from measurements.statistics.ranking import Standing, rank
@@ -97,25 +97,19 @@ class Results:
                         participant.run = run
                         self.entries.append(Entry(participant, number, runs.index(run) if runs[1:] else None))
         self._participants = {entry.participant.pk: entry.participant for entry in self.entries}
+        measured = measured_by_case(self._participants.values())
+        self.cases = list(measured)
+        self.measured_cases = [case for case in measured if measured[case]]
         self._loaded: dict[Case, list[Result]] = {}
-
-    @cached_property
-    def cases(self) -> list[Case]:
-        return cases_of(self._participants.values())
-
-    @cached_property
-    def measured_cases(self) -> list[Case]:
-        """Those that some entry has trials in, rather than only a reason to have none."""
-        series = self._series().filter(unsupported="", stored_summary__isnull=False)
-        found = set(series.values_list("scenario", "cache", "concurrency", "variant").order_by().distinct())
-        return [case for case in self.cases if tuple(asdict(case).values()) in found]
 
     def load(self, cases: Iterable[Case]) -> None:
         """Fetch these cases' summaries in one query."""
         cases = [case for case in cases if case not in self._loaded]
         found = {}
         if held := [Q(**asdict(case)) for case in cases if case in self.cases]:
-            for series in self._series().filter(Q(*held, _connector=Q.OR)):
+            for series in Series.objects.filter(
+                Q(*held, _connector=Q.OR), participant__in=self._participants
+            ):
                 series.participant = self._participants[series.participant_id]
                 found[series.participant_id, series.case] = series
         for case in cases:
@@ -161,9 +155,6 @@ class Results:
             more,
         )
         return hashlib.sha256(repr(state).encode()).hexdigest()[:32]
-
-    def _series(self) -> QuerySet[Series]:
-        return Series.objects.filter(participant__in=list(self._participants))
 
 
 def ranking(results: Sequence[Result], metric: str) -> Ranking:

@@ -4,6 +4,7 @@ from typing import Any
 
 from django import template
 from django.db.models import Q
+from django.db.models.fields.json import KeyTextTransform
 from django.utils.html import format_html
 
 from measurements import units
@@ -65,5 +66,6 @@ def claims_on_backend(backend: Backend | str) -> dict[str, Any]:
 
 
 def _bearing(chosen: Q, what: str) -> dict[str, Any]:
-    claims = Claim.objects.published().filter(chosen, assessment__isnull=False).select_related("assessment")
-    return {"claims": claims, "what": what}
+    claims = Claim.objects.published().filter(chosen, assessment__isnull=False)
+    verdict = KeyTextTransform("verdict", "assessment__stored_judgement")
+    return {"claims": claims.values("system", "slug", "statement", verdict=verdict), "what": what}

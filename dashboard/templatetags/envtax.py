@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from json import JSONEncoder
 from typing import Any
 from uuid import UUID
 
@@ -10,6 +11,7 @@ from django import template
 from django.forms import BoundField
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join, json_script
+from pydantic_core import to_json
 
 from dashboard.charts.figure import Figure
 from dashboard.charts.palette import Look, look_of
@@ -56,13 +58,20 @@ def nav_link(context: template.Context, name: str, text: str) -> str:
     return format_html(link, url, text)
 
 
+class _FigureEncoder(JSONEncoder):
+    """Figures are mostly floats, which pydantic writes ten times as fast."""
+
+    def encode(self, o: Any) -> str:
+        return to_json(o).decode()
+
+
 @register.simple_tag
 def chart(figure: Figure, description: str) -> str:
     """The description is for those who cannot see the chart. Put its table next to it."""
     return format_html(
         '<div class="chart" role="img" aria-label="{}">{}<div class="plot" style="height: {}px"></div></div>',
         description,
-        json_script(figure),
+        json_script(figure, encoder=_FigureEncoder),
         figure["layout"]["height"],
     )
 

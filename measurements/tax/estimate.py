@@ -175,8 +175,13 @@ def _gather(warm: Summary | None, cold: Summary | None, profile: Profile) -> _Ev
     return _Evidence(summaries, tuple(shares), applied)
 
 
+def _mix(shares: Shares, profile: Profile) -> Mix:
+    """One serves every count of rollouts."""
+    return _kept_mix(shares, profile.model_copy(update={"rollouts": 1}))
+
+
 # A page asks each backend's for its tax, its interval and its curve. One may hold a few megabytes.
-_mix = lru_cache(maxsize=16)(Mix)
+_kept_mix = lru_cache(maxsize=16)(Mix)
 
 
 # Most of a tax's work is here, and most visitors ask for the same few.

@@ -18,6 +18,8 @@ _PANEL_SCORES = np.arange(-4.5, 7.1, 0.5)
 _GAUSS_POINTS, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(3)
 # Bounds the work where L is so narrow that every trial wants panels of its own.
 _MAX_PANELS = 200
+# So many resamples' chances fit in a core's cache, and a thousand take twice as long at once.
+_ROWS_AT_ONCE = 125
 # A deviation under a microsecond is below anything that we time.
 _NO_DEVIATION_SECONDS = 1e-6
 
@@ -76,8 +78,11 @@ class SlowestRollout:
         if rollouts == 1:
             return weights @ self._seconds
         widths, running, running_if_free = self._grid
-        added = _any_of(weights @ running, rollouts) - _any_of(running_if_free, rollouts)
-        return np.maximum(added @ widths, 0)
+        if_free = _any_of(running_if_free, rollouts)
+        rows = np.atleast_2d(weights)
+        blocks = np.array_split(rows, math.ceil(len(rows) / _ROWS_AT_ONCE))
+        added = np.concatenate([(_any_of(block @ running, rollouts) - if_free) @ widths for block in blocks])
+        return np.maximum(added, 0).reshape(weights.shape[:-1])
 
     def chances(self, weights: Floats, rollouts: int) -> Floats:
         """For each E, the chance that it is the slowest rollout's, for each row of weights."""
@@ -93,8 +98,15 @@ class SlowestRollout:
 
 
 def _any_of(chance: Floats, draws: int) -> Floats:
-    with np.errstate(divide="ignore"):
-        return np.asarray(-np.expm1(draws * np.log1p(-np.minimum(chance, 1))))
+    """1 - (1 - chance)^draws, by doubling. It keeps a tiny chance exact, and is quicker than logarithms."""
+    one = np.minimum(chance, 1)
+    result, none = one.copy(), 1 - one
+    for bit in f"{draws:b}"[1:]:
+        result *= 2 - result
+        if bit == "1":
+            result *= none
+            result += one
+    return result
 
 
 def _quadrature(offsets: Floats, model: ModelTime) -> tuple[Floats, Floats]:

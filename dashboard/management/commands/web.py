@@ -13,6 +13,9 @@ from dashboard.services.children import end_with_supervisor
 from dashboard.wsgi import application
 
 THREADS = 8
+# More than a page makes, so that garbage is collected after a response and nobody waits for it.
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
+RESPONSES_BETWEEN_FULL_COLLECTIONS = 100
 # Pages may wait; a timed sandbox on the same host must not.
 NICENESS_BESIDE_A_WORKER = 10
 
@@ -30,6 +33,11 @@ class _Server(BaseApplication):  # type: ignore[misc]
         return application
 
 
+def _collect_garbage(_worker: object, _request: object) -> None:
+    young_collections = gc.get_count()[1]
+    gc.collect(0 if young_collections < RESPONSES_BETWEEN_FULL_COLLECTIONS else 2)
+
+
 class Command(TyperCommand):
     help = "Serve the dashboard alone. It needs no privileges."
 
@@ -43,12 +51,14 @@ class Command(TyperCommand):
         import_module("scipy.special")
         connections.close_all()
         gc.freeze()  # or a request now and then waits while the collector walks all that was imported
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         if end_with_supervisor():
             os.nice(NICENESS_BESIDE_A_WORKER)
         _Server(
             bind=bind,
             workers=processes,
             threads=THREADS,
+            post_request=_collect_garbage,
             loglevel="warning",
             graceful_timeout=2,
             control_socket_disable=True,
