@@ -14,7 +14,9 @@ from workers.lab.store import Store
 @pytest.fixture(scope="session")
 def library(tmp_path_factory):
     """ENVTAX_TEST_LIBRARY keeps the standard image and its conversions from one run to the next."""
-    return Library(Path(os.environ.get("ENVTAX_TEST_LIBRARY") or tmp_path_factory.mktemp("library")))
+    ours = tmp_path_factory.getbasetemp()
+    of_all_processes = ours.parent if "PYTEST_XDIST_WORKER" in os.environ else ours
+    return Library(Path(os.environ.get("ENVTAX_TEST_LIBRARY") or of_all_processes / "library"))
 
 
 @pytest.fixture(scope="session")
