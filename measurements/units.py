@@ -11,6 +11,8 @@ _BYTE_UNITS = ((1.0, "B"), (1e3, "kB"), (1e6, "MB"), (1e9, "GB"), (1e12, "TB"))
 _SMALLEST_MS = 0.1
 
 
+# A page says each figure several times: in a table, beside its dot and on hovering.
+@lru_cache(maxsize=1024)
 def significant(value: float) -> str:
     """Three significant figures, never with an exponent: 0.760, 26.1, 12,300."""
     if value == 0:
@@ -20,8 +22,6 @@ def significant(value: float) -> str:
     return f"{float(rounded):,.{max(0, 2 - exponent)}f}"
 
 
-# A page says each figure several times: in a table, beside its dot and on hovering.
-@lru_cache(maxsize=1024)
 def duration(ms: float | None) -> str:
     if ms is None:
         return MISSING

@@ -10,6 +10,7 @@ from measurements.samples import METRICS, Case, Sample
 from measurements.statistics.quantiles import median
 
 ByTrial = dict[int, list[float]]
+_PLACES = {metric: place for place, metric in enumerate(METRICS)}
 
 
 class Trials:
@@ -31,8 +32,8 @@ class Trials:
         self.failed = {sample.trial for sample in self.failures}
         self.succeeded = [trial for trial in self.numbers if trial not in self.failed]
         seen = {*timings, *(sample.metric for sample in self.failures)}
-        self.timings = {metric: dict(timings[metric]) for metric in METRICS if metric in seen}
-        """The successes of each metric that has any sample."""
+        self.timings = {metric: dict(timings[metric]) for metric in sorted(seen, key=_PLACES.__getitem__)}
+        """The successes of each metric that has any sample. An unknown metric is a KeyError."""
 
         self.round_of_unit = [rounds[trial] for trial in self.numbers]
         units: Iterable[int] = range(len(self.numbers))
@@ -43,9 +44,6 @@ class Trials:
             units, self.round_of_unit = map(places.__getitem__, self.round_of_unit), bursts
         self.unit_of = dict(zip(self.numbers, units, strict=True))
         """By trial. Units are numbered from 0 without gaps."""
-
-    def successes(self, metric: str) -> list[Sample]:
-        return [each for each in self.samples if each.metric == metric and each.duration_ms is not None]
 
     def times(self, metrics: Collection[str]) -> ByTrial:
         """Each trial's times in these metrics, with what its failures are known to have lost."""

@@ -82,7 +82,7 @@ class SlowestRollout:
         rows = np.atleast_2d(weights)
         blocks = np.array_split(rows, math.ceil(len(rows) / _ROWS_AT_ONCE))
         added = np.concatenate([(_any_of(block @ running, rollouts) - if_free) @ widths for block in blocks])
-        return np.maximum(added, 0).reshape(weights.shape[:-1])
+        return np.reshape(np.maximum(added, 0), weights.shape[:-1])
 
     def chances(self, weights: Floats, rollouts: int) -> Floats:
         """For each E, the chance that it is the slowest rollout's, for each row of weights."""
