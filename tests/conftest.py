@@ -9,8 +9,11 @@ pytest_plugins = [
     "tests.support.services",
 ]
 
+# These go first, so that no process is left with a long test after the others have finished.
+LONGEST = ("tests/operations/test_install.py", "tests/whole/")
 
-@pytest.hookimpl(tryfirst=True)
+
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         fixtures = set(item.fixturenames)
@@ -18,3 +21,5 @@ def pytest_collection_modifyitems(items):
             item.add_marker("database")
         if "browser" in fixtures:
             item.add_marker("browser")
+    yield  # to the choice by marker, and to pytest-django's order
+    items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from tests.support.probing import folder_commands
+from tests.support.sandboxes import add_small_image
 from workers.drivers.registry import BUILT_IN_BACKENDS
 from workers.probes.bench import BackendSpec
 from workers.probes.events import BackendChecked, Finding, Swept
@@ -36,9 +37,13 @@ BACKENDS = {
 }
 
 
-def check(driver, options, site):
+# They unpack an image as `docker` does, and take half a minute over the standard one.
+ON_A_SMALL_IMAGE = ("gvisor", "podman")
+
+
+def check(driver, options, site, image=None):
     told = []
-    job = CheckConformance(BackendSpec("checked", driver, options, site), load_suite("quick"))
+    job = CheckConformance(BackendSpec("checked", driver, options, site), load_suite("quick"), image)
     job.perform(told.append, Halt())
     answer = [event for event in told if isinstance(event, BackendChecked)][-1]
     passed = {event.point for event in told if isinstance(event, Finding) and event.outcome == "passed"}
@@ -46,9 +51,10 @@ def check(driver, options, site):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_it_conforms(backend, request, make_site):
+def test_it_conforms(backend, request, make_site, library):
     driver, options, abilities = BACKENDS[backend]
-    answer, passed, last = check(driver, options(request.getfixturevalue), make_site(store=""))
+    image = add_small_image(library).name if backend in ON_A_SMALL_IMAGE else None
+    answer, passed, last = check(driver, options(request.getfixturevalue), make_site(store=""), image)
     if answer.remedy and os.geteuid() != 0:
         pytest.skip(answer.problem)
     assert answer.problem == ""

@@ -16,7 +16,9 @@ def library(tmp_path_factory):
     """ENVTAX_TEST_LIBRARY keeps the standard image and its conversions from one run to the next."""
     ours = tmp_path_factory.getbasetemp()
     of_all_processes = ours.parent if "PYTEST_XDIST_WORKER" in os.environ else ours
-    return Library(Path(os.environ.get("ENVTAX_TEST_LIBRARY") or of_all_processes / "library"))
+    shared = Library(Path(os.environ.get("ENVTAX_TEST_LIBRARY") or of_all_processes / "library"))
+    with shared.in_use():  # or a run that ends in another process would clear away a test's own blobs
+        yield shared
 
 
 @pytest.fixture(scope="session")

@@ -72,12 +72,16 @@ class _Server:
 class Postgres(_Server):
     stop_signal = signal.SIGINT  # the fast shutdown, which does not wait for clients
 
-    def __init__(self, parent=None, settings=("fsync=off",)):
+    def __init__(self, parent=None, settings=("fsync=off",), copy_of=None):
+        """`copy_of` is a stopped server, whose databases this one starts with."""
         super().__init__(parent)
         self._settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", *settings]
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root
             shutil.chown(self.folder, "nobody")
             self._as_user = {"user": "nobody", "group": "nogroup", "extra_groups": []}
+        if copy_of:
+            subprocess.run(["cp", "-a", copy_of.folder / "data", self.folder], check=True)
+            return
         options = ["--username=envtax", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]
         initdb = [postgres_program("initdb"), *options, "data"]
         subprocess.run(initdb, cwd=self.folder, check=True, stdout=subprocess.DEVNULL, **self._as_user)

@@ -32,8 +32,8 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="mounts and engines ne
 class Scene:
     """A deployment whose every server is the test's own to stop."""
 
-    def __init__(self, stack, folder, home=None, postgres=None):
-        self.postgres = stack.enter_context(postgres or Postgres())
+    def __init__(self, stack, folder, postgres, home=None):
+        self.postgres = stack.enter_context(postgres)
         self.redis = stack.enter_context(Redis())
         urls = {"DATABASE_URL": self.postgres.url(), "CELERY_BROKER_URL": self.redis.url}
         self.envtax = stack.enter_context(Installation(home or folder / "home", ENVTAX_HOST="one", **urls))
@@ -107,9 +107,18 @@ def stack():
         yield exits
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """A stopped server for each scene to copy, which is quicker than setting one up."""
+    with Postgres() as server:
+        Installation(tmp_path_factory.mktemp("migrating"), DATABASE_URL=server.url()).run("backend", "list")
+        server.stop()
+        yield server
+
+
 @pytest.fixture
-def scene(stack, tmp_path):
-    return Scene(stack, tmp_path)
+def scene(stack, tmp_path, migrated):
+    return Scene(stack, tmp_path, Postgres(copy_of=migrated))
 
 
 @pytest.mark.parametrize("probe_too", [False, True])
@@ -193,9 +202,9 @@ def test_an_image_store_that_stops(scene):
 
 
 @needs_root
-def test_a_disk_that_fills(stack, tmp_path):
+def test_a_disk_that_fills(stack, tmp_path, migrated):
     disk = stack.enter_context(small_disk())
-    scene = Scene(stack, tmp_path, home=disk / "home", postgres=Postgres(parent=disk))
+    scene = Scene(stack, tmp_path, Postgres(parent=disk, copy_of=migrated), home=disk / "home")
     scene.run_to_the_gate()
     probe = descendant(scene.worker, "workers.probes.probe_process")
     subprocess.run(["cp", "/dev/zero", disk / "ballast"], stderr=subprocess.DEVNULL)

@@ -44,7 +44,7 @@ def test_a_visitors_backend_is_measured_and_its_key_shows_nowhere(
 ):
     deployment.environment["ENVTAX_ALLOWED_NETWORKS"] = "127.0.0.1/32"
     heard = overhear(redis_url)
-    site = deployment.up().url
+    site = deployment.up("--no-measure").url
     seen, referrers = [], []
     page.on("request", lambda request: referrers.append(request.headers.get("referer", "")))
 
