@@ -1,4 +1,7 @@
-"""The system calls that Python lacks. Importing this is safe on any system; calling needs Linux 5.11."""
+"""The system calls that Python lacks, or that conda's build of it does.
+
+Importing this is safe on any system; calling needs Linux 5.11.
+"""
 
 import ctypes
 import os
@@ -26,7 +29,9 @@ MS_MOVE = 0x2000
 MS_REC = 0x4000
 MS_SLAVE = 0x80000
 
-_SYS_CLONE3 = 435  # the same on every architecture
+# The same on every architecture.
+_SYS_PIDFD_SEND_SIGNAL, _SYS_PIDFD_OPEN, _SYS_CLONE3 = 424, 434, 435
+_MFD_CLOEXEC = 1
 _PR_CAPBSET_DROP = 24
 _PR_SET_NO_NEW_PRIVS = 38
 _CAPABILITY_VERSION_3 = 0x20080522
@@ -110,6 +115,19 @@ def fork_as_init(cgroup_fd: int | None) -> int | None:
     arguments = struct.pack("11Q", *fields)
     result = _libc.syscall(ctypes.c_long(_SYS_CLONE3), arguments, ctypes.c_size_t(len(arguments)))
     return pidfd.value if _checked(result, "start a process") else None
+
+
+def open_pidfd(pid: int) -> int:
+    return _checked(_libc.syscall(*map(ctypes.c_long, (_SYS_PIDFD_OPEN, pid, 0))), f"open process {pid}")
+
+
+def kill_by_pidfd(pidfd: int) -> None:
+    arguments = (_SYS_PIDFD_SEND_SIGNAL, pidfd, signal.SIGKILL, 0, 0)
+    _checked(_libc.syscall(*map(ctypes.c_long, arguments)), "kill a process")
+
+
+def file_in_memory(name: str) -> int:
+    return _checked(_libc.memfd_create(name.encode(), _MFD_CLOEXEC), "make a file in memory")
 
 
 def limit_programs_to(kept: frozenset[int]) -> None:

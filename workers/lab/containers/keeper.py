@@ -55,7 +55,7 @@ def keep(folder: Path, run_folder: Path, command: list[str]) -> None:
             owner.close()
             os.close(stop)
             _be_init(folder, run_folder, command, cgroups, until_stop)
-        ended = os.pidfd_open(init)
+        ended = linux.open_pidfd(init)
         try:
             _watch(owner, ended, run_folder / "engine.sock", folder / "engine.log")
         finally:

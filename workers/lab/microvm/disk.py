@@ -11,6 +11,8 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
+from workers.lab import linux
+
 SECTOR = 512
 PAGE_SECTORS = 8  # partitions start on a page, as EROFS's blocks do
 MOST_PARTITIONS = 255  # Linux's limit for one disk
@@ -44,7 +46,7 @@ def _close_all(descriptors: list[int]) -> None:
 
 
 def _in_memory(content: bytes) -> int:
-    descriptor = os.memfd_create("disk")
+    descriptor = linux.file_in_memory("disk")
     os.write(descriptor, content)
     return descriptor
 

@@ -2,11 +2,12 @@
 
 import os
 import select
-import signal
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+
+from workers.lab import linux
 
 QEMU = "qemu-system-x86_64"
 _LABEL = "envtax-label-"
@@ -62,8 +63,8 @@ def running_guests(prefix: str) -> dict[str, int]:
 def kill_guest(name: str) -> None:
     """For one that another process started. Returns once it has ended."""
     if pid := running_guests(name).get(name):
-        with suppress(ProcessLookupError), os.fdopen(os.pidfd_open(pid), "rb") as process:
-            signal.pidfd_send_signal(process.fileno(), signal.SIGKILL)
+        with suppress(ProcessLookupError), os.fdopen(linux.open_pidfd(pid), "rb") as process:
+            linux.kill_by_pidfd(process.fileno())
             ending = select.poll()
             ending.register(process, select.POLLIN)
             ending.poll()

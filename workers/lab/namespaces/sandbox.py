@@ -3,7 +3,6 @@
 import os
 import pickle
 import select
-import signal
 import socket
 import threading
 from contextlib import suppress
@@ -12,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from workers.drivers.contract import DriverError
+from workers.lab import linux
 from workers.lab.namespaces.cgroups import PATIENCE_SECONDS, Group
 from workers.lab.namespaces.messages import SHELL_ARGUMENTS, Start
 from workers.lab.shell import Shell
@@ -83,7 +83,7 @@ def running_shells(prefix: str) -> dict[str, int]:
 def destroy_unheld(name: str, group: Group) -> None:
     if pid := running_shells(name).get(name):
         with suppress(ProcessLookupError):
-            pidfd = os.pidfd_open(pid)
+            pidfd = linux.open_pidfd(pid)
             try:
                 if _sandbox_name(pid) == name:  # the id has not passed to another process
                     _kill(pidfd, group)
@@ -104,7 +104,7 @@ def _sandbox_name(pid: int) -> str:
 def _kill(pidfd: int, group: Group) -> None:
     """A namespace's first process ends only after all the others have, and its mounts are gone."""
     with suppress(ProcessLookupError):
-        signal.pidfd_send_signal(pidfd, signal.SIGKILL)
+        linux.kill_by_pidfd(pidfd)
     group.let_die()
     ended = select.poll()
     ended.register(pidfd, select.POLLIN)
