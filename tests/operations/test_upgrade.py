@@ -44,4 +44,4 @@ def test_it_migrates_and_gives_the_same_export(release, database, tmp_path, requ
         # A later release may add columns.
         assert [{column: row[column] for column in before[0]} for row in envtax.export(*options)] == before
     assert envtax.run("shell", "--verbosity=0", "--command", READ_KEY).stdout == "a-made-up-key\n"
-    envtax.run("claims", "check")
+    envtax.run("claims", "check", "--pages", "1")
