@@ -6,8 +6,8 @@ from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection
 from kombu.exceptions import KombuError
 
-from dashboard.celery import app
 from measurements.models import Run
+from workers.celery import app
 
 PATIENCE_SECONDS = 2
 

@@ -47,7 +47,7 @@ INSTALLED_APPS = [
     "dashboard",
     "measurements",
     "measurements.claims",
-    "django.contrib.admin",
+    "django.contrib.admin.apps.SimpleAdminConfig",  # urls.py loads our part, which no command needs
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",

@@ -6,6 +6,8 @@ PAGES = (
     *("submit", "sign_in", "health"),
 )
 
+admin.autodiscover()
+
 urlpatterns = [
     *(path("", include(f"dashboard.pages.{page}")) for page in PAGES),
     path("api/v1/", include("dashboard.api.routes")),

@@ -6,12 +6,13 @@ from threading import Event as Flag
 from threading import Thread
 from typing import Any
 
-from celery import shared_task, signals
+from celery import signals
 from django.conf import settings
 from django.db import DatabaseError
 from kombu.exceptions import OperationalError as BrokerError
 
 from measurements.models import Run, Worker
+from workers.celery import app
 from workers.runs.caretaker import Caretaker, sign_off
 from workers.runs.execution import execute
 from workers.runs.host_lock import HostBusy, host_lock
@@ -40,7 +41,7 @@ def _nudge(host: str, run: Run) -> None:
         logger.warning("Run %s stays queued until the broker is back: %s", run, error)
 
 
-@shared_task(name="envtax.measure")
+@app.task(name="envtax.measure")
 def measure(run_id: str) -> None:
     with suppress(HostBusy):
         with host_lock() as lock:
@@ -50,13 +51,13 @@ def measure(run_id: str) -> None:
         _look_for_work()
 
 
-@shared_task(name="envtax.queue_scheduled_runs")
+@app.task(name="envtax.queue_scheduled_runs")
 def queue_scheduled_runs() -> None:
     for run in queue_due_runs():
         enqueue(run)
 
 
-@shared_task(name="envtax.check_submission")
+@app.task(name="envtax.check_submission")
 def check_submission() -> None:
     if run := check_next(shutting_down):
         enqueue(run)

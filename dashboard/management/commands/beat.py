@@ -1,7 +1,7 @@
 from django_typer.management import TyperCommand
 
-from dashboard.celery import app
 from dashboard.services.children import end_with_supervisor
+from workers.celery import app
 
 
 class Command(TyperCommand):

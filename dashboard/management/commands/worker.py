@@ -5,8 +5,8 @@ from celery.exceptions import SecurityWarning
 from django.conf import settings
 from django_typer.management import TyperCommand
 
-from dashboard.celery import app
 from dashboard.services.children import end_with_supervisor
+from workers.celery import app
 
 
 class Command(TyperCommand):
