@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 pytest_plugins = [
@@ -19,7 +21,11 @@ def pytest_collection_modifyitems(items):
         fixtures = set(item.fixturenames)
         if item.get_closest_marker("django_db") or fixtures & {"db", "transactional_db", "live_server"}:
             item.add_marker("database")
-        if "browser" in fixtures:
-            item.add_marker("browser")
+        if fixtures & {"browser", "live_server", "e2b_server", "postgres"}:
+            item.add_marker("served")
     yield  # to the choice by marker, and to pytest-django's order
     items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks every module and test

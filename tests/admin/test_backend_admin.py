@@ -1,11 +1,14 @@
 import json
 
 import pytest
+from django.contrib import admin
+from django.urls import reverse
 from pydantic import SecretStr
 
 from dashboard.drivers import installed_drivers
 from measurements.models import Backend
 from tests.support.staff import staff_with
+from workers.drivers import registry
 from workers.drivers.contract import Options
 from workers.drivers.process import ProcessDriver
 from workers.runs.backends import install_built_in_backends
@@ -32,8 +35,13 @@ def _plug_in(tmp_path, monkeypatch):
     (package / "METADATA").write_text("Name: keyed\nVersion: 1\n")
     (package / "entry_points.txt").write_text(f"[envtax.drivers]\nkeyed = {__name__}:KeyedDriver\n")
     monkeypatch.syspath_prepend(tmp_path)
-    installed_drivers.cache_clear()
+    forget_drivers()
     yield
+    forget_drivers()
+
+
+def forget_drivers():
+    registry._entry_points.cache_clear()
     installed_drivers.cache_clear()
 
 
@@ -106,3 +114,9 @@ def test_staff_who_may_only_look_see_no_options(admin_client, client):
     response = client.get(f"{ADMIN}{ours().pk}/change/")
     assert response.status_code == 200
     assert "private" not in response.text
+
+
+def test_the_admin_passes_djangos_checks():
+    reverse("admin:index")  # loads it
+    assert admin.site.is_registered(Backend)
+    assert admin.site.check(None) == []

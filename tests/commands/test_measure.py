@@ -3,11 +3,13 @@ import signal
 import pytest
 
 from tests.support.gated import add_command_backend
+from tests.support.installation import Installation
 from tests.support.residue import residue_of
 from tests.support.servers import wait_until
 
 
-def test_it_measures_on_an_empty_data_folder(installation):
+def test_it_measures_on_an_empty_data_folder(tmp_path):
+    installation = Installation(tmp_path)
     answer = installation.json("measure", "process", "--trials", "2")
     assert answer["status"] == "finished"
     rows = installation.export("--run", answer["run"][:8])

@@ -37,10 +37,6 @@ BACKENDS = {
 }
 
 
-# They unpack an image as `docker` does, and take half a minute over the standard one.
-ON_A_SMALL_IMAGE = ("gvisor", "podman")
-
-
 def check(driver, options, site, image=None):
     told = []
     job = CheckConformance(BackendSpec("checked", driver, options, site), load_suite("quick"), image)
@@ -53,7 +49,8 @@ def check(driver, options, site, image=None):
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_it_conforms(backend, request, make_site, library):
     driver, options, abilities = BACKENDS[backend]
-    image = add_small_image(library).name if backend in ON_A_SMALL_IMAGE else None
+    # An engine takes half a minute over the standard image, which `up`'s test has Docker start from.
+    image = add_small_image(library).name if driver == "docker" else None
     answer, passed, last = check(driver, options(request.getfixturevalue), make_site(store=""), image)
     if answer.remedy and os.geteuid() != 0:
         pytest.skip(answer.problem)

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.support.installation import Installation
@@ -21,10 +23,18 @@ def redis_url():
         yield server.url
 
 
+@pytest.fixture(scope="session")
+def _migrated_sqlite(tmp_path_factory):
+    first = Installation(tmp_path_factory.mktemp("migrated"))
+    first.run("backup", first.home / "backup")
+    return first.home / "backup" / "envtax.sqlite3"
+
+
 @pytest.fixture
-def installation(tmp_path):
-    """With the embedded defaults, on an empty data folder."""
+def installation(tmp_path, _migrated_sqlite):
+    """With the embedded defaults. Its database is a copy of a new one, which is quicker than migrating."""
     with Installation(tmp_path / "home") as installed:
+        shutil.copy(_migrated_sqlite, installed.home)
         yield installed
 
 
