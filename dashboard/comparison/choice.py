@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from django import forms
 from django.db.models import Exists, OuterRef
@@ -13,12 +13,19 @@ from dashboard.comparison.results import Results
 from measurements.errors import InputError
 from measurements.models import Participant, Run, Series
 from measurements.models.backend import NAME_LENGTH
-from measurements.samples import CACHES, METRICS, SCENARIOS, Case
+from measurements.samples import CACHES, METRICS, SCENARIOS, Case, Origin
 from measurements.selection import Selection, runs_holding
 
 MAX_RUNS = 6  # each run of a backend needs a dash of its own
 RUNS_OFFERED = 12  # older ones are reached from their own pages
 CASE_FIELDS = ("scenario", "cache", "concurrency", "variant")
+
+
+class OfferedRun(NamedTuple):
+    id: str
+    name: str
+    description: str
+    is_chosen: bool
 
 
 class _Names(forms.MultipleChoiceField):
@@ -100,9 +107,13 @@ class ChoiceForm(forms.Form):
         return [str(error) for name in (*CASE_FIELDS, "metric") for error in self.errors.get(name, ())]
 
     @cached_property
-    def offered_runs(self) -> list[Run]:
+    def offered_runs(self) -> list[OfferedRun]:
         newest = Run.objects.only("origin", "status", "created_at", "recorded_conditions")[:RUNS_OFFERED]
-        return list(dict.fromkeys([*newest, *self.results.runs]))
+        chosen = self.cleaned_data.get("run", ())
+        return [
+            OfferedRun(str(run.pk), run.short_id, _described(run), run in chosen)
+            for run in dict.fromkeys([*newest, *self.results.runs])
+        ]
 
     def _choose_case(self, cases: list[Case]) -> Case | None:
         if not self.names_a_case:
@@ -115,6 +126,12 @@ class ChoiceForm(forms.Form):
                 self.add_error(name, f"There is no result with the {name} {Truncator(value).chars(40)}.")
                 return None
         return usual_case(cases)
+
+
+def _described(run: Run) -> str:
+    suite = run.recorded_conditions.get("suite") or "no suite"
+    state = run.status if run.origin == Origin.MEASURED else run.origin
+    return f"{run.created_at.day} {run.created_at:%b %Y, %H:%M} · {suite} · {state}"
 
 
 def usual_case(cases: Sequence[Case]) -> Case:

@@ -87,7 +87,7 @@ class Results:
     def __init__(self, runs: Sequence[Run], names: Sequence[str]) -> None:
         self.runs, self.names = runs, names
         self.groups = _group_by_conditions(runs)
-        participants = list(Participant.objects.filter(run__in=runs))
+        participants = list(Participant.objects.filter(run__in=runs)) if runs else []
         self.all_names = list(dict.fromkeys(participant.name for participant in participants))
         self.entries = []
         for number, group in enumerate(self.groups):
@@ -97,7 +97,7 @@ class Results:
                         participant.run = run
                         self.entries.append(Entry(participant, number, runs.index(run) if runs[1:] else None))
         self._participants = {entry.participant.pk: entry.participant for entry in self.entries}
-        measured = measured_by_case(self._participants.values())
+        measured = measured_by_case(self._participants.values()) if self.entries else {}
         self.cases = list(measured)
         self.measured_cases = [case for case in measured if measured[case]]
         self._loaded: dict[Case, list[Result]] = {}
@@ -107,9 +107,8 @@ class Results:
         cases = [case for case in cases if case not in self._loaded]
         found = {}
         if held := [Q(**asdict(case)) for case in cases if case in self.cases]:
-            for series in Series.objects.filter(
-                Q(*held, _connector=Q.OR), participant__in=self._participants
-            ):
+            ours = Series.for_reading().filter(participant__in=self._participants)
+            for series in ours.filter(Q(*held, _connector=Q.OR)):
                 series.participant = self._participants[series.participant_id]
                 found[series.participant_id, series.case] = series
         for case in cases:

@@ -12,6 +12,8 @@ from measurements.selection import why_no_result
 from measurements.statistics.comparison import Comparison, Verdict, compare
 from measurements.statistics.metric import MetricSummary
 
+_NONE_RECORDED = Conditions()
+
 
 @dataclass
 class Entry:
@@ -35,7 +37,7 @@ class Entry:
 
 def history(newest_first: Sequence[Participant], case: Case, metric: str, shown: int) -> list[Entry]:
     """Entries for the first `shown`. The rest serve only as earlier runs to compare with."""
-    in_case = Series.objects.filter(
+    in_case = Series.for_reading().filter(
         participant__in=newest_first,
         scenario=case.scenario,
         cache=case.cache,
@@ -43,14 +45,17 @@ def history(newest_first: Sequence[Participant], case: Case, metric: str, shown:
         variant=case.variant,
     )
     series_by_participant = {series.participant_id: series for series in in_case}
-    entries = [_entry(each, series_by_participant.get(each.pk), metric) for each in newest_first]
 
+    entries: list[Entry] = []
     waiting: dict[object, Entry] = {}
-    for place, entry in enumerate(entries):
-        run = entry.participant.run
+    for place, participant in enumerate(newest_first):
+        if place >= shown and not waiting:
+            break
+        entries.append(entry := _entry(participant, series_by_participant.get(participant.pk), metric))
+        run = participant.run
         if entry.result is None or run.status != run.Status.FINISHED:
             continue
-        kind = (run.origin, *run.conditions.differences(Conditions()).items())
+        kind = (run.origin, *run.conditions.differences(_NONE_RECORDED).items())
         later = waiting.pop(kind, None)
         if later and _follows(later.participant.run, run):
             later.earlier, later.comparison = entry, compare(later.result, entry.result, paired=False)

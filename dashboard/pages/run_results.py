@@ -70,9 +70,8 @@ def case_tables(participants: Sequence[Participant], cases: Sequence[Case]) -> l
     by_id = {participant.pk: participant for participant in participants}
     by_case: dict[Case, list[Series]] = {case: [] for case in cases}
     scenarios = {case.scenario for case in cases}
-    for series in Series.objects.filter(participant__in=by_id, scenario__in=scenarios).order_by(
-        "participant"
-    ):
+    shown = Series.for_reading().filter(participant__in=by_id, scenario__in=scenarios)
+    for series in shown.order_by("participant"):
         series.participant = by_id[series.participant_id]
         by_case.setdefault(series.case, []).append(series)
     labels = {participant.pk: backend_label(participant) for participant in participants}

@@ -4,6 +4,7 @@ from dataclasses import fields
 from functools import cached_property
 
 from django.db import models
+from django.db.models.functions import Cast
 
 from measurements.conditions import BackendFacts
 from measurements.models.backend import NAME_LENGTH, Backend
@@ -75,12 +76,20 @@ class Series(models.Model):
     def __str__(self) -> str:
         return f"{self.participant}: {self.case}"
 
+    @classmethod
+    def for_reading(cls) -> models.QuerySet["Series"]:
+        """Each summary comes as text, which pydantic reads twice as fast as `json`, and only when asked."""
+        as_text = Cast("stored_summary", models.TextField())
+        return cls.objects.defer("stored_summary").annotate(summary_text=as_text)
+
     @property
     def case(self) -> Case:
         return Case(self.scenario, self.cache, self.concurrency, self.variant)
 
     @cached_property
     def summary(self) -> Summary | None:
+        if hasattr(self, "summary_text"):
+            return None if self.summary_text is None else Summary.model_validate_json(self.summary_text)
         return None if self.stored_summary is None else Summary.model_validate(self.stored_summary)
 
     def refresh_summary(self) -> None:
