@@ -58,11 +58,11 @@ def _steady_rate(startups: list[Sample]) -> float | None:
 
 def _since_first_ms(startups: list[Sample]) -> list[float]:
     """Empty unless every start time is known."""
-    times = [each.started_at for each in startups if each.started_at]
+    times = [each.started_at.timestamp() for each in startups if each.started_at]
     if len(times) < len(startups):
         return []
     first = min(times)
-    return [(time - first).total_seconds() * 1000 for time in times]
+    return [(time - first) * 1000 for time in times]
 
 
 def _ready_ms(startups: list[Sample], started_ms: list[float]) -> list[float]:
