@@ -46,7 +46,8 @@ class Stored:
     """False where the run was here already, and nothing was written."""
 
     def __str__(self) -> str:
-        return f"{'stored' if self.is_new else 'already stored'} as run {self.run.id}"
+        pruned = ", whose samples were pruned and are not restored" if self.run.pruned_at else ""
+        return f"{'stored' if self.is_new else 'already stored'} as run {self.run.id}{pruned}"
 
 
 def store_runs(documents: Sequence[RunDocument], origin: ForeignOrigin) -> list[Stored]:

@@ -4,6 +4,7 @@ from threading import Barrier
 
 import pytest
 from django.db import connection
+from django.utils import timezone
 
 from measurements.errors import InputError
 from measurements.formats.checks import parse
@@ -81,6 +82,13 @@ def test_a_run_that_comes_back_is_not_stored_again():
         [stored] = store(content)
         assert (stored.run, stored.is_new, stored.run.origin) == (run, False, "measured")
     assert StoredSample.objects.count() == count
+
+
+def test_a_pruned_run_that_comes_back_says_that_its_samples_do_not():
+    assert "pruned" not in str(store(PLAIN)[0])
+    Run.objects.update(pruned_at=timezone.now())
+
+    assert str(store(PLAIN)[0]).endswith("whose samples were pruned and are not restored")
 
 
 def test_a_file_saved_another_way_is_not_stored_again():

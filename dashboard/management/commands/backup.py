@@ -4,10 +4,12 @@ from typing import Annotated
 
 from django.conf import settings
 from django.db import connection
+from django.template.defaultfilters import pluralize
 from django_typer.management import TyperCommand
 from typer import Argument
 
 from measurements.errors import InputError
+from measurements.models import Run
 
 
 class Command(TyperCommand):
@@ -30,4 +32,7 @@ class Command(TyperCommand):
         except BaseException:
             shutil.rmtree(folder)
             raise
-        self.stdout.write(f"Backed up to {folder}. To restore, point ENVTAX_HOME at a copy of it.")
+        # A mistyped ENVTAX_HOME is a new, empty installation, and its backup must not pass for the real one.
+        runs, source = Run.objects.count(), connection.settings_dict["NAME"]
+        self.stdout.write(f"Backed up {source}, with {runs:,} run{pluralize(runs)}, to {folder}.")
+        self.stdout.write("To restore, point ENVTAX_HOME at a copy of it.")
