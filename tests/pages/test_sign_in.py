@@ -77,3 +77,9 @@ def test_the_command_prints_a_link_that_works(client):
     call_command("sign_in", "--url", "http://localhost:9/", stdout=printed)
     client.post(printed.getvalue().strip().removeprefix("http://localhost:9"))
     assert is_signed_in(client)
+
+
+def test_the_commands_link_is_at_the_public_address_where_there_is_one(db, monkeypatch, capsys):
+    monkeypatch.setenv("ENVTAX_URL", "https://envtax.example.org")
+    call_command("sign_in")
+    assert capsys.readouterr().out.startswith("https://envtax.example.org/sign-in/")

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 from django_typer.management import TyperCommand
 
+from dashboard.environment import public_address
 from dashboard.pages.sign_in import sign_in_path
 from measurements.errors import InputError
 
@@ -12,8 +13,12 @@ class Command(TyperCommand):
 
     def handle(
         self,
-        url: Annotated[str, typer.Option(help="Where the dashboard is served.")] = "http://127.0.0.1:8000",
+        url: Annotated[
+            str, typer.Option(help="Where it is served, if not at ENVTAX_URL or on port 8000.")
+        ] = "",
     ) -> None:
+        public = public_address()
+        url = url or (public.geturl() if public else "http://127.0.0.1:8000")
         if not url.startswith(("http://", "https://")):
             raise InputError("--url must start with http:// or https://")
         self.stdout.write(url.rstrip("/") + sign_in_path())
