@@ -55,8 +55,8 @@ def store_runs(documents: Sequence[RunDocument], origin: ForeignOrigin) -> list[
     with transaction.atomic():
         # One order for everybody, so that two files with runs in common cannot deadlock.
         by_id = {each.id: _store_run(each, origin) for each in sorted(documents, key=lambda each: each.id)}
-        new = [each for each in documents if by_id[each.id].is_new]
-        _store_results(new)
+        if new := [each for each in documents if by_id[each.id].is_new]:
+            _store_results(new)
     if new:
         runs_ended.send(Run, runs=[by_id[each.id].run for each in new])
     return [by_id[each.id] for each in documents]
