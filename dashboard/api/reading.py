@@ -14,7 +14,7 @@ from ninja.responses import codes_4xx
 from pydantic import AfterValidator, ConfigDict
 
 from dashboard.api.schemas import BackendReply, Page, Refusal, RunReply, SeriesReply, TaxesReply, TaxReply
-from dashboard.reports.tax import TaxReport, asked_profile
+from dashboard.reports.tax import TaxReport
 from dashboard.reports.text import marks
 from measurements.claims.ledger import Ledger, LedgerClaim, entry_of, ledger, with_parts
 from measurements.claims.models import Claim
@@ -132,7 +132,7 @@ def list_samples(request: HttpRequest, run_id: UUID, series_id: int, query: Quer
 def get_tax(request: HttpRequest, run_id: UUID, query: Query[TaxQuery]) -> TaxesReply:
     """Each backend's environment tax under a profile, as `envtax tax` gives it. Shares are fractions."""
     run = get_object_or_404(Run, pk=run_id)
-    profile = asked_profile({name: getattr(query, name) for name in Profile.model_fields})
+    profile = DEFAULT_PROFILE.changed(**{name: getattr(query, name) for name in Profile.model_fields})
     cache = query.cache or ("cold" if query.cold_share == 1 else None)
     participants = participants_of(run)
     case = choose_case(

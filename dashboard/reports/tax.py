@@ -1,15 +1,12 @@
 """The tax of several backends, as text and as JSON."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from pydantic import ValidationError
-
 from dashboard.reports.text import marks, run_notes, table
 from measurements import units
-from measurements.errors import InputError, wording
 from measurements.models import Participant, Run
 from measurements.samples import Case
 from measurements.selection import tax_series, why_no_result
@@ -28,15 +25,6 @@ _FIGURES = (
     "lifecycle_only",
     "contention_not_included",
 )
-
-
-def asked_profile(values: Mapping[str, float | None], spelled: Callable[[str], str] = str) -> Profile:
-    """None leaves a default. A refusal names each wrong value as the user had to spell it."""
-    try:
-        return Profile.model_validate({name: value for name, value in values.items() if value is not None})
-    except ValidationError as error:
-        faults = [f"{spelled(str(fault['loc'][0]))} {wording(fault)}" for fault in error.errors()]
-        raise InputError("; ".join(faults)) from None
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """The model's side of an iteration. We cannot measure it, so the user states it."""
 
+from collections.abc import Callable
+
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from measurements.errors import InputError
+from measurements.errors import InputError, wording
 
 # Each is far past any real training loop, and inside the range where the integration is accurate.
 MAX_TURNS = 10_000
@@ -28,13 +30,14 @@ class Profile(BaseModel):
     """That wait for each other. 1 is asynchronous training."""
     cold_share: float = Field(default=0, ge=0, le=1)
 
-    def changed(self, **values: float | None) -> "Profile":
-        """A checked copy. None leaves a value as it is."""
+    def changed(self, spelled: Callable[[str], str] = str, /, **values: float | None) -> "Profile":
+        """A checked copy. None leaves a value as it is, and a refusal names each wrong one as `spelled`."""
         given = {name: value for name, value in values.items() if value is not None}
         try:
             return Profile.model_validate(self.model_dump() | given)
         except ValidationError as error:
-            raise InputError.from_validation("profile", error) from None
+            faults = [f"{spelled(str(fault['loc'][0]))} {wording(fault)}" for fault in error.errors()]
+            raise InputError("; ".join(faults)) from None
 
     def __str__(self) -> str:
         turns = "1 turn" if self.turns == 1 else f"{self.turns} turns"

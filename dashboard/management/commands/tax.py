@@ -5,7 +5,7 @@ import typer
 from django_typer.management import TyperCommand
 
 from dashboard.reports import options
-from dashboard.reports.tax import TaxReport, asked_profile
+from dashboard.reports.tax import TaxReport
 from dashboard.reports.text import as_text
 from measurements.selection import Selection, cases_of, choose_case, choose_run, participants_of
 from measurements.tax import DEFAULT_PROFILE
@@ -43,15 +43,15 @@ class Command(TyperCommand):
         ] = None,
         as_json: options.JsonOption = False,
     ) -> None:
-        values = {
-            "turns": turns,
-            "model_seconds": model_seconds,
-            "spread": spread,
-            "train_seconds": train_seconds,
-            "rollouts": rollouts,
-            "cold_share": cold_share,
-        }
-        profile = asked_profile(values, spelled=options.flag)
+        profile = DEFAULT_PROFILE.changed(
+            options.flag,
+            turns=turns,
+            model_seconds=model_seconds,
+            spread=spread,
+            train_seconds=train_seconds,
+            rollouts=rollouts,
+            cold_share=cold_share,
+        )
         selection = Selection(scenario, cache or ("cold" if cold_share == 1 else None), concurrency, variant)
         chosen_run = choose_run(run, backends or [], selection)
         participants = participants_of(chosen_run, backends or [])
