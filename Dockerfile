@@ -22,7 +22,7 @@ RUN apt-get update \
         erofs-utils fuse3 squashfs-tools squashfuse mount \
     && if [ "$(uname -m)" = x86_64 ]; then \
         apt-get install -y --no-install-recommends qemu-system-x86 busybox-static \
-        && python -m workers.lab.microvm.kernel; \
+        && python -m workers.drivers.reference.microvm.kernel; \
     fi \
     && rm -rf /var/lib/apt/lists/*
 # Overlay mounts cannot lie on the container's own overlay.

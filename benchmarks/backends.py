@@ -5,7 +5,7 @@ from benchmarks.workplace import home, measure, ready, spec
 from measurements import units
 from measurements.samples import Case
 from measurements.statistics.comparison import Comparison, compare
-from workers.lab.engines import private_docker
+from workers.host.engines.private import private_docker
 
 WARM, COLD, EPISODE = Case("warm"), Case("cold", "cold"), Case("episode", "cold")
 IN_NAMESPACES = ("dsec-style", "weenv-style")

@@ -11,7 +11,7 @@ from benchmarks.workplace import home, ready, spec
 from measurements.samples import Case, Sample
 from measurements.statistics.comparison import compare
 from measurements.summary import summarize
-from workers.lab.engines import private_docker
+from workers.host.engines.private import private_docker
 from workers.probes.proof import LEAVE_MARKER, Proof
 from workers.probes.scenarios.base import Scenario
 from workers.probes.suites import Suite, Warm

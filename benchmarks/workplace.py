@@ -17,7 +17,7 @@ from typing import Any
 from measurements.samples import Case, Sample
 from measurements.summary import Summary, summarize
 from workers.drivers.contract import Site
-from workers.lab.store import DEFAULT_LINK
+from workers.images.store import DEFAULT_LINK
 from workers.probes.backend import ProbedBackend
 from workers.probes.bench import BackendSpec, Bench
 from workers.probes.events import BackendChecked, Event, RoundDone

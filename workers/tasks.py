@@ -18,7 +18,7 @@ from workers.runs.execution import execute
 from workers.runs.host_lock import HostBusy, host_lock
 from workers.runs.routing import hosts_for, queue_of, runs_waiting_for
 from workers.runs.schedules import queue_due_runs
-from workers.runs.submission_checks import check_next, waiting_for_check
+from workers.submissions.checks import check_next, waiting_for_check
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from django.utils.html import format_html_join
 
 from measurements.errors import InputError
 from measurements.models import Submission
-from workers.runs.submissions import approve, decline
+from workers.submissions.decisions import approve, decline
 
 
 class DecisionForm(forms.ModelForm[Submission]):

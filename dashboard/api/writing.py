@@ -22,9 +22,9 @@ from measurements.formats.document import RunDocument
 from measurements.formats.storage import store_run
 from measurements.models import Token
 from measurements.samples import SCENARIOS, Origin
-from workers.runs.proposals import Line, Proposal, ShippedSuite
 from workers.runs.requests import RunRequest, create_run
-from workers.runs.submissions import submit
+from workers.submissions.decisions import submit
+from workers.submissions.proposals import Line, Proposal, ShippedSuite
 from workers.tasks import enqueue
 
 # A host measures one run at a time, so one token must not hold it for days.

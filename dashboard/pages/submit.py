@@ -17,8 +17,8 @@ from dashboard.pages.submit_form import SubmissionForm
 from dashboard.rate_limits import SUBMISSIONS, TooOften, client_address
 from measurements.errors import InputError
 from measurements.models import Submission, Worker
-from workers.runs import submissions
-from workers.runs.proposals import may_submit
+from workers.submissions import decisions
+from workers.submissions.proposals import may_submit
 
 DEFAULT_DRIVER = "e2b"
 
@@ -38,7 +38,7 @@ def _private(view: Callable[[HttpRequest, Submission, str], HttpResponse]) -> Ca
     @never_cache
     @wraps(view)
     def guarded(request: HttpRequest, secret: str) -> HttpResponse:
-        submission = submissions.find_submission(secret)
+        submission = decisions.find_submission(secret)
         if submission is None:
             raise Http404
         response = view(request, submission, secret)
@@ -52,7 +52,7 @@ def _private(view: Callable[[HttpRequest, Submission, str], HttpResponse]) -> Ca
 
 @sensitive_post_parameters()
 def submit(request: HttpRequest) -> HttpResponse:
-    return _form_page(request, None, lambda form: submissions.submit(form.proposal, _is_staff(request)))
+    return _form_page(request, None, lambda form: decisions.submit(form.proposal, _is_staff(request)))
 
 
 @sensitive_post_parameters()
@@ -60,7 +60,7 @@ def submit(request: HttpRequest) -> HttpResponse:
 def correct(request: HttpRequest, submission: Submission, secret: str) -> HttpResponse:
     def save(form: SubmissionForm) -> str:
         forget = form.cleaned_data.get("forget_secrets", False)
-        submissions.correct(submission, form.proposal, _is_staff(request), forget)
+        decisions.correct(submission, form.proposal, _is_staff(request), forget)
         messages.success(request, "Saved.")
         return secret
 
@@ -116,7 +116,7 @@ def status_page(request: HttpRequest, submission: Submission, secret: str) -> Ht
 def try_again(request: HttpRequest, submission: Submission, secret: str) -> HttpResponse:
     try:
         _spend(request)
-        submissions.try_again(submission)
+        decisions.try_again(submission)
     except (InputError, TooOften) as refusal:
         messages.error(request, str(refusal))
     return redirect("submission", secret)
@@ -126,7 +126,7 @@ def try_again(request: HttpRequest, submission: Submission, secret: str) -> Http
 @_private
 def withdraw(request: HttpRequest, submission: Submission, secret: str) -> HttpResponse:
     try:
-        submissions.withdraw(submission)
+        decisions.withdraw(submission)
     except InputError as refusal:
         messages.error(request, str(refusal))
     return redirect("submission", secret)

@@ -10,7 +10,7 @@ from dashboard.drivers import installed_drivers
 from measurements.errors import wording
 from measurements.models import Submission
 from workers.probes.suites import shipped_suites
-from workers.runs.proposals import Proposal, secret_names
+from workers.submissions.proposals import Proposal, secret_names
 
 OPTION = "option_"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from workers.lab.engines import private_docker
+from workers.host.engines.private import private_docker
 
 
 def _note() -> Path:

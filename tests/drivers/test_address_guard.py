@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.support.e2b_driving import ONE, Rig, failure
 from tests.support.e2b_server import E2bServer
-from workers.drivers.remote import guard
+from workers.drivers.e2b import guard
 
 VISITOR = {"reachable_networks": ()}
 LOOPBACK_ALLOWED = {"reachable_networks": ("127.0.0.1/32",)}

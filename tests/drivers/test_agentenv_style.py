@@ -9,9 +9,9 @@ import pytest
 
 from tests.support.sandboxes import output
 from tests.support.servers import wait_until
-from workers.drivers.agentenv_style import AgentenvStyleDriver
 from workers.drivers.contract import DriverError, Options, Site
-from workers.lab.microvm.processes import running_guests
+from workers.drivers.reference.agentenv_style import AgentenvStyleDriver
+from workers.drivers.reference.microvm.processes import running_guests
 
 KEEP_A_SECRET = (
     "mkfifo ask; (secret=$(od -An -N8 -tx8 /dev/urandom); while :; do cat ask; echo $secret >told; done) "

@@ -14,19 +14,19 @@ import pytest
 
 from tests.support.sandboxes import output
 from tests.support.servers import wait_until
-from workers.drivers.agentenv_style import AgentenvStyleDriver
 from workers.drivers.contract import DriverError, Options, Unavailable, Unsupported
-from workers.lab.images.layer_tar import DEFAULT_PATH, Contents, new_entry, write_layer
-from workers.lab.microvm.guest import find_busybox
-from workers.lab.microvm.kernel import FETCH_COMMAND
-from workers.lab.microvm.node import MOST_LAYERS
+from workers.drivers.reference.agentenv_style import AgentenvStyleDriver
+from workers.drivers.reference.microvm.guest import find_busybox
+from workers.drivers.reference.microvm.kernel import FETCH_COMMAND
+from workers.drivers.reference.microvm.node import MOST_LAYERS
+from workers.images.layer_tar import DEFAULT_PATH, Contents, new_entry, write_layer
 
 HOLDER = """
 import sys, time
 from pathlib import Path
-from workers.drivers.agentenv_style import AgentenvStyleDriver
+from workers.drivers.reference.agentenv_style import AgentenvStyleDriver
 from workers.drivers.contract import Options, Site
-from workers.lab.images.library import Library
+from workers.images.library import Library
 
 site = Site(Path(sys.argv[1]), Path(sys.argv[2]), *sys.argv[3:])
 driver = AgentenvStyleDriver(Options(), site)

@@ -9,9 +9,9 @@ import pytest
 
 from tests.support.archives import add_layers, busybox_layer, file, saved_files, tar, tar_of
 from workers.drivers.contract import OUTPUT_LIMIT, Ability, DriverError, Unavailable, Unsupported
-from workers.drivers.docker import DockerDriver, DockerOptions
-from workers.lab.containers.client import connect
-from workers.lab.store import Link, Store
+from workers.drivers.docker.driver import DockerDriver, DockerOptions
+from workers.host.engines.client import connect
+from workers.images.store import Link, Store
 
 on_both_engines = pytest.mark.parametrize("host", ["docker_host", "podman_host"], indirect=True)
 

@@ -13,9 +13,9 @@ from tests.support.e2b_sandboxes import envelope, output_event
 from tests.support.probing import probe
 from tests.support.servers import wait_until
 from workers.drivers.contract import OUTPUT_LIMIT, DriverError, ExecResult
-from workers.drivers.remote import e2b_api
-from workers.drivers.remote.client import REPLY_LIMIT
-from workers.drivers.remote.envd import read_result
+from workers.drivers.e2b import api as e2b_api
+from workers.drivers.e2b.client import REPLY_LIMIT
+from workers.drivers.e2b.envd import read_result
 
 START, END, CLOSE = {"event": {"start": {"pid": 1}}}, {"event": {"end": {"exited": True}}}, {}
 

@@ -13,7 +13,7 @@ import pytest
 from tests.support.sandboxes import add_small_image, output, start
 from tests.support.servers import wait_until
 from workers.drivers.contract import DriverError
-from workers.lab.store import Link, Store
+from workers.images.store import Link, Store
 
 each_backend = pytest.mark.parametrize("backend", ["eager", "dsec-style", "weenv-style"])
 

@@ -9,9 +9,9 @@ import pytest
 
 from tests.support.sandboxes import add_small_image, output, skip_unless_available, start
 from workers.drivers.contract import DriverError, Image, Unsupported
-from workers.lab.images.layer_tar import new_entry
-from workers.lab.images.library import UPDATE_FILE
-from workers.lab.requirements import require_fuse
+from workers.host.requirements import require_fuse
+from workers.images.layer_tar import new_entry
+from workers.images.library import UPDATE_FILE
 
 each_backend = pytest.mark.parametrize("backend", ["eager", "dsec-style", "weenv-style"])
 
@@ -123,7 +123,7 @@ import sys
 from pathlib import Path
 from workers.drivers.contract import Options, Site, Unavailable
 from workers.drivers.registry import driver_class
-from workers.lab.images.library import Library
+from workers.images.library import Library
 
 backend, folder, library, prefix, store, image = sys.argv[1:]
 driver = driver_class(backend)(Options(), Site(Path(folder), Path(library), prefix, store))

@@ -10,9 +10,9 @@ import pytest
 from tests.support.sandboxes import add_small_image, output, start
 from tests.support.servers import wait_until
 from workers.drivers.contract import Ability, Unsupported
-from workers.drivers.dsec_style import DsecStyleDriver
-from workers.lab.namespaces.hierarchies import Hierarchies
-from workers.lab.namespaces.sandbox import running_shells
+from workers.drivers.reference.dsec_style import DsecStyleDriver
+from workers.drivers.reference.namespaces.sandbox import running_shells
+from workers.host.hierarchies import Hierarchies
 
 
 @pytest.fixture

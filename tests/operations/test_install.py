@@ -14,7 +14,7 @@ import pytest
 from tests.support.browser import wait_for_charts
 from tests.support.installation import Installation
 from tests.support.servers import wait_until
-from workers.lab.engines import private_docker
+from workers.host.engines.private import private_docker
 
 ROOT = Path(__file__).parents[2]
 # Where the tests' own Python lies in a home folder, another user cannot run it.

@@ -1,7 +1,7 @@
 from tests.support.archives import add_layers, file, tar
 from tests.support.probing import folder_commands, site_in
-from workers.lab.namespaces.driver import key_of
-from workers.lab.store import DEFAULT_LINK
+from workers.drivers.reference.namespaces.driver import key_of
+from workers.images.store import DEFAULT_LINK
 from workers.probes.bench import BackendSpec, Bench
 from workers.probes.events import BackendChecked, Swept
 from workers.probes.jobs import Sweep

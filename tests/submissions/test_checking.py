@@ -11,7 +11,7 @@ from measurements.models import Run, StoredSample, Submission
 from tests.support.submitting import closed_port, decide, form_data, submit
 from workers.runs.caretaker import Caretaker
 from workers.runs.host_lock import host_lock
-from workers.runs.submission_checks import MOST_RUNS, check_next, waiting_for_check
+from workers.submissions.checks import MOST_RUNS, check_next, waiting_for_check
 
 pytestmark = pytest.mark.django_db(transaction=True)
 

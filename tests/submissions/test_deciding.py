@@ -8,7 +8,7 @@ from tests.support.staff import staff_with
 from tests.support.submitting import CONTACT, OPTIONS, decide, form_data, signed_in, submit
 from workers.runs.backends import spec_of
 from workers.runs.requests import RunRequest, create_run
-from workers.runs.submission_checks import waiting_for_check
+from workers.submissions.checks import waiting_for_check
 
 pytestmark = pytest.mark.django_db
 

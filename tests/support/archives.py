@@ -9,8 +9,8 @@ import tarfile
 from functools import partial
 from pathlib import Path
 
-from workers.lab.images.manifest import host_architecture
-from workers.lab.images.sources import read_source
+from workers.images.manifest import host_architecture
+from workers.images.sources import read_source
 
 
 def entry(name, kind, content=b"", **fields):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.probing import site_in
 from workers.drivers.contract import DriverError, Image
-from workers.drivers.e2b import E2bDriver
+from workers.drivers.e2b.driver import E2bDriver
 from workers.drivers.registry import parse_options
 
 PREFIX = "envtax-test-"

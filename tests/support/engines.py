@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from workers.drivers.contract import Unavailable
-from workers.lab.engines import private_docker, private_podman
+from workers.host.engines.private import private_docker, private_podman
 
 
 def _serve(private_engine, folder):

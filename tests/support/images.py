@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from workers.drivers.contract import Site
-from workers.lab.images.library import Library
-from workers.lab.store import Store
+from workers.images.library import Library
+from workers.images.store import Store
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ import pytest
 
 from workers.drivers.contract import Unavailable
 from workers.drivers.registry import driver_class
-from workers.lab.images.layer_tar import DEFAULT_PATH, Contents, write_layer
+from workers.images.layer_tar import DEFAULT_PATH, Contents, write_layer
 
 APPLETS = ("sh", "cat", "ls", "stat", "sleep", "mkdir", "rm", "mv", "head", "id")
 

@@ -20,8 +20,8 @@ from tests.support.installation import Installation
 from tests.support.residue import is_running, processes_of, residue_of
 from tests.support.sandboxes import add_small_image
 from tests.support.servers import Postgres, Redis, wait_until
-from workers.lab.engines import private_docker
-from workers.lab.images.library import Library
+from workers.host.engines.private import private_docker
+from workers.images.library import Library
 from workers.runs.routing import queue_of
 
 ROUNDS = 5
@@ -192,7 +192,7 @@ def test_a_docker_engine_that_stops(scene, tmp_path):
 def test_an_image_store_that_stops(scene):
     image = add_small_image(Library(scene.envtax.home / "images"))
     scene.run_to_the_gate("eager", "--image", image.name)
-    store = descendant(scene.worker, "workers.lab.store.server")
+    store = descendant(scene.worker, "workers.images.store.server")
     store.kill()
     wait_until(lambda: not is_running(store), "the store to die")
     scene.gated.release()

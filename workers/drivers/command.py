@@ -16,7 +16,7 @@ from workers.drivers.contract import (
     Site,
     Unavailable,
 )
-from workers.drivers.local_commands import LocalCommands
+from workers.host.local_commands import LocalCommands
 
 _PLACEHOLDER = re.compile(r"\{(name|image|command)\}")
 QUOTED_CHARACTERS = 300

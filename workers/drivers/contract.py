@@ -14,6 +14,9 @@ from typing import Any, ClassVar, Generic, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from measurements.samples import Family
+from workers.host.errors import DriverError, Unavailable, Unsupported
+from workers.host.exec_result import OUTPUT_LIMIT, ExecResult
+from workers.images.image import Image, Layer
 
 __all__ = [
     "OUTPUT_LIMIT",
@@ -31,26 +34,6 @@ __all__ = [
     "Unavailable",
     "Unsupported",
 ]
-
-OUTPUT_LIMIT = 64 * 1024
-"""A driver keeps only the last this many bytes of a command's output, where the probe's proof is."""
-
-
-class DriverError(Exception):
-    """An operation failed. The message is the cause that people will read, and holds no secret."""
-
-
-class Unsupported(DriverError):
-    """The backend cannot do this at all. The result is "not supported" with this reason, not a failure."""
-
-
-class Unavailable(DriverError):
-    """The backend cannot run on this host. `remedy` is the command or step that mends it."""
-
-    def __init__(self, reason: str, remedy: str = "") -> None:
-        super().__init__(reason)
-        self.reason = reason
-        self.remedy = remedy
 
 
 class Options(BaseModel):
@@ -72,39 +55,6 @@ class Ability(StrEnum):
     PUBLISH = "publish"
     QUOTA = "set_elastic_quota"
     FULL_BOOT = "set_full_boot"
-
-
-@dataclass(frozen=True, slots=True)
-class ExecResult:
-    exit_code: int
-    output: bytes
-    """Standard output and standard error together."""
-
-
-@dataclass(frozen=True, slots=True)
-class Layer:
-    digest: str
-    """Of the tar.gz blob, as "sha256:...", by which the store serves it."""
-    size: int
-    unpacked_bytes: int
-
-
-@dataclass(frozen=True, slots=True)
-class Image:
-    """The files that a sandbox starts with. One with no layers is a name that only a remote backend knows."""
-
-    name: str
-    digest: str = ""
-    """Of the OCI manifest."""
-    layers: tuple[Layer, ...] = ()
-    """Lowest first."""
-    env: tuple[str, ...] = ()
-    """Each as NAME=value."""
-    workdir: str = "/"
-
-    @property
-    def unpacked_bytes(self) -> int:
-        return sum(layer.unpacked_bytes for layer in self.layers)
 
 
 @dataclass(frozen=True, slots=True)

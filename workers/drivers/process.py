@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 
 from workers.drivers.contract import Driver, ExecResult, Options, Site, Unavailable
-from workers.drivers.local_commands import LocalCommands
+from workers.host.local_commands import LocalCommands
 
 
 class ProcessDriver(Driver[Options]):

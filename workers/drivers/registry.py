@@ -15,13 +15,13 @@ ENTRY_POINT_GROUP = "envtax.drivers"
 _OURS = {
     "process": "process:ProcessDriver",
     "command": "command:CommandDriver",
-    "docker": "docker:DockerDriver",
-    "e2b": "e2b:E2bDriver",
-    "eager": "eager:EagerDriver",
-    "dsec-style": "dsec_style:DsecStyleDriver",
-    "dsec-style-pool": "dsec_style_pool:DsecStylePoolDriver",
-    "weenv-style": "weenv_style:WeenvStyleDriver",
-    "agentenv-style": "agentenv_style:AgentenvStyleDriver",
+    "docker": "docker.driver:DockerDriver",
+    "e2b": "e2b.driver:E2bDriver",
+    "eager": "reference.eager:EagerDriver",
+    "dsec-style": "reference.dsec_style:DsecStyleDriver",
+    "dsec-style-pool": "reference.dsec_style_pool:DsecStylePoolDriver",
+    "weenv-style": "reference.weenv_style:WeenvStyleDriver",
+    "agentenv-style": "reference.agentenv_style:AgentenvStyleDriver",
 }
 
 # Every installation has these backends, each with its namesake driver and no options.

@@ -1,1 +1,1 @@
-"""What the reference backends are made of."""
+"""Keeps the released command `python -m workers.lab.microvm.kernel` working."""

@@ -10,8 +10,8 @@ from typing import Any, Self
 from measurements.errors import InputError
 from workers.drivers.contract import AnyDriver, DriverError, Image, Site, Unavailable
 from workers.drivers.registry import driver_class, parse_options
-from workers.lab.images.library import Library
-from workers.lab.store import Link, Store
+from workers.images.library import Library
+from workers.images.store import Link, Store
 from workers.probes.backend import PREPARE_SECONDS, ProbedBackend
 from workers.probes.events import Activity, BackendChecked, BackendKnown, Report, Swept
 from workers.probes.stopwatch import Halt, Halted, cause_of, untimed

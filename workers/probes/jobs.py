@@ -7,7 +7,7 @@ from random import Random
 
 from measurements.conditions import Conditions
 from workers.drivers.contract import Image
-from workers.lab.store import DEFAULT_LINK, Link
+from workers.images.store import DEFAULT_LINK, Link
 from workers.probes import host
 from workers.probes.backend import ProbedBackend
 from workers.probes.bench import BackendSpec, Bench, clear_libraries

@@ -14,7 +14,7 @@ from django.utils import timezone
 from measurements.errors import InputError
 from measurements.models import Backend, Participant, Run
 from workers.drivers.registry import driver_class
-from workers.lab.store import Link
+from workers.images.store import Link
 from workers.probes.bench import BackendSpec, problem_of
 from workers.probes.events import BackendChecked, Event
 from workers.probes.jobs import Measure

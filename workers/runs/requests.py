@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from measurements.errors import InputError
 from measurements.models import Participant, Run
 from measurements.samples import SCENARIOS
-from workers.lab.store import DEFAULT_LINK, Link
+from workers.images.store import DEFAULT_LINK, Link
 from workers.probes.suites import MOST_ROUNDS, load_suite, shipped_suites
 from workers.runs.backends import find_backend
 

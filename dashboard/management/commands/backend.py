@@ -15,7 +15,7 @@ from measurements.errors import InputError
 from measurements.models import Backend, Run
 from workers.drivers.contract import Family
 from workers.drivers.registry import driver_class, driver_names
-from workers.lab.images.library import Library
+from workers.images.library import Library
 from workers.probes.events import Activity, Event, Finding
 from workers.probes.stopwatch import Halted
 from workers.runs.backends import find_backend, open_driver, save_backend

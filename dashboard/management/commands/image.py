@@ -9,8 +9,8 @@ from django_typer.management import TyperCommand, command
 from typer import Argument
 
 from measurements.units import size
-from workers.lab.images.library import Library
-from workers.lab.images.sources import read_source
+from workers.images.library import Library
+from workers.images.sources import read_source
 
 Name = Annotated[str, Argument(help="The name that `measure --image` and suites use.")]
 

@@ -16,8 +16,8 @@ from dashboard.terminal.progress import progress_display
 from dashboard.uploading import Destination, UploadFailed
 from measurements.errors import InputError
 from measurements.models import Run
-from workers.lab.images.library import Library
-from workers.lab.store import DEFAULT_LINK
+from workers.images.library import Library
+from workers.images.store import DEFAULT_LINK
 from workers.probes.suites import load_suite
 from workers.runs.backends import find_backend, open_driver
 from workers.runs.execution import execute

@@ -1,1 +1,1 @@
-"""What `agentenv-style` is made of: a guest kernel, a disk of layers, QEMU and its snapshots."""
+"""Only the released entry point is here. The code is in `workers.drivers.reference.microvm`."""

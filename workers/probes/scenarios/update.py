@@ -4,7 +4,7 @@ import secrets
 from functools import partial
 
 from workers.drivers.contract import Ability, Image
-from workers.lab.images.library import UPDATE_FILE, Library
+from workers.images.library import UPDATE_FILE, Library
 from workers.probes.backend import PREPARE_SECONDS, ProbedBackend
 from workers.probes.scenarios.base import Scenario
 from workers.probes.suites import Rounds

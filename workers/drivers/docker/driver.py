@@ -1,0 +1,289 @@
+"""The `docker` driver."""
+
+import secrets
+import threading
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from docker import APIClient
+from docker.errors import APIError, NotFound
+from pydantic import Field
+
+from workers.drivers.contract import (
+    Ability,
+    Description,
+    Driver,
+    DriverError,
+    ExecResult,
+    Image,
+    Options,
+    Site,
+    Unavailable,
+    Unsupported,
+)
+from workers.drivers.docker.images import EngineImages
+from workers.drivers.docker.processes import container_memory, run_in_container
+from workers.drivers.docker.runtime import PLAIN_RUNTIMES, Runtime, examine_runtime, require_runtime
+from workers.host.engines.client import connect, engine_errors
+from workers.images.library import Library
+
+LABEL = "envtax.prefix"
+
+CPU_PERIOD_US = 100_000
+"""The kernel's default."""
+
+
+class DockerOptions(Options):
+    host: str = Field(
+        "",
+        pattern=r"^$|^(unix|tcp|ssh)://\S+$",
+        description="The engine's unix://, tcp:// or ssh:// address. Blank follows DOCKER_HOST.",
+    )
+    runtime: str = Field(
+        "",
+        pattern=r"^\S*$",
+        description="An OCI runtime that the engine knows, such as runsc. Blank is its default.",
+    )
+    image: str = Field(
+        "",
+        pattern=r"^\S*$",
+        description="An image that the engine has or can pull, in place of the run's image.",
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class _Connection:
+    engine: APIClient
+    images: EngineImages
+    info: dict[str, Any]
+
+
+class DockerDriver(Driver[DockerOptions]):
+    """Containers in Docker Engine or Podman, on any OCI runtime."""
+
+    options_type = DockerOptions
+
+    def __init__(self, options: DockerOptions, site: Site) -> None:
+        super().__init__(options, site)
+        self._library = Library(site.library)
+        self._lock = threading.Lock()
+        self._connection: _Connection | None = None
+        self._image = Image("")
+        self._reference = options.image
+        self._known_digests: set[str] = set()
+        self._wanted: set[str] = set()
+        self._paused: set[str] = set()
+        self._snapshots: dict[str, set[str]] = {}
+        """Each snapshot's ID, with the sandboxes that keep it: its source and those restored from it."""
+        self._runtime = Runtime("")
+
+    @property
+    def uses_store(self) -> bool:
+        return not self.options.image
+
+    def check(self) -> None:
+        with closing(connect(self.options.host)) as engine, engine_errors():
+            if self.options.runtime:
+                require_runtime(engine, self.options.runtime)
+
+    def prepare(self, image: Image) -> None:
+        with engine_errors():
+            images = self._connected().images
+            if self.uses_store:
+                self._image, self._reference = image, self.site.reference(image)
+            if self.uses_store or not images.holds(self._reference):
+                images.adopt(self._reference)
+            # Only the first time: a published image, or one after drop_cache, is pulled by a timed start.
+            if image.digest not in self._known_digests:
+                self._first_pull()
+                self._known_digests.add(image.digest)
+            if not self._runtime.name:
+                self._runtime = self._confirm_runtime()
+
+    def describe(self) -> Description:
+        connection, limits = self._connected(), self._limits()
+        product = "Podman" if connection.images.is_podman else "Docker Engine"
+        version, storage = connection.info["ServerVersion"], connection.info["Driver"]
+        return Description(
+            version=f"{product} {version}, {self._runtime.name}, {storage}",
+            cpus=self.site.cpus if "CpuQuota" in limits else None,
+            memory_mb=self.site.memory_mb if "Memory" in limits else None,
+        )
+
+    def why_not(self, ability: Ability) -> str | None:
+        if ability is Ability.FORK:
+            return "an engine can copy a container's files, but not its running processes"
+        if ability is Ability.SNAPSHOT and not self._runtime.engine_sees_writes:
+            return "its runtime keeps a container's writes where the engine cannot commit them"
+        if ability in (Ability.DROP_CACHE, Ability.PUBLISH) and not self.uses_store:
+            return "it starts from its own image, which does not come from envtax's store"
+        return super().why_not(ability)
+
+    def create(self, name: str) -> None:
+        self._start(name, self._reference)
+
+    def exec(self, name: str, command: str) -> ExecResult:
+        with engine_errors():
+            return run_in_container(self._connected().engine, name, command)
+
+    def destroy(self, name: str) -> None:
+        self._wanted.discard(name)
+        with engine_errors():
+            engine = self._connected().engine
+            if name in self._paused:  # or gVisor would hear the signal only after 10 s
+                with suppress(DriverError):
+                    self.resume(name)
+            with suppress(APIError):  # it is not running, or not there
+                engine.kill(name)
+            self._remove(name)
+            self._release_snapshots(name)
+
+    def leftovers(self) -> list[str]:
+        with engine_errors():
+            containers = self._connected().engine.containers(all=True, filters=self._labelled)
+        return [container["Names"][0].removeprefix("/") for container in containers]
+
+    def close(self) -> None:
+        self._wanted.clear()
+        with suppress(Unavailable), engine_errors():  # an engine that is gone holds nothing that we can free
+            connection = self._connected()
+            for name in self.leftovers():
+                self.destroy(name)
+            for snapshot in connection.engine.images(quiet=True, filters=self._labelled):
+                connection.engine.remove_image(snapshot)
+            connection.images.remove_all()
+            connection.engine.close()
+        self._connection = None
+
+    def memory_bytes(self, name: str) -> int | None:
+        with engine_errors():
+            return container_memory(self._connected().engine.inspect_container(name)["Id"])
+
+    def drop_cache(self) -> None:
+        self._require(Ability.DROP_CACHE)
+        with engine_errors():
+            self._connected().images.evict(self._library.diff_ids(self._image))
+
+    def pause(self, name: str) -> None:
+        self._paused.add(name)
+        with engine_errors():
+            self._connected().engine.pause(name)
+
+    def resume(self, name: str) -> None:
+        self._paused.discard(name)
+        with engine_errors():
+            self._connected().engine.unpause(name)
+
+    def snapshot(self, name: str) -> str:
+        """A commit: the container's files, without its processes."""
+        self._require(Ability.SNAPSHOT)
+        with engine_errors():
+            snapshot = str(self._connected().engine.commit(name)["Id"])
+        self._snapshots[snapshot] = {name}
+        return snapshot
+
+    def restore(self, snapshot: str, name: str) -> None:
+        self._snapshots[snapshot].add(name)
+        self._start(name, snapshot)
+
+    def publish(self, image: Image) -> int:
+        self._require(Ability.PUBLISH)
+        self._known_digests.add(image.digest)
+        return self._library.publish_top_layer(image)
+
+    def forget(self, image: Image) -> None:
+        with engine_errors():
+            self._connected().images.remove(self.site.reference(image))
+
+    @property
+    def _labelled(self) -> dict[str, Any]:
+        return {"label": f"{LABEL}={self.site.prefix}"}
+
+    def _require(self, ability: Ability) -> None:
+        if reason := self.why_not(ability):
+            raise Unsupported(reason)
+
+    def _connected(self) -> _Connection:
+        with self._lock:
+            if self._connection is None:
+                # After a deadline, a sandbox has two calls open: the one that hangs and its destroy.
+                engine = connect(self.options.host, 2 * self.site.concurrency + 1)
+                images = EngineImages(engine, self._library, self.site.folder / "pulled-images")
+                self._connection = _Connection(engine, images, engine.info())
+            return self._connection
+
+    def _first_pull(self) -> None:
+        try:
+            with engine_errors():
+                self._connected().images.pull(self._reference)
+        except DriverError as error:
+            remedy = (
+                "an engine in a VM or on another host cannot reach the store: give the backend an `image`"
+            )
+            raise Unavailable(
+                str(error), remedy if self.uses_store else "correct the `image` option"
+            ) from None
+
+    def _limits(self) -> dict[str, int]:
+        """Those that the engine can enforce. One without root often has none."""
+        info, memory = self._connected().info, self.site.memory_mb * 1024 * 1024
+        limits: dict[str, int] = {}
+        if info.get("CpuCfsQuota"):
+            limits |= {"CpuPeriod": CPU_PERIOD_US, "CpuQuota": round(self.site.cpus * CPU_PERIOD_US)}
+        if info.get("MemoryLimit"):
+            limits["Memory"] = memory
+            if info.get("SwapLimit"):
+                limits["MemorySwap"] = memory
+        return limits
+
+    def _start(self, name: str, reference: str) -> None:
+        self._wanted.add(name)
+        config: dict[str, Any] = {
+            "Image": reference,
+            "Entrypoint": ["sh"],  # it waits on its input for ever, and needs no `sleep` in the image
+            "OpenStdin": True,
+            "StopTimeout": 0,
+            "Labels": {LABEL: self.site.prefix},
+        }
+        if self.options.image:
+            config["Healthcheck"] = {"Test": ["NONE"]}
+        with engine_errors():
+            connection = self._connected()
+            config["HostConfig"] = {"NetworkMode": "none", "Runtime": self.options.runtime, **self._limits()}
+            create = partial(connection.engine.create_container_from_config, config, name)
+            try:
+                create()
+            except NotFound:
+                connection.images.pull(reference, partial(self._require_wanted, name))
+                create()
+            self._require_wanted(name)
+            connection.engine.start(name)
+
+    def _require_wanted(self, name: str) -> None:
+        if name not in self._wanted:
+            self._remove(name)
+            raise DriverError("the sandbox was destroyed while it started")
+
+    def _remove(self, name: str) -> None:
+        with suppress(NotFound):
+            self._connected().engine.remove_container(name, v=True, force=True)
+
+    def _release_snapshots(self, name: str) -> None:
+        for snapshot, keepers in list(self._snapshots.items()):
+            keepers.discard(name)
+            if not keepers and self._snapshots.pop(snapshot, None) is not None:
+                self._connected().engine.remove_image(snapshot)
+
+    def _confirm_runtime(self) -> Runtime:
+        connection = self._connected()
+        runtime = self.options.runtime or str(connection.info["DefaultRuntime"])
+        if runtime in PLAIN_RUNTIMES:
+            return Runtime(runtime)
+        name = f"{self.site.prefix}runtime-{secrets.token_hex(4)}"
+        try:
+            self.create(name)
+            return examine_runtime(connection.engine, runtime, name)
+        finally:
+            self.destroy(name)

@@ -1,0 +1,54 @@
+"""Makes sure that a backend's containers are in the OCI runtime that its results will name."""
+
+import re
+from dataclasses import dataclass
+
+import docker
+
+from workers.drivers.contract import Unavailable
+from workers.drivers.docker.processes import run_in_container
+from workers.host.engines.client import is_podman
+
+PLAIN_RUNTIMES = ("runc", "crun")
+
+_GVISOR = re.compile(r"runsc|gvisor|4\.4\.0 #1 SMP Sun Jan 10 15:06:54 PST 2016", re.IGNORECASE)
+"""Matches the runtime's name, and the made-up kernel that gVisor shows in /proc/version."""
+
+
+@dataclass(frozen=True, slots=True)
+class Runtime:
+    name: str
+    engine_sees_writes: bool = True
+    """Newer gVisor keeps them in an overlay of its own, so that a commit would hold none."""
+
+
+def require_runtime(engine: docker.APIClient, runtime: str) -> None:
+    info = engine.info()
+    if is_podman(engine):  # it lists runtimes that are not installed, and ignores the one that is asked for
+        if runtime != info["DefaultRuntime"]:
+            raise Unavailable(
+                f"Podman's service runs every container in {info['DefaultRuntime']}, not {runtime}",
+                f"start it as: podman --runtime {runtime} system service",
+            )
+    elif runtime not in info["Runtimes"]:
+        raise Unavailable(
+            f"the engine has no runtime called {runtime!r}, only {', '.join(sorted(info['Runtimes']))}",
+            "install the runtime (for gVisor: sudo apt-get install runsc) and restart the engine",
+        )
+
+
+def examine_runtime(engine: docker.APIClient, runtime: str, container: str) -> Runtime:
+    """Looks inside a container that is made for the purpose."""
+    seen = run_in_container(engine, container, "read kernel < /proc/version; echo $kernel; echo > written")
+    in_gvisor = bool(_GVISOR.search(seen.output.decode(errors="replace")))
+    if _GVISOR.search(runtime) and not in_gvisor:
+        raise Unavailable(
+            f"the engine was asked for {runtime}, but its sandbox is not in gVisor",
+            "point that runtime at gVisor's runsc in the engine's settings",
+        )
+    return Runtime(
+        name=f"{runtime} (gVisor)" if in_gvisor else runtime,
+        engine_sees_writes=any(
+            change["Path"].endswith("/written") for change in engine.diff(container) or []
+        ),
+    )

@@ -1,0 +1,1 @@
+"""Our own small implementations of published mechanisms. None is a vendor's system."""

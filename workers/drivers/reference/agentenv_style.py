@@ -1,0 +1,165 @@
+"""Our own small implementation of the mechanism that AgentENV publishes. It is not AgentENV."""
+
+import os
+import platform
+import secrets
+import sys
+import threading
+from contextlib import suppress
+
+import psutil
+
+from workers.drivers.contract import (
+    Description,
+    Driver,
+    DriverError,
+    ExecResult,
+    Family,
+    Image,
+    Mechanism,
+    Options,
+    Site,
+    Unavailable,
+)
+from workers.drivers.reference.microvm.guest import find_busybox
+from workers.drivers.reference.microvm.kernel import find_kernel
+from workers.drivers.reference.microvm.node import Node
+from workers.drivers.reference.microvm.processes import QEMU, kill_guest, running_guests
+from workers.drivers.reference.microvm.qemu import Snapshot
+from workers.drivers.reference.microvm.sandbox import Sandbox
+from workers.host.requirements import require_fuse, require_namespaces, require_program
+
+
+class AgentenvStyleDriver(Driver[Options]):
+    """A QEMU microVM restored from a shared memory snapshot, its disk fetched on demand."""
+
+    family = Family.REFERENCE
+    mechanism = Mechanism(
+        system="AgentENV",
+        shares=(
+            "One microVM a sandbox, restored from a memory snapshot that all share copy-on-write.",
+            "The disk is made of layers, whose blocks are fetched from the store when first touched.",
+            "Snapshots and forks copy only the memory written since the restore.",
+            "A QEMU process is kept ready, so that a restore need not wait for one to start.",
+            "A paused sandbox is a snapshot, and holds no process.",
+        ),
+        lacks=(
+            "It runs QEMU and EROFS, not Firecracker and OverlayBD. Without KVM it emulates the CPU.",
+            "The memory snapshot stays on the node, even for a cold start; AgentENV fetches it on demand. "
+            "It holds the booted kernel, the mounted layers and the inodes of /bin/sh and its libraries, "
+            "but no file's contents.",
+            "It has no network and no API server. Its pool is one process, replaced untimed between turns.",
+            "A sandbox's writes stay in its memory, not in a disk layer. Snapshots never leave the node.",
+        ),
+    )
+
+    def __init__(self, options: Options, site: Site) -> None:
+        super().__init__(options, site)
+        self._node = Node(site)
+        self._full_boot = False
+        self._sandboxes: dict[str, Sandbox] = {}
+        self._snapshots: dict[str, dict[str, Snapshot]] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def uses_store(self) -> bool:
+        return True
+
+    def check(self) -> None:
+        if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+            raise Unavailable("its microVM needs Linux on x86-64", "run envtax on an x86-64 Linux host")
+        require_program(QEMU, "qemu-system-x86")
+        require_program("mkfs.erofs", "erofs-utils")
+        find_busybox()
+        require_fuse()
+        require_namespaces(user_namespace=os.geteuid() != 0)
+        find_kernel()
+
+    def prepare(self, image: Image) -> None:
+        self._node.prepare(image)
+
+    def describe(self) -> Description:
+        hardware = self._node.blueprint.hardware
+        return Description(self._node.version, not hardware.kvm, hardware.cpus, hardware.memory_mb)
+
+    def create(self, name: str) -> None:
+        if self._full_boot:
+            self._add(name).start(None)
+        else:
+            self._add(name).start(self._node.template, self._node.take_spare())
+
+    def exec(self, name: str, command: str) -> ExecResult:
+        return self._sandbox(name).run(command)
+
+    def destroy(self, name: str) -> None:
+        if sandbox := self._sandboxes.get(name):
+            sandbox.destroy()
+        elif name.startswith(self.site.prefix):
+            kill_guest(name)
+        with self._lock:
+            self._sandboxes.pop(name, None)
+            self._snapshots.pop(name, None)
+
+    def leftovers(self) -> list[str]:
+        paused = [name for name, sandbox in self._sandboxes.copy().items() if sandbox.paused]
+        return sorted({*running_guests(self.site.prefix), *paused})
+
+    def close(self) -> None:
+        for name in self._sandboxes.copy():
+            self.destroy(name)
+        self._node.close()
+
+    def settle(self) -> None:
+        self._node.start_spare()
+
+    def memory_bytes(self, name: str) -> int | None:
+        if pid := self._sandbox(name).pid:
+            with suppress(psutil.NoSuchProcess):
+                return psutil.Process(pid).memory_full_info().pss
+        return None
+
+    def drop_cache(self) -> None:
+        self._node.drop_cache()
+
+    def pause(self, name: str) -> None:
+        self._sandbox(name).pause()
+
+    def resume(self, name: str) -> None:
+        self._sandbox(name).resume()
+
+    def snapshot(self, name: str) -> str:
+        saved, token = self._sandbox(name).snapshot(), secrets.token_hex(8)
+        with self._lock:
+            self._sandbox(name)  # it may have been destroyed meanwhile
+            self._snapshots.setdefault(name, {})[token] = saved
+        return f"{name}/{token}"
+
+    def restore(self, snapshot: str, name: str) -> None:
+        owner, _, token = snapshot.partition("/")
+        if (saved := self._snapshots.get(owner, {}).get(token)) is None:
+            raise DriverError(f"there is no snapshot {snapshot}")
+        self._add(name, self._sandbox(owner)).start(saved)
+
+    def fork(self, name: str, child: str) -> None:
+        parent = self._sandbox(name)
+        self._add(child, parent).start(parent.snapshot())
+
+    def publish(self, image: Image) -> int:
+        return self._node.publish(image)
+
+    def forget(self, image: Image) -> None:
+        self._node.forget(image)
+
+    def set_full_boot(self, full: bool) -> None:
+        self._full_boot = full
+
+    def _add(self, name: str, parent: Sandbox | None = None) -> Sandbox:
+        sandbox = Sandbox(name, parent.blueprint if parent else self._node.blueprint, self.site.folder)
+        if self._sandboxes.setdefault(name, sandbox) is not sandbox:
+            raise DriverError(f"a sandbox is already called {name}")
+        return sandbox
+
+    def _sandbox(self, name: str) -> Sandbox:
+        if (sandbox := self._sandboxes.get(name)) is None:
+            raise DriverError(f"there is no sandbox {name}")
+        return sandbox

@@ -1,0 +1,70 @@
+"""Keeps QEMU processes from outliving their owner, and finds those that are alive."""
+
+import os
+import select
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from workers.host import linux
+
+QEMU = "qemu-system-x86_64"
+_LABEL = "envtax-label-"
+
+
+class ProcessGroup:
+    """A process group whose leader kills it when a pipe from us closes, as it does however we die.
+
+    A parent-death signal would fire when the starting *thread* ends. Ctrl-C does not reach the group.
+    """
+
+    def __init__(self) -> None:
+        self._leader = subprocess.Popen(
+            ["/bin/sh", "-c", "read line; kill -KILL 0"], stdin=subprocess.PIPE, cwd="/", process_group=0
+        )
+
+    def start(
+        self, command: Sequence[str], output: int, descriptors: Sequence[int] = ()
+    ) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            pass_fds=descriptors,
+            process_group=self._leader.pid,
+        )
+
+    def close(self) -> None:
+        if self._leader.returncode is None:
+            self._leader.communicate(b"\n")
+
+
+def labelled_qemu(label: int) -> list[str]:
+    """A spare starts before its sandbox has a name, so the name is in a file that it inherits as `label`."""
+    return [QEMU, "-name", f"{_LABEL}{label}"]
+
+
+def running_guests(prefix: str) -> dict[str, int]:
+    """Process ids by sandbox name, whoever started them."""
+    found = {}
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError, ValueError):  # it has ended, or has too few arguments to be ours
+            program, _, title, *_ = os.fsdecode((process / "cmdline").read_bytes()).split("\0")
+            if Path(program).name != QEMU or not title.startswith(_LABEL):
+                continue
+            name = (process / "fd" / str(int(title.removeprefix(_LABEL)))).read_text()
+            if name and name.startswith(prefix):
+                found[name] = int(process.name)
+    return found
+
+
+def kill_guest(name: str) -> None:
+    """For one that another process started. Returns once it has ended."""
+    if pid := running_guests(name).get(name):
+        with suppress(ProcessLookupError), os.fdopen(linux.open_pidfd(pid), "rb") as process:
+            linux.kill_by_pidfd(process.fileno())
+            ending = select.poll()
+            ending.register(process, select.POLLIN)
+            ending.poll()

@@ -1,0 +1,47 @@
+"""What a driver tells its node. Both ends are ours and the channel is private, so messages are pickles."""
+
+from typing import NamedTuple
+
+from workers.host.cgroups import Size
+from workers.host.hierarchies import Hierarchies
+
+MESSAGE_BYTES = 200 * 1024  # just under a Unix socket's default buffer
+UNPACKED_FOLDER, SCRATCH_FOLDER = "layers", "scratch"  # in the backend's folder
+SHELL_ARGUMENTS = ("sh", "-s", "envtax-sandbox")
+"""A resident shell's arguments are these and its sandbox's name, by which anyone can find it."""
+
+
+class NodeSettings(NamedTuple):
+    store: str
+    folder: str
+    prefix: str
+    layer_format: str
+    """A `layer_server.LayerFormat`, as module:class, so that a node imports no other."""
+    user_namespace: bool
+    cgroups: Hierarchies
+
+
+class LayerSource(NamedTuple):
+    key: str
+    """A short name for the layer, because all of an overlay's options must fit in one page."""
+    blobs: tuple[tuple[str, int], ...]
+    """Each as its digest and size. Unpickling a `Blob` would make the launcher import an HTTP client."""
+
+
+class Start(NamedTuple):
+    name: str
+    layers: tuple[LayerSource, ...]
+    """Topmost first, as overlayfs lists them."""
+    env: dict[str, str]
+    workdir: str
+    size: Size
+    memory_ceiling: int | None
+    """Set if the quota is elastic."""
+
+
+class Bounds(NamedTuple):
+    """Tells the quota controller of a new sandbox, whose quota starts at `least`."""
+
+    name: str
+    least: Size
+    most: Size

@@ -1,0 +1,1 @@
+"""What envtax needs of the machine: system calls, cgroups, helper processes and private engines."""

@@ -1,0 +1,1 @@
+"""Connects to Docker and Podman, and keeps the private engines."""

@@ -1,0 +1,18 @@
+"""How an operation on a backend fails. Drivers import these from the contract."""
+
+
+class DriverError(Exception):
+    """An operation failed. The message is the cause that people will read, and holds no secret."""
+
+
+class Unsupported(DriverError):
+    """The backend cannot do this at all. The result is "not supported" with this reason, not a failure."""
+
+
+class Unavailable(DriverError):
+    """The backend cannot run on this host. `remedy` is the command or step that mends it."""
+
+    def __init__(self, reason: str, remedy: str = "") -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.remedy = remedy

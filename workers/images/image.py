@@ -1,0 +1,29 @@
+"""An image and its layers. Drivers import these from the contract."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Layer:
+    digest: str
+    """Of the tar.gz blob, as "sha256:...", by which the store serves it."""
+    size: int
+    unpacked_bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    """The files that a sandbox starts with. One with no layers is a name that only a remote backend knows."""
+
+    name: str
+    digest: str = ""
+    """Of the OCI manifest."""
+    layers: tuple[Layer, ...] = ()
+    """Lowest first."""
+    env: tuple[str, ...] = ()
+    """Each as NAME=value."""
+    workdir: str = "/"
+
+    @property
+    def unpacked_bytes(self) -> int:
+        return sum(layer.unpacked_bytes for layer in self.layers)

@@ -1,0 +1,206 @@
+"""The images of one installation, kept as OCI blobs in a folder that the store serves."""
+
+import fcntl
+import gzip
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from measurements.errors import InputError
+from workers.images.blobs import COPY_BYTES, Blobs, digest_of
+from workers.images.image import Image, Layer
+from workers.images.layer_tar import Contents, unpacked_bytes, write_layer
+from workers.images.manifest import config_digest, read_diff_ids, read_image, write_manifest
+from workers.images.standard import STANDARD, build_standard
+
+NAME = re.compile(r"(?=.{1,100}$)[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*")
+"""What the OCI distribution API allows in one part of a repository's name."""
+
+UPDATE_FILE = "/envtax-update"
+
+
+class Library:
+    """Safe to share between threads and processes. Making one touches nothing."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.blobs = Blobs(folder / "blobs")
+        self._names = folder / "names"
+        self._workshop = folder / "building"
+
+    def names(self) -> list[str]:
+        """The standard image comes first, even before it is built."""
+        return [STANDARD, *sorted(path.name for path in self._names.glob("*") if path.name != STANDARD)]
+
+    def find(self, name: str) -> Image | None:
+        """Builds nothing."""
+        if not NAME.fullmatch(name) or not (self._names / name).exists():
+            return None
+        return read_image(self.blobs, name, (self._names / name).read_text())
+
+    def images(self) -> list[Image]:
+        return list(filter(None, map(self.find, self.names())))
+
+    def require_known(self, name: str) -> None:
+        if name not in self.names():
+            raise InputError(
+                f"no image is called {name!r}; see envtax image list, or add it with envtax image add"
+            )
+
+    def get(self, name: str) -> Image:
+        """Builds the standard image on first use, or raises `Unavailable` where that cannot be done."""
+        if image := self.find(name):
+            return image
+        self.require_known(name)
+        with self._lock():
+            return self.find(name) or self._build(name, build_standard)
+
+    def add(self, name: str, write_contents: Callable[[Path], Contents]) -> Image:
+        """`write_contents` is given a scratch folder, and answers for its layers being safe to unpack."""
+        if not NAME.fullmatch(name):
+            raise InputError(
+                f"{name!r} cannot name an image: use up to 100 lower-case letters and digits, "
+                "with . _ or - between them"
+            )
+        if name == STANDARD:
+            raise InputError(f"{STANDARD!r} is the built-in image; choose another name")
+        with self._lock():
+            if self.find(name):
+                raise InputError(
+                    f"an image is already called {name!r}; first run: envtax image remove {name}"
+                )
+            try:
+                return self._build(name, write_contents)
+            except OSError as error:
+                raise InputError(f"cannot write to the image library: {error}") from None
+
+    def remove(self, name: str) -> None:
+        """While a run is served from the library, the files stay until `remove_unused` is next called."""
+        with self._lock():
+            self.require_known(name)
+            if not (self._names / name).exists():
+                raise InputError("the standard image is not built yet")
+            (self._names / name).unlink()
+            self._remove_unused()
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Meanwhile nothing is removed for lack of a name: a run needs blobs that no name leads to."""
+        with self._use_lock(fcntl.LOCK_SH):
+            yield
+
+    def remove_unused(self) -> None:
+        """Remove what no named image needs, such as a killed run's. Does nothing to a library in use."""
+        if self.folder.exists():
+            with suppress(Timeout), self._lock().acquire(blocking=False):
+                self._remove_unused()
+
+    def blob_path(self, digest: str) -> Path:
+        return self.blobs.path(digest)
+
+    def add_blob(self, path: Path, made_from: str = "") -> str:
+        """Move a file in, for the store to serve. With `made_from`, it goes when that layer or image does."""
+        digest = self.blobs.add(path)
+        if made_from:
+            self._conversions(made_from).mkdir(parents=True, exist_ok=True)
+            (self._conversions(made_from) / digest).touch()
+        return digest
+
+    def remove_blob(self, digest: str) -> None:
+        self.blobs.remove(digest)
+        for conversion in self._conversions(digest).glob("*"):
+            if len(list(self.folder.glob(f"conversions/*/{conversion.name}"))) == 1:
+                self.blobs.remove(conversion.name)
+        shutil.rmtree(self._conversions(digest), ignore_errors=True)
+
+    def diff_ids(self, image: Image) -> list[str]:
+        """The digests of the layers' plain tars, by which a container engine knows them."""
+        return read_diff_ids(self.blobs, image)
+
+    def with_changed_top_layer(self, image: Image, token: str) -> Image:
+        """`image` with a file that holds `token` added to its top layer. The store serves it by digest."""
+        with self.blobs.scratch() as scratch:
+            tar = scratch / "top.tar"
+            with gzip.open(self.blob_path(image.layers[-1].digest)) as top, tar.open("wb") as copy:
+                shutil.copyfileobj(top, copy, COPY_BYTES)
+            with write_layer(tar) as layer:
+                layer.add_bytes(UPDATE_FILE.removeprefix("/"), token.encode())
+            layers = (*image.layers[:-1], self._pack(tar))
+            diff_ids = [*self.diff_ids(image)[:-1], self.blobs.add(tar)]
+        digest = write_manifest(self.blobs, layers, diff_ids, image.env, image.workdir)
+        return read_image(self.blobs, image.name, digest)
+
+    def changed_layer_tar(self, changed: Image) -> Path:
+        """The changed layer as a plain tar: where every backend's timed `publish` starts from."""
+        return self.blob_path(self.diff_ids(changed)[-1])
+
+    def publish_top_layer(self, changed: Image) -> int:
+        """Do what a push does, from the plain tar: compress, digest and store. Returns the bytes written."""
+        layer = self.blobs.add_compressed(self.changed_layer_tar(changed))
+        manifest = write_manifest(
+            self.blobs, changed.layers, self.diff_ids(changed), changed.env, changed.workdir
+        )
+        return sum(map(self.blobs.size, (layer, manifest, config_digest(self.blobs, changed))))
+
+    def discard(self, changed: Image) -> None:
+        """Remove what only an image from `with_changed_top_layer` needs."""
+        with self._lock():
+            if self.blob_path(changed.digest).exists():
+                top = (self.diff_ids(changed)[-1], changed.layers[-1].digest)
+                for digest in (*top, config_digest(self.blobs, changed), changed.digest):
+                    self.remove_blob(digest)
+
+    def _lock(self) -> FileLock:
+        self._names.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.folder / "lock")
+
+    @contextmanager
+    def _use_lock(self, operation: int) -> Iterator[None]:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with (self.folder / "in-use").open("a+") as file:
+            fcntl.flock(file, operation)
+            yield
+
+    def _conversions(self, digest: str) -> Path:
+        return self.folder / "conversions" / self.blob_path(digest).name
+
+    def _build(self, name: str, write_contents: Callable[[Path], Contents]) -> Image:
+        workshop = self._workshop
+        shutil.rmtree(workshop, ignore_errors=True)  # left by a build that was killed
+        workshop.mkdir()
+        try:
+            contents = write_contents(workshop)
+            with ThreadPoolExecutor() as pool:
+                packed, diff_ids = pool.map(self._pack, contents.tars), pool.map(digest_of, contents.tars)
+            digest = write_manifest(self.blobs, list(packed), list(diff_ids), contents.env, contents.workdir)
+            (workshop / "digest").write_text(digest)
+            (workshop / "digest").replace(self._names / name)
+        finally:
+            shutil.rmtree(workshop)
+        return read_image(self.blobs, name, digest)
+
+    def _pack(self, tar: Path) -> Layer:
+        digest = self.blobs.add_compressed(tar)
+        return Layer(digest, self.blobs.size(digest), unpacked_bytes(tar))
+
+    def _remove_unused(self) -> None:
+        with suppress(BlockingIOError), self._use_lock(fcntl.LOCK_EX | fcntl.LOCK_NB):
+            images = self.images()
+            used = {layer.digest for image in images for layer in image.layers}
+            used |= {
+                digest for image in images for digest in (image.digest, config_digest(self.blobs, image))
+            }
+            converted = {mark.name for digest in used for mark in self._conversions(digest).glob("*")}
+            self.blobs.keep_only(used | converted)
+            shutil.rmtree(self._workshop, ignore_errors=True)
+            for marks in set(self.folder.glob("conversions/*")) - set(map(self._conversions, used)):
+                shutil.rmtree(marks)
+            # Each `Format` has a folder of records, named after the layers that it has converted.
+            for record in [*self.folder.glob("*/*.json"), *self.folder.glob("*/*.lock")]:
+                if record.parent != self._names and f"sha256:{record.stem}" not in used:
+                    record.unlink()

@@ -1,0 +1,77 @@
+"""Turns what a user names (a folder, an archive or an image in an engine) into safe layers."""
+
+import shutil
+import tarfile
+from contextlib import closing
+from pathlib import Path
+
+from measurements.errors import InputError
+from workers.host.engines.client import connect, engine_errors, find_image
+from workers.host.errors import DriverError
+from workers.images.archive import DAMAGE, Files, decompressed, read_contents
+from workers.images.blobs import COPY_BYTES
+from workers.images.layer_tar import Contents
+from workers.images.normalize import normalize
+
+_ARCHIVE_SUFFIXES = (".tar", ".tgz", ".gz", ".zst", ".xz", ".bz2")
+
+
+def read_source(source: str, scratch: Path) -> Contents:
+    """A path that exists wins over an engine's image of the same name."""
+    if not source:
+        raise InputError("the source is empty; name an image, an archive or a folder")
+    try:
+        return normalize(_read(source, scratch), scratch)
+    except InputError as error:
+        cause = str(error)
+    except DAMAGE as error:
+        cause = f"it is damaged, cut short or not a tar archive ({error})"
+    except OSError as error:
+        cause = str(error)
+    raise InputError(f"cannot add {source!r}: {cause}")
+
+
+def _read(source: str, scratch: Path) -> Contents:
+    path = Path(source)
+    if path.is_dir():
+        return _read_folder(path, scratch)
+    if path.exists():
+        return _read_archive(path, scratch)
+    if source.startswith(("/", ".", "~")) or source.endswith(_ARCHIVE_SUFFIXES):
+        raise InputError("there is no such file or folder")
+    return _read_archive(_save_from_engine(source, scratch / "saved.tar"), scratch)
+
+
+def _read_folder(folder: Path, scratch: Path) -> Contents:
+    is_saved = (folder / "manifest.json").exists() and any(folder.glob("*/layer.tar"))
+    if is_saved or (folder / "oci-layout").exists():
+        return read_contents(Files(folder), scratch)
+    if scratch.resolve().is_relative_to(folder.resolve()):
+        raise InputError("the folder holds envtax's own data folder")
+    with tarfile.TarFile(scratch / "folder.tar", "w", copybufsize=COPY_BYTES) as tar:
+        tar.add(folder.resolve(), ".")
+    return Contents([scratch / "folder.tar"])
+
+
+def _read_archive(path: Path, scratch: Path) -> Contents:
+    if not path.is_file():
+        raise InputError("it is a pipe or a device; save it as a file first")
+    with path.open("rb") as file:
+        if (plain := decompressed(file)) is not file:
+            path = scratch / "archive.tar"
+            with path.open("wb") as copy:
+                shutil.copyfileobj(plain, copy, COPY_BYTES)
+    with tarfile.open(path, "r:") as tar:
+        return read_contents(Files(tar), scratch)
+
+
+def _save_from_engine(reference: str, path: Path) -> Path:
+    try:
+        with closing(connect()) as engine, engine_errors(), path.open("wb") as file:
+            image = find_image(engine, reference)
+            if image is None:
+                raise DriverError("the engine has no such image; pull it first")
+            file.writelines(engine.get_image(image["Id"]))  # a name without a tag would save all its tags
+    except DriverError as error:
+        raise InputError(f"there is no such file or folder, and {error}") from None
+    return path

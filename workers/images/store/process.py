@@ -1,0 +1,61 @@
+"""Starts the store in a process of its own, so that it shares no interpreter lock with the stopwatch."""
+
+import mmap
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Self
+
+from workers.images.store.link import DEFAULT_LINK, Link
+
+_IMPORT_ROOT = Path(__file__).parents[3]
+_COUNTER_BYTES = 8
+
+
+class Store:
+    """A context manager. The server ends with the block, or with this process however that ends."""
+
+    def __init__(self, library_folder: Path, link: Link = DEFAULT_LINK) -> None:
+        self.library_folder = library_folder.absolute()
+        self.link = link
+        self.address = ""
+        self._process: subprocess.Popen[bytes] | None = None
+        self._served = memoryview(bytes(_COUNTER_BYTES)).cast("Q")
+
+    def __enter__(self) -> Self:
+        with tempfile.TemporaryFile() as counter:
+            counter.truncate(_COUNTER_BYTES)
+            self._served = memoryview(mmap.mmap(counter.fileno(), 0)).cast("Q")
+            arguments = [str(self.library_folder), str(self.link), str(counter.fileno())]
+            self._process = subprocess.Popen(
+                [sys.executable, "-m", "workers.images.store.server", *arguments],
+                cwd=_IMPORT_ROOT,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                pass_fds=[counter.fileno()],
+                start_new_session=True,  # after Ctrl-C, lazy mounts need the store until they are unmounted
+            )
+        assert self._process.stdout
+        try:
+            port = self._process.stdout.readline().decode().strip()
+            if not port:
+                raise RuntimeError("the image store did not start; its error is above")
+        except BaseException:
+            self.__exit__()
+            raise
+        self.address = f"127.0.0.1:{port}"
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._process:
+            with self._process:
+                self._process.kill()
+
+    @property
+    def alive(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    def bytes_served(self) -> int:
+        """Of blobs and manifests, without HTTP headers. Includes all that any client has received."""
+        return self._served[0]

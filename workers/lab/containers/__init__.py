@@ -1,1 +1,0 @@
-"""Speaks to Docker and Podman, and keeps the private engines."""

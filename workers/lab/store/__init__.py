@@ -1,6 +1,0 @@
-"""The image store: a read-only OCI registry on loopback, behind a limited link."""
-
-from workers.lab.store.link import DEFAULT_LINK, UNLIMITED, Link
-from workers.lab.store.process import Store
-
-__all__ = ["DEFAULT_LINK", "UNLIMITED", "Link", "Store"]

@@ -1,0 +1,1 @@
+"""Backends that visitors propose: checking, approving and measuring them."""

@@ -1,0 +1,140 @@
+"""A submission's life: proposed, decided, and perhaps corrected or withdrawn."""
+
+from django.db import IntegrityError, transaction
+
+from measurements.credentials import digest_of, new_credential
+from measurements.encryption import decrypt, encrypt
+from measurements.errors import InputError
+from measurements.models import Backend, Run, Submission
+from workers.runs.backends import save_backend
+from workers.runs.requests import cancel
+from workers.submissions.proposals import Proposal, checked_options, require_free_name
+
+Status = Submission.Status
+
+# What staff approve, besides the driver and its options. All but the suite is shown to the public.
+_DESCRIPTION = ("name", "system", "cpus", "memory_mb", "hardware", "suite")
+
+
+@transaction.atomic
+def submit(proposal: Proposal, by_staff: bool = False) -> str:
+    """Returns the secret of the private link, which is not stored."""
+    secret = new_credential()
+    _describe(Submission(link_digest=digest_of(secret)), proposal, by_staff, forget_secrets=False)
+    return secret
+
+
+def find_submission(secret: str) -> Submission | None:
+    return Submission.objects.filter(link_digest=digest_of(secret)).select_related("backend", "run").first()
+
+
+@transaction.atomic
+def correct(
+    submission: Submission, proposal: Proposal, by_staff: bool = False, forget_secrets: bool = False
+) -> None:
+    """Any change but one to the key or the contact needs a new approval."""
+    _describe(_locked(submission), proposal, by_staff, forget_secrets)
+
+
+@transaction.atomic
+def approve(submission: Submission, reason: str = "") -> None:
+    """`submission` is as staff saw it: if it has changed since, nothing is approved."""
+    current = _locked(submission, unchanged=True)
+    if current.status != Status.PENDING:
+        raise InputError(f"it is not waiting for approval, but {current.get_status_display()}")
+    current.reason = reason
+    _admit(current, trusted=False)
+
+
+@transaction.atomic
+def decline(submission: Submission, reason: str) -> None:
+    current = _locked(submission, unchanged=True)
+    _retire(current)
+    current.reason = reason
+    _move(current, Status.DECLINED)
+
+
+@transaction.atomic
+def withdraw(submission: Submission) -> None:
+    current = _locked(submission)
+    _retire(current)
+    current.contact, current.options = "", {}
+    _move(current, Status.WITHDRAWN)
+
+
+@transaction.atomic
+def try_again(submission: Submission) -> None:
+    if (current := _locked(submission)).can_try_again:
+        _move(current, Status.APPROVED)
+
+
+def _locked(submission: Submission, unchanged: bool = False) -> Submission:
+    current = Submission.objects.select_for_update().filter(pk=submission.pk).first()
+    if current is None or current.status == Status.WITHDRAWN:
+        raise InputError("the submission was withdrawn")
+    if unchanged and current.revision != submission.revision:
+        raise InputError("the submission has changed meanwhile; look at it again")
+    return current
+
+
+def _describe(submission: Submission, proposal: Proposal, by_staff: bool, forget_secrets: bool) -> None:
+    require_free_name(proposal.name, submission)
+    backend = submission.backend
+    shown, secrets = checked_options(proposal, backend or submission, by_staff, forget_secrets)
+    submission.contact = proposal.contact
+    same = all(getattr(submission, field) == getattr(proposal, field) for field in _DESCRIPTION)
+    if backend and same and (backend.driver, backend.options) == (proposal.driver, shown):
+        Backend.objects.filter(pk=backend.pk).update(encrypted_secrets=encrypt(secrets))
+        if submission.status == Status.APPROVED or submission.can_try_again:
+            _move(submission, Status.APPROVED)
+        else:
+            submission.save()
+        return
+    _retire(submission)
+    for field in (*_DESCRIPTION, "driver"):
+        setattr(submission, field, getattr(proposal, field))
+    submission.options, submission.encrypted_secrets, submission.reason = shown, encrypt(secrets), ""
+    if by_staff:
+        _admit(submission, trusted=True)
+    else:
+        _move(submission, Status.PENDING)
+
+
+def _admit(submission: Submission, trusted: bool) -> None:
+    require_free_name(submission.name, submission)
+    backend = Backend(
+        name=submission.name,
+        driver=submission.driver,
+        system=submission.system,
+        hardware=submission.declared_hardware,
+        trusted=trusted,
+    )
+    try:
+        save_backend(backend, {**submission.options, **decrypt(submission.encrypted_secrets)})
+    except IntegrityError:
+        raise InputError(f"the name {submission.name!r} was taken just now") from None
+    # The key has one home, so whoever removes the backend removes the key.
+    submission.backend, submission.approved_name, submission.encrypted_secrets = backend, backend.name, ""
+    _move(submission, Status.APPROVED)
+
+
+def _retire(submission: Submission) -> None:
+    """Delete the key, and the backend with any attestation. Results stay."""
+    submission.encrypted_secrets = ""
+    if backend := submission.backend:
+        for run in Run.objects.filter(participants__backend=backend, status__in=Run.ACTIVE):
+            # A queued run of several backends goes on without this one. A running one holds its key.
+            if run.status == Run.Status.RUNNING or run.participants.count() == 1:
+                cancel(run)
+        submission.backend = None
+        backend.delete()
+
+
+def _move(submission: Submission, status: Submission.Status) -> None:
+    """Start afresh in `status`. A check in progress sees the new revision, and stops."""
+    submission.status = status
+    submission.revision += 1
+    submission.findings, submission.problem, submission.remedy = [], "", ""
+    submission.claimed_by, submission.claimed_at = "", None
+    submission.run, submission.runs_queued = None, 0
+    submission.save()
