@@ -18,7 +18,7 @@ from django.core.management import (
 )
 from django.db import OperationalError
 
-from dashboard.services.engine import follow_private_engine
+from dashboard.installation.engine import follow_private_engine
 from measurements.errors import InputError
 from workers.drivers.contract import DriverError
 
@@ -74,7 +74,7 @@ def _run(arguments: list[str]) -> None:
     follow_private_engine()
     sys.argv[0] = "envtax"
     if name not in DATABASE_LEFT_AS_IT_IS and "--help" not in arguments:
-        from dashboard.installation import ensure_ready  # needs Django set up
+        from dashboard.installation.readiness import ensure_ready  # needs Django set up
 
         ensure_ready()
     ours = load_command_class("dashboard", name) if commands.get(name) == "dashboard" else None

@@ -6,8 +6,8 @@ import django_stubs_ext
 from django.http.request import split_domain_port
 from platformdirs import user_data_path
 
-from dashboard import environment
-from dashboard.data_folder import open_data_folder, stored_secret
+from dashboard.installation import environment
+from dashboard.installation.data_folder import open_data_folder, stored_secret
 
 django_stubs_ext.monkeypatch()
 

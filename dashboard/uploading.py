@@ -10,9 +10,9 @@ import httpx
 from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
 
-from dashboard import environment
-from dashboard.options import WITHHELD, visible_options
-from dashboard.reports.text import printable
+from dashboard.installation import environment
+from dashboard.presentation.options import WITHHELD, visible_options
+from dashboard.presentation.reports.text import printable
 from measurements.errors import InputError
 from measurements.formats.files import MEGABYTE
 from measurements.formats.storage import document_of

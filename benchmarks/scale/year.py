@@ -19,7 +19,7 @@ COPIERS = 2
 
 
 def fill(samples: int) -> str:
-    from dashboard.installation import ensure_ready
+    from dashboard.installation.readiness import ensure_ready
     from measurements.claims.assessing import reassess_all
     from measurements.claims.guard import unguarded
     from measurements.models import Run, StoredSample

@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
-from dashboard.drivers import describe_driver, installed_drivers
+from dashboard.presentation.drivers import describe_driver, installed_drivers
 from measurements.encryption import decrypt
 from measurements.errors import InputError
 from measurements.models import Backend

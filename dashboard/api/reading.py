@@ -14,8 +14,8 @@ from ninja.responses import codes_4xx
 from pydantic import AfterValidator, ConfigDict
 
 from dashboard.api.schemas import BackendReply, Page, Refusal, RunReply, SeriesReply, TaxesReply, TaxReply
-from dashboard.reports.tax import TaxReport
-from dashboard.reports.text import marks
+from dashboard.presentation.reports.tax import TaxReport
+from dashboard.presentation.reports.text import marks
 from measurements.claims.ledger import Ledger, LedgerClaim, entry_of, ledger, with_parts
 from measurements.claims.models import Claim
 from measurements.formats.checks import MAX_INTEGER, check_text, one_of

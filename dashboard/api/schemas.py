@@ -7,8 +7,8 @@ from uuid import UUID
 from django.contrib.auth.models import AnonymousUser
 from pydantic import BaseModel, ConfigDict, Field
 
-from dashboard.options import visible_options
-from dashboard.reports.text import marks
+from dashboard.presentation.options import visible_options
+from dashboard.presentation.reports.text import marks
 from measurements.conditions import BackendFacts, Conditions
 from measurements.models import Backend, Participant, Run
 from measurements.samples import Case

@@ -11,12 +11,12 @@ from django.urls import path, register_converter
 from django.utils.http import urlencode
 
 from dashboard.charts.history import history_figure
-from dashboard.drivers import describe_driver, installed_drivers
-from dashboard.options import visible_options
 from dashboard.pages.backend_names import BackendNameConverter
 from dashboard.pages.history import history, points_of
 from dashboard.pages.paging import PagedForm
 from dashboard.pages.systems import ASPECTS, SYSTEMS
+from dashboard.presentation.drivers import describe_driver, installed_drivers
+from dashboard.presentation.options import visible_options
 from measurements.errors import InputError
 from measurements.models import Backend, Participant
 from measurements.samples import METRICS, Case

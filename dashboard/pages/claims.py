@@ -10,8 +10,8 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_safe
 
 from dashboard.charts.claimed import claimed_charts
-from dashboard.comparison.headline import Headline
-from dashboard.marks import MARKS
+from dashboard.presentation.headline import Headline
+from dashboard.presentation.marks import MARKS
 from measurements.claims.ledger import LedgerClaim, entry_of, ledger, with_parts
 from measurements.claims.ledger_csv import ledger_as_csv
 from measurements.claims.models import Claim, Source

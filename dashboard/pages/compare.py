@@ -9,14 +9,14 @@ from django.urls import path
 from django.views.decorators.http import require_safe
 from django_htmx.http import reselect, retarget
 
-from dashboard.comparison import links
-from dashboard.comparison.choice import CASE_FIELDS, ChoiceForm
-from dashboard.comparison.fragments import fragment
-from dashboard.comparison.headline import headline, tax_headline
-from dashboard.comparison.ladder import ladder, rungs_of
-from dashboard.comparison.sizes import sizes
-from dashboard.comparison.taxes import Taxes
-from dashboard.comparison.timings import Timings
+from dashboard.pages.choice_form import CASE_FIELDS, ChoiceForm
+from dashboard.pages.fragments import fragment
+from dashboard.presentation import links
+from dashboard.presentation.headline import headline, tax_headline
+from dashboard.presentation.ladder import ladder, rungs_of
+from dashboard.presentation.sizes import sizes
+from dashboard.presentation.taxes import Taxes
+from dashboard.presentation.timings import Timings
 from measurements.models import Backend, Participant, Run
 from measurements.tax import DEFAULT_PROFILE
 

@@ -5,7 +5,7 @@ from django.urls import path
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from dashboard.health import broker_problem, database_problem
+from dashboard.installation.health import broker_problem, database_problem
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
 
-from dashboard.marks import MARKS
+from dashboard.presentation.marks import MARKS
 from measurements.samples import Case, Sample
 from measurements.summary import summarize
 from measurements.tax import Profile, Tax, environment_tax

@@ -14,11 +14,11 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from dashboard.charts.timeline import timeline_figure
-from dashboard.options import visible_options
 from dashboard.pages import samples
 from dashboard.pages.paging import PagedForm
 from dashboard.pages.run_form import RunForm
 from dashboard.pages.run_results import case_tables, failure_causes, timeline
+from dashboard.presentation.options import visible_options
 from measurements.errors import InputError
 from measurements.image_report import image_report
 from measurements.models import Backend, Participant, Run, Worker

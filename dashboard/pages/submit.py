@@ -12,8 +12,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
-from dashboard.drivers import describe_driver, installed_drivers
 from dashboard.pages.submit_form import SubmissionForm
+from dashboard.presentation.drivers import describe_driver, installed_drivers
 from dashboard.rate_limits import SUBMISSIONS, TooOften, client_address
 from measurements.errors import InputError
 from measurements.models import Submission, Worker

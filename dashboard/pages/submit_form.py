@@ -6,7 +6,7 @@ from django import forms
 from django.http import QueryDict
 from pydantic import ValidationError
 
-from dashboard.drivers import installed_drivers
+from dashboard.presentation.drivers import installed_drivers
 from measurements.errors import wording
 from measurements.models import Submission
 from workers.probes.suites import shipped_suites

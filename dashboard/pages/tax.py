@@ -8,14 +8,14 @@ from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_safe
 
-from dashboard.comparison import links
-from dashboard.comparison.choice import CASE_FIELDS, ChoiceForm
-from dashboard.comparison.fragments import fragment
-from dashboard.comparison.headline import tax_headline
-from dashboard.comparison.savings import gpu_table, sandbox_table
-from dashboard.comparison.taxes import Taxes, bases_of, costliest
-from dashboard.comparison.workload import FLEET_DEFAULTS, PROFILE_FIELDS, WorkloadForm
-from dashboard.reports.options import flag
+from dashboard.management.options import flag
+from dashboard.pages.choice_form import CASE_FIELDS, ChoiceForm
+from dashboard.pages.fragments import fragment
+from dashboard.pages.workload_form import FLEET_DEFAULTS, PROFILE_FIELDS, WorkloadForm
+from dashboard.presentation import links
+from dashboard.presentation.headline import tax_headline
+from dashboard.presentation.savings import gpu_table, sandbox_table
+from dashboard.presentation.taxes import Taxes, bases_of, costliest
 from measurements.models import Run
 from measurements.samples import Case
 from measurements.selection import warm_and_cold

@@ -15,7 +15,7 @@ from pydantic_core import to_json
 
 from dashboard.charts.figure import Figure
 from dashboard.charts.palette import Look, look_of
-from dashboard.marks import MARKS, marks_of
+from dashboard.presentation.marks import MARKS, marks_of
 from measurements import units
 from measurements.models import Backend, Participant, Series
 from measurements.statistics.distribution import Distribution

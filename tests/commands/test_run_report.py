@@ -1,6 +1,6 @@
 import pytest
 
-from dashboard.reports.run import run_report
+from dashboard.presentation.reports.run import run_report
 from tests.support.factories import Fake, make_run
 
 pytestmark = pytest.mark.django_db

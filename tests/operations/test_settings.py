@@ -7,7 +7,7 @@ import httpx
 import pytest
 import yaml
 
-from dashboard import environment
+from dashboard.installation import environment
 from measurements.errors import InputError
 from tests.support.servers import free_port, wait_until
 

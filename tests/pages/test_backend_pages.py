@@ -7,9 +7,9 @@ from django.contrib.auth.models import AnonymousUser
 from django.urls import reverse
 from django.utils.html import escape
 
-from dashboard.drivers import installed_drivers
-from dashboard.options import WITHHELD, visible_options
 from dashboard.pages.backends import RUNS_A_PAGE
+from dashboard.presentation.drivers import installed_drivers
+from dashboard.presentation.options import WITHHELD, visible_options
 from measurements.conditions import BackendFacts, Conditions, Host
 from measurements.models import Backend
 from tests.support.factories import CONDITIONS, Fake, make_run

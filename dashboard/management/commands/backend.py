@@ -7,10 +7,10 @@ from django.conf import settings
 from django_typer.management import TyperCommand, command
 from typer import Argument, Exit, Option
 
-from dashboard.drivers import describe_driver
-from dashboard.reports.run import cannot_run
-from dashboard.reports.text import as_text, printable, table
-from dashboard.terminal.interruption import stop_on_signal, when_free
+from dashboard.management.terminal.interruption import stop_on_signal, when_free
+from dashboard.presentation.drivers import describe_driver
+from dashboard.presentation.reports.run import cannot_run
+from dashboard.presentation.reports.text import as_text, printable, table
 from measurements.errors import InputError
 from measurements.models import Backend, Run
 from workers.drivers.contract import Family

@@ -1,6 +1,6 @@
 from django_typer.management import TyperCommand
 
-from dashboard.services.children import end_with_supervisor
+from dashboard.installation.children import end_with_supervisor
 from workers.celery import app
 
 

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 from django_typer.management import TyperCommand
 
-from dashboard.reports import options
-from dashboard.reports.comparison import ComparisonReport
-from dashboard.reports.text import as_text, printable
+from dashboard.management import options
+from dashboard.presentation.reports.comparison import ComparisonReport
+from dashboard.presentation.reports.text import as_text, printable
 from measurements import units
 from measurements.errors import InputError
 from measurements.models import Participant

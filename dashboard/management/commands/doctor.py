@@ -7,10 +7,10 @@ from django.db import DatabaseError, connection
 from django_typer.management import TyperCommand
 from typer import Exit, Option
 
-from dashboard.health import broker_problem
-from dashboard.installation import ensure_ready
-from dashboard.reports.run import cannot_run
-from dashboard.reports.text import as_text, table
+from dashboard.installation.health import broker_problem
+from dashboard.installation.readiness import ensure_ready
+from dashboard.presentation.reports.run import cannot_run
+from dashboard.presentation.reports.text import as_text, table
 from measurements.models import Backend
 from workers.probes.host import describe_host
 from workers.runs.backends import check_here, record_check

@@ -10,9 +10,9 @@ from django.db import transaction
 from django_typer.management import TyperCommand
 from typer import Argument, Exit, Option
 
-from dashboard.reports.run import backends_without_result, run_report
-from dashboard.terminal.interruption import stop_on_signal, when_free
-from dashboard.terminal.progress import progress_display
+from dashboard.management.terminal.interruption import stop_on_signal, when_free
+from dashboard.management.terminal.progress import progress_display
+from dashboard.presentation.reports.run import backends_without_result, run_report
 from dashboard.uploading import Destination, UploadFailed
 from measurements.errors import InputError
 from measurements.models import Run

@@ -6,7 +6,7 @@ from django.conf import settings
 from django_typer.management import TyperCommand
 from typer import Argument
 
-from dashboard.moving import move
+from dashboard.installation.moving import move
 
 
 class Command(TyperCommand):

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 from django_typer.management import TyperCommand
 
-from dashboard.environment import public_address
+from dashboard.installation.environment import public_address
 from dashboard.pages.sign_in import sign_in_path
 from measurements.errors import InputError
 

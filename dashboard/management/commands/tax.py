@@ -4,9 +4,9 @@ from typing import Annotated
 import typer
 from django_typer.management import TyperCommand
 
-from dashboard.reports import options
-from dashboard.reports.tax import TaxReport
-from dashboard.reports.text import as_text
+from dashboard.management import options
+from dashboard.presentation.reports.tax import TaxReport
+from dashboard.presentation.reports.text import as_text
 from measurements.selection import Selection, cases_of, choose_case, choose_run, participants_of
 from measurements.tax import DEFAULT_PROFILE
 

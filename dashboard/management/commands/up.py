@@ -15,12 +15,12 @@ from django_typer.management import TyperCommand
 from filelock import FileLock, Timeout
 from typer import Option
 
+from dashboard.installation.children import Child
+from dashboard.installation.engine import private_engine
+from dashboard.management.terminal.interruption import stop_on_signal
 from dashboard.pages.sign_in import sign_in_path
-from dashboard.reports.run import cannot_run
-from dashboard.reports.text import printable
-from dashboard.services.children import Child
-from dashboard.services.engine import private_engine
-from dashboard.terminal.interruption import stop_on_signal
+from dashboard.presentation.reports.run import cannot_run
+from dashboard.presentation.reports.text import printable
 from measurements.errors import InputError
 from measurements.models import Backend, Run
 from workers.drivers.contract import DriverError

@@ -9,7 +9,7 @@ from django_typer.management import TyperCommand
 from gunicorn.app.base import BaseApplication
 from typer import Option
 
-from dashboard.services.children import end_with_supervisor
+from dashboard.installation.children import end_with_supervisor
 from dashboard.wsgi import application
 
 THREADS = 8

@@ -5,7 +5,7 @@ from celery.exceptions import SecurityWarning
 from django.conf import settings
 from django_typer.management import TyperCommand
 
-from dashboard.services.children import end_with_supervisor
+from dashboard.installation.children import end_with_supervisor
 from workers.celery import app
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from dashboard.comparison.results import Ranking, Result, ranking
-from dashboard.comparison.taxes import Taxed, Taxes, costliest
-from dashboard.comparison.timings import Timings
-from dashboard.marks import MARKS, marks_of
+from dashboard.presentation.marks import MARKS, marks_of
+from dashboard.presentation.results import Ranking, Result, ranking
+from dashboard.presentation.taxes import Taxed, Taxes, costliest
+from dashboard.presentation.timings import Timings
 from measurements import units
 from measurements.samples import Case, Family
 from measurements.tax import Tax, environment_tax

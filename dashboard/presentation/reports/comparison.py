@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from dashboard.reports.images import image_lines
-from dashboard.reports.text import marks, run_notes, table
+from dashboard.presentation.reports.images import image_lines
+from dashboard.presentation.reports.text import marks, run_notes, table
 from measurements import units
 from measurements.changes import changed_conditions, may_rank_together
 from measurements.image_report import image_report

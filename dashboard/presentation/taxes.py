@@ -7,8 +7,8 @@ from dashboard.charts.dots import Dot, dot_chart
 from dashboard.charts.figure import Figure, Subject, share_axis
 from dashboard.charts.iteration import iteration_chart, level_with_bars
 from dashboard.charts.lines import curve_chart
-from dashboard.comparison.exhibit import Cell, Exhibit, Panel, Row, Table
-from dashboard.comparison.results import Entry, Result, Results
+from dashboard.presentation.exhibit import Cell, Exhibit, Panel, Row, Table
+from dashboard.presentation.results import Entry, Result, Results
 from measurements import units
 from measurements.samples import Case
 from measurements.selection import warm_and_cold

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from django.http import QueryDict
 from django.urls import reverse
 
-from dashboard.comparison.choice import CASE_FIELDS, usual_case
-from dashboard.comparison.results import Results
+from dashboard.pages.choice_form import CASE_FIELDS, usual_case
+from dashboard.presentation.results import Results
 from measurements.samples import Case
 
 

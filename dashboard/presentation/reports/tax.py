@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from dashboard.reports.text import marks, run_notes, table
+from dashboard.presentation.reports.text import marks, run_notes, table
 from measurements import units
 from measurements.models import Participant, Run
 from measurements.samples import Case

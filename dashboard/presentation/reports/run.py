@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from dashboard.reports.images import image_lines
-from dashboard.reports.text import as_text, marks, status_of, table
+from dashboard.presentation.reports.images import image_lines
+from dashboard.presentation.reports.text import as_text, marks, status_of, table
 from measurements import units
 from measurements.image_report import image_report
 from measurements.models import Run, Series

@@ -2,9 +2,9 @@
 
 from dashboard.charts.dots import Dot, Dots, dot_chart
 from dashboard.charts.figure import bytes_axis
-from dashboard.comparison.exhibit import Cell, Exhibit, Panel, Row, Table
-from dashboard.comparison.results import Result
-from dashboard.comparison.timings import Timings
+from dashboard.presentation.exhibit import Cell, Exhibit, Panel, Row, Table
+from dashboard.presentation.results import Result
+from dashboard.presentation.timings import Timings
 from measurements import units
 from measurements.samples import Case
 from measurements.statistics.distribution import Distribution

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
-from dashboard.marks import marks_of
+from dashboard.presentation.marks import marks_of
 from measurements.models import Participant, Run
 
 

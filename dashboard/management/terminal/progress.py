@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from dashboard.reports.run import cannot_run
-from dashboard.reports.text import printable
+from dashboard.presentation.reports.run import cannot_run
+from dashboard.presentation.reports.text import printable
 from workers.probes import events
 from workers.runs.execution import Watcher
 

@@ -4,9 +4,9 @@ import re
 
 from dashboard.charts.figure import duration_axis, log_axis
 from dashboard.charts.lines import curve_chart
-from dashboard.comparison.exhibit import Cell, Exhibit, Panel, Row, Table, absence
-from dashboard.comparison.results import Entry, Result, Results
-from dashboard.comparison.timings import flags_of
+from dashboard.presentation.exhibit import Cell, Exhibit, Panel, Row, Table, absence
+from dashboard.presentation.results import Entry, Result, Results
+from dashboard.presentation.timings import flags_of
 from measurements import units
 from measurements.samples import Case
 

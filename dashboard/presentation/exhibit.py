@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.utils.html import format_html
 
 from dashboard.charts.figure import Figure
-from dashboard.comparison.results import Entry, Result
+from dashboard.presentation.results import Entry, Result
 from dashboard.templatetags.envtax import samples_link
 from measurements import units
 from measurements.models import Series

@@ -2,8 +2,8 @@
 
 import math
 
-from dashboard.comparison.exhibit import Cell, Row, Table
-from dashboard.comparison.taxes import Taxed
+from dashboard.presentation.exhibit import Cell, Row, Table
+from dashboard.presentation.taxes import Taxed
 from measurements import units
 from measurements.tax import Tax
 

@@ -9,7 +9,7 @@ from django.db.models import Exists, OuterRef
 from django.http import QueryDict
 from django.utils.text import Truncator
 
-from dashboard.comparison.results import Results
+from dashboard.presentation.results import Results
 from measurements.errors import InputError
 from measurements.models import Participant, Run, Series
 from measurements.models.backend import NAME_LENGTH

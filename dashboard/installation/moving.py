@@ -14,7 +14,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.db.utils import ConnectionHandler
 from psycopg.types.json import Jsonb
 
-from dashboard import environment
+from dashboard.installation import environment
 from measurements.claims import guard
 from measurements.errors import InputError
 from measurements.models import Backend, Run, Submission, Token

@@ -10,7 +10,7 @@ from django.utils.html import format_html
 
 from dashboard.charts.figure import Subject
 from dashboard.charts.palette import look_of
-from dashboard.marks import marks_of
+from dashboard.presentation.marks import marks_of
 from dashboard.templatetags.envtax import backend_name, marks
 from measurements.changes import may_rank_together
 from measurements.models import Participant, Run, Series

@@ -9,7 +9,7 @@ from django.utils.text import capfirst
 from dashboard.charts.dots import Dot, Dots, dot_chart
 from dashboard.charts.figure import Subject, duration_axis
 from dashboard.charts.lines import distribution_chart
-from dashboard.comparison.exhibit import (
+from dashboard.presentation.exhibit import (
     Cell,
     Exhibit,
     Panel,
@@ -19,7 +19,7 @@ from dashboard.comparison.exhibit import (
     median_cell,
     ratio_cell,
 )
-from dashboard.comparison.results import Entry, Ranking, Result, Results
+from dashboard.presentation.results import Entry, Ranking, Result, Results
 from measurements import units
 from measurements.samples import METRICS, PART_OF, Case
 from measurements.selection import warm_and_cold

@@ -1,1 +1,0 @@
-"""From a visitor's choice to the sentences, charts and tables of the compare page and the tax calculator."""

@@ -1,0 +1,1 @@
+"""One installation: its data folder, environment, health and database, and the processes of `up`."""

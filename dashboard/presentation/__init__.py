@@ -1,0 +1,1 @@
+"""Tables, sentences and marks, shared by pages, commands and the API."""

@@ -1,1 +1,0 @@
-"""The long-lived processes of an installation, and how `envtax up` keeps them."""
