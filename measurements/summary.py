@@ -11,13 +11,13 @@ from measurements.statistics.distribution import Distribution, distribution_fiel
 from measurements.statistics.failures import FailureGroup, group_failures
 from measurements.statistics.images import ImageSummary, summarize_images
 from measurements.statistics.metric import MetricSummary, summarize_metric
-from measurements.statistics.stored import Stored
+from measurements.statistics.summary_part import SummaryPart
 from measurements.statistics.trials import Trials, median_of
 
 _OF_A_WHOLE_TRIAL = frozenset(METRICS) - {"publish", *PART_OF}
 
 
-class Summary(Stored):
+class Summary(SummaryPart):
     """None means "not measured", never zero."""
 
     case: Case

@@ -15,7 +15,7 @@ from django.views.decorators.http import require_http_methods
 from measurements.errors import InputError
 from measurements.formats.checks import MAX_FACT_TEXT
 from measurements.formats.files import MAX_JSON_BYTES, MEGABYTE, ImportOptions, import_file
-from measurements.formats.storage import Stored
+from measurements.formats.storage import StoredRun
 from measurements.samples import METRICS
 
 # The file is stored within the request, which must end before a web server gives up on it.
@@ -43,7 +43,7 @@ class ImportForm(forms.Form):
         help_text="One a line, in the order of the commands.",
     )
 
-    def save(self) -> list[Stored]:
+    def save(self) -> list[StoredRun]:
         data = self.cleaned_data
         names = [name for line in data["backends"].splitlines() if (name := line.strip())]
         options = ImportOptions(data["metric"], names, data["credit"])

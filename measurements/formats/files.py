@@ -12,7 +12,7 @@ from measurements.formats.computesdk import read_computesdk
 from measurements.formats.document import RunDocument, RunHeader
 from measurements.formats.hyperfine import read_hyperfine
 from measurements.formats.samples_import import read_samples_csv
-from measurements.formats.storage import Stored, store_runs
+from measurements.formats.storage import StoredRun, store_runs
 from measurements.samples import Origin
 
 MEGABYTE = 1_000_000
@@ -37,7 +37,7 @@ class ImportOptions:
     """For runs whose file credits nobody."""
 
 
-def import_file(name: str, file: IO[bytes], options: ImportOptions) -> list[Stored]:
+def import_file(name: str, file: IO[bytes], options: ImportOptions) -> list[StoredRun]:
     """Store every run in the file, or none."""
     try:
         return store_runs(read_file(file, options), Origin.IMPORTED)

@@ -40,7 +40,7 @@ class RunConflictError(InputError):
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredRun:
     run: Run
     is_new: bool
     """False where the run was here already, and nothing was written."""
@@ -50,7 +50,7 @@ class Stored:
         return f"{'stored' if self.is_new else 'already stored'} as run {self.run.id}{pruned}"
 
 
-def store_runs(documents: Sequence[RunDocument], origin: ForeignOrigin) -> list[Stored]:
+def store_runs(documents: Sequence[RunDocument], origin: ForeignOrigin) -> list[StoredRun]:
     """Store all of the runs or none. A stored run is never changed."""
     with transaction.atomic():
         # One order for everybody, so that two files with runs in common cannot deadlock.
@@ -62,7 +62,7 @@ def store_runs(documents: Sequence[RunDocument], origin: ForeignOrigin) -> list[
     return [by_id[each.id] for each in documents]
 
 
-def store_run(document: RunDocument, origin: ForeignOrigin) -> Stored:
+def store_run(document: RunDocument, origin: ForeignOrigin) -> StoredRun:
     return store_runs([document], origin)[0]
 
 
@@ -90,7 +90,7 @@ def _fields(source: object, names: Iterable[str]) -> dict[str, object]:
     return {name: getattr(source, name) for name in names}
 
 
-def _store_run(document: RunDocument, origin: ForeignOrigin) -> Stored:
+def _store_run(document: RunDocument, origin: ForeignOrigin) -> StoredRun:
     """Its own row alone."""
     now = timezone.now()
     # Pages put runs in this order, and a date in the future must not hold the top for ever.
@@ -112,8 +112,8 @@ def _store_run(document: RunDocument, origin: ForeignOrigin) -> Stored:
                 f"run {run} is already stored, with other names or samples, and a stored run is never "
                 "changed; to store this one in its place, delete that run in the admin first"
             ) from None
-        return Stored(run, is_new=False)
-    return Stored(run, is_new=True)
+        return StoredRun(run, is_new=False)
+    return StoredRun(run, is_new=True)
 
 
 def _store_results(documents: Sequence[RunDocument]) -> None:

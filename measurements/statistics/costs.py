@@ -6,7 +6,7 @@ import numpy as np
 
 from measurements.samples import METRICS, PART_OF, Case
 from measurements.statistics.intervals import Floats, Ints, Mask, resample_counts
-from measurements.statistics.stored import Stored
+from measurements.statistics.summary_part import SummaryPart
 from measurements.statistics.trials import Trials, median_of
 
 PHASES = ("startup", "exec", "teardown")
@@ -20,7 +20,7 @@ _SHORTEST_MS = 0.001
 _BETWEEN_START_AND_END = frozenset(METRICS) - {"startup", "teardown", *PART_OF}
 
 
-class Costs(Stored):
+class Costs(SummaryPart):
     """One row a trial, or past MAX_ROWS one row for the mean of trials of like cost."""
 
     startup_ms: tuple[float, ...]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from measurements.statistics.quantiles import median, quantile, quantile_interval
-from measurements.statistics.stored import Stored
+from measurements.statistics.summary_part import SummaryPart
 
 # Bounds a summary's size and a comparison's work.
 MAX_UNIT_VALUES = 2000
@@ -12,7 +12,7 @@ MAX_UNIT_VALUES = 2000
 THINNED_VALUES = 501
 
 
-class Distribution(Stored):
+class Distribution(SummaryPart):
     trials: int
     units: int = 0
     median: float | None = None

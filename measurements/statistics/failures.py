@@ -3,7 +3,7 @@
 import re
 
 from measurements.samples import METRICS, PART_OF, Sample, Status
-from measurements.statistics.stored import Stored
+from measurements.statistics.summary_part import SummaryPart
 from measurements.statistics.trials import Trials
 
 # These two bound a summary's size. The samples keep every message whole.
@@ -13,7 +13,7 @@ MAX_CAUSE_LENGTH = 500
 _PARTICULARS = re.compile(r"[0-9a-f]{6,}|\d{4,}")
 
 
-class FailureGroup(Stored):
+class FailureGroup(SummaryPart):
     metric: str
     status: Status
     cause: str

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 
-from measurements.statistics.stored import Stored
+from measurements.statistics.summary_part import SummaryPart
 from measurements.statistics.trials import Trials, median_of
 
 # Bounds a summary's size.
 MAX_IMAGES = 2000
 
 
-class ImageSummary(Stored):
+class ImageSummary(SummaryPart):
     image: str
     trials: int
     failed: int

@@ -8,7 +8,7 @@ from tests.support.probing import folder_commands
 from tests.support.sandboxes import add_small_image
 from workers.drivers.registry import BUILT_IN_BACKENDS
 from workers.probes.bench import BackendSpec
-from workers.probes.events import BackendChecked, Finding, Swept
+from workers.probes.events import BackendChecked, ConformanceFinding, Swept
 from workers.probes.jobs import CheckConformance
 from workers.probes.stopwatch import Halt
 from workers.probes.suites import load_suite
@@ -42,7 +42,9 @@ def check(driver, options, site, image=None):
     job = CheckConformance(BackendSpec("checked", driver, options, site), load_suite("quick"), image)
     job.perform(told.append, Halt())
     answer = [event for event in told if isinstance(event, BackendChecked)][-1]
-    passed = {event.point for event in told if isinstance(event, Finding) and event.outcome == "passed"}
+    passed = {
+        event.point for event in told if isinstance(event, ConformanceFinding) and event.outcome == "passed"
+    }
     return answer, passed, told[-1]
 
 

@@ -1,4 +1,4 @@
-"""Reading a page from the test client as a visitor would."""
+"""Timing a page from the test client as a visitor would."""
 
 import html
 import json

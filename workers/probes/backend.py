@@ -169,10 +169,10 @@ class ProbedBackend:
 
     def _ping_ms(self) -> float:
         with Stopwatch(self.halt, CHECK_SECONDS) as stopwatch:
-            reading = stopwatch.time(self.driver.ping)
-        if reading.error:
-            raise reading.error
-        return (reading.ended_ns[0] - reading.started_ns) / 1e6
+            timing = stopwatch.time(self.driver.ping)
+        if timing.error:
+            raise timing.error
+        return (timing.ended_ns[0] - timing.started_ns) / 1e6
 
     def _leftovers(self) -> list[str] | None:
         names = self.untimed(self.driver.leftovers, CHECK_SECONDS)

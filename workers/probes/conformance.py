@@ -6,7 +6,7 @@ from functools import partial
 from measurements.samples import Case
 from workers.drivers.contract import OUTPUT_LIMIT, Ability, Unsupported
 from workers.probes.backend import ProbedBackend
-from workers.probes.events import Finding
+from workers.probes.events import ConformanceFinding
 from workers.probes.proof import Proof
 from workers.probes.scenarios.base import Scenario
 from workers.probes.scenarios.state import EXERCISES
@@ -26,7 +26,7 @@ _EXCHANGES: tuple[tuple[str, int, list[bytes], str], ...] = (
 _FLOOD = "x=0123456789abcdef; for i in 1 2 3 4 5 6 7 8 9 10 11 12 13; do x=$x$x; done; echo $x"
 
 
-def check_conformance(backend: ProbedBackend, suite: Suite) -> Iterator[Finding]:
+def check_conformance(backend: ProbedBackend, suite: Suite) -> Iterator[ConformanceFinding]:
     """The backend must be prepared. Stops at the first failure, since later points would only repeat it."""
     settings = suite.scenarios.cold
     assert settings
@@ -67,11 +67,11 @@ def check_conformance(backend: ProbedBackend, suite: Suite) -> Iterator[Finding]
         except Halted:
             raise
         except Unsupported as refusal:
-            yield Finding(backend.name, point, "not supported", str(refusal))
+            yield ConformanceFinding(backend.name, point, "not supported", str(refusal))
             continue
         except Exception as error:
             fault = cause_of(error)
-        yield Finding(backend.name, point, "failed" if fault else "passed", fault)
+        yield ConformanceFinding(backend.name, point, "failed" if fault else "passed", fault)
         if fault:
             return
 
@@ -83,7 +83,7 @@ def _exchange_commands(trial: Trial) -> None:
             trial.fail(
                 f"{otherwise}: `{command}` gave status {result.exit_code} and {result.output[-200:]!r}"
             )
-    if len(trial.run("exec", Proof.after(_FLOOD)).reading.value.output) > OUTPUT_LIMIT:
+    if len(trial.run("exec", Proof.after(_FLOOD)).timing.value.output) > OUTPUT_LIMIT:
         trial.fail(f"the driver kept more than {OUTPUT_LIMIT} bytes of a command's output")
 
 

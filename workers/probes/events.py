@@ -57,7 +57,7 @@ class RoundDone:
 
 
 @dataclass(frozen=True)
-class Finding:
+class ConformanceFinding:
     """One point of the conformance check."""
 
     backend: str
@@ -81,7 +81,7 @@ Event = (
     | BackendChecked
     | NotSupported
     | RoundDone
-    | Finding
+    | ConformanceFinding
     | Swept
 )
 Report = Callable[[Event], None]

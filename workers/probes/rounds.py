@@ -18,7 +18,7 @@ from workers.probes.trial import storable
 
 
 @dataclass
-class _Entry:
+class _Participant:
     """One backend in one case."""
 
     backend: ProbedBackend
@@ -44,27 +44,27 @@ class Rounds:
         if any(_needs_first_use(backend, stage) for backend in self.backends for stage in stages):
             # Any other stage would use up the images that are new to that backend.
             stages = sorted(stages, key=lambda stage: stage[0].case.cache != "cold")
-        planned = [(stage, entries) for stage in stages if (entries := self._admit(stage))]
+        planned = [(stage, participants) for stage in stages if (participants := self._admit(stage))]
         self.report(RoundsPlanned(sum(self._rounds_of(stage) for stage, _ in planned)))
         done = count(1)
-        for stage, entries in planned:
+        for stage, participants in planned:
             rounds = self._rounds_of(stage)
             for round in range(rounds):
                 self.report(Activity(f"{_title(stage)}: round {round + 1} of {rounds}"))
                 samples = {
-                    (entry.backend.name, entry.scenario.case): self._take_turn(entry, round)
-                    for entry in order.sample(entries, len(entries))
+                    (participant.backend.name, participant.scenario.case): self._take_turn(participant, round)
+                    for participant in order.sample(participants, len(participants))
                 }
                 self.require_sound_harness()
                 if round in (0, rounds - 1):
-                    self._report_what_was_learnt(entries)
+                    self._report_what_was_learnt(participants)
                 self.report(RoundDone(next(done), samples, ends_stage=round == rounds - 1))
 
     def _rounds_of(self, stage: Stage) -> int:
         return self.trials or max(int(stage[0].settings.rounds), len(self.images))
 
-    def _admit(self, stage: Stage) -> list[_Entry]:
-        entries = []
+    def _admit(self, stage: Stage) -> list[_Participant]:
+        participants = []
         for scenario in stage:
             for backend in self.backends:
                 reason = scenario.why_not(backend, self.images)
@@ -73,27 +73,27 @@ class Rounds:
                 if reason:
                     self.report(NotSupported(backend.name, scenario.case, reason))
                 else:
-                    entries.append(_Entry(backend, scenario))
-        return entries
+                    participants.append(_Participant(backend, scenario))
+        return participants
 
-    def _take_turn(self, entry: _Entry, round: int) -> list[Sample]:
-        backend, scenario = entry.backend, entry.scenario
+    def _take_turn(self, participant: _Participant, round: int) -> list[Sample]:
+        backend, scenario = participant.backend, participant.scenario
         image = self.images[round % len(self.images)]
         image_name = image.name if backend.driver.takes_images else ""
-        if entry.refused:
+        if participant.refused:
             return []
         if (reason := scenario.needs_new_image(backend)) and image.name in backend.images_used:
             # Stands only if no round gives this case a sample.
             self.report(NotSupported(backend.name, scenario.case, f"{reason}, and no image is new to it"))
             return []
         try:
-            self._set_up(entry, image)
+            self._set_up(participant, image)
             trials = scenario.turn(backend)
             backend.settle_after(trials)
         except (Halted, OutOfThreads):
             raise
         except Unsupported as refusal:
-            entry.refused = True
+            participant.refused = True
             self.report(NotSupported(backend.name, scenario.case, storable(str(refusal))))
             return []
         except Exception as error:
@@ -102,15 +102,15 @@ class Rounds:
             return [replace(failure, started_at=datetime.now(UTC), image=image_name)]
         finally:
             backend.images_used.add(image.name)
-        trials.sort(key=lambda trial: trial.operations[0].reading.started_ns)
+        trials.sort(key=lambda trial: trial.operations[0].timing.started_ns)
         return [
             sample
             for trial in trials
             for sample in trial.samples(next(self._trial_numbers), round, image_name)
         ]
 
-    def _set_up(self, entry: _Entry, image: Image) -> None:
-        backend, scenario = entry.backend, entry.scenario
+    def _set_up(self, participant: _Participant, image: Image) -> None:
+        backend, scenario = participant.backend, participant.scenario
         prepared_before = len(backend.facts.preparations)
         backend.prepare(image)
         if len(backend.facts.preparations) > prepared_before:
@@ -119,19 +119,19 @@ class Rounds:
         if scenario.needs_new_image(backend):
             backend.learn(first_use=True)
             return
-        if entry.warmed_on != backend.image:
+        if participant.warmed_on != backend.image:
             scenario.warm_up(backend)
-            entry.warmed_on = backend.image
+            participant.warmed_on = backend.image
         backend.untimed(backend.driver.settle)
         if scenario.case.cache == "cold":
             backend.untimed(backend.driver.drop_cache)
 
-    def _report_what_was_learnt(self, entries: list[_Entry]) -> None:
-        for entry in entries:
-            backend = entry.backend
+    def _report_what_was_learnt(self, participants: list[_Participant]) -> None:
+        for participant in participants:
+            backend = participant.backend
             self.report(BackendKnown(backend.name, backend.facts, backend.teardown_verified))
-            if metrics := entry.scenario.unsupported_metrics(backend):
-                self.report(NotSupported(backend.name, entry.scenario.case, metrics=metrics))
+            if metrics := participant.scenario.unsupported_metrics(backend):
+                self.report(NotSupported(backend.name, participant.scenario.case, metrics=metrics))
 
 
 def _needs_first_use(backend: ProbedBackend, stage: Stage) -> bool:

@@ -39,7 +39,7 @@ class Halt:
 
 
 @dataclass(slots=True)
-class Reading:
+class Timing:
     """One or more calls made back to back."""
 
     started_ns: int
@@ -53,13 +53,13 @@ class Reading:
 class Stopwatch:
     """Makes calls on a thread of its own, so that one that hangs can be left behind at its deadline.
 
-    The clock is read on that thread, which keeps the hand-over between threads out of every reading.
+    The clock is read on that thread, which keeps the hand-over between threads out of every timing.
     """
 
     def __init__(self, halt: Halt, deadline_seconds: float) -> None:
         self._halt = halt
         self._deadline = deadline_seconds
-        self._requests: SimpleQueue[tuple[Reading, tuple[Call, ...], int] | None] = SimpleQueue()
+        self._requests: SimpleQueue[tuple[Timing, tuple[Call, ...], int] | None] = SimpleQueue()
         self._replies: SimpleQueue[bool] = SimpleQueue()
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self.stuck = False
@@ -74,23 +74,23 @@ class Stopwatch:
         self._halt.waiting.discard(self._replies)
         self._requests.put(None)
 
-    def time(self, *calls: Call, at_ns: int = 0) -> Reading:
-        """Make the calls, at once or at `at_ns`. Their failure or lateness is in the reading, not raised."""
+    def time(self, *calls: Call, at_ns: int = 0) -> Timing:
+        """Make the calls, at once or at `at_ns`. Their failure or lateness is in the timing, not raised."""
         assert not self.stuck
         if self._halt.pulled:
             raise Halted
-        reading = Reading(at_ns or now_ns())
+        timing = Timing(at_ns or now_ns())
         patience = self._deadline + max(0, at_ns - now_ns()) / 1e9
-        self._requests.put((reading, calls, at_ns))
+        self._requests.put((timing, calls, at_ns))
         try:
             answered = self._replies.get(timeout=patience)
         except Empty:
             self.stuck = True
-            return Reading(reading.started_ns, [now_ns()], error=DeadlinePassed(self._deadline))
+            return Timing(timing.started_ns, [now_ns()], error=DeadlinePassed(self._deadline))
         if not answered:
             self.stuck = True
             raise Halted
-        return reading
+        return timing
 
     def wait_for_stuck_call(self, seconds: float) -> None:
         self._requests.put(None)
@@ -98,30 +98,30 @@ class Stopwatch:
 
     def _serve(self) -> None:
         while request := self._requests.get():
-            reading, calls, at_ns = request
+            timing, calls, at_ns = request
             if at_ns:
                 time.sleep(max(0, at_ns - now_ns()) / 1e9)
             if self._halt.pulled:
                 return
-            ended = reading.ended_ns.append
-            reading.started_ns = now_ns()
+            ended = timing.ended_ns.append
+            timing.started_ns = now_ns()
             try:
                 for call in calls:
-                    reading.value = call()
+                    timing.value = call()
                     ended(now_ns())
             except Exception as error:
                 ended(now_ns())
-                reading.error = error
+                timing.error = error
             self._replies.put(True)
 
 
 def untimed(call: Callable[[], T], halt: Halt, deadline_seconds: float) -> T:
     """A call that is no sample, yet must not hang the run or outlast a halt."""
     with Stopwatch(halt, deadline_seconds) as stopwatch:
-        reading = stopwatch.time(call)
-    if reading.error:
-        raise reading.error
-    value: T = reading.value
+        timing = stopwatch.time(call)
+    if timing.error:
+        raise timing.error
+    value: T = timing.value
     return value
 
 

@@ -25,7 +25,7 @@ class _Table(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
 
-class Rounds(_Table):
+class ScenarioSettings(_Table):
     """What every scenario is told."""
 
     # Six units are the fewest that give an interval.
@@ -33,12 +33,12 @@ class Rounds(_Table):
     deadline_seconds: Seconds = 120
 
 
-class Warm(Rounds):
+class Warm(ScenarioSettings):
     rounds: int = Field(20, ge=1, le=MOST_ROUNDS)
     deadline_seconds: Seconds = 15
 
 
-class Burst(Rounds):
+class Burst(ScenarioSettings):
     warm: Ladder = [4, 16]
     cold: Ladder = [4]
 
@@ -49,7 +49,7 @@ class Burst(Rounds):
         return self
 
 
-class Steady(Rounds):
+class Steady(ScenarioSettings):
     rates: list[Annotated[float, Field(gt=0)]] = Field([2], min_length=1)
     window_seconds: Seconds = 2
 
@@ -63,7 +63,7 @@ class Steady(Rounds):
         return self
 
 
-class Episode(Rounds):
+class Episode(ScenarioSettings):
     caches: list[Literal["warm", "cold"]] = Field(["warm", "cold"], min_length=1)
     steps: list[Command] = Field([], max_length=1000)
     verifier: Command | None = None
@@ -76,7 +76,7 @@ class Episode(Rounds):
         return self
 
 
-class Quota(Rounds):
+class Quota(ScenarioSettings):
     cpus: float = Field(0.25, ge=0.01, le=1024)
     iterations: int = Field(400_000, ge=1, le=10**9)
     idle_seconds: float = Field(0.5, ge=0, le=60)
@@ -84,14 +84,14 @@ class Quota(Rounds):
 
 class Scenarios(_Table):
     warm: Warm | None = None
-    cold: Rounds | None = None
+    cold: ScenarioSettings | None = None
     burst: Burst | None = None
     steady: Steady | None = None
-    state: Rounds | None = None
+    state: ScenarioSettings | None = None
     episode: Episode | None = None
-    update: Rounds | None = None
+    update: ScenarioSettings | None = None
     quota: Quota | None = None
-    boot: Rounds | None = None
+    boot: ScenarioSettings | None = None
 
     def listed(self) -> list[str]:
         return [name for name, settings in self if settings is not None]

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from measurements.samples import Sample, Status
 from workers.drivers.contract import AnyDriver, ExecResult, Unsupported
 from workers.probes.proof import LEAVE_MARKER, Proof
-from workers.probes.stopwatch import Call, DeadlinePassed, Halt, Reading, Stopwatch, cause_of, now_ns, untimed
+from workers.probes.stopwatch import Call, DeadlinePassed, Halt, Stopwatch, Timing, cause_of, now_ns, untimed
 
 # Enough to see what happened, and small enough to keep for every sample.
 KEPT_CHARACTERS = 2000
@@ -29,7 +29,7 @@ class Operation:
 
     metrics: tuple[str, ...]
     """One for each call. All count from the first call's start."""
-    reading: Reading
+    timing: Timing
     command: str = ""
     fault: str = ""
     bytes_fetched: int | None = None
@@ -116,28 +116,28 @@ class Trial:
     def time(
         self, metrics: tuple[str, ...], *calls: Call, proof: Proof | None = None, at_ns: int = 0
     ) -> Operation:
-        reading = self._stopwatch.time(*calls, at_ns=at_ns)
-        if isinstance(reading.error, Unsupported):
-            raise reading.error
-        operation = Operation(metrics, reading, proof.command if proof else "")
+        timing = self._stopwatch.time(*calls, at_ns=at_ns)
+        if isinstance(timing.error, Unsupported):
+            raise timing.error
+        operation = Operation(metrics, timing, proof.command if proof else "")
         self.operations.append(operation)
         if at_ns:
-            operation.late_ms = max(0, reading.started_ns - at_ns) / 1e6
+            operation.late_ms = max(0, timing.started_ns - at_ns) / 1e6
         if self._bytes_served:
             served = self._bytes_served()
             operation.bytes_fetched, self._bytes_counted = served - self._bytes_counted, served
-        if reading.error:
-            self.fail(cause_of(reading.error))
-        if proof and (fault := proof.fault(reading.value)):
+        if timing.error:
+            self.fail(cause_of(timing.error))
+        if proof and (fault := proof.fault(timing.value)):
             self.fail(fault)
         return operation
 
     def untimed(self, call: Call, purpose: str) -> Any:
         """A check on the latest operation, which fails if the check cannot be made."""
-        reading = self._stopwatch.time(call)
-        if reading.error:
-            self.fail(f"{purpose}: {cause_of(reading.error)}")
-        return reading.value
+        timing = self._stopwatch.time(call)
+        if timing.error:
+            self.fail(f"{purpose}: {cause_of(timing.error)}")
+        return timing.value
 
     def ask(self, command: str, purpose: str, name: str = "") -> ExecResult:
         result: ExecResult = self.untimed(partial(self.driver.exec, name or self.name, command), purpose)
@@ -156,16 +156,16 @@ class Trial:
 
     def samples(self, trial: int, round: int, image: str) -> Iterator[Sample]:
         for operation in self.operations:
-            reading = operation.reading
-            started_at = datetime.fromtimestamp((reading.started_ns + self._wall_offset_ns) / 1e9, UTC)
+            timing = operation.timing
+            started_at = datetime.fromtimestamp((timing.started_ns + self._wall_offset_ns) / 1e9, UTC)
             *parts, whole = operation.metrics
             sample = partial(Sample, trial, round=round, started_at=started_at, image=image)
             for metric in parts:
-                yield sample(metric, **_outcome(operation, reading.ended_ns[-1 if operation.fault else 0]))
-            output = reading.value.output if isinstance(reading.value, ExecResult) else b""
+                yield sample(metric, **_outcome(operation, timing.ended_ns[-1 if operation.fault else 0]))
+            output = timing.value.output if isinstance(timing.value, ExecResult) else b""
             yield sample(
                 whole,
-                **_outcome(operation, reading.ended_ns[-1]),
+                **_outcome(operation, timing.ended_ns[-1]),
                 bytes_fetched=operation.bytes_fetched,
                 bytes_published=operation.bytes_published,
                 late_ms=operation.late_ms,
@@ -183,10 +183,10 @@ class Trial:
 
 
 def _outcome(operation: Operation, ended_ns: int) -> dict[str, Any]:
-    elapsed_ms = (ended_ns - operation.reading.started_ns) / 1e6
+    elapsed_ms = (ended_ns - operation.timing.started_ns) / 1e6
     if not operation.fault:
         return {"duration_ms": elapsed_ms}
-    status = Status.TIMEOUT if isinstance(operation.reading.error, DeadlinePassed) else Status.FAILED
+    status = Status.TIMEOUT if isinstance(operation.timing.error, DeadlinePassed) else Status.FAILED
     return {"status": status, "error": storable(operation.fault)[:KEPT_CHARACTERS], "lost_ms": elapsed_ms}
 
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from measurements.models import Backend, Run, Submission
 from measurements.models.worker import SILENCE_MEANS_GONE
-from workers.probes.events import BackendChecked, Event, Finding
+from workers.probes.events import BackendChecked, ConformanceFinding, Event
 from workers.probes.stopwatch import Halted
 from workers.probes.trial import storable
 from workers.runs.conformance import check_backend
@@ -67,7 +67,7 @@ class _Claim(Flag):
         return self._stop.is_set() or not self._held.update(claimed_at=timezone.now())
 
     def note(self, event: Event) -> None:
-        if isinstance(event, Finding):
+        if isinstance(event, ConformanceFinding):
             finding = {"point": event.point, "outcome": event.outcome, "detail": storable(event.detail)}
             self._findings.append(finding)
             self._held.update(findings=self._findings)

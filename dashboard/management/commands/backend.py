@@ -16,7 +16,7 @@ from measurements.models import Backend, Run
 from workers.drivers.contract import Family
 from workers.drivers.registry import driver_class, driver_names
 from workers.images.library import Library
-from workers.probes.events import Activity, Event, Finding
+from workers.probes.events import Activity, ConformanceFinding, Event
 from workers.probes.stopwatch import Halted
 from workers.runs.backends import find_backend, open_driver, save_backend
 from workers.runs.conformance import check_backend
@@ -100,7 +100,7 @@ class Command(TyperCommand):
     def _show(self, event: Event) -> None:
         if isinstance(event, Activity):
             print(printable(event.text), file=sys.stderr)
-        elif isinstance(event, Finding):
+        elif isinstance(event, ConformanceFinding):
             detail = f": {event.detail}" if event.detail else ""
             self.stdout.write(printable(f"  {event.outcome:13} {event.point}{detail}"))
 

@@ -7,10 +7,10 @@ from measurements.samples import Case
 from workers.drivers.contract import Ability, Image
 from workers.probes.backend import ProbedBackend
 from workers.probes.proof import Proof
-from workers.probes.suites import Rounds, Suite
+from workers.probes.suites import ScenarioSettings, Suite
 from workers.probes.trial import Trial
 
-SettingsT = TypeVar("SettingsT", bound=Rounds)
+SettingsT = TypeVar("SettingsT", bound=ScenarioSettings)
 
 
 @dataclass(frozen=True)

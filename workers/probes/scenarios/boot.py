@@ -3,11 +3,11 @@
 from workers.drivers.contract import Ability, Image
 from workers.probes.backend import ProbedBackend
 from workers.probes.scenarios.base import Scenario
-from workers.probes.suites import Rounds
+from workers.probes.suites import ScenarioSettings
 from workers.probes.trial import Trial
 
 
-class BootScenario(Scenario[Rounds]):
+class BootScenario(Scenario[ScenarioSettings]):
     def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
         return backend.driver.why_not(Ability.FULL_BOOT)
 

@@ -73,12 +73,12 @@ class EpisodeScenario(Scenario[Episode]):
 
     def _verify(self, trial: Trial) -> Operation:
         operation = _run(trial, "verify", self.settings.verifier or VERIFIER)
-        operation.reward = float(operation.reading.value.exit_code == 0)
+        operation.reward = float(operation.timing.value.exit_code == 0)
         return operation
 
 
 def _run(trial: Trial, metric: str, work: str) -> Operation:
     operation = trial.run(metric, Proof.after(work))
-    if (status := operation.reading.value.exit_code) in NOT_RUN:
+    if (status := operation.timing.value.exit_code) in NOT_RUN:
         trial.fail(f"a program was missing or could not be run (status {status})")
     return operation

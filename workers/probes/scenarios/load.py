@@ -86,7 +86,7 @@ class SteadyScenario(Scenario[Steady]):
             with suppress(TrialFailed):
                 trial.start(intended_ns)
             # Counting from the actual start would hide the queue that a slow backend causes.
-            trial.operations[0].reading.started_ns = intended_ns
+            trial.operations[0].timing.started_ns = intended_ns
             if not trial.fault:
                 trial.check_fresh()
                 self.exec_and_tear_down(trial)

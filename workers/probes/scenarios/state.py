@@ -6,7 +6,7 @@ from workers.drivers.contract import Ability, Image, Unsupported
 from workers.probes.backend import ProbedBackend
 from workers.probes.proof import Proof, fresh_number, write_state
 from workers.probes.scenarios.base import Scenario
-from workers.probes.suites import Rounds
+from workers.probes.suites import ScenarioSettings
 from workers.probes.trial import Trial
 
 METRICS_OF = {
@@ -16,7 +16,7 @@ METRICS_OF = {
 }
 
 
-class StateScenario(Scenario[Rounds]):
+class StateScenario(Scenario[ScenarioSettings]):
     def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
         reasons = [backend.driver.why_not(ability) or "" for ability in METRICS_OF]
         return "; ".join(reasons) if all(reasons) else None
@@ -53,7 +53,7 @@ def _pause_and_resume(trial: Trial) -> None:
 
 def _snapshot(trial: Trial) -> None:
     state = _new_state(trial, trial.name)
-    snapshot = trial.time(("snapshot",), partial(trial.driver.snapshot, trial.name)).reading.value
+    snapshot = trial.time(("snapshot",), partial(trial.driver.snapshot, trial.name)).timing.value
     _new_state(trial, trial.name, unlike=state)
     copy = trial.expect(f"{trial.name}-copy")
     trial.untimed(partial(trial.driver.restore, snapshot, copy), "the snapshot could not be restored")

@@ -7,13 +7,13 @@ from workers.drivers.contract import Ability, Image
 from workers.images.library import UPDATE_FILE, Library
 from workers.probes.backend import PREPARE_SECONDS, ProbedBackend
 from workers.probes.scenarios.base import Scenario
-from workers.probes.suites import Rounds
+from workers.probes.suites import ScenarioSettings
 from workers.probes.trial import Trial
 
 _READ_TOKEN = f"read token < {UPDATE_FILE}; echo $token"
 
 
-class UpdateScenario(Scenario[Rounds]):
+class UpdateScenario(Scenario[ScenarioSettings]):
     def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
         return backend.driver.why_not(Ability.PUBLISH)
 
@@ -27,7 +27,7 @@ class UpdateScenario(Scenario[Rounds]):
 
         def script(trial: Trial) -> None:
             publish = trial.time(("publish",), partial(driver.publish, changed))
-            publish.bytes_published = publish.reading.value
+            publish.bytes_published = publish.timing.value
             trial.untimed(partial(driver.prepare, changed), "the changed image could not be prepared")
             trial.start()
             trial.check_fresh()
