@@ -1,6 +1,7 @@
 """Databases made by each release open whole in this one. Never change a folder under releases/.
 
-Each holds a real run of `process` and `eager`, an imported run with a failure, and a backend with a key.
+Each holds real runs, an imported one, and a backend with a key. `format-1` also has episodes, a pruned run,
+and a plug-in driver with its results.
 """
 
 import csv
