@@ -1,18 +1,13 @@
-"""Samples into and out of their table in bulk, without a model instance for each."""
+"""Samples into their table in bulk, without a model instance for each."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, starmap
 from operator import attrgetter
-from typing import Any
 
 from measurements.bulk import Row, write_rows
-from measurements.models.results import SAMPLE_FIELDS, Series, StoredSample
-from measurements.samples import Sample, Status
+from measurements.models.results import Series, StoredSample
+from measurements.samples import SAMPLE_FIELDS, Sample
 
-# Enough to make a round trip cheap, and only a few megabytes to hold.
-ROWS_PER_FETCH = 5000
-
-_STATUSES = {status.value: status for status in Status}
 _values_of = attrgetter(*SAMPLE_FIELDS)
 
 
@@ -24,16 +19,6 @@ def write_samples(series: Series, samples: Iterable[Sample]) -> None:
 def write_series(results: Iterable[tuple[int, Iterable[Sample]]]) -> None:
     """As `write_samples`, for many series, by their IDs, in one statement."""
     write_rows(StoredSample, ("series_id", *SAMPLE_FIELDS), chain.from_iterable(starmap(_rows, results)))
-
-
-def read_samples(series: Series) -> Iterator[Sample]:
-    """In the order that they were written."""
-    rows = StoredSample.objects.filter(series=series).order_by("id").values_list(*SAMPLE_FIELDS)
-    return starmap(_sample, rows.iterator(chunk_size=ROWS_PER_FETCH))
-
-
-def _sample(trial: int, metric: str, status: str, *rest: Any) -> Sample:
-    return Sample(trial, metric, _STATUSES[status], *rest)
 
 
 def _rows(series_id: int, samples: Iterable[Sample]) -> Iterator[Row]:

@@ -1,6 +1,6 @@
 """The words that every layer shares: a sample, and the case that it was taken in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import StrEnum
 
@@ -95,3 +95,6 @@ class Sample:
     image: str = ""
     command: str = ""
     output: str = ""
+
+
+SAMPLE_FIELDS = tuple(field.name for field in fields(Sample))

@@ -20,8 +20,7 @@ from measurements.claims.ledger import Ledger, LedgerClaim, entry_of, ledger, wi
 from measurements.claims.models import Claim
 from measurements.formats.checks import MAX_INTEGER, check_text, one_of
 from measurements.models import Backend, Run, Series
-from measurements.models.results import SAMPLE_FIELDS
-from measurements.samples import Origin, Sample
+from measurements.samples import SAMPLE_FIELDS, Origin, Sample
 from measurements.selection import Selection, cases_of, choose_case, participants_of
 from measurements.tax import DEFAULT_PROFILE, Profile
 

@@ -16,7 +16,6 @@ from measurements.claims.guard import is_guarded
 from measurements.claims.models import Claim, ClaimTest, Source
 from measurements.claims.verdicts import Judgement
 from measurements.models import Run, Series
-from measurements.sample_table import read_samples
 from measurements.summary import summarize
 
 # numpy's last digits vary with its version and the CPU. Pages show three.
@@ -86,8 +85,8 @@ def _samples(series: Series, digest: str) -> _Found:
     if (status := series.participant.run.status) != Run.Status.FINISHED:
         yield Check.EVIDENCE, f"the run is {status}, not finished"
     try:
-        found = digest_of(read_samples(series))
-        fresh = summarize(series.case, read_samples(series))
+        found = digest_of(series.read_samples())
+        fresh = summarize(series.case, series.read_samples())
     except KeyError as error:
         yield Check.DIGEST, f"a sample has the unknown metric {error}"
         return

@@ -18,7 +18,7 @@ from dashboard.installation import environment
 from measurements.claims import guard
 from measurements.errors import InputError
 from measurements.models import Backend, Run, Submission, Token
-from measurements.sample_table import ROWS_PER_FETCH
+from measurements.models.results import ROWS_PER_FETCH
 
 SOURCE = "source"
 

@@ -7,7 +7,6 @@ from django.db.models import QuerySet
 from measurements.claims.digests import digest_of
 from measurements.claims.models import Citation, Claim, Pin
 from measurements.models import Run, Series
-from measurements.sample_table import read_samples
 
 
 def cited_runs() -> QuerySet[Run]:
@@ -22,6 +21,6 @@ def cite(claim: Claim, series_ids: Collection[int]) -> None:
     known = dict(Citation.objects.filter(series__in=series_ids).values_list("series", "digest"))
     new = Series.objects.filter(pk__in=series_ids).exclude(citations__claim=claim).only("pk")
     Citation.objects.bulk_create(
-        Citation(claim=claim, series=series, digest=known.get(series.pk) or digest_of(read_samples(series)))
+        Citation(claim=claim, series=series, digest=known.get(series.pk) or digest_of(series.read_samples()))
         for series in list(new)
     )

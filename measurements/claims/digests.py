@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from measurements.models.results import SAMPLE_FIELDS
-from measurements.samples import Sample
+from measurements.samples import SAMPLE_FIELDS, Sample
 
 
 def digest_of(samples: Iterable[Sample]) -> str:

@@ -10,8 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from measurements.errors import InputError
 from measurements.models.backend import validate_name
-from measurements.models.results import SAMPLE_FIELDS
-from measurements.samples import METRICS, Sample, Status
+from measurements.samples import METRICS, SAMPLE_FIELDS, Sample, Status
 
 # What the database's integer columns hold.
 MAX_INTEGER = 2**31 - 1

@@ -13,7 +13,7 @@ from psycopg import pq
 
 from measurements.formats.cells import cells
 from measurements.models import StoredSample
-from measurements.sample_table import ROWS_PER_FETCH
+from measurements.models.results import ROWS_PER_FETCH
 
 BREAK = b",|,"
 

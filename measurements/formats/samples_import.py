@@ -15,8 +15,7 @@ from measurements.formats.document import RunDocument
 from measurements.formats.grouping import OF_SERIES, Grouping, OpenSeries
 from measurements.formats.notation import read_decimal, read_moment, read_whole
 from measurements.formats.table import Table
-from measurements.models.results import SAMPLE_FIELDS
-from measurements.samples import Sample, Status
+from measurements.samples import SAMPLE_FIELDS, Sample, Status
 
 REQUIRED = ("backend", "metric", "duration_ms")
 # Cells are read a column at a time, so that an empty column or a repeated value costs nothing.

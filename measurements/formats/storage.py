@@ -15,7 +15,7 @@ from measurements.errors import InputError
 from measurements.formats.checks import parse
 from measurements.formats.document import RunDocument, SeriesDocument
 from measurements.models import Participant, Run, Series
-from measurements.sample_table import read_samples, write_series
+from measurements.sample_table import write_series
 from measurements.samples import Origin, Sample
 from measurements.signals import runs_ended
 from measurements.summary import summarize
@@ -76,7 +76,7 @@ def document_of(run: Run) -> RunDocument:
             **_fields(participant, _PARTICIPANT_FIELDS),
             "facts": participant.facts,
             "series": [
-                {**_fields(series, _SERIES_FIELDS), "samples": list(read_samples(series))}
+                {**_fields(series, _SERIES_FIELDS), "samples": list(series.read_samples())}
                 for series in participant.series.all()
             ],
         }
@@ -155,7 +155,7 @@ def _holds(run: Run, document: RunDocument) -> bool:
     for participant in document.participants:
         for series in participant.series:
             twin = stored.get((participant.name, series.case))
-            if twin is None or not _outcomes(series.samples) <= _outcomes(read_samples(twin)):
+            if twin is None or not _outcomes(series.samples) <= _outcomes(twin.read_samples()):
                 return False
     return True
 

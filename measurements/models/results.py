@@ -1,18 +1,24 @@
 """A run's results: its participants, their series, and the samples of each series."""
 
-from dataclasses import fields
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import starmap
+from typing import Any
 
 from django.db import models
 from django.db.models.functions import Cast
+from pydantic_core import to_json
 
 from measurements.conditions import BackendFacts
 from measurements.models.backend import NAME_LENGTH, Backend
 from measurements.models.run import Run
-from measurements.samples import Case, Family, Sample
+from measurements.samples import SAMPLE_FIELDS, Case, Family, Sample, Status
 from measurements.summary import Summary, summarize
 
-SAMPLE_FIELDS = tuple(field.name for field in fields(Sample))
+# Enough to make a round trip cheap, and only a few megabytes to hold.
+ROWS_PER_FETCH = 5000
+
+_STATUSES = {status.value: status for status in Status}
 
 
 class Participant(models.Model):
@@ -87,18 +93,28 @@ class Series(models.Model):
         return Case(self.scenario, self.cache, self.concurrency, self.variant)
 
     @cached_property
+    def summary_text(self) -> str | None:
+        """`for_reading` has the database fill it in."""
+        return None if self.stored_summary is None else to_json(self.stored_summary).decode()
+
+    @cached_property
     def summary(self) -> Summary | None:
-        if hasattr(self, "summary_text"):
-            return None if self.summary_text is None else Summary.model_validate_json(self.summary_text)
-        return None if self.stored_summary is None else Summary.model_validate(self.stored_summary)
+        return None if self.summary_text is None else Summary.model_validate_json(self.summary_text)
+
+    def read_samples(self) -> Iterator[Sample]:
+        """In the order that they were written, without a model instance for each."""
+        rows = self.samples.order_by("id").values_list(*SAMPLE_FIELDS)
+        return starmap(_sample, rows.iterator(chunk_size=ROWS_PER_FETCH))
 
     def refresh_summary(self) -> None:
-        from measurements.sample_table import read_samples  # it imports these models
-
-        samples = list(read_samples(self))
+        samples = list(self.read_samples())
         self.summary = summarize(self.case, samples) if samples else None
         self.stored_summary = self.summary and self.summary.model_dump(mode="json")
         self.save(update_fields=["stored_summary"])
+
+
+def _sample(trial: int, metric: str, status: str, *rest: Any) -> Sample:
+    return Sample(trial, metric, _STATUSES[status], *rest)
 
 
 class StoredSample(models.Model):

@@ -11,7 +11,7 @@ from dashboard.gate.claims import check_claims
 from measurements.claims.digests import digest_of
 from measurements.claims.guard import REFUSAL, is_guarded, unguarded
 from measurements.models import Run, Series, StoredSample
-from measurements.sample_table import read_samples, write_samples
+from measurements.sample_table import write_samples
 from measurements.samples import Case, Sample, Status
 from tests.support.claims import UNDER_50_MS, acme, end_run, entry, make_claim
 from tests.support.factories import make_run, samples_of, store_series
@@ -54,7 +54,7 @@ def delete_by_sql(series):
 def test_the_database_refuses_any_change(cited, change):
     with pytest.raises(IntegrityError, match=REFUSAL), transaction.atomic():
         change(cited)
-    assert digest_of(read_samples(cited)) == entry().evidence[0].digest
+    assert digest_of(cited.read_samples()) == entry().evidence[0].digest
 
 
 def test_a_cited_run_cannot_be_deleted(cited):
@@ -87,7 +87,7 @@ def test_saving_a_claim_does_not_bless_changed_samples(cited):
 def test_a_digest_is_the_same_on_every_database_and_in_any_order():
     series = store_series(make_run({}), "a", Case("warm"), AWKWARD[::-1])
     assert (
-        digest_of(read_samples(series))
+        digest_of(series.read_samples())
         == digest_of(AWKWARD)
         == "sha256:22955ab2d1014f24a725aaa32902f37d69cdc968d5e1e9c8643c9c43aa904d01"
     )

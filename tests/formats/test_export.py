@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from measurements.formats import samples_export, scope
 from measurements.formats.cells import guard, unguard
 from measurements.models import Run
-from measurements.sample_table import read_samples
 from measurements.samples import Case, Sample, Status
 from tests.support.csv_files import exported, rows_of, store
 from tests.support.factories import EVERY_CASE, Fake, make_run, samples_of, store_series
@@ -61,7 +60,7 @@ def test_users_text_is_never_a_formula_and_comes_back_exactly():
     participant = stored.run.participants.get()
     series = participant.series.get()
     assert (stored.run.credit, participant.name, series.variant) == ("@me", "=cmd|' /C calc'!A0", "+1")
-    assert list(read_samples(series)) == samples
+    assert list(series.read_samples()) == samples
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)

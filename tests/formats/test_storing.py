@@ -11,7 +11,6 @@ from measurements.formats.checks import parse
 from measurements.formats.document import RunDocument
 from measurements.formats.storage import RunConflictError, document_of, store_run
 from measurements.models import Backend, Run, Series, StoredSample
-from measurements.sample_table import read_samples
 from measurements.samples import Origin
 from measurements.selection import tax_series
 from measurements.signals import runs_ended
@@ -154,7 +153,7 @@ def test_a_run_travels_as_json():
     assert stored.run.origin == "uploaded"
     assert not stored.run.participants.filter(attested=True).exists()
     assert document_of(stored.run) == document
-    assert [each.output for each in read_samples(Series.objects.first())][1] == "42\n"
+    assert [each.output for each in Series.objects.first().read_samples()][1] == "42\n"
     assert not store_run(document, Origin.UPLOADED).is_new
     document.participants[0].name = "renamed"
     with pytest.raises(RunConflictError):

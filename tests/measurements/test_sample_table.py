@@ -4,7 +4,7 @@ import pytest
 from django.db import IntegrityError
 
 from measurements.models import Participant, Run, Series
-from measurements.sample_table import read_samples, write_samples
+from measurements.sample_table import write_samples
 from measurements.samples import Sample, Status
 
 
@@ -27,7 +27,7 @@ def test_every_field_comes_back_in_the_order_written(series):
     write_samples(series, [])
     write_samples(series, iter(second))
 
-    stored = list(read_samples(series))
+    stored = list(series.read_samples())
     assert stored == first + second
     assert stored[1].status is Status.TIMEOUT
 
@@ -35,11 +35,11 @@ def test_every_field_comes_back_in_the_order_written(series):
 def test_a_nul_from_a_sandbox_does_not_lose_the_sample(series):
     write_samples(series, [Sample(0, "exec", Status.FAILED, error="a\0", output="\0b")])
 
-    assert [(each.error, each.output) for each in read_samples(series)] == [("a\ufffd", "\ufffdb")]
+    assert [(each.error, each.output) for each in series.read_samples()] == [("a\ufffd", "\ufffdb")]
 
 
 def test_one_bad_sample_stores_none(series):
     with pytest.raises(IntegrityError):
         write_samples(series, [Sample(0, "exec", duration_ms=1), Sample(1, "exec", Status.FAILED, 1)])
 
-    assert list(read_samples(series)) == []
+    assert list(series.read_samples()) == []

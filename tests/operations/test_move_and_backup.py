@@ -35,12 +35,11 @@ from measurements.claims.guard import is_guarded
 from measurements.claims.models import Citation, Claim
 from measurements.models import Backend
 from measurements.claims.digests import digest_of
-from measurements.sample_table import read_samples
 import io, json
 
 assert is_guarded()
 assert Citation.objects.exists()
-assert all(each.digest == digest_of(read_samples(each.series)) for each in Citation.objects.all())
+assert all(each.digest == digest_of(each.series.read_samples()) for each in Citation.objects.all())
 assert authenticate(username="curator", password="made-up").has_perm("claims.change_claim")
 assert Backend.objects.get(name="remote").options_with_secrets()["api_key"] == "made-up-key"
 assert Claim.objects.get(slug="fast").history.count() == 2
