@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from measurements.conditions import Preparation
 from measurements.models import Participant, Run, Series
 from measurements.samples import Case
+from measurements.scenarios import KINDS
 from measurements.statistics.images import ImageSummary
 
 
@@ -31,7 +32,8 @@ def image_report(
     """Slowest first, by the slowest backend. Empty unless the run used several images."""
     participants = run.participants.all() if names is None else run.participants.filter(name__in=list(names))
     preparations = _preparations(participants)
-    series = Series.objects.filter(participant__in=participants, scenario__in=[case.scenario, "episode"])
+    rewarded = [name for name, kind in KINDS.items() if kind.real_commands]
+    series = Series.objects.filter(participant__in=participants, scenario__in=[case.scenario, *rewarded])
     results: dict[str, dict[str, ImageSummary]] = {}
     rewards: dict[str, dict[str, tuple[float, ...]]] = {}
     for each in series.select_related("participant"):

@@ -4,7 +4,9 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import StrEnum
 
-SCENARIOS = ("warm", "cold", "burst", "steady", "state", "episode", "update", "quota", "boot")
+from measurements.scenarios import KINDS, ScenarioKind
+
+SCENARIOS = tuple(KINDS)
 CACHES = ("warm", "cold")
 METRICS = (
     "startup",
@@ -55,9 +57,13 @@ class Case:
     variant: str = ""
     """A rate under `steady`, "fixed" or "elastic" under `quota`, "restore" or "full" under `boot`."""
 
+    @property
+    def kind(self) -> ScenarioKind:
+        return KINDS[self.scenario]
+
     def __str__(self) -> str:
         details = []
-        if self.cache == "cold" and self.scenario != "cold":
+        if self.cache == "cold" and not self.kind.cache:
             details.append("cold")
         if self.concurrency > 1:
             details.append(f"{self.concurrency} at once")

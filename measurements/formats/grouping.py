@@ -211,7 +211,7 @@ def _check_same(row: Row, first: Row, columns: dict[str, str], whole: str) -> No
 
 def _drop_coarse_times(series: SeriesDocument) -> None:
     """Throughput is computed from start times, and would be wrong from ones that lost their fractions."""
-    if series.scenario in ("burst", "steady"):
+    if series.case.kind.load:
         times = [sample.started_at for sample in series.samples if sample.started_at]
         if times and not any(time.microsecond for time in times):
             series.samples = [replace(sample, started_at=None) for sample in series.samples]

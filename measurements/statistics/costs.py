@@ -55,7 +55,7 @@ class Costs(SummaryPart):
 def trial_costs(case: Case, trials: Trials) -> Costs:
     stepped = trials.timings.get("step", {})
     steps = [float(len(stepped[trial])) for trial in trials.succeeded if trial in stepped]
-    is_episode = case.scenario == "episode" and bool(steps)
+    is_episode = case.kind.real_commands and bool(steps)
     starts, ends = trials.times({"startup"}), trials.times({"teardown"})
     commands = trials.times({"step", "verify"} if is_episode else {"exec"})
 

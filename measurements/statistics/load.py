@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from measurements.samples import Case, Sample
+from measurements.scenarios import Load
 from measurements.statistics.intervals import NANOSECOND_MS
 from measurements.statistics.quantiles import quantile
 from measurements.statistics.trials import Trials, median_of
@@ -15,13 +16,13 @@ LATE_FLOOR_MS = 1.0
 
 def throughput(case: Case, trials: Trials) -> float | None:
     """Sandboxes made ready a second: the median over the bursts, or over the windows of arrivals."""
-    if case.scenario not in ("burst", "steady"):
+    if case.kind.load is None:
         return None
     rounds = defaultdict(list)
     for each in trials.samples:
         if each.metric == "startup" and each.duration_ms is not None:
             rounds[each.round].append(each)
-    rates = map(_burst_rate if case.scenario == "burst" else _steady_rate, rounds.values())
+    rates = map(_burst_rate if case.kind.load is Load.AT_ONCE else _steady_rate, rounds.values())
     known = [rate for rate in rates if rate is not None]
     return median_of(known) if known else None
 

@@ -63,5 +63,5 @@ def _why_unranked(summary: Summary | None, metric: str) -> str:
     if summary is None or metric not in summary.metrics:
         return "not measured"
     if summary.metrics[metric].units < MIN_UNITS:
-        return f"fewer than {MIN_UNITS} {'bursts' if summary.case.scenario == 'burst' else 'trials'}"
+        return f"fewer than {MIN_UNITS} {summary.case.kind.unit}s"
     return ""

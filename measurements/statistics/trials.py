@@ -37,7 +37,7 @@ class Trials:
 
         self.round_of_unit = [rounds[trial] for trial in self.numbers]
         units: Iterable[int] = range(len(self.numbers))
-        if case.scenario == "burst":
+        if case.kind.unit == "burst":
             # Trials without a round fall into one burst, since nothing shows that they are independent.
             bursts = sorted(set(self.round_of_unit), key=lambda round: (round is None, round))
             places = {round: unit for unit, round in enumerate(bursts)}

@@ -11,6 +11,7 @@ from measurements.claims.verdicts import Unit
 from measurements.errors import InputError
 from measurements.models.backend import NAME_LENGTH
 from measurements.samples import CACHES, METRICS, PART_OF, SCENARIOS
+from measurements.scenarios import KINDS
 from measurements.tax import Profile
 
 TIMES = {**{metric: metric for metric in METRICS}, "trial": "a whole trial's time"}
@@ -21,7 +22,7 @@ SIZES = {
 }
 SHARES = {"tax": "environment tax", "startup_share": "startup's share of an iteration"}
 MEASURES = TIMES | SIZES | SHARES
-_HAVE_VARIANTS = ("steady", "quota", "boot")
+_HAVE_VARIANTS = tuple(name for name, kind in KINDS.items() if kind.has_variants)
 
 
 def _choices(names: tuple[str, ...]) -> list[tuple[str, str]]:

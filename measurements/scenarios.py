@@ -1,0 +1,114 @@
+"""What each scenario is, for every layer. How one is run is in `workers/probes/scenarios/`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+
+TOTAL = "total"
+"""Compared like a metric, but never a sample's: all the timed operations of a trial together."""
+
+
+class Load(Enum):
+    """How a scenario's cases ask for more of a backend. Each value names what is counted."""
+
+    AT_ONCE = "sandboxes asked for at once"
+    RATE = "arrivals a second"
+
+
+@dataclass(frozen=True)
+class ScenarioKind:
+    name: str
+    description: str
+    phrase: str
+    """Names one result in a sentence. It may use {metric}, {cache}, {cold}, {concurrency} and {variant}."""
+    unit: str = "trial"
+    """What counts as one independent observation: a trial, or a burst, which is all trials of a round."""
+    metrics: tuple[str, ...] = ("startup",)
+    """What it is there to measure. The first decides its ranks."""
+    tax_basis: int | None = None
+    """How close its trials come to a rollout in training, from 1, the closest. None is never chosen."""
+    real_commands: bool = False
+    """It runs an agent's own steps. A tax from any other is "lifecycle only"."""
+    cache: str | None = None
+    """Set where the scenario is nothing but a state of the cache."""
+    load: Load | None = None
+    variants: Mapping[str, str] = field(default_factory=dict)
+    """Two that are held against each other, the cheaper first, each as `phrase` says it."""
+
+    @property
+    def has_variants(self) -> bool:
+        return bool(self.variants) or self.load is Load.RATE
+
+
+# In the order that they are run and shown. `warm` is first, so that a new installation has a chart soon.
+KINDS = {
+    kind.name: kind
+    for kind in (
+        ScenarioKind(
+            "warm",
+            "One sandbox at a time, with its image already on the node.",
+            "warm {metric}",
+            tax_basis=2,
+            cache="warm",
+        ),
+        ScenarioKind(
+            "cold",
+            "One sandbox at a time, with its image not yet on the node.",
+            "cold {metric}",
+            tax_basis=2,
+            cache="cold",
+        ),
+        ScenarioKind(
+            "burst",
+            "Sandboxes asked for at once, and all kept until the last is ready.",
+            "{cold}{metric} with {concurrency} at once",
+            unit="burst",
+            tax_basis=3,
+            load=Load.AT_ONCE,
+        ),
+        ScenarioKind(
+            "steady",
+            "Arrivals at a fixed rate, timed from their intended start.",
+            "{cold}{metric} at {variant}",
+            tax_basis=4,
+            load=Load.RATE,
+        ),
+        ScenarioKind(
+            "state",
+            "Pause, resume, snapshot and fork, each proved by state that survives. They are not alike: a "
+            "container is frozen in place and its snapshot holds files, where a microVM saves its memory too.",
+            "{metric}",
+            metrics=("resume", "pause", "snapshot", "fork"),
+        ),
+        ScenarioKind(
+            "episode",
+            "A scripted agent’s tool calls on a real repository, then its verifier.",
+            "a {cache} episode’s {metric}",
+            metrics=(TOTAL, "startup", "step", "verify"),
+            tax_basis=1,
+            real_commands=True,
+        ),
+        ScenarioKind(
+            "update",
+            "One layer changes: publishing it, and the next start. The eager driver rebuilds the whole image "
+            "as one artifact.",
+            "{metric} when a layer changes",
+            metrics=("publish",),
+        ),
+        ScenarioKind(
+            "quota",
+            "A bursty CPU task under a fixed quota and an elastic one.",
+            "{metric} under {variant}",
+            metrics=("exec",),
+            variants={"elastic": "the elastic quota", "fixed": "the fixed quota"},
+        ),
+        ScenarioKind(
+            "boot",
+            "A restore from a snapshot against a full boot.",
+            "{metric} by {variant}",
+            variants={"restore": "restoring a snapshot", "full": "a full boot"},
+        ),
+    )
+}
+# The scenario that is nothing but this state of the cache.
+PLAIN_SCENARIOS = {kind.cache: kind.name for kind in KINDS.values() if kind.cache}
