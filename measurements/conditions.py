@@ -1,6 +1,33 @@
 """What a result depends on besides the backend. A blank or None means "not known"."""
 
+import hashlib
+import json
+from enum import StrEnum
+
 from pydantic import BaseModel, ConfigDict
+
+LONGEST_SETTING = 40
+
+
+class Treatment(StrEnum):
+    """Something that sets a backend's figures apart from those of others. It is marked beside them."""
+
+    RESIDENT_SHELL = "resident shell"
+    """Commands go to a shell that stays in the sandbox, with no call to an engine or server for each."""
+    WRITES_IN_MEMORY = "writes in memory"
+    """The sandbox's files are written to memory, not to a disk."""
+    SPARE_PROCESS = "spare process"
+    """A part of the sandbox is started ahead of the request, outside the timer."""
+    TEARDOWN_ACKNOWLEDGED = "teardown acknowledged"
+    """`destroy` returns when a server has accepted the request, which may be before the sandbox is gone."""
+
+
+def setting_text(value: object) -> str:
+    """A scenario's setting as conditions keep it. A long one, such as an episode's steps, is a digest."""
+    text = json.dumps(value, ensure_ascii=False, sort_keys=True)
+    return (
+        text if len(text) <= LONGEST_SETTING else f"digest {hashlib.sha256(text.encode()).hexdigest()[:12]}"
+    )
 
 
 class _Facts(BaseModel):
@@ -33,6 +60,11 @@ class Conditions(_Facts):
     seed: int | None = None
     overhead_us: float | None = None
     """The harness's own cost inside one timed operation, on an empty driver."""
+    scenario_settings: dict[str, dict[str, str]] | None = None
+    """By scenario, the settings that shape its results and are not at their defaults, as `setting_text`.
+
+    Leaving defaults out lets a run agree with one from before a setting existed.
+    """
 
     def differences(self, other: "Conditions") -> dict[str, tuple[str, str]]:
         """What forbids ranking two runs together, as ours and theirs by the name of the condition."""
@@ -85,3 +117,5 @@ class BackendFacts(_Facts):
     hardware: str = ""
     """As its owner declared it."""
     preparations: tuple[Preparation, ...] = ()
+    treatments: tuple[Treatment, ...] | None = None
+    """None where the run is from format 1, which did not record them."""

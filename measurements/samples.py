@@ -40,6 +40,14 @@ class Origin(StrEnum):
     IMPORTED = "imported"
 
 
+class Section(StrEnum):
+    """The parts of the board. Results of one are never ranked with those of the other."""
+
+    MEASURED = "measured"
+    ELSEWHERE = "elsewhere"
+    """Imported and uploaded."""
+
+
 class Family(StrEnum):
     """Whether a backend is our small copy of a published mechanism, or somebody's real system."""
 
@@ -101,6 +109,12 @@ class Sample:
     image: str = ""
     command: str = ""
     output: str = ""
+    exit_code: int | None = None
+    """Of a command that answered. One that a signal ended has 128 plus the signal's number."""
+    host_busy: float | None = None
+    """On `startup`: the share of the host's CPU time in use during an idle pause before the trial's turn."""
+    warm_up_error: str = ""
+    """On `startup`: why the warm-up that this trial relied on failed."""
 
 
 SAMPLE_FIELDS = tuple(field.name for field in fields(Sample))

@@ -76,7 +76,8 @@ KINDS = {
         ScenarioKind(
             "state",
             "Pause, resume, snapshot and fork, each proved by state that survives. They are not alike: a "
-            "container is frozen in place and its snapshot holds files, where a microVM saves its memory too.",
+            "container is frozen in place and its snapshot holds files, where a microVM saves its memory "
+            "too.",
             "{metric}",
             metrics=("resume", "pause", "snapshot", "fork"),
         ),

@@ -14,6 +14,9 @@ from measurements.statistics.metric import MetricSummary, summarize_metric
 from measurements.statistics.summary_part import SummaryPart
 from measurements.statistics.trials import Trials, median_of
 
+SUMMARY_VERSION = 1
+"""Raise it when a summary gains a part, so that stored ones are made again from their samples."""
+
 _OF_A_WHOLE_TRIAL = frozenset(METRICS) - {"publish", *PART_OF}
 
 

@@ -107,7 +107,7 @@ class BackendAdmin(admin.ModelAdmin[Backend]):
             (None, {"fields": ["name", "driver", *(["options"] if may_edit else [])]}),
             ("Each driver’s options", {"fields": ["options_by_driver"], "classes": ["collapse"]}),
             ("Secrets", {"fields": ["has_secret", *(secrets if may_edit else [])]}),
-            ("What it is", {"fields": ["system", "attested", "hardware", "trusted"]}),
+            ("What it is", {"fields": ["system", "attested", "hardware", "sandbox_price", "trusted"]}),
             ("Last check", {"fields": ["checked_at", "problem", "remedy"]}),
         ]
 

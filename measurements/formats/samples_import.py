@@ -90,7 +90,8 @@ def _samples(block: list[PlacedRow], mark: str, has_trials: bool) -> list[Sample
         "image": lambda text: unguard(text.strip()),
     }
     fields = {name: _column(name, texts[name], read) for name, read in readers.items()}
-    fields["command"] = fields["output"] = [""] * len(block)
+    fields["command"] = fields["output"] = fields["warm_up_error"] = [""] * len(block)
+    fields["exit_code"] = fields["host_busy"] = [None] * len(block)
     if not has_trials:
         fields["trial"] = list(map(OpenSeries.next_trial, series, fields["metric"]))
     elif None in fields["trial"]:

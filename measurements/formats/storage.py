@@ -10,7 +10,7 @@ from typing import Literal
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from measurements.bulk import Row, reserve_ids, write_rows
+from measurements.bulk import reserve_ids, write_rows
 from measurements.errors import InputError
 from measurements.formats.checks import parse
 from measurements.formats.document import RunDocument, SeriesDocument
@@ -56,7 +56,7 @@ def store_runs(documents: Sequence[RunDocument], origin: ForeignOrigin) -> list[
         # One order for everybody, so that two files with runs in common cannot deadlock.
         by_id = {each.id: _store_run(each, origin) for each in sorted(documents, key=lambda each: each.id)}
         if new := [each for each in documents if by_id[each.id].is_new]:
-            _store_results(new)
+            _store_results([(by_id[each.id].run, each) for each in new])
     if new:
         runs_ended.send(Run, runs=[by_id[each.id].run for each in new])
     return [by_id[each.id] for each in documents]
@@ -116,34 +116,41 @@ def _store_run(document: RunDocument, origin: ForeignOrigin) -> StoredRun:
     return StoredRun(run, is_new=True)
 
 
-def _store_results(documents: Sequence[RunDocument]) -> None:
-    stated = [(document.id, each) for document in documents for each in document.participants]
+def _store_results(documents: Sequence[tuple[Run, RunDocument]]) -> None:
+    stated = [(run, each) for run, document in documents for each in document.participants]
     # No link to a backend of the same name here: it need not be the same thing, and may be attested.
     participants = Participant.objects.bulk_create(
         (
             Participant(
-                run_id=run_id,
+                run=run,
                 recorded_facts=each.facts.model_dump(mode="json"),
                 **_fields(each, _PARTICIPANT_FIELDS),
             )
-            for run_id, each in stated
+            for run, each in stated
         ),
         batch_size=500,
     )
-    owners = [row.pk for row, (_, each) in zip(participants, stated, strict=True) for _ in each.series]
+    owners = [row for row, (_, each) in zip(participants, stated, strict=True) for _ in each.series]
     series = [series for _, each in stated for series in each.series]
     ids = reserve_ids(Series, len(series))
     # The server takes longer over the samples than we do, so a thread summarises them meanwhile.
     with ThreadPoolExecutor(1) as pool:
         rows = pool.submit(lambda: list(map(_series_row, ids, owners, series)))
         write_series(zip(ids, (each.samples for each in series), strict=True))
-    write_rows(Series, ("id", "participant_id", *_SERIES_FIELDS, "stored_summary"), rows.result())
+    if made := rows.result():
+        write_rows(Series, list(made[0]), [list(row.values()) for row in made])
 
 
-def _series_row(series_id: int, participant_id: int, series: SeriesDocument) -> Row:
-    fields = _fields(series, _SERIES_FIELDS) | {"unsupported_metrics": json.dumps(series.unsupported_metrics)}
-    summary = summarize(series.case, series.samples).model_dump_json() if series.samples else None
-    return series_id, participant_id, *fields.values(), summary
+def _series_row(series_id: int, participant: Participant, series: SeriesDocument) -> dict[str, object]:
+    summary = summarize(series.case, series.samples) if series.samples else None
+    return {
+        "id": series_id,
+        "participant_id": participant.pk,
+        **_fields(series, _SERIES_FIELDS),
+        "unsupported_metrics": json.dumps(series.unsupported_metrics),
+        "stored_summary": summary and summary.model_dump_json(),
+        **Series.derived_fields(participant, series.case, summary),
+    }
 
 
 def _holds(run: Run, document: RunDocument) -> bool:

@@ -1,11 +1,13 @@
 from typing import Any
 
-from django.core.validators import RegexValidator
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 
 from measurements.encryption import decrypt, encrypt
 
 NAME_LENGTH = 100
+# Far past any real price, and small enough that every product can be printed.
+MOST_PRICE = 1_000_000
 
 # "@" would be read as NAME@RUN, and a leading "-" as a flag.
 validate_name = RegexValidator(
@@ -31,6 +33,13 @@ class Backend(models.Model):
     )
     hardware = models.CharField(
         max_length=200, blank=True, help_text="For a remote backend, as its owner declares it."
+    )
+    sandbox_price = models.FloatField(
+        "price per sandbox-hour",
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(0), MaxValueValidator(MOST_PRICE)],
+        help_text="Optional, in the currency of your GPU price. Savings take it into account.",
     )
     created_at = models.DateTimeField(auto_now_add=True)
 

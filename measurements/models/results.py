@@ -1,6 +1,8 @@
 """A run's results: its participants, their series, and the samples of each series."""
 
+import json
 from collections.abc import Iterator
+from dataclasses import astuple
 from functools import cached_property
 from itertools import starmap
 from typing import Any
@@ -13,7 +15,7 @@ from measurements.conditions import BackendFacts
 from measurements.models.backend import NAME_LENGTH, Backend
 from measurements.models.run import Run
 from measurements.samples import SAMPLE_FIELDS, Case, Family, Sample, Status
-from measurements.summary import Summary, summarize
+from measurements.summary import SUMMARY_VERSION, Summary, summarize
 
 # Enough to make a round trip cheap, and only a few megabytes to hold.
 ROWS_PER_FETCH = 5000
@@ -44,7 +46,10 @@ class Participant(models.Model):
 
     class Meta:
         ordering = ["id"]
-        indexes = [models.Index(fields=["name", "id"], name="participants_by_name")]
+        indexes = [
+            models.Index(fields=["name", "id"], name="participants_by_name"),
+            models.Index(fields=["name", "id"], name="unable_participants", condition=~models.Q(problem="")),
+        ]
         constraints = [models.UniqueConstraint(fields=["run", "name"], name="one_name_per_run")]
 
     def __str__(self) -> str:
@@ -58,6 +63,11 @@ class Participant(models.Model):
 class Series(models.Model):
     """One participant in one case: its samples with their summary, or the reason that there are none."""
 
+    class Outcome(models.IntegerChoices):
+        NO_TRIALS = 0
+        FAILED = 1, "every trial failed"
+        SUCCEEDED = 2, "a trial succeeded"
+
     participant = models.ForeignKey(Participant, models.CASCADE, related_name="series")
     scenario = models.CharField(max_length=20)
     cache = models.CharField(max_length=4, default="warm")
@@ -68,10 +78,18 @@ class Series(models.Model):
         default=dict, blank=True, help_text="Reasons by metric, where it can do only part of the case."
     )
     stored_summary = models.JSONField(null=True, blank=True)
+    summary_version = models.PositiveSmallIntegerField(db_default=0, db_index=True, editable=False)
+
+    # Copies from `derived_fields`, so that one index finds the board however many runs there are.
+    section = models.CharField(max_length=10, db_default="", editable=False)
+    slot = models.TextField(db_default="", editable=False, help_text="The backend's name and the case.")
+    outcome = models.PositiveSmallIntegerField(choices=Outcome, db_default=0, editable=False)
+    measured_at = models.DateTimeField(null=True, editable=False)
 
     class Meta:
         ordering = ["id"]
         verbose_name_plural = "series"
+        indexes = [models.Index(fields=["section", "slot", "outcome", "measured_at", "id"], name="the_board")]
         constraints = [
             models.UniqueConstraint(
                 fields=["participant", "scenario", "cache", "concurrency", "variant"],
@@ -81,6 +99,25 @@ class Series(models.Model):
 
     def __str__(self) -> str:
         return f"{self.participant}: {self.case}"
+
+    def save(self, **options: Any) -> None:
+        if self._state.adding:
+            self._derive()
+        super().save(**options)
+
+    @classmethod
+    def derived_fields(cls, participant: Participant, case: Case, summary: Summary | None) -> dict[str, Any]:
+        """For whoever stores a series or its summary."""
+        outcome = cls.Outcome.NO_TRIALS
+        if summary and summary.trials:
+            outcome = cls.Outcome.SUCCEEDED if summary.failed < summary.trials else cls.Outcome.FAILED
+        return {
+            "summary_version": SUMMARY_VERSION,
+            "section": participant.run.section.value,
+            "slot": json.dumps([participant.name, *astuple(case)]),
+            "outcome": outcome.value,
+            "measured_at": participant.run.measured_at,
+        }
 
     @classmethod
     def for_reading(cls) -> models.QuerySet["Series"]:
@@ -108,9 +145,18 @@ class Series(models.Model):
 
     def refresh_summary(self) -> None:
         samples = list(self.read_samples())
-        self.summary = summarize(self.case, samples) if samples else None
-        self.stored_summary = self.summary and self.summary.model_dump(mode="json")
-        self.save(update_fields=["stored_summary"])
+        self.store_summary(summarize(self.case, samples) if samples else None)
+
+    def store_summary(self, summary: Summary | None) -> None:
+        self.summary = summary
+        self.stored_summary = summary and summary.model_dump(mode="json")
+        self.save(update_fields=["stored_summary", *self._derive()])
+
+    def _derive(self) -> list[str]:
+        derived = self.derived_fields(self.participant, self.case, self.summary)
+        for name, value in derived.items():
+            setattr(self, name, value)
+        return list(derived)
 
 
 def _sample(trial: int, metric: str, status: str, *rest: Any) -> Sample:
@@ -141,6 +187,9 @@ class StoredSample(models.Model):
     image = models.TextField(blank=True)
     command = models.TextField(blank=True)
     output = models.TextField(blank=True)
+    exit_code = models.IntegerField(null=True)
+    host_busy = models.FloatField(null=True)
+    warm_up_error = models.TextField(blank=True, db_default="")
 
     class Meta:
         indexes = [models.Index(fields=["series", "trial"], name="samples_by_trial")]

@@ -1,12 +1,13 @@
 import re
 import uuid
+from datetime import datetime
 
 from django.db import models
 from django.utils import timezone
 
 from measurements.conditions import Conditions
 from measurements.errors import InputError
-from measurements.samples import Origin
+from measurements.samples import Origin, Section
 
 
 class RunQuerySet(models.QuerySet["Run"]):
@@ -84,6 +85,15 @@ class Run(models.Model):
     @property
     def is_active(self) -> bool:
         return self.status in self.ACTIVE
+
+    @property
+    def section(self) -> Section:
+        return Section.MEASURED if self.origin == Origin.MEASURED else Section.ELSEWHERE
+
+    @property
+    def measured_at(self) -> datetime:
+        """A run may wait in a queue. One from elsewhere is created with the date that its file gives."""
+        return (self.origin == Origin.MEASURED and self.started_at) or self.created_at
 
     @property
     def conditions(self) -> Conditions:

@@ -45,6 +45,7 @@ CONDITIONS = Conditions(
     memory_mb_asked=512,
     seed=1,
     overhead_us=2.0,
+    scenario_settings={},
 )
 ARRIVALS = 10
 STEPS = 5
@@ -115,7 +116,7 @@ def make_run(
     from measurements.models import Run, Series
 
     conditions = run_fields.pop("conditions", CONDITIONS)
-    now = datetime.now(UTC)
+    now = run_fields.get("created_at") or datetime.now(UTC)
     defaults = {"status": "finished", "started_at": now, "finished_at": now, "host": conditions.host.name}
     run = Run.objects.create(recorded_conditions=conditions.model_dump(mode="json"), **defaults | run_fields)
     if not isinstance(backends, dict):

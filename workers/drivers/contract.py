@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from measurements.conditions import Treatment
 from measurements.samples import Family
 from workers.host.errors import DriverError, Unavailable, Unsupported
 from workers.host.exec_result import OUTPUT_LIMIT, ExecResult
@@ -31,6 +32,7 @@ __all__ = [
     "Mechanism",
     "Options",
     "Site",
+    "Treatment",
     "Unavailable",
     "Unsupported",
 ]
@@ -90,6 +92,7 @@ class Description:
     cpus: float | None = None
     """The limit that a sandbox really has. With None, the probe records what a sandbox sees."""
     memory_mb: int | None = None
+    treatments: tuple[Treatment, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,6 +179,10 @@ class Driver(ABC, Generic[OptionsT]):
 
     def memory_bytes(self, name: str) -> int | None:
         """Untimed. The host's memory that an idle sandbox holds, with shared pages divided among users."""
+        return None
+
+    def memory_kills(self, name: str) -> int | None:
+        """Untimed. How many of the sandbox's processes have been killed for memory. None is "not known"."""
         return None
 
     def ping(self) -> None:

@@ -160,6 +160,7 @@ class ProbedBackend:
         self.learn(
             version=said.version,
             emulated_cpu=said.emulated_cpu,
+            treatments=said.treatments,
             cpus_seen=self.facts.cpus_seen or said.cpus,
             memory_mb_seen=self.facts.memory_mb_seen or said.memory_mb,
         )

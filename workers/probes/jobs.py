@@ -42,6 +42,7 @@ class Measure:
             suite_digest=self.suite.digest,
             cpus_asked=size.cpus,
             memory_mb_asked=size.memory_mb,
+            scenario_settings=self.scenarios.as_conditions(),
             seed=self.seed,
             overhead_us=host.harness_overhead_us(),
         )

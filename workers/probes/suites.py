@@ -3,10 +3,11 @@
 import hashlib
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from measurements.conditions import setting_text
 from measurements.errors import InputError
 
 SHIPPED = Path(__file__).with_name("suite_files")
@@ -31,6 +32,13 @@ class ScenarioSettings(_Table):
     # Six units are the fewest that give an interval.
     rounds: int = Field(6, ge=1, le=MOST_ROUNDS)
     deadline_seconds: Seconds = 120
+
+    NOT_CONDITIONS: ClassVar[frozenset[str]] = frozenset({"rounds", "warm", "cold", "rates", "caches"})
+    """They say how often, and which cases. Results that differ only in these are ranked together."""
+
+    def as_conditions(self) -> dict[str, str]:
+        changed = self.model_dump(mode="json", exclude_defaults=True, exclude=set(self.NOT_CONDITIONS))
+        return {name: setting_text(value) for name, value in changed.items()}
 
 
 class Warm(ScenarioSettings):
@@ -95,6 +103,11 @@ class Scenarios(_Table):
 
     def listed(self) -> list[str]:
         return [name for name, settings in self if settings is not None]
+
+    def as_conditions(self) -> dict[str, dict[str, str]]:
+        return {
+            name: changed for name, settings in self if settings and (changed := settings.as_conditions())
+        }
 
     def only(self, names: list[str]) -> "Scenarios":
         """The named scenarios. One that the suite does not list gets its defaults."""

@@ -31,6 +31,7 @@ class Recorder:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.any_backend_ready = False
+        run.refresh_from_db()  # its series take their date from when it was claimed
         self._participants = {participant.name: participant for participant in run.participants.all()}
         self._summarized_at = 0.0
 
