@@ -24,6 +24,8 @@ METRICS = (
 )
 # These are timed inside another metric, so adding them to a trial's time would count it twice.
 PART_OF = {"create": "startup", "resume_call": "resume"}
+# A suite's own command runs, and is stored, between these two, followed by the probe's proof.
+BEFORE_WORK, AFTER_WORK = "(\n", "\n); status=$?;"
 
 
 class Status(StrEnum):
@@ -118,3 +120,8 @@ class Sample:
 
 
 SAMPLE_FIELDS = tuple(field.name for field in fields(Sample))
+
+
+def work_of(command: str) -> str:
+    """A sample's command as the suite gave it. A long one was stored without its end."""
+    return command.removeprefix(BEFORE_WORK).rsplit(AFTER_WORK, 1)[0]

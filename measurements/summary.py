@@ -5,17 +5,22 @@ from collections.abc import Iterable
 from math import fsum
 
 from measurements.samples import METRICS, PART_OF, Case, Sample
+from measurements.scenarios import TOTAL
 from measurements.statistics import load
 from measurements.statistics.costs import Costs, trial_costs
 from measurements.statistics.distribution import Distribution, distribution_fields
-from measurements.statistics.failures import FailureGroup, group_failures
+from measurements.statistics.failures import MAX_CAUSE_LENGTH, FailureGroup, group_failures
 from measurements.statistics.images import ImageSummary, summarize_images
-from measurements.statistics.metric import MetricSummary, summarize_metric
+from measurements.statistics.metric import MetricSummary, summarize_metric, summarize_times
+from measurements.statistics.steps import StepSummary, summarize_steps, summarize_verifier
 from measurements.statistics.summary_part import SummaryPart
-from measurements.statistics.trials import Trials, median_of
+from measurements.statistics.trials import ByTrial, Trials, median_of
 
 SUMMARY_VERSION = 1
 """Raise it when a summary gains a part, so that stored ones are made again from their samples."""
+
+# An idle host uses a few percent of its CPU time. With a fifth in use, sandboxes compete for it.
+BUSY_HOST_SHARE = 0.2
 
 _OF_A_WHOLE_TRIAL = frozenset(METRICS) - {"publish", *PART_OF}
 
@@ -30,12 +35,14 @@ class Summary(SummaryPart):
     samples: int = 0
     """All of them, failed ones too."""
     metrics: dict[str, MetricSummary] = {}
-    """Those with any sample. PostgreSQL does not keep the order of keys, so go through METRICS."""
+    """Those with any sample, and TOTAL where the scenario lists it. PostgreSQL does not keep their order."""
     failures: tuple[FailureGroup, ...] = ()
     trial_ms: Distribution | None = None
     """All the timed operations of a successful trial together, from its startup to its teardown."""
     costs: Costs | None = None
     images: tuple[ImageSummary, ...] = ()
+    steps: tuple[StepSummary, ...] = ()
+    verifier: StepSummary | None = None
 
     bytes_to_first_output: Distribution | None = None
     """Fetched from the store by a trial. Under `burst`, a burst's bytes over its trials."""
@@ -49,6 +56,16 @@ class Summary(SummaryPart):
     late_max_ms: float | None = None
     client_limited: bool = False
     """Trials began so late that the result says as much about our client as about the backend."""
+    host_busy_share: float | None = None
+    """Of the host's CPU time, in the idle pauses before this series' turns."""
+    unwarmed_trials: int = 0
+    """Those that followed a failed warm-up. They count in `trials` and `failed`, but in no timing."""
+    warm_up_error: str = ""
+    """Why the first such warm-up failed."""
+
+    @property
+    def busy_host(self) -> bool:
+        return (self.host_busy_share or 0) > BUSY_HOST_SHARE
 
     @property
     def failure_rate(self) -> float:
@@ -57,10 +74,20 @@ class Summary(SummaryPart):
 
 def summarize(case: Case, samples: Iterable[Sample]) -> Summary:
     """The same samples give the same summary, in whatever order they come."""
-    trials = Trials(case, samples)
-    if not trials.numbers:
+    every = trials = charged = Trials(case, samples)
+    if not every.numbers:
         return Summary(case=case)
+    unwarmed = {each.trial: each.warm_up_error for each in every.samples if each.warm_up_error}
+    if unwarmed:
+        trials = Trials(case, (s for s in every.samples if s.trial not in unwarmed or not _is_ok(s)))
+        # A failed trial costs all of its time, warm or not.
+        charged = Trials(
+            case, (s for s in every.samples if s.trial not in unwarmed or s.trial in every.failed)
+        )
     metrics = {metric: summarize_metric(trials, metric) for metric in trials.timings}
+    totals = _totals(trials)
+    if TOTAL in case.kind.metrics and trials.numbers:
+        metrics[TOTAL] = summarize_times(trials, totals, trials.failed)
     startup_ms = metrics["startup"].median_ms if "startup" in metrics else None
     late_median_ms, late_p95_ms, late_max_ms = load.lateness(trials)
     fetched = [(s, s.bytes_fetched) for s in trials.samples if s.bytes_fetched is not None]
@@ -68,14 +95,16 @@ def summarize(case: Case, samples: Iterable[Sample]) -> Summary:
     memory = [float(s.memory_bytes) for s in trials.samples if s.memory_bytes is not None and _is_ok(s)]
     return Summary(
         case=case,
-        trials=len(trials.numbers),
-        failed=len(trials.failed),
-        samples=len(trials.samples),
+        trials=len(every.numbers),
+        failed=len(every.failed),
+        samples=len(every.samples),
         metrics=metrics,
         failures=group_failures(trials),
-        trial_ms=_trial_ms(trials),
-        costs=trial_costs(case, trials),
+        trial_ms=_trial_ms(trials, totals),
+        costs=trial_costs(case, charged) if charged.numbers else None,
         images=summarize_images(trials),
+        steps=summarize_steps(trials),
+        verifier=summarize_verifier(trials),
         bytes_to_first_output=_bytes(trials, [e for e in fetched if e[0].metric in ("create", "startup")]),
         bytes_per_trial=_bytes(trials, [each for each in fetched if each[0].metric != "publish"]),
         bytes_published=_bytes(trials, [each for each in published if _is_ok(each[0])]),
@@ -85,6 +114,9 @@ def summarize(case: Case, samples: Iterable[Sample]) -> Summary:
         late_p95_ms=late_p95_ms,
         late_max_ms=late_max_ms,
         client_limited=load.is_client_limited(late_p95_ms, startup_ms),
+        host_busy_share=_host_busy_share(every),
+        unwarmed_trials=len(unwarmed),
+        warm_up_error=unwarmed[min(unwarmed)][:MAX_CAUSE_LENGTH] if unwarmed else "",
     )
 
 
@@ -92,12 +124,21 @@ def _is_ok(sample: Sample) -> bool:
     return sample.duration_ms is not None
 
 
-def _trial_ms(trials: Trials) -> Distribution | None:
-    if not trials.succeeded:
-        return None
+def _totals(trials: Trials) -> ByTrial:
     times = trials.times(_OF_A_WHOLE_TRIAL)
-    by_unit = trials.unit_medians({trial: [fsum(times.get(trial, ()))] for trial in trials.succeeded})
-    return Distribution(**distribution_fields(by_unit, trials.round_of_unit, len(trials.succeeded)))
+    return {trial: [fsum(times.get(trial, ()))] for trial in trials.succeeded}
+
+
+def _trial_ms(trials: Trials, totals: ByTrial) -> Distribution | None:
+    if not totals:
+        return None
+    return Distribution(**distribution_fields(trials.unit_medians(totals), trials.round_of_unit, len(totals)))
+
+
+def _host_busy_share(trials: Trials) -> float | None:
+    """The mean, as one pause lasts only a few ticks of the clock by which the kernel counts CPU time."""
+    shares = [each.host_busy for each in trials.samples if each.host_busy is not None]
+    return fsum(shares) / len(shares) if shares else None
 
 
 def _bytes(trials: Trials, counts: list[tuple[Sample, int]]) -> Distribution | None:

@@ -6,8 +6,9 @@ from functools import cache, lru_cache
 from itertools import chain
 
 from measurements.statistics.distribution import Distribution, distribution_fields
+from measurements.statistics.drift import Drift, measure_drift
 from measurements.statistics.quantiles import quantile, quantile_interval
-from measurements.statistics.trials import Trials
+from measurements.statistics.trials import ByTrial, Trials
 
 # With fewer, no sample lies beyond the percentile.
 MIN_SAMPLES_P95 = 20
@@ -32,6 +33,7 @@ class MetricSummary(Distribution):
     """Ascending, from the fastest sample to the slowest."""
     ecdf_shares: tuple[float, ...] = ()
     """The share of successful samples that took at most each of `ecdf_ms`."""
+    drift: Drift | None = None
 
     @property
     def median_ms(self) -> float | None:
@@ -51,8 +53,11 @@ class MetricSummary(Distribution):
 
 
 def summarize_metric(trials: Trials, metric: str) -> MetricSummary:
-    timed = trials.timings[metric]
     failed = {each.trial for each in trials.failures if each.metric == metric}
+    return summarize_times(trials, trials.timings[metric], failed)
+
+
+def summarize_times(trials: Trials, timed: ByTrial, failed: set[int]) -> MetricSummary:
     if not timed:
         return MetricSummary(trials=len(failed), failed=len(failed))
 
@@ -71,6 +76,7 @@ def summarize_metric(trials: Trials, metric: str) -> MetricSummary:
         p99_interval_ms=quantile_interval(ordered, 0.99) if has_p99 and independent else (None, None),
         ecdf_ms=tuple(ecdf),
         ecdf_shares=tuple(ecdf.values()),
+        drift=measure_drift(trials, timed),
     )
 
 

@@ -5,9 +5,15 @@ It is plain Python because most series are short, and numpy would spend more on 
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime
+from functools import cached_property
 
 from measurements.samples import METRICS, Case, Sample
+from measurements.scenarios import Load
 from measurements.statistics.quantiles import median
+
+# Arrivals that overlap are not independent, so their drift is judged on this many blocks of time.
+TIME_BLOCKS = 30
 
 ByTrial = dict[int, list[float]]
 _PLACES = {metric: place for place, metric in enumerate(METRICS)}
@@ -15,6 +21,7 @@ _PLACES = {metric: place for place, metric in enumerate(METRICS)}
 
 class Trials:
     def __init__(self, case: Case, samples: Iterable[Sample]) -> None:
+        self.case = case
         self.samples = list(samples)
         self.failures: list[Sample] = []
         timings: dict[str, ByTrial] = defaultdict(lambda: defaultdict(list))
@@ -44,6 +51,23 @@ class Trials:
             units, self.round_of_unit = map(places.__getitem__, self.round_of_unit), bursts
         self.unit_of = dict(zip(self.numbers, units, strict=True))
         """By trial. Units are numbered from 0 without gaps."""
+
+    @cached_property
+    def place_in_time(self) -> dict[int, int]:
+        """By trial, the place of its unit in time order. At a fixed rate, that of its block of time."""
+        began: dict[int, datetime] = {}
+        for sample in self.samples:
+            if (at := sample.started_at) and at < began.setdefault(sample.trial, at):
+                began[sample.trial] = at
+        if len(began) == len(self.numbers):
+            ordered = sorted(self.numbers, key=began.__getitem__)
+        else:
+            ordered = sorted(self.numbers, key=lambda trial: self.round_of_unit[self.unit_of[trial]] or 0)
+        if self.case.kind.load is Load.RATE:
+            # Arrivals are evenly spaced, so equal counts are equal times, less the gaps between turns.
+            return {trial: place * TIME_BLOCKS // len(ordered) for place, trial in enumerate(ordered)}
+        places: dict[int, int] = {}
+        return {trial: places.setdefault(self.unit_of[trial], len(places)) for trial in ordered}
 
     def times(self, metrics: Collection[str]) -> ByTrial:
         """Each trial's times in these metrics, with what its failures are known to have lost."""

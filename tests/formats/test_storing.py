@@ -29,7 +29,11 @@ BACKENDS = {name: KNOWN[name] for name in ("process", "dsec-style")} | {
 def results_of(run):
     series = Series.objects.filter(participant__run=run)
     return (
-        {(each.participant.name, each.case): each.summary for each in series},
+        {
+            (each.participant.name, each.case): each.summary
+            and each.summary.model_dump(exclude={"steps": {"__all__": {"command"}}, "verifier": {"command"}})
+            for each in series
+        },
         {each.name: tax_series(each).tax(DEFAULT_PROFILE) for each in run.participants.all()},
         [row | {"origin": ""} for row in rows_of(exported(summary=True))],
     )

@@ -204,3 +204,59 @@ def test_an_intervals_ranks_are_those_of_the_binomial_distribution(share):
         assert binom.cdf(low, n, share) <= 0.025 < binom.cdf(low + 1, n, share)
         above = -1 if high is None else n - 1 - high
         assert binom.cdf(above, n, 1 - share) <= 0.025 < binom.cdf(above + 1, n, 1 - share)
+
+
+def episode(trial, steps, verify=(50, 0), **on_startup):
+    """Steps and the verifier as (ms, exit status). None for a time is a failure, which ends the trial."""
+    samples = [Sample(trial, "startup", duration_ms=10, round=trial, **on_startup)]
+    for place, (metric, (ms, code)) in enumerate([*(("step", each) for each in steps), ("verify", verify)]):
+        status = Status.FAILED if ms is None else Status.OK
+        command = f"(\ntool {place}\n); status=$?; echo; echo $((6 * {trial})); exit $status"
+        at = START + timedelta(minutes=trial, seconds=place)
+        samples.append(Sample(trial, metric, status, ms, trial, at, command=command, exit_code=code))
+        if ms is None:
+            return samples
+    return [*samples, Sample(trial, "teardown", duration_ms=2, round=trial)]
+
+
+def test_an_episode_has_a_total_and_a_row_for_each_step():
+    samples = [each for trial in range(6) for each in episode(trial, [(5 + trial, 0), (900, trial % 2)])]
+    samples += episode(6, [(None, 137)])
+    random.Random(0).shuffle(samples)
+
+    summary = summarize(Case("episode"), samples)
+
+    total = summary.metrics["total"]
+    assert (total.trials, total.failed, total.unit_values) == (7, 1, (967, 968, 969, 970, 971, 972))
+    assert [tuple(dict(each).values()) for each in (*summary.steps, summary.verifier)] == [
+        (1, "tool 0", 7, 1, 7.5, 5, 10, (0, 137)),
+        (2, "tool 1", 6, 0, 900, 900, 900, (0, 1)),
+        (0, "tool 2", 6, 0, 50, 50, 50, (0,)),
+    ]
+    assert "total" not in make_summary(WARM).metrics
+
+
+def test_a_trial_after_a_failed_warm_up_is_counted_but_not_timed():
+    samples = [
+        *episode(0, [(None, 1)], warm_up_error="the pull timed out"),
+        *episode(1, [(9000, 0)], warm_up_error="the pull timed out again"),
+        *episode(2, [(5, 0)]),
+    ]
+    summary = summarize(Case("episode"), samples)
+    assert (summary.trials, summary.failed, summary.unwarmed_trials) == (3, 1, 2)
+    assert summary.warm_up_error == "the pull timed out"
+    assert (summary.metrics["startup"].units, summary.metrics["step"].unit_values) == (1, (5,))
+    assert len(summary.costs.startup_ms) == 2
+
+    alone = summarize(Case("episode"), episode(1, [(9000, 0)], warm_up_error="it broke"))
+    assert (alone.trials, alone.unwarmed_trials, alone.metrics, alone.costs) == (1, 1, {}, None)
+
+
+@pytest.mark.parametrize(
+    ("shares", "mean", "busy"),
+    [([None], None, False), ([0, 0, 0, 0.5], 0.125, False), ([0.5, 0], 0.25, True)],
+)
+def test_a_host_is_busy_by_its_pauses_together(shares, mean, busy):
+    samples = [Sample(trial, "startup", duration_ms=1, host_busy=each) for trial, each in enumerate(shares)]
+    summary = summarize(WARM, samples)
+    assert (summary.host_busy_share, summary.busy_host) == (mean, busy)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from random import SystemRandom
 
+from measurements.samples import AFTER_WORK, BEFORE_WORK
 from workers.drivers.contract import ExecResult
 
 _random = SystemRandom()
@@ -41,7 +42,7 @@ class Proof:
     def after(cls, work: str) -> "Proof":
         """Runs `work` first, and exits as it did."""
         plain = cls.plain()
-        return cls(f"(\n{work}\n); status=$?; echo; {plain.command}; exit $status", plain.answer, True)
+        return cls(f"{BEFORE_WORK}{work}{AFTER_WORK} echo; {plain.command}; exit $status", plain.answer, True)
 
     @classmethod
     def of_state(cls, state: int) -> "Proof":
