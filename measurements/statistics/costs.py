@@ -4,7 +4,7 @@ from math import fsum
 
 import numpy as np
 
-from measurements.samples import METRICS, PART_OF, Case
+from measurements.samples import METRICS, PART_OF, Case, Status
 from measurements.statistics.intervals import Floats, Ints, Mask, resample_counts
 from measurements.statistics.summary_part import SummaryPart
 from measurements.statistics.trials import Trials, median_of
@@ -25,19 +25,23 @@ class Costs(SummaryPart):
 
     startup_ms: tuple[float, ...]
     exec_ms: tuple[float, ...]
-    """The mean exec; in an episode, all steps and the verifier; in a failed trial, the time lost there."""
+    """The mean command. In a failed trial, all the time that it lost between startup and teardown."""
     teardown_ms: tuple[float, ...]
+    verify_ms: tuple[float, ...] | None = None
+    """Empty with no verifier. None in format 1, which only `tax.older_costs` reads correctly."""
     failed_rows: tuple[int, ...]
     unit_of_row: tuple[int, ...] = ()
     """Where each row is a trial."""
     batches: tuple[tuple[int, ...], ...] = ()
     """Where rows are merged: for each batch of units, how many of its trials each row stands for."""
     steps: int = 0
-    """Of an episode."""
+    """How many an episode had. The tax uses the profile's turns instead."""
     unknown_phases: tuple[str, ...] = ()
     """Those that some successful trial has no sample of."""
     unknown_losses: int = 0
     """Failed trials that do not say how much time they lost."""
+    timeouts: int = 0
+    """Trials that passed a deadline, and so would have taken longer than the time that they lost."""
 
     @property
     def units(self) -> int:
@@ -53,22 +57,26 @@ class Costs(SummaryPart):
 
 
 def trial_costs(case: Case, trials: Trials) -> Costs:
-    stepped = trials.timings.get("step", {})
+    starts, ends, verifiers = trials.times({"startup"}), trials.times({"teardown"}), trials.times({"verify"})
+    stepped, probed = trials.times({"step"}), trials.times({"exec"})
+    commands = probed | stepped if case.kind.real_commands else stepped | probed
     steps = [float(len(stepped[trial])) for trial in trials.succeeded if trial in stepped]
-    is_episode = case.kind.real_commands and bool(steps)
-    starts, ends = trials.times({"startup"}), trials.times({"teardown"})
-    commands = trials.times({"step", "verify"} if is_episode else {"exec"})
 
-    exec_ms = {trial: fsum(ms) / (1 if is_episode else len(ms)) for trial, ms in commands.items()}
+    exec_ms = {trial: fsum(ms) / len(ms) for trial, ms in commands.items()}
     if trials.failed:
         # A failed trial must be done again, so all of its time is lost, with what succeeded before.
         between = trials.times(_BETWEEN_START_AND_END)
         exec_ms |= {trial: fsum(between.get(trial, ())) for trial in trials.failed}
+        verifiers = {trial: ms for trial, ms in verifiers.items() if trial not in trials.failed}
     parts = [
         [fsum(starts.get(trial, ())) for trial in trials.numbers],
         [exec_ms.get(trial, 0.0) for trial in trials.numbers],
         [fsum(ends.get(trial, ())) for trial in trials.numbers],
+        [fsum(verifiers.get(trial, ())) for trial in trials.numbers],
     ]
+    # A rollout need not have a verifier, so one is missing only where other trials have it.
+    expected = dict(zip(PHASES, (starts, commands, ends), strict=True))
+    expected |= {"verify": verifiers} if verifiers else {}
     failed = [trial in trials.failed for trial in trials.numbers]
     units = list(trials.unit_of.values())
     batches: list[list[int]] = []
@@ -81,16 +89,16 @@ def trial_costs(case: Case, trials: Trials) -> Costs:
         startup_ms=parts[0],
         exec_ms=parts[1],
         teardown_ms=parts[2],
+        verify_ms=parts[3] if verifiers else (),
         failed_rows=[row for row, has_failed in enumerate(failed) if has_failed],
         unit_of_row=() if batches else units,
         batches=batches,
-        steps=round(median_of(steps)) if is_episode else 0,
+        steps=round(median_of(steps)) if steps and case.kind.real_commands else 0,
         unknown_phases=[
-            phase
-            for phase, timed in zip(PHASES, (starts, commands, ends), strict=True)
-            if not all(map(timed.__contains__, trials.succeeded))
+            phase for phase, timed in expected.items() if not all(map(timed.__contains__, trials.succeeded))
         ],
         unknown_losses=len(trials.failed - priced),
+        timeouts=len({each.trial for each in trials.failures if each.status == Status.TIMEOUT}),
     )
 
 
@@ -98,8 +106,8 @@ def _merge(
     parts: Floats, failed: Mask, batch_of_trial: Ints
 ) -> tuple[list[list[float]], list[bool], list[list[int]]]:
     """Merge trials that share a cell of a logarithmic grid. Means stay exact, and a rare hang stays apart."""
-    # A profile scales exec alone, so startup and teardown can share an axis.
-    axes = np.column_stack([parts[:, 0] + parts[:, 2], parts[:, 1]])
+    # A profile scales exec alone, so the other parts can share an axis.
+    axes = np.column_stack([parts[:, 0] + parts[:, 2] + parts[:, 3], parts[:, 1]])
     places = (np.log1p(axes / _SHORTEST_MS) / _FINEST_CELL).astype(np.int64)
     _, examples, fine_of_trial = np.unique(_cells(places, failed), return_index=True, return_inverse=True)
     widening = 1

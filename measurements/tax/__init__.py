@@ -1,6 +1,26 @@
-"""The environment tax: the share of an RL iteration that a free environment would save."""
+"""The environment tax: the share of an RL iteration that a free environment would save. See docs/tax.md."""
 
 from measurements.tax.estimate import Tax, environment_tax, startup_share_interval, tax_curve
+from measurements.tax.overhead import Overhead, overhead_of
 from measurements.tax.profile import DEFAULT_PROFILE, Profile
+from measurements.tax.savings import Candidate, Estimate, Fleet, Saving, sandboxes_needed, saving
+from measurements.tax.work import Work, lowest_work
 
-__all__ = ["DEFAULT_PROFILE", "Profile", "Tax", "environment_tax", "startup_share_interval", "tax_curve"]
+__all__ = [
+    "DEFAULT_PROFILE",
+    "Candidate",
+    "Estimate",
+    "Fleet",
+    "Overhead",
+    "Profile",
+    "Saving",
+    "Tax",
+    "Work",
+    "environment_tax",
+    "lowest_work",
+    "overhead_of",
+    "sandboxes_needed",
+    "saving",
+    "startup_share_interval",
+    "tax_curve",
+]

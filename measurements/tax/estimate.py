@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 
-import numpy as np
-
-from measurements.statistics.intervals import MIN_UNITS, bootstrap_interval
+from measurements.statistics.intervals import bootstrap_interval
 from measurements.summary import Summary
-from measurements.tax.mix import Mix, Shares
+from measurements.tax.evidence import Evidence, gather, share_of
+from measurements.tax.mix import STARTUP, quotient
 from measurements.tax.profile import Profile
 
 # The slowest of R is decided by the slowest 1/R of the trials, and ten of those begin to show that tail.
@@ -23,12 +21,13 @@ class Tax:
     """Shares are fractions of the iteration. Those of the three phases add up to `tax`."""
 
     profile: Profile
-    """As applied: an episode brings its own turns, and the cold share is of the starts that were measured."""
+    """As applied: the cold share is of the starts that were measured."""
     tax: float
     low: float | None
     high: float | None
     startup_share: float
     exec_share: float
+    """The commands and the verifier."""
     teardown_share: float
     iteration_seconds: float
     free_iteration_seconds: float
@@ -67,64 +66,42 @@ class Tax:
         return caveats
 
 
-@dataclass(frozen=True)
-class _Evidence:
-    """The series that a profile draws on, and the profile as it applies to them."""
-
-    summaries: list[Summary]
-    shares: Shares
-    profile: Profile
-
-    @property
-    def units(self) -> int:
-        return min(costs.units for costs, _ in self.shares)
-
-    @property
-    def unknown_phases(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(phase for costs, _ in self.shares for phase in costs.unknown_phases))
-
-    @property
-    def trials(self) -> int:
-        return sum(summary.trials for summary in self.summaries)
-
-
 def environment_tax(
     warm: Summary | None, cold: Summary | None, profile: Profile, *, interval: bool = True
 ) -> Tax | None:
     """None where a series that it needs has no successful trial. Given `cold` alone, every start is cold."""
-    evidence = _gather(warm, cold, profile)
+    evidence = gather(warm, cold, profile)
     if evidence is None:
         return None
-    mix, rollouts = _mix(evidence.shares, evidence.profile), profile.rollouts
-    free, weights = mix.free_iteration_seconds(rollouts), mix.weights()
-    delay = float(mix.slowest.delay(weights, rollouts))
-    tax = _share(delay, free)
-    parts = mix.slowest.chances(weights, rollouts) @ mix.parts
-    startup_share, exec_share, teardown_share = (parts / (parts.sum() or 1) * tax).tolist()
+    mix, rollouts, free = evidence.mix, profile.rollouts, evidence.free_seconds
+    measured = evidence.measured
+    delay = float(measured.delay)
+    tax = share_of(delay, free)
+    startup, commands, teardown, verifier = (measured.fractions * tax).tolist()
 
     low = high = None
-    if interval and evidence.units >= MIN_UNITS:
-        least, most = _delay_interval(evidence.shares, evidence.profile, evidence.units)
+    if interval and evidence.has_bounds:
+        least, most = bootstrap_interval(evidence.resampled.delay, evidence.units)
         low, high = (
-            _share(min(least, delay * _share_seen(evidence.units)), free),
-            max(tax, _share(most, free)),
+            share_of(min(least, delay * share_seen(evidence.units)), free),
+            max(tax, share_of(most, free)),
         )
     return Tax(
         profile=evidence.profile,
         tax=tax,
         low=low,
         high=high,
-        startup_share=startup_share,
-        exec_share=exec_share,
-        teardown_share=teardown_share,
+        startup_share=startup,
+        exec_share=commands + verifier,
+        teardown_share=teardown,
         iteration_seconds=free + delay,
         free_iteration_seconds=free,
-        sandbox_seconds=mix.model.mean + float(weights @ mix.parts.sum(axis=1)),
-        without_failures=_share(float(mix.slowest.delay(mix.weights_without_failures(), rollouts)), free),
+        sandbox_seconds=float(mix.life_seconds(measured.parts)),
+        without_failures=share_of(float(mix.slowest.delay(mix.weights_without_failures(), rollouts)), free),
         trials=evidence.trials,
         failed=sum(summary.failed for summary in evidence.summaries),
-        at_least_reasons=tuple(_at_least_reasons(evidence, profile)),
-        lifecycle_only=not all(costs.steps for costs, _ in evidence.shares),
+        at_least_reasons=tuple(at_least_reasons(evidence, profile)),
+        lifecycle_only=evidence.lifecycle_only,
         contention_not_included=any(rollouts > summary.case.concurrency for summary in evidence.summaries),
         unknown_phases=evidence.unknown_phases,
     )
@@ -134,13 +111,14 @@ def tax_curve(
     warm: Summary | None, cold: Summary | None, profile: Profile, rollouts: Iterable[int]
 ) -> list[float] | None:
     """The tax alone for each count of rollouts, at little more than the cost of one."""
-    evidence = _gather(warm, cold, profile)
+    evidence = gather(warm, cold, profile)
     if evidence is None:
         return None
-    mix = _mix(evidence.shares, evidence.profile)
+    mix = evidence.mix
     weights = mix.weights()
     return [
-        _share(float(mix.slowest.delay(weights, each)), mix.free_iteration_seconds(each)) for each in rollouts
+        share_of(float(mix.slowest.delay(weights, each)), mix.free_iteration_seconds(each))
+        for each in rollouts
     ]
 
 
@@ -148,59 +126,20 @@ def startup_share_interval(
     warm: Summary | None, cold: Summary | None, profile: Profile
 ) -> tuple[float, float] | tuple[None, None]:
     """Apart from `environment_tax` because it doubles the work, and only claims need it."""
-    evidence = _gather(warm, cold, profile)
-    if evidence is None or evidence.units < MIN_UNITS:
+    evidence = gather(warm, cold, profile)
+    if evidence is None or not evidence.has_bounds:
         return None, None
-    mix = _mix(evidence.shares, evidence.profile)
-    weights, free = mix.resampled_weights(), mix.free_iteration_seconds(profile.rollouts)
-    taxes = np.array([_share(delay, free) for delay in mix.slowest.delay(weights, profile.rollouts)])
-    parts = mix.slowest.chances(weights, profile.rollouts) @ mix.parts
-    totals = parts.sum(axis=1)
-    return bootstrap_interval(taxes * parts[:, 0] / np.where(totals > 0, totals, 1), evidence.units)
+    drawn = evidence.resampled
+    taxes = quotient(drawn.delay, evidence.free_seconds + drawn.delay)
+    return bootstrap_interval(taxes * drawn.fractions[:, STARTUP], evidence.units)
 
 
-def _gather(warm: Summary | None, cold: Summary | None, profile: Profile) -> _Evidence | None:
-    has_warm, has_cold = bool(warm and warm.trials), bool(cold and cold.trials)
-    cold_share = profile.cold_share if has_warm and has_cold else float(has_cold)
-    summaries, shares = [], []
-    for summary, share in ((warm, 1 - cold_share), (cold, cold_share)):
-        if share == 0:
-            continue
-        if summary is None or summary.costs is None or summary.failed == summary.trials:
-            return None
-        summaries.append(summary)
-        shares.append((summary.costs, share))
-    turns = max(costs.steps for costs, _ in shares) or profile.turns
-    applied = profile.model_copy(update={"turns": turns, "cold_share": cold_share})
-    return _Evidence(summaries, tuple(shares), applied)
-
-
-def _mix(shares: Shares, profile: Profile) -> Mix:
-    """One serves every count of rollouts."""
-    return _kept_mix(shares, profile.model_copy(update={"rollouts": 1}))
-
-
-# A page asks each backend's for its tax, its interval and its curve. One may hold a few megabytes.
-_kept_mix = lru_cache(maxsize=16)(Mix)
-
-
-# Most of a tax's work is here, and most visitors ask for the same few.
-@lru_cache(maxsize=128)
-def _delay_interval(shares: Shares, profile: Profile, units: int) -> tuple[float, float]:
-    mix = _mix(shares, profile)
-    return bootstrap_interval(mix.slowest.delay(mix.resampled_weights(), profile.rollouts), units)
-
-
-def _share_seen(units: int) -> float:
-    """The least share of all trials that so few units stand for. The lower bound takes the rest as free."""
+def share_seen(units: int) -> float:
+    """The least share of all trials that so few units stand for. A lower bound takes the rest as free."""
     return float(CHANCE_OF_UNSEEN ** (1 / units)) if units < FEW_UNITS else 1.0
 
 
-def _share(delay: float, free_seconds: float) -> float:
-    return delay / (free_seconds + delay) if delay > 0 else 0.0
-
-
-def _at_least_reasons(evidence: _Evidence, asked: Profile) -> Iterable[str]:
+def at_least_reasons(evidence: Evidence, asked: Profile) -> Iterable[str]:
     wanted = TRIALS_PER_ROLLOUT * asked.rollouts
     if asked.rollouts > 1 and evidence.trials < wanted:
         yield f"the slowest of {asked.rollouts} rollouts needs {wanted} trials, not {evidence.trials}"
@@ -208,5 +147,7 @@ def _at_least_reasons(evidence: _Evidence, asked: Profile) -> Iterable[str]:
         yield f"{' and '.join(unknown)} not measured in every trial"
     if any(costs.unknown_losses for costs, _ in evidence.shares):
         yield "the time that a failure lost is unknown"
+    elif any(costs.timeouts for costs, _ in evidence.shares):
+        yield "a trial timed out, so its full cost is unknown"
     if evidence.profile.cold_share < asked.cold_share:
         yield "cold starts were not measured"

@@ -9,9 +9,16 @@ from measurements.tax.slowest import ModelTime, SlowestRollout
 
 # Fewer than a comparison takes, since each costs an integral and a page shows one tax a backend.
 RESAMPLES = 1000
+# The columns of `parts`.
+STARTUP, EXEC, TEARDOWN, VERIFY = range(4)
 
 Shares = tuple[tuple[Costs, float], ...]
 """Each series that counts, with its share of the starts."""
+
+
+def quotient(part: Floats, whole: Floats) -> Floats:
+    """Zero where the whole is, as with a free environment and no model time."""
+    return np.asarray(part / np.where(whole > 0, whole, np.inf))
 
 
 class Mix:
@@ -24,6 +31,15 @@ class Mix:
 
     def free_iteration_seconds(self, rollouts: int) -> float:
         return self._train_seconds + self.model.expected_largest(rollouts)
+
+    def life_seconds(self, parts: Floats) -> Floats:
+        """A rollout's mean life, for each row of mean parts."""
+        return np.asarray(self.model.mean + parts.sum(axis=-1))
+
+    def fractions(self, weights: Floats, rollouts: int) -> Floats:
+        """How the parts divide the environment's time in the slowest rollout, for each row of weights."""
+        parts = self.slowest.chances(weights, rollouts) @ self.parts
+        return quotient(parts, parts.sum(axis=-1, keepdims=True))
 
     def weights(self) -> Floats:
         return np.concatenate([each.weigh(each.trials) for each in self._series])
@@ -42,16 +58,18 @@ class Mix:
 
 
 class _Series:
-    """`parts` holds each row's seconds of startup, exec and teardown in a rollout of `turns` turns."""
+    """`parts` holds each row's seconds of startup, exec, teardown and verifier in a whole rollout."""
 
     def __init__(self, costs: Costs, share: float, turns: int) -> None:
         self.costs, self._share = costs, share
         self.trials = costs.trials_by_row()
         self.failed: Mask = np.zeros(len(self.trials), bool)
         self.failed[list(costs.failed_rows)] = True
-        self.parts: Floats = np.column_stack([costs.startup_ms, costs.exec_ms, costs.teardown_ms]) / 1000
-        if not costs.steps:
-            self.parts[~self.failed, 1] *= turns
+        verify_ms = costs.verify_ms or np.zeros(len(self.trials))
+        self.parts: Floats = (
+            np.column_stack([costs.startup_ms, costs.exec_ms, costs.teardown_ms, verify_ms]) / 1000
+        )
+        self.parts[~self.failed, EXEC] *= turns
         self.parts[self.failed] += self._median_success()
 
     def weigh(self, trials: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """The model's side of an iteration. We cannot measure it, so the user states it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -12,6 +13,16 @@ MAX_MODEL_SECONDS = 3600
 MAX_SPREAD = 5
 MAX_TRAIN_SECONDS = 86_400
 MAX_ROLLOUTS = 100_000
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def checked(model: type[Model], values: Mapping[str, object], spelled: Callable[[str], str]) -> Model:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        faults = [f"{spelled(str(fault['loc'][0]))} {wording(fault)}" for fault in error.errors()]
+        raise InputError("; ".join(faults)) from None
 
 
 class Profile(BaseModel):
@@ -33,11 +44,7 @@ class Profile(BaseModel):
     def changed(self, spelled: Callable[[str], str] = str, /, **values: float | None) -> "Profile":
         """A checked copy. None leaves a value as it is, and a refusal names each wrong one as `spelled`."""
         given = {name: value for name, value in values.items() if value is not None}
-        try:
-            return Profile.model_validate(self.model_dump() | given)
-        except ValidationError as error:
-            faults = [f"{spelled(str(fault['loc'][0]))} {wording(fault)}" for fault in error.errors()]
-            raise InputError("; ".join(faults)) from None
+        return checked(Profile, self.model_dump() | given, spelled)
 
     def __str__(self) -> str:
         turns = "1 turn" if self.turns == 1 else f"{self.turns} turns"

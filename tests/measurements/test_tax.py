@@ -7,6 +7,7 @@ from scipy import integrate, stats
 from measurements.samples import Case, Sample, Status
 from measurements.summary import summarize
 from measurements.tax import Profile, environment_tax, startup_share_interval, tax_curve
+from tests.support.episodes import episodes
 from tests.support.factories import Fake, make_summary, samples_of
 
 WARM = Case("warm")
@@ -105,15 +106,42 @@ def test_a_failure_costs_all_of_its_trials_time_and_a_median_trial():
     tax = environment_tax(summarize(WARM, samples), None, TEN_SECONDS)
     assert tax.iteration_seconds == pytest.approx(10 + (1 + 2 + 6 + 32 + 9) / 5)
     assert (tax.without_failures, tax.exec_share) == pytest.approx((3 / 13, 0.8 / 20))
-    assert not tax.at_least
+    assert tax.at_least_reasons == ("a trial timed out, so its full cost is unknown",)
 
 
-def test_an_episode_brings_its_own_commands_and_turns():
-    times = [("startup", 1000), ("step", 100), ("step", 300), ("verify", 500), ("teardown", 100)]
-    summary = summarize(Case("episode"), [Sample(0, metric, duration_ms=ms) for metric, ms in times])
-    tax = environment_tax(summary, None, TEN_SECONDS)
-    assert (tax.tax, tax.exec_share) == pytest.approx((0.5, 0.9 / 4))
-    assert (tax.profile.turns, tax.lifecycle_only, tax.at_least) == (2, False, False)
+@pytest.mark.parametrize("turns", [2, 30, 300])
+def test_an_episode_has_the_profiles_turns_of_its_mean_step_and_one_verifier(turns):
+    summary = episodes(startup=1, steps=(0.1, 0.3), verify=0.5, teardown=0.1)
+    tax = environment_tax(summary, None, TEN_SECONDS.changed(turns=turns))
+    iteration = turns + 1.1 + 0.2 * turns + 0.5
+    assert (tax.tax, tax.exec_share) == pytest.approx(
+        (1 - turns / iteration, (0.2 * turns + 0.5) / iteration)
+    )
+    assert (tax.profile.turns, tax.lifecycle_only, tax.at_least) == (turns, False, False)
+
+
+def test_a_verifier_counts_with_no_steps():
+    summary = episodes(startup=1.56, steps=(), verify=35.5, teardown=None)
+    tax = environment_tax(summary, None, Profile(turns=40, model_seconds=8))
+    assert round(100 * tax.tax, 1) == 10.4
+    assert tax.caveats == ["at least: exec and teardown not measured in every trial"]
+
+
+@pytest.mark.parametrize("scenario", ["warm", "episode"])
+@pytest.mark.parametrize(
+    ("metric", "seconds"), [("startup", 1), ("exec", 10), ("step", 10), ("verify", 1), ("teardown", 1)]
+)
+def test_every_stored_phase_counts_alone(scenario, metric, seconds):
+    summary = summarize(Case(scenario), [Sample(0, metric, duration_ms=1000)])
+    assert environment_tax(summary, None, TEN_SECONDS).iteration_seconds == 10 + seconds
+
+
+def test_a_failed_episode_loses_its_own_steps_and_not_the_profiles():
+    times = [("startup", 1000), ("step", 100), ("step", 100)]
+    samples = [Sample(trial, metric, duration_ms=ms) for trial in (0, 1) for metric, ms in times]
+    samples += [Sample(0, "verify", duration_ms=500), Sample(1, "verify", Status.FAILED, lost_ms=700)]
+    tax = environment_tax(summarize(Case("episode"), samples), None, TEN_SECONDS)
+    assert tax.iteration_seconds == pytest.approx(10 + 2.5 + 1.9 / 2)
 
 
 @pytest.mark.parametrize(
