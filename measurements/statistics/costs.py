@@ -48,6 +48,10 @@ class Costs(SummaryPart):
         """How many things a resample draws from."""
         return len(self.batches) or len(set(self.unit_of_row))
 
+    @property
+    def has_success(self) -> bool:
+        return len(self.failed_rows) < len(self.startup_ms)
+
     def trials_by_row(self) -> Floats:
         return np.array(self.batches, float).sum(axis=0) if self.batches else np.ones(len(self.startup_ms))
 
@@ -68,8 +72,10 @@ def trial_costs(case: Case, trials: Trials) -> Costs:
         between = trials.times(_BETWEEN_START_AND_END)
         exec_ms |= {trial: fsum(between.get(trial, ())) for trial in trials.failed}
         verifiers = {trial: ms for trial, ms in verifiers.items() if trial not in trials.failed}
+    # The create call is a part of startup, and so the least that an unmeasured one took.
+    least_starts = starts if len(starts) == len(trials.numbers) else trials.times({"create"}) | starts
     parts = [
-        [fsum(starts.get(trial, ())) for trial in trials.numbers],
+        [fsum(least_starts.get(trial, ())) for trial in trials.numbers],
         [exec_ms.get(trial, 0.0) for trial in trials.numbers],
         [fsum(ends.get(trial, ())) for trial in trials.numbers],
         [fsum(verifiers.get(trial, ())) for trial in trials.numbers],

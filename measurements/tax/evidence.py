@@ -74,7 +74,8 @@ class Evidence:
 
     @property
     def trials(self) -> int:
-        return sum(summary.trials for summary in self.summaries)
+        """Without those that succeeded after a failed warm-up, whose times are not used."""
+        return sum(int(costs.trials_by_row().sum()) for costs, _ in self.shares)
 
 
 def gather(warm: Summary | None, cold: Summary | None, profile: Profile) -> Evidence | None:
@@ -85,7 +86,7 @@ def gather(warm: Summary | None, cold: Summary | None, profile: Profile) -> Evid
     for summary, share in ((warm, 1 - cold_share), (cold, cold_share)):
         if share == 0:
             continue
-        if summary is None or summary.failed == summary.trials or not (costs := current_costs(summary)):
+        if summary is None or not (costs := current_costs(summary)):
             return None
         summaries.append(summary)
         shares.append((costs, share))

@@ -15,14 +15,19 @@ from measurements.summary import Summary
 
 
 def current_costs(summary: Summary) -> Costs | None:
-    """The summary's costs with the mean command, the verifier and the timeouts apart."""
+    """The summary's costs with the mean command, the verifier and the timeouts apart.
+
+    None where no trial that counts succeeded. One that followed a failed warm-up does not count.
+    """
     costs = summary.costs
-    if costs is None or costs.verify_ms is not None:
+    if costs is None or not costs.has_success:
+        return None
+    if costs.verify_ms is not None:
         return costs
     succeeded = np.ones(len(costs.exec_ms), bool)
     succeeded[list(costs.failed_rows)] = False
     commands, verifiers = np.array(costs.exec_ms), np.zeros(len(succeeded))
-    if succeeded.any() and "verify" in summary.metrics and summary.metrics["verify"].units:
+    if "verify" in summary.metrics and summary.metrics["verify"].units:
         exact = _verifier_of_each(summary, costs, np.flatnonzero(succeeded).tolist())
         weights = costs.trials_by_row()[succeeded]
         verifiers[succeeded] = exact or _verifier_by_mean(summary, costs, commands[succeeded], weights)

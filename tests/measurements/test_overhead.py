@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from measurements.samples import Case, Sample, Status
 from measurements.summary import summarize
-from measurements.tax import Profile, environment_tax, lowest_work, overhead_of
+from measurements.tax import Candidate, Fleet, Profile, environment_tax, lowest_work, overhead_of, saving
 from measurements.tax.overhead import ALONE
 from tests.support.episodes import episode_samples, episodes
 
@@ -21,6 +21,22 @@ def test_a_long_command_is_taxed_but_is_no_overhead():
     assert (overhead.share, overhead.work_share) == pytest.approx((0.003 / 2000.003, 1200 / 2000.003))
     assert not overhead.at_least
     assert overhead_of(docker, None, profile, work).share == pytest.approx(1.9 / 2001.9)
+    assert overhead_of(process, None, profile, None).share == pytest.approx(overhead.share)
+
+
+def test_the_example_in_the_manual():
+    a, b = (
+        episodes(startup=3, steps=(0.25,), verify=1.5, teardown=0.5),
+        episodes(startup=0.4, steps=(0.2,), verify=1),
+    )
+    work, profile = lowest_work({"a": a, "b": b}), Profile()
+    shares = [
+        (environment_tax(each, None, profile).tax, overhead_of(each, None, profile, work).share)
+        for each in (a, b)
+    ]
+    assert [round(100 * share, 1) for pair in shares for share in pair] == [20, 10, 12.1, 1.1]
+    saved = saving(Candidate(a, None), Candidate(b, None), Profile(rollouts=64, spread=0), Fleet(100, 2))
+    assert (saved.gpu_hours.value, saved.money.value) == pytest.approx((216, 432))
 
 
 @pytest.mark.parametrize("rollouts", [1, 8])
@@ -67,6 +83,15 @@ def test_a_failed_trial_is_overhead_and_does_not_lower_the_work():
     work = lowest_work({"flaky": flaky, "slow": episodes(steps=(2,))})
     assert work.step_seconds == pytest.approx(1)
     assert overhead_of(flaky, None, PROFILE, work).share == pytest.approx(3.1 / 23.6)
+
+
+def test_a_backend_with_no_successful_warm_trial_does_not_set_the_work():
+    samples = [
+        Sample(0, "startup", Status.FAILED),
+        Sample(1, "startup", duration_ms=1, warm_up_error="no answer"),
+    ]
+    broken = summarize(Case("episode"), samples)
+    assert lowest_work({"broken": broken, "a": episodes(), "b": episodes(steps=(2,))}).backends == ["a"]
 
 
 def test_the_fastest_backends_noisy_commands_do_not_widen_its_interval():

@@ -136,6 +136,14 @@ def test_every_stored_phase_counts_alone(scenario, metric, seconds):
     assert environment_tax(summary, None, TEN_SECONDS).iteration_seconds == 10 + seconds
 
 
+def test_the_create_call_stands_in_for_a_startup_that_was_not_measured():
+    samples = [Sample(0, "create", duration_ms=1000), Sample(1, "create", duration_ms=1000)]
+    tax = environment_tax(
+        summarize(WARM, [*samples, Sample(1, "startup", duration_ms=3000)]), None, TEN_SECONDS
+    )
+    assert (tax.iteration_seconds, "startup" in tax.unknown_phases) == (12, True)
+
+
 def test_a_failed_episode_loses_its_own_steps_and_not_the_profiles():
     times = [("startup", 1000), ("step", 100), ("step", 100)]
     samples = [Sample(trial, metric, duration_ms=ms) for trial in (0, 1) for metric, ms in times]
@@ -171,6 +179,19 @@ def test_there_is_no_tax_without_a_successful_trial():
     assert environment_tax(None, None, TEN_SECONDS) is None
     assert environment_tax(startups([1]), failed, TEN_SECONDS.changed(cold_share=0.1)) is None
     assert environment_tax(startups([10]), failed, TEN_SECONDS).tax == 0.5
+
+
+def test_a_success_after_a_failed_warm_up_does_not_count():
+    unwarmed = [
+        Sample(trial, "startup", duration_ms=9000, warm_up_error="no answer") for trial in range(1, 21)
+    ]
+    failure, success = (
+        Sample(0, "startup", Status.FAILED, lost_ms=5),
+        Sample(0, "startup", duration_ms=10_000),
+    )
+    assert environment_tax(summarize(WARM, [failure, *unwarmed]), None, TEN_SECONDS) is None
+    tax = environment_tax(summarize(WARM, [success, *unwarmed]), None, TEN_SECONDS.changed(rollouts=2))
+    assert (tax.tax, tax.at_least_reasons[0]) == (0.5, "the slowest of 2 rollouts needs 20 trials, not 1")
 
 
 def test_cold_trials_alone_are_shown_as_all_cold():
