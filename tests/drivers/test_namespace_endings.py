@@ -81,6 +81,7 @@ def test_nothing_outlives_the_driver(backend, ending, prepared, empty_library, o
             *filter(alive, processes),
             *mounts,
             *groups,
+            *site.folder.glob("writes/*"),
             *loop_devices(empty_library),
             *onlooker.leftovers(),
         ]

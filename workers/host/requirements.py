@@ -30,11 +30,16 @@ def require_program(name: str, package: str) -> None:
         raise Unavailable(f"{name} is not installed", f"sudo apt-get install {package}")
 
 
+def python_succeeds(code: str) -> bool:
+    """Runs it in a process of its own, which can import our modules and the standard library."""
+    trial = [sys.executable, "-S", "-c", code]
+    return subprocess.run(trial, cwd=Path(__file__).parents[2], capture_output=True).returncode == 0
+
+
 def require_namespaces(user_namespace: bool) -> None:
     """Tries for real, because a sysctl, AppArmor and a container's seccomp filter can each forbid it."""
     require_linux()
-    trial = [sys.executable, "-S", "-c", _TRY_NAMESPACES.format(user_namespace)]
-    if subprocess.run(trial, cwd=Path(__file__).parents[2], capture_output=True).returncode == 0:
+    if python_succeeds(_TRY_NAMESPACES.format(user_namespace)):
         return
     if os.geteuid() == 0:
         raise Unavailable(

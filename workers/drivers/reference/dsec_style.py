@@ -21,7 +21,7 @@ MECHANISM = Mechanism(
         "3FS: data comes from one local store, through FUSE and a loop device",
         "The SDK, scheduler and cluster: this is one node, with no API in front of it",
         "DSec's microVMs and VMs, its shared page cache for them, and its CPU classes",
-        "Networking, a seccomp filter and a writable layer on disk",
+        "Networking and a seccomp filter",
     ),
 )
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from workers.drivers.contract import DriverError, ExecResult, Image, Options, Site
+from workers.drivers.contract import Description, DriverError, ExecResult, Image, Options, Site, Treatment
 from workers.drivers.reference.dsec_style import MECHANISM, DsecStyleDriver
 from workers.drivers.reference.namespaces.sandbox import Sandbox
 
@@ -41,6 +41,10 @@ class DsecStylePoolDriver(DsecStyleDriver):
         if image != self._image:
             self._empty_pool()
         super().prepare(image)
+
+    def describe(self) -> Description:
+        plain = super().describe()
+        return replace(plain, treatments=(*plain.treatments, Treatment.SPARE_PROCESS))
 
     def exec(self, name: str, command: str) -> ExecResult:
         result = super().exec(name, command)

@@ -22,10 +22,7 @@ class EagerDriver(NamespaceDriver[Options]):
             "Layers stream in parallel, and concurrent starts share one download",
             "A changed image is published as one artifact for the whole combination of layers",
         ),
-        lacks=(
-            "A container engine's daemon, API, networking and seccomp filter",
-            "A writable layer on disk: a sandbox's writes are held in memory",
-        ),
+        lacks=("A container engine's daemon, API, networking and seccomp filter",),
     )
 
     def __init__(self, options: Options, site: Site) -> None:

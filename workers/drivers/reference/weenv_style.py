@@ -43,7 +43,7 @@ class WeenvStyleDriver(LazyDriver[Options]):
             "thresholds are our choices",
             "Groups of several layers: each layer of the image is one group",
             "A scheduler and cluster: this is one node, with no API in front of it",
-            "Networking, a seccomp filter and a writable layer on disk",
+            "Networking and a seccomp filter",
         ),
     )
 

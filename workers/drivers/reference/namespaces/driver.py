@@ -5,6 +5,7 @@ import pickle
 import sys
 import threading
 from abc import abstractmethod
+from functools import cached_property
 from typing import ClassVar
 
 from workers.drivers.contract import (
@@ -17,10 +18,12 @@ from workers.drivers.contract import (
     Layer,
     OptionsT,
     Site,
+    Treatment,
     Unsupported,
 )
-from workers.drivers.reference.namespaces.messages import LayerSource, NodeSettings, Start
+from workers.drivers.reference.namespaces.messages import WRITES_FOLDER, LayerSource, NodeSettings, Start
 from workers.drivers.reference.namespaces.sandbox import Sandbox, destroy_unheld, running_shells
+from workers.drivers.reference.namespaces.writes import WritableLayers
 from workers.host.cgroups import Group, Size
 from workers.host.helper_process import HelperProcess
 from workers.host.hierarchies import Hierarchies
@@ -43,6 +46,7 @@ class NamespaceDriver(Driver[OptionsT]):
         super().__init__(options, site)
         self.library = Library(site.library)
         self._cgroups = Hierarchies()
+        self._writes = WritableLayers(site.folder / WRITES_FOLDER, site.prefix)
         self._most_cpus = 0.0
         self._node: HelperProcess | None = None
         self._node_settings: NodeSettings | None = None
@@ -85,9 +89,14 @@ class NamespaceDriver(Driver[OptionsT]):
         )
         self._cgroups = self.needed(Hierarchies.find().enable())
         self._most_cpus = self._cgroups.most_cpus()
-        folder = str(self.site.folder.resolve())
         settings = NodeSettings(
-            self.site.store, folder, self.site.prefix, self.layer_format, self.user_namespace, self._cgroups
+            self.site.store,
+            str(self.site.folder.resolve()),
+            self.site.prefix,
+            self.layer_format,
+            self.user_namespace,
+            self._cgroups,
+            str(self._writes.folder.resolve()) if self._writes_on_disk else "",
         )
         if settings != self._node_settings or len(self._node_layers.union(sources)) > MOST_LAYERS:
             self._stop_node()
@@ -96,10 +105,12 @@ class NamespaceDriver(Driver[OptionsT]):
         self._node_layers.update(sources)
 
     def describe(self) -> Description:
+        in_memory = () if self._writes_on_disk else (Treatment.WRITES_IN_MEMORY,)
         return Description(
             version=f"Linux {os.uname().release}",
             cpus=self._size().cpus if self._cgroups.cpu else None,
             memory_mb=self.site.memory_mb if self._cgroups.memory else None,
+            treatments=(Treatment.RESIDENT_SHELL, *in_memory),
         )
 
     def create(self, name: str) -> None:
@@ -124,11 +135,13 @@ class NamespaceDriver(Driver[OptionsT]):
             self._sandboxes.pop(name, None)
         elif sys.platform == "linux" and name.startswith(self.site.prefix):
             destroy_unheld(name, Group(Hierarchies.find(), name))
+            self._writes.remove(name)
 
     def leftovers(self) -> list[str]:
         if sys.platform != "linux":
             return []
-        return sorted(running_shells(self.site.prefix).keys() | Hierarchies.find().names(self.site.prefix))
+        prefix = self.site.prefix
+        return sorted({*running_shells(prefix), *Hierarchies.find().names(prefix), *self._writes.names()})
 
     def memory_bytes(self, name: str) -> int | None:
         return self._sandbox(name).memory_bytes()
@@ -143,6 +156,10 @@ class NamespaceDriver(Driver[OptionsT]):
     def close(self) -> None:
         self._stop_node()
 
+    @cached_property
+    def _writes_on_disk(self) -> bool:
+        return self._writes.fit_on_disk(self.user_namespace)
+
     def _size(self) -> Size:
         return Size(min(self.site.cpus, self._most_cpus), self.site.memory_mb * MIB)
 
@@ -154,7 +171,7 @@ class NamespaceDriver(Driver[OptionsT]):
             raise DriverError("the backend is not prepared")
         env = {"HOME": "/root"} | dict(entry.partition("=")[::2] for entry in self._image.env)
         start = Start(name, self._layers, env, self._image.workdir, self._size(), memory_ceiling)
-        return Sandbox(self._node.channel, start, Group(self._cgroups, name))
+        return Sandbox(self._node.channel, start, Group(self._cgroups, name), self._writes)
 
     def _sandbox(self, name: str) -> Sandbox:
         if sandbox := self._sandboxes.get(name):

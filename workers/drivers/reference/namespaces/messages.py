@@ -6,7 +6,7 @@ from workers.host.cgroups import Size
 from workers.host.hierarchies import Hierarchies
 
 MESSAGE_BYTES = 200 * 1024  # just under a Unix socket's default buffer
-UNPACKED_FOLDER, SCRATCH_FOLDER = "layers", "scratch"  # in the backend's folder
+UNPACKED_FOLDER, SCRATCH_FOLDER, WRITES_FOLDER = "layers", "scratch", "writes"  # in the backend's folder
 SHELL_ARGUMENTS = ("sh", "-s", "envtax-sandbox")
 """A resident shell's arguments are these and its sandbox's name, by which anyone can find it."""
 
@@ -19,6 +19,8 @@ class NodeSettings(NamedTuple):
     """A `layer_server.LayerFormat`, as module:class, so that a node imports no other."""
     user_namespace: bool
     cgroups: Hierarchies
+    writes: str
+    """The folder for the sandboxes' writable layers. Blank keeps them in memory."""
 
 
 class LayerSource(NamedTuple):

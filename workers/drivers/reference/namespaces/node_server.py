@@ -2,7 +2,8 @@
 
 The launcher is the first process of a PID namespace and lives in a private mount namespace. When its
 owner's channel closes it exits, and the kernel takes every sandbox, FUSE server, mount and loop device
-with it. Every start forks it, so it imports as little as it can.
+with it. The keeper then removes the cgroups and writable layers.
+Every start forks the launcher, so it imports as little as it can.
 """
 
 import gc
@@ -29,13 +30,23 @@ def main(settings: NodeSettings) -> None:
     os.waitpid(launcher, 0)
     for name in settings.cgroups.names(settings.prefix):
         Group(settings.cgroups, name).remove_if_empty()
+    if settings.writes:
+        _remove_writes(settings)
     os._exit(0)
+
+
+def _remove_writes(settings: NodeSettings) -> None:
+    """The keeper becomes `rm`, because it cannot fork once its PID namespace has lost its first process."""
+    names = [name for name in os.listdir(settings.writes) if name.startswith(settings.prefix)]  # noqa: PTH208
+    if names:
+        os.chdir(settings.writes)
+        os.execvp("rm", ["rm", "-rf", "--", *names])
 
 
 def _launch_until_closed(settings: NodeSettings) -> None:
     os.umask(0o022)
     linux.mount("proc", "/proc", "proc", linux.MS_NOSUID | linux.MS_NODEV | linux.MS_NOEXEC)
-    sandbox_init.set_stage(f"{settings.folder}/stage")
+    sandbox_init.set_stage(f"{settings.folder}/stage", settings.writes)
     layer_server = _fork_layer_server(settings)
     sandbox_init.set_inheritance()
     signal.signal(signal.SIGCHLD, _reap)

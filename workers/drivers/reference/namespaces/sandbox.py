@@ -12,6 +12,7 @@ import psutil
 
 from workers.drivers.contract import DriverError
 from workers.drivers.reference.namespaces.messages import SHELL_ARGUMENTS, Start
+from workers.drivers.reference.namespaces.writes import WritableLayers
 from workers.host import linux
 from workers.host.cgroups import PATIENCE_SECONDS, Group
 from workers.host.shell import Shell
@@ -20,8 +21,8 @@ from workers.host.shell import Shell
 class Sandbox:
     """Making one only asks the node for it. It is there once `shell.wait_ready` returns."""
 
-    def __init__(self, node: socket.socket, start: Start, group: Group) -> None:
-        self.name, self.group = start.name, group
+    def __init__(self, node: socket.socket, start: Start, group: Group, writes: WritableLayers) -> None:
+        self.name, self.group, self._writes = start.name, group, writes
         self._commands, their_commands = socket.socketpair()
         self._pidfd: int | None = None
         self._lock = threading.Lock()
@@ -59,6 +60,7 @@ class Sandbox:
                 self._pidfd = None
             self._commands.close()
             self.group.remove()
+            self._writes.remove(self.name)
 
     def _first_process(self) -> int | None:
         """The launcher sends the pidfd at once, and it waits in the socket until we need it."""

@@ -3,7 +3,7 @@
 Paths are plain text and relative to the stage, because all of this is part of every timed start.
 """
 
-# ruff: noqa: PTH101, PTH102, PTH103, PTH112, PTH211
+# ruff: noqa: PTH101, PTH102, PTH103, PTH105, PTH106, PTH112, PTH211
 
 import fcntl
 import os
@@ -35,13 +35,15 @@ _LAUNCHER_DESCRIPTORS = 64  # it holds under ten, and each new one takes the low
 _SET_INTERFACE_FLAGS, _LOOPBACK_UP = 0x8914, struct.pack("16sH22x", b"lo", 1)
 
 
-def set_stage(stage: str) -> None:
+def set_stage(stage: str, writes: str) -> None:
     """Once, in the launcher: enter a tmpfs that holds the layers and the /dev that sandboxes share."""
     os.makedirs(stage, exist_ok=True)
     linux.mount("tmpfs", stage, "tmpfs")
     os.chdir(stage)
     for folder in ("scratch", "root", "dev"):
         os.mkdir(folder)
+    if writes:
+        os.symlink(writes, "writes")  # a comma or colon in the real path would break an overlay's options
     linux.mount("tmpfs", "dev", "tmpfs", MS_NOSUID, "mode=755")
     for name in DEVICES:
         os.mknod(f"dev/{name}")
@@ -90,7 +92,7 @@ def become_sandbox(
             _wait_for_layers(arrival)
         os.closerange(3, _LAUNCHER_DESCRIPTORS)  # or a WORKDIR of /proc/self/fd/N would lead out
         linux.unshare(linux.CLONE_NEWNS)  # only now, since it copies the layers' mounts
-        _mount_root(start, settings.user_namespace)
+        _mount_root(start, settings)
         # Unlike pivot_root, chroot also forbids new user namespaces, and the capabilities that they grant.
         # Nothing leads back out: the shell keeps no folder open, and cannot chroot or mount.
         os.chroot("root")
@@ -118,16 +120,35 @@ def _wait_for_layers(arrival: socket.socket) -> None:
             raise OSError(answer.decode() or "the layer server has gone")
 
 
-def _mount_root(start: Start, user_namespace: bool) -> None:
+def try_upper_layer(folder: str, user_namespace: bool) -> None:
+    """In a process of its own. Raises unless a writable layer in `folder` can hide a lower one's files."""
+    linux.enter_private_mounts(user_namespace)
+    os.makedirs(f"{folder}/lower/folder")
+    os.chdir(folder)
+    os.mkdir("root")
+    os.mknod("lower/file")
+    _mount_overlay("lower", ".", user_namespace)
+    os.replace("root/file", "root/moved")
+    os.rmdir("root/folder")
+    os.mkdir("root/folder")
+
+
+def _mount_overlay(lower: str, writable: str, user_namespace: bool) -> None:
+    # Made in the upper layer, /proc and /dev are folders whatever the image has under those names.
+    for folder in ("upper", "upper/proc", "upper/dev", "work"):
+        os.mkdir(f"{writable}/{folder}")
+    options = f"lowerdir={lower},upperdir={writable}/upper,workdir={writable}/work"
+    linux.mount("overlay", "root", "overlay", MS_NODEV, options + ",userxattr" * user_namespace)
+
+
+def _mount_root(start: Start, settings: NodeSettings) -> None:
     room = start.memory_ceiling or start.size.memory_bytes
     linux.mount("tmpfs", "scratch", "tmpfs", options=f"size={room}")
-    # Made in the upper layer, /proc and /dev are folders whatever the image has under those names.
-    for folder in ("upper", "upper/proc", "upper/dev", "work", "shm"):
-        os.mkdir(f"scratch/{folder}")
+    os.mkdir("scratch/shm")
     os.chmod("scratch/shm", 0o1777)
-    lower = ":".join(layer.key for layer in start.layers)
-    options = f"lowerdir={lower},upperdir=scratch/upper,workdir=scratch/work"
-    linux.mount("overlay", "root", "overlay", MS_NODEV, options + ",userxattr" * user_namespace)
+    writable = f"writes/{start.name}" if settings.writes else "scratch/layer"
+    os.mkdir(writable)
+    _mount_overlay(":".join(layer.key for layer in start.layers), writable, settings.user_namespace)
     # Read-only, because user 0 needs no capability to write to /proc/sys.
     linux.mount("proc", "root/proc", "proc", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC)
     linux.mount("dev", "root/dev", flags=MS_MOVE)
