@@ -14,7 +14,8 @@ from measurements.summary import summarize
 from workers.host.engines.private import private_docker
 from workers.probes.proof import LEAVE_MARKER, Proof
 from workers.probes.scenarios.base import Scenario
-from workers.probes.suites import Suite, Warm
+from workers.probes.scenarios.warm import Warm
+from workers.probes.suites import Suite
 
 ROUNDS = 120
 WARM = Case("warm")

@@ -11,6 +11,7 @@ from measurements.formats.document import RunDocument
 from measurements.formats.identity import id_from_content
 from measurements.formats.notation import read_moment
 from measurements.samples import Family, Sample, Status
+from measurements.scenarios import KINDS, PLAIN_SCENARIOS, Load
 
 CREDIT = "ComputeSDK benchmarks, github.com/computesdk/benchmarks"
 
@@ -77,12 +78,20 @@ def _participant(result: _Result) -> dict[str, Any]:
 
 def _case(result: _Result) -> dict[str, Any]:
     if result.mode in ("concurrent", "burst"):
-        return {"scenario": "burst", "concurrency": result.concurrency or len(result.iterations)}
+        return {
+            "scenario": _scenario_under(Load.AT_ONCE),
+            "concurrency": result.concurrency or len(result.iterations),
+        }
     if result.mode == "staggered":
         if not result.stagger_delay_ms:
             raise InputError(f"{quote(result.provider)} is staggered, but has no staggerDelayMs")
-        return {"scenario": "steady", "variant": f"{1000 / result.stagger_delay_ms:.4g}/s"}
-    return {"scenario": "warm"}
+        return {"scenario": _scenario_under(Load.RATE), "variant": f"{1000 / result.stagger_delay_ms:.4g}/s"}
+    return {"scenario": PLAIN_SCENARIOS["warm"]}
+
+
+def _scenario_under(load: Load) -> str:
+    """The first in the table, which is the one that times starts and no agent's work."""
+    return next(kind.name for kind in KINDS.values() if kind.load is load)
 
 
 def _sample(trial: int, iteration: _Iteration, burst: int | None) -> Sample:

@@ -27,6 +27,7 @@ from measurements.formats.identity import id_from_content
 from measurements.formats.notation import read_moment, read_whole
 from measurements.models import Run
 from measurements.samples import Case, Sample
+from measurements.scenarios import KINDS, PLAIN_SCENARIOS
 
 # A series costs as much to store as a hundred samples, so their number has a limit of its own.
 MAX_SERIES = 50_000
@@ -157,8 +158,9 @@ class Grouping:
         row = _row(OF_CASE, cells)
         concurrency = read_whole("concurrency", self._mark, row["concurrency"])
         row["concurrency"] = 1 if concurrency is None else concurrency
-        row["scenario"] = row["scenario"].lower() or "warm"
-        row["cache"] = row["cache"].lower() or ("cold" if row["scenario"] == "cold" else "warm")
+        row["scenario"] = row["scenario"].lower() or PLAIN_SCENARIOS["warm"]
+        kind = KINDS.get(row["scenario"])
+        row["cache"] = row["cache"].lower() or (kind and kind.cache) or "warm"
         return parse(SeriesDocument, "case", row)
 
     def _add_gaps(self, run: _OpenRun, not_supported: str) -> None:

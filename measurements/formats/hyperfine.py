@@ -12,6 +12,7 @@ from measurements.formats.document import RunDocument
 from measurements.formats.identity import id_from_content
 from measurements.formats.notation import read_moment
 from measurements.samples import METRICS, Sample, Status
+from measurements.scenarios import PLAIN_SCENARIOS
 
 # 1.x puts a name given with -n where the command would be. One word has no argument, variable or address.
 PLAIN_WORD = re.compile(r"\w[\w.+-]{0,39}")
@@ -67,7 +68,10 @@ def read_hyperfine(content: object, metric: str, names: Sequence[str]) -> RunDoc
         "started_at": read_moment("start_time", file.metadata.start_time or ""),
         "conditions": {"suite": "hyperfine"},
         "participants": [
-            {"name": name, "series": [{"scenario": "warm", "samples": _samples(each, metric)}]}
+            {
+                "name": name,
+                "series": [{"scenario": PLAIN_SCENARIOS["warm"], "samples": _samples(each, metric)}],
+            }
             for name, each in zip(names, outcomes, strict=True)
         ],
     }

@@ -22,6 +22,31 @@ def test_a_scenario_that_is_not_listed_gets_the_standard_settings():
     assert load_suite("quick").scenarios.only(list(SCENARIOS)) == load_suite("standard").scenarios
 
 
+def test_a_suite_has_the_same_digest_in_every_release():
+    assert load_suite("quick").digest.startswith("sha256:4c44eb1e7e68")
+    assert load_suite("standard").digest.startswith("sha256:19dd01b701ad")
+
+
+def test_conditions_hold_only_what_shapes_a_result_and_is_not_a_default(tmp_path):
+    suite = load(
+        tmp_path,
+        """version = 1
+        [scenarios]
+        warm = {rounds = 3, deadline_seconds = 15}
+        cold = {deadline_seconds = 15}
+        burst = {warm = [2], cold = []}
+        steady = {rates = [5], window_seconds = 1}
+        episode = {caches = ["cold"], reward = "any"}
+        """,
+    )
+    assert suite.scenarios.as_conditions() == {
+        "cold": {"deadline_seconds": "15.0"},
+        "steady": {"window_seconds": "1.0"},
+        "episode": {"reward": '"any"'},
+    }
+    assert load_suite("standard").scenarios.as_conditions() == {}
+
+
 def test_a_file_saved_on_windows_is_the_same_suite(tmp_path):
     saved = load(tmp_path, ("# mine\n" + CLEAN).replace("\n", "\r\n").encode("utf-8-sig"))
     assert saved.scenarios.episode.steps == ["echo é\nls"]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from measurements.samples import Case
+from measurements.scenarios import PLAIN_SCENARIOS
 from workers.drivers.contract import OUTPUT_LIMIT, Ability, Unsupported
 from workers.probes.backend import ProbedBackend
 from workers.probes.events import ConformanceFinding
@@ -28,9 +29,8 @@ _FLOOD = "x=0123456789abcdef; for i in 1 2 3 4 5 6 7 8 9 10 11 12 13; do x=$x$x;
 
 def check_conformance(backend: ProbedBackend, suite: Suite) -> Iterator[ConformanceFinding]:
     """The backend must be prepared. Stops at the first failure, since later points would only repeat it."""
-    settings = suite.scenarios.cold
-    assert settings
-    plain = Scenario(Case("cold", "cold"), settings, suite)
+    name = PLAIN_SCENARIOS["cold"]
+    plain = Scenario(Case(name, "cold"), getattr(suite.scenarios, name), suite)
 
     def run(script: Callable[[Trial], None]) -> str:
         [trial] = backend.run_trials(script, plain.deadline_seconds(backend))

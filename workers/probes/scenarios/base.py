@@ -1,13 +1,14 @@
 """What all scenarios share, and the plainest of them: one sandbox's startup, execs and teardown."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from measurements.samples import Case
+from measurements.scenarios import ScenarioKind
 from workers.drivers.contract import Ability, Image
 from workers.probes.backend import ProbedBackend
 from workers.probes.proof import Proof
-from workers.probes.suites import ScenarioSettings, Suite
+from workers.probes.settings import ScenarioSettings, SuiteSettings
 from workers.probes.trial import Trial
 
 SettingsT = TypeVar("SettingsT", bound=ScenarioSettings)
@@ -19,7 +20,14 @@ class Scenario(Generic[SettingsT]):
 
     case: Case
     settings: SettingsT
-    suite: Suite
+    suite: SuiteSettings
+
+    settings_type: ClassVar[type[ScenarioSettings]] = ScenarioSettings
+
+    @classmethod
+    def cases_by_stage(cls, kind: ScenarioKind, settings: SettingsT) -> list[list[Case]]:
+        """Variants share a stage, so that they are paired by round."""
+        return [[Case(kind.name, kind.cache or "warm", variant=each) for each in kind.variants or [""]]]
 
     @property
     def at_once(self) -> int:

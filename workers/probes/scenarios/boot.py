@@ -3,7 +3,7 @@
 from workers.drivers.contract import Ability, Image
 from workers.probes.backend import ProbedBackend
 from workers.probes.scenarios.base import Scenario
-from workers.probes.suites import ScenarioSettings
+from workers.probes.settings import ScenarioSettings
 from workers.probes.trial import Trial
 
 
@@ -17,3 +17,6 @@ class BootScenario(Scenario[ScenarioSettings]):
             return super().turn(backend)
         finally:
             backend.untimed(lambda: backend.driver.set_full_boot(False))
+
+
+SCENARIO = BootScenario

@@ -1,10 +1,16 @@
 """`episode`: a scripted agent's tool calls on a real repository, then a verifier."""
 
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from measurements.samples import Case
+from measurements.scenarios import ScenarioKind
 from workers.drivers.contract import Image
 from workers.probes.backend import ProbedBackend
 from workers.probes.proof import Proof
 from workers.probes.scenarios.base import Scenario
-from workers.probes.suites import Episode
+from workers.probes.settings import ScenarioSettings
 from workers.probes.trial import Operation, Trial
 
 # The standard episode. The image's repository has one bug: a span inside another cuts that one short.
@@ -22,8 +28,31 @@ VERIFIER = "python3 -m unittest"
 # The shell's statuses for a program that is missing or cannot be run. Any other is the tool's own answer.
 NOT_RUN = (126, 127)
 
+Command = Annotated[str, Field(min_length=1, max_length=20_000, pattern=r"^[^\x00]*$")]
+
+
+class Episode(ScenarioSettings):
+    caches: list[Literal["warm", "cold"]] = Field(["warm", "cold"], min_length=1)
+    steps: list[Command] = Field([], max_length=1000)
+    verifier: Command | None = None
+    reward: Literal[0, 1, "any"] = 1
+
+    CHOOSE_CASES = ("caches",)
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if bool(self.steps) != bool(self.verifier):
+            raise ValueError("give both `steps` and `verifier`, or neither for the standard episode")
+        return self
+
 
 class EpisodeScenario(Scenario[Episode]):
+    settings_type = Episode
+
+    @classmethod
+    def cases_by_stage(cls, kind: ScenarioKind, settings: Episode) -> list[list[Case]]:
+        return [[Case(kind.name, cache)] for cache in dict.fromkeys(settings.caches)]
+
     def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
         on_standard_image = backend.driver.takes_images and [image.name for image in images] == ["standard"]
         if self.settings.steps or on_standard_image:
@@ -82,3 +111,6 @@ def _run(trial: Trial, metric: str, work: str) -> Operation:
     if (status := operation.timing.value.exit_code) in NOT_RUN:
         trial.fail(f"a program was missing or could not be run (status {status})")
     return operation
+
+
+SCENARIO = EpisodeScenario

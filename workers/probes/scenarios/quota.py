@@ -3,15 +3,25 @@
 import time
 from dataclasses import replace
 
+from pydantic import Field
+
 from workers.drivers.contract import Ability, Image
 from workers.probes.backend import ProbedBackend
 from workers.probes.proof import Proof
 from workers.probes.scenarios.base import Scenario
-from workers.probes.suites import Quota
+from workers.probes.settings import ScenarioSettings
 from workers.probes.trial import Trial
 
 
+class Quota(ScenarioSettings):
+    cpus: float = Field(0.25, ge=0.01, le=1024)
+    iterations: int = Field(400_000, ge=1, le=10**9)
+    idle_seconds: float = Field(0.5, ge=0, le=60)
+
+
 class QuotaScenario(Scenario[Quota]):
+    settings_type = Quota
+
     def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
         return backend.driver.why_not(Ability.QUOTA)
 
@@ -31,3 +41,6 @@ class QuotaScenario(Scenario[Quota]):
         work = f"i=0; while [ $i -lt {self.settings.iterations} ]; do i=$((i + 1)); done"
         trial.run("exec", Proof.after(work))
         trial.teardown()
+
+
+SCENARIO = QuotaScenario

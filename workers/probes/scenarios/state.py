@@ -6,7 +6,7 @@ from workers.drivers.contract import Ability, Image, Unsupported
 from workers.probes.backend import ProbedBackend
 from workers.probes.proof import Proof, fresh_number, write_state
 from workers.probes.scenarios.base import Scenario
-from workers.probes.suites import ScenarioSettings
+from workers.probes.settings import ScenarioSettings
 from workers.probes.trial import Trial
 
 METRICS_OF = {
@@ -87,3 +87,6 @@ def _require_state(trial: Trial, name: str, state: int, otherwise: str) -> None:
 
 
 EXERCISES = {Ability.PAUSE: _pause_and_resume, Ability.SNAPSHOT: _snapshot, Ability.FORK: _fork}
+
+
+SCENARIO = StateScenario

@@ -7,7 +7,7 @@ from workers.drivers.contract import Ability, Image
 from workers.images.library import UPDATE_FILE, Library
 from workers.probes.backend import PREPARE_SECONDS, ProbedBackend
 from workers.probes.scenarios.base import Scenario
-from workers.probes.suites import ScenarioSettings
+from workers.probes.settings import ScenarioSettings
 from workers.probes.trial import Trial
 
 _READ_TOKEN = f"read token < {UPDATE_FILE}; echo $token"
@@ -45,3 +45,6 @@ class UpdateScenario(Scenario[ScenarioSettings]):
                 backend.untimed(partial(driver.forget, changed))
             finally:
                 library.discard(changed)
+
+
+SCENARIO = UpdateScenario

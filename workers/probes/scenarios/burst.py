@@ -1,0 +1,77 @@
+"""`burst`: sandboxes requested at one moment, and all kept until the last is ready."""
+
+from contextlib import suppress
+from threading import Barrier
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from measurements.samples import Case
+from measurements.scenarios import ScenarioKind
+from workers.probes.backend import ProbedBackend
+from workers.probes.scenarios.base import Scenario
+from workers.probes.settings import MOST_AT_ONCE, ScenarioSettings
+from workers.probes.starting_line import StartingLine
+from workers.probes.trial import Trial
+
+Ladder = list[Annotated[int, Field(ge=1, le=MOST_AT_ONCE)]]
+
+
+class Burst(ScenarioSettings):
+    warm: Ladder = [4, 16]
+    cold: Ladder = [4]
+
+    CHOOSE_CASES = ("warm", "cold")
+
+    @model_validator(mode="after")
+    def _has_a_rung(self) -> Self:
+        if not self.warm and not self.cold:
+            raise ValueError("`warm` and `cold` are both empty")
+        return self
+
+
+class BurstScenario(Scenario[Burst]):
+    settings_type = Burst
+
+    @classmethod
+    def cases_by_stage(cls, kind: ScenarioKind, settings: Burst) -> list[list[Case]]:
+        ladders = {"warm": settings.warm, "cold": settings.cold}
+        return [[Case(kind.name, cache, n)] for cache, ladder in ladders.items() for n in sorted(set(ladder))]
+
+    def turn(self, backend: ProbedBackend) -> list[Trial]:
+        line = StartingLine(self.at_once)
+        together = Barrier(self.at_once)
+        fetched = [backend.bytes_fetched()]
+
+        def script(trial: Trial) -> None:
+            # A trial that fails still comes to both barriers, or the others would wait for ever.
+            try:
+                try:
+                    startup = trial.start(line.wait())
+                finally:
+                    if together.wait() == 0:
+                        fetched.append(backend.bytes_fetched())
+                trial.check_fresh()
+                startup.memory_bytes = _idle_memory(trial)
+            finally:
+                together.wait()
+            self.exec_and_tear_down(trial)
+
+        trials = backend.run_trials(script, self.deadline_seconds(backend), self.at_once)
+        if backend.driver.uses_store and self.at_once > 1:
+            carrier = next((trial for trial in trials if not trial.fault), trials[0])
+            carrier.operations[0].bytes_fetched = fetched[1] - fetched[0]
+        return trials
+
+
+def _idle_memory(trial: Trial) -> int | None:
+    def read() -> int | None:
+        with suppress(Exception):  # a figure that the host will not give is no fault of the sandbox
+            return trial.driver.memory_bytes(trial.name)
+        return None
+
+    memory: int | None = trial.untimed(read, "its memory could not be read")
+    return memory
+
+
+SCENARIO = BurstScenario
