@@ -32,7 +32,7 @@ _BAD_INPUT = (
 )
 
 # Where a backend's or the harness's own words may quote a path.
-_MESSAGES = frozenset({"error", "problem", "remedy", "unsupported", "output"})
+_MESSAGES = frozenset({"error", "warm_up_error", "problem", "remedy", "unsupported", "output"})
 _PATH = re.compile(r"(?<![\w.])/[\w.+-]+(?:/[\w.+-]+)*")
 
 

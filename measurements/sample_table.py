@@ -24,7 +24,7 @@ def write_series(results: Iterable[tuple[int, Iterable[Sample]]]) -> None:
 def _rows(series_id: int, samples: Iterable[Sample]) -> Iterator[Row]:
     for sample in samples:
         row = (series_id, *_values_of(sample))
-        if "\0" in sample.error or "\0" in sample.output or "\0" in sample.command:
+        if "\0" in sample.error + sample.output + sample.command + sample.warm_up_error:
             # A sandbox can print anything, and PostgreSQL's text cannot hold a NUL.
             row = tuple(each.replace("\0", "\ufffd") if isinstance(each, str) else each for each in row)
         yield row

@@ -24,6 +24,8 @@ METRICS = (
 )
 # These are timed inside another metric, so adding them to a trial's time would count it twice.
 PART_OF = {"create": "startup", "resume_call": "resume"}
+# A shell gives 0 to 255, but a remote system may give any number. These fit the database.
+EXIT_CODES = range(-(2**31), 2**31)
 # A suite's own command runs, and is stored, between these two, followed by the probe's proof.
 BEFORE_WORK, AFTER_WORK = "(\n", "\n); status=$?;"
 
@@ -114,9 +116,9 @@ class Sample:
     exit_code: int | None = None
     """Of a command that answered. One that a signal ended has 128 plus the signal's number."""
     host_busy: float | None = None
-    """On `startup`: the share of the host's CPU time in use during an idle pause before the trial's turn."""
+    """On `startup`: the share of the host's CPU time in use during an idle pause before the trial's round."""
     warm_up_error: str = ""
-    """On `startup`: why the warm-up that this trial relied on failed."""
+    """Why the warm-up that this trial relied on failed."""
 
 
 SAMPLE_FIELDS = tuple(field.name for field in fields(Sample))

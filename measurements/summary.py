@@ -57,7 +57,7 @@ class Summary(SummaryPart):
     client_limited: bool = False
     """Trials began so late that the result says as much about our client as about the backend."""
     host_busy_share: float | None = None
-    """Of the host's CPU time, in the idle pauses before this series' turns."""
+    """Of the host's CPU time, in the idle pauses before this series' rounds."""
     unwarmed_trials: int = 0
     """Those that followed a failed warm-up. They count in `trials` and `failed`, but in no timing."""
     warm_up_error: str = ""
@@ -103,8 +103,8 @@ def summarize(case: Case, samples: Iterable[Sample]) -> Summary:
         trial_ms=_trial_ms(trials, totals),
         costs=trial_costs(case, charged) if charged.numbers else None,
         images=summarize_images(trials),
-        steps=summarize_steps(trials),
-        verifier=summarize_verifier(trials),
+        steps=summarize_steps(every, unwarmed),
+        verifier=summarize_verifier(every, unwarmed),
         bytes_to_first_output=_bytes(trials, [e for e in fetched if e[0].metric in ("create", "startup")]),
         bytes_per_trial=_bytes(trials, [each for each in fetched if each[0].metric != "publish"]),
         bytes_published=_bytes(trials, [each for each in published if _is_ok(each[0])]),

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from measurements.errors import InputError
 from measurements.models.backend import validate_name
-from measurements.samples import METRICS, SAMPLE_FIELDS, Sample, Status
+from measurements.samples import EXIT_CODES, METRICS, SAMPLE_FIELDS, Sample, Status
 
 # What the database's integer columns hold.
 MAX_INTEGER = 2**31 - 1
@@ -36,6 +36,8 @@ _RANGES: dict[str, tuple[float, float]] = {
     "bytes_published": (0, MAX_BYTES),
     # A difference between two readings of the host's memory.
     "memory_bytes": (-MAX_BYTES, MAX_BYTES),
+    "exit_code": (EXIT_CODES[0], EXIT_CODES[-1]),
+    "host_busy": (0, 1),
 }
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _M = TypeVar("_M", bound=BaseModel)

@@ -1,6 +1,7 @@
 """An episode step by step, since one median over unlike commands hides where the time goes."""
 
 from collections import defaultdict
+from collections.abc import Container
 from itertools import islice, zip_longest
 
 from measurements.samples import Sample, work_of
@@ -29,7 +30,7 @@ class StepSummary(SummaryPart):
     """Each status that it exited with, once, ascending. Empty where none was recorded."""
 
 
-def summarize_steps(trials: Trials) -> list[StepSummary]:
+def summarize_steps(trials: Trials, untimed: Container[int]) -> list[StepSummary]:
     """A trial's steps are in the order of their start times, or without those, of their samples."""
     if "step" not in trials.timings:
         return []
@@ -41,25 +42,26 @@ def summarize_steps(trials: Trials) -> list[StepSummary]:
         if all(each.started_at for each in steps):
             steps.sort(key=lambda each: each.started_at or 0)
     return [
-        _summarize(number, [each for each in samples if each])
+        _summarize(number, [each for each in samples if each], untimed)
         for number, samples in enumerate(islice(zip_longest(*by_trial.values()), MAX_STEPS), 1)
     ]
 
 
-def summarize_verifier(trials: Trials) -> StepSummary | None:
+def summarize_verifier(trials: Trials, untimed: Container[int]) -> StepSummary | None:
     if "verify" not in trials.timings:
         return None
-    return _summarize(0, [each for each in trials.samples if each.metric == "verify"])
+    return _summarize(0, [each for each in trials.samples if each.metric == "verify"], untimed)
 
 
-def _summarize(number: int, samples: list[Sample]) -> StepSummary:
-    ordered = sorted(each.duration_ms for each in samples if each.duration_ms is not None)
+def _summarize(number: int, samples: list[Sample], untimed: Container[int]) -> StepSummary:
+    """Trials in `untimed` count in all but the median."""
+    ordered = sorted(s.duration_ms for s in samples if s.duration_ms is not None and s.trial not in untimed)
     low, high = quantile_interval(ordered, 0.5)
     return StepSummary(
         number=number,
         command=work_of(min(samples, key=lambda each: each.trial).command)[:MAX_COMMAND_LENGTH],
         trials=len(samples),
-        failed=len(samples) - len(ordered),
+        failed=sum(each.duration_ms is None for each in samples),
         median_ms=median(ordered) if ordered else None,
         median_low_ms=low,
         median_high_ms=high,

@@ -252,6 +252,15 @@ def test_a_trial_after_a_failed_warm_up_is_counted_but_not_timed():
     assert (alone.trials, alone.unwarmed_trials, alone.metrics, alone.costs) == (1, 1, {}, None)
 
 
+def test_steps_keep_their_numbers_in_a_trial_that_is_not_timed():
+    samples = [*episode(0, [(900, 1), (None, 137)], warm_up_error="it broke"), *episode(1, [(5, 0), (7, 0)])]
+    steps = summarize(Case("episode"), samples).steps
+    assert [(each.command, each.trials, each.failed, each.median_ms, each.exit_codes) for each in steps] == [
+        ("tool 0", 2, 0, 5, (0, 1)),
+        ("tool 1", 2, 1, 7, (0, 137)),
+    ]
+
+
 @pytest.mark.parametrize(
     ("shares", "mean", "busy"),
     [([None], None, False), ([0, 0, 0, 0.5], 0.125, False), ([0.5, 0], 0.25, True)],

@@ -33,6 +33,10 @@ def ticking(monkeypatch):
             Ticking.now_ms += 7000
             return super().leftovers()
 
+        def memory_kills(self, name):
+            Ticking.now_ms += 7000
+            return 0
+
     monkeypatch.setattr(stopwatch, "now_ns", lambda: Ticking.now_ms * 1_000_000)
     return Ticking
 
@@ -46,6 +50,15 @@ def test_each_metric_covers_its_own_calls_and_no_check(tmp_path, ticking):
         ("exec", 50),
         ("teardown", 100),
     ]
+
+
+def test_asking_for_kills_and_pausing_are_in_no_reading(tmp_path, ticking):
+    def pause():
+        ticking.now_ms += 7000
+
+    episode = {"rounds": 2, "caches": ["warm"], "steps": ["true", "true"], "verifier": "false", "reward": 0}
+    outcome = probe(process_driver(tmp_path, ticking), {"episode": episode}, busy=pause)
+    assert [sample.duration_ms for sample in outcome.samples()] == [200, 250, 50, 50, 50, 100] * 2
 
 
 def test_a_failure_keeps_the_time_that_it_lost_and_no_duration(tmp_path, ticking):

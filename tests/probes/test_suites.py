@@ -47,6 +47,16 @@ def test_conditions_hold_only_what_shapes_a_result_and_is_not_a_default(tmp_path
     assert load_suite("standard").scenarios.as_conditions() == {}
 
 
+def test_allowed_exit_codes_are_a_condition_in_any_order(tmp_path):
+    plain, empty, listed = (
+        load(tmp_path, CLEAN + line)
+        for line in ("", "allowed_exit_codes = []", "allowed_exit_codes = [143, 137, 143]")
+    )
+    assert plain == empty
+    assert plain.digest != listed.digest
+    assert listed.scenarios.as_conditions()["episode"]["allowed_exit_codes"] == "[137, 143]"
+
+
 def test_a_file_saved_on_windows_is_the_same_suite(tmp_path):
     saved = load(tmp_path, ("# mine\n" + CLEAN).replace("\n", "\r\n").encode("utf-8-sig"))
     assert saved.scenarios.episode.steps == ["echo é\nls"]
@@ -70,6 +80,7 @@ def test_a_file_saved_on_windows_is_the_same_suite(tmp_path):
         ("version = 1\n[scenarios.burst]\nwarm = [4, 5000]", "scenarios.burst.warm.1: must be at most"),
         ("version = 1\n[scenarios.steady]\nrates = [1e6]", "scenarios.steady: each of `rates`"),
         ("version = 1\n[scenarios.episode]\nsteps = ['ls']", "scenarios.episode: give both"),
+        (CLEAN + "allowed_exit_codes = [-9]", "allowed_exit_codes.0: must be at least 0"),
         ("version = 1\nimages = {names = ['a'], sample = 2}\n[scenarios.warm]", "images: `sample` is 2"),
         ("version = 1\n[scenarios.warm", "not valid TOML"),
         ("a = " + "[" * 5000, "not valid TOML"),

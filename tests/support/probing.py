@@ -67,7 +67,9 @@ class Outcome:
         return {sample.error for sample in self.samples() if sample.error}
 
 
-def probe(drivers, scenarios, images=None, store=None, seed=1, halt=None, outcome=None, **suite):
+def probe(
+    drivers, scenarios, images=None, store=None, seed=1, halt=None, outcome=None, busy=lambda: None, **suite
+):
     """`drivers` is one driver, or several by name. `scenarios` is a suite's table of that name."""
     drivers = drivers if isinstance(drivers, dict) else {"only": drivers}
     suite = Suite.model_validate({"version": 1, "execs": 2, "scenarios": scenarios, **suite})
@@ -75,7 +77,9 @@ def probe(drivers, scenarios, images=None, store=None, seed=1, halt=None, outcom
     backends = [ProbedBackend(name, driver, halt or Halt(), counter) for name, driver in drivers.items()]
     outcome = outcome or Outcome()
     try:
-        rounds = Rounds(backends, images or [Image("standard")], outcome.told.append, seed)
+        rounds = Rounds(
+            backends, images or [Image("standard")], outcome.told.append, seed, read_host_busy=busy
+        )
         rounds.measure(stages_of(suite, suite.scenarios))
     finally:
         for backend in backends:

@@ -14,6 +14,8 @@ from workers.probes.stopwatch import Halt
 from workers.probes.trial import Trial
 
 OVERHEAD_READINGS = 500
+# Five ticks of the clock by which the kernel reports each core's time.
+IDLE_PAUSE_SECONDS = 0.05
 
 
 def describe_host(name: str) -> Host:
@@ -30,6 +32,11 @@ def describe_host(name: str) -> Host:
 
 def load() -> float:
     return round(os.getloadavg()[0], 2)
+
+
+def busy_share() -> float:
+    """Pause, and return the share of the host's CPU time that was in use meanwhile."""
+    return round(psutil.cpu_percent(IDLE_PAUSE_SECONDS) / 100, 3)
 
 
 class _EmptyDriver(Driver[Options]):

@@ -1,10 +1,12 @@
 """Commands whose output shows that a sandbox really ran them. They need only POSIX `sh`."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from random import SystemRandom
 
 from measurements.samples import AFTER_WORK, BEFORE_WORK
 from workers.drivers.contract import ExecResult
+from workers.probes.exit_statuses import KILLED, exit_status, killed_by
 
 _random = SystemRandom()
 
@@ -32,6 +34,9 @@ class Proof:
     command: str
     answer: int
     any_exit_status: bool = False
+    """But for that of a command that a signal killed."""
+    allowed_kills: Collection[int] = ()
+    """Statuses of killed commands that pass all the same."""
 
     @classmethod
     def plain(cls) -> "Proof":
@@ -39,10 +44,11 @@ class Proof:
         return cls(f"echo $(({a} * {b}))", a * b)
 
     @classmethod
-    def after(cls, work: str) -> "Proof":
+    def after(cls, work: str, allowed_kills: Collection[int] = ()) -> "Proof":
         """Runs `work` first, and exits as it did."""
         plain = cls.plain()
-        return cls(f"{BEFORE_WORK}{work}{AFTER_WORK} echo; {plain.command}; exit $status", plain.answer, True)
+        command = f"{BEFORE_WORK}{work}{AFTER_WORK} echo; {plain.command}; exit $status"
+        return cls(command, plain.answer, True, allowed_kills)
 
     @classmethod
     def of_state(cls, state: int) -> "Proof":
@@ -52,9 +58,12 @@ class Proof:
 
     def fault(self, result: ExecResult) -> str:
         """What is wrong with the result, or a blank."""
-        words = result.output.split()
-        if result.exit_code != 0 and not self.any_exit_status:
-            return f"the command exited with status {result.exit_code}"
+        words, status = result.output.split(), exit_status(result)
+        if status in KILLED:
+            # No answer is expected: the signal may have killed the shell that was to print it.
+            return "" if status in self.allowed_kills else killed_by(status)
+        if status != 0 and not self.any_exit_status:
+            return f"the command exited with status {status}"
         if not words:
             return "missing output: the command printed nothing"
         if b"%d" % self.answer not in words:

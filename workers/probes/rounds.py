@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import count
+from math import ceil
 from random import Random
 from typing import Any
 
@@ -11,10 +12,14 @@ from measurements.samples import Sample, Status
 from workers.drivers.contract import Image, Unsupported
 from workers.probes.backend import OutOfThreads, ProbedBackend
 from workers.probes.events import Activity, BackendKnown, NotSupported, Report, RoundDone, RoundsPlanned
+from workers.probes.host import busy_share
 from workers.probes.scenarios.base import Scenario
 from workers.probes.scenarios.stages import Stage
 from workers.probes.stopwatch import Halted, cause_of
-from workers.probes.trial import storable
+from workers.probes.trial import KEPT_CHARACTERS, storable
+
+# Enough for a steady mean, and they add at most half a second to a stage.
+MOST_IDLE_PAUSES = 10
 
 
 @dataclass
@@ -24,6 +29,8 @@ class _Participant:
     backend: ProbedBackend
     scenario: Scenario[Any]
     warmed_on: Image | None = None
+    warm_up_error: str = ""
+    """Stands until a trial has done what the warm-up did not."""
     refused: bool = False
 
 
@@ -37,6 +44,7 @@ class Rounds:
     """Overrides every scenario's count of rounds."""
     require_sound_harness: Callable[[], None] = lambda: None
     """Raises if a round's failures would be ours and not the backends'."""
+    read_host_busy: Callable[[], float | None] = busy_share
     _trial_numbers: Iterator[int] = field(default_factory=lambda: count(1))
 
     def measure(self, stages: list[Stage]) -> None:
@@ -50,10 +58,12 @@ class Rounds:
         for stage, participants in planned:
             rounds = self._rounds_of(stage)
             for round in range(rounds):
+                # The backends have settled and the last round is stored, so what runs now is not ours.
+                host_busy = None if round % ceil(rounds / MOST_IDLE_PAUSES) else self.read_host_busy()
                 self.report(Activity(f"{_title(stage)}: round {round + 1} of {rounds}"))
                 samples = {
-                    (participant.backend.name, participant.scenario.case): self._take_turn(participant, round)
-                    for participant in order.sample(participants, len(participants))
+                    (each.backend.name, each.scenario.case): self._take_turn(each, round, host_busy)
+                    for each in order.sample(participants, len(participants))
                 }
                 self.require_sound_harness()
                 if round in (0, rounds - 1):
@@ -76,7 +86,7 @@ class Rounds:
                     participants.append(_Participant(backend, scenario))
         return participants
 
-    def _take_turn(self, participant: _Participant, round: int) -> list[Sample]:
+    def _take_turn(self, participant: _Participant, round: int, host_busy: float | None) -> list[Sample]:
         backend, scenario = participant.backend, participant.scenario
         image = self.images[round % len(self.images)]
         image_name = image.name if backend.driver.takes_images else ""
@@ -103,8 +113,15 @@ class Rounds:
         finally:
             backend.images_used.add(image.name)
         trials.sort(key=lambda trial: trial.operations[0].timing.started_ns)
+        warm_up_error = participant.warm_up_error
+        if any(trial.did_its_work for trial in trials):
+            participant.warm_up_error = ""
         return [
-            sample
+            replace(
+                sample,
+                host_busy=host_busy if sample.metric == "startup" else None,
+                warm_up_error=warm_up_error,
+            )
             for trial in trials
             for sample in trial.samples(next(self._trial_numbers), round, image_name)
         ]
@@ -120,7 +137,7 @@ class Rounds:
             backend.learn(first_use=True)
             return
         if participant.warmed_on != backend.image:
-            scenario.warm_up(backend)
+            participant.warm_up_error = storable(scenario.warm_up(backend))[:KEPT_CHARACTERS]
             participant.warmed_on = backend.image
         backend.untimed(backend.driver.settle)
         if scenario.case.cache == "cold":

@@ -8,8 +8,9 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NoReturn
 
-from measurements.samples import Sample, Status
+from measurements.samples import EXIT_CODES, Sample, Status
 from workers.drivers.contract import AnyDriver, ExecResult, Unsupported
+from workers.probes.exit_statuses import exit_status
 from workers.probes.proof import LEAVE_MARKER, Proof
 from workers.probes.stopwatch import Call, DeadlinePassed, Halt, Stopwatch, Timing, cause_of, now_ns, untimed
 
@@ -38,6 +39,13 @@ class Operation:
     memory_bytes: int | None = None
     reward: float | None = None
 
+    @property
+    def exit_code(self) -> int | None:
+        """None unless a command answered, with a status that can be stored."""
+        answer = self.timing.value
+        status = exit_status(answer) if isinstance(answer, ExecResult) else None
+        return status if isinstance(status, int) and status in EXIT_CODES else None
+
 
 class Trial:
     def __init__(
@@ -65,6 +73,11 @@ class Trial:
     @property
     def fault(self) -> str:
         return next((operation.fault for operation in self.operations if operation.fault), "")
+
+    @property
+    def did_its_work(self) -> bool:
+        """Nothing failed, unless it was the teardown."""
+        return not any(each.fault for each in self.operations if "teardown" not in each.metrics)
 
     def live(self, script: Callable[["Trial"], object]) -> None:
         """Follow the script. However that ends, the trial's sandboxes are destroyed."""
@@ -143,6 +156,19 @@ class Trial:
         result: ExecResult = self.untimed(partial(self.driver.exec, name or self.name, command), purpose)
         return result
 
+    def read(self, figure: Callable[[str], int | None], purpose: str) -> int | None:
+        """What the driver knows of the sandbox. Only a hang fails the latest operation."""
+        if self._stopwatch.stuck:
+            return None
+
+        def read() -> int | None:
+            with suppress(Exception):  # a figure that the host will not give is no fault of the sandbox
+                return figure(self.name)
+            return None
+
+        value: int | None = self.untimed(read, purpose)
+        return value
+
     def fail(self, cause: str, operations: list[Operation] | None = None) -> NoReturn:
         """Fail the latest operation, or the given ones, and end the script."""
         for operation in operations or self.operations[-1:]:
@@ -171,6 +197,7 @@ class Trial:
                 late_ms=operation.late_ms,
                 memory_bytes=operation.memory_bytes,
                 reward=operation.reward,
+                exit_code=operation.exit_code,
                 command=storable(operation.command)[:KEPT_CHARACTERS],
                 output=storable(output.decode(errors="replace"))[-KEPT_CHARACTERS:],
             )

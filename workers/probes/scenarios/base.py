@@ -44,15 +44,20 @@ class Scenario(Generic[SettingsT]):
         """Why a cold trial needs an image that is new to the backend."""
         return backend.driver.why_not(Ability.DROP_CACHE) if self.case.cache == "cold" else None
 
-    def warm_up(self, backend: ProbedBackend) -> None:
-        """Trials that are not stored. They also bring the image onto the node."""
+    def warm_up(self, backend: ProbedBackend) -> str:
+        """Trials that are not stored, and bring the image onto the node. Returns why the last one failed."""
+        completed = []
 
         def script(trial: Trial) -> None:
             self.warm_up_script(trial)
+            # A later fault, as in its teardown, leaves the backend no less warm.
+            completed.append(trial)
             backend.survey(trial)
 
+        deadline_seconds = self.settings.deadline_seconds + backend.fetch_allowance_seconds
         for _ in range(self.suite.warm_up):
-            backend.run_trials(script, self.settings.deadline_seconds + backend.fetch_allowance_seconds)
+            [trial] = backend.run_trials(script, deadline_seconds)
+        return "" if trial in completed else trial.fault
 
     def warm_up_script(self, trial: Trial) -> None:
         trial.start()

@@ -1,6 +1,5 @@
 """`burst`: sandboxes requested at one moment, and all kept until the last is ready."""
 
-from contextlib import suppress
 from threading import Barrier
 from typing import Annotated, Self
 
@@ -52,7 +51,7 @@ class BurstScenario(Scenario[Burst]):
                     if together.wait() == 0:
                         fetched.append(backend.bytes_fetched())
                 trial.check_fresh()
-                startup.memory_bytes = _idle_memory(trial)
+                startup.memory_bytes = trial.read(trial.driver.memory_bytes, "its memory could not be read")
             finally:
                 together.wait()
             self.exec_and_tear_down(trial)
@@ -62,16 +61,6 @@ class BurstScenario(Scenario[Burst]):
             carrier = next((trial for trial in trials if not trial.fault), trials[0])
             carrier.operations[0].bytes_fetched = fetched[1] - fetched[0]
         return trials
-
-
-def _idle_memory(trial: Trial) -> int | None:
-    def read() -> int | None:
-        with suppress(Exception):  # a figure that the host will not give is no fault of the sandbox
-            return trial.driver.memory_bytes(trial.name)
-        return None
-
-    memory: int | None = trial.untimed(read, "its memory could not be read")
-    return memory
 
 
 SCENARIO = BurstScenario
