@@ -170,14 +170,11 @@ def test_destroy_ends_a_boot(driver, names):
     assert driver.leftovers() == []
 
 
-def test_a_spare_process_is_no_leftover_until_a_sandbox_takes_it(driver, names):
+def test_a_restore_starts_its_own_qemu_as_a_full_boot_does(driver, names):
     driver.settle()
-    assert driver.leftovers() == []
     waiting = {child.pid for child in psutil.Process().children()}
-    for name in names[:2]:
-        driver.create(name)
-    guests = running_guests(driver.site.prefix)
-    assert [guests[name] in waiting for name in names[:2]] == [True, False]
+    driver.create(names[0])
+    assert running_guests(driver.site.prefix)[names[0]] not in waiting
 
 
 def test_a_guest_outlives_the_thread_that_made_it(driver, names):

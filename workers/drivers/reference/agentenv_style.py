@@ -19,6 +19,7 @@ from workers.drivers.contract import (
     Mechanism,
     Options,
     Site,
+    Treatment,
     Unavailable,
 )
 from workers.drivers.reference.microvm.guest import find_busybox
@@ -40,7 +41,6 @@ class AgentenvStyleDriver(Driver[Options]):
             "One microVM a sandbox, restored from a memory snapshot that all share copy-on-write.",
             "The disk is made of layers, whose blocks are fetched from the store when first touched.",
             "Snapshots and forks copy only the memory written since the restore.",
-            "A QEMU process is kept ready, so that a restore need not wait for one to start.",
             "A paused sandbox is a snapshot, and holds no process.",
         ),
         lacks=(
@@ -48,7 +48,7 @@ class AgentenvStyleDriver(Driver[Options]):
             "The memory snapshot stays on the node, even for a cold start; AgentENV fetches it on demand. "
             "It holds the booted kernel, the mounted layers and the inodes of /bin/sh and its libraries, "
             "but no file's contents.",
-            "It has no network and no API server. Its pool is one process, replaced untimed between turns.",
+            "It has no network and no API server. It has no pool: every start waits for a new QEMU.",
             "A sandbox's writes stay in its memory, not in a disk layer. Snapshots never leave the node.",
         ),
     )
@@ -80,13 +80,13 @@ class AgentenvStyleDriver(Driver[Options]):
 
     def describe(self) -> Description:
         hardware = self._node.blueprint.hardware
-        return Description(self._node.version, not hardware.kvm, hardware.cpus, hardware.memory_mb)
+        treatments = (Treatment.RESIDENT_SHELL, Treatment.WRITES_IN_MEMORY)
+        return Description(
+            self._node.version, not hardware.kvm, hardware.cpus, hardware.memory_mb, treatments
+        )
 
     def create(self, name: str) -> None:
-        if self._full_boot:
-            self._add(name).start(None)
-        else:
-            self._add(name).start(self._node.template, self._node.take_spare())
+        self._add(name).start(None if self._full_boot else self._node.template)
 
     def exec(self, name: str, command: str) -> ExecResult:
         return self._sandbox(name).run(command)
@@ -108,9 +108,6 @@ class AgentenvStyleDriver(Driver[Options]):
         for name in self._sandboxes.copy():
             self.destroy(name)
         self._node.close()
-
-    def settle(self) -> None:
-        self._node.start_spare()
 
     def memory_bytes(self, name: str) -> int | None:
         if pid := self._sandbox(name).pid:

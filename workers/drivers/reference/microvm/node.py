@@ -1,9 +1,8 @@
-"""What one backend keeps ready on this host: the prepared image's disk and template, and a spare QEMU."""
+"""What one backend keeps ready on this host: the prepared image's disk and template."""
 
 import hashlib
 import math
 import threading
-from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -17,7 +16,7 @@ from workers.drivers.reference.microvm.guest import initramfs
 from workers.drivers.reference.microvm.hardware import Hardware, host_cpu, kvm_works, qemu_version
 from workers.drivers.reference.microvm.kernel import find_kernel
 from workers.drivers.reference.microvm.processes import ProcessGroup
-from workers.drivers.reference.microvm.qemu import Blueprint, Qemu, Snapshot, devices
+from workers.drivers.reference.microvm.qemu import Blueprint, Snapshot, devices
 from workers.drivers.reference.microvm.sandbox import Sandbox
 from workers.drivers.reference.microvm.templates import Templates
 from workers.images.erofs import EROFS
@@ -47,7 +46,6 @@ class Node:
         self._group: ProcessGroup | None = None
         self._files: LazyFiles | None = None
         self._prepared: _Prepared | None = None
-        self._spares: deque[Qemu] = deque()
 
     @cached_property
     def version(self) -> str:
@@ -64,7 +62,6 @@ class Node:
     def prepare(self, image: Image) -> None:
         if not 0 < len(image.layers) <= MOST_LAYERS:
             raise Unsupported(f"it starts images of 1 to {MOST_LAYERS} layers, not {len(image.layers)}")
-        self._end_spare()
         self._site.folder.mkdir(parents=True, exist_ok=True)
         self._group = self._group or ProcessGroup()
         self._files = self._files or LazyFiles(self._site.store, self._site.folder)
@@ -77,32 +74,12 @@ class Node:
             hardware, kernel, initramfs(kernel, image), _disk(self._files, blobs), self._group
         )
         self._prepared = _Prepared(blobs, blueprint, self._template(blueprint, blobs), self._files)
-        self.start_spare()
-
-    def start_spare(self) -> None:
-        """A process that waits for the template. Its guest has not run, and has read no disk."""
-        if self._prepared and not self._spares:
-            spare = Qemu(self.blueprint, self.template)
-            try:
-                spare.wait_started()
-            except BaseException:
-                spare.close()
-                raise
-            self._spares.append(spare)
-
-    def take_spare(self) -> Qemu | None:
-        try:
-            return self._spares.pop()
-        except IndexError:
-            return None
 
     def drop_cache(self) -> None:
         prepared = self._ready()
-        self._end_spare()
         prepared.files.drop_cache()
         disk = _disk(prepared.files, prepared.blobs)
         self._prepared = replace(prepared, blueprint=replace(prepared.blueprint, disk=disk))
-        self.start_spare()
 
     def publish(self, image: Image) -> int:
         """The new template is made here too, but stays on the node and so adds no bytes to the store."""
@@ -119,17 +96,12 @@ class Node:
 
     def close(self) -> None:
         self._prepared = None
-        self._end_spare()
         group, files, self._group, self._files = self._group, self._files, None, None
         with ExitStack() as in_reverse:
             in_reverse.callback(self._templates.remove_unfinished)
             for held in (files, group):
                 if held:
                     in_reverse.callback(held.close)
-
-    def _end_spare(self) -> None:
-        while spare := self.take_spare():
-            spare.close()
 
     def _ready(self) -> _Prepared:
         if self._prepared is None:

@@ -41,9 +41,9 @@ class ProcessGroup:
             self._leader.communicate(b"\n")
 
 
-def labelled_qemu(label: int) -> list[str]:
-    """A spare starts before its sandbox has a name, so the name is in a file that it inherits as `label`."""
-    return [QEMU, "-name", f"{_LABEL}{label}"]
+def labelled_qemu(name: str) -> list[str]:
+    """The start of a command line by which anyone can find the sandbox."""
+    return [QEMU, "-name", _LABEL + name]
 
 
 def running_guests(prefix: str) -> dict[str, int]:
@@ -52,11 +52,8 @@ def running_guests(prefix: str) -> dict[str, int]:
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError, ValueError):  # it has ended, or has too few arguments to be ours
             program, _, title, *_ = os.fsdecode((process / "cmdline").read_bytes()).split("\0")
-            if Path(program).name != QEMU or not title.startswith(_LABEL):
-                continue
-            name = (process / "fd" / str(int(title.removeprefix(_LABEL)))).read_text()
-            if name and name.startswith(prefix):
-                found[name] = int(process.name)
+            if Path(program).name == QEMU and title.startswith(_LABEL + prefix):
+                found[title.removeprefix(_LABEL)] = int(process.name)
     return found
 
 

@@ -48,7 +48,7 @@ class Snapshot:
 class Qemu:
     """Making one starts the process and does not block. Only `kill` may overlap another call."""
 
-    def __init__(self, blueprint: Blueprint, snapshot: Snapshot | None) -> None:
+    def __init__(self, name: str, blueprint: Blueprint, snapshot: Snapshot | None) -> None:
         self._size = blueprint.hardware.memory_mb << 20
         self._shared = snapshot.shared if snapshot else None
         descriptors = list(blueprint.disk.descriptors)
@@ -63,7 +63,6 @@ class Qemu:
 
         with ExitStack() as kept, ExitStack() as lent:
             self._console = kept.enter_context(tempfile.TemporaryFile())
-            self._label = kept.enter_context(tempfile.TemporaryFile(buffering=0))
             self._saved = kept.enter_context(tempfile.TemporaryFile(buffering=0))
             lend(self._saved)
             self._monitor, monitor = connect()
@@ -75,7 +74,7 @@ class Qemu:
             self._monitor.sendall(_encode(("qmp_capabilities", {})))
             self._unanswered = 1
 
-            command = [*labelled_qemu(lend(self._label)), *blueprint.hardware.arguments()]
+            command = [*labelled_qemu(name), *blueprint.hardware.arguments()]
             command += devices(blueprint.disk.path, monitor, shell_port, waker_port)
             command += _memory(self._size, lend(self._shared) if self._shared else None)
             if snapshot:
@@ -97,12 +96,6 @@ class Qemu:
     @property
     def pid(self) -> int:
         return self._process.pid
-
-    def label(self, name: str) -> None:
-        self._label.write(name.encode())
-
-    def wait_started(self) -> None:
-        self._ask(("query-status", {}))
 
     def load(self, snapshot: Snapshot) -> None:
         """Finish what starting from `snapshot` began, and let the guest run."""

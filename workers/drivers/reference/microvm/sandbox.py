@@ -34,10 +34,10 @@ class Sandbox:
     def paused(self) -> bool:
         return self._paused is not None
 
-    def start(self, snapshot: Snapshot | None, spare: Qemu | None = None) -> None:
-        """Return once the guest answers. With no snapshot it boots. `spare` was started for this snapshot."""
+    def start(self, snapshot: Snapshot | None) -> None:
+        """Return once the guest answers. With no snapshot it boots."""
         with self._turn:
-            self._start(snapshot, spare)
+            self._start(snapshot)
 
     def run(self, command: str) -> ExecResult:
         with self._turn, self._running() as qemu:
@@ -86,16 +86,13 @@ class Sandbox:
             self._paused = None
             self._end_qemu()
 
-    def _start(self, snapshot: Snapshot | None, spare: Qemu | None = None) -> None:
+    def _start(self, snapshot: Snapshot | None) -> None:
         with self._spawning:
             if self.destroyed:
-                if spare:
-                    spare.close()
                 raise DriverError(DESTROYED)
-            self._qemu = spare or Qemu(self.blueprint, snapshot)
+            self._qemu = Qemu(self._name, self.blueprint, snapshot)
         try:
             with self._running() as qemu:
-                qemu.label(self._name)
                 if snapshot:
                     qemu.load(snapshot)
                 else:
