@@ -1,5 +1,6 @@
 """Values as the cells of a CSV file that we write."""
 
+import json
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -35,6 +36,8 @@ def cell(value: object) -> str:
         return str(value).removesuffix(".0")
     if isinstance(value, datetime):
         return value.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+    if isinstance(value, dict | list | tuple):
+        value = json.dumps(value, ensure_ascii=False, sort_keys=True)
     text = guard(str(value))
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 

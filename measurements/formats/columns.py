@@ -35,8 +35,19 @@ OF_BACKEND = {
     "remote": "facts.remote",
     "first_use": "facts.first_use",
 }
+# In the samples CSV alone, so that an imported run is ranked and marked as it was where it was measured.
+ASKED_OF_RUN = {
+    "cpus_asked": "conditions.cpus_asked",
+    "memory_mb_asked": "conditions.memory_mb_asked",
+    "scenario_settings": "conditions.scenario_settings",
+}
+GIVEN_TO_BACKEND = {
+    "cpus_seen": "facts.cpus_seen",
+    "memory_mb_seen": "facts.memory_mb_seen",
+    "treatments": "facts.treatments",
+}
 
-SAMPLE_COLUMNS = (
+FORMAT_1_SAMPLE_COLUMNS = (
     *("run", "backend", "origin", "scenario", "concurrency"),
     *("trial", "metric", "started_at", "duration_ms", "status", "error", "cache", "variant"),
     *("round", "lost_ms", "bytes_fetched"),
@@ -45,6 +56,12 @@ SAMPLE_COLUMNS = (
     *MORE_CONDITIONS,
     *OF_BACKEND,
     "not_supported",
+)
+SAMPLE_COLUMNS = (
+    *FORMAT_1_SAMPLE_COLUMNS,
+    *ASKED_OF_RUN,
+    *GIVEN_TO_BACKEND,
+    *("warm_up_error", "host_busy", "exit_code"),
 )
 
 
@@ -57,7 +74,7 @@ def nested(row: Mapping[str, object], columns: Mapping[str, str]) -> dict[str, A
     """The reverse of `values_of`: a row's filled cells, each at its path."""
     tree: dict[str, Any] = {}
     for column, path in columns.items():
-        if row[column]:
+        if row[column] not in (None, ""):
             *parents, leaf = path.split(".")
             branch = tree
             for parent in parents:

@@ -109,6 +109,15 @@ class RunDocument(RunHeader):
     id: UUID
     participants: list[ParticipantDocument] = Field(min_length=1, max_length=MAX_PARTICIPANTS, fail_fast=True)
 
+    @property
+    def measured_at(self) -> datetime | None:
+        """By the best date that it gives. None if it gives none at all."""
+        samples = (
+            sample for each in self.participants for series in each.series for sample in series.samples
+        )
+        times = (sample.started_at for sample in samples if sample.started_at)
+        return self.started_at or min(times, default=self.finished_at)
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if twice := _repeated(participant.name for participant in self.participants):

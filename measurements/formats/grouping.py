@@ -3,7 +3,7 @@
 import json
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC
 from functools import cache
@@ -13,7 +13,7 @@ from uuid import UUID
 from measurements.errors import InputError
 from measurements.formats.cells import unguard
 from measurements.formats.checks import parse, quote
-from measurements.formats.columns import OF_BACKEND, OF_CASE, OF_RUN, nested
+from measurements.formats.columns import ASKED_OF_RUN, GIVEN_TO_BACKEND, OF_BACKEND, OF_CASE, OF_RUN, nested
 from measurements.formats.document import (
     MAX_CASES,
     MAX_PARTICIPANTS,
@@ -24,7 +24,7 @@ from measurements.formats.document import (
     SeriesDocument,
 )
 from measurements.formats.identity import id_from_content
-from measurements.formats.notation import read_moment, read_whole
+from measurements.formats.notation import read_decimal, read_moment, read_whole
 from measurements.models import Run
 from measurements.samples import Case, Sample
 from measurements.scenarios import KINDS, PLAIN_SCENARIOS
@@ -32,7 +32,9 @@ from measurements.scenarios import KINDS, PLAIN_SCENARIOS
 # A series costs as much to store as a hundred samples, so their number has a limit of its own.
 MAX_SERIES = 50_000
 
-OF_SERIES = ("run", *OF_RUN, "backend", *OF_BACKEND, *OF_CASE, "not_supported")
+_ALL_OF_RUN = OF_RUN | ASKED_OF_RUN
+_ALL_OF_BACKEND = OF_BACKEND | GIVEN_TO_BACKEND
+OF_SERIES = ("run", *_ALL_OF_RUN, "backend", *_ALL_OF_BACKEND, *OF_CASE, "not_supported")
 _RUN = slice(OF_SERIES.index("backend"))
 _BACKEND = slice(_RUN.stop, OF_SERIES.index(OF_CASE[0]))
 _CASE = slice(_BACKEND.stop, -1)
@@ -127,7 +129,7 @@ class Grouping:
         run = self._run_of(cells[_RUN])
         row, participant = self._backend_of(cells[_BACKEND])
         _check_same(
-            row, self._first_rows.setdefault((run.label, participant.name), row), OF_BACKEND, "backend"
+            row, self._first_rows.setdefault((run.label, participant.name), row), _ALL_OF_BACKEND, "backend"
         )
         if (not_supported := cells[-1]).strip():
             self._add_gaps(run, unguard(not_supported))
@@ -139,12 +141,14 @@ class Grouping:
         if row["run_status"] in Run.ACTIVE:
             # It was exported in mid-run, and no more of it will come.
             row["run_status"] = Run.Status.INTERRUPTED.value
-        for name in ("cores", "memory_mb"):
+        for name in ("cores", "memory_mb", "memory_mb_asked"):
             row[name] = read_whole(name, self._mark, row[name])
+        row["cpus_asked"] = read_decimal("cpus_asked", self._mark, row["cpus_asked"])
+        row["scenario_settings"] = _read_json("scenario_settings", row["scenario_settings"])
         row["run_date"] = read_moment("run_date", row["run_date"])
         if (label := _label(row["run"])) not in self._runs:
-            self._runs[label] = _OpenRun(label, parse(RunHeader, "run", nested(row, OF_RUN)))
-        _check_same(row, self._first_rows.setdefault(label, row), OF_RUN, "run")
+            self._runs[label] = _OpenRun(label, parse(RunHeader, "run", nested(row, _ALL_OF_RUN)))
+        _check_same(row, self._first_rows.setdefault(label, row), _ALL_OF_RUN, "run")
         return self._runs[label]
 
     def _read_backend(self, cells: Cells) -> tuple[Row, ParticipantDocument]:
@@ -152,7 +156,11 @@ class Grouping:
         if not row["backend"]:
             raise InputError("backend is blank")
         row["family"] = row["family"].lower()
-        return row, parse(ParticipantDocument, "backend", {"name": row["backend"], **nested(row, OF_BACKEND)})
+        row["cpus_seen"] = read_decimal("cpus_seen", self._mark, row["cpus_seen"])
+        row["memory_mb_seen"] = read_whole("memory_mb_seen", self._mark, row["memory_mb_seen"])
+        row["treatments"] = _read_json("treatments", row["treatments"])
+        stated = {"name": row["backend"], **nested(row, _ALL_OF_BACKEND)}
+        return row, parse(ParticipantDocument, "backend", stated)
 
     def _read_case(self, cells: Cells) -> SeriesDocument:
         row = _row(OF_CASE, cells)
@@ -164,10 +172,7 @@ class Grouping:
         return parse(SeriesDocument, "case", row)
 
     def _add_gaps(self, run: _OpenRun, not_supported: str) -> None:
-        try:
-            gaps = [dict(gap) for gap in json.loads(not_supported)]
-        except (ValueError, TypeError, RecursionError):
-            raise InputError("not_supported is not the JSON that the export wrote; clear the cell") from None
+        gaps = _read_json("not_supported", not_supported, lambda listed: [dict(gap) for gap in listed])
         self._count_series(len(gaps))
         for gap in gaps:
             backend = {"name": gap.pop("backend", ""), "family": gap.pop("family", "")}
@@ -186,6 +191,13 @@ class Grouping:
 
 def _row(names: Iterable[str], cells: Cells) -> Row:
     return {name: unguard(text.strip()) for name, text in zip(names, cells, strict=True)}
+
+
+def _read_json(column: str, text: str, shape: Callable[[Any], Any] = lambda value: value) -> Any:
+    try:
+        return shape(json.loads(text)) if text else None
+    except (ValueError, TypeError, RecursionError):
+        raise InputError(f"{column} is not the JSON that the export wrote; clear the cell") from None
 
 
 def _label(text: str) -> UUID | str:

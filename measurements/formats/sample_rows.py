@@ -1,7 +1,7 @@
 """Stored samples as partly written CSV rows, in the same bytes from either database.
 
-A row is three stretches of cells that never need quotes, then a key of series, error and image. `BREAK`
-stands between the four. The export fills in the rest, which is the same for long stretches of rows.
+A row is four stretches of cells that never need quotes, then a key of its series and its texts. `BREAK`
+stands between the five. The export fills in the rest, which is the same for long stretches of rows.
 """
 
 import csv
@@ -9,6 +9,7 @@ import selectors
 from collections.abc import Iterator, Sequence
 
 from django.db import OperationalError, connection
+from django.db.models import Value
 from psycopg import pq
 
 from measurements.formats.cells import cells
@@ -20,12 +21,15 @@ BREAK = b",|,"
 _TIMING = ("trial", "metric", "started_at", "duration_ms", "status")
 _COSTS = ("round", "lost_ms", "bytes_fetched")
 _EXTRAS = ("bytes_published", "late_ms", "memory_bytes", "reward")
+_LAST = ("host_busy", "exit_code")
+_TEXTS = ("error", "image", "warm_up_error")
 
 # Joined series by series, so that the server never has to sort the whole export.
 _COPY = f"""
     COPY (
         SELECT trial, metric, to_char(started_at, 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'), duration_ms, status, '|',
-               {", ".join(_COSTS)}, '|', {", ".join(_EXTRAS)}, '|', series_id, error, image
+               {", ".join(_COSTS)}, '|', {", ".join(_EXTRAS)}, '|', {", ".join(_LAST)}, '|',
+               series_id, {", ".join(_TEXTS)}
         FROM unnest(%s::bigint[]) AS chosen (series),
              LATERAL (
                  SELECT * FROM {StoredSample._meta.db_table}
@@ -40,18 +44,19 @@ def sample_rows(series_ids: Sequence[int], metrics: Sequence[str]) -> Iterator[b
     return (_copied if connection.vendor == "postgresql" else _selected)(series_ids, metrics)
 
 
-def read_key(key: bytes) -> tuple[int, str, str]:
-    series_id, error, image = next(csv.reader([key.decode()]))
-    return int(series_id), error, image
+def read_key(key: bytes) -> tuple[int, list[str]]:
+    series_id, *texts = next(csv.reader([key.decode()]))
+    return int(series_id), texts
 
 
 def _selected(series_ids: Sequence[int], metrics: Sequence[str]) -> Iterator[bytes]:
     for series_id in series_ids:
         samples = StoredSample.objects.filter(series=series_id, metric__in=metrics).order_by("id")
-        rows = samples.values_list(*_TIMING, *_COSTS, *_EXTRAS, "error", "image")
-        for *plain, error, image in rows.iterator(chunk_size=ROWS_PER_FETCH):
-            texts = ",".join('"' + text.replace('"', '""') + '"' for text in (error, image))
-            yield f"{cells([*plain[:5], '|', *plain[5:8], '|', *plain[8:], '|', series_id])},{texts}".encode()
+        gap = Value("|")
+        rows = samples.values_list(*_TIMING, gap, *_COSTS, gap, *_EXTRAS, gap, *_LAST, gap, "series", *_TEXTS)
+        for row in rows.iterator(chunk_size=ROWS_PER_FETCH):
+            texts = ",".join('"' + text.replace('"', '""') + '"' for text in row[-len(_TEXTS) :])
+            yield f"{cells(row[: -len(_TEXTS)])},{texts}".encode()
 
 
 def _copied(series_ids: Sequence[int], metrics: Sequence[str]) -> Iterator[bytes]:

@@ -1,14 +1,15 @@
 """Write the samples CSV."""
 
-import json
 from collections import defaultdict
 from collections.abc import Generator
 from functools import cache
 from typing import Any
 from uuid import UUID
 
-from measurements.formats.cells import cells
+from measurements.formats.cells import cell, cells
 from measurements.formats.columns import (
+    ASKED_OF_RUN,
+    GIVEN_TO_BACKEND,
     MAIN_CONDITIONS,
     MORE_CONDITIONS,
     OF_BACKEND,
@@ -31,11 +32,11 @@ def samples_csv(scope: Scope) -> Generator[bytes, None, None]:
     for batch in scope.with_samples().batches():
         frames = _Frames(batch)
         pieces: list[bytes] = []
-        full = 7 * ROWS_PER_CHUNK
+        full = 9 * ROWS_PER_CHUNK
         for row in sample_rows(list(frames.series), scope.metrics):
-            timing, costs, extras, key = row.split(BREAK, 3)
-            first, second, third, last = frames[key]
-            pieces += (first, timing, second, costs, third, extras, last)
+            timing, costs, extras, last, key = row.split(BREAK, 4)
+            first, second, third, fourth = frames[key]
+            pieces += (first, timing, second, costs, third, extras, fourth, last, b"\n")
             if len(pieces) == full:
                 yield b"".join(pieces)
                 pieces = []
@@ -61,19 +62,19 @@ class _Frames(dict[bytes, tuple[bytes, ...]]):
                 self.not_supported[participant.run_id].append(backend | case | reasons)
 
     def __missing__(self, key: bytes) -> tuple[bytes, ...]:
-        series_id, error, image = read_key(key)
+        series_id, (error, image, warm_up_error) = read_key(key)
         series = self.series[series_id]
         participant = self.participants[series["participant"]]
         run = participant.run
-        main, more = self.conditions(run)
+        main, more, asked = self.conditions(run)
+        facts, given = self.facts(participant)
         gaps = self.not_supported.pop(run.id, None)
-        not_supported = json.dumps(gaps, ensure_ascii=False, sort_keys=True) if gaps else ""
         subject = (run.id, participant.name, run.origin, series["scenario"], series["concurrency"])
         frame = (
             f"{cells(subject)},".encode(),
             f",{cells([error, series['cache'], series['variant']])},".encode(),
             f",{main},".encode(),
-            f",{cells([image])},{more},{self.facts(participant)},{cells([not_supported])}\n".encode(),
+            f",{cell(image)},{more},{facts},{cell(gaps)},{asked},{given},{cell(warm_up_error)},".encode(),
         )
         if len(self) >= MAX_FRAMES:
             self.clear()
@@ -82,9 +83,9 @@ class _Frames(dict[bytes, tuple[bytes, ...]]):
         return frame
 
 
-def _condition_cells(run: Run) -> tuple[str, str]:
-    return cells(values_of(run, MAIN_CONDITIONS)), cells(values_of(run, MORE_CONDITIONS))
+def _condition_cells(run: Run) -> list[str]:
+    return [cells(values_of(run, columns)) for columns in (MAIN_CONDITIONS, MORE_CONDITIONS, ASKED_OF_RUN)]
 
 
-def _fact_cells(participant: Participant) -> str:
-    return cells(values_of(participant, OF_BACKEND))
+def _fact_cells(participant: Participant) -> list[str]:
+    return [cells(values_of(participant, columns)) for columns in (OF_BACKEND, GIVEN_TO_BACKEND)]

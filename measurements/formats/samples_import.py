@@ -10,7 +10,7 @@ from typing import Any, TextIO
 from measurements.errors import InputError
 from measurements.formats.cells import unguard
 from measurements.formats.checks import check_field, one_of
-from measurements.formats.columns import SAMPLE_COLUMNS
+from measurements.formats.columns import FORMAT_1_SAMPLE_COLUMNS, SAMPLE_COLUMNS
 from measurements.formats.document import RunDocument
 from measurements.formats.grouping import OF_SERIES, Grouping, OpenSeries
 from measurements.formats.notation import read_decimal, read_moment, read_whole
@@ -21,9 +21,10 @@ REQUIRED = ("backend", "metric", "duration_ms")
 # Cells are read a column at a time, so that an empty column or a repeated value costs nothing.
 ROWS_PER_BLOCK = 500
 
-_DECIMALS = ("duration_ms", "lost_ms", "late_ms", "reward")
-_WHOLES = ("trial", "round", "bytes_fetched", "bytes_published", "memory_bytes")
-_OF_SAMPLE = (*_DECIMALS, *_WHOLES, "metric", "status", "started_at", "error", "trial_image")
+_DECIMALS = ("duration_ms", "lost_ms", "late_ms", "reward", "host_busy")
+_WHOLES = ("trial", "round", "bytes_fetched", "bytes_published", "memory_bytes", "exit_code")
+_ERRORS = ("error", "warm_up_error")
+_OF_SAMPLE = (*_DECIMALS, *_WHOLES, *_ERRORS, "metric", "status", "started_at", "trial_image")
 
 # A row's line, its series, and its `_OF_SAMPLE` cells.
 PlacedRow = tuple[int, OpenSeries, tuple[str, ...]]
@@ -32,7 +33,9 @@ PlacedRow = tuple[int, OpenSeries, tuple[str, ...]]
 def read_samples_csv(text: TextIO) -> list[RunDocument]:
     # `origin` is not read: whatever a file says, its runs are imported ones.
     table = Table(text, [name for name in SAMPLE_COLUMNS if name != "origin"], REQUIRED)
-    mark = table.decimal_mark(_DECIMALS)
+    # Not of later columns: a file with a `treatment` of its own imported before there was `treatments`.
+    table.refuse_misspellings([name for name in FORMAT_1_SAMPLE_COLUMNS if name != "origin"])
+    mark = table.decimal_mark((*_DECIMALS, "cpus_asked", "cpus_seen"))
     grouping = Grouping(mark)
     rows = _placed_rows(table, grouping)
     while block := list(islice(rows, ROWS_PER_BLOCK)):
@@ -86,12 +89,11 @@ def _samples(block: list[PlacedRow], mark: str, has_trials: bool) -> list[Sample
         "metric": lambda text: text.strip().lower(),
         "status": _status,
         "started_at": partial(read_moment, "started_at"),
-        "error": lambda text: unguard(text) if text.strip() else "",
+        **dict.fromkeys(_ERRORS, lambda text: unguard(text) if text.strip() else ""),
         "image": lambda text: unguard(text.strip()),
     }
     fields = {name: _column(name, texts[name], read) for name, read in readers.items()}
-    fields["command"] = fields["output"] = fields["warm_up_error"] = [""] * len(block)
-    fields["exit_code"] = fields["host_busy"] = [None] * len(block)
+    fields["command"] = fields["output"] = [""] * len(block)
     if not has_trials:
         fields["trial"] = list(map(OpenSeries.next_trial, series, fields["metric"]))
     elif None in fields["trial"]:

@@ -13,11 +13,13 @@ from measurements.formats.checks import MAX_INTEGER, one_of, quote
 from measurements.formats.columns import OF_CASE
 from measurements.models import Participant, Run, Series
 from measurements.samples import CACHES, METRICS, SCENARIOS
+from measurements.scenarios import TOTAL
 
 # Runs are read a few at a time, so that an export's memory does not grow with the database.
 RUNS_PER_BATCH = 100
 
 FILTERS = ("run", "backend", *OF_CASE, "metric")
+EXPORTED_METRICS = (*METRICS, TOTAL)
 _ORDER = (
     *("participant__run__created_at", "participant__run__id", "participant__id"),
     Case(*(When(scenario=scenario, then=place) for place, scenario in enumerate(SCENARIOS))),
@@ -53,7 +55,7 @@ class Scope:
         unable = Participant.objects.filter(who).exclude(problem="")
         if cases:
             unable = unable.filter(Exists(Series.objects.filter(cases, participant__run=OuterRef("run"))))
-        return cls(Series.objects.filter(whose, cases), chosen["metric"] or METRICS, unable, cases)
+        return cls(Series.objects.filter(whose, cases), chosen["metric"] or EXPORTED_METRICS, unable, cases)
 
     def with_samples(self) -> "Scope":
         """Without pruned runs, of which an interrupted prune may have left a part."""
@@ -87,7 +89,7 @@ def _any_of(**values: list[Any]) -> Q:
 def _checked(name: str, text: str) -> Any:
     if "\0" in text:
         raise InputError(f"{name} holds a NUL")
-    if known := {"scenario": SCENARIOS, "cache": CACHES, "metric": METRICS}.get(name):
+    if known := {"scenario": SCENARIOS, "cache": CACHES, "metric": EXPORTED_METRICS}.get(name):
         return one_of(name, text, known)
     if name == "run":
         return Run.objects.by_prefix(text)

@@ -94,7 +94,7 @@ def _store_run(document: RunDocument, origin: ForeignOrigin) -> StoredRun:
     """Its own row alone."""
     now = timezone.now()
     # Pages put runs in this order, and a date in the future must not hold the top for ever.
-    dated = min(document.started_at or now, now)
+    dated = min(document.measured_at or now, now)
     try:
         # The primary key decides between two that arrive at once: the second waits here for the first.
         with transaction.atomic():

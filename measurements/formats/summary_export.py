@@ -7,19 +7,20 @@ from uuid import UUID
 
 from measurements.formats.cells import cells
 from measurements.formats.columns import OF_BACKEND, OF_CASE, OF_RUN, values_of
-from measurements.formats.scope import Batch, Scope
+from measurements.formats.scope import EXPORTED_METRICS, Batch, Scope
 from measurements.models import Participant, Series
-from measurements.samples import METRICS
 from measurements.selection import why_no_result
 from measurements.summary import Summary
 
 _OF_METRIC = ("trials", "failed", "median_ms", "median_low_ms", "median_high_ms", "p95_ms", "p99_ms")
 _OF_LOAD = ("sandboxes_per_second", "client_limited", "late_p95_ms", "idle_memory_bytes")
+_OF_DRIFT = {"drifted": "flagged", "drift": "ratio", "drift_low": "low", "drift_high": "high"}
 COLUMNS = (
     *("run", "backend", "origin", "scenario", "concurrency", "metric", *_OF_METRIC, "cache", "variant"),
     *("samples", "units", "not_supported", "bytes_fetched", "bytes_published", *_OF_LOAD),
     *OF_RUN,
     *OF_BACKEND,
+    *("busy_host", "unwarmed_trials", *_OF_DRIFT),
 )
 # A stored summary is tens of kilobytes.
 SERIES_PER_FETCH = 200
@@ -82,10 +83,15 @@ def _results(series: Series, metrics: Sequence[str]) -> Iterator[Row]:
         yield {"not_supported": series.unsupported}
         return
     summary = series.summary
-    for metric in (each for each in METRICS if each in metrics):
+    for metric in (each for each in EXPORTED_METRICS if each in metrics):
         if summary and (figures := summary.metrics.get(metric)):
             row = {name: getattr(figures, name) for name in (*_OF_METRIC, "samples", "units")}
+            if figures.drift:
+                row |= {column: getattr(figures.drift, name) for column, name in _OF_DRIFT.items()}
             yield {"metric": metric} | row | _beside(metric, summary)
+        elif summary and summary.unwarmed_trials and metric == "startup":
+            # No trial was warm, so there are no figures. Without this row the series would vanish.
+            yield {"metric": metric} | _beside(metric, summary)
         elif reason := series.unsupported_metrics.get(metric):
             yield {"metric": metric, "not_supported": reason}
 
@@ -93,8 +99,10 @@ def _results(series: Series, metrics: Sequence[str]) -> Iterator[Row]:
 def _beside(metric: str, summary: Summary) -> Row:
     """Each figure of a whole series is on one row, so that summing a column counts nothing twice."""
     row: Row = {"client_limited": summary.client_limited}
+    if summary.host_busy_share is not None:
+        row["busy_host"] = summary.busy_host
     if metric == "startup":
-        row |= {name: getattr(summary, name) for name in _OF_LOAD}
+        row |= {name: getattr(summary, name) for name in (*_OF_LOAD, "unwarmed_trials")}
         row["bytes_fetched"] = summary.bytes_to_first_output and summary.bytes_to_first_output.median
     if metric == "publish":
         row["bytes_published"] = summary.bytes_published and summary.bytes_published.median

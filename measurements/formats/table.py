@@ -27,12 +27,16 @@ class Table:
         self._header_line, self._delimiter, self.header = _find_header(text, required)
         self.line = self._header_line
         """Where the row that was read last begins."""
-        missing = [name for name in known if name not in self.header]
-        for name in self.header:
-            if name in known and self.header.count(name) > 1:
+        self._known = known
+        for name in known:
+            if self.header.count(name) > 1:
                 raise InputError(f"line {self.line}: the column {name} is there twice")
-            # Ignoring "scenaro" would silently file cold starts as warm ones.
-            if name not in known and (
+
+    def refuse_misspellings(self, columns: Sequence[str]) -> None:
+        """Ignoring "scenaro" would silently file cold starts as warm ones."""
+        missing = [name for name in columns if name not in self.header]
+        for name in self.header:
+            if name not in self._known and (
                 meant := difflib.get_close_matches(name, missing, 1, MISSPELLING_LIKENESS)
             ):
                 raise InputError(f"line {self.line}: rename the column {quote(name)}; is it {meant[0]}?")

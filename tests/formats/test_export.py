@@ -1,5 +1,6 @@
 import io
 import re
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pandas
@@ -30,17 +31,28 @@ def test_the_public_columns_come_first():
     )
 
 
+def test_new_columns_come_last():
+    assert exported().endswith(
+        b",first_use,not_supported,cpus_asked,memory_mb_asked,scenario_settings,cpus_seen,memory_mb_seen,"
+        b"treatments,warm_up_error,host_busy,exit_code\n"
+    )
+    assert exported(summary=True).endswith(
+        b",first_use,busy_host,unwarmed_trials,drifted,drift,drift_low,drift_high\n"
+    )
+
+
 def test_every_cell_is_under_its_own_heading():
     at = datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC)
     run = make_run({"eager": Fake(family="reference", system="S")}, [], status="interrupted", started_at=at)
     sample = Sample(7, "verify", Status.OK, 0.1 + 0.2, 3, at, "", 1e-5, 2**40, 5, 2.0, 6, -1.0, "i", "c", "o")
+    sample = replace(sample, exit_code=137, host_busy=0.25, warm_up_error="w")
     store_series(run, "eager", Case("burst", "cold", 4, "v"), [sample])
 
     assert exported().decode().splitlines()[1] == (
         f"{run.id},eager,measured,burst,4,7,verify,2026-01-02T03:04:05.000000Z,0.30000000000000004,ok,,cold,v,"
         "3,1e-05,1099511627776,test-host,standard,1Gbit/s,quick,5,2,6,-1,i,Test CPU,8,16384,6.1.0,"
         f"sha256:{'5' * 64},sha256:{'a' * 64},interrupted,2026-01-02T03:04:05.000000Z,,"
-        "reference,S,1.0,false,false,false,false,"
+        "reference,S,1.0,false,false,false,false,,1,512,{},,,,w,0.25,137"
     )
     [row] = rows_of(exported())
     assert (row["late_ms"], row["trial_image"], row["run_status"]) == ("2", "i", "interrupted")
@@ -48,7 +60,9 @@ def test_every_cell_is_under_its_own_heading():
 
 def test_users_text_is_never_a_formula_and_comes_back_exactly():
     run = make_run({}, credit="@me")
-    samples = [Sample(n, "exec", Status.FAILED, error=text) for n, text in enumerate(AWKWARD)]
+    samples = [
+        Sample(n, "exec", Status.FAILED, error=text, warm_up_error=text) for n, text in enumerate(AWKWARD)
+    ]
     store_series(run, "=cmd|' /C calc'!A0", Case("warm", variant="+1"), samples)
     content = exported()
 
@@ -98,6 +112,33 @@ def test_the_summary_has_throughput_and_flags_a_late_client():
 
     assert row["client_limited"] == "true"
     assert 5 < float(row["sandboxes_per_second"]) < 6
+
+
+def test_the_summary_has_an_episodes_total():
+    times = {"startup": 10, "create": 9, "step": 200, "verify": 3000, "teardown": 4}
+    samples = [Sample(0, metric, duration_ms=ms) for metric, ms in times.items()]
+    store_series(make_run(["a"], ["warm"], rounds=1), "a", Case("episode"), samples)
+
+    [row] = [row for row in rows_of(exported(summary=True)) if row["metric"] == "total"]
+
+    assert (row["scenario"], row["median_ms"]) == ("episode", "3214")
+    assert rows_of(exported(summary=True, metric="total")) == [row]
+
+
+def test_the_summary_marks_a_busy_host_and_counts_trials_that_were_not_warm():
+    run = make_run({})
+    marks = {
+        "busy": {"host_busy": 0.5},
+        "idle": {"host_busy": 0.0},
+        "unwarmed": {"warm_up_error": "it broke"},
+    }
+    for name, mark in marks.items():
+        store_series(run, name, Case("warm"), [Sample(0, "startup", duration_ms=1, **mark)])
+
+    assert [
+        (row["backend"], row["median_ms"], row["busy_host"], row["unwarmed_trials"], row["drifted"])
+        for row in rows_of(exported(summary=True))
+    ] == [("busy", "1", "true", "0", ""), ("idle", "1", "false", "0", ""), ("unwarmed", "", "", "1", "")]
 
 
 @pytest.mark.parametrize("summary", [False, True])

@@ -4,7 +4,9 @@ import threading
 
 import pytest
 
-from measurements.samples import Status
+from measurements.samples import Case, Status
+from tests.support.csv_files import exported, rows_of
+from tests.support.factories import make_run, store_series
 from tests.support.probing import command_driver, probe, process_driver
 from workers.drivers.contract import DriverError
 from workers.drivers.process import ProcessDriver
@@ -72,6 +74,28 @@ def test_a_failure_keeps_the_time_that_it_lost_and_no_duration(tmp_path, ticking
         ("create", Status.FAILED, None, 250, "out of luck"),
         ("startup", Status.FAILED, None, 250, "out of luck"),
     ]
+
+
+@pytest.mark.django_db
+def test_a_start_that_slows_down_is_flagged_in_the_summary_csv(tmp_path, ticking):
+    starts_ms = iter([20, *range(20, 401, 20)])  # the first is the warm-up
+
+    class Ageing(ticking):
+        def create(self, name):
+            ticking.now_ms += next(starts_ms)
+            ProcessDriver.create(self, name)
+
+    samples = probe(process_driver(tmp_path, Ageing), {"warm": {"rounds": 20}}).samples()
+    store_series(make_run({}), "ageing", Case("warm"), samples)
+
+    rows = {row["metric"]: row for row in rows_of(exported(summary=True))}
+    assert {metric: (row["drifted"], float(row["drift"])) for metric, row in rows.items()} == {
+        "create": ("true", 350 / 70),
+        "startup": ("true", 400 / 120),
+        "exec": ("false", 1),
+        "teardown": ("false", 1),
+    }
+    assert 1 < float(rows["startup"]["drift_low"]) < 400 / 120 < float(rows["startup"]["drift_high"])
 
 
 def test_real_waits_are_never_read_short(tmp_path):
