@@ -1,5 +1,6 @@
 """Brings the database up to date, so that no command needs a set-up step."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,24 +10,43 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
+from dashboard.installation.upgrade import say, upgrade_summaries
 from measurements.claims.loading import install_claims
 from workers.runs.backends import install_built_in_backends
 
 # Any number that other programs in the same database are unlikely to lock: "envtax" in ASCII.
 ADVISORY_LOCK = 0x656E76746178
+# Processes that start together hold the lock for a moment each. Only an upgrade holds it for long.
+QUIET_WAIT_SECONDS = 10
 
 
 def ensure_ready() -> None:
     with _alone():
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            if executor.loader.applied_migrations:
+                say("Migrating the database from an earlier version.")
             call_command("migrate", verbosity=0, interactive=False)
+        upgrade_summaries()
         install_built_in_backends()
         install_claims()
 
 
 @contextmanager
 def _alone() -> Iterator[None]:
+    notice = threading.Timer(QUIET_WAIT_SECONDS, say, ["Waiting for another process to update the database."])
+    notice.start()
+    try:
+        with _lock():
+            notice.cancel()
+            yield
+    finally:
+        notice.cancel()
+        notice.join()  # a worker forks next, and should have no other thread
+
+
+@contextmanager
+def _lock() -> Iterator[None]:
     """Web, worker and beat often start together, and not always on one host."""
     if connection.vendor != "postgresql":
         with FileLock(settings.ENVTAX_HOME / "migrate.lock"):

@@ -1,10 +1,8 @@
 """The example driver, installed from its own package."""
 
-import subprocess
-import sys
 from pathlib import Path
 
-from tests.support.installation import Installation
+from tests.support.installation import Installation, install_package
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "folder-driver"
 SHOW_PAGES = """
@@ -19,10 +17,8 @@ print(client.get("/admin/measurements/backend/add/").text, client.get("/submit/?
 
 def test_a_small_driver_in_another_package_is_found_and_conforms(tmp_path):
     assert len((EXAMPLE / "envtax_folder_driver.py").read_text().splitlines()) < 60
-    offline = ["--no-index", "--no-deps", "--no-build-isolation"]
-    install = [sys.executable, "-m", "pip", "install", "-q", *offline, "--target", tmp_path / "site", EXAMPLE]
-    subprocess.run(install, check=True)
-    with Installation(tmp_path / "home", PYTHONPATH=str(tmp_path / "site")) as envtax:
+    path = install_package(EXAMPLE, tmp_path / "site")
+    with Installation(tmp_path / "home", PYTHONPATH=path) as envtax:
         assert "folder: An example" in envtax.run("backend", "drivers").stdout
         envtax.run("backend", "add", "mine", "--driver", "folder", "--set", "shell=/bin/sh")
         checked = envtax.run("backend", "check", "mine")

@@ -16,6 +16,15 @@ from tests.support.servers import wait_until
 ENVTAX = str(Path(sys.executable).with_name("envtax"))
 
 
+def install_package(source, site):
+    """Into the folder `site`, without a network. Returns a PYTHONPATH that finds it."""
+    offline = ["--no-index", "--no-deps", "--no-build-isolation"]
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", "-q", *offline, "--target", site, source], check=True
+    )
+    return os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")]))
+
+
 class Installation:
     def __init__(self, home, **environment):
         self.home = Path(home)
