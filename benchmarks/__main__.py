@@ -5,7 +5,10 @@ from importlib import import_module
 
 from workers.probes.host import describe_host
 
-NAMES = ("harness", "backends", "docker_sdk", "first_run", "calibration", "verdicts", "true_tax", "scale")
+NAMES = (
+    *("harness", "backends", "docker_sdk", "first_run"),
+    *("calibration", "drift", "verdicts", "true_tax", "scale"),
+)
 
 
 def main(names: list[str]) -> None:

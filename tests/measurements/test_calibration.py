@@ -4,6 +4,7 @@ from statistics import mean
 
 import pytest
 
+from benchmarks import drift
 from benchmarks.calibration import LAYOUTS, MAX_FALSE_ALARMS, MIN_COVERAGE, SHAPES, calibrate
 
 
@@ -14,3 +15,13 @@ def test_intervals_hold_and_equal_backends_are_not_called_different(shape):
         assert mean(cell.held[name] for cell in cells) >= MIN_COVERAGE, name
     for name in cells[0].called_different:
         assert mean(cell.called_different[name] for cell in cells) <= MAX_FALSE_ALARMS, name
+
+
+@pytest.mark.parametrize("noise", drift.NOISES)
+def test_a_steady_series_is_seldom_said_to_drift(noise):
+    shares = [drift.flagged_share(noise, units, 1, repeats=150) for units in (18, 30)]
+    assert mean(shares) <= MAX_FALSE_ALARMS
+
+
+def test_a_series_that_doubles_over_30_units_is_said_to_drift():
+    assert drift.flagged_share("lognormal 0.15", 30, 2, repeats=200) >= 0.95
