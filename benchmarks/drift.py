@@ -37,7 +37,7 @@ def flagged_share(noise: str, units: int, growth: float, repeats: int) -> float:
 
 def _table(title: str, growth: float, repeats: int) -> dict[tuple[str, int], float]:
     print(f"{title:22}", *(f"{f'n={units}':>6}" for units in UNITS))
-    shares = {}
+    shares: dict[tuple[str, int], float] = {}
     for noise in NOISES:
         row = {(noise, units): flagged_share(noise, units, growth, repeats) for units in UNITS}
         print(f"  {noise:20}", *(f"{100 * share:6.1f}" for share in row.values()), flush=True)

@@ -20,7 +20,7 @@ _TABLES: dict[str, Any] = {name: (each.settings_type | None, None) for name, eac
 _OneTableEach: Any = create_model("_OneTableEach", __base__=Table, **_TABLES)
 
 
-class Scenarios(_OneTableEach):  # type: ignore[misc]
+class Scenarios(_OneTableEach):
     """The settings of each scenario under its name, or None where the suite does not list it."""
 
     def listed(self) -> list[str]:
