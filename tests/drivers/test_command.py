@@ -6,7 +6,7 @@ from tests.support.probing import command_driver, process_driver, site_in
 from tests.support.residue import is_running
 from tests.support.servers import wait_until
 from workers.drivers.command import CommandDriver, CommandOptions
-from workers.drivers.contract import OUTPUT_LIMIT, DriverError, Image, Unavailable
+from workers.drivers.contract import OUTPUT_LIMIT, DriverError, Image, Treatment, Unavailable
 from workers.drivers.registry import parse_options
 
 SOUND = {"start": "true", "exec": "sh -c {command}", "stop": "true"}
@@ -75,3 +75,8 @@ def test_a_process_sandbox_takes_its_children_with_it(tmp_path, monkeypatch, aft
     (process_driver(tmp_path) if after_a_crash else driver).destroy("envtax-test-1")
     wait_until(lambda: not is_running(child), "the child to end")
     assert driver.leftovers() == []
+
+
+def test_a_stop_that_only_sends_a_request_is_reported(tmp_path):
+    driver = CommandDriver(parse_options("command", SOUND | {"teardown_waits": "false"}), site_in(tmp_path))
+    assert driver.describe().treatments == (Treatment.TEARDOWN_ACKNOWLEDGED,)

@@ -26,6 +26,11 @@ BACKENDS = {
     "process": ("process", lambda get: {}, set()),
     "command": ("command", lambda get: folder_commands(get("tmp_path") / "sandboxes"), set()),
     "docker": ("docker", lambda get: {"host": get("docker_host")}, {COLD, "pause", "snapshot"}),
+    "docker-resident": (
+        "docker",
+        lambda get: {"host": get("docker_host"), "resident_shell": True},
+        {COLD, "pause", "snapshot"},
+    ),
     "gvisor": ("docker", lambda get: {"host": get("docker_host"), "runtime": "runsc"}, {COLD, "pause"}),
     "podman": ("docker", lambda get: {"host": get("podman_host")}, {COLD, "pause"}),
     "e2b": ("e2b", lambda get: get("e2b_server").options(), {"pause", "snapshot", "fork"}),

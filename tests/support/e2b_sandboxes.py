@@ -247,7 +247,11 @@ def _events_of(process):
                 else:
                     pipes.unregister(pipe.fileobj)
     code = max(process.returncode, -1)
+    # As Go words it.
+    status = (
+        f"exit status {code}" if code >= 0 else f"signal: {signal.strsignal(-process.returncode).lower()}"
+    )
     # Protobuf's JSON leaves out whatever is zero or false.
-    end = {"exitCode": code, "exited": code >= 0, "status": f"exit status {code}"}
+    end = {"exitCode": code, "exited": code >= 0, "status": status}
     yield {"event": {"end": {key: value for key, value in end.items() if value}}}
     yield {}

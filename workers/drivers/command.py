@@ -8,12 +8,14 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from workers.drivers.contract import (
     OUTPUT_LIMIT,
+    Description,
     Driver,
     DriverError,
     ExecResult,
     Image,
     Options,
     Site,
+    Treatment,
     Unavailable,
 )
 from workers.host.local_commands import LocalCommands
@@ -31,6 +33,11 @@ class CommandOptions(Options):
     list: str | None = Field(None, description="Prints the live names. Without it, teardown is unverified.")
     image_as: Literal["reference", "name"] = Field(
         "reference", description="Whether {image} is what to pull from envtax's store, or the bare name."
+    )
+    teardown_waits: bool = Field(
+        True,
+        description="`stop` exits only when the sandbox is gone. Turn this off if it only sends a request: "
+        "teardown is then marked as only acknowledged.",
     )
 
     @field_validator("start", "exec", "stop", "list")
@@ -79,6 +86,11 @@ class CommandDriver(Driver[CommandOptions]):
 
     def prepare(self, image: Image) -> None:
         self._image = self.site.reference(image) if self.uses_store else image.name
+
+    def describe(self) -> Description:
+        return Description(
+            treatments=() if self.options.teardown_waits else (Treatment.TEARDOWN_ACKNOWLEDGED,)
+        )
 
     def create(self, name: str) -> None:
         self._require("start", name)

@@ -66,6 +66,12 @@ class Group:
             if memory_ceiling:
                 write(at.memory, "memory.oom_control", int(size.memory_bytes < memory_ceiling))
 
+    def forbid_swap(self) -> None:
+        """As in Docker's sandboxes, or on a host with swap the memory limit would only slow a command."""
+        if folder := self._at.memory:
+            with suppress(FileNotFoundError):  # a kernel that does not account for swap
+                write(folder, "memory.swap.max" if folder == self._at.unified else "memory.swappiness", 0)
+
     def usage(self) -> Usage:
         at = self._at
         cpu, memory = read_table(at.cpu, "cpu.stat"), read_table(at.memory, "memory.stat")
@@ -75,6 +81,13 @@ class Group:
             seconds = int(read(at.cpu_usage, "cpuacct.usage")) / 1e9
         held = int(read(at.memory, "memory.current" if at.memory == at.unified else "memory.usage_in_bytes"))
         return Usage(seconds, cpu["nr_throttled"], held - memory["inactive_file"])
+
+    def memory_kills(self) -> int | None:
+        """None where the sandbox has no memory cgroup."""
+        if not (folder := self._at.memory):
+            return None
+        counters = read_table(folder, "memory.events" if folder == self._at.unified else "memory.oom_control")
+        return counters.get("oom_kill")
 
     def freeze(self) -> None:
         """Returns once every process has stopped."""

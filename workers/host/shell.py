@@ -10,6 +10,7 @@ import secrets
 import select
 import shlex
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 
 from workers.host.errors import DriverError
@@ -25,7 +26,9 @@ _EXIT_CODE = re.compile(rb"\w+>(\d+)\n")
 class Shell:
     """Our end of the channel. It works on copies of the descriptors, and makes them non-blocking."""
 
-    def __init__(self, read_fd: int, write_fd: int) -> None:
+    def __init__(self, read_fd: int, write_fd: int, decode: Callable[[bytes], bytes] = bytes) -> None:
+        """`decode` is given each piece that is read, and returns the shell's output in it."""
+        self._decode = decode
         self._read_fd, self._write_fd = os.dup(read_fd), os.dup(write_fd)
         os.set_blocking(self._read_fd, False)
         os.set_blocking(self._write_fd, False)
@@ -87,7 +90,7 @@ class Shell:
                 )
                 raise DriverError(f"{GONE}: {last_words.strip()}".removesuffix(": "))
             del received[: -(OUTPUT_LIMIT + MARK_ROOM)]
-            received += more
+            received += self._decode(more)
             if (end := received.rfind(mark + b">")) >= 0 and (code := _EXIT_CODE.match(received, end)):
                 # What precedes the opening mark came from an earlier command's background children.
                 output = received[:end].rpartition(mark + b"<\n")[2]

@@ -9,7 +9,6 @@ from typing import Any
 
 from docker import APIClient
 from docker.errors import APIError, NotFound
-from pydantic import Field
 
 from workers.drivers.contract import (
     Ability,
@@ -18,39 +17,23 @@ from workers.drivers.contract import (
     DriverError,
     ExecResult,
     Image,
-    Options,
     Site,
+    Treatment,
     Unavailable,
     Unsupported,
 )
 from workers.drivers.docker.images import EngineImages
+from workers.drivers.docker.limits import enforceable_limits
+from workers.drivers.docker.options import DockerOptions
 from workers.drivers.docker.processes import container_memory, run_in_container
+from workers.drivers.docker.resident_shell import attach_shell, join_error_output, require_attachable
 from workers.drivers.docker.runtime import PLAIN_RUNTIMES, Runtime, examine_runtime, require_runtime
 from workers.host.engines.client import connect, engine_errors
+from workers.host.memory_kills import OF_ITS_CGROUP, ask_memory_kills
+from workers.host.shell import Shell
 from workers.images.library import Library
 
 LABEL = "envtax.prefix"
-
-CPU_PERIOD_US = 100_000
-"""The kernel's default."""
-
-
-class DockerOptions(Options):
-    host: str = Field(
-        "",
-        pattern=r"^$|^(unix|tcp|ssh)://\S+$",
-        description="The engine's unix://, tcp:// or ssh:// address. Blank follows DOCKER_HOST.",
-    )
-    runtime: str = Field(
-        "",
-        pattern=r"^\S*$",
-        description="An OCI runtime that the engine knows, such as runsc. Blank is its default.",
-    )
-    image: str = Field(
-        "",
-        pattern=r"^\S*$",
-        description="An image that the engine has or can pull, in place of the run's image.",
-    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +58,7 @@ class DockerDriver(Driver[DockerOptions]):
         self._known_digests: set[str] = set()
         self._wanted: set[str] = set()
         self._paused: set[str] = set()
+        self._shells: dict[str, Shell] = {}
         self._snapshots: dict[str, set[str]] = {}
         """Each snapshot's ID, with the sandboxes that keep it: its source and those restored from it."""
         self._runtime = Runtime("")
@@ -87,6 +71,8 @@ class DockerDriver(Driver[DockerOptions]):
         with closing(connect(self.options.host)) as engine, engine_errors():
             if self.options.runtime:
                 require_runtime(engine, self.options.runtime)
+            if self.options.resident_shell:
+                require_attachable(engine)
 
     def prepare(self, image: Image) -> None:
         with engine_errors():
@@ -103,13 +89,15 @@ class DockerDriver(Driver[DockerOptions]):
                 self._runtime = self._confirm_runtime()
 
     def describe(self) -> Description:
-        connection, limits = self._connected(), self._limits()
+        connection = self._connected()
+        limits = enforceable_limits(connection.info, self.site)
         product = "Podman" if connection.images.is_podman else "Docker Engine"
         version, storage = connection.info["ServerVersion"], connection.info["Driver"]
         return Description(
             version=f"{product} {version}, {self._runtime.name}, {storage}",
             cpus=self.site.cpus if "CpuQuota" in limits else None,
             memory_mb=self.site.memory_mb if "Memory" in limits else None,
+            treatments=(Treatment.RESIDENT_SHELL,) if self.options.resident_shell else (),
         )
 
     def why_not(self, ability: Ability) -> str | None:
@@ -125,11 +113,14 @@ class DockerDriver(Driver[DockerOptions]):
         self._start(name, self._reference)
 
     def exec(self, name: str, command: str) -> ExecResult:
+        if shell := self._shells.get(name):
+            return shell.run(command)
         with engine_errors():
             return run_in_container(self._connected().engine, name, command)
 
     def destroy(self, name: str) -> None:
         self._wanted.discard(name)
+        self._detach(name)
         with engine_errors():
             engine = self._connected().engine
             if name in self._paused:  # or gVisor would hear the signal only after 10 s
@@ -147,6 +138,8 @@ class DockerDriver(Driver[DockerOptions]):
 
     def close(self) -> None:
         self._wanted.clear()
+        for name in list(self._shells):
+            self._detach(name)
         with suppress(Unavailable), engine_errors():  # an engine that is gone holds nothing that we can free
             connection = self._connected()
             for name in self.leftovers():
@@ -160,6 +153,9 @@ class DockerDriver(Driver[DockerOptions]):
     def memory_bytes(self, name: str) -> int | None:
         with engine_errors():
             return container_memory(self._connected().engine.inspect_container(name)["Id"])
+
+    def memory_kills(self, name: str) -> int | None:
+        return None if name in self._paused else ask_memory_kills(partial(self.exec, name), OF_ITS_CGROUP)
 
     def drop_cache(self) -> None:
         self._require(Ability.DROP_CACHE)
@@ -226,18 +222,6 @@ class DockerDriver(Driver[DockerOptions]):
                 str(error), remedy if self.uses_store else "correct the `image` option"
             ) from None
 
-    def _limits(self) -> dict[str, int]:
-        """Those that the engine can enforce. One without root often has none."""
-        info, memory = self._connected().info, self.site.memory_mb * 1024 * 1024
-        limits: dict[str, int] = {}
-        if info.get("CpuCfsQuota"):
-            limits |= {"CpuPeriod": CPU_PERIOD_US, "CpuQuota": round(self.site.cpus * CPU_PERIOD_US)}
-        if info.get("MemoryLimit"):
-            limits["Memory"] = memory
-            if info.get("SwapLimit"):
-                limits["MemorySwap"] = memory
-        return limits
-
     def _start(self, name: str, reference: str) -> None:
         self._wanted.add(name)
         config: dict[str, Any] = {
@@ -251,7 +235,10 @@ class DockerDriver(Driver[DockerOptions]):
             config["Healthcheck"] = {"Test": ["NONE"]}
         with engine_errors():
             connection = self._connected()
-            config["HostConfig"] = {"NetworkMode": "none", "Runtime": self.options.runtime, **self._limits()}
+            limits = enforceable_limits(connection.info, self.site)
+            config["HostConfig"] = {"NetworkMode": "none", "Runtime": self.options.runtime, **limits}
+            if self.options.resident_shell:  # or the engine would log every command's output
+                config["HostConfig"]["LogConfig"] = {"Type": "none"}
             create = partial(connection.engine.create_container_from_config, config, name)
             try:
                 create()
@@ -260,9 +247,18 @@ class DockerDriver(Driver[DockerOptions]):
                 create()
             self._require_wanted(name)
             connection.engine.start(name)
+            if self.options.resident_shell:
+                shell = self._shells[name] = attach_shell(connection.engine, name)
+                self._require_wanted(name)
+                join_error_output(shell)
+
+    def _detach(self, name: str) -> None:
+        if shell := self._shells.pop(name, None):
+            shell.close()
 
     def _require_wanted(self, name: str) -> None:
         if name not in self._wanted:
+            self._detach(name)
             self._remove(name)
             raise DriverError("the sandbox was destroyed while it started")
 

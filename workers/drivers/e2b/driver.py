@@ -12,6 +12,7 @@ from workers.drivers.contract import (
     ExecResult,
     Image,
     Site,
+    Treatment,
     Unavailable,
     Unsupported,
 )
@@ -78,9 +79,11 @@ class E2bDriver(Driver[E2bOptions]):
         self._knows_server = True
 
     def describe(self) -> Description:
+        treatments = () if self.options.teardown_waits else (Treatment.TEARDOWN_ACKNOWLEDGED,)
         if self.options.cold_start:
-            return Description("E2B API at /sandboxes-cold", cpus=self._cpus, memory_mb=self.site.memory_mb)
-        return Description(f"E2B API at {self._api.create_path}")
+            version = "E2B API at /sandboxes-cold"
+            return Description(version, cpus=self._cpus, memory_mb=self.site.memory_mb, treatments=treatments)
+        return Description(f"E2B API at {self._api.create_path}", treatments=treatments)
 
     def ping(self) -> None:
         self._api.ping()

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from workers.drivers.contract import OUTPUT_LIMIT, DriverError, ExecResult
 from workers.drivers.e2b.client import Client, Server
+from workers.drivers.e2b.exit_status import exit_status
 from workers.drivers.e2b.frames import END_OF_STREAM, frame, read_frames
 from workers.drivers.e2b.options import E2bOptions
 from workers.drivers.e2b.replies import HIDDEN_KEY, Fault, Sandbox, message_in, parse, quoted, refusal
@@ -31,6 +32,7 @@ class _Output(BaseModel):
 class _End(BaseModel):
     exit_code: int = Field(0, alias="exitCode", ge=-(2**31), lt=2**31)
     """A zero is absent on the wire."""
+    status: str = ""
 
 
 class _Event(BaseModel):
@@ -114,7 +116,7 @@ def read_result(chunks: Iterable[bytes], key: str) -> ExecResult:
                 output = output.replace(key.encode(), HIDDEN_KEY.encode())
             output = output[-OUTPUT_LIMIT:]
         if message.event and message.event.end:
-            exit_code = message.event.end.exit_code
+            exit_code = exit_status(message.event.end.exit_code, message.event.end.status)
     if exit_code is None:
         raise DriverError("the command's stream ended without an exit status")
     return ExecResult(exit_code, output)

@@ -43,6 +43,11 @@ class E2bOptions(Options):
     lifetime_seconds: int = Field(
         1800, ge=60, le=86_400, description="After this long the server removes a sandbox by itself."
     )
+    teardown_waits: bool = Field(
+        False,
+        description="The server answers a removal only when the sandbox is gone, as AgentENV does. "
+        "Otherwise teardown is marked as only acknowledged.",
+    )
 
     @property
     def image_map(self) -> dict[str, str]:

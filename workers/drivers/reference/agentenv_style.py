@@ -115,6 +115,9 @@ class AgentenvStyleDriver(Driver[Options]):
                 return psutil.Process(pid).memory_full_info().pss
         return None
 
+    def memory_kills(self, name: str) -> int | None:
+        return self._sandbox(name).memory_kills()
+
     def drop_cache(self) -> None:
         self._node.drop_cache()
 

@@ -10,6 +10,7 @@ from typing import IO
 from workers.drivers.contract import DriverError, ExecResult
 from workers.drivers.reference.microvm.guest import END_WITH_OUTPUT, FORGET_DISK
 from workers.drivers.reference.microvm.qemu import Blueprint, Qemu, Snapshot
+from workers.host.memory_kills import OF_ITS_KERNEL, ask_memory_kills
 
 DESTROYED = "the sandbox was destroyed"
 
@@ -42,6 +43,14 @@ class Sandbox:
     def run(self, command: str) -> ExecResult:
         with self._turn, self._running() as qemu:
             return qemu.shell.run(command)
+
+    def memory_kills(self) -> int | None:
+        """The resident shell reads the counter itself, so that nothing is fetched from the image."""
+        with self._turn:
+            if self._paused:
+                return None
+            with self._running() as qemu:
+                return ask_memory_kills(qemu.shell.run_resident, OF_ITS_KERNEL)
 
     def snapshot(self) -> Snapshot:
         with self._turn, self._running() as qemu:

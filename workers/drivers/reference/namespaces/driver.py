@@ -146,6 +146,9 @@ class NamespaceDriver(Driver[OptionsT]):
     def memory_bytes(self, name: str) -> int | None:
         return self._sandbox(name).memory_bytes()
 
+    def memory_kills(self, name: str) -> int | None:
+        return self._sandbox(name).group.memory_kills()
+
     def drop_cache(self) -> None:
         """A new node has no mount, chunk or cached page of the old one's."""
         if settings := self._node_settings:

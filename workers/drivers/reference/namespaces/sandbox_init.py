@@ -86,6 +86,7 @@ def become_sandbox(
         arrival = _ask_for_layers(start, layer_server)
         group.make_and_join_v1()
         group.limit(start.size, start.memory_ceiling)
+        group.forbid_swap()
         linux.unshare(_NAMESPACES)
         fcntl.ioctl(socket.SocketType(socket.AF_UNIX), _SET_INTERFACE_FLAGS, _LOOPBACK_UP)
         if arrival:
