@@ -2,64 +2,94 @@
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from django.db import connection, transaction
+from django.db.models import Count
 from pydantic import ValidationError
 
+from measurements.bulk import update_rows
 from measurements.claims.assessing import reassess_all
-from measurements.models import Series
-from measurements.samples import Sample
+from measurements.models import Series, StoredSample
+from measurements.models.results import ROWS_PER_FETCH
+from measurements.samples import SAMPLE_FIELDS, Sample, Status
 from measurements.scenarios import TOTAL
 from measurements.statistics.metric import summarize_times
 from measurements.statistics.trials import Trials
 from measurements.summary import SUMMARY_VERSION, Summary, summarize
 
-# One transaction's worth, and so the most that an interruption loses.
-SERIES_PER_BATCH = 200
+# One transaction's worth: about a second of work, and the most that an interruption loses.
+SERIES_PER_BATCH = 500
+SAMPLES_PER_BATCH = 20_000
 SECONDS_BETWEEN_REPORTS = 5
 
 
 def upgrade_summaries() -> None:
     """Goes on from where an interrupted upgrade stopped. The caller keeps other processes out."""
     outdated = Series.objects.filter(summary_version__lt=SUMMARY_VERSION)
-    # Sorted here, so that the database answers every later command from the index of versions.
-    ids = sorted(outdated.order_by().values_list("pk", flat=True))
-    if not ids:
+    if not (total := outdated.count()):
         return
-    say(f"Updating {len(ids):,} results from an earlier version. If interrupted, the next command continues.")
-    reported_at = time.monotonic()
-    for start in range(0, len(ids), SERIES_PER_BATCH):
+    say(f"Updating {total:,} results from an earlier version. If interrupted, the next command continues.")
+    sizes = list(outdated.values_list("pk").annotate(Count("samples")).order_by("pk"))
+    done, reported_at = 0, time.monotonic()
+    for batch in _batches(sizes):
         if time.monotonic() - reported_at > SECONDS_BETWEEN_REPORTS:
-            say(f"Updated {start:,} of {len(ids):,} results.")
+            say(f"Updated {done:,} of {total:,} results.")
             reported_at = time.monotonic()
         with transaction.atomic():
-            _upgrade(ids[start : start + SERIES_PER_BATCH])
-            if start + SERIES_PER_BATCH >= len(ids):
+            _upgrade(batch)
+            done += len(batch)
+            if done == len(sizes):
                 # With the last batch, so that no interruption leaves old verdicts on new summaries.
                 _finish()
-    say(f"Updated {len(ids):,} results.")
+    say(f"Updated {done:,} results.")
 
 
 def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
+def _batches(sizes: Iterable[tuple[int, int]]) -> Iterator[list[int]]:
+    batch: list[int] = []
+    samples = 0
+    for series_id, size in sizes:
+        if len(batch) == SERIES_PER_BATCH or samples >= SAMPLES_PER_BATCH:
+            yield batch
+            batch, samples = [], 0
+        batch.append(series_id)
+        samples += size
+    yield batch
+
+
 def _upgrade(ids: Sequence[int]) -> None:
-    for series in Series.for_reading().filter(pk__in=ids).select_related("participant__run"):
+    """In bulk, since queries for each series would take longer than summarising it."""
+    batch = Series.for_reading().filter(pk__in=ids)
+    samples = _samples_of(ids)
+    updates = []
+    for series in batch.prefetch_related("participant__run"):
         with _unless_damaged(f"{series} in run {series.participant.run}"):
-            series.store_summary(_summary_of(series))
-    # A damaged one is not tried again by every command.
-    Series.objects.filter(pk__in=ids, summary_version__lt=SUMMARY_VERSION).update(
-        summary_version=SUMMARY_VERSION
-    )
+            summary = _summary_of(series, samples[series.pk])
+            derived = Series.derived_fields(series.participant, series.case, summary)
+            updates.append(
+                {"id": series.pk, "stored_summary": summary and summary.model_dump_json(), **derived}
+            )
+    update_rows(Series, updates)
+    # Those that are damaged, or every command would try them again.
+    batch.filter(summary_version__lt=SUMMARY_VERSION).update(summary_version=SUMMARY_VERSION)
 
 
-def _summary_of(series: Series) -> Summary | None:
+def _samples_of(ids: Sequence[int]) -> dict[int, list[Sample]]:
+    found: dict[int, list[Sample]] = {series_id: [] for series_id in ids}
+    rows = StoredSample.objects.filter(series__in=ids).values_list("series", *SAMPLE_FIELDS)
+    for series_id, trial, metric, status, *rest in rows.iterator(chunk_size=ROWS_PER_FETCH):
+        found[series_id].append(Sample(trial, metric, Status(status), *rest))
+    return found
+
+
+def _summary_of(series: Series, samples: list[Sample]) -> Summary | None:
     # An interrupted prune leaves some of the samples, which must not be taken for all.
-    samples = [] if series.participant.run.pruned_at else list(series.read_samples())
-    if samples:
+    if samples and not series.participant.run.pruned_at:
         return summarize(series.case, samples)
     return series.summary and _with_total(series.summary)
 
