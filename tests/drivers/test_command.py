@@ -78,5 +78,7 @@ def test_a_process_sandbox_takes_its_children_with_it(tmp_path, monkeypatch, aft
 
 
 def test_a_stop_that_only_sends_a_request_is_reported(tmp_path):
-    driver = CommandDriver(parse_options("command", SOUND | {"teardown_waits": "false"}), site_in(tmp_path))
+    driver = CommandDriver(
+        parse_options("command", SOUND | {"teardown_acknowledged": "true"}), site_in(tmp_path)
+    )
     assert driver.describe().treatments == (Treatment.TEARDOWN_ACKNOWLEDGED,)

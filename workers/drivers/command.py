@@ -34,10 +34,8 @@ class CommandOptions(Options):
     image_as: Literal["reference", "name"] = Field(
         "reference", description="Whether {image} is what to pull from envtax's store, or the bare name."
     )
-    teardown_waits: bool = Field(
-        True,
-        description="`stop` exits only when the sandbox is gone. Turn this off if it only sends a request: "
-        "teardown is then marked as only acknowledged.",
+    teardown_acknowledged: bool = Field(
+        False, description="`stop` only sends a request, and may exit before the sandbox is gone."
     )
 
     @field_validator("start", "exec", "stop", "list")
@@ -88,9 +86,8 @@ class CommandDriver(Driver[CommandOptions]):
         self._image = self.site.reference(image) if self.uses_store else image.name
 
     def describe(self) -> Description:
-        return Description(
-            treatments=() if self.options.teardown_waits else (Treatment.TEARDOWN_ACKNOWLEDGED,)
-        )
+        treatments = (Treatment.TEARDOWN_ACKNOWLEDGED,) if self.options.teardown_acknowledged else ()
+        return Description(treatments=treatments)
 
     def create(self, name: str) -> None:
         self._require("start", name)
