@@ -7,6 +7,7 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
 from dashboard.presentation.drivers import describe_driver, installed_drivers
+from measurements.credentials import secret_names
 from measurements.encryption import decrypt
 from measurements.errors import InputError
 from measurements.models import Backend
@@ -22,13 +23,7 @@ def _option_schemas(driver: str) -> dict[str, dict[str, Any]]:
 
 
 def _secret_names() -> list[str]:
-    """pydantic marks a SecretStr as write-only, also where it is one of several types."""
-    names = (
-        name
-        for driver in installed_drivers()
-        for name, schema in _option_schemas(driver).items()
-        if any(each.get("writeOnly") for each in schema.get("anyOf", [schema]))
-    )
+    names = (name for driver in installed_drivers().values() for name in secret_names(driver.options_type))
     return list(dict.fromkeys(names))
 
 

@@ -7,10 +7,11 @@ from django.http import QueryDict
 from pydantic import ValidationError
 
 from dashboard.presentation.drivers import installed_drivers
+from measurements.credentials import secret_names
 from measurements.errors import wording
 from measurements.models import Submission
 from workers.probes.suites import shipped_suites
-from workers.submissions.proposals import Proposal, secret_names
+from workers.submissions.proposals import Proposal
 
 OPTION = "option_"
 
@@ -58,7 +59,7 @@ class SubmissionForm(forms.Form):
                 name in schema.get("required", []),
                 option.get("description", "").replace("`", ""),
             )
-            if name in secret_names(driver):
+            if name in secret_names(driver.options_type):
                 kept = " Leave it blank to keep the stored one." if has_secret else ""
                 field: forms.Field = forms.CharField(
                     required=required and not has_secret,

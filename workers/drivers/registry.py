@@ -1,39 +1,56 @@
 """Finds drivers by name, ours and those of other installed packages."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from itertools import product
+from pathlib import Path
 from typing import Any
 
-from pydantic import SecretStr, ValidationError
+from pydantic import ValidationError
 
+from measurements.credentials import secret_values
 from measurements.errors import InputError
+from workers import drivers
 from workers.drivers.contract import AnyDriver, Options
 
 ENTRY_POINT_GROUP = "envtax.drivers"
 
-_OURS = {
-    "process": "process:ProcessDriver",
-    "command": "command:CommandDriver",
-    "docker": "docker.driver:DockerDriver",
-    "e2b": "e2b.driver:E2bDriver",
-    "eager": "reference.eager:EagerDriver",
-    "dsec-style": "reference.dsec_style:DsecStyleDriver",
-    "dsec-style-pool": "reference.dsec_style_pool:DsecStylePoolDriver",
-    "weenv-style": "reference.weenv_style:WeenvStyleDriver",
-    "agentenv-style": "reference.agentenv_style:AgentenvStyleDriver",
-}
+BUILT_IN_BACKENDS = (
+    "process",
+    "docker",
+    "eager",
+    "dsec-style",
+    "dsec-style-pool",
+    "weenv-style",
+    "agentenv-style",
+)
+"""Every installation has these backends, each with its namesake driver and no options."""
 
-# Every installation has these backends, each with its namesake driver and no options.
-BUILT_IN_BACKENDS = tuple(name for name in _OURS if name not in ("command", "e2b"))
+# These were ours before any plug-in could have them. A plug-in keeps any name that we take later.
+_RESERVED_NAMES = (*BUILT_IN_BACKENDS, "command", "e2b")
+_DRIVER_FILES = ("[a-z]*.py", "*/driver.py", "reference/[a-z]*.py")
+_NOT_DRIVERS = ("contract", "registry")
+
+
+def _ours() -> Iterator[EntryPoint]:
+    """The driver `my-box` is the class `MyBoxDriver` in `my_box.py` or `my_box/driver.py`. Imports none."""
+    for folder, pattern in product(map(Path, drivers.__path__), _DRIVER_FILES):
+        for file in sorted(folder.glob(pattern)):
+            name = file.parent.name if file.stem == "driver" else file.stem
+            if name not in _NOT_DRIVERS:
+                module = ".".join([drivers.__name__, *file.relative_to(folder).with_suffix("").parts])
+                kind = "".join(word.capitalize() for word in name.split("_"))
+                yield EntryPoint(name.replace("_", "-"), f"{module}:{kind}Driver", ENTRY_POINT_GROUP)
 
 
 @cache
 def _entry_points() -> dict[str, EntryPoint]:
-    found = {name: EntryPoint(name, f"workers.drivers.{to}", ENTRY_POINT_GROUP) for name, to in _OURS.items()}
+    plug_ins: dict[str, EntryPoint] = {}
     for point in entry_points(group=ENTRY_POINT_GROUP):
-        found.setdefault(point.name, point)
-    return found
+        if point.name not in _RESERVED_NAMES:
+            plug_ins.setdefault(point.name, point)
+    return {point.name: point for point in _ours()} | plug_ins
 
 
 def driver_names() -> list[str]:
@@ -60,6 +77,6 @@ def parse_options(driver: str, values: Mapping[str, Any]) -> Options:
 
 def split_secrets(options: Options) -> tuple[dict[str, Any], dict[str, str]]:
     """The options that were given, as those that may be shown and those that must be encrypted."""
-    secrets = {name: value.get_secret_value() for name, value in options if isinstance(value, SecretStr)}
+    secrets = secret_values(options)
     shown = options.model_dump(mode="json", exclude_unset=True, exclude=set(secrets))
     return shown, {name: value for name, value in secrets.items() if value}

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, SecretStr
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 
+from measurements.credentials import secret_names
 from measurements.encryption import decrypt
 from measurements.errors import InputError
 from measurements.formats.checks import check_facts, check_name, one_of
@@ -61,7 +62,7 @@ def checked_options(
     """Those to show, and to encrypt. A stored secret stays only with the options that it came with."""
     if not may_submit(driver_class(proposal.driver), by_staff):
         raise InputError(f"the driver {proposal.driver} cannot be submitted; upload a run of it instead")
-    entered = any(proposal.options.get(name) for name in secret_names(driver_class(proposal.driver)))
+    entered = any(map(proposal.options.get, secret_names(driver_class(proposal.driver).options_type)))
     keeps = proposal.driver == stored.driver and not entered and not forget_secrets
     kept = decrypt(stored.encrypted_secrets) if keeps else {}
     options = parse_options(proposal.driver, {**proposal.options, **kept})
@@ -72,8 +73,3 @@ def checked_options(
     if kept and shown != stored.options:
         raise InputError("the options changed, so enter the key again, or remove it")
     return shown, secrets
-
-
-def secret_names(driver: type[AnyDriver]) -> list[str]:
-    fields = driver.options_type.model_fields
-    return [name for name, field in fields.items() if field.annotation in (SecretStr, SecretStr | None)]
