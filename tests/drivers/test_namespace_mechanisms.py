@@ -1,10 +1,12 @@
 """What sets each backend apart: the freezer, the pool and the quotas."""
 
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support.sandboxes import add_small_image, output, start
@@ -12,7 +14,10 @@ from tests.support.servers import wait_until
 from workers.drivers.contract import Ability, Unsupported
 from workers.drivers.reference.dsec_style import DsecStyleDriver
 from workers.drivers.reference.namespaces.sandbox import running_shells
+from workers.host.delegated_scope import LIMITS, limits_here
 from workers.host.hierarchies import Hierarchies
+from workers.probes.backend import ProbedBackend
+from workers.probes.stopwatch import Halt
 
 
 @pytest.fixture
@@ -134,3 +139,16 @@ def test_without_cgroups_it_runs_and_claims_no_limit(prepared, small, monkeypatc
     assert (driver.describe().cpus, driver.describe().memory_mb, driver.leftovers()) == (None, None, [name])
     with pytest.raises(Unsupported, match="may not set CPU and memory quotas"):
         driver.set_elastic_quota(True)
+
+
+@pytest.mark.parametrize("limited", [True, False])
+def test_the_facts_show_whether_the_limits_held(limited, prepared, standard_image, store, monkeypatch):
+    if not limited:
+        monkeypatch.setattr(Hierarchies, "find", Hierarchies)
+    elif limits_here() != set(LIMITS):
+        pytest.skip("this host allows no limits")
+    backend = ProbedBackend("only", prepared("weenv-style", standard_image, store, cpus=0.5), Halt())
+    backend.prepare(standard_image)
+    backend.run_trials(lambda trial: (trial.start(), backend.survey(trial)), deadline_seconds=60)
+    host = (len(os.sched_getaffinity(0)), psutil.virtual_memory().total >> 20)
+    assert (backend.facts.cpus_seen, backend.facts.memory_mb_seen) == ((0.5, 512) if limited else host)
