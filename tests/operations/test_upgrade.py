@@ -100,8 +100,9 @@ def test_it_migrates_and_gives_the_same_export(release, database, tmp_path, requ
         with gzip.open(release / f"{name}.csv.gz", "rt", newline="") as file:
             before = list(csv.DictReader(file))
         assert len(before) > 10
-        # A later release may add columns.
-        assert [{column: row[column] for column in before[0]} for row in envtax.export(*options)] == before
+        # A later release may add columns, and format 1 had no row for an episode's total.
+        after = [row for row in envtax.export(*options) if row["metric"] != "total"]
+        assert [{column: row[column] for column in before[0]} for row in after] == before
     assert envtax.run("shell", "--verbosity=0", "--command", READ_KEY).stdout == "a-made-up-key\n"
     envtax.run("claims", "check", "--pages", "1")
 
