@@ -42,7 +42,9 @@ def judge(claim: Claim) -> tuple[Judgement, set[int]]:
         return combine(findings, len(measured)), cited
     if runs:
         reason = (
-            "Its tests fit nothing in the pinned runs." if measured else "It has no test for runs to decide."
+            "The pinned runs have no results for its tests."
+            if measured
+            else "It has pinned runs, but no test."
         )
         return Judgement(verdict=Verdict.INCONCLUSIVE, reason=reason), cited
     if measured:

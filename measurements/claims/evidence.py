@@ -82,7 +82,7 @@ def _candidates(claim: Claim, tests: Sequence[ClaimTest]) -> list[Run]:
         runs.filter(pk__in=claim.citations.values("series__participant__run")),
     )
     found = {run.pk: run for pool in pools for run in pool[:MOST_RUNS_WEIGHED]}
-    return sorted(found.values(), key=lambda run: (run.created_at, run.pk), reverse=True)
+    return sorted(found.values(), key=lambda run: (run.measured_at, run.pk), reverse=True)
 
 
 def _subjects(test: ClaimTest, pinned: bool) -> Q:

@@ -113,7 +113,6 @@ def _source(source: Source) -> LedgerSource:
 def _evidence(citation: Citation, pinned: bool) -> LedgerEvidence:
     participant = citation.series.participant
     run = participant.run
-    measured_at = run.finished_at or run.created_at
     return LedgerEvidence(
         run=run.pk,
         series=citation.series_id,
@@ -124,7 +123,7 @@ def _evidence(citation: Citation, pinned: bool) -> LedgerEvidence:
         origin=run.origin,
         case=str(citation.series.case),
         digest=citation.digest,
-        measured_at=measured_at,
-        stale=is_stale(measured_at, timezone.now()),
+        measured_at=run.measured_at,
+        stale=is_stale(run.measured_at, timezone.now()),
         pinned=pinned,
     )

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 
 from measurements import units
-from measurements.claims.models.claim_test import MEASURES, SIZES, ClaimTest
+from measurements.claims.models.claim_test import SIZES, ClaimTest
 from measurements.claims.readings import Observation
 from measurements.claims.verdicts import Amount, Claimed, Finding, Standing, Verdict, show
+from measurements.claims.wording import difference, label_of, set_apart
 from measurements.models import Participant, Run
 from measurements.samples import METRICS, Family, Origin
 from measurements.statistics import comparison
 from measurements.statistics.intervals import MIN_UNITS
+from measurements.statistics.metric import MetricSummary
 from measurements.statistics.ranking import fails_too_often
 
 
@@ -44,15 +46,11 @@ def find(test: ClaimTest, place: int, subject: Observation, baseline: Observatio
         origin=run.origin,
         subject=subject.reading,
         baseline=baseline.reading if baseline else None,
+        contrast=f"{set_apart(subject, baseline)} against {set_apart(baseline, subject)}" if baseline else "",
         standing=standing,
         verdict=verdict,
         reason=reason,
     )
-
-
-def label_of(test: ClaimTest) -> str:
-    statistic = "" if test.kind == test.Kind.TAX or test.measure in SIZES else f"{test.statistic} "
-    return statistic + MEASURES[test.measure].removeprefix("a ")
 
 
 def claimed_by(test: ClaimTest) -> Claimed:
@@ -84,9 +82,9 @@ def _obstacles(
         yield "The run did not finish."
     if is_reference:
         if test.is_absolute_time:
-            yield "A reference backend says nothing of an absolute time."
+            yield "A reference backend cannot confirm or contradict an absolute time."
         if baseline is None:
-            yield "A reference backend shows only a direction, and this test has no baseline to show it by."
+            yield "A reference backend can only be compared with a baseline, and this test has none."
         if 0 < len(emulated) < len(sides):
             yield f"Only {emulated[0]} had an emulated CPU, so the times cannot be compared."
     else:
@@ -108,7 +106,8 @@ def _obstacles(
     for side in sides:
         if side.reading.amount.low is None or side.reading.amount.high is None:
             enough = f"at least {MIN_UNITS}" if test.statistic == "median" else "many more"
-            yield f"{side.reading.backend} needs {enough} good trials or bursts for an interval."
+            unit = side.summary.case.kind.unit
+            yield f"{side.reading.backend} needs {enough} successful {unit}s for an interval."
     if ours.low is None or ours.high is None:
         yield "A value of zero leaves the ratio without an interval."
 
@@ -138,19 +137,9 @@ def _direction(test: ClaimTest, subject: Observation, baseline: Observation) -> 
     else:
         expects_less = test.side == "above" if test.value in (None, 1) else (test.value or 1) > 1
     found = _less_or_more(subject, baseline)
-    ours, theirs = subject.reading, baseline.reading
-    names = [
-        each.backend if ours.case == theirs.case else f"{each.backend} in {each.case}"
-        for each in (ours, theirs)
-    ]
-    amounts = f"{show(ours.amount.value, ours.unit)} against {show(theirs.amount.value, theirs.unit)}"
-    if found == comparison.Verdict.INCONCLUSIVE:
-        return Verdict.INCONCLUSIVE, f"Here {names[0]} cannot be told from {names[1]}: {amounts}."
-    if found == comparison.Verdict.SAME:
-        return Verdict.NOT_REPRODUCED, f"Here {names[0]} is level with {names[1]}: {amounts}."
-    is_less = found == comparison.Verdict.FASTER
-    verdict = Verdict.REPRODUCED if is_less == expects_less else Verdict.NOT_REPRODUCED
-    return verdict, f"Here {names[0]} is {'below' if is_less else 'above'} {names[1]}: {amounts}."
+    as_claimed = comparison.Verdict.FASTER if expects_less else comparison.Verdict.SLOWER
+    verdicts = {as_claimed: Verdict.REPRODUCED, comparison.Verdict.INCONCLUSIVE: Verdict.INCONCLUSIVE}
+    return verdicts.get(found, Verdict.NOT_REPRODUCED), difference(test, subject, baseline, found)
 
 
 def _less_or_more(subject: Observation, baseline: Observation) -> comparison.Verdict:
@@ -171,5 +160,9 @@ def _compare(a: Observation, b: Observation) -> comparison.Comparison:
 def _caveats(side: Observation) -> Iterator[str]:
     if side.summary.client_limited:
         yield "our client started trials late"
+    if side.summary.busy_host:
+        yield "the host was busy"
+    if isinstance(metric := side.distribution, MetricSummary) and metric.drift and metric.drift.flagged:
+        yield f"the times of {side.reading.backend} drifted during the run"
     if side.tax:
         yield from side.tax.caveats

@@ -98,6 +98,8 @@ class Finding(_Record):
     origin: str
     subject: Reading
     baseline: Reading | None
+    contrast: str = ""
+    """What sets the two apart, such as "a cold image against a warm image"."""
     standing: Standing
     verdict: Verdict
     reason: str

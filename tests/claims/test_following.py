@@ -28,6 +28,14 @@ def test_a_newer_run_takes_over_whichever_way_it_falls():
     old.delete()
 
 
+def test_the_newest_run_is_the_last_measured_and_not_the_last_queued():
+    make_claim(UNDER_50_MS)
+    now = timezone.now()
+    waited = end_run({"a": acme(20)}, created_at=now - timedelta(hours=2), started_at=now)
+    end_run({"a": acme(80)}, created_at=now - timedelta(hours=1))
+    assert runs_cited() == {waited.pk}
+
+
 @pytest.mark.parametrize(
     "weaker",
     [
@@ -85,7 +93,7 @@ def test_a_pinned_run_without_a_test_is_cited_whole():
 @pytest.mark.parametrize(("days", "stale"), [(89, False), (91, True)])
 def test_old_evidence_is_stale_but_keeps_its_verdict(days, stale):
     make_claim(UNDER_50_MS)
-    end_run({"a": acme(20)}, finished_at=timezone.now() - timedelta(days=days))
+    end_run({"a": acme(20)}, created_at=timezone.now() - timedelta(days=days))
     assert (entry().verdict, entry().stale) == ("confirmed", stale)
 
 

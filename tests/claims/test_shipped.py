@@ -1,3 +1,4 @@
+import re
 import shlex
 
 import pytest
@@ -43,6 +44,22 @@ def test_a_standard_run_sets_our_figure_beside_theirs():
         assert (claim.verdict, bool(claim.difference)) == ("mechanism-reproduced", True), claim.reason
     assert judged["dsec-image-share"].figures[0].ours.value == pytest.approx(5 / 300)
     assert judged["weenv-layer-groups"].figures[0].ours.value == pytest.approx(22)
+
+
+def test_a_reason_says_what_differs(client):
+    end_standard_run()
+    reasons = {claim.slug: re.sub(r" \(.*?\)", "", claim.reason) for claim in ledger().claims}
+    assert reasons["weenv-initialisation-share"] == (
+        "With eager, startup's share of an iteration is higher for a cold image than for a warm image."
+    )
+    assert reasons["weenv-elastic-quota"] == (
+        "With weenv-style, the median exec time is lower for the elastic quota than for the fixed quota."
+    )
+    assert (
+        reasons["weenv-layer-groups"]
+        == "The number of bytes published is lower for weenv-style than for eager."
+    )
+    assert "a cold image against a warm image" in client.get("/claims/").text
 
 
 def test_the_list_marks_the_one_figure_from_an_emulated_cpu(client):

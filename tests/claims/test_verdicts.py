@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -48,19 +50,29 @@ EMULATED = BackendFacts(emulated_cpu=True)
             "of other failed",
         ),
         (TWICE_AS_FAST, {"a": acme(8)}, "cited", "No run fits"),
-        (TWICE_AS_FAST, {"a": acme_style(10), "other": Fake(14)}, "mechanism-reproduced", "a is below other"),
-        (TWICE_AS_FAST, {"a": acme_style(20), "other": Fake(14)}, "mechanism-not-reproduced", "a is above"),
+        (
+            TWICE_AS_FAST,
+            {"a": acme_style(10), "other": Fake(14)},
+            "mechanism-reproduced",
+            "startup time is lower for a (",
+        ),
+        (
+            TWICE_AS_FAST,
+            {"a": acme_style(20), "other": Fake(14)},
+            "mechanism-not-reproduced",
+            "is higher for a (",
+        ),
         (
             TWICE_AS_FAST,
             {"a": acme_style(9, noise=0), "other": Fake(9, noise=0)},
             "mechanism-not-reproduced",
-            "level",
+            "about the same",
         ),
         (
             TWICE_AS_FAST,
             {"a": acme_style(9, noise=1), "other": Fake(9, noise=1)},
             "inconclusive",
-            "cannot be told",
+            "This run cannot tell whether",
         ),
         (TWICE_AS_FAST, {"a": acme_style(10), "other": Fake(90, facts=EMULATED)}, "inconclusive", "emulated"),
         (SMALL_TAX, {"a": acme(20)}, "confirmed", "below the claimed 5%"),
@@ -79,6 +91,14 @@ def test_five_trials_decide_nothing():
     end_run({"a": acme(1)}, rounds=5)
     assert entry().verdict == "inconclusive"
     assert "at least 6" in entry().reason
+
+
+def test_drift_and_a_busy_host_are_caveats():
+    run = make_run({"a": acme(1)}, [])
+    growing = [replace(each, host_busy=0.5) for each in samples_of(range(10, 40), "create")]
+    store_series(run, "a", Case("warm"), growing)
+    make_claim(UNDER_50_MS)
+    assert entry().figures[0].caveats == ("the host was busy", "the times of a drifted during the run")
 
 
 def test_a_percentile_is_judged_on_its_own_interval():

@@ -129,8 +129,9 @@ class ClaimTest(models.Model):
             yield "value", "Give the claimed value."
         if self.claimed_unit == "share" and max(self.value or 0, self.other_end or 0) > 1:
             yield "value", "A share is a fraction of 1: write 9.1% as 0.091."
-        if self.scenario in CACHES and {self.cache, self.baseline_cache} - {self.scenario, ""}:
-            yield "cache", f"The {self.scenario} scenario has only a {self.scenario} cache."
+        only_cache = KINDS[self.scenario].cache if self.scenario in KINDS else None
+        if only_cache and {self.cache, self.baseline_cache} - {only_cache, ""}:
+            yield "cache", f"The {self.scenario} scenario has only a {only_cache} cache."
         if bool(self.variant) != (self.scenario in _HAVE_VARIANTS):
             yield "variant", f"Needed under {', '.join(_HAVE_VARIANTS)}, and nowhere else."
         if self.kind == self.Kind.RATIO and not self.has_baseline:

@@ -1,0 +1,51 @@
+"""The words for what a test measures, and for how a backend differs from its baseline."""
+
+from measurements.claims.models.claim_test import MEASURES, SIZES, ClaimTest
+from measurements.claims.readings import Observation
+from measurements.claims.verdicts import show
+from measurements.samples import METRICS
+from measurements.statistics.comparison import Verdict
+
+_QUANTITIES = {
+    **{metric: f"the median {metric} time" for metric in METRICS},
+    "trial": "the median time of a whole trial",
+    "bytes_fetched": "the number of bytes fetched",
+    "bytes_published": "the number of bytes published",
+    "startup_share": MEASURES["startup_share"],
+}
+_SENTENCES = {
+    Verdict.FASTER: "{quantity} is lower for {ours} than for {theirs}.",
+    Verdict.SLOWER: "{quantity} is higher for {ours} than for {theirs}.",
+    Verdict.SAME: "{quantity} is about the same for {ours} as for {theirs}.",
+    Verdict.INCONCLUSIVE: "this run cannot tell whether {quantity} is lower for {ours} or for {theirs}.",
+}
+
+
+def label_of(test: ClaimTest) -> str:
+    statistic = "" if test.kind == test.Kind.TAX or test.measure in SIZES else f"{test.statistic} "
+    return statistic + MEASURES[test.measure].removeprefix("a ")
+
+
+def difference(test: ClaimTest, subject: Observation, baseline: Observation, found: Verdict) -> str:
+    ours, theirs = (
+        f"{set_apart(one, other)} ({show(one.reading.amount.value, one.reading.unit)})"
+        for one, other in ((subject, baseline), (baseline, subject))
+    )
+    quantity = _QUANTITIES.get(test.measure, f"the {MEASURES[test.measure]}")
+    sentence = _SENTENCES[found].format(quantity=quantity, ours=ours, theirs=theirs)
+    if subject.reading.backend == baseline.reading.backend:
+        return f"With {subject.reading.backend}, {sentence}"
+    return sentence[0].upper() + sentence[1:]
+
+
+def set_apart(one: Observation, other: Observation) -> str:
+    """Names `one` by what the other does not share with it."""
+    case, other_case = one.summary.case, other.summary.case
+    parts = []
+    if one.reading.backend != other.reading.backend:
+        parts.append(one.reading.backend)
+    if case.variant != other_case.variant:
+        parts.append(case.kind.variants.get(case.variant, case.variant))
+    if case.cache != other_case.cache:
+        parts.append(f"a {case.cache} image")
+    return " with ".join(parts)
