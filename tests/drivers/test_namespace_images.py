@@ -134,7 +134,9 @@ except Unavailable as problem:
 driver.prepare(Library(Path(library)).get(image))
 driver.create(prefix + "a")
 print(driver.exec(prefix + "a", "id -u; cat app/private; echo '' app/*").output.decode(), end="")
+assert driver.exec(prefix + "a", "mkdir -p /shut/in && /bin/busybox chmod 0 /shut").exit_code == 0
 driver.destroy(prefix + "a")
+assert driver.leftovers() == []
 driver.drop_cache()
 driver.close()
 """
