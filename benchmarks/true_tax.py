@@ -1,17 +1,19 @@
-"""Does `envtax tax` predict the share of wall time that real iterations lose?"""
+"""Does `envtax tax` predict the share of wall time that real iterations lose, and the overhead?"""
 
 import json
 import math
 import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
-from itertools import product
+from itertools import cycle, islice, product
 from random import Random
 from statistics import NormalDist
 
 from benchmarks.figures import show
 from benchmarks.workplace import envtax, home, ready, spec
+from measurements.tax import Profile
 from workers.drivers.contract import AnyDriver
 from workers.probes.backend import ProbedBackend
 from workers.probes.proof import Proof
@@ -19,80 +21,127 @@ from workers.probes.proof import Proof
 BACKENDS = ("eager", "dsec-style")
 ROLLOUTS = (1, 8)
 SPREADS = (0.0, 0.5)
-TURNS = 5
-MODEL_SECONDS = 0.3
-TRAIN_SECONDS = 0
+PROFILE = Profile(turns=5, model_seconds=0.3, spread=0, cold_share=1)
 ITERATIONS = 10
-SUITE = f"version = 1\n[scenarios.burst]\nrounds = 10\nwarm = []\ncold = {list(ROLLOUTS)}\n"
+MOST_POINTS_OFF = 3
+# The episode's commands only sleep, so that their own work is known without asking any backend.
+STEP_SECONDS = (0.02, 0.1)
+VERIFIER_SECONDS = 0.3
+# Neither is the count of steps that is measured, and each uses every step equally often.
+EPISODE_TURNS = (4, 12)
+SUITE = f"""version = 1
+[scenarios.burst]
+rounds = {ITERATIONS}
+warm = []
+cold = {list(ROLLOUTS)}
+[scenarios.episode]
+rounds = {ITERATIONS}
+steps = {json.dumps([f"sleep {seconds}" for seconds in STEP_SECONDS])}
+verifier = "sleep {VERIFIER_SECONDS}"
+reward = "any"
+"""
+
+
+@dataclass(frozen=True)
+class Loop:
+    """A training loop. Each turn's command works for so many seconds, or with None only answers."""
+
+    profile: Profile
+    steps: tuple[float | None, ...] = (None,)
+    verifier: float | None = None
 
 
 def main() -> None:
-    suite = home() / "bursts.toml"
+    suite = home() / "true-tax.toml"
     suite.write_text(SUITE)
     envtax("measure", *BACKENDS, "--suite", suite)
     with ready(*map(spec, BACKENDS), concurrency=max(ROLLOUTS)) as bench:
         for backend in bench.backends:
-            _iterate(backend, [0])  # the same warm-up that a run has
+            _iterate(backend, Loop(PROFILE), [0])  # the same warm-up that a run has
         for rollouts, spread in product(ROLLOUTS, SPREADS):
-            predicted = _predict(rollouts, spread)
-            iterations = _model_times(rollouts, spread)
-            free = sum(_iterate(None, waits) for waits in iterations)
-            for backend in bench.backends:
-                real = 100 * (1 - free / sum(_iterate(backend, waits) for waits in iterations))
-                what = f"{backend.name} cold, R = {rollouts}, spread {spread:g}"
-                what += f": predicted {predicted[backend.name]:.1f}%, real {real:.1f}%, off by"
-                show(what, abs(real - predicted[backend.name]), " points", at_most=3)
+            _check_lifecycle(bench.backends, Loop(PROFILE.changed(rollouts=rollouts, spread=spread)))
+        for turns in EPISODE_TURNS:
+            _check_episode(bench.backends, Loop(PROFILE.changed(turns=turns), STEP_SECONDS, VERIFIER_SECONDS))
 
 
-def _predict(rollouts: int, spread: float) -> dict[str, float]:
-    profile = {
-        "turns": TURNS,
-        "model-seconds": MODEL_SECONDS,
-        "train-seconds": TRAIN_SECONDS,
-        "spread": spread,
-        "rollouts": rollouts,
-    }
-    selection = ("--scenario", "burst", "--cache", "cold", "--concurrency", rollouts)
-    answer = envtax("tax", *BACKENDS, *selection, *(f"--{k}={v}" for k, v in profile.items()), "--json")
-    return {row["backend"]: 100 * row["tax"] for row in json.loads(answer)["backends"]}
+def _check_lifecycle(backends: list[ProbedBackend], loop: Loop) -> None:
+    profile = loop.profile
+    predicted = _predict(profile, "--scenario", "burst", "--concurrency", profile.rollouts)
+    free = _train(None, loop)
+    for backend in backends:
+        what = f"{backend.name} cold, R = {profile.rollouts}, spread {profile.spread:g}"
+        _show(what, predicted[backend.name]["tax"], 1 - free / _train(backend, loop))
 
 
-def _model_times(rollouts: int, spread: float) -> list[list[float]]:
+def _check_episode(backends: list[ProbedBackend], loop: Loop) -> None:
+    predicted = _predict(loop.profile, "--scenario", "episode")
+    without = {"tax": _train(None, Loop(loop.profile)), "overhead": _train(None, loop)}
+    for backend in backends:
+        real = _train(backend, loop)
+        for figure, seconds in without.items():
+            what = f"{backend.name} cold episode, {loop.profile.turns} turns, {figure}"
+            _show(what, predicted[backend.name][figure], 1 - seconds / real)
+
+
+def _show(what: str, predicted: float, real: float) -> None:
+    what += f": predicted {predicted:.1%}, real {real:.1%}, off by"
+    show(what, 100 * abs(real - predicted), " points", at_most=MOST_POINTS_OFF)
+
+
+def _predict(profile: Profile, *selection: object) -> dict[str, dict[str, float]]:
+    options = [f"--{name.replace('_', '-')}={value}" for name, value in profile]
+    answer = envtax("tax", *BACKENDS, *selection, "--cache", "cold", *options, "--json")
+    return {row["backend"]: row for row in json.loads(answer)["backends"]}
+
+
+def _train(backend: ProbedBackend | None, loop: Loop) -> float:
+    """Wall seconds of all iterations. With no backend, only the model and the commands' work take time."""
+    return sum(_iterate(backend, loop, waits) for waits in _model_times(loop.profile))
+
+
+def _model_times(profile: Profile) -> list[list[float]]:
     """Each iteration's model time for each rollout.
 
     They are evenly spaced quantiles of the lognormal, shuffled. Ten free draws would by themselves
     miss its mean by more than the tolerance.
     """
-    count, sigma = rollouts * ITERATIONS, math.sqrt(math.log1p(spread**2))
+    rollouts, mean = profile.rollouts, profile.turns * profile.model_seconds
+    count, sigma = rollouts * ITERATIONS, math.sqrt(math.log1p(profile.spread**2))
     normals = [NormalDist().inv_cdf((index + 0.5) / count) for index in range(count)]
-    times = [TURNS * MODEL_SECONDS * math.exp(sigma * z - sigma**2 / 2) for z in normals]
+    times = [mean * math.exp(sigma * z - sigma**2 / 2) for z in normals]
     Random(0).shuffle(times)
     return [times[start : start + rollouts] for start in range(0, count, rollouts)]
 
 
-def _iterate(backend: ProbedBackend | None, model_times: list[float]) -> float:
+def _iterate(backend: ProbedBackend | None, loop: Loop, model_times: list[float]) -> float:
     """Wall seconds of one iteration, by a clock and threads that owe nothing to the probe."""
     if backend:
         backend.driver.drop_cache()
     started = time.perf_counter()
     with ThreadPoolExecutor(len(model_times)) as threads:
-        list(threads.map(partial(_rollout, backend.driver if backend else None), model_times))
-    time.sleep(TRAIN_SECONDS)
+        list(threads.map(partial(_rollout, backend.driver if backend else None, loop), model_times))
+    time.sleep(loop.profile.train_seconds)
     return time.perf_counter() - started
 
 
-def _rollout(driver: AnyDriver | None, model_seconds: float) -> None:
+def _rollout(driver: AnyDriver | None, loop: Loop, model_seconds: float) -> None:
     name = driver.site.prefix + secrets.token_hex(4) if driver else ""
 
-    def act() -> None:
-        proof = Proof.plain()
-        assert not driver or not proof.fault(driver.exec(name, proof.command))
+    def act(work_seconds: float | None = None) -> None:
+        if driver:
+            proof = Proof.after(f"sleep {work_seconds}") if work_seconds else Proof.plain()
+            fault = proof.fault(driver.exec(name, proof.command))
+            assert not fault, fault
+        elif work_seconds:
+            time.sleep(work_seconds)
 
     if driver:
         driver.create(name)
     act()
-    for _ in range(TURNS):
-        time.sleep(model_seconds / TURNS)
-        act()
+    for work_seconds in islice(cycle(loop.steps), loop.profile.turns):
+        time.sleep(model_seconds / loop.profile.turns)
+        act(work_seconds)
+    if loop.verifier:
+        act(loop.verifier)
     if driver:
         driver.destroy(name)
