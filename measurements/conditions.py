@@ -22,6 +22,15 @@ class Treatment(StrEnum):
     """`destroy` returns when a server has accepted the request, which may be before the sandbox is gone."""
 
 
+_IN_NAMESPACES = (Treatment.RESIDENT_SHELL, Treatment.WRITES_IN_MEMORY)
+# Format 1 recorded none. By driver, as its drivers then worked.
+FORMAT_1_TREATMENTS: dict[str, tuple[Treatment, ...]] = {
+    **dict.fromkeys(("eager", "dsec-style", "weenv-style"), _IN_NAMESPACES),
+    **dict.fromkeys(("dsec-style-pool", "agentenv-style"), (*_IN_NAMESPACES, Treatment.SPARE_PROCESS)),
+    "e2b": (Treatment.TEARDOWN_ACKNOWLEDGED,),
+}
+
+
 def setting_text(value: object) -> str:
     """A scenario's setting as conditions keep it. A long one, such as an episode's steps, is a digest."""
     text = json.dumps(value, ensure_ascii=False, sort_keys=True)
@@ -65,28 +74,6 @@ class Conditions(_Facts):
 
     Leaving defaults out lets a run agree with one from before a setting existed.
     """
-
-    def differences(self, other: "Conditions") -> dict[str, tuple[str, str]]:
-        """What forbids ranking two runs together, as ours and theirs by the name of the condition."""
-        ours, theirs = self._ranking_terms(), other._ranking_terms()
-        return {name: (ours[name], theirs[name]) for name in ours if ours[name] != theirs[name]}
-
-    def _ranking_terms(self) -> dict[str, str]:
-        terms = {
-            "host": self.host.name,
-            "CPU": self.host.cpu,
-            "cores": self.host.cores,
-            "memory (MiB)": self.host.memory_mb,
-            "kernel": self.host.kernel,
-            "suite": _known_by_digest(self.suite, self.suite_digest),
-            "image": _known_by_digest(self.image, self.image_digest),
-            "link": self.link,
-        }
-        return {name: str(value or "none recorded") for name, value in terms.items()}
-
-
-def _known_by_digest(name: str, digest: str) -> str:
-    return f"{name} {digest.removeprefix('sha256:')[:12]}".strip()
 
 
 class Preparation(_Facts):

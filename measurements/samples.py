@@ -1,10 +1,11 @@
 """The words that every layer shares: a sample, and the case that it was taken in."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import StrEnum
 
-from measurements.scenarios import KINDS, ScenarioKind
+from measurements.scenarios import KINDS, TOTAL, ScenarioKind
 
 SCENARIOS = tuple(KINDS)
 CACHES = ("warm", "cold")
@@ -22,6 +23,7 @@ METRICS = (
     "verify",
     "publish",
 )
+SUMMARY_METRICS = (*METRICS, TOTAL)
 # These are timed inside another metric, so adding them to a trial's time would count it twice.
 PART_OF = {"create": "startup", "resume_call": "resume"}
 # A shell gives 0 to 255, but a remote system may give any number. These fit the database.
@@ -50,6 +52,11 @@ class Section(StrEnum):
     MEASURED = "measured"
     ELSEWHERE = "elsewhere"
     """Imported and uploaded."""
+
+
+def in_metric_order(names: Collection[str]) -> list[str]:
+    """A summary's metrics as they are shown. PostgreSQL does not keep their order."""
+    return [name for name in SUMMARY_METRICS if name in names]
 
 
 class Family(StrEnum):

@@ -4,6 +4,7 @@ import pytest
 
 pytest_plugins = [
     "tests.support.browser",
+    "tests.support.commands",
     "tests.support.e2b_server",
     "tests.support.engines",
     "tests.support.images",

@@ -11,24 +11,23 @@ from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router, Schema
 from ninja.errors import HttpError
 from ninja.responses import codes_4xx
-from pydantic import AfterValidator, ConfigDict
+from pydantic import AfterValidator
 
-from dashboard.api.schemas import BackendReply, Page, Refusal, RunReply, SeriesReply, TaxesReply, TaxReply
-from dashboard.presentation.reports.tax import TaxReport
-from dashboard.presentation.reports.text import marks
+from dashboard.api.schemas import BackendReply, BoardReply, Page, Refusal, RunReply, SeriesReply, TaxesReply
+from dashboard.presentation.reports.tax_question import TaxQuestion, Text
 from measurements.claims.ledger import Ledger, LedgerClaim, entry_of, ledger, with_parts
 from measurements.claims.models import Claim
-from measurements.formats.checks import MAX_INTEGER, check_text, one_of
+from measurements.formats.checks import MAX_INTEGER, one_of
 from measurements.models import Backend, Run, Series
-from measurements.samples import SAMPLE_FIELDS, Origin, Sample
-from measurements.selection import Selection, cases_of, choose_case, participants_of
-from measurements.tax import DEFAULT_PROFILE, Profile
+from measurements.samples import SAMPLE_FIELDS, SUMMARY_METRICS, Origin, Sample
+from measurements.selection.cases import Selection
+from measurements.selection.choosing import Source, choose_results
 
 # A summary is tens of kilobytes, and a sample a few hundred bytes.
 MOST_ITEMS = 100
 MOST_SAMPLES = 5000
 
-Text = Annotated[str, AfterValidator(check_text)]
+Metric = Annotated[str, AfterValidator(lambda metric: one_of("metric", metric, SUMMARY_METRICS))]
 # As an enum it would share its name in the OpenAPI document with a sample's status.
 RunStatus = Annotated[str, AfterValidator(lambda status: one_of("status", status, Run.Status.values))]
 
@@ -66,19 +65,28 @@ class SampleQuery(Paging):
     metric: Text | None = None
 
 
-class TaxQuery(Schema):
-    model_config = ConfigDict(protected_namespaces=())
+class BoardQuery(Schema):
+    backend: list[Text] = Field([], description="Default: all.")
+    section: Text | None = Field(
+        None, description="`measured`, or `elsewhere` for imported and uploaded results."
+    )
+    board: Text | None = Field(None, description="The board as it once stood, from an earlier reply.")
 
+    @property
+    def source(self) -> Source:
+        return Source(board=self.board, section=self.section)
+
+
+class CaseQuery(BoardQuery):
     scenario: Text | None = Field(None, description="`warm`, unless the other parameters rule it out.")
     cache: Text | None = None
     concurrency: int | None = None
     variant: Text | None = None
-    turns: int = DEFAULT_PROFILE.turns
-    model_seconds: float = DEFAULT_PROFILE.model_seconds
-    spread: float = DEFAULT_PROFILE.spread
-    train_seconds: float = DEFAULT_PROFILE.train_seconds
-    rollouts: int = DEFAULT_PROFILE.rollouts
-    cold_share: float | None = Field(None, description="0, or 1 under a cold cache.")
+    metric: Metric = Field("startup", description="What the ranks go by.")
+
+
+class TaxQuery(BoardQuery, TaxQuestion):
+    pass
 
 
 def _given(**lookups: object) -> dict[str, object]:
@@ -95,7 +103,9 @@ def list_backends(request: HttpRequest, query: Query[Paging]) -> object:
 def list_runs(request: HttpRequest, query: Query[RunQuery]) -> object:
     """Runs with their conditions and backends, newest first."""
     wanted = _given(participants__name=query.backend, status=query.status, origin=query.origin)
-    runs = Run.objects.filter(**wanted).order_by("-created_at", "id").prefetch_related("participants")
+    runs = (
+        Run.objects.filter(**wanted).order_by("-created_at", "id").prefetch_related("participants__backend")
+    )
     return query.page(runs, RunReply.of)
 
 
@@ -128,22 +138,23 @@ def list_samples(request: HttpRequest, run_id: UUID, series_id: int, query: Quer
 
 
 @router.get("/runs/{run_id}/tax", response=replies(TaxesReply))
-def get_tax(request: HttpRequest, run_id: UUID, query: Query[TaxQuery]) -> TaxesReply:
-    """Each backend's environment tax under a profile, as `envtax tax` gives it. Shares are fractions."""
-    run = get_object_or_404(Run, pk=run_id)
-    profile = DEFAULT_PROFILE.changed(**{name: getattr(query, name) for name in Profile.model_fields})
-    cache = query.cache or ("cold" if query.cold_share == 1 else None)
-    participants = participants_of(run)
-    case = choose_case(
-        cases_of(participants), Selection(query.scenario, cache, query.concurrency, query.variant)
-    )
-    if case.cache == "cold" and query.cold_share is None:
-        profile = profile.changed(cold_share=1)
-    backends = [
-        TaxReply.taken_from(row, backend=row.participant.name, marks=marks(row.participant))
-        for row in TaxReport(run, participants, case, profile).rows
-    ]
-    return TaxesReply(run=run.pk, status=run.status, case=case, backends=backends)
+def get_tax(request: HttpRequest, run_id: UUID, query: Query[TaxQuestion]) -> TaxesReply:
+    """Each backend's environment tax in one run, as `envtax tax --run` gives it. Shares are fractions."""
+    return TaxesReply.of(query.answer(Source(run=get_object_or_404(Run, pk=run_id).pk.hex)))
+
+
+@router.get("/tax", response=replies(TaxesReply))
+def get_board_tax(request: HttpRequest, query: Query[TaxQuery]) -> TaxesReply:
+    """Each backend's environment tax from its latest result, as `envtax tax` gives it."""
+    return TaxesReply.of(query.answer(query.source, query.backend))
+
+
+@router.get("/board", response=replies(BoardReply))
+def get_board(request: HttpRequest, query: Query[CaseQuery]) -> BoardReply:
+    """Each backend's latest usable result in one case, with its rank."""
+    selection = Selection(query.scenario, query.cache, query.concurrency, query.variant)
+    results = choose_results(query.source, query.backend, selection.implied_scenario)
+    return BoardReply.of(results, results.only_case(selection), query.metric)
 
 
 @router.get("/claims", response=replies(Ledger))

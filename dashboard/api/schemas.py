@@ -7,11 +7,15 @@ from uuid import UUID
 from django.contrib.auth.models import AnonymousUser
 from pydantic import BaseModel, ConfigDict, Field
 
+from dashboard.presentation.marks import all_marks, marks_of
 from dashboard.presentation.options import visible_options
-from dashboard.presentation.reports.text import marks
+from dashboard.presentation.reports.tax import TaxReport
+from dashboard.presentation.reports.text import mark_texts
 from measurements.conditions import BackendFacts, Conditions
 from measurements.models import Backend, Participant, Run
 from measurements.samples import Case
+from measurements.selection.board import pin_of
+from measurements.selection.results import Results
 from measurements.summary import Summary
 from measurements.tax import Tax
 from workers.runs.requests import repeat_command
@@ -72,7 +76,7 @@ class ParticipantReply(Reply):
     @classmethod
     def of(cls, participant: Participant) -> Self:
         options = visible_options(participant.driver, participant.options, AnonymousUser())
-        return cls.taken_from(participant, options=options, marks=marks(participant))
+        return cls.taken_from(participant, options=options, marks=mark_texts(marks_of(participant)))
 
 
 class RunReply(Reply):
@@ -108,19 +112,99 @@ class SeriesReply(Reply):
     summary: Summary | None
 
 
+class ResultReply(Reply):
+    backend: str
+    run: UUID
+    series: int | None = Field(description="The ID under which its run has the samples.")
+    group: int = Field(
+        description="Only results of one group had the same conditions, and are ranked together."
+    )
+    rank: int | None
+    marks: list[str]
+    notes: list[str]
+    why_no_result: str
+    summary: Summary | None
+
+
+class BoardReply(Reply):
+    board: str = Field(description="Send it as `board` to get these results again after later runs.")
+    case: Case
+    cases: list[Case] = Field(description="All that the board has.")
+    results: list[ResultReply]
+
+    @classmethod
+    def of(cls, results: Results, case: Case, metric: str) -> Self:
+        replies = [
+            ResultReply(
+                backend=result.name,
+                run=result.run.pk,
+                series=result.series.pk if result.series else None,
+                group=result.group,
+                rank=place.rank,
+                marks=mark_texts(all_marks(result)),
+                notes=[mark.note for mark in all_marks(result) if mark.note],
+                why_no_result=result.why_none(metric),
+                summary=result.summary,
+            )
+            for ranking in results.rankings(case, metric)
+            for place, result in ranking
+        ]
+        return cls(board=pin_of(results), case=case, cases=results.cases, results=replies)
+
+
 class TaxReply(Reply):
     backend: str
+    run: UUID
+    group: int = Field(description="Only backends of one group had the same conditions.")
     marks: list[str]
     tax: Tax | None
+    overhead: float | None = Field(description="The part of the tax that another backend could save.")
+    overhead_low: float | None
+    overhead_high: float | None
+    overhead_at_least: bool
+    work_share: float | None = Field(description="The rest of the tax: the task's own work.")
+    work_from: list[str] = Field(description="The backend that ran the commands fastest.")
+    gpu_hours_a_day: float | None = Field(description="Saved against `current`. It needs `gpus`.")
+    gpu_hours_a_day_low: float | None
+    gpu_hours_a_day_high: float | None
+    saved_a_day: float | None = Field(
+        description="Money saved against `current`. It needs `gpus` and `price`."
+    )
+    saved_a_day_low: float | None
+    saved_a_day_high: float | None
     why_no_result: str
     client_limited: bool
 
 
 class TaxesReply(Reply):
-    run: UUID
+    run: UUID = Field(description="The newest of the backends' runs.")
     status: str
+    board: str | None = Field(description="Send it as `board` to get these results again after later runs.")
     case: Case
+    current: str | None
     backends: list[TaxReply]
+    notes: list[str]
+
+    @classmethod
+    def of(cls, report: TaxReport) -> Self:
+        taxes = report.taxes
+        backends = [
+            TaxReply(
+                **report.other_figures(result),
+                tax=report.taxed[result].tax if result in report.taxed else None,
+                client_limited=bool(result.summary and result.summary.client_limited),
+            )
+            for result in taxes.shown
+        ]
+        return cls(
+            run=report.runs[0].pk,
+            status=report.runs[0].status,
+            board=report.board,
+            case=taxes.case,
+            current=report.current.result.name if report.current else None,
+            backends=backends,
+            notes=list(report.notes()),
+        )
 
 
 class TokenReply(Reply):

@@ -9,12 +9,12 @@ from dashboard.charts.figure import (
     MUTED,
     PAPER,
     Axis,
+    ChartLabel,
     Figure,
-    Subject,
     Trace,
     figure,
     hover,
-    subject_axis,
+    label_axis,
 )
 from measurements import units
 
@@ -40,7 +40,10 @@ Dots = Sequence[Dot | str]
 
 
 def dot_chart(
-    subjects: Sequence[Subject], sets: dict[str, Dots], make_axis: Callable[[list[float]], Axis], show: Show
+    chart_labels: Sequence[ChartLabel],
+    sets: dict[str, Dots],
+    make_axis: Callable[[list[float]], Axis],
+    show: Show,
 ) -> Figure:
     """`sets` holds one named set of dots, or two, of which the second is drawn hollow."""
     dots = [dot for each in sets.values() for dot in each if isinstance(dot, Dot)]
@@ -48,8 +51,10 @@ def dot_chart(
     offsets = (-TWIN_OFFSET, TWIN_OFFSET) if len(sets) == 2 else (0.0,)
     traces, figures = [], []
     for offset, (name, each) in zip(offsets, sets.items(), strict=True):
-        placed = [(subjects[row], dot, row + offset) for row, dot in enumerate(each)]
-        drawn = [(subject, dot, y) for subject, dot, y in placed if isinstance(dot, Dot) and dot.value > 0]
+        placed = [(chart_labels[row], dot, row + offset) for row, dot in enumerate(each)]
+        drawn = [
+            (chart_label, dot, y) for chart_label, dot, y in placed if isinstance(dot, Dot) and dot.value > 0
+        ]
         traces.append(_dots(name, drawn, show, hollow=offset > 0))
         is_second = offset > 0
         for _, dot, height in placed:
@@ -71,12 +76,12 @@ def dot_chart(
             "hoverinfo": "skip",
         }
     )
-    return figure(traces, xaxis, subject_axis(subjects), ROW_HEIGHT * len(subjects) + AXIS_HEIGHT)
+    return figure(traces, xaxis, label_axis(chart_labels), ROW_HEIGHT * len(chart_labels) + AXIS_HEIGHT)
 
 
-def _dots(name: str, drawn: Sequence[tuple[Subject, Dot, float]], show: Show, hollow: bool) -> Trace:
+def _dots(name: str, drawn: Sequence[tuple[ChartLabel, Dot, float]], show: Show, hollow: bool) -> Trace:
     """One trace for all, since Plotly's time to draw grows with the count of traces."""
-    colours = [subject.look.colour for subject, _, _ in drawn]
+    colours = [chart_label.look.colour for chart_label, _, _ in drawn]
     dots = [dot for _, dot, _ in drawn]
     return {
         "type": "scatter",
@@ -97,8 +102,8 @@ def _dots(name: str, drawn: Sequence[tuple[Subject, Dot, float]], show: Show, ho
             "width": 2,
         },
         "hovertext": [
-            hover(subject, f"{name}: {show(dot.value)} ({units.interval(dot.low, dot.high, show)})")
-            for subject, dot, _ in drawn
+            hover(chart_label, f"{name}: {show(dot.value)} ({units.interval(dot.low, dot.high, show)})")
+            for chart_label, dot, _ in drawn
         ],
         "hoverinfo": "text",
     }

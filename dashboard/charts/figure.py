@@ -22,14 +22,14 @@ MARKS_WIDTH = 26  # as wide as that label, in smaller type
 MOST_TICKS = 4  # more would collide at 390 px
 
 
-class Subject(NamedTuple):
-    """Whom a row or a line is about."""
+class ChartLabel(NamedTuple):
+    """How a backend is named and drawn in a chart."""
 
     name: str
     look: Look
     marks: str = ""
 
-    def flagged(self, flags: Iterable[str]) -> "Subject":
+    def flagged(self, flags: Iterable[str]) -> "ChartLabel":
         return self._replace(marks=", ".join(filter(None, (self.marks, *flags))))
 
 
@@ -114,20 +114,20 @@ def row_axis(labels: Sequence[str]) -> Axis:
     )
 
 
-def subject_axis(subjects: Sequence[Subject]) -> Axis:
+def label_axis(chart_labels: Sequence[ChartLabel]) -> Axis:
     """A row for each, with its marks under its name."""
     small = '<br><span style="font-size:10px">{}</span>'
     labels = []
-    for subject in subjects:
+    for chart_label in chart_labels:
         lines = textwrap.wrap(
-            subject.marks, MARKS_WIDTH, max_lines=2, placeholder=" …", break_on_hyphens=False
+            chart_label.marks, MARKS_WIDTH, max_lines=2, placeholder=" …", break_on_hyphens=False
         )
-        labels.append(label(subject.name) + "".join(small.format(plain(line)) for line in lines))
+        labels.append(label(chart_label.name) + "".join(small.format(plain(line)) for line in lines))
     return row_axis(labels)
 
 
-def hover(subject: Subject, text: str) -> str:
-    return f"<b>{label(subject.name, 2 * LABEL_LENGTH)}</b><br>{text}"
+def hover(chart_label: ChartLabel, text: str) -> str:
+    return f"<b>{label(chart_label.name, 2 * LABEL_LENGTH)}</b><br>{text}"
 
 
 def figure(traces: Sequence[Trace], xaxis: Axis, yaxis: Axis, height: int = 300, **layout: Any) -> Figure:

@@ -8,15 +8,15 @@ from dashboard.charts.figure import (
     INK,
     MUTED,
     PAPER,
+    ChartLabel,
     Figure,
-    Subject,
     axis,
     figure,
     hover,
-    subject_axis,
+    label_axis,
 )
 from measurements import units
-from measurements.tax import Tax
+from measurements.tax import Overhead, Tax
 
 LEGEND_HEIGHT = 44
 # Initialisation's share of an iteration as WeEnv's authors give it: on WeEnv, and on their worst baseline.
@@ -25,14 +25,15 @@ PUBLISHED_STARTUP_SHARES = (0.091, 0.534)
 # Greys and hatching, because colours stand for backends.
 _PARTS: dict[str, dict[str, object]] = {
     "startup": {"color": INK},
-    "exec": {"color": MUTED, "pattern": {"shape": "/", "size": 5, "fgcolor": INK, "bgcolor": PAPER}},
+    "exec overhead": {"color": MUTED, "pattern": {"shape": "/", "size": 5, "fgcolor": INK, "bgcolor": PAPER}},
     "teardown": {"color": "var(--edge)"},
+    "own work": {"color": GRID, "pattern": {"shape": ".", "size": 5, "fgcolor": MUTED, "bgcolor": PAPER}},
     "the rest": {"color": GRID},
 }
 
 
-def iteration_chart(taxes: Sequence[tuple[Subject, Tax]]) -> Figure:
-    shares = [(tax.startup_share, tax.exec_share, tax.teardown_share, 1 - tax.tax) for _, tax in taxes]
+def iteration_chart(taxes: Sequence[tuple[ChartLabel, Tax, Overhead]]) -> Figure:
+    shares = [_shares(tax, overhead) for _, tax, overhead in taxes]
     traces = [
         {
             "type": "bar",
@@ -43,10 +44,10 @@ def iteration_chart(taxes: Sequence[tuple[Subject, Tax]]) -> Figure:
             "width": 0.56,
             "marker": marker | {"line": {"width": 0}},
             "hovertext": [
-                hover(subject, f"{part}: {units.percent(share)}, {units.duration(share * _ms(tax))}")
-                if tax.phase_shares.get(part, share) is not None
-                else hover(subject, f"{part}: not measured")
-                for (subject, tax), share in zip(taxes, column, strict=True)
+                hover(chart_label, f"{part}: {units.percent(share)}, {units.duration(share * _ms(tax))}")
+                if tax.phase_shares.get(part.split()[0], share) is not None
+                else hover(chart_label, f"{part}: not measured")
+                for (chart_label, tax, _), share in zip(taxes, column, strict=True)
             ],
             "hoverinfo": "text",
         }
@@ -54,7 +55,7 @@ def iteration_chart(taxes: Sequence[tuple[Subject, Tax]]) -> Figure:
     ]
     lengths = [
         {"xref": "paper", "x": 1, "xanchor": "left", "y": row, "text": units.duration(_ms(tax))}
-        for row, (_, tax) in enumerate(taxes)
+        for row, (_, tax, _) in enumerate(taxes)
     ]
     published = [
         {"x": share, "yref": "paper", "y": 1, "yanchor": "bottom", "text": f"{share:.1%}*"}
@@ -64,7 +65,7 @@ def iteration_chart(taxes: Sequence[tuple[Subject, Tax]]) -> Figure:
     return figure(
         traces,
         axis(range=[0, 1], tickformat=".0%", showgrid=False),
-        subject_axis([subject for subject, _ in taxes]),
+        label_axis([chart_label for chart_label, _, _ in taxes]),
         ROW_HEIGHT * len(taxes) + AXIS_HEIGHT + LEGEND_HEIGHT,
         barmode="stack",
         margin={"l": 8, "r": 60, "t": 8 + LEGEND_HEIGHT, "b": 8},
@@ -86,6 +87,12 @@ def level_with_bars(dots: Figure) -> Figure:
     layout = dots["layout"]
     margin = layout["margin"] | {"t": layout["margin"]["t"] + LEGEND_HEIGHT}
     return dots | {"layout": layout | {"margin": margin, "height": layout["height"] + LEGEND_HEIGHT}}
+
+
+def _shares(tax: Tax, overhead: Overhead) -> tuple[float, ...]:
+    """In the order of `_PARTS`."""
+    work = min(overhead.work_share, tax.exec_share)
+    return tax.startup_share, tax.exec_share - work, tax.teardown_share, work, 1 - tax.tax
 
 
 def _ms(tax: Tax) -> float:

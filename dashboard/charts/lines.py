@@ -3,24 +3,34 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 
-from dashboard.charts.figure import Axis, Figure, Subject, Trace, axis, duration_axis, figure, hover, log_axis
+from dashboard.charts.figure import (
+    Axis,
+    ChartLabel,
+    Figure,
+    Trace,
+    axis,
+    duration_axis,
+    figure,
+    hover,
+    log_axis,
+)
 from measurements.statistics.metric import MetricSummary
 
 HEIGHT = 260
 MOST_COUNT_TICKS = 7  # counts are short, so more of them fit than durations do
 
 
-def distribution_chart(metrics: Sequence[tuple[Subject, MetricSummary]]) -> Figure:
+def distribution_chart(metrics: Sequence[tuple[ChartLabel, MetricSummary]]) -> Figure:
     """The share of successful samples that took at most each time."""
     traces = [
-        _line(subject, "hv")
+        _line(chart_label, "hv")
         | {
             "mode": "lines",
             "x": [metric.ecdf_ms[0], *metric.ecdf_ms],
             "y": [0, *metric.ecdf_shares],
-            "hovertemplate": hover(subject, "%{y:.1%} within %{x:,.3r} ms<extra></extra>"),
+            "hovertemplate": hover(chart_label, "%{y:.1%} within %{x:,.3r} ms<extra></extra>"),
         }
-        for subject, metric in metrics
+        for chart_label, metric in metrics
     ]
     times = [ms for _, metric in metrics for ms in (*metric.ecdf_ms[:2], metric.ecdf_ms[-1])]
     shares = axis(range=[-0.02, 1.02], tickvals=[0, 0.25, 0.5, 0.75, 1], tickformat=".0%")
@@ -28,23 +38,25 @@ def distribution_chart(metrics: Sequence[tuple[Subject, MetricSummary]]) -> Figu
 
 
 def curve_chart(
-    curves: Sequence[tuple[Subject, Mapping[float, float]]],
+    curves: Sequence[tuple[ChartLabel, Mapping[float, float]]],
     counted: str,
     make_axis: Callable[[list[float]], Axis],
     show: Callable[[float], str],
 ) -> Figure:
     """Each curve maps a count, such as the sandboxes asked for at once, to a value."""
     traces = [
-        _line(subject, "linear")
+        _line(chart_label, "linear")
         | {
             "mode": "lines+markers",
             "x": list(curve),
             "y": list(curve.values()),
-            "marker": {"symbol": subject.look.symbol, "size": 7},
-            "hovertext": [hover(subject, f"{show(value)} at {count:,g}") for count, value in curve.items()],
+            "marker": {"symbol": chart_label.look.symbol, "size": 7},
+            "hovertext": [
+                hover(chart_label, f"{show(value)} at {count:,g}") for count, value in curve.items()
+            ],
             "hoverinfo": "text",
         }
-        for subject, curve in curves
+        for chart_label, curve in curves
     ]
     counts = sorted({count for _, curve in curves for count in curve})
     ticks = counts[:: math.ceil(len(counts) / MOST_COUNT_TICKS) or 1]
@@ -53,8 +65,8 @@ def curve_chart(
     return figure(traces, xaxis, yaxis, HEIGHT + 40)
 
 
-def _line(subject: Subject, shape: str) -> Trace:
-    look = subject.look
+def _line(chart_label: ChartLabel, shape: str) -> Trace:
+    look = chart_label.look
     return {
         "type": "scatter",
         "line": {"color": look.colour, "dash": look.dash, "width": 1.8, "shape": shape},

@@ -5,7 +5,14 @@ from typing import Annotated
 import typer
 
 RunOption = Annotated[
-    str | None, typer.Option(metavar="ID", help="A run's ID or its start. Default: the newest finished run.")
+    str | None, typer.Option(metavar="ID", help="A run's ID or its start. Default: the board.")
+]
+BoardOption = Annotated[
+    str | None, typer.Option(metavar="IDS", help="The board as it once stood, from a page's permanent link.")
+]
+SectionOption = Annotated[
+    str | None,
+    typer.Option(metavar="measured|elsewhere", help="`elsewhere` is the imported and uploaded results."),
 ]
 ScenarioOption = Annotated[str | None, typer.Option(metavar="NAME", help="Default: warm.")]
 CacheOption = Annotated[str | None, typer.Option(metavar="warm|cold", help="Default: warm.")]

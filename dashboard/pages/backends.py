@@ -20,7 +20,8 @@ from dashboard.presentation.options import visible_options
 from measurements.errors import InputError
 from measurements.models import Backend, Participant
 from measurements.samples import METRICS, Case
-from measurements.selection import cases_of, participant_spans
+from measurements.selection.cases import cases_of
+from measurements.selection.latest import newest_participant_ids
 from workers.drivers.contract import Ability, Mechanism
 from workers.runs.backends import open_driver
 
@@ -41,11 +42,11 @@ ABILITIES = {
 
 def backend_list(request: HttpRequest) -> HttpResponse:
     backends = {backend.name: backend for backend in Backend.objects.all()}
-    newest = {name: ids[-1] for name, ids in participant_spans().items()}
+    newest = newest_participant_ids()
     form = PagedForm(request.GET)
     names = [*backends, *sorted(newest.keys() - backends.keys())]
     page = Paginator(names, BACKENDS_A_PAGE).get_page(form.chosen("page", 1))
-    latest = Participant.objects.select_related("run").in_bulk(
+    latest = Participant.objects.select_related("run", "backend").in_bulk(
         [newest[name] for name in page if name in newest]
     )
     mechanisms = {name: driver.mechanism for name, driver in installed_drivers().items() if driver.mechanism}
@@ -87,7 +88,7 @@ def _identity(name: str, backend: Backend | None, latest: Participant | None) ->
 
 def backend_page(request: HttpRequest, name: str) -> HttpResponse:
     backend = Backend.objects.filter(name=name).first()
-    own = Participant.objects.filter(name=name).select_related("run").defer("run__request")
+    own = Participant.objects.filter(name=name).select_related("run", "backend").defer("run__request")
     latest = own.last()
     described = backend or latest
     if described is None:
@@ -120,22 +121,22 @@ def _history(request: HttpRequest, name: str) -> dict[str, Any]:
     page = Paginator(ids, RUNS_A_PAGE).get_page(PagedForm(request.GET).chosen("page", 1))
     first = (page.number - 1) * RUNS_A_PAGE
     window = Participant.objects.filter(pk__in=list(ids[first : first + RUNS_A_PAGE + LOOK_BACK]))
-    participants = list(window.select_related("run").defer("run__request").order_by("-pk"))
+    participants = list(window.select_related("run", "backend").defer("run__request").order_by("-pk"))
 
     cases = {str(case): case for case in cases_of(participants)}
     form = PagedForm(request.GET, case=cases, metric=METRICS)
     case = cases.get(form.chosen("case")) or next(iter(cases.values()), Case("warm"))
     metric = form.chosen("metric", "startup")
-    entries = history(participants, case, metric, RUNS_A_PAGE)
-    points = points_of(entries)
-    scope = {"run": [entry.participant.run_id for entry in entries], "backend": name, "metric": metric}
+    rows = history(participants, case, metric, RUNS_A_PAGE)
+    points = points_of(rows)
+    scope = {"run": [row.result.run.pk for row in rows], "backend": name, "metric": metric}
     return {
         "form": form,
         "page": page,
         "case": case if cases else None,
         "metric": metric,
-        "entries": entries,
-        "changes": [entry for entry in entries if entry.is_change],
+        "rows": rows,
+        "changes": [row for row in rows if row.is_change],
         "figure": history_figure(name, metric, points) if len(points) > 1 else None,
         "csv_query": urlencode(scope | asdict(case), doseq=True),
     }

@@ -1,24 +1,27 @@
 """What a visitor chose to see. It lives in the URL, so any view can be shared."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from django import forms
-from django.db.models import Exists, OuterRef
 from django.http import QueryDict
-from django.utils.text import Truncator
+from django.utils.text import Truncator, capfirst
 
-from dashboard.presentation.results import Results
+from dashboard.presentation import links
 from measurements.errors import InputError
-from measurements.models import Participant, Run, Series
+from measurements.models import Run
 from measurements.models.backend import NAME_LENGTH
-from measurements.samples import CACHES, METRICS, SCENARIOS, Case, Origin
-from measurements.selection import Selection, runs_holding
+from measurements.samples import CACHES, SCENARIOS, SUMMARY_METRICS, Case, Origin, Section
+from measurements.selection.basis import AUTO
+from measurements.selection.cases import CASE_FIELDS, NoSuchCase, Selection
+from measurements.selection.choosing import Source, board_results
+from measurements.selection.latest import names_in
+from measurements.selection.results import Results
+from measurements.selection.runs import results_of_runs
 
 MAX_RUNS = 6  # each run of a backend needs a dash of its own
 RUNS_OFFERED = 12  # older ones are reached from their own pages
-CASE_FIELDS = ("scenario", "cache", "concurrency", "variant")
 
 
 class OfferedRun(NamedTuple):
@@ -26,6 +29,12 @@ class OfferedRun(NamedTuple):
     name: str
     description: str
     is_chosen: bool
+
+
+class OtherSection(NamedTuple):
+    title: str
+    names: list[str]
+    url: str
 
 
 class _Names(forms.MultipleChoiceField):
@@ -52,7 +61,12 @@ def _one_of(noun: str, choices: Sequence[str]) -> forms.ChoiceField:
 class ChoiceForm(forms.Form):
     """After `is_valid`, `results` holds what was chosen and `case` the case to show, if there is one."""
 
-    run = _Names(label="Runs", required=False, help_text="With none ticked, the newest is shown.")
+    page = "compare"
+    run = _Names(
+        label="Runs", required=False, help_text="With none ticked, each backend’s latest result is shown."
+    )
+    board = forms.CharField(required=False)
+    section = _one_of("section", [section.value for section in Section])
     backend = _Names(label="Backends", required=False, help_text="With none ticked, all are shown.")
     scenario = _one_of("scenario", SCENARIOS)
     cache = _one_of("cache", CACHES)
@@ -62,12 +76,12 @@ class ChoiceForm(forms.Form):
         error_messages=dict.fromkeys(("invalid", "min_value"), "The concurrency is a whole number from 1."),
     )
     variant = forms.CharField(required=False)
-    metric = _one_of("metric", METRICS)
+    metric = _one_of("metric", SUMMARY_METRICS)
 
     def __init__(self, query: QueryDict) -> None:
         super().__init__(query)
         self.query = query
-        self.results = Results([], [])
+        self.results = Results([])
         self.case: Case | None = None
 
     def clean_run(self) -> list[Run]:
@@ -77,34 +91,77 @@ class ChoiceForm(forms.Form):
         try:
             return list(dict.fromkeys(Run.objects.by_prefix(prefix) for prefix in prefixes))
         except InputError as error:
-            raise forms.ValidationError(f"{str(error)[0].upper()}{str(error)[1:]}.") from None
+            raise forms.ValidationError(_sentence(error)) from None
 
     def clean(self) -> None:
         chosen = self.cleaned_data
         names = chosen.get("backend", [])
         self.selection = Selection(*(chosen.get(name) or None for name in CASE_FIELDS))
-        runs = (
-            chosen.get("run")
-            or _newest_run(names, self.selection)
-            or _newest_runs_of_each(names)
-            or _newest_run([], self.selection)
-        )
-        self.results = Results(runs, names)
+        self.results = self._results(names)
+        self.query = links.with_section(self.query, self.results)
         if missing := [name for name in names if name not in self.results.all_names]:
-            where = "the chosen runs" if chosen.get("run") else "any run"
-            if len(runs) == MAX_RUNS:
-                where = f"these {MAX_RUNS} runs, the most that a page shows"
+            is_narrowed = any(chosen.get(name) for name in ("run", "board", "section"))
+            where = "the chosen runs" if is_narrowed else "any run"
             self.add_error("backend", f"Not in {where}: {Truncator(', '.join(missing)).chars(200)}.")
         if self.results.cases and not self.errors:
-            self.case = self._choose_case(self.results.cases)
+            self.choose_case()
+
+    def choose_case(self) -> None:
+        try:
+            self.case = self.results.usual_case(self.selection)
+        except NoSuchCase as error:
+            self.refuse(error)
+
+    def refuse(self, error: NoSuchCase) -> None:
+        value = Truncator(str(error.selection.required[error.field])).chars(40)
+        self.add_error(error.field, f"There is no result with the {error.field} {value}.")
+
+    def _results(self, names: list[str]) -> Results:
+        chosen = self.cleaned_data
+        if runs := chosen.get("run"):
+            return results_of_runs(runs, names)
+        source = Source(board=chosen.get("board") or None, section=chosen.get("section") or None)
+        try:
+            results = board_results(
+                source, names, self.selection.implied_scenario if self.selection else None
+            )
+        except InputError as error:
+            self.add_error("board", _sentence(error))
+            return Results([])
+        # Before the first result, the newest run can say what is happening.
+        if not (results.cases or names) and source == Source() and (newest := Run.objects.first()):
+            return results_of_runs([newest])
+        return results
 
     @property
-    def names_a_case(self) -> bool:
-        return self.selection != Selection()
+    def other_section(self) -> OtherSection | None:
+        """What the board holds besides the section that is shown."""
+        if self.errors or any(self.cleaned_data[name] for name in ("run", "board", "backend")):
+            return None
+        shows_elsewhere = self.query.get("section") == Section.ELSEWHERE
+        section = Section.MEASURED if shows_elsewhere else Section.ELSEWHERE
+        if not (names := names_in(section)):
+            return None
+        title = "Measured here" if shows_elsewhere else "Imported and uploaded"
+        return OtherSection(title, names, links.page_url(self.page, self.query, section=section.value))
+
+    @property
+    def latest_url(self) -> str:
+        kept = [name for name in (*links.KEPT, *CASE_FIELDS, "metric") if name != "board"]
+        return links.page_url(self.page, self.query, kept)
+
+    @property
+    def carried_source(self) -> Mapping[str, list[str]]:
+        """Ticked runs win over these."""
+        return {} if self.errors else links.hidden_fields(self.query, ("board", "section"))
 
     @property
     def case_errors(self) -> list[str]:
-        return [str(error) for name in (*CASE_FIELDS, "metric") for error in self.errors.get(name, ())]
+        return [
+            str(error)
+            for name in ("board", "section", *CASE_FIELDS, "metric")
+            for error in self.errors.get(name, ())
+        ]
 
     @cached_property
     def offered_runs(self) -> list[OfferedRun]:
@@ -112,52 +169,33 @@ class ChoiceForm(forms.Form):
         chosen = self.cleaned_data.get("run", ())
         return [
             OfferedRun(str(run.pk), run.short_id, _described(run), run in chosen)
-            for run in dict.fromkeys([*newest, *self.results.runs])
+            for run in dict.fromkeys([*newest, *self.results.runs[:RUNS_OFFERED]])
         ]
 
-    def _choose_case(self, cases: list[Case]) -> Case | None:
-        if not self.names_a_case:
-            scenario = (self.results.measured_cases or cases)[0].scenario
-            return usual_case([case for case in cases if case.scenario == scenario])
-        wanted = vars(self.selection) | {"scenario": self.selection.implied_scenario}
-        for name, value in wanted.items():
-            cases = [case for case in cases if value in (None, getattr(case, name))]
-            if not cases:
-                self.add_error(name, f"There is no result with the {name} {Truncator(value).chars(40)}.")
-                return None
-        return usual_case(cases)
+
+class TaxChoiceForm(ChoiceForm):
+    """It leaves the case open, because the workload has a say in it."""
+
+    page = "tax"
+    scenario = _one_of("scenario", (*SCENARIOS, AUTO))
+
+    def clean_scenario(self) -> str:
+        scenario: str = self.cleaned_data["scenario"]
+        return "" if scenario == AUTO else scenario
+
+    def choose_case(self) -> None:
+        pass
+
+    @property
+    def is_auto(self) -> bool:
+        return self.query.get("scenario") == AUTO or not self.selection
+
+
+def _sentence(error: InputError) -> str:
+    return f"{capfirst(Truncator(str(error)).chars(300))}."
 
 
 def _described(run: Run) -> str:
     suite = run.recorded_conditions.get("suite") or "no suite"
     state = run.status if run.origin == Origin.MEASURED else run.origin
     return f"{run.created_at.day} {run.created_at:%b %Y, %H:%M} · {suite} · {state}"
-
-
-def usual_case(cases: Sequence[Case]) -> Case:
-    """Of one scenario's cases, the one to open with: warm, at the highest load, the mechanism switched on."""
-    return max(reversed(cases), key=lambda case: (case.cache == "warm", case.concurrency))
-
-
-def _newest_run(names: list[str], selection: Selection) -> list[Run]:
-    """The newest that finished, as on the command line. Failing that, the newest with anything to show."""
-    runs = runs_holding(names)
-    series = Series.objects.filter(participant__run=OuterRef("pk"))
-    if selection != Selection():
-        series = series.filter(scenario=selection.implied_scenario)
-    fitting = runs.filter(Exists(series))
-    run = fitting.filter(status=Run.Status.FINISHED).first() or fitting.first() or runs.first()
-    return [run] if run else []
-
-
-def _newest_runs_of_each(names: list[str]) -> list[Run]:
-    """For backends that never ran together: as few of the newest finished runs as hold them all."""
-    runs: list[Run] = []
-    wanted = set(names)
-    while wanted and len(runs) < MAX_RUNS:
-        holds = Participant.objects.filter(run=OuterRef("pk"), name__in=wanted, problem="")
-        if not (run := Run.objects.filter(Exists(holds), status=Run.Status.FINISHED).first()):
-            break
-        runs.append(run)
-        wanted -= set(run.participants.filter(problem="").values_list("name", flat=True))
-    return runs

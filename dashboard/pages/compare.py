@@ -2,53 +2,63 @@
 
 from typing import Any
 
-from django.db.models import OuterRef, Subquery
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_safe
 from django_htmx.http import reselect, retarget
 
-from dashboard.pages.choice_form import CASE_FIELDS, ChoiceForm
+from dashboard.pages.choice_form import ChoiceForm
 from dashboard.pages.fragments import fragment
+from dashboard.pages.workload_form import WorkloadForm
 from dashboard.presentation import links
-from dashboard.presentation.headline import headline, tax_headline
+from dashboard.presentation.headline import headline
 from dashboard.presentation.ladder import ladder, rungs_of
 from dashboard.presentation.sizes import sizes
-from dashboard.presentation.taxes import Taxes
+from dashboard.presentation.steps import step_tables
+from dashboard.presentation.tax_headline import tax_headline
+from dashboard.presentation.taxes import TaxExhibits
 from dashboard.presentation.timings import Timings
-from measurements.models import Backend, Participant, Run
-from measurements.tax import DEFAULT_PROFILE
-
-SCENARIOS_WITH_TAX = ("warm", "cold", "episode")
+from measurements.models import Backend, Run
+from measurements.samples import Case
+from measurements.selection.basis import Workload, auto_case, choose_basis
+from measurements.selection.cases import CASE_FIELDS, Selection
+from measurements.selection.results import Results
+from measurements.selection.taxes import Taxes
 
 
 @require_safe
 def compare(request: HttpRequest) -> HttpResponse:
     form = ChoiceForm(request.GET)
     form.is_valid()
-    results, query = form.results, request.GET
-    view = _View(form) if form.case else None
+    results, query = form.results, form.query
+    view = _View(form, form.case) if form.case else None
     active = _active_run(form)
-    version = results.version(form.case, view and view.timings.metric, view and view.address, bool(active))
+    version = results.version(view and view.version, bool(active))
     context: dict[str, Any] = {
         "active": active,
-        "poll_url": links.page_url("compare", query, list(form.fields), seen=version),
+        "poll_url": links.page_url("compare", request.GET, [*form.fields, *links.KEPT], seen=version),
         "is_shown": active in results.runs,
     }
     is_poll = "HX-Request" in request.headers and "seen" in query
     if is_poll and query["seen"] == version:
         return render(request, "compare/progress.html", context)
 
+    participants = [each.participant for each in results.backends]
     context |= {
         "form": form,
-        "carried": links.hidden_fields(query, (*CASE_FIELDS, "metric") if form.case else ()),
+        "carried": links.hidden_fields(
+            query, (*links.PROFILE, *links.FLEET, *((*CASE_FIELDS, "metric") if view else ()))
+        ),
         "scenarios": links.scenario_links(query, results.cases, form.case),
         "results": view and fragment("compare/results.html", version, view.context),
-        "unable": [entry.participant for entry in results.entries if entry.participant.problem],
+        "permalink": view and view.permalink,
+        "nav_urls": {"tax": view.tax_url if view else links.page_url("tax", query)},
+        "unable": [participant for participant in participants if participant.problem],
     }
-    if not (form.errors or form.cleaned_data["run"] or form.cleaned_data["backend"]):
-        context |= _backends_left_out(form)
+    if not (form.errors or any(query.get(name) for name in links.SOURCE)):
+        absent = Backend.objects.filter(trusted=True).exclude(name__in=results.all_names)
+        context["absent"] = absent.exclude(problem="")
     response = render(request, "compare/page.html", context)
     return reselect(retarget(response, "#view"), "#view") if is_poll else response
 
@@ -56,63 +66,84 @@ def compare(request: HttpRequest) -> HttpResponse:
 class _View:
     """Making one loads every summary that it shows. All that is slow waits for `context`."""
 
-    def __init__(self, form: ChoiceForm) -> None:
-        assert form.case
-        self.results, self.case, self.query = form.results, form.case, form.query
-        self.address = links.page_url("compare", self.query, ("run", "backend"))
-        self.timings = Timings(self.results, self.case, form.cleaned_data["metric"])
-        self.rungs = rungs_of(self.case, self.results.cases)
+    def __init__(self, form: ChoiceForm, case: Case) -> None:
+        self.results, self.case, self.query = form.results, case, form.query
+        self.timings = Timings(self.results, case, form.cleaned_data["metric"])
+        self.rungs = rungs_of(case, self.results.cases)
         self.results.load(self.rungs)
-        self.taxes = None
-        if self.case.scenario in SCENARIOS_WITH_TAX:
-            profile = DEFAULT_PROFILE.changed(cold_share=1 if self.case.cache == "cold" else None)
-            self.taxes = Taxes.usual(self.results, profile)
+        self.workload = _workload(self.query)
+        self.taxes = _taxes(self.results, case, self.workload)
+        cold = {"scenario": "auto", "cache": "cold"} if case.cache == "cold" else {}
+        self.tax_url = links.page_url("tax", self.query, links.KEPT, **cold)
+
+    @property
+    def version(self) -> object:
+        rest = self.taxes and self.taxes.of_the_rest
+        return (
+            self.case,
+            self.timings.metric,
+            self.tax_url,
+            self.query.get("cache"),
+            self.workload,
+            bool(rest),
+        )
+
+    @property
+    def permalink(self) -> str:
+        named = links.case_query(self.case) | {"metric": self.timings.metric}
+        # Left open, the cold share follows the tab.
+        profile = links.profile_query(self.workload.profile)
+        if not self.workload.sets_cold_share and not self.workload.profile.cold_share:
+            del profile["cold_share"]
+        return links.permalink("compare", self.query, self.results, **named, **profile)
 
     def context(self) -> dict[str, Any]:
         results, case, timings, taxes = self.results, self.case, self.timings, self.taxes
         return {
             "case": case,
             "headline": headline(timings),
-            "differences": results.differences(),
+            "differences": results.differences(case),
             "scenarios": links.scenario_links(self.query, results.cases, case),
             "settings": links.setting_links(self.query, results.cases, case),
             "metrics": links.metric_links(self.query, case, timings.metrics, timings.metric),
             "timings": timings,
+            "step_tables": step_tables(timings.ordered),
             "sizes": sizes(timings),
             "twin_names": list(timings.twins),
-            "csv": links.csv_links(results, timings.shown.values()),
-            "ladder": ladder(results, self.rungs, [each.entry for each in timings.ordered]),
-            "ladder_csv": links.csv_links(results, self.rungs),
+            "csv": links.csv_links(results, timings.ordered, timings.shown.values()),
+            "ladder": ladder(results, self.rungs, timings.ordered),
+            "ladder_csv": links.csv_links(results, timings.ordered, self.rungs),
             "taxes": taxes,
+            "tax_exhibits": taxes and TaxExhibits(taxes),
             "tax_headline": taxes and tax_headline(taxes),
-            "tax_csv": taxes and links.csv_links(results, taxes.cases),
-            "tax_url": links.page_url("tax", self.query, ("run", "backend")),
+            "tax_csv": taxes and links.tax_csv_links(taxes),
+            "tax_url": self.tax_url,
         }
+
+
+def _workload(query: QueryDict) -> Workload:
+    """As it was chosen on the tax page, which is where a wrong value is refused."""
+    if any(name in query for name in links.PROFILE) and (form := WorkloadForm(query)).is_valid():
+        return form.workload
+    return Workload()
+
+
+def _taxes(results: Results, case: Case, workload: Workload) -> Taxes | None:
+    """Under the tabs of one sandbox at a time. It is the table that the tax page opens with."""
+    selection = Selection(cache="cold" if case.cache == "cold" else None)
+    if not case.kind.tax_basis or case.kind.load or not auto_case(results, selection):
+        return None
+    basis = choose_basis(results, selection, workload, auto=True, choose_case=Results.usual_case)
+    return Taxes(results, basis, workload.under(basis))
 
 
 def _active_run(form: ChoiceForm) -> Run | None:
     """The one whose progress the page follows: a shown one, or without a choice of runs, any."""
     shown = [run for run in form.results.runs if run.is_active]
-    if shown or form.cleaned_data.get("run"):
+    if shown or form.query.get("run") or form.query.get("board"):
         return next(iter(shown), None)
     # "running" sorts after "queued".
     return Run.objects.filter(status__in=Run.ACTIVE).order_by("-status", "created_at").first()
-
-
-def _backends_left_out(form: ChoiceForm) -> dict[str, Any]:
-    """The newest run may hold one newcomer alone, and must not hide the rest."""
-    shown = form.results.all_names
-    others = Backend.objects.exclude(name__in=shown)
-    measured = Participant.objects.filter(backend=OuterRef("pk"), problem="", run__status=Run.Status.FINISHED)
-    # Only the index of names gives this order. With EXISTS or "=", PostgreSQL chooses to read every run.
-    by_name = measured.filter(name__gte=OuterRef("name"), name__lte=OuterRef("name")).order_by("-name", "-pk")
-    newest = Subquery(by_name.values("pk")[:1])
-    elsewhere = list(others.alias(newest=newest).filter(newest__isnull=False).values_list("name", flat=True))
-    return {
-        "absent": others.filter(trusted=True).exclude(problem=""),
-        "elsewhere": elsewhere,
-        "together_url": links.page_url("compare", form.query, (), backend=[*shown, *elsewhere]),
-    }
 
 
 urlpatterns = [path("", compare, name="compare")]

@@ -1,29 +1,31 @@
 """One backend's results run by run, each set against the last run that was like it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from dashboard.charts.history import Point
-from measurements.changes import changed_conditions, may_rank_together
-from measurements.conditions import Conditions
+from dashboard.presentation.marks import Mark, all_marks
 from measurements.models import Participant, Run, Series
 from measurements.samples import Case
-from measurements.selection import why_no_result
-from measurements.statistics.comparison import Comparison, Verdict, compare
+from measurements.selection.likeness import changed_conditions, differences
+from measurements.selection.result import Result
+from measurements.statistics.comparison import Comparison, Verdict
 from measurements.statistics.metric import MetricSummary
-
-_NONE_RECORDED = Conditions()
 
 
 @dataclass
-class Entry:
-    participant: Participant
-    series: Series | None
-    result: MetricSummary | None
+class HistoryRow:
+    result: Result
+    figures: MetricSummary | None
     """None unless it has a median; `why_none` then says why."""
     why_none: str
-    earlier: "Entry | None" = None
+    earlier: "HistoryRow | None" = None
     comparison: Comparison | None = None
+
+    @property
+    def marks(self) -> list[Mark]:
+        """The backend's last check is of today, and says nothing of one run."""
+        return [mark for mark in all_marks(self.result) if mark.text != "last check failed"]
 
     @property
     def is_change(self) -> bool:
@@ -32,58 +34,51 @@ class Entry:
     @property
     def also_changed(self) -> list[str]:
         """Names alone, since an option's value may not be a visitor's to see."""
-        return list(changed_conditions(self.participant, self.earlier.participant)) if self.earlier else []
+        if self.earlier is None:
+            return []
+        ours, theirs = self.result, self.earlier.result
+        return list(changed_conditions(ours.participant, theirs.participant, ours.case.scenario))
 
 
-def history(newest_first: Sequence[Participant], case: Case, metric: str, shown: int) -> list[Entry]:
-    """Entries for the first `shown`. The rest serve only as earlier runs to compare with."""
-    in_case = Series.for_reading().filter(
-        participant__in=newest_first,
-        scenario=case.scenario,
-        cache=case.cache,
-        concurrency=case.concurrency,
-        variant=case.variant,
-    )
+def history(newest_first: Sequence[Participant], case: Case, metric: str, shown: int) -> list[HistoryRow]:
+    """Rows for the first `shown`. The rest serve only as earlier runs to compare with."""
+    in_case = Series.for_reading().filter(participant__in=newest_first, **asdict(case))
     series_by_participant = {series.participant_id: series for series in in_case}
 
-    entries: list[Entry] = []
-    waiting: dict[object, Entry] = {}
+    rows: list[HistoryRow] = []
+    waiting: list[HistoryRow] = []
     for place, participant in enumerate(newest_first):
         if place >= shown and not waiting:
             break
-        entries.append(entry := _entry(participant, series_by_participant.get(participant.pk), metric))
-        run = participant.run
-        if entry.result is None or run.status != run.Status.FINISHED:
+        if series := series_by_participant.get(participant.pk):
+            series.participant = participant
+        result = Result(participant.name, participant, case, series)
+        rows.append(row := HistoryRow(result, result.metric(metric), result.why_none(metric)))
+        if row.figures is None or result.run.status != Run.Status.FINISHED:
             continue
-        kind = (run.origin, *run.conditions.differences(_NONE_RECORDED).items())
-        later = waiting.pop(kind, None)
-        if later and _follows(later.participant.run, run):
-            later.earlier, later.comparison = entry, compare(later.result, entry.result, paired=False)
-        if place < shown:
-            waiting[kind] = entry
-    return entries[:shown]
+        for later in waiting:
+            if _follows(later.result, result):
+                later.earlier, later.comparison = row, later.result.over(result, metric)
+        waiting = [later for later in waiting if later.earlier is None] + [row] * (place < shown)
+    return rows[:shown]
 
 
-def _follows(later: Run, earlier: Run) -> bool:
+def _follows(later: Result, earlier: Result) -> bool:
     """A run from elsewhere may be stored after a newer one."""
-    return later.created_at >= earlier.created_at and may_rank_together(later, earlier)
+    return (
+        later.run.measured_at >= earlier.run.measured_at
+        and later.run.origin == earlier.run.origin
+        and not differences(later.participant, earlier.participant, later.case.scenario)
+    )
 
 
-def _entry(participant: Participant, series: Series | None, metric: str) -> Entry:
-    if series:
-        series.participant = participant
-    why_none = why_no_result(participant, series, metric)
-    summary = series.summary if series and not why_none else None
-    return Entry(participant, series, summary.metrics[metric] if summary else None, why_none)
-
-
-def points_of(entries: Sequence[Entry]) -> list[Point]:
+def points_of(rows: Sequence[HistoryRow]) -> list[Point]:
     """Finished runs only, oldest first."""
-    points: dict[int, Point] = {}
-    for entry in reversed(entries):
-        run = entry.participant.run
-        if entry.result and run.status == run.Status.FINISHED:
-            earlier = points.get(entry.earlier.participant.pk) if entry.earlier else None
-            change = entry.comparison.verdict.value if entry.comparison and entry.is_change else ""
-            points[entry.participant.pk] = Point(run.short_id, run.created_at, entry.result, earlier, change)
+    points: dict[Result, Point] = {}
+    for row in reversed(rows):
+        run = row.result.run
+        if row.figures and run.status == Run.Status.FINISHED:
+            earlier = points.get(row.earlier.result) if row.earlier else None
+            change = row.comparison.verdict.value if row.comparison and row.is_change else ""
+            points[row.result] = Point(run.short_id, run.created_at, row.figures, earlier, change)
     return list(points.values())

@@ -3,17 +3,22 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from django.db.models import F, Max, Min, OuterRef, Q, Subquery
 from django.urls import reverse
 
 from dashboard.charts.figure import label
 from dashboard.charts.timeline import Moment
-from dashboard.templatetags.envtax import backend_label
+from dashboard.presentation.labels import html_label
+from dashboard.presentation.marks import Mark, case_marks, grouped_notes
+from dashboard.presentation.steps import StepTable, step_tables
 from measurements import units
 from measurements.models import Participant, Series, StoredSample
-from measurements.samples import METRICS, PART_OF, Case, Status
-from measurements.selection import why_no_result
+from measurements.samples import PART_OF, Case, Status, in_metric_order
+from measurements.scenarios import TOTAL
+from measurements.selection.result import Result
+from measurements.selection.results import Results
 from measurements.statistics.failures import FailureGroup, kind_of_failure
 from measurements.summary import Summary
 
@@ -33,30 +38,52 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Row:
+class SeriesRow:
+    result: Result
     series: Series
-    summary: Summary | None
-    label: str
-    url: str
     why_none: str
     cells: list[Cell]
+
+    @property
+    def summary(self) -> Summary | None:
+        return self.result.summary
+
+    @property
+    def label(self) -> str:
+        return html_label(self.result, self.marks)
+
+    @cached_property
+    def marks(self) -> list[Mark]:
+        """The page says once that its run is partial."""
+        return [mark for mark in case_marks(self.result) if mark.text != "partial run"]
+
+    @cached_property
+    def url(self) -> str:
+        return reverse("series", args=[self.result.run.pk, self.series.pk])
 
 
 @dataclass(frozen=True)
 class CaseTable:
     case: Case
     metrics: list[str]
-    rows: list[Row]
+    rows: list[SeriesRow]
 
     @property
-    def lacking(self) -> list[tuple[str, str, str]]:
-        """Backend, metric and reason for each cell that says "not supported"."""
-        return [
-            (row.series.participant.name, metric, row.series.unsupported_metrics[metric])
+    def notes(self) -> list[str]:
+        """What each mark, and each cell that says "not supported", stands for."""
+        lacking = [
+            f"{row.result.name} does not support {metric}: {row.series.unsupported_metrics[metric]}"
             for row in self.rows
             for metric in self.metrics
             if metric in row.series.unsupported_metrics and not row.why_none
         ]
+        return lacking + grouped_notes(
+            (row.result.name, [mark.note for mark in row.marks if mark.note]) for row in self.rows
+        )
+
+    @property
+    def step_tables(self) -> list[StepTable]:
+        return step_tables([row.result for row in self.rows])
 
 
 @dataclass
@@ -66,33 +93,26 @@ class Cause:
     places: list[tuple[Series, FailureGroup]] = field(default_factory=list)
 
 
-def case_tables(participants: Sequence[Participant], cases: Sequence[Case]) -> list[CaseTable]:
-    by_id = {participant.pk: participant for participant in participants}
-    by_case: dict[Case, list[Series]] = {case: [] for case in cases}
-    scenarios = {case.scenario for case in cases}
-    shown = Series.for_reading().filter(participant__in=by_id, scenario__in=scenarios)
-    for series in shown.order_by("participant"):
-        series.participant = by_id[series.participant_id]
-        by_case.setdefault(series.case, []).append(series)
-    labels = {participant.pk: backend_label(participant) for participant in participants}
-    return [_table(case, all_series, labels) for case, all_series in by_case.items()]
+def case_tables(results: Results, cases: Sequence[Case]) -> list[CaseTable]:
+    results.load(cases)
+    return [_table(case, results.of(case)) for case in cases]
 
 
-def _table(case: Case, all_series: list[Series], labels: dict[int, str]) -> CaseTable:
+def _table(case: Case, results: list[Result]) -> CaseTable:
+    all_series = {result: result.series for result in results if result.series}
     present = {
         metric
-        for series in all_series
+        for series in all_series.values()
         for metric in (*series.unsupported_metrics, *(series.summary.metrics if series.summary else ()))
     }
     # A part is on the series' own page, unless it is all that there is.
-    metrics = [metric for metric in METRICS if metric in present and PART_OF.get(metric) not in present]
-    metrics.sort(key=lambda metric: metric == "teardown")
+    metrics = [metric for metric in in_metric_order(present) if PART_OF.get(metric) not in present]
+    metrics.sort(key=lambda metric: (metric == TOTAL, metric == "teardown"))
     rows = []
-    for series in all_series:
+    for result, series in all_series.items():
         cells = [_cell(series, metric) for metric in metrics]
-        why_none = "" if any(cell.interval for cell in cells) else why_no_result(series.participant, series)
-        url = reverse("series", args=[series.participant.run_id, series.pk])
-        rows.append(Row(series, series.summary, labels[series.participant_id], url, why_none, cells))
+        why_none = "" if any(cell.interval for cell in cells) else result.why_none()
+        rows.append(SeriesRow(result, series, why_none, cells))
     return CaseTable(case, metrics, rows)
 
 

@@ -23,7 +23,7 @@ from measurements.errors import InputError
 from measurements.image_report import image_report
 from measurements.models import Backend, Participant, Run, Worker
 from measurements.samples import Case, Origin
-from measurements.selection import cases_of
+from measurements.selection.runs import results_of_run
 from workers.runs.requests import cancel, create_run, repeat_command
 from workers.tasks import enqueue
 
@@ -47,14 +47,14 @@ def run_list(request: HttpRequest) -> HttpResponse:
 
 def run_page(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run = get_object_or_404(Run, pk=run_id)
-    participants = list(run.participants.all())
-    cases = cases_of(participants)
+    results = results_of_run(run)
+    participants, cases = [each.participant for each in results.backends], results.cases
     scenarios = list(dict.fromkeys(case.scenario for case in cases))
     form = PagedForm(request.GET, scenario=scenarios)
     # One scenario at a time: reading every summary of a large run would take too long.
     scenario = form.chosen("scenario", scenarios[0] if scenarios else None)
     shown = [case for case in cases if case.scenario == scenario]
-    tables = case_tables(participants, shown)
+    tables = case_tables(results, shown)
     # A prune that was cut short leaves some samples, which must not pass for the whole.
     moments, stride = ([], 1) if run.pruned_at else timeline(tables)
     causes, failed = failure_causes(participants)

@@ -13,9 +13,10 @@ from django.urls import path
 from django.utils.http import urlencode
 
 from dashboard.pages.paging import PagedForm
+from dashboard.presentation.marks import all_marks
 from measurements.models import Series, StoredSample
-from measurements.samples import METRICS, PART_OF
-from measurements.selection import why_no_result
+from measurements.samples import METRICS, PART_OF, in_metric_order
+from measurements.selection.result import Result
 
 SAMPLES_A_PAGE = 100
 LAST_TRIAL = 2**31 - 1  # the most that the column holds
@@ -27,6 +28,7 @@ DETAILS = (
     "late_ms",
     "memory_bytes",
     "reward",
+    "exit_code",
     "image",
 )
 
@@ -43,8 +45,9 @@ def _find_series(run_id: UUID, series_id: int) -> Series:
 def series_page(request: HttpRequest, run_id: UUID, series_id: int) -> HttpResponse:
     series = _find_series(run_id, series_id)
     measured = series.summary.metrics if series.summary else {}
-    results = {metric: measured[metric] for metric in METRICS if metric in measured}
-    form = SeriesForm(request.GET, metric=["", *results])
+    results = {metric: measured[metric] for metric in in_metric_order(measured)}
+    result = Result(series.participant.name, series.participant, series.case, series)
+    form = SeriesForm(request.GET, metric=["", *(name for name in results if name in METRICS)])
     metric = form.chosen("metric")
     samples = series.samples.filter(metric=metric) if metric else series.samples.all()
     scope = {"run": run_id, "backend": series.participant.name, **asdict(series.case)}
@@ -54,7 +57,8 @@ def series_page(request: HttpRequest, run_id: UUID, series_id: int) -> HttpRespo
         "form": form,
         "metric": metric,
         "results": results,
-        "why_none": why_no_result(series.participant, series),
+        "why_none": result.why_none(),
+        "marks": all_marks(result),
         "csv_query": urlencode(scope | ({"metric": metric} if metric else {})),
         **_page_of(samples, form.chosen("start", 0)),
     }

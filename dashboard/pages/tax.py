@@ -9,122 +9,135 @@ from django.urls import path
 from django.views.decorators.http import require_safe
 
 from dashboard.management.options import flag
-from dashboard.pages.choice_form import CASE_FIELDS, ChoiceForm
+from dashboard.pages.choice_form import TaxChoiceForm
 from dashboard.pages.fragments import fragment
-from dashboard.pages.workload_form import FLEET_DEFAULTS, PROFILE_FIELDS, WorkloadForm
+from dashboard.pages.workload_form import WorkloadForm
 from dashboard.presentation import links
-from dashboard.presentation.headline import tax_headline
 from dashboard.presentation.savings import gpu_table, sandbox_table
-from dashboard.presentation.taxes import Taxes, bases_of, costliest
+from dashboard.presentation.tax_headline import tax_headline
+from dashboard.presentation.taxes import TaxExhibits
 from measurements.models import Run
-from measurements.samples import Case
-from measurements.selection import warm_and_cold
-from measurements.tax import Profile
+from measurements.selection.basis import auto_case, bases_of, choose_basis
+from measurements.selection.board import pin_of
+from measurements.selection.cases import CASE_FIELDS, NoSuchCase, warm_and_cold
+from measurements.selection.results import Results
+from measurements.selection.taxes import Taxes
+from measurements.tax import Fleet
 
-CHOICE = ("run", "backend", *CASE_FIELDS)
-FLEET = ("current", *FLEET_DEFAULTS)
-WORKLOAD = ("profile", *PROFILE_FIELDS, *FLEET)
+CHOICE = (*links.SOURCE, *CASE_FIELDS)
 
 
 @require_safe
 def tax(request: HttpRequest) -> HttpResponse:
-    query = request.GET
-    form = ChoiceForm(query)
+    form = TaxChoiceForm(request.GET)
     form.is_valid()
-    results = form.results
-    workload = WorkloadForm(query, [entry.name for entry in results.entries], all_cold=_is_cold(form))
-    taxes = _taxes(form, workload.chosen_profile()) if workload.is_valid() and form.case else None
+    results, query = form.results, form.query
+    workload = WorkloadForm(query, [each.name for each in results.backends])
+    taxes = _taxes(form, workload) if workload.is_valid() and form.is_valid() and results.cases else None
+    if taxes:
+        workload.show_cold_share(taxes.asked.cold_share)
     context: dict[str, Any] = {
         "form": form,
         "workload": workload,
         "taxes": taxes,
-        "carried": links.hidden_fields(query, (*CASE_FIELDS, "profile", *PROFILE_FIELDS, *FLEET_DEFAULTS)),
+        "carried": links.hidden_fields(query, (*CASE_FIELDS, *links.PROFILE, *links.FLEET[1:])),
         "carried_choice": links.hidden_fields(query, (*CHOICE, "profile") if workload.named else CHOICE),
-        "profiles": _profile_links(query, workload),
-        "bases": [
-            links.Link(
-                "lifecycle" if case.scenario == "warm" else str(case),
-                links.page_url("tax", query, ("run", "backend", *WORKLOAD), **links.case_query(case)),
-                taxes is not None and case == taxes.basis,
-            )
-            for case in bases_of(results)
-        ],
+        "profiles": _profile_links(query, workload, taxes),
+        "bases": _basis_links(query, results, taxes),
+        "nav_urls": {"compare": _compare_url(form, taxes)},
     }
     if taxes:
-        fleet = {name: workload.cleaned_data[name] for name in FLEET}
-        version = results.version(taxes.cases, taxes.profile, fleet, results.names)
-        context["headline"] = fragment(
-            "tax/headline.html", version, lambda: {"headline": tax_headline(taxes), "taxes": taxes}
-        )
-        context["results"] = fragment("tax/results.html", version, lambda: _results(taxes, fleet))
+        fleet = {name: workload.cleaned_data[name] for name in links.FLEET}
+        version = results.version(taxes.case, taxes.asked, fleet, bool(taxes.of_the_rest))
+        values = links.case_query(taxes.case) | links.profile_query(taxes.asked)
+        context |= {
+            "permalink": links.permalink("tax", query, results, **values),
+            "headline": fragment(
+                "tax/headline.html", version, lambda: {"headline": tax_headline(taxes), "taxes": taxes}
+            ),
+            "results": fragment("tax/results.html", version, lambda: _results(taxes, **fleet)),
+        }
     return render(request, "tax/page.html", context)
 
 
-def _is_cold(form: ChoiceForm) -> bool:
-    return form.names_a_case and form.case is not None and form.case.cache == "cold"
-
-
-def _taxes(form: ChoiceForm, profile: Profile) -> Taxes | None:
-    if not (form.names_a_case and form.case):
-        return Taxes.usual(form.results, profile)
-    basis = warm_and_cold(form.case)[0]
-    if basis not in bases_of(form.results):
-        form.add_error("scenario", f"The trials of {form.case} give no tax.")
+def _taxes(form: TaxChoiceForm, workload_form: WorkloadForm) -> Taxes | None:
+    results, selection, workload = form.results, form.selection, workload_form.workload
+    if not selection and not auto_case(results, selection):
         return None
-    return Taxes(form.results, profile, basis)
+    try:
+        case = choose_basis(results, selection, workload, auto=form.is_auto, choose_case=Results.usual_case)
+    except NoSuchCase as error:
+        form.refuse(error)
+        return None
+    return Taxes(results, case, workload.under(case))
 
 
-def _results(taxes: Taxes, fleet: dict[str, Any]) -> dict[str, Any]:
-    savings = None
-    if taxes.taxed:
-        current = next((each for each in taxes.taxed if each.entry.name == fleet["current"]), None)
-        rivals = taxes.comparable_with(current or taxes.taxed[0])
-        if current or not fleet["current"]:
-            current = current or costliest(rivals)
-            if taxes.profile.rollouts > 1:
-                savings = gpu_table(rivals, current, fleet["gpus"], fleet["price"])
-            else:
-                savings = sandbox_table(rivals, current, fleet["per_minute"])
+def _results(taxes: Taxes, current: str, gpus: int, price: float, per_minute: float) -> dict[str, Any]:
+    savings, fleet = None, {}
+    if in_use := taxes.in_use(current):
+        if taxes.asked.rollouts > 1:
+            savings = gpu_table(taxes, in_use, Fleet(gpus, price))
+            fleet = {"current": in_use.result.name, "gpus": str(gpus), "price": f"{price:.15g}"}
+        else:
+            savings = sandbox_table(taxes, in_use, per_minute)
     return {
         "taxes": taxes,
-        "differences": taxes.results.differences(),
+        "tax_exhibits": TaxExhibits(taxes),
+        "differences": taxes.results.differences(taxes.case),
         "savings": savings,
-        "current": fleet["current"],
-        "csv": links.csv_links(taxes.results, taxes.cases),
-        "commands": _commands(taxes),
+        "current": current,
+        "csv": links.tax_csv_links(taxes),
+        "commands": [*_commands(taxes, fleet), *(_commands(rest, {}) if (rest := taxes.of_the_rest) else ())],
     }
 
 
-def _profile_links(query: QueryDict, workload: WorkloadForm) -> list[links.Link]:
+def _compare_url(form: TaxChoiceForm, taxes: Taxes | None) -> str:
+    case = links.case_query(taxes.case) if taxes and form.selection else {}
+    return links.page_url("compare", form.query, links.KEPT, **case)
+
+
+def _basis_links(query: QueryDict, results: Results, taxes: Taxes | None) -> list[links.Link]:
+    """From a cold basis, each leads to cold trials where there are any."""
+    found = []
+    for case in bases_of(results):
+        warm, cold = twins = warm_and_cold(case)
+        target = cold if taxes and taxes.case.cache == "cold" and cold in results.measured_cases else case
+        url = links.page_url("tax", query, links.KEPT, **links.case_query(target))
+        found.append(
+            links.Link(
+                "lifecycle" if case.kind.cache else str(warm), url, bool(taxes and taxes.case in twins)
+            )
+        )
+    return found
+
+
+def _profile_links(query: QueryDict, workload: WorkloadForm, taxes: Taxes | None) -> list[links.Link]:
     offered = {"": "Default"} | {slug: each.name for slug, each in workload.named_profiles.items()}
-    unchanged = workload.is_valid() and workload.chosen_profile() == workload.start
+    unchanged = taxes is not None and taxes.asked == workload.start.under(taxes.case)
     return [
         links.Link(
             name,
-            links.page_url("tax", query, (*CHOICE, *FLEET), **({"profile": slug} if slug else {})),
+            links.page_url("tax", query, (*CHOICE, *links.FLEET), **({"profile": slug} if slug else {})),
             unchanged and slug == query.get("profile", ""),
         )
         for slug, name in offered.items()
     ]
 
 
-def _commands(taxes: Taxes) -> list[str]:
-    """Those that print the same figures: one for each run and case that a tax was taken from."""
-    sources: dict[tuple[Run, Case], list[str]] = {}
-    for each in taxes.taxed:
-        summary = (each.cold if each.tax.profile.cold_share == 1 else each.warm).summary
-        assert summary
-        participant = each.entry.participant
-        sources.setdefault((participant.run, summary.case), []).append(participant.name)
+def _commands(taxes: Taxes, fleet: dict[str, str]) -> list[str]:
+    """Those that print the same figures, now and later: one for the board, or one for each chosen run."""
+    results = taxes.results
+    values = links.case_query(taxes.case) | {"cache": taxes.case.cache} | links.profile_query(taxes.asked)
+    is_everyone = not results.names and len(taxes.shown) == len(results.backends)
+    by_run: dict[Run | None, list[str]] = {}
+    for result in taxes.shown if taxes.taxed else ():
+        by_run.setdefault(None if results.is_board else result.run, []).append(result.participant.name)
     commands = []
-    for (run, case), names in sources.items():
-        values = links.case_query(case) | {name: f"{value:.15g}" for name, value in taxes.profile}
-        if taxes.profile.cold_share == 1:  # by itself that would ask for cold trials, which they may lack
-            values["cache"] = case.cache
-        options = [word for name, value in values.items() for word in (flag(name), str(value))]
-        is_whole_run = not taxes.results.names and sum(run == other for other, _ in sources) == 1
-        named = [] if is_whole_run else names
-        commands.append(shlex.join(["envtax", "tax", *named, "--run", run.short_id, *options]))
+    for run, names in by_run.items():
+        source = {"run": run.short_id} if run else {"board": pin_of(results)}
+        options = source | values | (fleet if not run or len(results.runs) == 1 else {})
+        words = [word for name, value in options.items() for word in (flag(name), str(value))]
+        commands.append(shlex.join(["envtax", "tax", *([] if is_everyone else names), *words]))
     return commands
 
 

@@ -6,14 +6,14 @@ from django import forms
 from django.http import QueryDict
 
 from measurements.models.profile import NamedProfile
-from measurements.tax import DEFAULT_PROFILE, Profile
+from measurements.selection.basis import Workload
+from measurements.tax import Profile
+from measurements.tax.savings import MAX_GPUS, MAX_PRICE
 
 PROFILE_FIELDS = tuple(Profile.model_fields)
 # Round numbers to start from, which the page calls assumptions.
 FLEET_DEFAULTS = {"gpus": 64, "price": 2.0, "per_minute": 1000}
 # Far past any real fleet, and small enough that every product can be printed.
-MOST_GPUS = 10_000_000
-MOST_PRICE = 1_000_000
 MOST_PER_MINUTE = 100_000_000
 
 
@@ -23,28 +23,53 @@ class WorkloadForm(forms.ModelForm[NamedProfile]):
     profile = forms.ChoiceField(
         required=False, error_messages={"invalid_choice": "No profile has that name."}
     )
-    gpus = forms.IntegerField(label="GPUs", min_value=1, max_value=MOST_GPUS, help_text="In the loop.")
-    price = forms.FloatField(min_value=0, max_value=MOST_PRICE, help_text="Of a GPU hour, in any currency.")
+    gpus = forms.IntegerField(
+        label="GPUs", min_value=1, max_value=MAX_GPUS, help_text="Those that wait for a step’s rollouts."
+    )
+    price = forms.FloatField(
+        label="GPU price per hour", min_value=0, max_value=MAX_PRICE, help_text="In any currency."
+    )
     per_minute = forms.FloatField(
-        label="Rollouts a minute", min_value=0, max_value=MOST_PER_MINUTE, help_text="If asynchronous."
+        label="Rollouts per minute",
+        min_value=0,
+        max_value=MOST_PER_MINUTE,
+        help_text="For asynchronous training.",
     )
     current = forms.ChoiceField(
         label="Backend in use",
         required=False,
-        help_text="Savings count from it.",
+        help_text="Savings are measured against it.",
         error_messages={"invalid_choice": "Choose one of the backends shown."},
     )
 
     class Meta:
         model = NamedProfile
         fields = PROFILE_FIELDS
+        labels = {
+            "turns": "Turns per rollout",
+            "model_seconds": "Model seconds per turn",
+            "train_seconds": "Training seconds per step",
+            "rollouts": "Rollouts per step",
+        }
+        help_texts = {
+            "turns": "One command runs in each turn.",
+            "model_seconds": "The time spent generating.",
+            "spread": "The deviation of a rollout’s model time over its mean.",
+            "train_seconds": "The time after the rollouts.",
+            "rollouts": "The step waits for the slowest one. Enter 1 for asynchronous training.",
+            "cold_share": "The share of starts whose image is not on the node, from 0 to 1.",
+        }
 
-    def __init__(self, query: QueryDict, backends: Sequence[str], all_cold: bool = False) -> None:
+    def __init__(self, query: QueryDict, backends: Sequence[str] | None = None) -> None:
+        """Without `backends`, any may be the one in use."""
+        self._given = [name for name in PROFILE_FIELDS if query.get(name)]
         self.named_profiles = {each.slug: each for each in NamedProfile.objects.all()}
         self.named = self.named_profiles.get(query.get("profile", ""))
-        self.start = self.named.profile if self.named else DEFAULT_PROFILE
-        self.start = self.start.changed(cold_share=1 if all_cold else None)
-        values = {name: f"{value:.15g}" for name, value in (self.start.model_dump() | FLEET_DEFAULTS).items()}
+        self.start = Workload(self.named.profile) if self.named else Workload()
+        values = {
+            name: f"{value:.15g}"
+            for name, value in (self.start.profile.model_dump() | FLEET_DEFAULTS).items()
+        }
         super().__init__(values | {name: value for name, value in query.items() if value})
         for name in (*PROFILE_FIELDS, *FLEET_DEFAULTS):
             whole = not isinstance(self.fields[name], forms.FloatField)
@@ -57,10 +82,16 @@ class WorkloadForm(forms.ModelForm[NamedProfile]):
         for name in ("turns", "rollouts"):
             self.fields[name].validators.clear()
         self._offer("profile", [(slug, slug) for slug in self.named_profiles])
-        self._offer("current", [("", "The costliest"), *((name, name) for name in backends)])
+        names = query.getlist("current") if backends is None else backends
+        self._offer("current", [("", "The costliest"), *((name, name) for name in names)])
 
-    def chosen_profile(self) -> Profile:
-        return self.start.changed(**{name: self.cleaned_data[name] for name in PROFILE_FIELDS})
+    @property
+    def workload(self) -> Workload:
+        return self.start.changed({name: self.cleaned_data[name] for name in self._given})
+
+    def show_cold_share(self, share: float) -> None:
+        """A cold basis changes it after the form was filled."""
+        self.data = {**self.data, "cold_share": f"{share:.15g}"}
 
     def _offer(self, name: str, choices: list[tuple[str, str]]) -> None:
         field = self.fields[name]

@@ -1,16 +1,19 @@
 """An exhibit: charts with the table that holds their figures. templates/partials/exhibit.html shows one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from django.utils.html import format_html
 
-from dashboard.charts.figure import Figure
-from dashboard.presentation.results import Entry, Result
+from dashboard.charts.figure import ChartLabel, Figure
+from dashboard.presentation.labels import html_label
+from dashboard.presentation.marks import Mark, grouped_notes, marks_of
 from dashboard.templatetags.envtax import samples_link
 from measurements import units
+from measurements.conditions import Treatment
 from measurements.models import Series
+from measurements.selection.result import Result
 from measurements.statistics.comparison import Comparison, Verdict
 
 
@@ -25,6 +28,10 @@ class Cell:
     """A class of the stylesheet: good, warn, bad or muted."""
 
     @property
+    def plain(self) -> str:
+        return f"{self.text} ({self.detail})" if self.detail else self.text
+
+    @property
     def html(self) -> str:
         """A page has hundreds of cells, and a template takes three times as long over each."""
         text = samples_link(self.series, self.text, self.metric) if self.series else self.text
@@ -35,12 +42,21 @@ class Cell:
 
 @dataclass(frozen=True)
 class Row:
-    entry: Entry
+    result: Result
     cells: Sequence[Cell] = ()
     why_empty: str = ""
     """Shown across the columns where there are no cells."""
     rank: str = ""
-    flags: Sequence[str] = ()
+    marks: Sequence[Mark] = ()
+    """Besides its backend's."""
+
+    @property
+    def label(self) -> str:
+        return html_label(self.result, self.marks)
+
+    @property
+    def notes(self) -> list[str]:
+        return [mark.note for mark in (*marks_of(self.result.participant), *self.marks) if mark.note]
 
 
 @dataclass(frozen=True)
@@ -49,6 +65,12 @@ class Table:
     headings: Sequence[str]
     rows: Sequence[Row]
     ranked: bool = False
+    explained: bool = False
+    """Its marks' notes stand under it. Other tables of the page have them on hovering."""
+
+    @property
+    def notes(self) -> list[str]:
+        return grouped_notes((row.result.name, row.notes) for row in self.rows) if self.explained else []
 
     @property
     def width(self) -> int:
@@ -64,8 +86,24 @@ class Panel(NamedTuple):
 class Exhibit:
     panels: Sequence[Panel]
     table: Table
-    legend: Sequence[Entry] = ()
+    legend: Sequence[ChartLabel] = ()
     """Whose lines the panels draw."""
+
+
+def with_dates(table: Table) -> Table:
+    """Where the board drew its rows from several runs, a last column says when each was measured."""
+    results = [row.result for row in table.rows if row.cells and row.result.nth_run is None]
+    if len({result.run for result in results}) < 2:
+        return table
+    rows = [
+        replace(row, cells=[*row.cells, _date_cell(row.result)]) if row.cells else row for row in table.rows
+    ]
+    return replace(table, headings=[*table.headings, "measured"], rows=rows)
+
+
+def _date_cell(result: Result) -> Cell:
+    date = result.run.measured_at
+    return Cell(f"{date.day} {date:%b %Y}", f"run {result.run}", result.series, tone="muted")
 
 
 def median_cell(result: Result, metric: str) -> Cell:
@@ -73,8 +111,9 @@ def median_cell(result: Result, metric: str) -> Cell:
     if found is None:
         return Cell(absence(result, metric), tone="muted")
     interval = units.interval(found.median_low_ms, found.median_high_ms)
-    if metric == "teardown" and not result.entry.participant.teardown_verified:
-        interval += "\nunverified"
+    if metric == "teardown":
+        interval += "\nacknowledged only" * (Treatment.TEARDOWN_ACKNOWLEDGED in result.participant.treatments)
+        interval += "\nunverified" * (not result.participant.teardown_verified)
     return Cell(units.duration(found.median_ms), interval, result.series, metric)
 
 

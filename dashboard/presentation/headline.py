@@ -1,15 +1,16 @@
-"""The sentences that open each page. They claim no more than the ranks do."""
+"""The sentences that open a table of timings. They claim no more than the ranks do."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from dashboard.presentation.marks import MARKS, marks_of
-from dashboard.presentation.results import Ranking, Result, ranking
-from dashboard.presentation.taxes import Taxed, Taxes, costliest
+from dashboard.presentation.marks import all_marks
 from dashboard.presentation.timings import Timings
 from measurements import units
 from measurements.samples import Case, Family
-from measurements.tax import Tax, environment_tax
+from measurements.scenarios import TOTAL
+from measurements.selection.result import Ranking, Result, ranking
+from measurements.statistics.intervals import MIN_UNITS
+from measurements.statistics.ranking import fails_too_often
 
 MOST_NAMED = 3  # past this, a tie is counted instead of listed
 
@@ -23,6 +24,11 @@ _SAID_OF_MARKS = {
     "emulated CPU": ("ran on an emulated CPU",) * 2,
     "uploaded": ("was measured elsewhere and uploaded", "were measured elsewhere and uploaded"),
     "imported": ("was imported from a file", "were imported from a file"),
+    "drift": ("drifted while it was measured", "drifted while they were measured"),
+    "busy host": ("was measured on a busy host", "were measured on a busy host"),
+    "partial run": ("is from a run that has not finished", "are from runs that have not finished"),
+    "newer failure": ("has failed since this result", "have failed since these results"),
+    "last check failed": ("failed its last check", "failed their last checks"),
 }
 
 
@@ -33,94 +39,75 @@ class Headline(NamedTuple):
 
 def headline(timings: Timings) -> Headline:
     case, metric = timings.case, timings.metric
-    if len(timings.rankings) > 1:
-        groups = [each for each in timings.rankings if each]
-        answers = [
-            f"Under the conditions of run {_run_of(each)}: {_answer(each, case, metric)}" for each in groups
-        ]
-        named = [result for each in groups for result in _named(_without_floor(each, metric), metric)]
-        return Headline(UNLIKE, [*answers, *_marks(named)])
-    standings = timings.rankings[0]
-    sandboxes = _without_floor(standings, metric)
-    details = [*_certainty(sandboxes, metric), *_caveats(standings, sandboxes, metric)]
+    places, *other_groups = timings.rankings
+    others = [
+        f"Under the conditions of run {_run_of(each)}: {_answer(each, case, metric)}" for each in other_groups
+    ]
+    named_elsewhere = [
+        result for each in other_groups for result in _named(_without_floor(each, metric), metric)
+    ]
+    if other_groups and not timings.results.is_board:
+        first = f"Under the conditions of run {_run_of(places)}: {_answer(places, case, metric)}"
+        named = _named(_without_floor(places, metric), metric)
+        return Headline(UNLIKE, [first, *others, *marks_said(named + named_elsewhere)])
+    sandboxes = _without_floor(places, metric)
+    details = [*_certainty(sandboxes, metric), *_caveats(places, sandboxes, metric)]
     named = _named(sandboxes, metric)
-    ranked = [result for standing, result in sandboxes if standing.rank]
+    ranked = [result for place, result in sandboxes if place.rank]
     real = next((each for each in ranked if not _is_reference(each)), None)
     if real and real not in named and _is_reference(ranked[0]):
-        details.append(f"The best-placed real sandbox is {real.entry.name}, at {_median(real, metric)}.")
+        details.append(f"The best-placed real sandbox is {real.name}, at {_median(real, metric)}.")
     named += [each for each in (*ranked[:2], real) if each]
     if "cold" in timings.twins:
         twin = next(each for each in timings.twins.values() if each != case)
-        others = timings.results.rankings(twin, metric)[0]
-        if leaders := _leaders(_without_floor(others, metric)):
-            details.append(_answer(others, twin, metric))
+        twins = [timings.results.beside(result, twin) for _, result in places]
+        of_twins = ranking(max((each.peers for each in twins), key=len), metric)
+        if leaders := _leaders(_without_floor(of_twins, metric)):
+            details.append(_answer(of_twins, twin, metric))
             named += leaders
     elif timings.twins:
         details += _variants(timings)
-    return Headline(_answer(standings, case, metric), [*_marks(named), *details])
-
-
-def tax_headline(taxes: Taxes) -> Headline:
-    if not taxes.taxed:
-        return Headline("No backend has the successful trials that a tax needs.", [])
-    if len({each.entry.group for each in taxes.taxed}) > 1:
-        return Headline(UNLIKE, [])
-    taxed = taxes.comparable_with(taxes.taxed[0])
-    sandboxes = [each for each in taxed if not _is_floor(each.warm)] or taxed
-    least, most = sandboxes[0], costliest(sandboxes)
-    whole = (
-        "an iteration" if taxes.profile.rollouts > 1 or taxes.profile.train_seconds else "a rollout’s life"
-    )
-    title = f"The environment takes {least.text} of {whole} with {least.entry.name}"
-    title += "." if least is most else f", and {most.text} with {most.entry.name}."
-    details, named = [], [least.warm, most.warm]
-    if level := [each.warm for each in sandboxes[1:] if _overlap(least.tax, each.tax)]:
-        details.append(f"The interval of {least.entry.name} overlaps with {_names(level)}.")
-        named += level if len(level) <= MOST_NAMED else []
-    if cold := _if_all_cold(sandboxes):
-        ends = [f"{units.percent(tax)} with {each.entry.name}" for each, tax in cold.items()]
-        details.append(f"No start is cold here. If all were, it would take {', and '.join(ends)}.")
-        named += [each.warm for each in cold]
-    return Headline(title, [*_marks(named), *details])
-
-
-def _overlap(lower: Tax, higher: Tax) -> bool:
-    return lower.high is not None and higher.low is not None and higher.low <= lower.high
-
-
-def _if_all_cold(taxed: list[Taxed]) -> dict[Taxed, float]:
-    """The lowest and the costliest. Warm starts alone hide all that it costs to fetch an image."""
-    if any(each.tax.profile.cold_share for each in taxed):
-        return {}
-    found = {each: environment_tax(None, each.cold.summary, each.asked, interval=False) for each in taxed}
-    taxes = {each: tax.tax for each, tax in found.items() if tax and not tax.at_least}
-    ordered = sorted(taxes, key=taxes.__getitem__)
-    return {each: taxes[each] for each in (ordered[0], costliest(ordered))} if ordered else {}
+    return Headline(_answer(places, case, metric), [*marks_said(named + named_elsewhere), *details, *others])
 
 
 def _answer(everyone: Ranking, case: Case, metric: str) -> str:
     what = _what(case, metric)
-    standings = _without_floor(everyone, metric)
-    timed = [result for _, result in standings if result.metric(metric)]
-    leaders = _leaders(standings)
+    places = _without_floor(everyone, metric)
+    timed = [result for _, result in places if result.metric(metric)]
+    leaders = _leaders(places)
     if not timed:
-        failed = any(result.summary and result.summary.failed for _, result in standings)
+        failed = any(result.summary and result.summary.failed for _, result in places)
         return f"No backend has succeeded in {what}." if failed else f"No backend has a result for {what}."
     if len(timed) == 1:
-        return f"{timed[0].entry.name} takes {_median(timed[0], metric)} for {what}."
+        return f"{timed[0].name} takes {_median(timed[0], metric)} for {what}."
     if not leaders:
-        return f"No backend has enough successful trials to be ranked for {what}."
-    first, median = leaders[0].entry.name, _median(leaders[0], metric)
-    if sum(standing.rank is not None for standing, _ in standings) == 1:
+        return _why_no_ranks(timed, metric, what)
+    first, median = leaders[0].name, _median(leaders[0], metric)
+    if sum(place.rank is not None for place, _ in places) == 1:
         return f"{first} takes {median} for {what}, and no other sandbox can be ranked."
     if len(leaders) == 1:
-        fastest = "fastest" if standings is everyone else "the fastest sandbox"
+        fastest = "fastest" if places is everyone else "the fastest sandbox"
         return f"{first} is {fastest} for {what}: {median}."
-    return f"{_names(leaders)} share first place for {what}: {median} to {_median(leaders[-1], metric)}."
+    return f"{names_of(leaders)} share first place for {what}: {median} to {_median(leaders[-1], metric)}."
 
 
-def _certainty(standings: Ranking, metric: str) -> Iterator[str]:
-    ranked = [result for standing, result in standings if standing.rank]
+def _why_no_ranks(timed: Sequence[Result], metric: str, what: str) -> str:
+    if all(result.summary and fails_too_often(result.summary) for result in timed):
+        return f"Every backend failed too many trials to be ranked for {what}."
+    unit = timed[0].case.kind.unit
+    most = max(found.units for result in timed if (found := result.metric(metric)))
+    if most >= MIN_UNITS:
+        return f"No backend has enough successful trials to be ranked for {what}."
+    if any(result.run.is_active for result in timed):
+        return f"Ranking needs at least {MIN_UNITS} {unit}s, and there are {most} so far."
+    return (
+        f"Ranking needs at least {MIN_UNITS} {unit}s, and no backend has more than {most}. "
+        f"Measure again with --trials {MIN_UNITS}."
+    )
+
+
+def _certainty(places: Ranking, metric: str) -> Iterator[str]:
+    ranked = [result for place, result in places if place.rank]
     if len(ranked) < 2:
         return
     best, second = ranked[:2]
@@ -128,7 +115,7 @@ def _certainty(standings: Ranking, metric: str) -> Iterator[str]:
     if found.low is not None:
         interval = units.interval(found.low, found.high, units.ratio)
         yield (
-            f"{second.entry.name} takes {units.ratio(found.ratio)} as long as {best.entry.name} "
+            f"{second.name} takes {units.ratio(found.ratio)} as long as {best.name} "
             f"(95% interval {interval})."
         )
 
@@ -136,85 +123,90 @@ def _certainty(standings: Ranking, metric: str) -> Iterator[str]:
 def _variants(timings: Timings) -> Iterator[str]:
     (cheap_name, cheap), (dear_name, dear) = timings.twins.items()
     for result in timings.ordered[:MOST_NAMED]:
-        a, b = (timings.results.one(result.entry, case) for case in (dear, cheap))
+        a, b = (timings.results.beside(result, case) for case in (dear, cheap))
         if (found := a.over(b, timings.metric)).ratio:
             yield (
-                f"For {result.entry.name}, {dear_name} takes {units.ratio(found.ratio)} as long as "
+                f"For {result.name}, {dear_name} takes {units.ratio(found.ratio)} as long as "
                 f"{cheap_name} ({units.interval(found.low, found.high, units.ratio)})."
             )
 
 
-def _caveats(standings: Ranking, sandboxes: Ranking, metric: str) -> Iterator[str]:
-    if sandboxes is not standings:
-        floor = next(result for _, result in standings if _is_floor(result) and result.metric(metric))
-        yield f"With no isolation at all, {floor.entry.name} takes {_median(floor, metric)}."
+def _caveats(places: Ranking, sandboxes: Ranking, metric: str) -> Iterator[str]:
+    if sandboxes is not places:
+        floor = next(result for _, result in places if is_floor(result) and result.metric(metric))
+        yield f"With no isolation at all, {floor.name} takes {_median(floor, metric)}."
     named = _named(sandboxes, metric)
     if limited := [result for result in named if result.summary and result.summary.client_limited]:
-        yield f"For {_names(limited)}, our own client began trials late and so shaped the result."
-    timed = [standing for standing, result in standings if result.metric(metric)]
+        yield f"For {names_of(limited)}, our own client began trials late and so shaped the result."
+    for leader in _leaders(sandboxes)[:1]:
+        for place, result in sandboxes:
+            if place.rank is None and 0 < _median_ms(result, metric) < _median_ms(leader, metric):
+                median = _median(result, metric)
+                yield f"{result.name} has a lower median, {median}, but is not ranked: {place.why_unranked}."
+    timed = [place for place, result in places if result.metric(metric)]
     if len(timed) == 1 and timed[0].rank is None:
         yield f"Take it with care: {timed[0].why_unranked}."
 
 
-def _marks(named: Sequence[Result]) -> Iterator[str]:
-    named = list({result.entry: result for result in named}.values())
+def marks_said(named: Sequence[Result]) -> Iterator[str]:
+    marks = [(result, {mark.text for mark in all_marks(result)}) for result in named]
     for text, (of_one, of_several) in _SAID_OF_MARKS.items():
-        if marked := [each for each in named if MARKS[text] in marks_of(each.entry.participant)]:
-            yield f"{_names(marked, most=len(marked))} {of_several if marked[1:] else of_one}."
+        if marked := list({result.name: result for result, texts in marks if text in texts}.values()):
+            yield f"{names_of(marked, most=len(marked))} {of_several if marked[1:] else of_one}."
 
 
-def _without_floor(standings: Ranking, metric: str) -> Ranking:
+def _without_floor(places: Ranking, metric: str) -> Ranking:
     """A bare process isolates nothing, so it is no answer to "which sandbox"."""
-    sandboxes = [(standing, result) for standing, result in standings if not _is_floor(result)]
-    has_floor = any(_is_floor(result) and result.metric(metric) for _, result in standings)
+    sandboxes = [(place, result) for place, result in places if not is_floor(result)]
+    has_floor = any(is_floor(result) and result.metric(metric) for _, result in places)
     if not has_floor or not _leaders(ranked := ranking([result for _, result in sandboxes], metric)):
-        return standings
+        return places
     return ranked
 
 
-def _run_of(standings: Ranking) -> str:
-    return standings[0][1].entry.participant.run.short_id
+def _run_of(places: Ranking) -> str:
+    return places[0][1].run.short_id
 
 
-def _is_floor(result: Result) -> bool:
-    return result.entry.participant.driver == "process"
+def is_floor(result: Result) -> bool:
+    return result.participant.driver == "process"
 
 
 def _is_reference(result: Result) -> bool:
-    return result.entry.participant.family == Family.REFERENCE
+    return result.participant.family == Family.REFERENCE
 
 
-def _named(standings: Ranking, metric: str) -> list[Result]:
+def _named(places: Ranking, metric: str) -> list[Result]:
     """Those that `_answer` speaks of."""
-    return _leaders(standings) or [result for _, result in standings if result.metric(metric)][:1]
+    return _leaders(places) or [result for _, result in places if result.metric(metric)][:1]
 
 
-def _leaders(standings: Ranking) -> list[Result]:
-    return [result for standing, result in standings if standing.rank == 1]
+def _leaders(places: Ranking) -> list[Result]:
+    return [result for place, result in places if place.rank == 1]
+
+
+def _median_ms(result: Result, metric: str) -> float:
+    found = result.metric(metric)
+    return (found.median_ms if found else None) or 0
 
 
 def _median(result: Result, metric: str) -> str:
-    found = result.metric(metric)
-    return units.duration(found.median_ms if found else None)
+    return units.duration(_median_ms(result, metric))
 
 
-def _names(results: Sequence[Result], most: int = MOST_NAMED) -> str:
+def names_of(results: Sequence[Result], most: int = MOST_NAMED) -> str:
     if len(results) > most:
         return f"{len(results)} backends"
-    *others, last = (result.entry.name for result in results)
+    *others, last = (result.name for result in results)
     return f"{', '.join(others)} and {last}" if others else last
 
 
 def _what(case: Case, metric: str) -> str:
-    cold = "cold " if case.cache == "cold" else ""
-    return {
-        "warm": f"warm {metric}",
-        "cold": f"cold {metric}",
-        "burst": f"{cold}{metric} with {case.concurrency} at once",
-        "steady": f"{cold}{metric} at {case.variant or 'a steady rate'}",
-        "state": metric,
-        "episode": f"a {case.cache} episode’s {metric}",
-        "update": f"{metric} when a layer changes",
-        "quota": f"{metric} under the {case.variant or 'measured'} quota",
-        "boot": f"{metric} by {'a full boot' if case.variant == 'full' else 'restoring a snapshot'}",
-    }.get(case.scenario, f"{metric} in {case}")
+    kind = case.kind
+    return kind.phrase.format(
+        metric="total time" if metric == TOTAL else metric,
+        cache=case.cache,
+        cold="cold " * (case.cache == "cold"),
+        concurrency=case.concurrency,
+        variant=kind.variants.get(case.variant, case.variant or "an unnamed setting"),
+    )

@@ -1,16 +1,18 @@
-"""Latency and throughput as the load rises: the cases of `burst` or `steady` taken together."""
+"""Latency and throughput as the load rises: the cases of one scenario taken together."""
 
 import re
 
 from dashboard.charts.figure import duration_axis, log_axis
 from dashboard.charts.lines import curve_chart
 from dashboard.presentation.exhibit import Cell, Exhibit, Panel, Row, Table, absence
-from dashboard.presentation.results import Entry, Result, Results
-from dashboard.presentation.timings import flags_of
+from dashboard.presentation.labels import chart_label
+from dashboard.presentation.marks import case_marks
 from measurements import units
 from measurements.samples import Case
+from measurements.scenarios import Load
+from measurements.selection.result import Result
+from measurements.selection.results import Results
 
-COUNTED = {"burst": "sandboxes asked for at once", "steady": "arrivals a second"}
 _RATE = re.compile(r"([0-9]{1,9}(\.[0-9]+)?)/s")
 
 
@@ -20,36 +22,36 @@ def rungs_of(case: Case, cases: list[Case]) -> dict[Case, float]:
     for each in cases:
         if (each.scenario, each.cache) != (case.scenario, case.cache):
             continue
-        if case.scenario == "burst" and each.variant == case.variant:
+        if case.kind.load is Load.AT_ONCE and each.variant == case.variant:
             rungs[each] = each.concurrency
-        elif case.scenario == "steady" and (rate := _RATE.fullmatch(each.variant)):
+        elif case.kind.load is Load.RATE and (rate := _RATE.fullmatch(each.variant)):
             rungs[each] = float(rate[1])
     return dict(sorted(rungs.items(), key=lambda rung: rung[1]))
 
 
-def ladder(results: Results, rungs: dict[Case, float], entries: list[Entry]) -> Exhibit | None:
-    climbs = {entry: {load: results.one(entry, case) for case, load in rungs.items()} for entry in entries}
-    climbs = {entry: climb for entry, climb in climbs.items() if any(each.summary for each in climb.values())}
-    if not climbs:
+def ladder(results: Results, rungs: dict[Case, float], shown: list[Result]) -> Exhibit | None:
+    climbs = {each: {load: results.beside(each, case) for case, load in rungs.items()} for each in shown}
+    climbs = {each: climb for each, climb in climbs.items() if any(rung.summary for rung in climb.values())}
+    if not (climbs and (load_kind := next(iter(rungs)).kind.load)):
         return None
-    counted = COUNTED[next(iter(rungs)).scenario]
+    counted = load_kind.value
     panels = []
     for title, read, make_axis, show in (
         ("Median startup", _startup_ms, duration_axis, units.duration),
         ("Sandboxes made ready a second", _throughput, log_axis, _per_second),
     ):
         curves = [
-            (entry.subject, {load: value for load, result in climb.items() if (value := read(result))})
-            for entry, climb in climbs.items()
+            (chart_label(each), {load: value for load, result in climb.items() if (value := read(result))})
+            for each, climb in climbs.items()
         ]
         if len(rungs) > 1 and any(curve for _, curve in curves):
             panels.append(Panel(title, curve_chart(curves, counted, make_axis, show)))
-    rows = [Row(entry, [_cell(result) for result in climb.values()]) for entry, climb in climbs.items()]
+    rows = [Row(each, [_cell(result) for result in climb.values()]) for each, climb in climbs.items()]
     headings = [
-        case.variant if case.scenario == "steady" else f"{case.concurrency} at once" for case in rungs
+        case.variant if case.kind.load is Load.RATE else f"{case.concurrency} at once" for case in rungs
     ]
     table = Table(f"Median startup and throughput, by {counted}", headings, rows)
-    return Exhibit(panels, table, list(climbs))
+    return Exhibit(panels, table, list(map(chart_label, climbs)))
 
 
 def _startup_ms(result: Result) -> float | None:
@@ -68,7 +70,7 @@ def _per_second(rate: float) -> str:
 def _cell(result: Result) -> Cell:
     if result.summary is None or result.metric("startup") is None:
         return Cell(absence(result, "startup"), tone="muted")
-    warnings = flags_of(result)
+    warnings = [mark.text for mark in case_marks(result)]
     if result.summary.failed:
         warnings.append(f"{units.percent(result.summary.failure_rate)} failed")
     details = [_per_second(rate)] if (rate := _throughput(result)) else []

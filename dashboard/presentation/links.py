@@ -1,14 +1,27 @@
 """Links between views of the same results, and to the files that hold them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from django.http import QueryDict
 from django.urls import reverse
 
-from dashboard.pages.choice_form import CASE_FIELDS, usual_case
-from dashboard.presentation.results import Results
-from measurements.samples import Case
+from measurements.formats.scope import SERIES_SEPARATOR
+from measurements.samples import Case, Section
+from measurements.scenarios import Load
+from measurements.selection.board import MOST_PINNED, pin_of
+from measurements.selection.cases import CASE_FIELDS, usual_case
+from measurements.selection.result import Result
+from measurements.selection.results import Results, runs_of
+from measurements.selection.taxes import Taxes
+from measurements.tax import Profile
+
+# The parts of a choice, by their names in an address.
+SOURCE = ("run", "board", "section", "backend")
+PROFILE = ("profile", *Profile.model_fields)
+FLEET = ("current", "gpus", "price", "per_minute")
+KEPT = (*SOURCE, *PROFILE, *FLEET)
+"""What every link between the compare and tax pages keeps."""
 
 
 class Link(NamedTuple):
@@ -17,31 +30,57 @@ class Link(NamedTuple):
     is_current: bool = False
 
 
-def page_url(page: str, query: QueryDict, keep: Collection[str], **changes: object) -> str:
+def page_url(page: str, query: QueryDict, keep: Collection[str] = KEPT, **changes: object) -> str:
     """`page` with the `keep` part of `query`, and `changes`."""
     values: dict[str, object] = {name: query.getlist(name) for name in keep if any(query.getlist(name))}
     return reverse(page, query=values | changes)
 
 
+def with_section(query: QueryDict, results: Results) -> QueryDict:
+    """Names a section that is shown only by default, so that no link leaves it unawares."""
+    sections = {run.section for run in results.runs}
+    if not results.is_board or sections != {Section.ELSEWHERE}:
+        return query
+    named = query.copy()
+    named["section"] = Section.ELSEWHERE.value
+    return named
+
+
+def permalink(page: str, query: QueryDict, results: Results, **values: object) -> str:
+    """To these very results, whatever is measured later. Blank where an address cannot name them all."""
+    if not results.is_board:
+        values["run"] = [run.pk for run in results.runs]
+    elif len(runs_of(results.everyone)) <= MOST_PINNED:
+        values["board"] = pin_of(results)
+    else:
+        return ""
+    return page_url(page, query, [name for name in KEPT if name != "profile"], **values)
+
+
+def profile_query(profile: Profile) -> dict[str, object]:
+    """Spelled out, because staff may change a named profile."""
+    return {name: f"{value:.15g}" for name, value in profile}
+
+
 def case_query(case: Case) -> dict[str, object]:
     """The least that names a case among its scenario's."""
     query: dict[str, object] = {"scenario": case.scenario}
-    if case.cache == "cold" and case.scenario != "cold":
+    if case.cache == "cold" and not case.kind.cache:
         query["cache"] = "cold"
-    if case.concurrency > 1 or case.scenario == "burst":
+    if case.concurrency > 1 or case.kind.load is Load.AT_ONCE:
         query["concurrency"] = case.concurrency
     return query | ({"variant": case.variant} if case.variant else {})
 
 
 def scenario_links(query: QueryDict, cases: Sequence[Case], current: Case | None) -> list[Link]:
-    return [
-        Link(
-            scenario,
-            page_url("compare", query, ("run", "backend"), scenario=scenario),
-            current is not None and scenario == current.scenario,
-        )
-        for scenario in dict.fromkeys(case.scenario for case in cases)
-    ]
+    """A cold cache that was chosen is kept, where the scenario has one."""
+    links = []
+    for scenario in dict.fromkeys(case.scenario for case in cases):
+        caches = {case.cache for case in cases if case.scenario == scenario}
+        keep = (*KEPT, "cache") if query.get("cache") == "cold" and "cold" in caches else KEPT
+        url = page_url("compare", query, keep, scenario=scenario)
+        links.append(Link(scenario, url, current is not None and scenario == current.scenario))
+    return links
 
 
 def setting_links(query: QueryDict, cases: Sequence[Case], current: Case) -> dict[str, list[Link]]:
@@ -52,7 +91,7 @@ def setting_links(query: QueryDict, cases: Sequence[Case], current: Case) -> dic
         links = []
         for value in dict.fromkeys(getattr(case, name) for case in siblings):
             nearest = _nearest([case for case in siblings if getattr(case, name) == value], current)
-            url = page_url("compare", query, ("run", "backend"), **case_query(nearest))
+            url = page_url("compare", query, KEPT, **case_query(nearest))
             links.append(Link(str(value or "none"), url, nearest == current))
         if len(links) > 1:
             settings[name] = links
@@ -61,24 +100,33 @@ def setting_links(query: QueryDict, cases: Sequence[Case], current: Case) -> dic
 
 def metric_links(query: QueryDict, case: Case, metrics: Sequence[str], current: str) -> list[Link]:
     return [
-        Link(
-            name,
-            page_url("compare", query, ("run", "backend"), **case_query(case), metric=name),
-            name == current,
-        )
+        Link(name, page_url("compare", query, KEPT, **case_query(case), metric=name), name == current)
         for name in metrics
     ]
 
 
-def csv_links(results: Results, cases: Collection[Case]) -> list[Link]:
-    """Exactly these cases of the chosen runs and backends."""
-    query: dict[str, object] = {"run": [run.pk for run in results.runs], "backend": results.names}
-    query["scenario"] = list(dict.fromkeys(case.scenario for case in cases))
-    for name in CASE_FIELDS[1:]:
-        if len(values := {getattr(case, name) for case in cases}) == 1 and (value := values.pop()):
-            query[name] = value
+def csv_links(results: Results, shown: Iterable[Result], cases: Collection[Case]) -> list[Link]:
+    """Exactly these cases of these results."""
+    query: dict[str, object]
+    if results.is_board and results.runs[1:]:
+        beside = (results.beside(result, case) for result in shown for case in cases)
+        ids = dict.fromkeys(str(result.series.pk) for result in beside if result.series)
+        query = {"series": SERIES_SEPARATOR.join(ids)}
+        if not ids:
+            return []
+    else:
+        query = {"run": [run.pk for run in results.runs], "backend": results.names}
+        query["scenario"] = list(dict.fromkeys(case.scenario for case in cases))
+        for name in CASE_FIELDS[1:]:
+            if len(values := {getattr(case, name) for case in cases}) == 1 and (value := values.pop()):
+                query[name] = value
     kinds = ["Summary"] if all(run.pruned_at for run in results.runs) else ["Samples", "Summary"]
     return [Link(f"{kind} CSV", reverse(f"export-{kind.lower()}", query=query)) for kind in kinds]
+
+
+def tax_csv_links(taxes: Taxes) -> list[Link]:
+    rest = taxes.of_the_rest
+    return csv_links(taxes.results, taxes.shown, [*taxes.cases, *(rest.cases if rest else ())])
 
 
 def hidden_fields(query: QueryDict, names: Collection[str]) -> Mapping[str, list[str]]:

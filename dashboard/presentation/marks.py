@@ -1,15 +1,41 @@
 """The marks that go with a result wherever it appears, so that nobody takes it for more than it is."""
 
+import math
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from measurements.models import Participant
-from measurements.samples import Family, Origin
+from measurements import units
+from measurements.conditions import Treatment
+from measurements.models import Participant, Run
+from measurements.samples import PART_OF, Family, Origin, in_metric_order
+from measurements.selection.result import Result
+from measurements.statistics.ranking import fails_too_often
+from measurements.statistics.steps import StepSummary
+from measurements.summary import Summary
+
+# A guest's kernel keeps up to a fifth of a small sandbox's memory for itself.
+LIMIT_TOLERANCE = 0.25
+MOST_STEPS_NAMED = 3
 
 
 class Mark(NamedTuple):
     text: str
     meaning: str
     is_caveat: bool = False
+    in_charts: bool = True
+    """A chart's label has room for few. The table under it has them all."""
+    detail: str = ""
+    """It follows the text in a terminal."""
+    note: str = ""
+    """What happened to this one result, as it reads after the backend's name and a colon."""
+
+
+def _caveat(text: str, meaning: str, in_charts: bool = True) -> Mark:
+    return Mark(str(text), meaning, is_caveat=True, in_charts=in_charts)
+
+
+def _remark(text: str, meaning: str) -> Mark:
+    return Mark(str(text), meaning, in_charts=False)
 
 
 MARKS = {
@@ -17,22 +43,37 @@ MARKS = {
     for mark in (
         Mark("reference", "Our own small implementation of a published mechanism, not the vendor’s system."),
         Mark("real", "A real system, reached through its own interface."),
-        Mark("uploaded", "Measured elsewhere and sent by a token holder.", is_caveat=True),
-        Mark("imported", "Read from a file, not measured here.", is_caveat=True),
-        Mark("emulated CPU", "Its CPU was emulated, so it is far slower than on KVM.", is_caveat=True),
-        Mark("own image", "It did not start from the run’s image."),
-        Mark("limited link", "Images came over a link with a simulated limit."),
-        # These two are of one case, so `marks_of` does not give them.
-        Mark("client-limited", "Trials began so late that our own client shaped the result.", is_caveat=True),
-        Mark("first use", "Its cache cannot be dropped, so cold trials used new images.", is_caveat=True),
+        _caveat("uploaded", "Measured elsewhere and sent by a token holder."),
+        _caveat("imported", "Read from a file, not measured here."),
+        _caveat("emulated CPU", "Its CPU was emulated, so it is far slower than on KVM."),
+        _remark("own image", "It did not start from the run’s image."),
+        _remark("limited link", "Images came over a link with a simulated limit."),
+        _remark(
+            Treatment.RESIDENT_SHELL, "Commands went to a shell kept in the sandbox, not through an API."
+        ),
+        _remark(Treatment.WRITES_IN_MEMORY, "The sandbox wrote its files to memory, not to a disk."),
+        _remark(Treatment.SPARE_PROCESS, "A part of the sandbox was started ahead, outside the timer."),
+        _remark(Treatment.TEARDOWN_ACKNOWLEDGED, "Teardown ends when the server accepts the request."),
+        _remark("teardown unverified", "The backend cannot list its sandboxes, so removal was not checked."),
+        _caveat("limits not applied", "The sandbox did not have the CPUs and memory asked for.", False),
+        _caveat("last check failed", "The backend failed its most recent check."),
+        _caveat("client-limited", "Trials began so late that our own client shaped the result."),
+        _caveat("first use", "Its cache cannot be dropped, so cold trials used new images."),
+        _caveat("drift", "It became over 20% slower or faster while it was measured."),
+        _caveat("busy host", "Something else used over a fifth of the host’s CPU time."),
+        _caveat("warm-up failed", "A warm-up failed, so the trial after it was not warm and is not timed."),
+        _caveat("exit status differs", "A step exited with another status than on other backends."),
+        _caveat("partial run", "Its run did not finish, or has not finished yet."),
+        _caveat("newer failure", "A later attempt failed. This is the last good result."),
     )
 }
 
 
 def marks_of(participant: Participant) -> list[Mark]:
-    """Reads `participant.run`, so fetch the two together."""
+    """Those that hold in every case. Reads `participant.run` and `participant.backend`."""
     run, facts = participant.run, participant.facts
     link = run.recorded_conditions.get("link", "")
+    ran = bool(participant.recorded_facts) and not participant.problem
     applies = {
         "reference": participant.family == Family.REFERENCE,
         "real": participant.family == Family.REAL,
@@ -41,5 +82,94 @@ def marks_of(participant: Participant) -> list[Mark]:
         "emulated CPU": facts.emulated_cpu,
         "own image": facts.own_image,
         "limited link": link not in ("", "unlimited") and not facts.own_image,
+        **{treatment.value: ran for treatment in participant.treatments},
+        "teardown unverified": ran and not participant.teardown_verified,
+        "limits not applied": _misses(facts.cpus_seen, run.recorded_conditions.get("cpus_asked"))
+        or _misses(facts.memory_mb_seen, run.recorded_conditions.get("memory_mb_asked")),
     }
-    return [MARKS[text] for text, holds in applies.items() if holds]
+    marks = [MARKS[text] for text, holds in applies.items() if holds]
+    if ran and (problem := participant.failed_check):
+        marks.append(_noted("last check failed", f"it failed its last check: {problem}"))
+    return [mark._replace(detail=link) if mark.text == "limited link" else mark for mark in marks]
+
+
+def case_marks(result: Result) -> list[Mark]:
+    """Those that hold for this case alone."""
+    return list(_case_marks(result, result.summary)) if result.summary else []
+
+
+def all_marks(result: Result) -> list[Mark]:
+    return [*marks_of(result.participant), *case_marks(result)]
+
+
+def failure_marks(result: Result) -> list[Mark]:
+    """For where a figure stands without its count of failed trials."""
+    if result.summary and fails_too_often(result.summary):
+        return [failed_share(result.summary.failure_rate)]
+    return []
+
+
+def failed_share(rate: float) -> Mark:
+    return _caveat(f"{units.percent(rate)} failed", "The share of its trials that failed.")
+
+
+def grouped_notes(notes_by_name: Iterable[tuple[str, Iterable[str]]]) -> list[str]:
+    """Each note once, after the names that it holds for."""
+    names_by_note: dict[str, list[str]] = {}
+    for name, notes in notes_by_name:
+        for note in notes:
+            names_by_note.setdefault(note, []).append(name)
+    return [f"{', '.join(names)}: {note}" for note, names in names_by_note.items()]
+
+
+def step_name(step: StepSummary) -> str:
+    return f"step {step.number}" if step.number else "the verifier"
+
+
+def exit_text(step: StepSummary) -> str:
+    return " or ".join(map(str, step.exit_codes))
+
+
+def _misses(seen: float | None, asked: float | None) -> bool:
+    return bool(seen and asked and not math.isclose(seen, asked, rel_tol=LIMIT_TOLERANCE))
+
+
+def _noted(text: str, note: str) -> Mark:
+    return MARKS[text]._replace(note=note)
+
+
+def _case_marks(result: Result, summary: Summary) -> Iterator[Mark]:
+    if summary.client_limited:
+        late = units.duration(summary.late_p95_ms)
+        yield _noted("client-limited", f"limited by our own client, which began trials {late} late at p95")
+    if result.case.cache == "cold" and result.participant.facts.first_use:
+        yield MARKS["first use"]
+    if drifts := list(_drifts(result, summary)):
+        yield _noted("drift", "; ".join(drifts))
+    if summary.busy_host:
+        share = units.percent(summary.host_busy_share)
+        yield _noted("busy host", f"the host was busy: {share} of its CPU time was in use between turns")
+    if count := summary.unwarmed_trials:
+        trials = "1 trial is" if count == 1 else f"{count:,} trials are"
+        yield _noted("warm-up failed", f"{trials} not timed, as the warm-up failed: {summary.warm_up_error}")
+    if odd := result.odd_steps:
+        said = [f"{step_name(step)} exited with {exit_text(step)}" for step in odd[:MOST_STEPS_NAMED]]
+        more = f", and {len(odd) - len(said)} more steps differ" if odd[len(said) :] else ""
+        yield _noted("exit status differs", f"unlike on other backends, {', '.join(said)}{more}")
+    if result.run.status != Run.Status.FINISHED:
+        yield MARKS["partial run"]
+    if failure := result.newer_failure:
+        yield _noted("newer failure", f"in the newer run {failure.run}, {failure.why_none()}")
+
+
+def _drifts(result: Result, summary: Summary) -> Iterator[str]:
+    for metric in in_metric_order(summary.metrics):
+        drift = summary.metrics[metric].drift
+        if drift and drift.flagged and PART_OF.get(metric) not in summary.metrics:
+            mates = [each.metrics[metric].drift for each in result.run_mates if metric in each.metrics]
+            of_host = 2 * sum(map(drift.is_like, mates)) > len(mates)
+            yield (
+                f"{metric} drifted: the last third of the trials took {units.ratio(drift.ratio)} as long as "
+                f"the first (95% interval {units.interval(drift.low, drift.high, units.ratio)})"
+                + (", and the run’s other backends drifted alike, so the host did" if of_host else "")
+            )

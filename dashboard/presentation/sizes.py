@@ -3,10 +3,11 @@
 from dashboard.charts.dots import Dot, Dots, dot_chart
 from dashboard.charts.figure import bytes_axis
 from dashboard.presentation.exhibit import Cell, Exhibit, Panel, Row, Table
-from dashboard.presentation.results import Result
+from dashboard.presentation.labels import chart_label
 from dashboard.presentation.timings import Timings
 from measurements import units
 from measurements.samples import Case
+from measurements.selection.result import Result
 from measurements.statistics.distribution import Distribution
 
 FIELDS = {
@@ -20,18 +21,18 @@ FIELDS = {
 def sizes(timings: Timings) -> Exhibit | None:
     columns = _columns(timings)
     table = {}
-    for entry in (result.entry for result in timings.ordered):
-        row = [(timings.results.one(entry, case), field) for case, field in columns.values()]
+    for result in timings.ordered:
+        row = [(timings.results.beside(result, case), field) for case, field in columns.values()]
         if any(_dot(*cell) for cell in row):
-            table[entry] = row
+            table[result] = row
     if not table:
         return None
-    subjects = [entry.subject for entry in table]
+    labels = list(map(chart_label, table))
     panels = []
     for title, column in zip(columns, zip(*table.values(), strict=True), strict=True):
         dots: Dots = [_dot(*cell) or "not measured" for cell in column]
-        panels.append(Panel(title, dot_chart(subjects, {"median": dots}, bytes_axis, units.size)))
-    rows = [Row(entry, [_cell(*cell) for cell in row]) for entry, row in table.items()]
+        panels.append(Panel(title, dot_chart(labels, {"median": dots}, bytes_axis, units.size)))
+    rows = [Row(result, [_cell(*cell) for cell in row]) for result, row in table.items()]
     return Exhibit(panels, Table("Medians, for one sandbox", list(columns), rows))
 
 

@@ -1,13 +1,12 @@
 """One case's timings: medians and ranks, whole distributions, pairs, and the case against its twin."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 from django.utils.text import capfirst
 
 from dashboard.charts.dots import Dot, Dots, dot_chart
-from dashboard.charts.figure import Subject, duration_axis
+from dashboard.charts.figure import ChartLabel, duration_axis
 from dashboard.charts.lines import distribution_chart
 from dashboard.presentation.exhibit import (
     Cell,
@@ -18,29 +17,18 @@ from dashboard.presentation.exhibit import (
     absence,
     median_cell,
     ratio_cell,
+    with_dates,
 )
-from dashboard.presentation.results import Entry, Ranking, Result, Results
+from dashboard.presentation.labels import chart_label
+from dashboard.presentation.marks import Mark, case_marks, failure_marks
 from measurements import units
 from measurements.samples import METRICS, PART_OF, Case
-from measurements.selection import warm_and_cold
-from measurements.statistics.ranking import Standing, fails_too_often
+from measurements.selection.cases import twins_of
+from measurements.selection.result import Ranking, Result
+from measurements.selection.results import Results
+from measurements.statistics.ranking import Place
 
-# What a scenario is there to measure comes first, and decides its ranks.
-LEADING_METRICS = {
-    "state": ("resume", "pause", "snapshot", "fork"),
-    "episode": ("step", "startup", "verify"),
-    "update": ("publish",),
-    "quota": ("exec",),
-}
-TWIN_VARIANTS = {"quota": ("elastic", "fixed"), "boot": ("restore", "full")}
 MOST_PAIRED = 10  # pairs grow with the square, and a wider table cannot be read
-
-
-def twins_of(case: Case) -> dict[str, Case]:
-    """The case and the one that it is meant to be held against, the cheaper first."""
-    if variants := TWIN_VARIANTS.get(case.scenario):
-        return {variant: replace(case, variant=variant) for variant in variants}
-    return dict(zip(("warm", "cold"), warm_and_cold(case), strict=True))
 
 
 class Timings:
@@ -53,7 +41,7 @@ class Timings:
         results.load(self.shown.values())
         self.metrics = self._metrics()
         measured = [name for name in self.metrics if any(each.metric(name) for each in results.of(case))]
-        self.metric = metric or [*measured, *LEADING_METRICS.get(case.scenario, ()), "startup"][0]
+        self.metric = metric or [*measured, *case.kind.metrics][0]
 
     @cached_property
     def rankings(self) -> list[Ranking]:
@@ -64,23 +52,24 @@ class Timings:
         return [result for ranking in self.rankings for _, result in ranking]
 
     def medians(self) -> Exhibit:
-        rows = [self._row(standing, result) for ranking in self.rankings for standing, result in ranking]
+        rows = [self._row(place, result) for ranking in self.rankings for place, result in ranking]
         caption = f"{capfirst(str(self.case))}: medians with their 95% intervals, ranked by {self.metric}"
-        table = Table(caption, [*(self.metrics or [self.metric]), "failed trials"], rows, ranked=True)
-        entries = [
-            each.entry
+        headings = [*(self.metrics or [self.metric]), "failed trials"]
+        table = with_dates(Table(caption, headings, rows, ranked=True, explained=True))
+        charted = [
+            each
             for each in self.ordered
-            if any(self.results.one(each.entry, case).summary for case in self.shown.values())
+            if any(self.results.beside(each, case).summary for case in self.shown.values())
         ]
+        labels = list(map(self._chart_label, charted))
         panels = []
-        for metric in self.metrics if entries else ():
+        for metric in self.metrics if charted else ():
             sets: dict[str, Dots] = {
-                name: [_median_dot(self.results.one(entry, case), metric) for entry in entries]
+                name: [_median_dot(self.results.beside(each, case), metric) for each in charted]
                 for name, case in self.shown.items()
             }
             if any(isinstance(dot, Dot) for dots in sets.values() for dot in dots):
-                subjects = [self._subject(entry) for entry in entries]
-                panels.append(Panel(metric, dot_chart(subjects, sets, duration_axis, units.duration)))
+                panels.append(Panel(metric, dot_chart(labels, sets, duration_axis, units.duration)))
         return Exhibit(panels, table)
 
     def against_twin(self) -> Table | None:
@@ -92,16 +81,16 @@ class Timings:
         others = [name for name in self.metrics if name != metric]
         other_name = cheap_name if self.case == dear_case else dear_name
         rows = []
-        for entry in (result.entry for result in self.ordered):
-            cheap, dear = self.results.one(entry, cheap_case), self.results.one(entry, dear_case)
-            other = self.results.one(entry, self.twins[other_name])
+        for result in self.ordered:
+            cheap, dear = self.results.beside(result, cheap_case), self.results.beside(result, dear_case)
+            other = dear if result is cheap else cheap
             if other.summary:
                 ratio = ratio_cell(dear.over(cheap, metric), dear, metric)
                 cells = [median_cell(cheap, metric), median_cell(dear, metric), ratio]
                 cells += [*(median_cell(other, name) for name in others), failures_cell(other)]
-                rows.append(Row(entry, cells, flags=flags_of(other)))
+                rows.append(Row(result, cells, marks=case_marks(other)))
             elif cheap.summary or dear.summary:
-                rows.append(Row(entry, why_empty=f"{other_name}: {other.why_none()}"))
+                rows.append(Row(result, why_empty=f"{other_name}: {other.why_none()}"))
         headings = [f"{cheap_name} {metric}", f"{dear_name} {metric}", f"{dear_name} over {cheap_name}"]
         headings += [f"{other_name} {name}" for name in (*others, "failed")]
         return Table(f"Medians with their 95% intervals, {cheap_name} and {dear_name}", headings, rows)
@@ -113,9 +102,9 @@ class Timings:
         metrics = [metric for metric in self.metrics if any(result.metric(metric) for result in timed)]
         panels = []
         for metric in metrics:
-            lines = [(result.entry.subject, found) for result in timed if (found := result.metric(metric))]
+            lines = [(chart_label(result), found) for result in timed if (found := result.metric(metric))]
             panels.append(Panel(metric, distribution_chart(lines)))
-        return Exhibit(panels, _tails(timed, metrics), [result.entry for result in timed])
+        return Exhibit(panels, _tails(timed, metrics), list(map(chart_label, timed)))
 
     def pairs(self) -> list[Table]:
         """One table for each group, since unlike conditions give no fair ratio."""
@@ -129,10 +118,8 @@ class Timings:
                 )
             timed = timed[:MOST_PAIRED]
             if len(timed) > 1:
-                rows = [
-                    Row(a.entry, [self._pair(a, b) for b in timed], flags=_failure_flags(a)) for a in timed
-                ]
-                tables.append(Table(caption, [result.entry.name for result in timed], rows))
+                rows = [Row(a, [self._pair(a, b) for b in timed], marks=failure_marks(a)) for a in timed]
+                tables.append(Table(caption, [result.name for result in timed], rows))
         return tables
 
     def gaps(self) -> list[tuple[Result, str, str]]:
@@ -149,29 +136,35 @@ class Timings:
         for result in self.results.of(self.case):
             known.update(result.summary.metrics if result.summary else ())
             known.update(result.series.unsupported_metrics if result.series else ())
-        order = dict.fromkeys((*LEADING_METRICS.get(self.case.scenario, ()), *METRICS))
+        order = dict.fromkeys((*self.case.kind.metrics, *METRICS))
         return [metric for metric in order if metric in known and PART_OF.get(metric) not in known]
 
-    def _row(self, standing: Standing, result: Result) -> Row:
+    def _row(self, place: Place, result: Result) -> Row:
         if result.summary is None:
-            return Row(result.entry, why_empty=result.why_none())
+            return Row(result, why_empty=result.why_none())
         if not any(map(result.metric, self.metrics)):
-            return Row(result.entry, why_empty=result.why_none(self.metric), flags=_failure_flags(result))
+            return Row(
+                result,
+                why_empty=result.why_none(self.metric),
+                marks=failure_marks(result) + case_marks(result),
+            )
         cells = [*(median_cell(result, metric) for metric in self.metrics), failures_cell(result)]
-        flags = flags_of(result)
-        if standing.rank is None and result.metric(self.metric):
-            flags.append(f"not ranked: {standing.why_unranked}")
-        rank = f"{'=' if standing.shared else ''}{standing.rank or ''}"
-        return Row(result.entry, cells, rank=rank, flags=flags)
+        marks = case_marks(result)
+        if place.rank is None and result.metric(self.metric):
+            marks.append(
+                Mark(f"not ranked: {place.why_unranked}", "It is listed after the ranked ones.", True)
+            )
+        rank = f"{'=' if place.shared else ''}{place.rank or ''}"
+        return Row(result, cells, rank=rank, marks=marks)
 
-    def _subject(self, entry: Entry) -> Subject:
+    def _chart_label(self, result: Result) -> ChartLabel:
         """A dot says nothing of failures or of a late client, so its label must."""
         flags = []
         for name, case in self.shown.items():
-            result = self.results.one(entry, case)
-            if found := _failure_flags(result) + flags_of(result):
+            twin = self.results.beside(result, case)
+            if found := [mark.text for mark in failure_marks(twin) + case_marks(twin)]:
                 flags.append(f"{name if self.twins else ''} {', '.join(found)}".strip())
-        return entry.subject.flagged(flags)
+        return chart_label(result).flagged(flags)
 
     def _pair(self, a: Result, b: Result) -> Cell:
         if a is b:
@@ -185,19 +178,6 @@ def failures_cell(result: Result) -> Cell:
         return Cell()
     rate = units.percent(summary.failure_rate) if summary.failed else ""
     return Cell(f"{summary.failed:,} of {summary.trials:,}", rate, result.series, tone="bad" if rate else "")
-
-
-def flags_of(result: Result) -> list[str]:
-    """What sets one result apart from others of its case."""
-    if result.summary is None:
-        return []
-    first_use = result.summary.case.cache == "cold" and result.entry.participant.facts.first_use
-    return ["client-limited"] * result.summary.client_limited + ["first use"] * first_use
-
-
-def _failure_flags(result: Result) -> list[str]:
-    summary = result.summary
-    return [f"{units.percent(summary.failure_rate)} failed"] if summary and fails_too_often(summary) else []
 
 
 def _median_dot(result: Result, metric: str) -> Dot | str:
@@ -216,7 +196,7 @@ def _tails(timed: Sequence[Result], metrics: Sequence[str]) -> Table:
     }
     columns = {heading: cells for heading, cells in columns.items() if any(cell.series for cell in cells)}
     rows = [
-        Row(result.entry, [cells[row] for cells in columns.values()], why_empty="too few samples")
+        Row(result, [cells[row] for cells in columns.values()], why_empty="too few samples")
         for row, result in enumerate(timed)
     ]
     caption = "Percentiles of all successful samples. Under 20 are too few for p95, and under 100 for p99"

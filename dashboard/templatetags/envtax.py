@@ -1,7 +1,7 @@
 """What all pages share: charts, figures with their units, and backends with their colours and marks."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from json import JSONEncoder
 from typing import Any
@@ -11,13 +11,16 @@ from django import template
 from django.forms import BoundField
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join, json_script
+from django.utils.safestring import mark_safe
+from django.utils.text import capfirst
 from pydantic_core import to_json
 
 from dashboard.charts.figure import Figure
 from dashboard.charts.palette import Look, look_of
-from dashboard.presentation.marks import MARKS, marks_of
+from dashboard.presentation.marks import MARKS, Mark, marks_of
 from measurements import units
 from measurements.models import Backend, Participant, Series
+from measurements.samples import METRICS
 from measurements.statistics.distribution import Distribution
 
 register = template.Library()
@@ -52,10 +55,11 @@ def whole_names(sentence: str) -> str:
 
 @register.simple_tag(takes_context=True)
 def nav_link(context: template.Context, name: str, text: str) -> str:
+    """A page's `nav_urls` carry the visitor's choice to another page."""
     url, path = reverse(name), getattr(context.get("request"), "path", "")
     is_current = path == url or (url != "/" and path.startswith(url))
     link = '<a href="{}" aria-current="page">{}</a>' if is_current else '<a href="{}">{}</a>'
-    return format_html(link, url, text)
+    return format_html(link, (context.get("nav_urls") or {}).get(name, url), text)
 
 
 class _FigureEncoder(JSONEncoder):
@@ -76,17 +80,25 @@ def chart(figure: Figure, description: str) -> str:
     )
 
 
+@lru_cache(maxsize=1024)
+def _mark_html(found: Mark) -> str:
+    tone, title = " warn" if found.is_caveat else "", capfirst(found.note) or found.meaning
+    return format_html('<span class="mark{}" title="{}">{}</span>', tone, title, found.text)
+
+
 @register.simple_tag
-@lru_cache
 def mark(text: str) -> str:
-    found = MARKS[text]
-    tone = " warn" if found.is_caveat else ""
-    return format_html('<span class="mark{}" title="{}">{}</span>', tone, found.meaning, found.text)
+    return _mark_html(MARKS[text])
+
+
+@register.simple_tag
+def marks_html(found: Iterable[Mark]) -> str:
+    return mark_safe(" ".join(map(_mark_html, found)))
 
 
 @register.simple_tag
 def marks(participant: Participant) -> str:
-    return format_html_join(" ", "{}", ([mark(each.text)] for each in marks_of(participant)))
+    return marks_html(marks_of(participant))
 
 
 @register.simple_tag
@@ -113,6 +125,7 @@ def backend_label(participant: Participant, link: bool = True) -> str:
 def samples_link(series: Series, text: str, metric: str = "") -> str:
     """A figure that leads to the samples behind it. Reads `series.participant`."""
     url = _series_url(series.participant.run_id, series.pk)
+    metric = metric if metric in METRICS else ""
     return format_html(
         '<a class="figure" href="{}">{}</a>', f"{url}?metric={metric}" if metric else url, text
     )

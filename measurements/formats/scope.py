@@ -12,14 +12,14 @@ from measurements.errors import InputError
 from measurements.formats.checks import MAX_INTEGER, one_of, quote
 from measurements.formats.columns import OF_CASE
 from measurements.models import Participant, Run, Series
-from measurements.samples import CACHES, METRICS, SCENARIOS
-from measurements.scenarios import TOTAL
+from measurements.samples import CACHES, SCENARIOS, SUMMARY_METRICS
 
 # Runs are read a few at a time, so that an export's memory does not grow with the database.
 RUNS_PER_BATCH = 100
 
-FILTERS = ("run", "backend", *OF_CASE, "metric")
-EXPORTED_METRICS = (*METRICS, TOTAL)
+FILTERS = ("run", "backend", *OF_CASE, "metric", "series")
+# Between the IDs in one value of `series`, by which a page names rows of the board.
+SERIES_SEPARATOR = "."
 _ORDER = (
     *("participant__run__created_at", "participant__run__id", "participant__id"),
     Case(*(When(scenario=scenario, then=place) for place, scenario in enumerate(SCENARIOS))),
@@ -53,9 +53,11 @@ class Scope:
         whose = _any_of(participant__run=chosen["run"], participant__name=chosen["backend"])
         cases = _any_of(**{name: chosen[name] for name in OF_CASE})
         unable = Participant.objects.filter(who).exclude(problem="")
+        if chosen["series"]:
+            whose, unable = whose & Q(pk__in=[pk for ids in chosen["series"] for pk in ids]), unable.none()
         if cases:
             unable = unable.filter(Exists(Series.objects.filter(cases, participant__run=OuterRef("run"))))
-        return cls(Series.objects.filter(whose, cases), chosen["metric"] or EXPORTED_METRICS, unable, cases)
+        return cls(Series.objects.filter(whose, cases), chosen["metric"] or SUMMARY_METRICS, unable, cases)
 
     def with_samples(self) -> "Scope":
         """Without pruned runs, of which an interrupted prune may have left a part."""
@@ -89,10 +91,15 @@ def _any_of(**values: list[Any]) -> Q:
 def _checked(name: str, text: str) -> Any:
     if "\0" in text:
         raise InputError(f"{name} holds a NUL")
-    if known := {"scenario": SCENARIOS, "cache": CACHES, "metric": EXPORTED_METRICS}.get(name):
+    if known := {"scenario": SCENARIOS, "cache": CACHES, "metric": SUMMARY_METRICS}.get(name):
         return one_of(name, text, known)
     if name == "run":
         return Run.objects.by_prefix(text)
+    if name == "series":
+        ids = text.split(SERIES_SEPARATOR)
+        if not all(re.fullmatch("[0-9]{1,18}", each) for each in ids):
+            raise InputError(f"series {quote(text)} is not a list of IDs, such as 12{SERIES_SEPARATOR}15")
+        return list(map(int, ids))
     if name == "concurrency" and not (re.fullmatch("[0-9]{1,10}", text) and 1 <= int(text) <= MAX_INTEGER):
         raise InputError(f"concurrency {quote(text)} is not a whole number from 1 to {MAX_INTEGER:,}")
     if name == "backend" and not Participant.objects.filter(name=text).exists():

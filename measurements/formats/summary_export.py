@@ -7,9 +7,10 @@ from uuid import UUID
 
 from measurements.formats.cells import cells
 from measurements.formats.columns import OF_BACKEND, OF_CASE, OF_RUN, values_of
-from measurements.formats.scope import EXPORTED_METRICS, Batch, Scope
+from measurements.formats.scope import Batch, Scope
 from measurements.models import Participant, Series
-from measurements.selection import why_no_result
+from measurements.samples import SUMMARY_METRICS
+from measurements.selection.result import why_no_result
 from measurements.summary import Summary
 
 _OF_METRIC = ("trials", "failed", "median_ms", "median_low_ms", "median_high_ms", "p95_ms", "p99_ms")
@@ -83,7 +84,7 @@ def _results(series: Series, metrics: Sequence[str]) -> Iterator[Row]:
         yield {"not_supported": series.unsupported}
         return
     summary = series.summary
-    for metric in (each for each in EXPORTED_METRICS if each in metrics):
+    for metric in (each for each in SUMMARY_METRICS if each in metrics):
         if summary and (figures := summary.metrics.get(metric)):
             row = {name: getattr(figures, name) for name in (*_OF_METRIC, "samples", "units")}
             if figures.drift:

@@ -12,6 +12,13 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AddField(
             model_name="backend",
+            name="conformance_problem",
+            field=models.TextField(
+                blank=True, db_default="", editable=False, help_text="Why it failed its last `backend check`."
+            ),
+        ),
+        migrations.AddField(
+            model_name="backend",
             name="sandbox_price",
             field=models.FloatField(
                 blank=True,

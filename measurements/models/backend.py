@@ -46,6 +46,10 @@ class Backend(models.Model):
     checked_at = models.DateTimeField(null=True, editable=False)
     problem = models.TextField(blank=True, editable=False, help_text="Why it failed its last check.")
     remedy = models.TextField(blank=True, editable=False)
+    # Every run and `doctor` rewrite `problem`, but they only ask whether the backend can start.
+    conformance_problem = models.TextField(
+        blank=True, db_default="", editable=False, help_text="Why it failed its last `backend check`."
+    )
 
     class Meta:
         ordering = ["id"]

@@ -1,7 +1,7 @@
 """A run's results: its participants, their series, and the samples of each series."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import astuple
 from functools import cached_property
 from itertools import starmap
@@ -11,10 +11,10 @@ from django.db import models
 from django.db.models.functions import Cast
 from pydantic_core import to_json
 
-from measurements.conditions import BackendFacts
+from measurements.conditions import FORMAT_1_TREATMENTS, BackendFacts, Treatment
 from measurements.models.backend import NAME_LENGTH, Backend
 from measurements.models.run import Run
-from measurements.samples import SAMPLE_FIELDS, Case, Family, Sample, Status
+from measurements.samples import SAMPLE_FIELDS, Case, Family, Sample, Section, Status
 from measurements.summary import SUMMARY_VERSION, Summary, summarize
 
 # Enough to make a round trip cheap, and only a few megabytes to hold.
@@ -58,6 +58,18 @@ class Participant(models.Model):
     @property
     def facts(self) -> BackendFacts:
         return BackendFacts.model_validate(self.recorded_facts)
+
+    @property
+    def treatments(self) -> tuple[Treatment, ...]:
+        recorded = self.facts.treatments
+        return FORMAT_1_TREATMENTS.get(self.driver, ()) if recorded is None else recorded
+
+    @property
+    def failed_check(self) -> str:
+        """Why its backend, as it is today, failed its last check."""
+        if self.backend is None or self.run.section is Section.ELSEWHERE:
+            return ""
+        return self.backend.conformance_problem or self.backend.problem
 
 
 class Series(models.Model):
@@ -124,6 +136,15 @@ class Series(models.Model):
         """Each summary comes as text, which pydantic reads twice as fast as `json`, and only when asked."""
         as_text = Cast("stored_summary", models.TextField())
         return cls.objects.defer("stored_summary").annotate(summary_text=as_text)
+
+    @classmethod
+    def read_summaries(cls, deferred: Iterable["Series"]) -> None:
+        """In one query, for those that were fetched without theirs."""
+        unread = [series for series in deferred if "summary_text" not in vars(series)]
+        wanted = cls.for_reading().filter(pk__in=[series.pk for series in unread])
+        texts = dict(wanted.values_list("pk", "summary_text"))  # type: ignore[misc]
+        for series in unread:
+            series.summary_text = texts.get(series.pk)
 
     @property
     def case(self) -> Case:

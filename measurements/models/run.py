@@ -11,13 +11,16 @@ from measurements.samples import Origin, Section
 
 
 class RunQuerySet(models.QuerySet["Run"]):
+    @staticmethod
+    def prefix_filter(prefix: str) -> models.Q:
+        digits = prefix.lower().replace("-", "")
+        if not re.fullmatch("[0-9a-f]{1,32}", digits):
+            return models.Q(pk__in=())
+        return models.Q(pk__range=[uuid.UUID(digits.ljust(32, filler)) for filler in "0f"])
+
     def by_prefix(self, prefix: str) -> "Run":
         """The one run whose ID starts with `prefix`."""
-        digits = prefix.lower().replace("-", "")
-        found = []
-        if re.fullmatch("[0-9a-f]{1,32}", digits):
-            lowest, highest = (uuid.UUID(digits.ljust(32, filler)) for filler in "0f")
-            found = list(self.filter(pk__range=(lowest, highest)).order_by()[:2])
+        found = list(self.filter(self.prefix_filter(prefix)).order_by()[:2])
         if not found:
             raise InputError(f"no run has an ID that starts with {prefix!r}")
         if len(found) > 1:

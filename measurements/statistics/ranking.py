@@ -1,5 +1,6 @@
 """Ranks that claim no more than the comparisons do."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import combinations
@@ -14,13 +15,11 @@ MAX_FAILURE_RATE = 0.05
 
 
 @dataclass(frozen=True)
-class Standing:
+class Place:
     name: str
     rank: int | None
-    """1, 1, 3 where two share the first. None for a backend listed after the ranked ones."""
+    """1 plus the number of backends that are clearly faster. None for one listed after the ranked ones."""
     shared: bool = False
-    beaten_by: tuple[str, ...] = ()
-    """Ranked backends that are clearly faster. One may share its rank, through a third like both."""
     why_unranked: str = ""
 
 
@@ -30,8 +29,8 @@ def fails_too_often(summary: Summary) -> bool:
 
 def rank(
     summaries: Mapping[str, Summary | None], metric: str, paired: bool | Callable[[str, str], bool]
-) -> list[Standing]:
-    """Fastest first, then the unranked. Any two backends that cannot be told apart share a rank.
+) -> list[Place]:
+    """By rank and then by median, with the unranked last.
 
     Where the summaries come from several runs, `paired` says of two names whether they share one.
     """
@@ -43,18 +42,19 @@ def rank(
     reasons = {name: _why_unranked(summaries[name], metric) for name in names}
     ranked = [name for name in names if not reasons[name]]
 
-    ranks = list(range(1, len(ranked) + 1))
-    beaten_by: dict[str, list[str]] = {name: [] for name in ranked}
-    for (first, faster), (last, slower) in combinations(enumerate(ranked), 2):
-        in_one_run = paired(faster, slower) if callable(paired) else paired
-        if compare(measured[faster], measured[slower], in_one_run).verdict is Verdict.FASTER:
-            beaten_by[slower].append(faster)
-        else:
-            ranks[first : last + 1] = [ranks[first]] * (last + 1 - first)
+    beaten = dict.fromkeys(ranked, 0)
+    for a, b in combinations(ranked, 2):
+        verdict = compare(measured[a], measured[b], paired(a, b) if callable(paired) else paired).verdict
+        beaten[b] += verdict is Verdict.FASTER
+        beaten[a] += verdict is Verdict.SLOWER
+    sharing = Counter(beaten.values())
     return [
-        Standing(name, place, ranks.count(place) > 1, tuple(beaten_by[name]))
-        for name, place in zip(ranked, ranks, strict=True)
-    ] + [Standing(name, None, why_unranked=reasons[name]) for name in names if reasons[name]]
+        *(
+            Place(name, 1 + beaten[name], sharing[beaten[name]] > 1)
+            for name in sorted(ranked, key=beaten.__getitem__)
+        ),
+        *(Place(name, None, why_unranked=reasons[name]) for name in names if reasons[name]),
+    ]
 
 
 def _why_unranked(summary: Summary | None, metric: str) -> str:

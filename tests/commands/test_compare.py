@@ -1,8 +1,6 @@
-import json
 from dataclasses import replace
 
 import pytest
-from django.core.management import call_command
 
 from measurements.conditions import BackendFacts
 from measurements.errors import InputError
@@ -10,16 +8,6 @@ from measurements.samples import Case
 from tests.support.factories import CONDITIONS, Fake, make_run, samples_of, store_series
 
 pytestmark = pytest.mark.django_db
-
-
-@pytest.fixture
-def compare(capsys):
-    def run(*arguments):
-        call_command("compare", *map(str, arguments))
-        printed = capsys.readouterr().out
-        return json.loads(printed) if "--json" in arguments else printed
-
-    return run
 
 
 def test_it_gives_a_over_b_for_warm_startup_in_the_newest_finished_run_with_both(compare):
@@ -74,7 +62,7 @@ def test_it_shows_marks_and_an_unfinished_run(compare):
     run = make_run(["agentenv-style", "process"], ["warm"], origin="uploaded", status="interrupted")
     printed = compare("agentenv-style", "process", "--run", run.short_id)
     assert "reference, uploaded, emulated CPU, limited link 1Gbit/s" in printed
-    assert "real, uploaded, own image\n" in printed
+    assert "real, uploaded, own image, partial run\n" in printed
     assert "is interrupted" in printed
 
 
@@ -142,7 +130,7 @@ def test_the_gate_cannot_pass_without_an_interval(compare):
         (["a", "b", "--run", "zz"], "no run has an ID"),
         (["a", "b", "--metric", "speed"], "no metric is named 'speed'"),
         (["a", "b", "--metric", "fork"], "warm has no fork; choose a --metric from startup, create, exec"),
-        (["a", "b", "--scenario", "state"], "no finished run holds 'a' and 'b' and the state scenario"),
+        (["a", "b", "--scenario", "state"], "no result for state; there is warm"),
         (["a", "a", "--fail-if-slower", 5], "against themselves"),
         (["a", "b", "--fail-if-slower", "nan"], "percentage of 0 or more"),
     ],

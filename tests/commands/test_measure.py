@@ -27,7 +27,7 @@ def test_backends_that_fail_or_cannot_run_are_named_and_the_others_go_on(install
     assert "is finished" in done.stdout
     assert "[bold]mute: startup failed: missing output" in done.stdout
     assert "cannot run: no container engine" in done.stdout
-    assert "To mend it:" in done.stdout
+    assert "To fix it:" in done.stdout
     assert {(row["backend"], row["status"], bool(row["duration_ms"])) for row in installation.export()} == {
         ("process", "ok", True),
         ("[bold]mute", "failed", False),

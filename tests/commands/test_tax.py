@@ -1,7 +1,5 @@
-import json
 
 import pytest
-from django.core.management import call_command
 
 from measurements.errors import InputError
 from measurements.samples import Case
@@ -15,11 +13,10 @@ EXACT = Fake(1000, exec_ms=100, teardown_ms=500, cold_ms=8500, noise=0)
 
 
 @pytest.fixture
-def tax(capsys):
+def tax(command):
     def run(*arguments):
-        call_command("tax", *map(str, arguments))
-        printed = capsys.readouterr().out
-        return json.loads(printed)["backends"] if "--json" in arguments else printed
+        printed = command("tax", *arguments)
+        return printed["backends"] if "--json" in arguments else printed
 
     return run
 
@@ -66,7 +63,7 @@ def test_it_shows_the_profile_that_was_applied(tax):
     make_run(["eager"], ["warm", "episode"], rounds=6)
     assert f"Profile: {DEFAULT_PROFILE}" in tax()
     assert "reference, limited link" in tax()
-    assert "Profile: 5 turns" in tax("--scenario", "episode", "--turns", 50)
+    assert "Profile: 50 turns" in tax("--scenario", "episode", "--turns", 50)
 
 
 def test_backends_without_a_result_are_listed_with_the_reason(tax):

@@ -11,8 +11,9 @@ from measurements.formats.checks import parse
 from measurements.formats.document import RunDocument
 from measurements.formats.storage import RunConflictError, document_of, store_run
 from measurements.models import Backend, Run, Series, StoredSample
-from measurements.samples import Origin
-from measurements.selection import tax_series
+from measurements.samples import Case, Origin
+from measurements.selection.runs import results_of_run
+from measurements.selection.taxes import Taxes
 from measurements.signals import runs_ended
 from measurements.tax import DEFAULT_PROFILE
 from tests.support.csv_files import exported, rows_of, store
@@ -34,7 +35,10 @@ def results_of(run):
             and each.summary.model_dump(exclude={"steps": {"__all__": {"command"}}, "verifier": {"command"}})
             for each in series
         },
-        {each.name: tax_series(each).tax(DEFAULT_PROFILE) for each in run.participants.all()},
+        {
+            each.result.name: each.tax
+            for each in Taxes(results_of_run(run), Case("episode"), DEFAULT_PROFILE).taxed
+        },
         [row | {"origin": ""} for row in rows_of(exported(summary=True))],
     )
 
@@ -49,7 +53,16 @@ def test_an_export_imports_to_the_same_summaries_and_tax():
     assert results_of(stored.run) == before
     assert exported() == content.replace(b",measured,", b",imported,")
     assert (stored.run.id, stored.run.created_at) == (run.id, run.started_at)
-    assert stored.run.conditions.differences(conditions) == {}
+    ranked_by = {
+        "host",
+        "image",
+        "image_digest",
+        "link",
+        "cpus_asked",
+        "memory_mb_asked",
+        "scenario_settings",
+    }
+    assert stored.run.conditions.model_dump(include=ranked_by) == conditions.model_dump(include=ranked_by)
 
 
 def test_an_import_is_never_measured_or_attested_and_a_reference_stays_one():

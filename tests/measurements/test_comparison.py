@@ -101,17 +101,23 @@ def test_swapping_the_sides_gives_the_reciprocal_and_never_an_infinity(a, b, pai
 
 def test_backends_that_cannot_be_told_apart_share_a_rank():
     medians = {"slow": 300, "b": 101, "a": 100}
-    standings = rank({name: summary_of(noisy(ms, 20, 0)) for name, ms in medians.items()}, "startup", True)
-    assert [(each.name, each.rank, each.shared) for each in standings] == [
+    places = rank({name: summary_of(noisy(ms, 20, 0)) for name, ms in medians.items()}, "startup", True)
+    assert [(each.name, each.rank, each.shared) for each in places] == [
         ("a", 1, True),
         ("b", 1, True),
         ("slow", 3, False),
     ]
 
 
-def test_a_chain_of_ties_is_one_rank_that_still_says_who_is_beaten():
-    standings = rank({str(ms): summary_of([ms] * 6) for ms in (100, 104, 108)}, "startup", True)
-    assert [(each.rank, each.beaten_by) for each in standings] == [(1, ()), (1, ()), (1, ("100",))]
+def test_a_rank_counts_the_backends_that_are_clearly_faster():
+    places = rank({str(ms): summary_of([ms] * 6) for ms in (100, 104, 108)}, "startup", True)
+    assert [(each.rank, each.shared) for each in places] == [(1, True), (1, True), (2, False)]
+
+
+def test_an_erratic_backend_does_not_lift_a_slow_one_to_first_place():
+    times = {"fast": [10, 11, 12] * 2, "slow": [200, 205, 210] * 2, "erratic": [8, 9, 10, 220, 240, 260]}
+    places = rank({name: summary_of(ms) for name, ms in times.items()}, "startup", True)
+    assert [(each.name, each.rank) for each in places] == [("fast", 1), ("erratic", 1), ("slow", 2)]
 
 
 def test_only_backends_of_one_run_are_paired_in_ranks():

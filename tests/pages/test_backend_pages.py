@@ -27,8 +27,8 @@ def measure(fake, **run_fields):
 
 def verdicts(client, **query):
     """Oldest first."""
-    entries = client.get("/backends/a/", query).context["entries"]
-    return [entry.comparison and entry.comparison.verdict for entry in reversed(entries)]
+    rows = client.get("/backends/a/", query).context["rows"]
+    return [row.comparison and row.comparison.verdict for row in reversed(rows)]
 
 
 def test_the_systems_table_takes_what_ours_shares_and_lacks_from_the_drivers(client):

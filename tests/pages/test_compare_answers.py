@@ -47,7 +47,9 @@ def test_backends_that_cannot_be_told_apart_share_the_first_place(client):
 def test_too_few_trials_name_no_winner(client):
     make_run({"a": 100, "b": 900}, ["warm"], rounds=3)
     page = client.get("/")
-    assert headline_of(page) == "No backend has enough successful trials to be ranked for warm startup."
+    assert headline_of(page) == (
+        "Ranking needs at least 6 trials, and no backend has more than 3. Measure again with --trials 6."
+    )
     assert "inconclusive" in rows_of(page, "pairs")[0]
     assert "too few samples" in rows_of(page, "distributions")[0]
 
@@ -101,8 +103,8 @@ def test_what_is_missing_is_given_with_its_reason(client):
     page = client.get("/")
     for words in ("support fork: it cannot fork", "not supported: it keeps no state", "failed: it hung"):
         assert words in text_of(page, "medians")
-    assert "unable: no FUSE device To mend it: modprobe fuse" in text_of(page, "unable")
-    assert "left-out: no engine answers To mend it: start it" in text_of(page, "unable")
+    assert "unable: no FUSE device To fix it: modprobe fuse" in text_of(page, "unable")
+    assert "left-out: no engine answers To fix it: start it" in text_of(page, "unable")
 
 
 def test_a_scenario_that_nobody_supports_says_so(client):
@@ -130,7 +132,7 @@ def test_every_scenario_has_a_view_of_its_own(client):
         "cold": "a takes 1.00 s for cold startup.",
         "steady": "a takes 100 ms for startup at 20/s.",
         "state": "a takes 30.0 ms for resume.",
-        "episode": "a takes 40.0 ms for a warm episode’s step.",
+        "episode": "a takes 420 ms for a warm episode’s total time.",
         "update": "a takes 3.00 s for publish when a layer changes.",
         "quota": "For a, fixed takes 2.50× as long as elastic",
         "boot": "For a, full takes 30.0× as long as restore",

@@ -9,15 +9,19 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from measurements.models import Backend, Participant, Run, StoredSample
+from measurements.models import Run, StoredSample
 from measurements.samples import Case
-from tests.support.factories import EVERY_CASE, make_run, samples_of, store_series
+from tests.support.factories import EVERY_CASE, Fake, make_run, samples_of, store_series
 from tests.support.reading import headline_of, link_of, rows_of, text_of
 
 pytestmark = pytest.mark.django_db
 
 BAD_CHOICES = {
     "run=zzz": "No run has an ID",
+    "board=zzz": "No run has an ID",
+    "board=" + "a." * 400: "at most 300 runs",
+    "board=%00": "Null characters",
+    "section=ours": "The section is one of",
     "run=%00": "Null characters",
     "&".join(f"run={digit}" for digit in range(7)): "at most 6 runs",
     "backend=nobody": "Not in any run: nobody",
@@ -50,29 +54,6 @@ def test_a_bad_choice_gives_a_message_and_no_figures(client, path):
 def test_without_data_it_says_what_to_do(client, path):
     assert "envtax measure" in text_of(client.get(path))
     assert "No run has an ID" in text_of(client.get(path, {"run": "abc"}))
-
-
-def test_it_shows_the_newest_finished_run_that_holds_the_choice(client):
-    make_run({"old": 1}, ["state"], rounds=2)
-    make_run({"new": 1}, ["warm"], rounds=2)
-    make_run({"cancelled": 1}, ["warm"], rounds=2, status="cancelled")
-    assert headline_of(client.get("/")).startswith("new ")
-    assert headline_of(client.get("/?backend=old")).startswith("old ")
-    assert headline_of(client.get("/?scenario=state")).startswith("old ")
-    assert "cancelled: results are partial" in text_of(client.get("/?backend=cancelled"))
-
-
-def test_a_newcomers_run_does_not_hide_the_other_backends(client):
-    make_run({"first": 10, "second": 20}, ["warm"], rounds=6)
-    make_run({"newcomer": 30}, ["warm"], rounds=6)
-    for participant in Participant.objects.all():
-        participant.backend = Backend.objects.get_or_create(name=participant.name, driver="process")[0]
-        participant.save()
-    page = client.get("/")
-    assert "Measured in other runs: first, second." in text_of(page)
-    together = text_of(client.get(link_of(page, "Show them side by side")))
-    assert all(f"{name}@" in together for name in ("first", "second", "newcomer"))
-    assert "Measured in other runs" not in together
 
 
 @pytest.mark.parametrize(
@@ -123,11 +104,11 @@ def test_a_poll_redraws_only_when_what_is_shown_has_changed(client):
 
 
 def test_a_finished_run_stays_in_view_while_the_next_one_lasts(client):
-    make_run({"done": 1}, ["warm"], rounds=2)
-    make_run({"live": 1}, ["warm"], rounds=2, status="running")
+    make_run({"done": Fake(1, noise=0)}, ["warm"], rounds=2)
+    make_run({"done": Fake(7, noise=0)}, ["warm"], rounds=2, status="running")
     page = client.get("/")
-    assert headline_of(page).startswith("done ")
-    assert headline_of(client.get(link_of(page, "Watch its results come in"))).startswith("live ")
+    assert headline_of(page).startswith("done takes 1.00 ms")
+    assert headline_of(client.get(link_of(page, "Watch its results come in"))).startswith("done takes 7.00")
 
 
 def test_a_cached_page_is_never_served_for_other_results(client):

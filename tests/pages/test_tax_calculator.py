@@ -36,11 +36,14 @@ def test_it_gives_the_worked_example(client, rollouts, spread, tax):
 
 
 def test_the_bar_divides_an_iteration_and_marks_the_published_figures_as_such(client):
-    make_run({"a": Fake(3000, exec_ms=200, teardown_ms=1000, noise=0)}, ["warm"], rounds=6)
+    a, b = (Fake(3000, exec_ms=ms, teardown_ms=1000, noise=0) for ms in (200, 50))
+    make_run({"a": a, "b": b}, ["warm"], rounds=6)
     page = client.get("/tax/", TEN_SECONDS_OF_MODEL | {"train_seconds": 4})
     bars = figures_of(page, "iteration")[0]
-    shares = {bar["name"]: bar["x"][0] for bar in bars["data"]}
-    assert shares == pytest.approx({"startup": 0.15, "exec": 0.1, "teardown": 0.05, "the rest": 0.7})
+    shares = {bar["name"]: bar["x"][1] for bar in bars["data"]}
+    assert shares == pytest.approx(
+        {"startup": 0.15, "exec overhead": 0.075, "teardown": 0.05, "own work": 0.025, "the rest": 0.7}
+    )
     assert [line["x0"] for line in bars["layout"]["shapes"]] == [0.091, 0.534]
     assert "Published figures under other conditions" in text_of(page, "iteration")
 
@@ -59,12 +62,13 @@ def test_cold_starts_weigh_as_asked(client):
 
 
 def test_switching_saves_gpu_hours_and_money(client):
-    make_run({"slow": costing(10), "fast": costing(5)}, ["warm"], rounds=2)
+    make_run({"slow": costing(10), "fast": costing(5)}, ["warm"], rounds=10)
     query = TEN_SECONDS_OF_MODEL | {"rollouts": 2, "gpus": 10, "price": 3}
     fast, slow = rows_of(client.get("/tax/", query), "savings")
-    assert fast.endswith("60.0 180")
+    assert fast.endswith("60.0 60.0 to 60.0 180 180 to 180")
     assert slow.endswith("in use")
-    assert rows_of(client.get("/tax/", query | {"current": "fast"}), "savings")[1].endswith("−80.0 −240")
+    slow = rows_of(client.get("/tax/", query | {"current": "fast"}), "savings")[1]
+    assert slow.endswith("−80.0 −80.0 to −80.0 −240 −240 to −240")
 
 
 def test_neither_the_headline_nor_savings_count_from_an_emulated_cpu(client):
@@ -94,8 +98,9 @@ def test_an_episode_is_preferred_and_a_lifecycle_is_not_held_against_it(client):
     make_run({"a": 900, "b": Fake(1, unsupported={"episode": "no Python"})}, ["warm", "episode"], rounds=2)
     page = client.get("/tax/")
     assert headline_of(page).endswith("with a.")
-    assert "An episode brings its own 5 turns" in text_of(page)
-    assert ["lifecycle only" in row for row in rows_of(page, "iteration")] == [False, True]
+    assert rows_of(page, "iteration")[1].endswith("not supported: no Python")
+    assert [row.split()[0] for row in rows_of(page, "lifecycle")] == ["b"]
+    assert "Lifecycle only" in text_of(page, "lifecycle")
     assert len(rows_of(page, "savings")) == 1
     assert len(rows_of(client.get(link_of(page, "lifecycle")), "savings")) == 2
 
@@ -115,12 +120,9 @@ def test_its_commands_print_its_own_figures(client, capsys, scenarios, cold_shar
         rows = json.loads(capsys.readouterr().out)["backends"]
         printed |= {row["backend"]: row["tax"] for row in rows if row["tax"]}
     assert printed
-    assert printed == {each.entry.name: each.tax.tax for each in page.context["taxes"].taxed}
-
-
-def test_a_scenario_that_is_not_a_rollout_gives_no_tax(client):
-    make_run({"a": 1}, ["warm", "quota"], rounds=1)
-    assert "give no tax" in text_of(client.get("/tax/?scenario=quota"))
+    taxes = page.context["taxes"]
+    shown = [*taxes.taxed, *(taxes.of_the_rest.taxed if taxes.of_the_rest else ())]
+    assert printed == {each.result.name: each.tax.tax for each in shown}
 
 
 def test_a_bad_value_gives_a_message_beside_its_field(client):

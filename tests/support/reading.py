@@ -1,4 +1,4 @@
-"""Timing a page from the test client as a visitor would."""
+"""Reading a page from the test client as a visitor would."""
 
 import html
 import json

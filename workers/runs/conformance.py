@@ -39,4 +39,5 @@ def check_backend(
     except (InputError, ProbeFailed) as error:
         answer = problem_of(backend.name, error)
     record_check(answer)
+    Backend.objects.filter(pk=backend.pk).update(conformance_problem=answer.problem)
     return answer

@@ -1,3 +1,4 @@
+import math
 import sys
 from contextlib import suppress
 from functools import partial
@@ -35,9 +36,17 @@ class Command(TyperCommand):
         ] = None,
         system: Annotated[str, Option(help="The system behind it, such as AgentENV.")] = "",
         hardware: Annotated[str, Option(help="What a remote backend runs on.")] = "",
+        sandbox_price: Annotated[
+            float | None, Option(metavar="P", help="Price per sandbox-hour, which savings take into account.")
+        ] = None,
     ) -> None:
         """Name a driver with its options."""
-        save_backend(Backend(name=name, driver=driver, system=system, hardware=hardware), _parse(pairs or []))
+        if sandbox_price is not None and math.isnan(sandbox_price):
+            raise InputError("--sandbox-price must be a number")
+        backend = Backend(
+            name=name, driver=driver, system=system, hardware=hardware, sandbox_price=sandbox_price
+        )
+        save_backend(backend, _parse(pairs or []))
         self.stdout.write(f"Added {name}.")
 
     @command(name="list")
@@ -134,4 +143,10 @@ def _family(backend: Backend) -> str:
 def _state(backend: Backend) -> str:
     if backend.checked_at is None:
         return "not checked yet"
-    return cannot_run(backend.problem, backend.remedy) if backend.problem else "can run"
+    if backend.problem:
+        return cannot_run(backend.problem, backend.remedy)
+    return (
+        f"runs, but does not conform: {backend.conformance_problem}"
+        if backend.conformance_problem
+        else "can run"
+    )

@@ -10,9 +10,11 @@ from dashboard.presentation.reports.comparison import ComparisonReport
 from dashboard.presentation.reports.text import as_text, printable
 from measurements import units
 from measurements.errors import InputError
-from measurements.models import Participant
-from measurements.samples import METRICS
-from measurements.selection import Selection, cases_of, choose_case, choose_run, participants_of
+from measurements.models import Run
+from measurements.samples import SUMMARY_METRICS, in_metric_order
+from measurements.selection.cases import Selection
+from measurements.selection.choosing import Source, hinting_at_elsewhere
+from measurements.selection.pairs import choose_pair
 from measurements.statistics.ranking import fails_too_often
 
 
@@ -23,12 +25,22 @@ class Command(TyperCommand):
         self,
         a: Annotated[str, typer.Argument(metavar="A[@RUN]", help="The backend that is judged.")],
         b: Annotated[str, typer.Argument(metavar="B[@RUN]", help="The backend that it is held against.")],
-        run: options.RunOption = None,
+        run: Annotated[
+            str | None,
+            typer.Option(
+                metavar="ID",
+                help="A run's ID or its start. Default: the newest that holds both, or the board.",
+            ),
+        ] = None,
+        board: options.BoardOption = None,
+        section: options.SectionOption = None,
         scenario: options.ScenarioOption = None,
         cache: options.CacheOption = None,
         concurrency: options.ConcurrencyOption = None,
         variant: options.VariantOption = None,
-        metric: Annotated[str, typer.Option(metavar="NAME", help="What is compared.")] = "startup",
+        metric: Annotated[
+            str, typer.Option(metavar="NAME", help="What is compared. `total` is a whole episode.")
+        ] = "startup",
         fail_if_slower: Annotated[
             float | None,
             typer.Option(
@@ -39,13 +51,14 @@ class Command(TyperCommand):
         ] = None,
         as_json: options.JsonOption = False,
     ) -> None:
-        if metric not in METRICS:
-            raise InputError(f"no metric is named {metric!r}; choose from {', '.join(METRICS)}")
+        if metric not in SUMMARY_METRICS:
+            raise InputError(f"no metric is named {metric!r}; choose from {', '.join(SUMMARY_METRICS)}")
         if fail_if_slower is not None and not 0 <= fail_if_slower < math.inf:
             raise InputError(f"--fail-if-slower takes a percentage of 0 or more, not {fail_if_slower:g}")
-        selection = Selection(scenario, cache, concurrency, variant)
-        first, second = _find([a, b], run, selection)
-        report = ComparisonReport(first, second, choose_case(cases_of([first, second]), selection), metric)
+        source = Source(run, board, section)
+        with hinting_at_elsewhere(source, [a, b], options.flag):
+            pair = choose_pair((a, b), source, Selection(scenario, cache, concurrency, variant))
+        report = ComparisonReport(pair, metric)
         _require_metric(report)
         self.stdout.write(json.dumps(report.as_json(), indent=2) if as_json else as_text(report.lines()))
         if fail_if_slower is not None and (reason := _why_gate_fails(report, fail_if_slower)):
@@ -53,35 +66,38 @@ class Command(TyperCommand):
             raise SystemExit(1)
 
 
-def _find(references: list[str], run: str | None, selection: Selection) -> list[Participant]:
-    """Names without @RUN share one run: that of --run, or the newest that holds them."""
-    parts = [reference.partition("@") for reference in references]
-    unpinned = [name for name, at, _ in parts if not at]
-    shared = choose_run(run, unpinned, selection) if unpinned else None
-    return [
-        participants_of(shared if shared and not at else choose_run(prefix, [name], selection), [name])[0]
-        for name, at, prefix in parts
-    ]
-
-
 def _require_metric(report: ComparisonReport) -> None:
     """A metric that the scenario never takes is a slip of the user's, not a result."""
-    summaries = [side.summary for side in (report.a, report.b) if side.summary]
-    held = [metric for metric in METRICS if any(metric in summary.metrics for summary in summaries)]
-    if all(side.why_no_result.startswith("no sample") for side in (report.a, report.b)):
+    sides = (report.a, report.b)
+    held = in_metric_order({metric for side in sides if side.summary for metric in side.summary.metrics})
+    if all(side.why_none(report.metric).startswith("no sample") for side in sides):
         raise InputError(f"{report.case} has no {report.metric}; choose a --metric from {', '.join(held)}")
 
 
 def _why_gate_fails(report: ComparisonReport, percent: float) -> str:
-    a, b, low = report.a, report.b, report.result.low
+    a, b, low = report.a, report.b, report.comparison.low
     if a.summary and fails_too_often(a.summary):
-        return f"{a.label} failed {units.percent(a.summary.failure_rate)} of its trials"
+        return f"{a.name} failed {units.percent(a.summary.failure_rate)} of its trials"
+    if failure := a.newer_failure:
+        return f"{a.name} failed in the newer run {failure.run}: {failure.why_none()}"
     if a.participant == b.participant:
         raise InputError("--fail-if-slower would hold the samples against themselves; name another run")
     if low is None:
-        raise InputError(f"--fail-if-slower has no interval to judge: {report.result.why_no_interval}")
+        raise InputError(f"--fail-if-slower has no interval to judge: {report.comparison.why_no_interval}")
+    if not report.pair.runs_were_named:
+        _require_fair(report)
     if low > 1 + percent / 100:
-        return (
-            f"{a.label} is at least {units.percent(low - 1)} slower than {b.label}; {percent:g}% is allowed"
-        )
+        return f"{a.name} is at least {units.percent(low - 1)} slower than {b.name}; {percent:g}% is allowed"
     return ""
+
+
+def _require_fair(report: ComparisonReport) -> None:
+    """A gate must not pass on results that nobody chose and that cannot be compared."""
+    remedy = "measure both in one run, or name them as NAME@RUN"
+    if not report.pair.is_alike:
+        raise InputError(
+            f"--fail-if-slower found results that differ in {report.unlike_conditions}; {remedy}"
+        )
+    for side in (report.a, report.b):
+        if side.run.status != Run.Status.FINISHED:
+            raise InputError(f"--fail-if-slower found only a partial run of {side.participant}; {remedy}")

@@ -17,7 +17,7 @@ from workers.runs.backends import check_here, record_check
 
 
 class Command(TyperCommand):
-    help = "Say what can run on this host, and how to mend the rest. Exits 1 without database or broker."
+    help = "Say what can run on this host, and how to fix the rest. Exits 1 without database or broker."
 
     def handle(self, as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False) -> None:
         report = _examine()

@@ -5,10 +5,9 @@ import typer
 from django_typer.management import TyperCommand
 
 from dashboard.management import options
-from dashboard.presentation.reports.tax import TaxReport
+from dashboard.presentation.reports.tax_question import TaxQuestion, default_of
 from dashboard.presentation.reports.text import as_text
-from measurements.selection import Selection, cases_of, choose_case, choose_run, participants_of
-from measurements.tax import DEFAULT_PROFILE
+from measurements.selection.choosing import Source
 
 
 class Command(TyperCommand):
@@ -16,47 +15,65 @@ class Command(TyperCommand):
 
     def handle(
         self,
-        backends: Annotated[list[str] | None, typer.Argument(help="Default: all of the run's.")] = None,
+        backends: Annotated[list[str] | None, typer.Argument(help="Default: all.")] = None,
         run: options.RunOption = None,
-        scenario: options.ScenarioOption = None,
+        board: options.BoardOption = None,
+        section: options.SectionOption = None,
+        scenario: Annotated[
+            str | None,
+            typer.Option(
+                metavar="NAME", help="Default: warm. `auto` is the most lifelike that was measured."
+            ),
+        ] = None,
         cache: options.CacheOption = None,
         concurrency: options.ConcurrencyOption = None,
         variant: options.VariantOption = None,
+        profile: Annotated[
+            str | None, typer.Option(metavar="SLUG", help="A named workload profile to start from.")
+        ] = None,
         turns: Annotated[
-            int, typer.Option(metavar="N", help="In a rollout. An episode brings its own.")
-        ] = DEFAULT_PROFILE.turns,
+            int | None, typer.Option(metavar="N", help=f"Turns per rollout. {default_of('turns')}")
+        ] = None,
         model_seconds: Annotated[
-            float, typer.Option(metavar="S", help="Model time a turn.")
-        ] = DEFAULT_PROFILE.model_seconds,
+            float | None,
+            typer.Option(metavar="S", help=f"Model time per turn. {default_of('model_seconds')}"),
+        ] = None,
         spread: Annotated[
-            float, typer.Option(metavar="X", help="The deviation of a rollout's model time over its mean.")
-        ] = DEFAULT_PROFILE.spread,
+            float | None,
+            typer.Option(
+                metavar="X",
+                help=f"The deviation of a rollout's model time over its mean. {default_of('spread')}",
+            ),
+        ] = None,
         train_seconds: Annotated[
-            float, typer.Option(metavar="S", help="Training time an iteration.")
-        ] = DEFAULT_PROFILE.train_seconds,
+            float | None,
+            typer.Option(metavar="S", help=f"Training time per step. {default_of('train_seconds')}"),
+        ] = None,
         rollouts: Annotated[
-            int, typer.Option(metavar="N", help="That wait for each other; 1 is asynchronous training.")
-        ] = DEFAULT_PROFILE.rollouts,
+            int | None,
+            typer.Option(
+                metavar="N", help=f"Rollouts per step; 1 is asynchronous training. {default_of('rollouts')}"
+            ),
+        ] = None,
         cold_share: Annotated[
             float | None,
-            typer.Option(metavar="X", help="Of starts, from 0 to 1. Default: 0, or 1 under a cold cache."),
+            typer.Option(
+                metavar="X",
+                help=f"Cold starts, from 0 to 1. {default_of('cold_share')} Under a cold cache, 1.",
+            ),
+        ] = None,
+        current: Annotated[
+            str | None,
+            typer.Option(metavar="BACKEND", help="Savings count from this backend. Default: the costliest."),
+        ] = None,
+        gpus: Annotated[int | None, typer.Option(metavar="N", help="Show the GPU hours saved.")] = None,
+        price: Annotated[
+            float | None,
+            typer.Option(metavar="P", help="GPU price per hour. With --gpus, show the money saved."),
         ] = None,
         as_json: options.JsonOption = False,
     ) -> None:
-        profile = DEFAULT_PROFILE.changed(
-            options.flag,
-            turns=turns,
-            model_seconds=model_seconds,
-            spread=spread,
-            train_seconds=train_seconds,
-            rollouts=rollouts,
-            cold_share=cold_share,
-        )
-        selection = Selection(scenario, cache or ("cold" if cold_share == 1 else None), concurrency, variant)
-        chosen_run = choose_run(run, backends or [], selection)
-        participants = participants_of(chosen_run, backends or [])
-        case = choose_case(cases_of(participants), selection)
-        if case.cache == "cold" and cold_share is None:
-            profile = profile.changed(cold_share=1)
-        report = TaxReport(chosen_run, participants, case, profile)
+        given = locals()
+        question = TaxQuestion.model_construct(**{name: given[name] for name in TaxQuestion.model_fields})
+        report = question.answer(Source(run, board, section), backends or [], options.flag)
         self.stdout.write(json.dumps(report.as_json(), indent=2) if as_json else as_text(report.lines()))

@@ -2,76 +2,81 @@
 
 from collections.abc import Iterator
 
+from dashboard.presentation.marks import case_marks, grouped_notes, marks_of
 from dashboard.presentation.reports.images import image_lines
-from dashboard.presentation.reports.text import as_text, marks, status_of, table
+from dashboard.presentation.reports.text import as_text, mark_texts, status_of, step_lines, table
 from measurements import units
 from measurements.image_report import image_report
 from measurements.models import Run, Series
-from measurements.samples import METRICS, PART_OF, Case
-from measurements.selection import cases_of, why_no_result
-from measurements.summary import Summary
+from measurements.samples import PART_OF, Case, in_metric_order
+from measurements.selection.result import Result
+from measurements.selection.runs import results_of_run
 
 
 def cannot_run(problem: str, remedy: str) -> str:
-    return f"cannot run: {problem.removesuffix('.')}." + (f" To mend it: {remedy}" if remedy else "")
+    return f"cannot run: {problem.removesuffix('.')}." + (f" To fix it: {remedy}" if remedy else "")
 
 
 def backends_without_result(run: Run) -> list[str]:
-    series = Series.objects.filter(participant__run=run).select_related("participant")
-    succeeded = {each.participant.name for each in series if not why_no_result(each.participant, each)}
-    return [participant.name for participant in run.participants.all() if participant.name not in succeeded]
+    succeeded = Series.objects.filter(participant__run=run, outcome=Series.Outcome.SUCCEEDED)
+    return [each.name for each in run.participants.exclude(pk__in=succeeded.values("participant"))]
 
 
 def run_report(run: Run) -> str:
     lines = [f"Run {run.pk} {status_of(run)}{': ' + run.error if run.error else ''}."]
     if run.status == Run.Status.QUEUED:
         return as_text(lines)
-    participants = list(run.participants.all())
-    notes = [
-        (each.name, cannot_run(each.problem, each.remedy) if each.problem else ", ".join(marks(each)))
+    results = results_of_run(run)
+    participants = [each.participant for each in results.backends]
+    rows = [
+        (
+            each.name,
+            cannot_run(each.problem, each.remedy) if each.problem else ", ".join(mark_texts(marks_of(each))),
+        )
         for each in participants
     ]
-    lines += ["", *table(["backend", "marks"], notes)]
-    cases = cases_of(participants)
-    for case in cases:
-        lines += ["", *_case_lines(run, case)]
-    if cases:
+    lines += ["", *table(["backend", "marks"], rows)]
+    lines += grouped_notes(
+        (each.name, [mark.note for mark in marks_of(each) if mark.note]) for each in participants
+    )
+    for case in results.cases:
+        lines += ["", *_case_lines(case, [result for result in results.of(case) if result.series])]
+    if cases := results.cases:
         lines += image_lines(image_report(run, cases[0]), cases[0])
         lines += ["", "Times are medians. `envtax compare A B` says how sure a difference is."]
     return as_text(lines)
 
 
-def _case_lines(run: Run, case: Case) -> list[str]:
-    in_run = Series.objects.filter(participant__run=run, scenario=case.scenario).select_related("participant")
-    series = [each for each in in_run.order_by("participant") if each.case == case]
-    summaries = {each.participant.name: each.summary for each in series if each.summary}
-    measured = {metric for summary in summaries.values() for metric in summary.metrics}
-    metrics = [metric for metric in METRICS if metric in measured and metric not in PART_OF]
+def _case_lines(case: Case, results: list[Result]) -> list[str]:
+    measured = {metric for result in results if result.summary for metric in result.summary.metrics}
+    metrics = in_metric_order(measured - PART_OF.keys())
     rows = [
-        [name, *(_median(summary, metric) for metric in metrics), f"{summary.failed} of {summary.trials}"]
-        for name, summary in summaries.items()
+        [
+            result.name,
+            *(_median(result, metric) for metric in metrics),
+            f"{summary.failed} of {summary.trials}",
+        ]
+        for result in results
+        if (summary := result.summary)
     ]
-    names_by_note: dict[str, list[str]] = {}
-    for each in series:
-        for note in _notes(each):
-            names_by_note.setdefault(note, []).append(each.participant.name)
     return [
         *(table([str(case), *metrics, "failed"], rows) if rows else [str(case)]),
-        *(f"  {', '.join(names)}: {note}" for note, names in names_by_note.items()),
+        *(f"  {note}" for note in grouped_notes((result.name, _notes(result)) for result in results)),
+        *step_lines(results),
     ]
 
 
-def _median(summary: Summary, metric: str) -> str:
-    return units.duration(summary.metrics[metric].median_ms if metric in summary.metrics else None)
+def _median(result: Result, metric: str) -> str:
+    found = result.metric(metric)
+    return units.duration(found.median_ms if found else None)
 
 
-def _notes(series: Series) -> Iterator[str]:
-    if not series.summary:
-        yield why_no_result(series.participant, series)
+def _notes(result: Result) -> Iterator[str]:
+    if not (result.summary and result.series):
+        yield result.why_none()
         return
-    for reason in dict.fromkeys(series.unsupported_metrics.values()):
+    for reason in dict.fromkeys(result.series.unsupported_metrics.values()):
         yield f"not supported: {reason}"
-    for failure in series.summary.failures[:1]:
+    for failure in result.summary.failures[:1]:
         yield f"{failure.metric} failed: {failure.cause}"
-    if series.summary.client_limited:
-        yield "limited by our own client, which began trials late"
+    yield from (mark.note for mark in case_marks(result) if mark.note)

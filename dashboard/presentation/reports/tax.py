@@ -1,17 +1,26 @@
 """The tax of several backends, as text and as JSON."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
-from dashboard.presentation.reports.text import marks, run_notes, table
+from dashboard.presentation.exhibit import Table
+from dashboard.presentation.marks import Mark, grouped_notes, marks_of
+from dashboard.presentation.reports.text import (
+    difference_lines,
+    mark_texts,
+    run_notes,
+    table,
+)
+from dashboard.presentation.savings import gpu_table
+from dashboard.presentation.taxes import caveats_of, overhead_text, tax_marks, tax_text
 from measurements import units
-from measurements.models import Participant, Run
-from measurements.samples import Case
-from measurements.selection import tax_series, why_no_result
+from measurements.errors import InputError
+from measurements.selection.board import pin_of
+from measurements.selection.result import Result
+from measurements.selection.taxes import Taxed, Taxes
 from measurements.statistics.costs import PHASES
-from measurements.tax import Profile, Tax
+from measurements.tax import Estimate, Fleet, Saving
 
 _FIGURES = (
     "tax",
@@ -27,97 +36,138 @@ _FIGURES = (
 )
 
 
-@dataclass(frozen=True)
-class Row:
-    participant: Participant
-    tax: Tax | None
-    why_no_result: str = ""
-    client_limited: bool = False
-
-    @classmethod
-    def of(cls, participant: Participant, case: Case, profile: Profile) -> "Row":
-        both = tax_series(participant, case)
-        chosen, twin = (both.cold, both.warm) if case.cache == "cold" else (both.warm, both.cold)
-        # The twin alone would give a tax too, but not of the case that was asked for.
-        if reason := why_no_result(participant, chosen):
-            return cls(participant, None, reason)
-        if tax := both.tax(profile):
-            return cls(
-                participant,
-                tax,
-                client_limited=bool(chosen and chosen.summary and chosen.summary.client_limited),
-            )
-        return cls(participant, None, f"in {twin.case if twin else case}, {why_no_result(participant, twin)}")
-
-
 class TaxReport:
-    def __init__(self, run: Run, participants: list[Participant], case: Case, profile: Profile) -> None:
-        self.run, self.case = run, case
-        self.rows = [Row.of(participant, case, profile) for participant in participants]
-        applied = {row.tax.profile for row in self.rows if row.tax}
-        self.profile = applied.pop() if len(applied) == 1 else profile
+    def __init__(self, taxes: Taxes, current: str | None = None, fleet: Fleet | None = None) -> None:
+        self.taxes, self.fleet = taxes, fleet
+        self.taxed = {each.result: each for each in taxes.taxed}
+        self.current = taxes.in_use(current) if fleet else None
+        if fleet and current and not self.current:
+            reason = next(reason for result, reason in taxes.untaxed.items() if result.name == current)
+            raise InputError(
+                f"savings cannot count from {current}, which has no tax in {taxes.case}: {reason}"
+            )
+        self.savings: dict[Taxed, Saving | None] = {}
+        if self.current and fleet:
+            self.savings = taxes.savings(self.current, fleet)
+        runs = {result.run for result in self.taxed or taxes.shown}
+        self.runs = sorted(runs, key=lambda run: run.measured_at, reverse=True)
+        self.board = pin_of(taxes.results) if taxes.results.is_board else None
 
     def as_json(self) -> dict[str, Any]:
-        backends = [
-            {
-                "backend": row.participant.name,
-                **{name: getattr(row.tax, name) if row.tax else None for name in _FIGURES},
-                **{f"{name}_share": row.tax.phase_shares[name] if row.tax else None for name in PHASES},
-                "at_least": bool(row.tax and row.tax.at_least),
-                "profile": row.tax.profile.model_dump() if row.tax else None,
-                "marks": marks(row.participant),
-                "why_no_result": row.why_no_result,
-            }
-            for row in self.rows
-        ]
         return {
-            "run": str(self.run.id),
-            **asdict(self.case),
-            "profile": self.profile.model_dump(),
-            "backends": backends,
-            "notes": list(self._notes()),
+            "run": str(self.runs[0].id),
+            "board": self.board,
+            **asdict(self.taxes.case),
+            "profile": self.taxes.profile.model_dump(),
+            "current": self.current.result.name if self.current else None,
+            "backends": [self._tax_figures(each) | self.other_figures(each) for each in self.taxes.shown],
+            "notes": list(self.notes()),
+        }
+
+    def other_figures(self, result: Result) -> dict[str, Any]:
+        """All of a row but the tax itself, which the API gives as one object."""
+        each = self.taxed.get(result)
+        overhead, saving = (each.overhead, self.savings.get(each)) if each else (None, None)
+        return {
+            "backend": result.name,
+            "run": str(result.run.id),
+            "group": result.group,
+            "overhead": overhead and overhead.share,
+            "overhead_low": overhead and overhead.low,
+            "overhead_high": overhead and overhead.high,
+            "overhead_at_least": bool(overhead and overhead.at_least),
+            "work_share": overhead and overhead.work_share,
+            "work_from": overhead.work.backends if overhead and overhead.work else [],
+            **_estimate_as_json("gpu_hours_a_day", saving.gpu_hours if saving else None),
+            **_estimate_as_json("saved_a_day", saving.money if saving else None),
+            "marks": mark_texts(self._marks(result)),
+            "why_no_result": self.taxes.untaxed.get(result, ""),
         }
 
     def lines(self) -> list[str]:
-        header = ["backend", "tax", "95% interval", "startup", "exec", "teardown"]
-        header += ["without failures", "iteration", "failed", "marks"]
-        return [
-            f"Environment tax under {self.case}, run {self.run}",
-            f"Profile: {self.profile}",
-            "",
-            *table(header, [_cells(row) for row in sorted(self.rows, key=_lowest_first)]),
-            *self._notes(),
+        taxes, one_run = self.taxes, len(self.runs) == 1
+        header = ["backend", "tax", "95% interval", "overhead", "own work", "startup", "exec", "teardown"]
+        header += ["without failures", "iteration", "failed", *([] if one_run else ["run"]), "marks"]
+        lines = [
+            f"Environment tax under {taxes.case}, "
+            + (f"run {self.runs[0]}" if one_run else f"from the latest results of {len(self.runs)} runs"),
+            f"Profile: {taxes.profile}",
         ]
+        ordered = sorted([*self.taxed, *taxes.untaxed], key=lambda result: result.group)
+        rows = [
+            [
+                result.name,
+                *_figure_cells(self.taxed.get(result)),
+                *([] if one_run else [str(result.run)]),
+                ", ".join(mark_texts(self._marks(result))),
+            ]
+            for result in ordered
+        ]
+        heading, *body = table(header, rows)
+        lines += ["", heading]
+        for result, before, line in zip(ordered, [ordered[0], *ordered], body, strict=False):
+            lines += [f"Under the conditions of run {result.run}:"] * (result.group != before.group) + [line]
+        lines += self.notes()
+        if self.current and self.fleet and any(self.savings.values()):
+            lines += ["", *_saving_lines(gpu_table(taxes, self.current, self.fleet))]
+        return lines
 
-    def _notes(self) -> Iterator[str]:
-        names_by_note: dict[str, list[str]] = {}
-        for row in self.rows:
-            notes = row.tax.caveats if row.tax else [row.why_no_result]
-            if row.tax and row.tax.profile != self.profile:
-                notes.append(f"profile as applied: {row.tax.profile}")
-            if row.client_limited:
-                notes.append("limited by our own client")
-            for note in notes:
-                names_by_note.setdefault(note, []).append(row.participant.name)
-        for note, names in names_by_note.items():
-            yield f"{', '.join(names)}: {note}"
-        if self.profile.rollouts > 1:
+    def notes(self) -> Iterator[str]:
+        taxes = self.taxes
+        yield from grouped_notes((result.name, self._notes_of(result)) for result in taxes.shown)
+        if taxes.profile.rollouts > 1:
             yield "With more than one rollout, an interval's upper bound is approximate."
-        yield from run_notes(self.run)
+        elif self.fleet:
+            yield "With 1 rollout no GPU waits, so no GPU time is saved. Set the rollouts per step above 1."
+        if better := taxes.better_basis:
+            yield f"A better basis exists: {better}, which is closer to training. Choose the scenario `auto`."
+        if rest := taxes.of_the_rest:
+            yield f"For backends with no {taxes.case.scenario}, choose the scenario `{rest.case.scenario}`."
+        yield from difference_lines(taxes.results.differences(taxes.case))
+        for run in self.runs:
+            yield from run_notes(run)
+
+    def _notes_of(self, result: Result) -> list[str]:
+        each = self.taxed.get(result)
+        notes = caveats_of(each) if each else [self.taxes.untaxed[result]]
+        if each and each.tax.profile != self.taxes.profile:
+            notes.append(f"profile as applied: {each.tax.profile}")
+        return notes + [mark.note for mark in self._marks(result) if mark.note]
+
+    def _marks(self, result: Result) -> list[Mark]:
+        each = self.taxed.get(result)
+        return marks_of(result.participant) + (tax_marks(each, self.taxes) if each else [])
+
+    def _tax_figures(self, result: Result) -> dict[str, Any]:
+        tax = self.taxed[result].tax if result in self.taxed else None
+        return {
+            "backend": result.name,
+            **{name: getattr(tax, name) if tax else None for name in _FIGURES},
+            **{f"{name}_share": tax.phase_shares[name] if tax else None for name in PHASES},
+            "at_least": bool(tax and tax.at_least),
+            "profile": tax.profile.model_dump() if tax else None,
+        }
 
 
-def _lowest_first(row: Row) -> float:
-    return row.tax.tax if row.tax else math.inf
+def _estimate_as_json(name: str, estimate: Estimate | None) -> dict[str, float | None]:
+    ends = (estimate.value, estimate.low, estimate.high) if estimate else (None, None, None)
+    return dict(zip((name, f"{name}_low", f"{name}_high"), ends, strict=True))
 
 
-def _cells(row: Row) -> list[str]:
-    figures = [units.MISSING] * 8
-    if tax := row.tax:
-        figures = [
-            f"{'at least ' * tax.at_least}{units.percent(tax.tax)}",
-            units.interval(tax.low, tax.high, units.percent),
-            *map(units.percent, (*tax.phase_shares.values(), tax.without_failures)),
-            units.duration(tax.iteration_seconds * 1000),
-            f"{tax.failed} of {tax.trials}",
-        ]
-    return [row.participant.name, *figures, ", ".join(marks(row.participant))]
+def _figure_cells(each: Taxed | None) -> list[str]:
+    if each is None:
+        return [units.MISSING] * 10
+    tax = each.tax
+    return [
+        tax_text(each),
+        units.interval(tax.low, tax.high, units.percent),
+        overhead_text(each),
+        *map(units.percent, (each.overhead.work_share, *tax.phase_shares.values(), tax.without_failures)),
+        units.duration(tax.iteration_seconds * 1000),
+        f"{tax.failed} of {tax.trials}",
+    ]
+
+
+def _saving_lines(savings: Table) -> list[str]:
+    rows = [[row.result.name, *(cell.plain for cell in row.cells)] for row in savings.rows]
+    return [f"{savings.caption}:", *table(["backend", *savings.headings], rows)]

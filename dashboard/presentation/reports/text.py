@@ -2,10 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 
+from django.utils.text import Truncator
 from rich.cells import cell_len
 
-from dashboard.presentation.marks import marks_of
-from measurements.models import Participant, Run
+from dashboard.presentation.marks import Mark
+from dashboard.presentation.steps import step_tables
+from measurements.models import Run
+from measurements.selection.likeness import Differences
+from measurements.selection.result import Result
+
+COMMAND_WIDTH = 60
 
 
 def printable(text: str) -> str:
@@ -29,13 +35,28 @@ def as_text(lines: Iterable[str]) -> str:
     return "\n".join(map(printable, lines))
 
 
-def marks(participant: Participant) -> list[str]:
-    link = participant.run.conditions.link
-    texts = [
-        f"{each.text} {link}" if each.text == "limited link" else each.text for each in marks_of(participant)
+def mark_texts(marks: Iterable[Mark]) -> list[str]:
+    return [f"{mark.text} {mark.detail}".rstrip() for mark in marks]
+
+
+def step_lines(results: Sequence[Result]) -> list[str]:
+    lines = []
+    for steps in step_tables(results):
+        rows = [
+            [row.name, *(cell.plain for cell in row.cells), Truncator(row.command).chars(COMMAND_WIDTH)]
+            for row in steps.rows
+        ]
+        header = ["step", *(result.name for result in steps.results), "command"]
+        lines += ["", f"{steps.caption}:", *table(header, rows)]
+    return lines
+
+
+def difference_lines(differences: Iterable[tuple[Run, Run, Differences]]) -> list[str]:
+    return [
+        f"Runs {first} and {other} are not ranked together, because they differ in: "
+        + "; ".join(f"{name} ({ours} against {theirs})" for name, (ours, theirs) in found.items())
+        for first, other, found in differences
     ]
-    ran = bool(participant.recorded_facts) and not participant.problem
-    return [*texts, "teardown unverified"] if ran and not participant.teardown_verified else texts
 
 
 def status_of(run: Run) -> str:

@@ -1,0 +1,67 @@
+"""What `envtax tax` and the API ask, so that both answer by the same rules."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from dashboard.presentation.reports.tax import TaxReport
+from measurements.errors import InputError
+from measurements.formats.checks import check_text
+from measurements.selection.basis import AUTO, Workload, choose_basis
+from measurements.selection.cases import Selection
+from measurements.selection.choosing import Source, choose_results, hinting_at_elsewhere
+from measurements.selection.taxes import Taxes
+from measurements.tax import DEFAULT_PROFILE, Fleet, Profile
+
+Text = Annotated[str, AfterValidator(check_text)]
+
+
+def default_of(name: str) -> str:
+    return f"Default: the profile's, or {getattr(DEFAULT_PROFILE, name):g}."
+
+
+class TaxQuestion(BaseModel):
+    model_config = ConfigDict(protected_namespaces=())
+
+    scenario: Text | None = Field(
+        None, description="`warm`, unless the other parameters rule it out. `auto` is the most lifelike."
+    )
+    cache: Text | None = None
+    concurrency: int | None = None
+    variant: Text | None = None
+    profile: Text | None = Field(None, description="The slug of a named workload profile.")
+    turns: int | None = Field(None, description=default_of("turns"))
+    model_seconds: float | None = Field(None, description=default_of("model_seconds"))
+    spread: float | None = Field(None, description=default_of("spread"))
+    train_seconds: float | None = Field(None, description=default_of("train_seconds"))
+    rollouts: int | None = Field(None, description=default_of("rollouts"))
+    cold_share: float | None = Field(None, description=f"{default_of('cold_share')} Under a cold cache, 1.")
+    current: Text | None = Field(None, description="Savings count from this backend. Default: the costliest.")
+    gpus: int | None = Field(None, description="Gives the GPU hours saved.")
+    price: float | None = Field(None, description="Of a GPU hour. With `gpus`, gives the money saved.")
+
+    def answer(
+        self, source: Source, names: Sequence[str] = (), spelled: Callable[[str], str] = str
+    ) -> TaxReport:
+        """A refusal names a parameter as `spelled`."""
+        values = {name: getattr(self, name) for name in Profile.model_fields}
+        workload = (Workload() if self.profile is None else Workload.named(self.profile)).changed(
+            values, spelled
+        )
+        if self.gpus is None and self.price is not None:
+            raise InputError(f"{spelled('price')} requires {spelled('gpus')}")
+        fleet = None if self.gpus is None else Fleet(self.gpus, self.price, spelled)
+        auto = self.scenario == AUTO
+        selection = Selection(None if auto else self.scenario, self.cache, self.concurrency, self.variant)
+        scenario = None if auto else selection.implied_scenario
+        results = choose_results(
+            source, [*names, self.current] if names and self.current else names, scenario
+        )
+        if self.current is not None and self.current not in results.all_names:
+            raise InputError(
+                f"{spelled('current')} is one of {', '.join(results.all_names)}, not {self.current!r}"
+            )
+        with hinting_at_elsewhere(source, names, spelled):
+            case = choose_basis(results, selection, workload, auto=auto)
+        return TaxReport(Taxes(results, case, workload.under(case)), self.current, fleet)

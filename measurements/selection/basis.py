@@ -1,0 +1,83 @@
+"""The case that a tax is taken from, and the cold share that goes with it."""
+
+import math
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from measurements.errors import InputError
+from measurements.models.profile import NamedProfile
+from measurements.samples import Case
+from measurements.selection.cases import CASE_FIELDS, NoSuchCase, Selection, warm_and_cold
+from measurements.selection.results import Results
+from measurements.tax import DEFAULT_PROFILE, Profile
+
+AUTO = "auto"
+"""In place of a scenario: the most lifelike that was measured."""
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A profile as the user gave it."""
+
+    profile: Profile = DEFAULT_PROFILE
+    sets_cold_share: bool = False
+    """If not, a cold case makes every start cold."""
+
+    @classmethod
+    def named(cls, slug: str) -> "Workload":
+        profiles = {each.slug: each for each in NamedProfile.objects.all()}
+        if slug not in profiles:
+            raise InputError(f"no profile is named {slug!r}; choose from {', '.join(profiles)}")
+        return cls(profiles[slug].profile)
+
+    def changed(self, values: Mapping[str, float | None], spelled: Callable[[str], str] = str) -> "Workload":
+        """By the values that are not None."""
+        return Workload(self.profile.changed(spelled, **values), values.get("cold_share") is not None)
+
+    def under(self, case: Case) -> Profile:
+        all_cold = case.cache == "cold" and not self.sets_cold_share
+        return self.profile.changed(cold_share=1) if all_cold else self.profile
+
+
+def choose_basis(
+    results: Results,
+    selection: Selection,
+    workload: Workload,
+    *,
+    auto: bool = False,
+    choose_case: Callable[[Results, Selection], Case] = Results.only_case,
+) -> Case:
+    """With every start cold, the cold trials are the basis if there are any."""
+
+    def choose(selection: Selection) -> Case:
+        return (auto and auto_case(results, selection)) or choose_case(results, selection)
+
+    if selection.cache is None and workload.profile.cold_share == 1:
+        with suppress(NoSuchCase):
+            if (cold := choose(replace(selection, cache="cold"))) in results.measured_cases:
+                return cold
+    return choose(selection)
+
+
+def bases_of(results: Results) -> list[Case]:
+    """What a tax can rest on, the most lifelike first. A warm case stands for its cold twin too."""
+    by_twins: dict[tuple[Case, Case], Case] = {}
+    for case in results.measured_cases:
+        if case.kind.tax_basis:
+            by_twins.setdefault(warm_and_cold(case), case)
+    return sorted(by_twins.values(), key=distance_from_training)
+
+
+def auto_case(results: Results, selection: Selection) -> Case | None:
+    """The most lifelike that all the named backends have, or else that any backend has."""
+    cases = bases_of(results)
+    if selection.cache == "cold":
+        cases = [cold for _, cold in map(warm_and_cold, cases) if cold in results.measured_cases]
+    for field in CASE_FIELDS:
+        cases = [case for case in cases if getattr(selection, field) in (None, getattr(case, field))]
+    return next(iter(results.shared(cases)), None)
+
+
+def distance_from_training(case: Case) -> float:
+    return case.kind.tax_basis or math.inf

@@ -1,0 +1,105 @@
+"""The board: each backend's latest usable result in each case, whichever run it is from."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from django.db.models import Q, QuerySet
+
+from measurements.errors import InputError
+from measurements.models import Participant, Run, Series
+from measurements.samples import Case, Origin, Section
+from measurements.selection import latest
+from measurements.selection.result import Result
+from measurements.selection.results import BackendResults, Results, runs_of
+from measurements.selection.runs import participants_in
+
+# What an address can hold, at 13 characters a run.
+MOST_PINNED = 300
+# Enough that no two of our own random IDs start alike. A file chooses its run's ID, so that is given whole.
+PIN_DIGITS = 12
+PIN_SEPARATOR = "."
+
+Board = dict[str, BackendResults]
+
+
+def board_of(section: Section, pinned: Sequence[Run] | None = None) -> Board:
+    """As it stands, or as these runs alone make it."""
+    if pinned is None:
+        series = latest.newest_series(section)
+        unable = latest.newest_unable() if section is Section.MEASURED else Participant.objects.none()
+    else:
+        runs = [run for run in pinned if run.section is section]
+        series = Series.objects.filter(participant__run__in=runs)
+        unable = Participant.objects.filter(run__in=runs, run__origin=Origin.MEASURED).exclude(problem="")
+    return _assemble(series, unable)
+
+
+def pin_of(results: Results) -> str:
+    """Names the runs that make this board, so that it can be shown again after later ones."""
+    runs = runs_of(results.everyone)
+    return PIN_SEPARATOR.join(
+        run.pk.hex[:PIN_DIGITS] if run.section is Section.MEASURED else run.pk.hex for run in runs
+    )
+
+
+def pinned_runs(pin: str) -> list[Run]:
+    prefixes = pin.lower().split(PIN_SEPARATOR)
+    if len(prefixes) > MOST_PINNED:
+        raise InputError(f"a board is made of at most {MOST_PINNED} runs")
+    wanted = [Run.objects.prefix_filter(prefix) for prefix in prefixes]
+    found = list(Run.objects.filter(Q(*wanted, _connector=Q.OR)).only("origin"))
+    runs = []
+    for prefix in prefixes:
+        fitting = [run for run in found if run.pk.hex.startswith(prefix)]
+        fitting = [run for run in fitting if run.section is Section.MEASURED] or fitting
+        runs.append(fitting[0] if len(fitting) == 1 else Run.objects.by_prefix(prefix))
+    return runs
+
+
+def _assemble(candidates: QuerySet[Series], unable: QuerySet[Participant]) -> Board:
+    all_series = list(candidates.defer("stored_summary", "slot").order_by("participant", "pk"))
+    unable_ids = list(unable.values_list("pk", flat=True))
+    ids = {*unable_ids, *(series.participant_id for series in all_series)}
+    participants = participants_in(Participant.objects.filter(pk__in=ids))
+    by_name: dict[str, dict[Case, list[Series]]] = {}
+    for series in all_series:
+        series.participant = participants[series.participant_id]
+        by_name.setdefault(series.participant.name, {}).setdefault(series.case, []).append(series)
+    last_unable = {each.name: each for each in sorted(map(participants.__getitem__, unable_ids), key=_age)}
+
+    board = {name: _backend(by_case, last_unable.pop(name, None)) for name, by_case in by_name.items()}
+    shown_runs = {series.participant.run_id for each in board.values() for series in each.series.values()}
+    for name, participant in last_unable.items():
+        # A backend that never ran and has been removed leaves the board with its run.
+        if participant.backend_id or participant.run_id in shown_runs:
+            board[name] = BackendResults(name, participant)
+    return board
+
+
+def _backend(by_case: dict[Case, list[Series]], unable: Participant | None) -> BackendResults:
+    picks = {case: max(candidates, key=_usability) for case, candidates in by_case.items()}
+    newest = _newest(series.participant for series in picks.values())
+    if unable and _age(unable) < _age(newest):
+        unable = None
+    backend = BackendResults(newest.name, unable or newest, picks)
+    for case, pick in picks.items():
+        failed = {each.participant: each for each in by_case[case] if each.outcome == Series.Outcome.FAILED}
+        last = _newest([pick.participant, *failed, *([unable] if unable else [])])
+        if last != pick.participant and pick.outcome == Series.Outcome.SUCCEEDED:
+            backend.newer_failures[case] = Result(last.name, last, case, failed.get(last))
+    return backend
+
+
+def _usability(series: Series) -> tuple[object, ...]:
+    """A success beats a failure, and a whole run beats one that was cut short or is still going."""
+    is_finished = series.participant.run.status == Run.Status.FINISHED
+    is_whole_success = is_finished and series.outcome == Series.Outcome.SUCCEEDED
+    return series.outcome, is_whole_success, _age(series.participant)
+
+
+def _newest(participants: Iterable[Participant]) -> Participant:
+    return max(participants, key=_age)
+
+
+def _age(participant: Participant) -> tuple[datetime, int]:
+    return participant.run.measured_at, participant.pk

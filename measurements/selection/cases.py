@@ -1,0 +1,110 @@
+"""From what a user says about a case to the case that is meant."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, fields, replace
+
+from measurements.errors import InputError
+from measurements.models import Participant, Series
+from measurements.samples import CACHES, SCENARIOS, Case
+from measurements.scenarios import KINDS, PLAIN_SCENARIOS, Load
+
+CASE_FIELDS = tuple(field.name for field in fields(Case))
+_AT_ONCE = next(kind.name for kind in KINDS.values() if kind.load is Load.AT_ONCE)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What a user said about a case. None is "whichever there is"."""
+
+    scenario: str | None = None
+    cache: str | None = None
+    concurrency: int | None = None
+    variant: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.scenario not in (None, *SCENARIOS):
+            raise InputError(f"no scenario is named {self.scenario!r}; choose from {', '.join(SCENARIOS)}")
+        if self.cache not in (None, *CACHES):
+            raise InputError(f"the cache is warm or cold, not {self.cache!r}")
+        if self.concurrency is not None and self.concurrency < 1:
+            raise InputError(f"the concurrency is at least 1, not {self.concurrency}")
+
+    def __bool__(self) -> bool:
+        return self != Selection()
+
+    @property
+    def implied_scenario(self) -> str:
+        """`warm`, unless the rest of the selection rules it out."""
+        if self.scenario is None and (self.concurrency or 1) > 1:
+            return _AT_ONCE
+        if self.scenario is None or self.scenario == PLAIN_SCENARIOS["warm"]:
+            return PLAIN_SCENARIOS[self.cache or "warm"]
+        return self.scenario
+
+    @property
+    def required(self) -> dict[str, object]:
+        """The fields that a case must have to fit."""
+        said = asdict(self) | {"scenario": self.implied_scenario}
+        return {name: value for name, value in said.items() if value is not None}
+
+
+class NoSuchCase(InputError):
+    """`field` is the first part of the selection that rules out every case."""
+
+    def __init__(self, cases: Sequence[Case], selection: Selection, field: str) -> None:
+        asked = Case(**selection.required)  # type: ignore[arg-type]
+        super().__init__(f"no result for {asked}; there is {'; '.join(map(str, cases)) or 'none at all'}")
+        self.selection, self.field = selection, field
+
+
+def fitting_cases(cases: Sequence[Case], selection: Selection) -> list[Case]:
+    """At least one. A warm cache is preferred."""
+    fitting = list(cases)
+    for field, value in selection.required.items():
+        if not (fitting := [case for case in fitting if getattr(case, field) == value]):
+            raise NoSuchCase(cases, selection, field)
+    return [case for case in fitting if case.cache == "warm"] or fitting
+
+
+def only_case(cases: Sequence[Case]) -> Case:
+    """Of fitting cases. A choice of load or variant is the user's to make."""
+    for field in ("concurrency", "variant"):
+        if len(choices := dict.fromkeys(getattr(case, field) for case in cases)) > 1:
+            raise InputError(f"{cases[0].scenario} needs a {field}: one of {', '.join(map(repr, choices))}")
+    return cases[0]
+
+
+def usual_case(cases: Sequence[Case]) -> Case:
+    """Of one scenario's cases, the one to open with: warm, at the highest load, the mechanism switched on."""
+    return max(reversed(cases), key=lambda case: (case.cache == "warm", case.concurrency))
+
+
+def warm_and_cold(case: Case) -> tuple[Case, Case]:
+    """A case and its twin with the other cache."""
+    warm, cold = (
+        replace(case, cache=cache, scenario=PLAIN_SCENARIOS[cache] if case.kind.cache else case.scenario)
+        for cache in CACHES
+    )
+    return warm, cold
+
+
+def twins_of(case: Case) -> dict[str, Case]:
+    """The case and the one that it is meant to be held against, the cheaper first."""
+    if case.kind.variants:
+        return {variant: replace(case, variant=variant) for variant in case.kind.variants}
+    return dict(zip(CACHES, warm_and_cold(case), strict=True))
+
+
+def cases_of(participants: Iterable[Participant]) -> list[Case]:
+    """Every case that any of them has. It loads no summary."""
+    rows = Series.objects.filter(participant__in=list(participants)).values_list(*CASE_FIELDS)
+    return in_page_order(Case(*row) for row in rows.order_by().distinct())
+
+
+def in_page_order(cases: Iterable[Case]) -> list[Case]:
+    def place(case: Case) -> tuple[int, int, int, int, str]:
+        scenario, cache = SCENARIOS.index(case.scenario), CACHES.index(case.cache)
+        # The length comes first so that "5/s" is before "20/s".
+        return scenario, cache, case.concurrency, len(case.variant), case.variant
+
+    return sorted(set(cases), key=place)

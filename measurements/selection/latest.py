@@ -1,0 +1,75 @@
+"""The newest rows of each name, by hopping through an index. GROUP BY would read every run's rows."""
+
+import json
+
+from django.db import connection
+from django.db.models import QuerySet
+from django.db.models.expressions import RawSQL
+
+from measurements.models import Participant, Run, Series
+from measurements.samples import Origin, Section
+
+_RUNS, _PARTICIPANTS, _SERIES = (model._meta.db_table for model in (Run, Participant, Series))
+# Spelled as the partial index spells it, or SQLite would not use that.
+_UNABLE = "NOT (problem = '')"
+
+
+def _each(column: str, table: str, where: str = "true") -> str:
+    """Defines the table `known`, which has each distinct `value` of an indexed column, and then a null."""
+    lowest = f"SELECT min({column}) FROM {table} WHERE {where}"
+    return f"""
+        WITH RECURSIVE known (value) AS (
+            {lowest}
+            UNION ALL
+            SELECT ({lowest} AND {column} > known.value) FROM known WHERE value IS NOT NULL
+        )
+    """
+
+
+def _in(section: Section) -> str:
+    return f"section = '{Section(section)}'"
+
+
+def newest_participant_ids() -> dict[str, int]:
+    """By name, for every name that has results."""
+    newest = f"SELECT max(id) FROM {_PARTICIPANTS} WHERE name = known.value"
+    with connection.cursor() as cursor:
+        cursor.execute(f"{_each('name', _PARTICIPANTS)} SELECT value, ({newest}) FROM known")
+        return {name: pk for name, pk in cursor.fetchall() if name is not None}
+
+
+def names_in(section: Section) -> list[str]:
+    """Of the backends that have a series in it. It reads nothing but the index."""
+    with connection.cursor() as cursor:
+        cursor.execute(f"{_each('slot', _SERIES, _in(section))} SELECT value FROM known")
+        return list(dict.fromkeys(json.loads(slot)[0] for (slot,) in cursor.fetchall() if slot))
+
+
+def newest_unable() -> QuerySet[Participant]:
+    """For each name, the last time that it could not run here."""
+    newest = f"""
+        SELECT id FROM {_PARTICIPANTS} WHERE name = known.value AND {_UNABLE}
+        AND (SELECT origin FROM {_RUNS} WHERE id = run_id) = '{Origin.MEASURED}' ORDER BY id DESC LIMIT 1
+    """
+    ids = f"{_each('name', _PARTICIPANTS, _UNABLE)} SELECT ({newest}) FROM known"
+    return Participant.objects.filter(pk__in=RawSQL(ids, ()))
+
+
+def newest_series(section: Section) -> QuerySet[Series]:
+    """For each backend and case, the newest of each outcome, and the newest success of a finished run."""
+    in_section = _in(section)
+    status = f"""
+        SELECT status FROM {_RUNS} WHERE id = (SELECT run_id FROM {_PARTICIPANTS} WHERE id = participant_id)
+    """
+    kinds = [f"outcome = {outcome}" for outcome in Series.Outcome.values]
+    kinds.append(f"outcome = {Series.Outcome.SUCCEEDED.value} AND ({status}) = '{Run.Status.FINISHED}'")
+    picks = " UNION ALL ".join(
+        f"""
+        SELECT (
+            SELECT id FROM {_SERIES} WHERE {in_section} AND slot = known.value AND {kind}
+            ORDER BY measured_at DESC, id DESC LIMIT 1
+        ) FROM known
+        """
+        for kind in kinds
+    )
+    return Series.objects.filter(pk__in=RawSQL(f"{_each('slot', _SERIES, in_section)} {picks}", ()))

@@ -1,0 +1,43 @@
+"""The results of runs that were chosen by ID."""
+
+from collections.abc import Sequence
+
+from django.db.models import QuerySet
+
+from measurements.errors import InputError
+from measurements.models import Participant, Run, Series
+from measurements.selection.results import BackendResults, Results
+
+
+def results_of_runs(runs: Sequence[Run], names: Sequence[str] = ()) -> Results:
+    """Each backend once for each of the runs that holds it."""
+    participants = participants_in(Participant.objects.filter(run__in=runs))
+    backends = {}
+    for nth, run in enumerate(runs):
+        for each in participants.values():
+            if each.run_id == run.pk:
+                name, nth_run = (f"{each.name}@{run}", nth) if runs[1:] else (each.name, None)
+                backends[each.pk] = BackendResults(name, each, nth_run=nth_run)
+    for series in Series.objects.filter(participant__in=participants).defer("stored_summary"):
+        series.participant = participants[series.participant_id]
+        backends[series.participant_id].series[series.case] = series
+    return Results(list(backends.values()), names, runs)
+
+
+def results_of_run(run: Run, names: Sequence[str] = ()) -> Results:
+    """A name that the run does not hold is an InputError."""
+    results = results_of_runs([run], names)
+    for name in names:
+        if name not in results.all_names:
+            held = ", ".join(results.all_names) or "none"
+            raise InputError(f"run {run} has no backend named {name!r}; it has {held}")
+    return results
+
+
+def participants_in(participants: QuerySet[Participant]) -> dict[int, Participant]:
+    """By ID, with all that their marks read. Those of one run share its object."""
+    found = participants.select_related("backend").in_bulk()
+    runs = Run.objects.defer("request").in_bulk({each.run_id for each in found.values()})
+    for each in found.values():
+        each.run = runs[each.run_id]
+    return found

@@ -1,0 +1,146 @@
+"""Each backend's tax under one profile. All rows of one table share one basis."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from measurements.samples import Case
+from measurements.selection.basis import auto_case, distance_from_training
+from measurements.selection.cases import Selection, warm_and_cold
+from measurements.selection.likeness import LINK, differences
+from measurements.selection.result import Result
+from measurements.selection.results import Results
+from measurements.tax import (
+    Candidate,
+    Fleet,
+    Overhead,
+    Profile,
+    Saving,
+    Tax,
+    Work,
+    environment_tax,
+    lowest_work,
+    overhead_of,
+    saving,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Taxed:
+    """One backend's tax."""
+
+    result: Result
+    """In the table's case."""
+    warm: Result
+    cold: Result
+    tax: Tax
+    overhead: Overhead
+
+    @property
+    def sources(self) -> list[Result]:
+        """Those whose trials count."""
+        share = self.tax.profile.cold_share
+        return [each for each, weight in ((self.warm, 1 - share), (self.cold, share)) if weight]
+
+    @property
+    def candidate(self) -> Candidate:
+        backend = self.result.participant.backend
+        return Candidate(self.warm.summary, self.cold.summary, backend.sandbox_price if backend else None)
+
+
+class Taxes:
+    def __init__(self, results: Results, case: Case, profile: Profile, only: Collection[str] = ()) -> None:
+        """Making one loads every summary that it needs. All that is slow waits for `taxed`."""
+        self.results, self.case, self.asked = results, case, profile
+        self.cases = warm_and_cold(case)
+        results.load(self.cases)
+        self._could_be_fastest = results.unnarrowed.of(self.cases[0])
+        self.shown = [each for each in results.of(case) if not only or each.name in only]
+        self._works: dict[tuple[str, ...], Work | None] = {}
+
+    @cached_property
+    def taxed(self) -> list[Taxed]:
+        """Lowest first, group by group."""
+        found = filter(None, map(self._taxed, self.shown))
+        return sorted(found, key=lambda each: (each.result.group, each.tax.tax))
+
+    @cached_property
+    def untaxed(self) -> dict[Result, str]:
+        """With the reason."""
+        taxed = {each.result for each in self.taxed}
+        return {each: self._why_none(each) for each in self.shown if each not in taxed}
+
+    @property
+    def profile(self) -> Profile:
+        """As it was applied, where that is the same for all."""
+        applied = {each.tax.profile for each in self.taxed}
+        return applied.pop() if len(applied) == 1 else self.asked
+
+    @property
+    def better_basis(self) -> Case | None:
+        best = auto_case(self.results, Selection(cache=self.case.cache))
+        return best if best and distance_from_training(best) < distance_from_training(self.case) else None
+
+    @cached_property
+    def of_the_rest(self) -> "Taxes | None":
+        """Where real commands are the basis, a table of the lifecycle for the backends that ran none."""
+        lacking = [each.name for each in self.shown if not each.summary]
+        if not (self.case.kind.real_commands and lacking):
+            return None
+        case = Case(Selection(cache=self.case.cache).implied_scenario, self.case.cache)
+        measured = [each.name for each in self.results.of(case) if each.summary and each.name in lacking]
+        return Taxes(self.results, case, self.asked, measured) if measured else None
+
+    def comparable_with(self, one: Taxed) -> list[Taxed]:
+        """Those under the same conditions, itself among them."""
+        return [each for each in self.taxed if each.result.group == one.result.group]
+
+    def in_use(self, name: str | None) -> Taxed | None:
+        """The backend that savings count from: the one named, or else the costliest."""
+        if name:
+            return next((each for each in self.taxed if each.result.name == name), None)
+        return costliest(self.comparable_with(self.taxed[0])) if self.taxed else None
+
+    def savings(self, current: Taxed, fleet: Fleet) -> dict[Taxed, Saving | None]:
+        rivals = self.comparable_with(current)
+        return {each: saving(current.candidate, each.candidate, self.asked, fleet) for each in rivals}
+
+    def _taxed(self, result: Result) -> Taxed | None:
+        # The twin alone would give a tax too, but not of the case that was asked for.
+        if result.why_none():
+            return None
+        warm, cold = (self.results.beside(result, case) for case in self.cases)
+        tax = environment_tax(warm.summary, cold.summary, self.asked)
+        overhead = overhead_of(warm.summary, cold.summary, self.asked, self._work(result))
+        return Taxed(result, warm, cold, tax, overhead) if tax and overhead else None
+
+    def _why_none(self, result: Result) -> str:
+        twins = (self.results.beside(result, case) for case in self.cases)
+        reasons = (f"in {twin.case}, {twin.why_none()}" for twin in twins if twin.why_none())
+        return result.why_none() or next(reasons, "no trial was timed")
+
+    def _work(self, result: Result) -> Work | None:
+        """From the whole board, so that narrowing a table changes no figure in it."""
+        peers = {
+            each.name: each.summary
+            for each in self._could_be_fastest
+            if each.summary and _ran_the_same_work(each, result)
+        }
+        if (key := tuple(peers)) not in self._works:
+            self._works[key] = lowest_work(peers)
+        return self._works[key]
+
+
+def costliest(lowest_first: Sequence[Taxed]) -> Taxed:
+    """Nobody trains on an emulated CPU, so one is passed over where that leaves two to compare."""
+    native = [each for each in lowest_first if not each.result.participant.facts.emulated_cpu]
+    return (native if native[1:] else lowest_first)[-1]
+
+
+def _ran_the_same_work(a: Result, b: Result) -> bool:
+    """The link does not matter to a warm command. One that exits otherwise did something else."""
+    return (
+        a.participant.facts.own_image == b.participant.facts.own_image
+        and differences(a.participant, b.participant, a.case.scenario).keys() <= {LINK}
+        and a.exits_like(b)
+    )

@@ -1,0 +1,148 @@
+"""The basis, overhead and savings, which the command, the API and the page must agree on."""
+
+import pytest
+
+from measurements import units
+from measurements.errors import InputError
+from measurements.models import Backend
+from measurements.models.profile import NamedProfile
+from measurements.samples import Case
+from tests.support.episodes import episode_samples
+from tests.support.factories import CONDITIONS, Fake, make_run, store_series
+from tests.support.reading import rows_of
+
+pytestmark = pytest.mark.django_db
+
+NO_EPISODE = Fake(1, unsupported={"episode": "no Python"})
+FLEET = {"rollouts": 8, "gpus": 64, "price": 2}
+
+
+@pytest.fixture
+def tax(command):
+    def run(*names, **options):
+        flags = [word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", value)]
+        return command("tax", *names, *flags, "--json")
+
+    return run
+
+
+def by_name(reply):
+    return {row["backend"]: row for row in reply["backends"]}
+
+
+def store_episodes(run, name, **times):
+    store_series(run, name, Case("episode"), episode_samples(**times))
+
+
+def test_each_row_has_its_own_run(tax, command):
+    old, new = make_run(["a", "b"], rounds=2), make_run(["b"], ["warm"], rounds=2)
+    reply = tax()
+    assert {name: row["run"] for name, row in by_name(reply).items()} == {"a": str(old.pk), "b": str(new.pk)}
+    assert reply["run"] == str(new.pk)
+    assert f"  {old}  " in command("tax")
+
+
+def test_it_defaults_to_warm_and_says_when_a_better_basis_exists(tax):
+    make_run({"a": 100, "b": NO_EPISODE}, ["warm", "episode"], rounds=2)
+    assert tax()["scenario"] == "warm"
+    assert any("A better basis exists: episode" in note for note in tax()["notes"])
+    auto = tax(scenario="auto")
+    assert (auto["scenario"], by_name(auto)["b"]["tax"]) == ("episode", None)
+    assert not any("better basis" in note for note in auto["notes"])
+    assert tax("a", "b", scenario="auto")["scenario"] == "warm"
+    assert tax("a", scenario="auto")["scenario"] == "episode"
+
+
+def test_the_users_turns_count_in_an_episode(tax):
+    store_episodes(make_run({}), "a", startup=1, steps=[0.2] * 7, verify=2, teardown=1)
+    shares = [tax(scenario="episode", turns=turns)["backends"][0]["tax"] for turns in (30, 300)]
+    assert shares == pytest.approx([10 / 70, 64 / 664])
+
+
+def test_the_work_of_a_long_command_is_no_overhead_whichever_backends_are_named(tax):
+    for name, step in (("direct", 60), ("slow", 61)):
+        store_episodes(make_run({}), name, startup=1, steps=[step], verify=None, teardown=0)
+    options = {"scenario": "episode", "turns": 1, "model_seconds": 38}
+    slow = by_name(tax(**options))["slow"]
+    assert [slow["tax"], slow["overhead"], slow["work_share"]] == pytest.approx([0.62, 0.02, 0.6])
+    assert (slow["work_from"], slow["overhead_at_least"]) == (["direct"], False)
+    assert tax("slow", **options)["backends"] == [slow]
+
+
+def test_work_is_never_taken_from_another_image(tax):
+    store_episodes(make_run({}), "a", steps=[5])
+    store_episodes(make_run({}, conditions=CONDITIONS.model_copy(update={"image": "other"})), "b", steps=[1])
+    a = by_name(tax(scenario="episode"))["a"]
+    assert (a["work_from"], a["overhead_at_least"]) == ([], True)
+
+
+def test_the_command_the_api_and_the_page_give_the_same_figures(tax, client):
+    NamedProfile.objects.create(name="Ours", slug="ours", turns=30, cold_share=0.25)
+    make_run({"docker": 3000, "fast": 200}, ["warm", "cold", "episode"], rounds=8)
+    make_run({"newcomer": 900}, ["warm", "cold", "episode"], rounds=8)
+    asked = {"scenario": "auto", "profile": "ours", "current": "docker", **FLEET}
+    printed, served = by_name(tax(**asked)), by_name(client.get("/api/v1/tax", asked).json())
+    page = client.get("/tax/", asked)
+    assert printed["docker"]["saved_a_day"] == 0
+    for name, tax_row, saving_row in zip(
+        ("fast", "newcomer"), rows_of(page, "iteration"), rows_of(page, "savings"), strict=False
+    ):
+        row = printed[name]
+        assert served[name] == {key: row.get(key) for key in served[name]} | {
+            "tax": served[name]["tax"] | {"tax": row["tax"]},
+            "client_limited": False,
+        }
+        assert 0 < row["saved_a_day_low"] < row["saved_a_day"] < row["saved_a_day_high"]
+        assert all(units.percent(row[key]) in tax_row for key in ("tax", "low", "overhead", "work_share"))
+        money = [units.significant(row[f"saved_a_day{end}"]) for end in ("", "_low", "_high")]
+        assert saving_row.endswith("{} {} to {}".format(*money))
+
+
+def test_a_saving_does_not_depend_on_which_run_is_newest(tax):
+    make_run({"docker": 3000, "fast": 200}, ["warm", "episode"], rounds=8)
+    asked = {"scenario": "auto", "current": "docker", **FLEET}
+    before = by_name(tax(**asked))["fast"]["saved_a_day"]
+    make_run({"docker": 3000, "fast": 200}, ["warm"], rounds=8)
+    make_run({"other": 5}, ["burst"], rounds=2)
+    make_run({"docker": 1, "fast": 900}, ["episode"], rounds=8, origin="imported")
+    assert by_name(tax(**asked))["fast"]["saved_a_day"] == before
+
+
+def test_savings_need_a_fleet_and_count_the_price_of_sandboxes(tax, command):
+    command("backend", "add", "rented", "--driver", "process", "--sandbox-price", 0.5)
+    make_run({"slow": 3000, "rented": 200}, ["warm"], rounds=8)
+    assert by_name(tax(rollouts=8))["rented"]["saved_a_day"] is None
+    assert by_name(tax(gpus=64, price=2))["rented"]["saved_a_day"] is None
+    hours_alone = by_name(tax("rented", current="slow", rollouts=8, gpus=64))["rented"]
+    assert hours_alone["saved_a_day"] is None
+    priced = by_name(tax(**FLEET))["rented"]["saved_a_day"]
+    Backend.objects.update(sandbox_price=None)
+    assert priced < by_name(tax(**FLEET))["rented"]["saved_a_day"] == 2 * hours_alone["gpu_hours_a_day"]
+    assert "money saved a day" in command("tax", "--rollouts", 8, "--gpus", 64, "--price", 2)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"price": 2}, "--price requires --gpus"),
+        ({"gpus": 0}, "--gpus must be at least 1"),
+        ({"gpus": 1, "price": "nan"}, "--price must be a finite number"),
+        ({"profile": "theirs"}, "no profile is named 'theirs'"),
+        ({"current": "nobody"}, "--current is one of a, broken, not 'nobody'"),
+        ({"current": "broken", "gpus": 1}, "savings cannot count from broken.*every trial failed"),
+    ],
+)
+def test_a_bad_option_is_named(tax, options, message):
+    make_run({"a": 1, "broken": Fake(failure_rate=1)}, ["warm"], rounds=1)
+    with pytest.raises(InputError, match=message):
+        tax(**options)
+
+
+def test_the_apis_board_ranks_and_can_be_asked_for_again(client):
+    make_run({"slow": 300}, ["warm"], rounds=6)
+    make_run({"fast": 100}, ["warm"], rounds=6)
+    reply = client.get("/api/v1/board").json()
+    assert [(each["backend"], each["rank"]) for each in reply["results"]] == [("fast", 1), ("slow", 2)]
+    make_run({"slow": 1}, ["warm"], rounds=6)
+    assert client.get("/api/v1/board", {"board": reply["board"]}).json() == reply
+    assert client.get("/api/v1/board", {"backend": "nobody"}).status_code == 422

@@ -1,0 +1,65 @@
+import pytest
+
+from measurements.errors import InputError
+from measurements.samples import Case
+from measurements.selection.cases import Selection, cases_of, fitting_cases, only_case
+from measurements.selection.latest import newest_participant_ids
+from measurements.selection.result import series_of, why_no_result
+from tests.support.factories import EVERY_CASE, make_run
+
+
+@pytest.mark.parametrize(
+    ("selection", "case"),
+    [
+        (Selection(), Case("warm")),
+        (Selection(cache="cold"), Case("cold", "cold")),
+        (Selection("cold"), Case("cold", "cold")),
+        (Selection("episode"), Case("episode")),
+        (Selection("steady"), Case("steady", variant="20/s")),
+        (Selection(concurrency=4), Case("burst", "warm", 4)),
+        (Selection("burst", "cold"), Case("burst", "cold", 4)),
+    ],
+)
+def test_a_selection_finds_its_one_case(selection, case):
+    assert only_case(fitting_cases(EVERY_CASE, selection)) == case
+
+
+@pytest.mark.parametrize(
+    ("said", "message"),
+    [
+        ({"scenario": "burst"}, "needs a concurrency: one of 4, 16"),
+        ({"scenario": "quota"}, "needs a variant: one of 'fixed', 'elastic'"),
+        ({"concurrency": 5}, r"no result for burst \(5 at once\); there is warm; cold"),
+        ({"scenario": "tepid"}, "no scenario is named 'tepid'"),
+        ({"cache": "hot"}, "warm or cold"),
+        ({"concurrency": 0}, "at least 1"),
+    ],
+)
+def test_a_selection_that_fits_no_case_or_several_says_what_there_is(said, message):
+    with pytest.raises(InputError, match=message):
+        only_case(fitting_cases(EVERY_CASE, Selection(**said)))
+
+
+def test_cases_come_in_the_order_of_pages(db):
+    cases = [
+        Case("warm"),
+        Case("burst", "warm", 2),
+        Case("steady", variant="5/s"),
+        Case("steady", variant="20/s"),
+    ]
+    assert cases_of(make_run(["a", "b"], cases[::-1], rounds=1).participants.all()) == cases
+
+
+def test_a_metric_that_a_backend_lacks_has_its_reason(db):
+    participant = make_run(["dsec-style"], ["state"], rounds=1).participants.get()
+    series = series_of(participant, Case("state"))
+    assert why_no_result(participant, series, "fork") == "not supported: it cannot fork"
+    assert why_no_result(participant, series, "pause") == ""
+    assert why_no_result(participant, series_of(participant, Case("warm"))) == "not measured"
+
+
+def test_backends_that_came_and_went_are_found_among_the_rest(db):
+    assert newest_participant_ids() == {}
+    runs = [make_run(names, []) for names in (["old", "kept"], ["kept"], ["kept", "new"])]
+    old, _, _, kept, new = (each.pk for run in runs for each in run.participants.all())
+    assert newest_participant_ids() == {"old": old, "kept": kept, "new": new}

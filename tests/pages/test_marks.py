@@ -1,0 +1,130 @@
+"""What weakens a result is told wherever the result is shown."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from dashboard.presentation.reports.run import run_report
+from measurements.conditions import BackendFacts, Treatment
+from measurements.models import Backend
+from measurements.samples import Case
+from tests.support.episodes import episode_samples
+from tests.support.factories import Fake, make_run, samples_of, store_series
+from tests.support.reading import rows_of, text_of
+
+pytestmark = pytest.mark.django_db
+
+STEADY = samples_of([100] * 20)
+GROWING = samples_of(np.linspace(20, 400, 20))
+
+
+@pytest.fixture
+def everywhere(client, command):
+    """All that is said of a run's backends `a` and `b`."""
+
+    def texts(run, scenario="warm"):
+        pages = ["/", "/tax/", f"/runs/{run.pk}/"]
+        return [
+            run_report(run),
+            command("compare", "a", "b", "--scenario", scenario),
+            command("tax", "--scenario", scenario),
+            client.get("/api/v1/board", {"scenario": scenario}).text,
+            *(text_of(client.get(page, {"scenario": scenario})) for page in pages),
+        ]
+
+    return texts
+
+
+def run_of(case, **samples):
+    run = make_run({})
+    for name, each in samples.items():
+        store_series(run, name, case, each)
+    return run
+
+
+@pytest.mark.parametrize(
+    ("samples", "words"),
+    [
+        (GROWING, "startup drifted: the last third of the trials took 5.00"),
+        ([replace(each, host_busy=0.5) for each in STEADY], "the host was busy: 50.0% of its CPU time"),
+        (
+            [replace(STEADY[0], warm_up_error="no pull"), *STEADY[1:]],
+            "1 trial is not timed, as the warm-up failed: no pull",
+        ),
+    ],
+)
+def test_it_is_told_of_the_one_backend_that_it_holds_for(everywhere, samples, words):
+    for text in everywhere(run_of(Case("warm"), a=samples, b=STEADY)):
+        assert words in text
+        assert f"b: {words}" not in text
+        assert "so the host did" not in text
+
+
+def test_sound_results_have_no_caveat(client):
+    run_of(Case("warm"), a=STEADY, b=STEADY)
+    assert 'class="mark warn"' not in client.get("/").text
+
+
+def test_where_the_other_backends_drifted_alike_it_was_the_host(everywhere):
+    for text in everywhere(run_of(Case("warm"), a=GROWING, b=GROWING)):
+        assert "drifted alike, so the host did" in text
+
+
+def exiting(second_step):
+    samples = episode_samples(steps=(0.1, 0.3))
+    return [replace(each, exit_code=second_step if each.duration_ms == 300 else 0) for each in samples]
+
+
+def test_a_step_whose_exit_status_differs_is_flagged(everywhere, client):
+    run = run_of(Case("episode"), a=exiting(127), b=exiting(1), c=exiting(1))
+    for text in everywhere(run, "episode"):
+        assert "unlike on other backends, step 2 exited with 127" in text
+    page = client.get("/?scenario=episode")
+    assert ["exit status differs" in row for row in rows_of(page, "medians")] == [True, False, False]
+    assert rows_of(page, "steps")[1] == "2 300 ms exit 127 300 ms exit 1 300 ms exit 1"
+
+
+def test_an_episodes_total_and_steps_stand_beside_its_median_step(client, command):
+    a, b = (episode_samples(steps=(ms, ms, 10), verify=1, teardown=0) for ms in (0.071, 0.005))
+    run = run_of(Case("episode"), a=a, b=b)
+    printed = command("compare", "a", "b", "--scenario", "episode", "--metric", "step")
+    assert "a takes 14.2× the time of b" in printed
+    assert "The whole episode takes 12.1 s against 12.0 s.\nsame: a takes 1.01×" in printed
+    assert (
+        command("compare", "a", "b", "--scenario", "episode", "--metric", "total", "--json")["verdict"]
+        == "same"
+    )
+    for text in (printed, run_report(run), text_of(client.get("/")), text_of(client.get(f"/runs/{run.pk}/"))):
+        assert "12.1 s" in text
+        assert "1 71.0 ms 5.00 ms" in " ".join(text.split()) or "1 5.00 ms 71.0 ms" in text
+
+
+@pytest.mark.parametrize("field", ["problem", "conformance_problem"])
+def test_a_backend_whose_last_check_failed_is_marked(everywhere, client, field):
+    Backend.objects.create(name="a", driver="process")
+    run = make_run(["a", "b"], ["warm"], rounds=2)
+    assert "last check failed" not in text_of(client.get("/"))
+    Backend.objects.update(**{field: "it reuses sandboxes"})
+    assert all("last check failed" in text for text in everywhere(run))
+
+
+@pytest.mark.parametrize(
+    ("fake", "marks"),
+    [
+        (Fake(facts=BackendFacts(cpus_seen=1, memory_mb_seen=460)), []),
+        (Fake(facts=BackendFacts(cpus_seen=8, memory_mb_seen=512)), ["limits not applied"]),
+        (Fake(facts=BackendFacts(cpus_seen=1, memory_mb_seen=16384)), ["limits not applied"]),
+        (Fake(facts=BackendFacts(treatments=[Treatment.TEARDOWN_ACKNOWLEDGED])), ["teardown acknowledged"]),
+        (Fake(driver="eager", facts=BackendFacts(treatments=[])), []),
+        (Fake(driver="eager"), ["resident shell", "writes in memory"]),
+    ],
+)
+def test_unlike_treatment_is_marked_as_recorded_or_as_format_1_had_it(command, fake, marks):
+    make_run({"a": fake}, ["warm"], rounds=1)
+    assert command("tax", "--json")["backends"][0]["marks"] == ["real", "limited link 1Gbit/s", *marks]
+
+
+def test_the_headline_names_an_unranked_backend_with_a_lower_median(client):
+    make_run({"flaky": Fake(1, failure_rate=0.2, noise=0), "a": 100, "b": 300}, ["warm"], rounds=10)
+    assert "flaky has a lower median, 1.00 ms, but is not ranked: 20.0% of" in text_of(client.get("/"))
