@@ -28,7 +28,7 @@ def judge(claim: Claim) -> tuple[Judgement, set[int]]:
         findings = [finding for run in runs for finding in findings_in(run, measured, pinned=True)]
     else:
         findings = follow(claim, measured) if measured else []
-    cited = {reading.series for finding in findings for reading in finding.readings}
+    cited = {series for finding in findings for series in finding.cited_series}
     # A pinned run that no test looks into is cited whole.
     whole = {run.pk for run in runs} - {finding.run for finding in findings}
     cited.update(

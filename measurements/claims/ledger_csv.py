@@ -27,7 +27,7 @@ def _rows(claim: LedgerClaim) -> Iterator[dict[str, object]]:
         "sources": " ".join(source.url for source in claim.sources if source.url),
     }
     for figure in claim.figures:
-        yield about | _figure(figure) | _evidence(claim, [reading.series for reading in figure.readings])
+        yield about | _figure(figure) | _evidence(claim, figure.cited_series)
     if not claim.figures:
         yield about | _evidence(claim, [each.series for each in claim.evidence])
 

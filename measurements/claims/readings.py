@@ -1,13 +1,15 @@
 """A test's measure, read from a series' stored summary."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from measurements.claims.models.claim_test import SHARES, ClaimTest
 from measurements.claims.verdicts import Amount, Reading
 from measurements.models import Participant, Series
+from measurements.selection.basis import Workload
+from measurements.selection.cases import warm_and_cold
 from measurements.statistics.distribution import Distribution
 from measurements.summary import Summary
-from measurements.tax import Profile, Tax, environment_tax, startup_share_interval
+from measurements.tax import Tax, environment_tax, startup_share_interval
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,9 @@ def observe(test: ClaimTest, series: Series) -> Observation | None:
     summary = series.summary
     if summary is None or not summary.trials or test.measure in series.unsupported_metrics:
         return None
-    distribution, tax = _distribution(test.measure, summary), None
+    distribution, tax, twin = _distribution(test.measure, summary), None, None
     if test.measure in SHARES:
-        tax, amount = _share_of_iteration(test, summary)
+        tax, amount, twin = _share_of_iteration(test, series)
     elif distribution is None:
         amount = Amount()
     elif test.statistic != "median":
@@ -50,6 +52,7 @@ def observe(test: ClaimTest, series: Series) -> Observation | None:
         return None
     reading = Reading(
         series=series.pk,
+        twin_series=twin.pk if twin else None,
         backend=series.participant.name,
         family=series.participant.family,
         case=str(series.case),
@@ -77,13 +80,22 @@ def _image_size(participant: Participant) -> int:
     return sizes.pop() if len(sizes) == 1 else 0
 
 
-def _share_of_iteration(test: ClaimTest, summary: Summary) -> tuple[Tax | None, Amount]:
-    profile = Profile.model_validate(test.profile)
-    warm, cold = (None, summary) if summary.case.cache == "cold" else (summary, None)
+def _share_of_iteration(test: ClaimTest, series: Series) -> tuple[Tax | None, Amount, Series | None]:
+    """With the same backend's series under the other cache, where the profile's cold share draws on it."""
+    # A test that compares the two caches must not mix them.
+    stated = test.profile | {"cold_share": None} if test.baseline_cache else test.profile
+    profile = Workload().changed(stated).under(series.case)
+    weights = dict(zip(warm_and_cold(series.case), (1 - profile.cold_share, profile.cold_share), strict=True))
+    [other] = weights.keys() - {series.case}
+    twins = series.participant.series.filter(**asdict(other), stored_summary__isnull=False)
+    twin = twins.first() if weights[other] else None
+    summaries = {each.case: each.summary for each in (series, twin) if each}
+    warm, cold = map(summaries.get, weights)
+
     tax = environment_tax(warm, cold, profile, interval=test.measure == "tax")
     if tax is None:
-        return None, Amount()
+        return None, Amount(), twin
     if test.measure == "tax":
-        return tax, Amount(value=tax.tax, low=tax.low, high=tax.high)
+        return tax, Amount(value=tax.tax, low=tax.low, high=tax.high), twin
     low, high = startup_share_interval(warm, cold, profile)
-    return tax, Amount(value=tax.startup_share, low=low, high=high)
+    return tax, Amount(value=tax.startup_share, low=low, high=high), twin

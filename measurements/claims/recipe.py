@@ -4,6 +4,8 @@ import shlex
 from collections.abc import Sequence
 
 from measurements.claims.models import ClaimTest
+from measurements.samples import Case
+from measurements.selection.cases import warm_and_cold
 
 PLACEHOLDER = "BACKEND"
 """Stands for a backend that staff have attested to be the claim's system."""
@@ -17,7 +19,11 @@ def measure_command(tests: Sequence[ClaimTest]) -> str:
     backends = dict.fromkeys(
         name for test in tests for name in (test.backend or PLACEHOLDER, test.baseline) if name
     )
-    scenarios = [
-        word for name in dict.fromkeys(test.scenario for test in tests) for word in ("--scenario", name)
-    ]
+    names = dict.fromkeys(case.scenario for test in tests for case in _cases(test))
+    scenarios = [word for name in names for word in ("--scenario", name)]
     return shlex.join(["envtax", "measure", *backends, "--suite", "standard", *scenarios])
+
+
+def _cases(test: ClaimTest) -> Sequence[Case]:
+    case = Case(test.scenario, test.cache)
+    return warm_and_cold(case) if "cold_share" in test.profile else [case]

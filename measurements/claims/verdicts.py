@@ -72,6 +72,8 @@ class Reading(_Record):
     """What one series shows."""
 
     series: int
+    twin_series: int | None = None
+    """The same backend under the other cache, where a tax mixes warm and cold starts."""
     backend: str
     family: str
     case: str
@@ -114,6 +116,10 @@ class Finding(_Record):
     @property
     def readings(self) -> list[Reading]:
         return [self.subject, self.baseline] if self.baseline else [self.subject]
+
+    @property
+    def cited_series(self) -> list[int]:
+        return [each for one in self.readings for each in (one.series, one.twin_series) if each]
 
 
 class Judgement(_Record):
