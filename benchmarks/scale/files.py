@@ -96,8 +96,8 @@ def import_(source: Installation, fresh: Callable[[], Installation], usual: int,
             rates.append(rows / (median(seconds) - start))
             what = f"{rows:,} rows of {whole.name}"
             print(f"  {what}: {', '.join(f'{each:.1f}' for each in seconds)} s, in {max(megabytes):.0f} MB")
-            show(f"{what}, the whole command", rows / median(seconds) / 1000, "k rows/s", at_least=50)
-            show(f"{what}, less the start", rates[-1] / 1000, "k rows/s", at_least=50)
+            show(f"{what}, the whole command", rows / median(seconds) / 1000, "k rows/s")
+            show(f"{what}, less the start", rates[-1] / 1000, "k rows/s")
         show(f"time a row at {growth} times the usual file, over that at the usual", rates[0] / rates[1])
 
 

@@ -10,7 +10,7 @@ class Unsupported(DriverError):
 
 
 class Unavailable(DriverError):
-    """The backend cannot run on this host. `remedy` is the command or step that mends it."""
+    """The backend cannot run on this host. `remedy` is the command or step that fixes it."""
 
     def __init__(self, reason: str, remedy: str = "") -> None:
         super().__init__(reason)
