@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.support.residue import cgroups_named
 from tests.support.sandboxes import add_small_image, output, start
 from tests.support.servers import wait_until
 from workers.drivers.contract import DriverError
@@ -76,11 +77,10 @@ def test_nothing_outlives_the_driver(backend, ending, prepared, empty_library, o
 
     def traces():
         mounts = [line for line in Path("/proc/mounts").read_text().splitlines() if str(site.folder) in line]
-        groups = list(Path("/sys/fs/cgroup").glob(f"**/envtax-{site.prefix}*"))
         return [
             *filter(alive, processes),
             *mounts,
-            *groups,
+            *cgroups_named(site.prefix),
             *site.folder.glob("writes/*"),
             *loop_devices(empty_library),
             *onlooker.leftovers(),

@@ -1,6 +1,7 @@
 """Asks the kernel what an installation has left on this machine."""
 
 import hashlib
+import os
 import socket
 from contextlib import suppress
 from pathlib import Path
@@ -36,5 +37,10 @@ def residue_of(installation, seen_processes=()):
             if home in backing.read_text():
                 found.append(str(backing))
     with suppress(OSError):  # somebody else's cgroup can vanish during the walk
-        found += [str(group) for group in Path("/sys/fs/cgroup").rglob(f"*{prefix}*")]
+        found += cgroups_named(prefix)
     return found
+
+
+def cgroups_named(part):
+    """Unlike Path.glob, os.walk passes over a folder that is removed meanwhile."""
+    return [folder for folder, _, _ in os.walk("/sys/fs/cgroup") if part in folder]
