@@ -14,6 +14,18 @@ pytest_plugins = [
 
 # These go first, so that no process is left with a long test after the others have finished.
 LONGEST = ("tests/operations/test_install.py", "tests/whole/")
+# Left out by `-m "not slow"`: what needs a browser, an engine or the standard image, or starts many programs.
+SLOW_FIXTURES = {"browser", "deployment", "docker_host", "library", "podman_host"}
+SLOW_FILES = (
+    *LONGEST,
+    "tests/api/test_schemathesis.py",
+    "tests/claims/test_gate.py",
+    "tests/claims/test_publishing.py",
+    "tests/drivers/test_namespace_endings.py",
+    "tests/operations/test_move_and_backup.py",
+    "tests/operations/test_upgrade.py",
+    "tests/submissions/test_checking.py",
+)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -24,6 +36,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker("database")
         if fixtures & {"browser", "live_server", "e2b_server", "postgres"}:
             item.add_marker("served")
+        if fixtures & SLOW_FIXTURES or item.nodeid.startswith(SLOW_FILES):
+            item.add_marker("slow")
     yield  # to the choice by marker, and to pytest-django's order
     items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
 
