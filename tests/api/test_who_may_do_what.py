@@ -56,6 +56,8 @@ ROUTES = {
     "GET /api/v1/": ANYONE,
     "GET /api/v1/openapi.json": ANYONE,
     "GET /api/v1/backends": ANYONE,
+    "GET /api/v1/board": ANYONE,
+    "GET /api/v1/tax": ANYONE,
     "GET /api/v1/runs": ANYONE,
     "GET /api/v1/runs/<run_id>": ANYONE,
     "GET /api/v1/runs/<run_id>/summaries": ANYONE,

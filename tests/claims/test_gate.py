@@ -166,7 +166,7 @@ def test_the_command_exits_1_and_names_the_fault():
     assert (status, output.splitlines()[0]) == (1, "source: fast: no source makes this claim")
 
 
-def test_refreshing_mends_a_verdict_but_not_changed_samples():
+def test_refreshing_fixes_a_verdict_but_not_changed_samples():
     with unguarded():
         judgement("verdict", to="contradicted")()
         one_sample().update(output="43")

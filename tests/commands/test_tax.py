@@ -1,4 +1,3 @@
-
 import pytest
 
 from measurements.errors import InputError

@@ -14,18 +14,19 @@ from measurements.statistics.comparison import Verdict
 from tests.support.factories import make_run
 from workers.drivers import contract, registry
 
-SELECTION = "--run --scenario --cache --concurrency"
+SELECTION = "--run --board --section --scenario --cache --concurrency"
 COMMANDS = {
     "up": "--port --no-measure",
     "doctor": "--json",
-    "backend add": "--driver --set",
+    "backend add": "--driver --set --sandbox-price",
     "backend list": "",
     "backend check": "",
     "backend remove": "",
     "image add": "",
     "measure": "--suite --scenario --trials --image --link --queue --upload --json",
     "compare": f"{SELECTION} --metric --fail-if-slower --json",
-    "tax": f"{SELECTION} --turns --model-seconds --spread --train-seconds --rollouts --json",
+    "tax": f"{SELECTION} --turns --model-seconds --spread --train-seconds --rollouts --json "
+    "--profile --current --gpus --price",
     "export": "--run --summary",
     "import": "",
     "claims check": "--json",
@@ -39,7 +40,7 @@ ROUTES = (
     *("/export/samples.csv", "/export/summary.csv", "/api/v1/", "/admin/", "/healthz"),
 )
 DRIVER_OPTIONS = {
-    "docker": "host runtime image",
+    "docker": "host runtime image resident_shell",
     "e2b": "api_url sandbox_url api_key template",
     "command": "start exec stop list",
     "process": "",
@@ -115,7 +116,7 @@ def test_json_of_compare_and_tax(output):
     assert not missing("ratio low high verdict", json.loads(output("compare", "eager", "docker", "--json")))
     assert {each.value for each in Verdict} == {"faster", "slower", "same", "inconclusive"}
     first = json.loads(output("tax", "--json"))["backends"][0]
-    assert not missing("backend tax low high startup_share at_least", first)
+    assert not missing("backend tax low high startup_share at_least run overhead saved_a_day", first)
 
 
 def test_json_of_the_ledger(db, client):

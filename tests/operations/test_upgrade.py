@@ -225,3 +225,23 @@ def test_the_released_plug_in_driver_conforms_and_is_measured(tmp_path):
     envtax.run("measure", "plugged", "--scenario", "warm", "--trials", 6)
     new = {row["metric"]: row for row in envtax.export("--summary") if row["run"] not in before}
     assert [new["startup"][column] for column in ("backend", "trials", "failed")] == ["plugged", "6", "0"]
+
+
+def test_released_runs_stand_on_the_board_beside_a_new_one(tmp_path):
+    envtax = format_1(tmp_path)
+    new = envtax.json("measure", "process", "--scenario", "warm", "--trials", 6)["run"]
+
+    def board():
+        return {row["backend"]: (row["run"] == new, row["group"]) for row in envtax.json("tax")["backends"]}
+
+    assert [board()[name] for name in ("process", "plugged", "eager")] == [(True, 1), (False, 0), (False, 0)]
+    # As if the release had run on this host.
+    with closing(sqlite3.connect(envtax.home / "envtax.sqlite3")) as connection, connection:
+        connection.execute(
+            """UPDATE measurements_run SET recorded_conditions = json_set(recorded_conditions, '$.host',
+            (SELECT json_extract(recorded_conditions, '$.host') FROM measurements_run WHERE id = ?))""",
+            [new.replace("-", "")],
+        )
+    assert [board()[name] for name in ("process", "plugged", "eager")] == [(True, 0), (False, 0), (False, 0)]
+    compared = envtax.json("compare", f"process@{new}", "eager")
+    assert {compared[side]["rank"] for side in "ab"} <= {1, 2}
