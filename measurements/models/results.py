@@ -141,6 +141,8 @@ class Series(models.Model):
     def read_summaries(cls, deferred: Iterable["Series"]) -> None:
         """In one query, for those that were fetched without theirs."""
         unread = [series for series in deferred if "summary_text" not in vars(series)]
+        if not unread:
+            return
         wanted = cls.for_reading().filter(pk__in=[series.pk for series in unread])
         texts = dict(wanted.values_list("pk", "summary_text"))  # type: ignore[misc]
         for series in unread:

@@ -57,7 +57,7 @@ def pinned_runs(pin: str) -> list[Run]:
 
 
 def _assemble(candidates: QuerySet[Series], unable: QuerySet[Participant]) -> Board:
-    all_series = list(candidates.defer("stored_summary", "slot").order_by("participant", "pk"))
+    all_series = list(candidates.defer("stored_summary", "slot").order_by("participant_id", "pk"))
     unable_ids = list(unable.values_list("pk", flat=True))
     ids = {*unable_ids, *(series.participant_id for series in all_series)}
     participants = participants_in(Participant.objects.filter(pk__in=ids))

@@ -58,11 +58,13 @@ def newest_unable() -> QuerySet[Participant]:
 def newest_series(section: Section) -> QuerySet[Series]:
     """For each backend and case, the newest of each outcome, and the newest success of a finished run."""
     in_section = _in(section)
-    status = f"""
-        SELECT status FROM {_RUNS} WHERE id = (SELECT run_id FROM {_PARTICIPANTS} WHERE id = participant_id)
+    # A join, which PostgreSQL can estimate. It overrates nested lookups, and spends 60 ms compiling them.
+    finished = f"""
+        SELECT 1 FROM {_PARTICIPANTS} AS participant JOIN {_RUNS} AS run ON run.id = participant.run_id
+        WHERE participant.id = participant_id AND run.status = '{Run.Status.FINISHED}'
     """
     kinds = [f"outcome = {outcome}" for outcome in Series.Outcome.values]
-    kinds.append(f"outcome = {Series.Outcome.SUCCEEDED.value} AND ({status}) = '{Run.Status.FINISHED}'")
+    kinds.append(f"outcome = {Series.Outcome.SUCCEEDED.value} AND EXISTS ({finished})")
     picks = " UNION ALL ".join(
         f"""
         SELECT (
