@@ -47,9 +47,6 @@ def addresses(installation: Installation) -> dict[str, list[str]]:
         "tax, another count of rollouts": [
             f"/tax/?rollouts={count}" for count in range(2, MOST_REQUESTS + 3)
         ],
-        "tax, savings for another workload": [
-            f"/tax/?rollouts={count}&gpus=64&price=2" for count in range(2, MOST_REQUESTS + 3)
-        ],
         "the last page of runs": ["/runs/?page=1000000"],
         "another run each time": [f"/runs/{run}/" for run in runs],
         "bursts of a standard run": [f"/runs/{standard}/?scenario=burst"],

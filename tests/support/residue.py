@@ -36,9 +36,7 @@ def residue_of(installation, seen_processes=()):
         with suppress(OSError):
             if home in backing.read_text():
                 found.append(str(backing))
-    with suppress(OSError):  # somebody else's cgroup can vanish during the walk
-        found += cgroups_named(prefix)
-    return found
+    return found + cgroups_named(prefix)
 
 
 def cgroups_named(part):
