@@ -1,5 +1,6 @@
 """`update`: one layer changes. What does publishing it cost, and the next start?"""
 
+import os
 import secrets
 from functools import partial
 
@@ -29,6 +30,8 @@ class UpdateScenario(Scenario[ScenarioSettings]):
             publish = trial.time(("publish",), partial(driver.publish, changed))
             publish.bytes_published = publish.timing.value
             trial.untimed(partial(driver.prepare, changed), "the changed image could not be prepared")
+            # Or the next overlay to be unmounted would wait for what publishing wrote.
+            trial.untimed(os.sync, "the disk could not be flushed")
             trial.start()
             trial.check_fresh()
             if token.encode() not in trial.ask(_READ_TOKEN, "the change could not be read").output:
