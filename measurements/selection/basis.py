@@ -70,13 +70,15 @@ def bases_of(results: Results) -> list[Case]:
 
 
 def auto_case(results: Results, selection: Selection) -> Case | None:
-    """The most lifelike that all the named backends have, or else that any backend has."""
+    """The most lifelike in which the named backends can be compared, or else that any backend has."""
     cases = bases_of(results)
     if selection.cache == "cold":
         cases = [cold for _, cold in map(warm_and_cold, cases) if cold in results.measured_cases]
     for field in CASE_FIELDS:
         cases = [case for case in cases if getattr(selection, field) in (None, getattr(case, field))]
-    return next(iter(results.shared(cases)), None)
+    cases = results.shared(cases)
+    comparable = (case for case in cases if not (results.names and results.differences(case)))
+    return next(comparable, cases[0] if cases else None)
 
 
 def distance_from_training(case: Case) -> float:
