@@ -83,7 +83,7 @@ KINDS = {
         ),
         ScenarioKind(
             "episode",
-            "A scripted agent’s tool calls on a real repository, then its verifier.",
+            "A scripted agent’s commands, one by one, then its verifier.",
             "a {cache} episode’s {metric}",
             metrics=(TOTAL, "startup", "step", "verify"),
             tax_basis=1,

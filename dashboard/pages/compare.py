@@ -53,7 +53,10 @@ def compare(request: HttpRequest) -> HttpResponse:
         "scenarios": links.scenario_links(query, results.cases, form.case),
         "results": view and fragment("compare/results.html", version, view.context),
         "permalink": view and view.permalink,
-        "nav_urls": {"tax": view.tax_url if view else links.page_url("tax", query)},
+        "nav_urls": {
+            "compare": links.page_url("compare", query, (*links.KEPT, *(CASE_FIELDS if view else ()))),
+            "tax": view.tax_url if view else links.page_url("tax", query),
+        },
         "unable": [participant for participant in participants if participant.problem],
     }
     if not (form.errors or any(query.get(name) for name in links.SOURCE)):

@@ -44,7 +44,10 @@ def tax(request: HttpRequest) -> HttpResponse:
         "carried_choice": links.hidden_fields(query, (*CHOICE, "profile") if workload.named else CHOICE),
         "profiles": _profile_links(query, workload, taxes),
         "bases": _basis_links(query, results, taxes),
-        "nav_urls": {"compare": _compare_url(form, taxes)},
+        "nav_urls": {
+            "compare": _compare_url(form, taxes),
+            "tax": links.page_url("tax", query, (*links.KEPT, *(CASE_FIELDS if taxes else ()))),
+        },
     }
     if taxes:
         fleet = {name: workload.cleaned_data[name] for name in links.FLEET}

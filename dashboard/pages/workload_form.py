@@ -48,14 +48,14 @@ class WorkloadForm(forms.ModelForm[NamedProfile]):
         labels = {
             "turns": "Turns per rollout",
             "model_seconds": "Model seconds per turn",
-            "train_seconds": "Training seconds per step",
+            "train_seconds": "Training seconds",
             "rollouts": "Rollouts per step",
         }
         help_texts = {
             "turns": "One command runs in each turn.",
             "model_seconds": "The time spent generating.",
             "spread": "The deviation of a rollout’s model time over its mean.",
-            "train_seconds": "The time after the rollouts.",
+            "train_seconds": "The time per step after the rollouts.",
             "rollouts": "The step waits for the slowest one. Enter 1 for asynchronous training.",
             "cold_share": "The share of starts whose image is not on the node, from 0 to 1.",
         }

@@ -56,6 +56,7 @@ MARKS = {
         _remark(Treatment.TEARDOWN_ACKNOWLEDGED, "Teardown ends when the server accepts the request."),
         _remark("teardown unverified", "The backend cannot list its sandboxes, so removal was not checked."),
         _caveat("limits not applied", "The sandbox did not have the CPUs and memory asked for.", False),
+        _remark("limits unverified", "The CPUs and memory that its sandboxes had could not be read."),
         _caveat("last check failed", "The backend failed its most recent check."),
         _caveat("client-limited", "Trials began so late that our own client shaped the result."),
         _caveat("first use", "Its cache cannot be dropped, so cold trials used new images."),
@@ -86,6 +87,9 @@ def marks_of(participant: Participant) -> list[Mark]:
         "teardown unverified": ran and not participant.teardown_verified,
         "limits not applied": _misses(facts.cpus_seen, run.recorded_conditions.get("cpus_asked"))
         or _misses(facts.memory_mb_seen, run.recorded_conditions.get("memory_mb_asked")),
+        "limits unverified": ran
+        and bool(run.recorded_conditions.get("cpus_asked"))
+        and not (facts.cpus_seen or facts.memory_mb_seen),
     }
     marks = [MARKS[text] for text, holds in applies.items() if holds]
     if ran and (problem := participant.failed_check):
@@ -149,7 +153,7 @@ def _case_marks(result: Result, summary: Summary) -> Iterator[Mark]:
     if summary.busy_host:
         share = units.percent(summary.host_busy_share)
         yield _noted("busy host", f"the host was busy: {share} of its CPU time was in use between turns")
-    if count := summary.unwarmed_trials:
+    if (count := summary.unwarmed_trials) and summary.failed < summary.trials:
         trials = "1 trial is" if count == 1 else f"{count:,} trials are"
         yield _noted("warm-up failed", f"{trials} not timed, as the warm-up failed: {summary.warm_up_error}")
     if odd := result.odd_steps:

@@ -20,6 +20,11 @@ def gpu_table(taxes: Taxes, current: Taxed, fleet: Fleet) -> Table:
     if fleet.price is not None:
         headings.append("money saved a day")
         caption += f", if a GPU hour costs {fleet.price:,.15g}"
+        caption += "".join(
+            f" and a sandbox-hour on {each.result.name} costs {price:,.15g}"
+            for each in taxes.comparable_with(current)
+            if (price := each.candidate.sandbox_price)
+        )
     return Table(f"{caption}. Ranges are 95% intervals", headings, rows)
 
 

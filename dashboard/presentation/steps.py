@@ -60,6 +60,8 @@ def _cell(result: Result, number: int) -> Cell:
     is_odd = step in result.odd_steps
     details = [f"exit {exit_text(step)}"] if is_odd or any(step.exit_codes) else []
     details += [f"{step.failed:,} of {step.trials:,} failed"] if step.failed else []
-    text = "failed" if step.median_ms is None else units.duration(step.median_ms)
+    text = "failed" if step.failed == step.trials else "not timed"
+    if step.median_ms is not None:
+        text = units.duration(step.median_ms)
     tone = "bad" if step.failed else "warn" if is_odd else ""
     return Cell(text, ", ".join(details), result.series, "step" if number else "verify", tone)

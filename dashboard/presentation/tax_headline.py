@@ -24,7 +24,7 @@ def tax_headline(taxes: Taxes) -> Headline:
     details = [f"Overhead, the part that another backend could save, is {overheads}."]
     named = [each.result for each in ends]
     if level := [each.result for each in sandboxes[1:] if _overlap(least.tax, each.tax)]:
-        details.append(f"The interval of {least.result.name} overlaps with {names_of(level)}.")
+        details.append(f"The interval of {least.result.name} overlaps with that of {names_of(level)}.")
         named += level if len(level) <= MOST_NAMED else []
     if cold := _if_all_cold(sandboxes, taxes):
         shares = [f"{units.percent(tax)} with {each.result.name}" for each, tax in cold.items()]

@@ -51,11 +51,17 @@ def caveats_of(each: Taxed) -> list[str]:
         text for text in each.overhead.at_least_reasons if text not in each.tax.at_least_reasons
     ]
     caveats = [*each.tax.caveats, *(f"overhead is a lower bound: {text}" for text in only_of_overhead)]
-    if work := each.overhead.work:
-        caveats.append(
-            f"the task’s own work is taken from {' and '.join(work.backends)}, which ran it fastest "
-            "and so has no command overhead by definition"
-        )
+    match each.overhead.work.backends if each.overhead.work else []:
+        case [fastest]:
+            caveats.append(
+                f"the task’s own work is taken from {fastest}, which ran it fastest "
+                "and so has no command overhead by definition"
+            )
+        case [of_steps, of_verifier]:
+            caveats.append(
+                f"the task’s own work is taken from {of_steps}, which ran the steps fastest, "
+                f"and from {of_verifier}, which ran the verifier fastest"
+            )
     return caveats
 
 

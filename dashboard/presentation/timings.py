@@ -159,12 +159,14 @@ class Timings:
 
     def _chart_label(self, result: Result) -> ChartLabel:
         """A dot says nothing of failures or of a late client, so its label must."""
-        flags = []
+        holders: dict[str, list[str]] = {}
         for name, case in self.shown.items():
             twin = self.results.beside(result, case)
-            if found := [mark.text for mark in failure_marks(twin) + case_marks(twin)]:
-                flags.append(f"{name if self.twins else ''} {', '.join(found)}".strip())
-        return chart_label(result).flagged(flags)
+            for mark in failure_marks(twin) + case_marks(twin):
+                holders.setdefault(mark.text, []).append(name)
+        return chart_label(result).flagged(
+            text if len(names) == len(self.shown) else f"{names[0]} {text}" for text, names in holders.items()
+        )
 
     def _pair(self, a: Result, b: Result) -> Cell:
         if a is b:

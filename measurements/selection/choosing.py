@@ -41,6 +41,8 @@ def choose_results(source: Source, names: Sequence[str] = (), scenario: str | No
         if name not in results.all_names:
             where = " of that board" if source.board or source.section else ""
             raise InputError(f"no run{where} holds a backend named {name!r}")
+    if not results.backends and source.section == Section.ELSEWHERE:
+        raise InputError("no imported or uploaded result was found")
     if not results.backends:
         raise InputError("no run has finished yet; make one with `envtax measure`")
     return results

@@ -13,7 +13,7 @@ from measurements.tax.mix import EXEC, VERIFY, quotient
 from measurements.tax.profile import Profile
 from measurements.tax.work import LowestMean, Work
 
-ALONE = "commands were measured on one backend alone, so their overhead is unknown"
+ALONE = "no other backend ran these commands under the same conditions and with the same exit statuses"
 
 
 @dataclass(frozen=True)

@@ -146,3 +146,39 @@ def test_the_apis_board_ranks_and_can_be_asked_for_again(client):
     make_run({"slow": 1}, ["warm"], rounds=6)
     assert client.get("/api/v1/board", {"board": reply["board"]}).json() == reply
     assert client.get("/api/v1/board", {"backend": "nobody"}).status_code == 422
+
+
+def test_the_stated_profile_is_the_one_chosen_even_with_no_cold_trials(command, client):
+    make_run(["a"], ["warm"], rounds=6)
+    lines = command("tax", "--cold-share", 0.5).splitlines()
+    assert lines[1].endswith("50% cold starts")
+    assert "a: at least: cold starts were not measured" in lines
+    assert "50% cold starts" in client.get("/tax/", {"cold_share": 0.5}).text
+
+
+def test_auto_passes_over_episodes_in_which_the_named_backends_ran_different_steps(tax):
+    for name in "ab":
+        settings = {"scenario_settings": {"episode": {"steps": name}}}
+        make_run([name], ["warm", "episode"], rounds=6, conditions=CONDITIONS.model_copy(update=settings))
+    assert tax("a", "b", scenario="auto")["scenario"] == "warm"
+    assert tax("a", scenario="auto")["scenario"] == "episode"
+
+
+def test_savings_state_the_sandbox_prices_that_they_count(command):
+    command("backend", "add", "rented", "--driver", "process", "--sandbox-price", 0.5)
+    make_run({"slow": 3000, "rented": 200}, ["warm"], rounds=6)
+    printed = command("tax", "--rollouts", 8, "--gpus", 64, "--price", 2)
+    assert "if a GPU hour costs 2 and a sandbox-hour on rented costs 0.5." in printed
+
+
+def test_the_work_of_steps_and_of_the_verifier_can_come_from_two_backends(tax):
+    store_episodes(make_run({}), "a", steps=[1], verify=5)
+    store_episodes(make_run({}), "b", steps=[2], verify=3)
+    notes = " ".join(tax(scenario="episode")["notes"])
+    assert "from a, which ran the steps fastest, and from b, which ran the verifier fastest" in notes
+
+
+def test_an_empty_section_is_named(tax):
+    make_run(["a"], ["warm"], rounds=1)
+    with pytest.raises(InputError, match="no imported or uploaded result"):
+        tax(section="elsewhere")

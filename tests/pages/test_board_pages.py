@@ -100,6 +100,7 @@ def test_tabs_and_links_keep_the_backends_run_cache_and_profile(client):
         link_of(page, "burst"),
         link_of(page, "startup"),
         header_link(page, "Tax"),
+        header_link(page, "Compare"),
         header_link(tax, "Compare"),
         link_of(tax, "burst (4 at once)"),
     ):

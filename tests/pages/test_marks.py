@@ -8,7 +8,7 @@ import pytest
 from dashboard.presentation.reports.run import run_report
 from measurements.conditions import BackendFacts, Treatment
 from measurements.models import Backend
-from measurements.samples import Case
+from measurements.samples import Case, Status
 from tests.support.episodes import episode_samples
 from tests.support.factories import Fake, make_run, samples_of, store_series
 from tests.support.reading import rows_of, text_of
@@ -115,6 +115,7 @@ def test_a_backend_whose_last_check_failed_is_marked(everywhere, client, field):
         (Fake(facts=BackendFacts(cpus_seen=1, memory_mb_seen=460)), []),
         (Fake(facts=BackendFacts(cpus_seen=8, memory_mb_seen=512)), ["limits not applied"]),
         (Fake(facts=BackendFacts(cpus_seen=1, memory_mb_seen=16384)), ["limits not applied"]),
+        (Fake(facts=BackendFacts(cpus_seen=None, memory_mb_seen=None)), ["limits unverified"]),
         (Fake(facts=BackendFacts(treatments=[Treatment.TEARDOWN_ACKNOWLEDGED])), ["teardown acknowledged"]),
         (Fake(driver="eager", facts=BackendFacts(treatments=[])), []),
         (Fake(driver="eager"), ["resident shell", "writes in memory"]),
@@ -128,3 +129,16 @@ def test_unlike_treatment_is_marked_as_recorded_or_as_format_1_had_it(command, f
 def test_the_headline_names_an_unranked_backend_with_a_lower_median(client):
     make_run({"flaky": Fake(1, failure_rate=0.2, noise=0), "a": 100, "b": 300}, ["warm"], rounds=10)
     assert "flaky has a lower median, 1.00 ms, but is not ranked: 20.0% of" in text_of(client.get("/"))
+
+
+def test_steps_before_one_that_always_fails_are_not_called_failed(client):
+    killed = {"duration_ms": None, "status": Status.FAILED, "error": "killed"}
+    samples = [
+        replace(each, warm_up_error="killed", **(killed if each.duration_ms == 300 else {}))
+        for each in episode_samples(steps=(0.1, 0.3), verify=None)
+    ]
+    run_of(Case("episode"), a=samples, b=episode_samples(steps=(0.1, 0.3), verify=None))
+    page = client.get("/?scenario=episode")
+    first, second = rows_of(page, "steps")
+    assert ("not timed" in first, "failed" in first, "failed" in second) == (True, False, True)
+    assert "warm-up failed" not in text_of(page)

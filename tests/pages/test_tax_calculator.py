@@ -82,7 +82,7 @@ def test_neither_the_headline_nor_savings_count_from_an_emulated_cpu(client):
 def test_the_headline_names_a_tie_and_what_cold_starts_would_change(client):
     make_run({"a": costing(5, cold_ms=30_000), "b": costing(5.1, cold_ms=10_000)}, rounds=6)
     text = text_of(client.get("/tax/", TEN_SECONDS_OF_MODEL))
-    assert "The interval of a overlaps with b." in text
+    assert "The interval of a overlaps with that of b." in text
     assert "If all were, it would take 50.0% with b, and 75.0% with a." in text
     assert "If all were" not in text_of(client.get("/tax/", {"cold_share": 0.5}))
 

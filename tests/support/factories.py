@@ -237,7 +237,10 @@ def _add_participant(run, name, fake, images):
         )
         for place, image in enumerate(images or ["standard"])
     ]
-    facts = fake.facts.model_copy(update={"preparations": fake.facts.preparations or tuple(prepared)})
+    usual = {"preparations": tuple(prepared), "cpus_seen": 1.0, "memory_mb_seen": 512}
+    facts = fake.facts.model_copy(
+        update={name: value for name, value in usual.items() if name not in fake.facts.model_fields_set}
+    )
     return Participant.objects.create(
         run=run,
         backend=Backend.objects.filter(name=name).first(),

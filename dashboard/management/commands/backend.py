@@ -146,7 +146,5 @@ def _state(backend: Backend) -> str:
     if backend.problem:
         return cannot_run(backend.problem, backend.remedy)
     return (
-        f"runs, but does not conform: {backend.conformance_problem}"
-        if backend.conformance_problem
-        else "can run"
+        f"failed its last check: {backend.conformance_problem}" if backend.conformance_problem else "can run"
     )

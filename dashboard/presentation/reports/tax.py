@@ -91,7 +91,7 @@ class TaxReport:
         lines = [
             f"Environment tax under {taxes.case}, "
             + (f"run {self.runs[0]}" if one_run else f"from the latest results of {len(self.runs)} runs"),
-            f"Profile: {taxes.profile}",
+            f"Profile: {taxes.asked}",
         ]
         ordered = sorted([*self.taxed, *taxes.untaxed], key=lambda result: result.group)
         rows = [
@@ -130,7 +130,7 @@ class TaxReport:
     def _notes_of(self, result: Result) -> list[str]:
         each = self.taxed.get(result)
         notes = caveats_of(each) if each else [self.taxes.untaxed[result]]
-        if each and each.tax.profile != self.taxes.profile:
+        if each and each.tax.profile != self.taxes.asked:
             notes.append(f"profile as applied: {each.tax.profile}")
         return notes + [mark.note for mark in self._marks(result) if mark.note]
 
