@@ -52,7 +52,7 @@ def test_every_cell_is_under_its_own_heading():
         f"{run.id},eager,measured,burst,4,7,verify,2026-01-02T03:04:05.000000Z,0.30000000000000004,ok,,cold,v,"
         "3,1e-05,1099511627776,test-host,standard,1Gbit/s,quick,5,2,6,-1,i,Test CPU,8,16384,6.1.0,"
         f"sha256:{'5' * 64},sha256:{'a' * 64},interrupted,2026-01-02T03:04:05.000000Z,,"
-        "reference,S,1.0,false,false,false,false,,1,512,{},,,,w,0.25,137"
+        "reference,S,1.0,false,false,false,false,,1,512,{},1,512,,w,0.25,137"
     )
     [row] = rows_of(exported())
     assert (row["late_ms"], row["trial_image"], row["run_status"]) == ("2", "i", "interrupted")
