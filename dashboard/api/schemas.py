@@ -7,7 +7,7 @@ from uuid import UUID
 from django.contrib.auth.models import AnonymousUser
 from pydantic import BaseModel, ConfigDict, Field
 
-from dashboard.presentation.marks import all_marks, marks_of
+from dashboard.presentation.marks import all_marks, mark_notes, marks_of
 from dashboard.presentation.options import visible_options
 from dashboard.presentation.reports.tax import TaxReport
 from dashboard.presentation.reports.text import mark_texts
@@ -142,7 +142,7 @@ class BoardReply(Reply):
                 group=result.group,
                 rank=place.rank,
                 marks=mark_texts(all_marks(result)),
-                notes=[mark.note for mark in all_marks(result) if mark.note],
+                notes=mark_notes(all_marks(result)),
                 why_no_result=result.why_none(metric),
                 summary=result.summary,
             )

@@ -11,7 +11,7 @@ from django.urls import reverse
 from dashboard.charts.figure import label
 from dashboard.charts.timeline import Moment
 from dashboard.presentation.labels import html_label
-from dashboard.presentation.marks import Mark, case_marks, grouped_notes
+from dashboard.presentation.marks import Mark, case_marks, grouped_notes, mark_notes
 from dashboard.presentation.steps import StepTable, step_tables
 from measurements import units
 from measurements.models import Participant, Series, StoredSample
@@ -77,9 +77,7 @@ class CaseTable:
             for metric in self.metrics
             if metric in row.series.unsupported_metrics and not row.why_none
         ]
-        return lacking + grouped_notes(
-            (row.result.name, [mark.note for mark in row.marks if mark.note]) for row in self.rows
-        )
+        return lacking + grouped_notes((row.result.name, mark_notes(row.marks)) for row in self.rows)
 
     @property
     def step_tables(self) -> list[StepTable]:

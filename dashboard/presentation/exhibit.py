@@ -8,7 +8,7 @@ from django.utils.html import format_html
 
 from dashboard.charts.figure import ChartLabel, Figure
 from dashboard.presentation.labels import html_label
-from dashboard.presentation.marks import Mark, grouped_notes, marks_of
+from dashboard.presentation.marks import Mark, grouped_notes, mark_notes, marks_of
 from dashboard.templatetags.envtax import samples_link
 from measurements import units
 from measurements.conditions import Treatment
@@ -56,7 +56,7 @@ class Row:
 
     @property
     def notes(self) -> list[str]:
-        return [mark.note for mark in (*marks_of(self.result.participant), *self.marks) if mark.note]
+        return mark_notes([*marks_of(self.result.participant), *self.marks])
 
 
 @dataclass(frozen=True)

@@ -117,6 +117,10 @@ def failed_share(rate: float) -> Mark:
     return _caveat(f"{units.percent(rate)} failed", "The share of its trials that failed.")
 
 
+def mark_notes(marks: Iterable[Mark]) -> list[str]:
+    return [mark.note for mark in marks if mark.note]
+
+
 def grouped_notes(notes_by_name: Iterable[tuple[str, Iterable[str]]]) -> list[str]:
     """Each note once, after the names that it holds for."""
     names_by_note: dict[str, list[str]] = {}

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from dashboard.presentation.marks import all_marks
+from dashboard.presentation.marks import all_marks, mark_notes
 from dashboard.presentation.reports.images import image_lines
 from dashboard.presentation.reports.text import mark_texts, run_notes, step_lines, table
 from measurements import units
@@ -125,7 +125,7 @@ class ComparisonReport:
             elif side.summary and fails_too_often(side.summary):
                 rate = units.percent(side.summary.failure_rate)
                 yield f"{side.name} is not ranked: {rate} of its trials failed, and have no timing."
-            yield from (f"{side.name}: {mark.note}" for mark in all_marks(side) if mark.note)
+            yield from (f"{side.name}: {note}" for note in mark_notes(all_marks(side)))
             yield from run_notes(side.run)
         for newer in self.pair.newer_results:
             yield f"{newer.name} has a newer result. To use it, name {newer.name}@{newer.run}."

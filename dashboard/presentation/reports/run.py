@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dashboard.presentation.marks import case_marks, grouped_notes, marks_of
+from dashboard.presentation.marks import case_marks, grouped_notes, mark_notes, marks_of
 from dashboard.presentation.reports.images import image_lines
 from dashboard.presentation.reports.text import as_text, mark_texts, status_of, step_lines, table
 from measurements import units
@@ -36,9 +36,7 @@ def run_report(run: Run) -> str:
         for each in participants
     ]
     lines += ["", *table(["backend", "marks"], rows)]
-    lines += grouped_notes(
-        (each.name, [mark.note for mark in marks_of(each) if mark.note]) for each in participants
-    )
+    lines += grouped_notes((each.name, mark_notes(marks_of(each))) for each in participants)
     for case in results.cases:
         lines += ["", *_case_lines(case, [result for result in results.of(case) if result.series])]
     if cases := results.cases:
@@ -79,4 +77,4 @@ def _notes(result: Result) -> Iterator[str]:
         yield f"not supported: {reason}"
     for failure in result.summary.failures[:1]:
         yield f"{failure.metric} failed: {failure.cause}"
-    yield from (mark.note for mark in case_marks(result) if mark.note)
+    yield from mark_notes(case_marks(result))

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from dashboard.presentation.exhibit import Table
-from dashboard.presentation.marks import Mark, grouped_notes, marks_of
+from dashboard.presentation.marks import Mark, grouped_notes, mark_notes, marks_of
 from dashboard.presentation.reports.text import (
     difference_lines,
     mark_texts,
@@ -115,7 +115,7 @@ class TaxReport:
     def notes(self) -> Iterator[str]:
         taxes = self.taxes
         yield from grouped_notes((result.name, self._notes_of(result)) for result in taxes.shown)
-        if taxes.profile.rollouts > 1:
+        if taxes.asked.rollouts > 1:
             yield "With more than one rollout, an interval's upper bound is approximate."
         elif self.fleet:
             yield "With 1 rollout no GPU waits, so no GPU time is saved. Set the rollouts per step above 1."
@@ -132,7 +132,7 @@ class TaxReport:
         notes = caveats_of(each) if each else [self.taxes.untaxed[result]]
         if each and each.tax.profile != self.taxes.asked:
             notes.append(f"profile as applied: {each.tax.profile}")
-        return notes + [mark.note for mark in self._marks(result) if mark.note]
+        return notes + mark_notes(self._marks(result))
 
     def _marks(self, result: Result) -> list[Mark]:
         each = self.taxed.get(result)
