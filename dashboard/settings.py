@@ -6,7 +6,7 @@ import django_stubs_ext
 from django.http.request import split_domain_port
 from platformdirs import user_data_path
 
-from dashboard.installation import environment
+from dashboard.installation import broker_tls, environment
 from dashboard.installation.data_folder import open_data_folder, stored_secret
 
 django_stubs_ext.monkeypatch()
@@ -137,6 +137,9 @@ if CELERY_BROKER_URL.startswith("redis"):
         "socket_timeout": environment.TIMEOUT_SECONDS,
         "socket_keepalive": True,
     }
+    CELERY_BROKER_USE_SSL = broker_tls.redis_tls(CELERY_BROKER_URL)
+elif CELERY_BROKER_URL.startswith("amqp"):
+    CELERY_BROKER_TRANSPORT_OPTIONS = broker_tls.amqp_tls(CELERY_BROKER_URL)
 elif CELERY_BROKER_URL.startswith("filesystem:"):
     _MESSAGES = open_data_folder(ENVTAX_HOME / "broker" / "messages")
     CELERY_BROKER_TRANSPORT = "workers.filesystem_broker:Transport"

@@ -1,4 +1,4 @@
-"""Whether the database and the broker answer right now. Each gives the problem, or a blank."""
+"""Whether the database and the broker answer right now. A problem is blank if there is none."""
 
 import tempfile
 
@@ -6,10 +6,14 @@ from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection
 from kombu.exceptions import KombuError
 
+from dashboard.installation.broker_tls import certificate_refusal
+from measurements.errors import InputError
 from measurements.models import Run
 from workers.celery import app
 
 PATIENCE_SECONDS = 2
+
+Faults = tuple[type[BaseException], ...]
 
 
 def database_problem() -> str:
@@ -22,13 +26,27 @@ def database_problem() -> str:
 
 
 def broker_problem() -> str:
+    if (error := _broker_error()) is None:
+        return ""
+    return certificate_refusal(error) or str(error) or type(error).__name__
+
+
+def require_trusted_broker() -> None:
+    """Celery waits for a broker that is down, but waiting cannot fix a certificate."""
+    if refusal := certificate_refusal(_broker_error()):
+        raise InputError(f"the broker cannot be used: {refusal}")
+
+
+def _broker_error() -> BaseException | None:
+    broker = app.connection_for_write(connect_timeout=PATIENCE_SECONDS)
+    faults: Faults = (KombuError, OSError, *broker.connection_errors, *broker.channel_errors)
     try:
-        with app.connection_for_write(connect_timeout=PATIENCE_SECONDS) as broker:
+        with broker:
             broker.ensure_connection(max_retries=0, timeout=PATIENCE_SECONDS)
         # Connecting to a folder proves nothing.
         if folder := getattr(settings, "CELERY_BROKER_TRANSPORT_OPTIONS", {}).get("data_folder_out"):
             with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
                 file.write(b"?")
-    except (KombuError, OSError) as error:
-        return str(error) or type(error).__name__
-    return ""
+    except faults as error:
+        return error
+    return None

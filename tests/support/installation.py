@@ -6,12 +6,13 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
 
-from tests.support.servers import wait_until
+from tests.support.servers import free_port, wait_until
 
 ENVTAX = str(Path(sys.executable).with_name("envtax"))
 
@@ -82,6 +83,20 @@ class Installation:
             return re.search(r"envtax is at (\S+)/\n", process.log.read_text())
 
         process.url = wait_until(address, "the dashboard's address")[1]
+        return process
+
+    def web(self, *arguments):
+        """`.url` is its address, without the last slash. It listens, but may still be starting to answer."""
+        port = free_port()
+        process = self.start("web", "--bind", f"127.0.0.1:{port}", *arguments)
+
+        def listens():
+            assert process.poll() is None, process.log.read_text()
+            with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
+                return True
+
+        wait_until(listens, "the web server")
+        process.url = f"http://127.0.0.1:{port}"
         return process
 
     def __enter__(self):

@@ -122,3 +122,23 @@ class Redis(_Server):
                 return client.ping()
         except (OSError, redis.RedisError):
             return False
+
+
+class TlsRedis(Redis):
+    """Speaks TLS alone. `certificate` is a PEM file that holds its key too."""
+
+    def __init__(self, certificate):
+        super().__init__()
+        self._certificate = str(certificate)
+
+    @property
+    def url(self):
+        return f"rediss://127.0.0.1:{self.port}/0"
+
+    def _command(self):
+        tls = ["--tls-cert-file", self._certificate, "--tls-key-file", self._certificate]
+        ports = ["--port", "0", "--tls-port", str(self.port)]
+        return [*super()._command(), *ports, *tls, "--tls-auth-clients", "no"]
+
+    def _answers(self):
+        return "Ready to accept connections" in (self.folder / "log").read_text()

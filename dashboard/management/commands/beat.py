@@ -1,6 +1,7 @@
 from django_typer.management import TyperCommand
 
 from dashboard.installation.children import end_with_supervisor
+from dashboard.installation.health import require_trusted_broker
 from workers.celery import app
 
 
@@ -9,5 +10,6 @@ class Command(TyperCommand):
 
     def handle(self) -> None:
         end_with_supervisor()
+        require_trusted_broker()
         # Schedules are in the database, so beat needs no file of its own.
         app.start(["--quiet", "beat", "--scheduler", "celery.beat:Scheduler"])

@@ -17,6 +17,7 @@ from typer import Option
 
 from dashboard.installation.children import Child
 from dashboard.installation.engine import private_engine
+from dashboard.installation.health import require_trusted_broker
 from dashboard.management.terminal.interruption import stop_on_signal
 from dashboard.pages.sign_in import sign_in_path
 from dashboard.presentation.reports.run import cannot_run
@@ -44,6 +45,7 @@ class Command(TyperCommand):
             bool, Option("--private-docker", help="Start a Docker Engine of our own. Needs root.")
         ] = False,
     ) -> None:
+        require_trusted_broker()
         with stop_on_signal() as stop, ExitStack() as stack:
             try:
                 stack.enter_context(FileLock(settings.ENVTAX_HOME / "up.lock", timeout=0))

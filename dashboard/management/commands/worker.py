@@ -6,6 +6,7 @@ from django.conf import settings
 from django_typer.management import TyperCommand
 
 from dashboard.installation.children import end_with_supervisor
+from dashboard.installation.health import require_trusted_broker
 from workers.celery import app
 
 
@@ -14,6 +15,7 @@ class Command(TyperCommand):
 
     def handle(self) -> None:
         end_with_supervisor()
+        require_trusted_broker()
         # Most reference backends need root, and messages are JSON that holds only IDs.
         os.environ["C_FORCE_ROOT"] = "1"
         warnings.simplefilter("ignore", SecurityWarning)
