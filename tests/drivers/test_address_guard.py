@@ -1,14 +1,8 @@
 """Ranges are judged by pure functions. Only the test's own loopback servers are ever connected to."""
 
-import ssl
-from datetime import UTC, datetime, timedelta
-
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
-from tests.support.e2b_driving import ONE, Rig, failure
+from tests.support.e2b_driving import ONE, failure
 from tests.support.e2b_server import E2bServer
 from workers.drivers.e2b import guard
 
@@ -28,21 +22,6 @@ NOT_PUBLIC = {
     "NAT64": "64:ff9b::10.0.0.1 64:ff9b::7f00:1 64:ff9b:1::808:808",
     "6to4 and Teredo": "2002:7f00:1:: 2002:a9fe:1::1 2001:0:808:808::1",
 }
-
-
-@pytest.fixture
-def names(monkeypatch):
-    """A resolver that knows only what the test puts in `answers`, by the end of the name."""
-
-    class Resolver:
-        answers, asked = {}, []
-
-        def __call__(self, host, port):
-            self.asked.append(host)
-            return next(found for ending, found in self.answers.items() if host.endswith(ending))
-
-    monkeypatch.setattr(guard, "resolve", resolver := Resolver())
-    return resolver
 
 
 @pytest.mark.parametrize("kind", NOT_PUBLIC)
@@ -103,11 +82,15 @@ def test_every_later_address_is_checked_too(e2b, names, monkeypatch, named_by):
     monkeypatch.setattr(guard, "may_reach", lambda address, networks: address == "127.0.0.1")
     e2b.sandboxes.domain = "inner.test" if named_by == "reply" else None
     sandbox_url = f"http://inner.test:{e2b.server.port}" if named_by == "option" else ""
-    driver = e2b.started(VISITOR, api_url=f"http://api.test:{e2b.server.port}", sandbox_url=sandbox_url)
-    if named_by == "changed answer":
-        names.answers["api.test"] = names.answers["inner.test"]
-        e2b.server.drop_connections()
-    assert f"the sandbox's address {FORBIDDEN}" in failure(driver.exec, ONE, "true")
+
+    def run_a_command():
+        driver = e2b.started(VISITOR, api_url=f"http://api.test:{e2b.server.port}", sandbox_url=sandbox_url)
+        if named_by == "changed answer":
+            names.answers["api.test"] = names.answers["inner.test"]
+            e2b.server.drop_connections()
+        driver.exec(ONE, "true")
+
+    assert f"the sandbox's address {FORBIDDEN}" in failure(run_a_command)
     assert len(e2b.server.connections) == 1
 
 
@@ -131,34 +114,23 @@ def test_no_redirect_is_followed(e2b):
         assert not elsewhere.connections
 
 
-def test_a_certificate_is_verified_against_the_name(tmp_path, names, monkeypatch):
-    pem = self_signed("api.test", tmp_path / "server.pem")
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(pem)
-    names.answers[".test"] = ["127.0.0.1"]
-    with E2bServer(tls) as server:
-        secure = Rig(server, tmp_path)
-        address = f"https://api.test:{server.port}"
-        assert "certificate that is not trusted" in failure(secure.driver(api_url=address).check)
-        monkeypatch.setenv("SSL_CERT_FILE", str(pem))
-        assert "Hostname mismatch" in failure(secure.driver(api_url=address.replace("api", "other")).check)
-        assert not server.requests
-
-        driver = secure.driver(LOOPBACK_ALLOWED, api_url=address)
-        driver.settle()
-        driver.create(ONE)
-        assert driver.exec(ONE, "echo private").output == b"private\n"
-        assert len(server.connections) == 3, "the connection that was opened ahead served both requests"
-        driver.close()
+@pytest.mark.parametrize("e2b_server", ["CubeSandbox"], indirect=True)
+def test_a_name_that_goes_in_the_host_header_is_never_resolved_or_connected_to(e2b, names):
+    names.answers["127.0.0.1"] = ["127.0.0.1"]
+    e2b.sandboxes.domain = "inner.test"
+    assert e2b.started(LOOPBACK_ALLOWED).exec(ONE, "true").exit_code == 0
+    [id] = e2b.sandboxes.live
+    assert e2b.server.requests[-1].headers["host"] == f"49983-{id}.inner.test:{e2b.server.command_port}"
+    assert set(names.asked) == {"127.0.0.1"}
+    assert not any("x-api-key" in each.headers for each in e2b.server.received("POST /process"))
 
 
-def self_signed(host, path):
-    key = ec.generate_private_key(ec.SECP256R1())
-    name, now = x509.Name.from_rfc4514_string(f"CN={host}"), datetime.now(UTC)
-    day = timedelta(days=1)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName(host)]), critical=False)
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    path.write_bytes(private + builder.sign(key, hashes.SHA256()).public_bytes(pem))
-    return path
+@pytest.mark.parametrize("e2b_server", ["CubeSandbox"], indirect=True)
+def test_a_proxy_that_routes_by_host_is_checked_for_each_connection(e2b, names, monkeypatch):
+    names.answers |= {"127.0.0.1": ["127.0.0.1"], "proxy.test": ["127.0.0.1"]}
+    monkeypatch.setattr(guard, "may_reach", lambda address, networks: address == "127.0.0.1")
+    driver = e2b.started(VISITOR, sandbox_url=e2b.server.address(e2b.server.command_port, "proxy.test"))
+    assert driver.exec(ONE, "true").exit_code == 0
+    names.answers["proxy.test"] = ["::ffff:127.0.0.1"]
+    e2b.server.drop_connections()
+    assert f"the sandbox's address {FORBIDDEN}" in failure(driver.exec, ONE, "true")

@@ -4,7 +4,10 @@ import os
 
 import pytest
 
-from tests.support.probing import folder_commands
+from tests.support.e2b_certificates import Authority
+from tests.support.e2b_dialects import DIALECTS
+from tests.support.e2b_server import E2bServer
+from tests.support.probing import folder_commands, site_in
 from tests.support.sandboxes import add_small_image
 from workers.drivers.registry import BUILT_IN_BACKENDS
 from workers.probes.bench import BackendSpec
@@ -64,6 +67,26 @@ def test_it_conforms(backend, request, make_site, library):
     assert answer.problem == ""
     assert passed >= BASICS | abilities
     assert last == Swept({})
+
+
+@pytest.mark.served
+@pytest.mark.parametrize("scheme", ["http", "https"])
+@pytest.mark.parametrize(
+    ("system", "abilities"),
+    [
+        ("AgentENV", {"pause", "snapshot", "fork"}),
+        ("E2B", {"pause", "snapshot", "fork"}),
+        ("CubeSandbox", {"pause", "snapshot"}),
+    ],
+)
+def test_e2b_conforms_on_each_real_servers_dialect(system, abilities, scheme, tmp_path, monkeypatch):
+    authority = Authority(tmp_path)
+    monkeypatch.setenv("SSL_CERT_FILE", str(authority.file))
+    with E2bServer(authority.server_context() if scheme == "https" else None, DIALECTS[system]) as server:
+        answer, passed, last = check("e2b", server.options(), site_in(tmp_path))
+        assert server.command_url.startswith(f"{scheme}:")
+        assert (answer.problem, passed, last) == ("", BASICS | abilities, Swept({}))
+        assert (server.sandboxes.live, server.sandboxes.snapshots) == ({}, {})
 
 
 def test_no_built_in_backend_is_left_out():

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.e2b_driving import ONE, TWO, failure
-from tests.support.e2b_sandboxes import envelope, output_event
+from tests.support.e2b_envd import envelope, output_event
 from tests.support.probing import probe
 from tests.support.servers import wait_until
 from workers.drivers.contract import OUTPUT_LIMIT, DriverError, ExecResult

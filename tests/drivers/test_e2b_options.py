@@ -77,6 +77,7 @@ def test_a_bad_address_is_refused_without_being_repeated(option, url, cause):
         ({"template": "", "images": "a=b,a=c"}, "a second time"),
         ({"template": "", "images": ","}, "at least one"),
         ({"lifetime_seconds": "5"}, "lifetime_seconds"),
+        ({"run_as": "root:secret"}, "account's name"),
         ({"tempalte": ""}, "unknown key"),
     ],
 )

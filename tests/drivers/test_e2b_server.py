@@ -49,9 +49,10 @@ def test_the_official_sdk_can_drive_it(e2b, monkeypatch):
 
 
 @pytest.mark.skipif(not SPECIFICATION.exists(), reason="AgentENV's OpenAPI file is not here")
+@pytest.mark.parametrize("e2b_server", ["AgentENV"], indirect=True)
 def test_requests_and_replies_fit_agentenvs_openapi_file(e2b):
     specification = yaml.safe_load(SPECIFICATION.read_text())
-    e2b.faults.older_paths, e2b.sandboxes.domain = True, "boxes.test"
+    e2b.sandboxes.domain = "boxes.test"
     driver = e2b.started(sandbox_url=e2b.server.url)
     cold = e2b.driver(template="", cold_start="true")
     cold.prepare(Image("python:3.12"))
@@ -87,11 +88,9 @@ def use_every_route(e2b, driver, cold):
     driver.restore(driver.snapshot(ONE), f"{ONE}-copy")
     driver.fork(ONE, TWO)
     driver.pause(ONE)
-    failure(driver.pause, ONE)
     driver.resume(ONE)
     failure(driver.resume, ONE)
     failure(driver.restore, "no-such-snapshot", f"{ONE}-none")
-    failure(e2b.driver(api_key="the-wrong-key").check)
     e2b.faults.fork_error = True
     failure(driver.fork, ONE, f"{ONE}-child")
     for name in driver.leftovers():

@@ -1,12 +1,14 @@
 """Makes e2b drivers for tests, always aimed at a server that the test started."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
 from tests.support.probing import site_in
 from workers.drivers.contract import DriverError, Image
+from workers.drivers.e2b import guard
 from workers.drivers.e2b.driver import E2bDriver
 from workers.drivers.registry import parse_options
 
@@ -39,14 +41,31 @@ class Rig:
         driver.create(ONE)
         return driver
 
+    def close(self):
+        for driver in self.drivers:
+            driver.close()
+        self.threads.shutdown()
+
 
 @pytest.fixture
 def e2b(e2b_server, tmp_path):
-    rig = Rig(e2b_server, tmp_path)
-    yield rig
-    for driver in rig.drivers:
-        driver.close()
-    rig.threads.shutdown()
+    with closing(Rig(e2b_server, tmp_path)) as rig:
+        yield rig
+
+
+@pytest.fixture
+def names(monkeypatch):
+    """A resolver that knows only what the test puts in `answers`, by the end of the name."""
+
+    class Resolver:
+        answers, asked = {}, []
+
+        def __call__(self, host, port):
+            self.asked.append(host)
+            return next(found for ending, found in self.answers.items() if host.endswith(ending))
+
+    monkeypatch.setattr(guard, "resolve", resolver := Resolver())
+    return resolver
 
 
 def failure(call, *arguments):

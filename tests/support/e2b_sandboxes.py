@@ -1,37 +1,28 @@
-"""What the test E2B server does with each request. It shares no code with the driver that it tests."""
+"""What the test E2B server does with each request. It shares no code with the driver that it tests.
 
-import json
+`Sandboxes` has every route, the `/v2` ones of E2B's SDK 2.68 included. `e2b_dialects` has the real servers.
+"""
+
 import os
 import re
 import secrets
-import selectors
 import shutil
 import signal
-import subprocess
 import threading
 import uuid
-from base64 import b64encode
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import parse_qsl
 
+from tests.support.e2b_envd import events_of, output_event, start_process, user_of
+
 SIZE = {"cpuCount": 1, "memoryMB": 512, "diskSizeMB": 1024}
 
 
 class Refusal(Exception):
-    """Takes a status and a message."""
-
-
-def envelope(message):
-    """A Connect frame. A message with no event ends the stream."""
-    data = json.dumps(message).encode()
-    return bytes([0 if "event" in message else 2]) + len(data).to_bytes(4, "big") + data
-
-
-def output_event(data, stream="stdout"):
-    return {"event": {"data": {stream: b64encode(data).decode()}}}
+    """Takes a status, and a message for the API's usual JSON or else the whole body as bytes."""
 
 
 @dataclass
@@ -41,8 +32,8 @@ class Sandbox:
     folder: Path
     metadata: dict
     lifetime: int
+    token: str | None
     state: str = "running"
-    token: str = field(default_factory=secrets.token_hex)
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
     processes: list = field(default_factory=list)
 
@@ -54,26 +45,33 @@ class Sandbox:
 
 
 class Sandboxes:
+    has_proxy = False
+    """Whether commands go to a port of their own."""
+    lacks = ""
+    """A regex for routes that this kind of server never has."""
+    domain = None
+    envd_version = "0.5.0"
+    page_size = 100
+    users = ("root", "user")
+
     def __init__(self, folder, template, faults):
         self.live = {}
         self.snapshots = {}
         self.templates = {template}
-        self.domain = None
-        self.envd_version = "0.5.0"
-        self.page_size = 100
         self._folder = folder
         self._faults = faults
         self._lock = threading.Lock()
 
+    def wrong_key(self, key):
+        return Refusal(401, f"invalid API key {key}")  # echoed, as careless servers do
+
     def answer(self, request):
         """The status, the reply and perhaps headers."""
-        if self._faults.older_paths and str(request) == "POST /v2/sandboxes":
-            raise Refusal(405, "method not allowed")
-        lacking = request.matches(self._faults.missing) or (
-            self._faults.older_paths and request.matches("POST /v2/")
+        lacking = any(
+            map(request.matches, (self.lacks, self._faults.missing, self._faults.older_paths and "POST /v2/"))
         )
         routes = {
-            "GET /health": lambda request: (204, None),
+            "GET /health": self._health,
             "GET (?:/v2)?/sandboxes": self._list,
             "POST (?:/v2)?/sandboxes": self._create,
             "POST /sandboxes-cold": self._create_cold,
@@ -81,7 +79,7 @@ class Sandboxes:
             "DELETE /sandboxes/([^/]+)": self._kill,
             "POST /sandboxes/([^/]+)/pause": self._pause,
             "POST (?:/v2)?/sandboxes/([^/]+)/connect": self._connect,
-            "POST /sandboxes/([^/]+)/resume": self._connect,
+            "POST /sandboxes/([^/]+)/resume": self._resume,
             "POST /sandboxes/([^/]+)/fork": self._fork,
             "POST /sandboxes/([^/]+)/snapshots": self._snapshot,
             "GET /snapshots": self._list_snapshots,
@@ -91,18 +89,16 @@ class Sandboxes:
             if not lacking and (found := re.fullmatch(pattern, str(request))):
                 with self._lock:
                     return action(request, *found.groups())
-        raise Refusal(404, f"route not found: {request}")
+        raise self._no_route(request)
 
     def run(self, request):
         """The messages of a command's stream."""
         with self._lock:
-            sandbox = self._find(request.headers.get("e2b-sandbox-id"))
-            if request.headers.get("e2b-sandbox-port") != "49983":
-                raise Refusal(502, "nothing listens on that port")
-            if request.headers.get("x-access-token") != sandbox.token:
+            sandbox = self._route(request)
+            if sandbox.token and request.headers.get("x-access-token") != sandbox.token:
                 raise Refusal(401, "wrong access token")
-            if sandbox.state == "paused":
-                raise Refusal(410, "sandbox is paused")
+            if (user := user_of(request)) not in self.users:
+                return [{"error": {"code": "unauthenticated", "message": f"invalid username: '{user}'"}}]
             if self._faults.error_frame:
                 return [
                     {"event": {"start": {"pid": 1}}},
@@ -110,39 +106,56 @@ class Sandboxes:
                 ]
             if self._faults.flood:
                 return iter(lambda: output_event(b"flood\n" * 5000), None)
-            start = json.loads(request.body[5:])
-            process = subprocess.Popen(
-                [start["process"]["cmd"], *start["process"]["args"]],
-                cwd=sandbox.folder,
-                env={"PATH": os.defpath, "HOME": str(sandbox.folder)},
-                stdin=subprocess.PIPE if start.get("stdin", True) else subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                start_new_session=True,
-            )
-            sandbox.processes.append(process)
-        return _events_of(process)
+            sandbox.processes.append(process := start_process(request, sandbox.folder))
+        return events_of(process)
 
     def stop_commands(self):
         with self._lock:
             for sandbox in self.live.values():
                 sandbox.signal(signal.SIGKILL)
 
+    def _no_route(self, request):
+        if str(request) == "POST /v2/sandboxes":
+            return Refusal(405, b"")
+        return Refusal(404, f"route not found: {request}")
+
+    def _no_sandbox(self, id):
+        return Refusal(404, f"sandbox {id} not found")
+
+    def _no_template(self, template):
+        return Refusal(400, f"template {template} not found")
+
+    def _no_field(self, name):
+        return Refusal(400, f"missing field {name}")
+
+    def _new_id(self):
+        return str(uuid.uuid4())
+
+    def _new_token(self, settings):
+        return secrets.token_hex()
+
+    def _route(self, request):
+        """The running sandbox that a command is for."""
+        if request.headers.get("e2b-sandbox-port") != "49983":
+            raise Refusal(502, "nothing listens on that port")
+        if (sandbox := self._find(request.headers.get("e2b-sandbox-id"))).state == "paused":
+            raise Refusal(410, "sandbox is paused")
+        return sandbox
+
     def _find(self, id):
         if id not in self.live:
-            raise Refusal(404, f"sandbox {id} not found")
+            raise self._no_sandbox(id)
         return self.live[id]
 
     def _add(self, template, settings, files=None):
-        id = str(uuid.uuid4())
+        id = self._new_id()
         folder = self._folder / id
         if files:
             shutil.copytree(files, folder, symlinks=True)
         else:
             folder.mkdir()
-        self.live[id] = Sandbox(
-            id, template, folder, settings.get("metadata", {}), settings.get("timeout", 15)
-        )
+        metadata, lifetime = settings.get("metadata", {}), settings.get("timeout", 15)
+        self.live[id] = Sandbox(id, template, folder, metadata, lifetime, self._new_token(settings))
         return self._handle(self.live[id])
 
     def _identity(self, sandbox):
@@ -154,38 +167,48 @@ class Sandboxes:
         }
 
     def _handle(self, sandbox):
-        return self._identity(sandbox) | {"envdAccessToken": sandbox.token, "domain": self.domain}
+        token = {"envdAccessToken": sandbox.token} if sandbox.token else {}
+        return self._identity(sandbox) | token | {"domain": self.domain}
 
     def _detail(self, sandbox):
         ends = sandbox.started + timedelta(seconds=sandbox.lifetime)
         times = {"startedAt": sandbox.started.isoformat(), "endAt": ends.isoformat()}
         return self._identity(sandbox) | SIZE | times | {"state": sandbox.state, "metadata": sandbox.metadata}
 
+    def _health(self, request):
+        return 204, None
+
     def _page(self, request, entries):
-        start = int(request.query.get("nextToken", 0))
+        start = int(request.query.get("nextToken", "0==").removesuffix("=="))  # real ones are padded too
         end = start + self.page_size
-        return 200, entries[start:end], {"x-next-token": end} if end < len(entries) else {}
+        return 200, entries[start:end], {"x-next-token": f"{end}=="} if end < len(entries) else {}
+
+    def _states(self, asked):
+        """Those that a list's `state` selects."""
+        if asked not in ("running", "paused"):
+            raise Refusal(400, f"Failed to deserialize query string: unknown variant `{asked}`".encode())
+        return [asked]
 
     def _list(self, request):
         wanted = {} if self._faults.ignore_filters else dict(parse_qsl(request.query.get("metadata", "")))
         found = [each for each in self.live.values() if wanted.items() <= each.metadata.items()]
         if request.path == "/sandboxes":
             return 200, [self._detail(each) for each in found if each.state == "running"]
-        states = request.query.get("state", "running,paused").split(",")
+        states = self._states(request.query["state"]) if "state" in request.query else ["running", "paused"]
         return self._page(request, [self._detail(each) for each in found if each.state in states])
 
     def _create(self, request):
         if not (template := request.json.get("templateID")):
-            raise Refusal(400, "missing field templateID")
+            raise self._no_field("templateID")
         if template in self.snapshots:
             return 201, self._add(template, request.json, self._folder / template)
         if template not in self.templates:
-            raise Refusal(400, f"template {template} not found")
+            raise self._no_template(template)
         return 201, self._add(template, request.json)
 
     def _create_cold(self, request):
         if not (image := request.json.get("image")):
-            raise Refusal(400, "missing field image")
+            raise self._no_field("image")
         return 201, self._add(image, request.json)
 
     def _kill(self, request, id):
@@ -204,23 +227,30 @@ class Sandboxes:
         if (sandbox := self._find(id)).state == "running":
             return 200, self._handle(sandbox)
         sandbox.signal(signal.SIGCONT)
-        sandbox.state, sandbox.token = "running", secrets.token_hex()
+        sandbox.state, sandbox.token = "running", sandbox.token and secrets.token_hex()
         return 201, self._handle(sandbox)
+
+    def _resume(self, request, id):
+        if self._find(id).state == "running":
+            raise Refusal(409, f"Sandbox {id} is already running")
+        return 201, self._connect(request, id)[1]
 
     def _fork(self, request, id):
         parent = self._find(id)
         if self._faults.fork_error:
             return 201, [{"error": {"code": 500, "message": "no memory left on the node"}}]
-        settings = {"metadata": parent.metadata, "timeout": request.json.get("timeout", parent.lifetime)}
+        settings = {"metadata": parent.metadata, "secure": bool(parent.token), **request.json}
         children = range(request.json.get("count", 1))
         return 201, [{"sandbox": self._add(parent.template, settings, parent.folder)} for _ in children]
 
+    def _describe_snapshot(self, name):
+        now = datetime.now(UTC).isoformat()
+        return {"snapshotID": self._new_id(), "names": [name], "createdAt": now, "updatedAt": now, **SIZE}
+
     def _snapshot(self, request, id):
-        snapshot_id, now = str(uuid.uuid4()), datetime.now(UTC).isoformat()
-        shutil.copytree(self._find(id).folder, self._folder / snapshot_id, symlinks=True)
-        names = [request.json["name"]] if "name" in request.json else []
-        info = {"snapshotID": snapshot_id, "names": names, "createdAt": now, "updatedAt": now, **SIZE}
-        self.snapshots[snapshot_id] = (id, info)
+        info = self._describe_snapshot(request.json["name"])
+        shutil.copytree(self._find(id).folder, self._folder / info["snapshotID"], symlinks=True)
+        self.snapshots[info["snapshotID"]] = (id, info)
         return 201, info
 
     def _list_snapshots(self, request):
@@ -233,25 +263,3 @@ class Sandboxes:
         if self.snapshots.pop(id, None):
             shutil.rmtree(self._folder / id)
         return 204, None
-
-
-def _events_of(process):
-    with process, selectors.DefaultSelector() as pipes:
-        pipes.register(process.stdout, selectors.EVENT_READ, "stdout")
-        pipes.register(process.stderr, selectors.EVENT_READ, "stderr")
-        yield {"event": {"start": {"pid": process.pid}}}
-        while pipes.get_map():
-            for pipe, _ in pipes.select():
-                if data := os.read(pipe.fd, 32 * 1024):
-                    yield output_event(data, pipe.data)
-                else:
-                    pipes.unregister(pipe.fileobj)
-    code = max(process.returncode, -1)
-    # As Go words it.
-    status = (
-        f"exit status {code}" if code >= 0 else f"signal: {signal.strsignal(-process.returncode).lower()}"
-    )
-    # Protobuf's JSON leaves out whatever is zero or false.
-    end = {"exitCode": code, "exited": code >= 0, "status": status}
-    yield {"event": {"end": {key: value for key, value in end.items() if value}}}
-    yield {}

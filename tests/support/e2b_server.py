@@ -1,4 +1,4 @@
-"""An E2B server on loopback, shaped after AgentENV. Commands really run, each sandbox a folder.
+"""An E2B server on loopback. Commands really run, each sandbox a folder.
 
     with E2bServer() as server:
         options = server.options()        # text, as `--set` and a form give it
@@ -6,6 +6,7 @@
         server.requests                   # everything received
 
 For a wrong key or an unknown template, change the options: `server.options(template="other")`.
+To have it behave as a real server does, give it a class of `e2b_dialects`: `E2bServer(dialect=AgentEnv)`.
 """
 
 import json
@@ -23,7 +24,9 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pytest
 
-from tests.support.e2b_sandboxes import Refusal, Sandboxes, envelope
+from tests.support.e2b_dialects import DIALECTS
+from tests.support.e2b_envd import envelope
+from tests.support.e2b_sandboxes import Refusal, Sandboxes
 
 pytest_plugins = ["tests.support.e2b_driving"]
 
@@ -57,7 +60,7 @@ class Faults:
 @dataclass
 class Request:
     method: str
-    path: str
+    raw_path: str
     query: dict
     headers: dict
     body: bytes
@@ -69,6 +72,10 @@ class Request:
         return f"{self.method} {self.path}"
 
     @property
+    def path(self):
+        return unquote(self.raw_path)
+
+    @property
     def json(self):
         return json.loads(self.body or b"{}")
 
@@ -77,7 +84,7 @@ class Request:
 
 
 class E2bServer:
-    def __init__(self, tls=None, **faults):
+    def __init__(self, tls=None, dialect=Sandboxes, **faults):
         self.key = f"e2b_{secrets.token_hex(20)}"
         self.template = "base"
         self.faults = Faults(**faults)
@@ -85,31 +92,32 @@ class E2bServer:
         self.connections = []
         self.stopping = threading.Event()
         self._tls = tls
+        self._dialect = dialect
+        self._listeners = []
 
     def __enter__(self):
         self._folder = Path(tempfile.mkdtemp(prefix="envtax-e2b-"))
-        self.sandboxes = Sandboxes(self._folder, self.template, self.faults)
-        self._http = _Listener(("127.0.0.1", 0), _Handler)
-        self._http.owner = self
-        if self._tls:
-            self._http.socket = self._tls.wrap_socket(
-                self._http.socket, server_side=True, do_handshake_on_connect=False
-            )
-        self.port = self._http.server_port
-        self.url = f"{'https' if self._tls else 'http'}://127.0.0.1:{self.port}"
-        threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
+        self.sandboxes = self._dialect(self._folder, self.template, self.faults)
+        self.port = self._listen()
+        self.command_port = self._listen() if self.sandboxes.has_proxy else self.port
+        self.url, self.command_url = self.address(self.port), self.address(self.command_port)
         return self
 
     def __exit__(self, *exception):
         self.stopping.set()
-        self._http.shutdown()
-        self._http.server_close()
+        for listener in self._listeners:
+            listener.shutdown()
+            listener.server_close()
         self.drop_connections()
         self.sandboxes.stop_commands()
         shutil.rmtree(self._folder, ignore_errors=True)
 
+    def address(self, port, host="127.0.0.1"):
+        return f"{'https' if self._tls else 'http'}://{host}:{port}"
+
     def options(self, **changes):
-        return {"api_url": self.url, "api_key": self.key, "template": self.template, **changes}
+        proxy = {"sandbox_url": self.command_url} if self.sandboxes.has_proxy else {}
+        return {"api_url": self.url, "api_key": self.key, "template": self.template, **proxy, **changes}
 
     def received(self, pattern):
         return [request for request in self.requests if request.matches(pattern)]
@@ -119,10 +127,21 @@ class E2bServer:
             with suppress(OSError):
                 socket.socket.shutdown(connection, socket.SHUT_RDWR)
 
+    def _listen(self):
+        self._listeners.append(listener := _Listener(("127.0.0.1", 0), _Handler))
+        listener.owner = self
+        if self._tls:
+            listener.socket = self._tls.wrap_socket(
+                listener.socket, server_side=True, do_handshake_on_connect=False
+            )
+        threading.Thread(target=listener.serve_forever, args=(0.02,), daemon=True).start()
+        return listener.server_port
+
 
 @pytest.fixture
-def e2b_server():
-    with E2bServer() as server:
+def e2b_server(request):
+    """Parametrize it indirectly with a key of `DIALECTS` for a real server's behaviour."""
+    with E2bServer(dialect=DIALECTS[request.param] if hasattr(request, "param") else Sandboxes) as server:
         yield server
 
 
@@ -151,13 +170,14 @@ class _Handler(BaseHTTPRequestHandler):
         server, url = self.server.owner, urlsplit(self.path)
         headers = {name.lower(): value for name, value in self.headers.items()}
         query, port = dict(parse_qsl(url.query)), self.client_address[1]
-        request = Request(self.command, unquote(url.path), query, headers, self._read_body(), port)
+        request = Request(self.command, url.path, query, headers, self._read_body(), port)
         server.requests.append(request)
         try:
             self._serve(server, request)
         except Refusal as refusal:
             status, message = refusal.args
-            self._reply(request, status, {"code": status, "message": message})
+            body = message if isinstance(message, bytes) else {"code": status, "message": message}
+            self._reply(request, status, body)
 
     do_POST = do_DELETE = do_GET
 
@@ -176,10 +196,12 @@ class _Handler(BaseHTTPRequestHandler):
             self._reply(request, 307, None, {"Location": faults.redirect + self.path})
         elif canned:
             self._reply(request, *canned[0])
-        elif request.path == EXEC:
+        elif request.path == EXEC and self.server.server_port == server.command_port:
             self._stream(request, server.sandboxes.run(request))
-        elif request.path != "/health" and (key := request.headers.get("x-api-key")) != server.key:
-            raise Refusal(401, f"invalid API key {key}")  # echoed, as careless servers do
+        elif self.server.server_port != server.port:
+            raise Refusal(400, b"the proxy has no API")
+        elif request.path not in ("/health", EXEC) and request.headers.get("x-api-key") != server.key:
+            raise server.sandboxes.wrong_key(request.headers.get("x-api-key"))
         else:
             self._reply(request, *server.sandboxes.answer(request))
 

@@ -1,7 +1,6 @@
-"""The control side of the E2B API, as E2B and AgentENV serve it. `owner` names whose call it is."""
+"""The control side of the API of E2B, AgentENV and CubeSandbox. `owner` names whose call it is."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +20,6 @@ REMOVAL_SECONDS = 120
 MOST_PAGES = 100
 
 _NO_SUCH_ROUTE = (404, 405, 501)
-_NOT_FOUND = re.compile(r"not found|unknown|no such|does not exist|doesn't exist", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,25 +28,32 @@ class _Answer:
     body: bytes
     next_token: str
 
+    @property
+    def words(self) -> str:
+        return replies.message_in(self.body)
+
 
 class E2bApi:
     def __init__(self, options: E2bOptions, client: Client) -> None:
         self.server = Server(options.api_url, "the server")
         self.create_path = "/v2/sandboxes"
+        self.has_cold_start = False
         self._resume_path = "/v2/sandboxes/{}/connect"
         self._client = client
         self._key = options.api_key.get_secret_value()
         self._lifetime = options.lifetime_seconds
 
     def find_paths(self, metadata: dict[str, str]) -> None:
-        """Asks with requests that cannot succeed: a start with no template, and a resume of no sandbox."""
+        """Asks with requests that cannot succeed: starts from nothing, and a resume of no sandbox."""
         is_older = self._lacks("/v2/sandboxes", metadata)
         self.create_path = "/sandboxes" if is_older else "/v2/sandboxes"
-        paths = [f"{self.create_path}/{{}}/connect", "/sandboxes/{}/connect", "/sandboxes/{}/resume"]
-        self._resume_path = next(filter(self._can_resume_at, dict.fromkeys(paths)), paths[0])
-
-    def has_cold_start(self, metadata: dict[str, str]) -> bool:
-        return not self._lacks("/sandboxes-cold", metadata)
+        self.has_cold_start = not self._lacks("/sandboxes-cold", metadata)
+        # The reply must show that the sandbox was really paused. AgentENV, which alone has cold starts, shows
+        # it only at /connect. CubeSandbox shows it only at /resume, and E2B at both.
+        connect = list(dict.fromkeys([f"{self.create_path}/{{}}/connect", "/sandboxes/{}/connect"]))
+        resume = ["/sandboxes/{}/resume"]
+        paths = connect + resume if self.has_cold_start else resume + connect
+        self._resume_path = next(filter(self._can_resume_at, paths), paths[0])
 
     def ping(self) -> None:
         self._send("GET", "/health")  # even a 404 is a round trip
@@ -56,11 +61,9 @@ class E2bApi:
     def start(self, template: str, metadata: dict[str, str], owner: str) -> Sandbox:
         request = {"templateID": template, **self._start_fields(self.create_path, metadata)}
         answer = self._send("POST", self.create_path, request, owner, self._lifetime)
-        if answer.status in (400, 404):
-            words = replies.message_in(answer.body)
-            if "template" in words.lower() and _NOT_FOUND.search(words):
-                said = replies.quoted(words, self._key)
-                raise DriverError(f"the server has no such template (HTTP {answer.status}){said}")
+        if answer.status >= 400 and replies.misses_template(answer.status, answer.words):
+            said = replies.quoted(answer.words, self._key)
+            raise DriverError(f"the server has no such template (HTTP {answer.status}){said}")
         return parse(Sandbox, self._body(answer))
 
     def start_cold(
@@ -94,22 +97,27 @@ class E2bApi:
         return child.sandbox
 
     def kill(self, id: str, owner: str) -> None:
-        self._remove(f"/sandboxes/{id}", owner)
+        self._require_gone(self._send("DELETE", f"/sandboxes/{id}", None, owner, REMOVAL_SECONDS))
 
-    def delete_snapshot(self, id: str, owner: str) -> None:
-        self._remove(f"/templates/{quote(id, safe='')}", owner)
+    def delete_snapshot(self, id: str, owner: str) -> bool:
+        """False if it has to stay for now: E2B keeps a snapshot while a sandbox from it exists."""
+        answer = self._send("DELETE", f"/templates/{quote(id, safe='')}", None, owner, REMOVAL_SECONDS)
+        if answer.status == 400 and "sandboxes using it" in answer.words:
+            return False
+        self._require_gone(answer)
+        return True
 
     def sandboxes(self, metadata: dict[str, str]) -> Iterator[ListedSandbox]:
         """Running and paused ones that carry all of `metadata`."""
         query = {"metadata": urlencode(metadata)}
-        path, asked = "/v2/sandboxes", query | {"state": "running,paused"}
-        first = self._send("GET", f"{path}?{urlencode(asked)}")
-        if first.status in _NO_SUCH_ROUTE:
-            path, asked = "/sandboxes", query
-            first = self._send("GET", f"{path}?{urlencode(asked)}")
-        if first.status in _NO_SUCH_ROUTE:
+        # With no `state`, each server lists both. AgentENV refuses "running,paused".
+        for path in ("/v2/sandboxes", "/sandboxes"):
+            first = self._send("GET", f"{path}?{urlencode(query)}")
+            if first.status not in _NO_SUCH_ROUTE:
+                break
+        else:
             raise DriverError(f"the server has no E2B API at api_url (HTTP {first.status})")
-        for page in self._pages(path, asked, first):
+        for page in self._pages(path, query, first):
             # A server that ignored the filter must not get other people's sandboxes destroyed.
             for listed in parse(replies.Sandboxes, page).root:
                 if metadata.items() <= (listed.metadata or {}).items():
@@ -143,7 +151,7 @@ class E2bApi:
         path = pattern.format("envtaxnone")
         answer = self._send("POST", path, {"timeout": self._lifetime})
         # A route that exists says that it is the sandbox which does not.
-        misses_sandbox = "sandbox" in replies.message_in(answer.body).replace(path, "").lower()
+        misses_sandbox = "sandbox" in answer.words.replace(path, "").lower()
         return answer.status not in _NO_SUCH_ROUTE or (answer.status == 404 and misses_sandbox)
 
     def _act(self, verb: str, pattern: str, id: str, request: dict[str, Any], owner: str) -> _Answer:
@@ -156,8 +164,7 @@ class E2bApi:
         self._body(answer)
         return answer
 
-    def _remove(self, path: str, owner: str) -> None:
-        answer = self._send("DELETE", path, None, owner, REMOVAL_SECONDS)
+    def _require_gone(self, answer: _Answer) -> None:
         if answer.status != 404:
             self._body(answer)
 
@@ -186,7 +193,5 @@ class E2bApi:
 
     def _body(self, answer: _Answer) -> bytes:
         if not 200 <= answer.status < 300:
-            raise replies.refusal(
-                self.server.title, answer.status, replies.message_in(answer.body), self._key
-            )
+            raise replies.refusal(self.server.title, answer.status, answer.words, self._key)
         return answer.body

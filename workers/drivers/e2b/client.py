@@ -30,6 +30,9 @@ IDLE_SECONDS = 50
 WARMING_SECONDS = 10
 WARMING_THREADS = 16
 
+# OpenSSL's codes for a chain that ends at a self-signed or missing certificate.
+_UNKNOWN_ISSUER = (2, 18, 19, 20, 21)
+
 
 @dataclass(frozen=True, slots=True)
 class Server:
@@ -124,7 +127,10 @@ class Client:
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
-        return httpx.create_ssl_context()
+        try:
+            return httpx.create_ssl_context()
+        except OSError:
+            raise DriverError("SSL_CERT_FILE must name a readable file of PEM certificates") from None
 
     def _open_spare(self, server: Server) -> None:
         url = httpx.URL(server.url)
@@ -196,7 +202,9 @@ def _explain(error: Exception, connection: Connection, seconds: float) -> str:
             return "refused the connection: nothing listens on that port"
         case ssl.SSLCertVerificationError():
             reason, _, _host = error.verify_message.partition(",")
-            return f"has a TLS certificate that is not trusted: {reason}"
+            remedy = ". For a private authority, set SSL_CERT_FILE where envtax measures"
+            unknown_issuer = error.verify_code in _UNKNOWN_ISSUER
+            return f"has a TLS certificate that is not trusted: {reason}{remedy if unknown_issuer else ''}"
         case ssl.SSLError():
             return "broke off TLS, or does not speak it on that port"
         case OSError():

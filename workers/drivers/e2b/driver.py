@@ -1,7 +1,7 @@
 import math
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -32,13 +32,14 @@ NAME = "envtax_name"
 @dataclass
 class _Held:
     sandbox: Sandbox
+    is_restored: bool = False
     snapshots: list[str] = field(default_factory=list)
     may_have_strays: bool = False
     """A fork or a snapshot was asked for, and no reply said what came of it."""
 
 
 class E2bDriver(Driver[E2bOptions]):
-    """AgentENV, E2B and other servers with the E2B API."""
+    """AgentENV, E2B, CubeSandbox and other servers with the E2B API."""
 
     options_type = E2bOptions
     remote = True
@@ -50,6 +51,7 @@ class E2bDriver(Driver[E2bOptions]):
         self._api = E2bApi(options, self._client)
         self._envd = Envd(options, self._client)
         self._held: dict[str, _Held] = {}
+        self._snapshots_in_use: set[str] = set()
         self._source = options.template
         self._knows_server = False
 
@@ -68,14 +70,13 @@ class E2bDriver(Driver[E2bOptions]):
             self._source = self._source_of(image.name)
         if self._knows_server:
             return
-        metadata = self._metadata(f"{self.site.prefix}prepare")
-        self._api.find_paths(metadata)
-        if self.options.cold_start and not self._api.has_cold_start(metadata):
+        self._api.find_paths(self._metadata(f"{self.site.prefix}prepare"))
+        if self.options.cold_start and not self._api.has_cold_start:
             raise Unavailable("the server has no POST /sandboxes-cold", "map images to templates instead")
+        self._envd.find_routing()
         # The snapshots of a run that died outlive its sandboxes. Failing to clear them spoils no timing.
         with suppress(DriverError):
-            for snapshot in self._api.snapshots(self.site.prefix):
-                self._api.delete_snapshot(snapshot, owner="")
+            self._delete_snapshots(self._api.snapshots(self.site.prefix), owner="")
         self._knows_server = True
 
     def describe(self) -> Description:
@@ -118,7 +119,7 @@ class E2bDriver(Driver[E2bOptions]):
         return snapshot
 
     def restore(self, snapshot: str, name: str) -> None:
-        self._held[name] = _Held(self._api.start(snapshot, self._metadata(name), name))
+        self._held[name] = _Held(self._api.start(snapshot, self._metadata(name), name), is_restored=True)
 
     def fork(self, name: str, child: str) -> None:
         with self._copying(name) as held:
@@ -132,6 +133,8 @@ class E2bDriver(Driver[E2bOptions]):
             found = [id for id, its_name in self._listed({NAME: name}) if its_name == name]
             for id in {*found, held.sandbox.id} if held else found:
                 self._remove(id, self._api.snapshots(f"{name}-snap-", id), name)
+        if not held or held.is_restored:  # no other teardown, which is timed, can have freed one
+            self._delete_snapshots(self._snapshots_in_use.copy(), name)
         self._held.pop(name, None)
         if held and (server := self._envd.server_of(held.sandbox)) != self._envd.shared_server:
             self._client.disconnect(server)
@@ -176,8 +179,14 @@ class E2bDriver(Driver[E2bOptions]):
 
     def _remove(self, id: str, snapshots: list[str], owner: str) -> None:
         self._api.kill(id, owner)
+        self._delete_snapshots(snapshots, owner)
+
+    def _delete_snapshots(self, snapshots: Iterable[str], owner: str) -> None:
         for snapshot in snapshots:
-            self._api.delete_snapshot(snapshot, owner)
+            if self._api.delete_snapshot(snapshot, owner):
+                self._snapshots_in_use.discard(snapshot)
+            else:
+                self._snapshots_in_use.add(snapshot)
 
     def _listed(self, metadata: dict[str, str]) -> Iterator[tuple[str, str]]:
         """Our sandboxes on the server, by ID and name. A child that we never heard of has its parent's."""

@@ -1,14 +1,17 @@
 """Runs a command through envd, the agent inside each sandbox of an E2B server."""
 
 import json
+import uuid
 from base64 import b64encode
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 
 import httpx
 from pydantic import BaseModel, ConfigDict, Field
 
 from workers.drivers.contract import OUTPUT_LIMIT, DriverError, ExecResult
-from workers.drivers.e2b.client import Client, Server
+from workers.drivers.e2b.api import QUESTION_SECONDS
+from workers.drivers.e2b.client import Client, Reply, Server
 from workers.drivers.e2b.exit_status import exit_status
 from workers.drivers.e2b.frames import END_OF_STREAM, frame, read_frames
 from workers.drivers.e2b.options import E2bOptions
@@ -30,9 +33,14 @@ class _Output(BaseModel):
 
 
 class _End(BaseModel):
+    # Protobuf's JSON allows `exit_code` too, and overlooking it would turn a failure into a success.
+    model_config = ConfigDict(populate_by_name=True)
+
     exit_code: int = Field(0, alias="exitCode", ge=-(2**31), lt=2**31)
     """A zero is absent on the wire."""
+    exited: bool = False
     status: str = ""
+    error: str | None = None
 
 
 class _Event(BaseModel):
@@ -51,29 +59,28 @@ class Envd:
         self._client = client
         self._key = options.api_key.get_secret_value()
         self.shared_server = Server(options.sandbox_url or options.api_url, "the sandbox's address")
+        self._routes_by_host = False
+
+    def find_routing(self) -> None:
+        """Sends `sandbox_url` a command for no sandbox. A proxy that reads our headers says it is missing.
+
+        CubeSandbox's reads only Host and answers 400. An ingress in front of it answers a plain 404.
+        """
+        if not self._options.sandbox_url:
+            return
+        # Every server takes this for a well-formed ID.
+        nobody = Sandbox.model_validate({"sandboxID": uuid.uuid4().hex})
+        with self._start(nobody, "true", "", QUESTION_SECONDS) as reply:
+            misses_sandbox = "sandbox" in message_in(reply.read()).lower()
+        self._routes_by_host = reply.status == 400 or (reply.status == 404 and not misses_sandbox)
 
     def server_of(self, sandbox: Sandbox) -> Server:
         if self._options.sandbox_url or not sandbox.domain:
             return self.shared_server
-        if len(label := f"{PORT}-{sandbox.id}") > LONGEST_DNS_LABEL:
-            raise DriverError("the sandbox's ID is too long for a host name: set sandbox_url")
-        api = httpx.URL(self._options.api_url)
-        url = httpx.URL(scheme=api.scheme, host=f"{label}.{sandbox.domain}", port=api.port)
-        return Server(str(url), self.shared_server.title)
+        return Server(str(_own_url(sandbox, self._options.api_url)), self.shared_server.title)
 
     def run(self, sandbox: Sandbox, command: str, owner: str) -> ExecResult:
-        # Not the SDK's login shell, whose profile would be timed and which an image may lack.
-        start = {"process": {"cmd": "/bin/sh", "args": ["-c", command]}, "stdin": False}
-        server = self.server_of(sandbox)
-        with self._client.request(
-            server,
-            "POST",
-            "/process.Process/Start",
-            _headers(sandbox),
-            frame(json.dumps(start).encode()),
-            seconds=self._options.lifetime_seconds,
-            owner=owner,
-        ) as reply:
+        with self._start(sandbox, command, owner, self._options.lifetime_seconds) as reply:
             if reply.status == 200:
                 return read_result(reply.chunks, self._key)
             words = message_in(reply.read())
@@ -84,22 +91,50 @@ class Envd:
         }.get(reply.status)
         if meaning:
             raise DriverError(f"{meaning} (HTTP {reply.status}){quoted(words, self._key)}")
-        raise refusal(server.title, reply.status, words, self._key)
+        raise refusal(self.shared_server.title, reply.status, words, self._key)
+
+    def _start(
+        self, sandbox: Sandbox, command: str, owner: str, seconds: float
+    ) -> AbstractContextManager[Reply]:
+        # Not the SDK's login shell, whose profile would be timed and which an image may lack.
+        start = {"process": {"cmd": "/bin/sh", "args": ["-c", command]}, "stdin": False}
+        return self._client.request(
+            self.server_of(sandbox),
+            "POST",
+            "/process.Process/Start",
+            self._headers(sandbox),
+            frame(json.dumps(start).encode()),
+            seconds=seconds,
+            owner=owner,
+        )
+
+    def _headers(self, sandbox: Sandbox) -> dict[str, str]:
+        headers = {
+            "Content-Type": "application/connect+json",
+            "Connect-Protocol-Version": "1",
+            "Keepalive-Ping-Interval": str(KEEPALIVE_SECONDS),
+            "E2b-Sandbox-Id": sandbox.id,
+            "E2b-Sandbox-Port": str(PORT),
+        }
+        if self._routes_by_host and sandbox.domain:
+            # Only a header: the connection, the guard's check and the certificate are sandbox_url's.
+            headers["Host"] = _own_url(sandbox, self._options.sandbox_url).netloc.decode()
+        if sandbox.token:
+            headers["X-Access-Token"] = sandbox.token
+        needs_user = sandbox.envd_version.startswith(_VERSIONS_WITHOUT_DEFAULT_USER)
+        if user := self._options.run_as or ("user" if needs_user else ""):
+            headers["Authorization"] = f"Basic {b64encode(f'{user}:'.encode()).decode()}"
+        return headers
 
 
-def _headers(sandbox: Sandbox) -> dict[str, str]:
-    headers = {
-        "Content-Type": "application/connect+json",
-        "Connect-Protocol-Version": "1",
-        "Keepalive-Ping-Interval": str(KEEPALIVE_SECONDS),
-        "E2b-Sandbox-Id": sandbox.id,
-        "E2b-Sandbox-Port": str(PORT),
-    }
-    if sandbox.token:
-        headers["X-Access-Token"] = sandbox.token
-    if sandbox.envd_version.startswith(_VERSIONS_WITHOUT_DEFAULT_USER):
-        headers["Authorization"] = f"Basic {b64encode(b'user:').decode()}"
-    return headers
+def _own_url(sandbox: Sandbox, like: str) -> httpx.URL:
+    """The sandbox's name under its domain, with the scheme and port of `like`."""
+    if len(label := f"{PORT}-{sandbox.id}") > LONGEST_DNS_LABEL:
+        raise DriverError(
+            "the sandbox's ID is too long for a host name: set a sandbox_url that reads headers"
+        )
+    url = httpx.URL(like)
+    return httpx.URL(scheme=url.scheme, host=f"{label}.{sandbox.domain}", port=url.port)
 
 
 def read_result(chunks: Iterable[bytes], key: str) -> ExecResult:
@@ -115,8 +150,10 @@ def read_result(chunks: Iterable[bytes], key: str) -> ExecResult:
             if key:  # before the cut, which could leave half of it
                 output = output.replace(key.encode(), HIDDEN_KEY.encode())
             output = output[-OUTPUT_LIMIT:]
-        if message.event and message.event.end:
-            exit_code = exit_status(message.event.end.exit_code, message.event.end.status)
+        if message.event and (end := message.event.end):
+            if end.error and not (end.exited or end.exit_code):
+                raise DriverError(f"the command ended without an exit status{quoted(end.error, key)}")
+            exit_code = exit_status(end.exit_code, end.status)
     if exit_code is None:
         raise DriverError("the command's stream ended without an exit status")
     return ExecResult(exit_code, output)

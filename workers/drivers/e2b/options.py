@@ -45,9 +45,10 @@ class E2bOptions(Options):
     )
     teardown_waits: bool = Field(
         False,
-        description="The server answers a removal only when the sandbox is gone, as AgentENV does. "
-        "Otherwise teardown is marked as only acknowledged.",
+        description="The server answers a removal only when the sandbox is gone, as AgentENV and "
+        "CubeSandbox do. Otherwise teardown is marked as only acknowledged.",
     )
+    run_as: str = Field("", description="The account that runs commands. If blank: the sandbox's default.")
 
     @property
     def image_map(self) -> dict[str, str]:
@@ -92,6 +93,13 @@ class E2bOptions(Options):
     def _is_a_name(cls, text: str) -> str:
         if not _NAME.fullmatch(text):
             raise ValueError("must be a template's name or ID: up to 300 letters, digits and _.+:@/-")
+        return text
+
+    @field_validator("run_as")
+    @classmethod
+    def _is_an_account(cls, text: str) -> str:
+        if not re.fullmatch(r"[\w.-]{1,32}", text, re.ASCII):
+            raise ValueError("must be an account's name: up to 32 letters, digits and _.-")
         return text
 
     @field_validator("images")

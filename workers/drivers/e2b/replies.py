@@ -1,16 +1,19 @@
 """Reads what an E2B server says, trusting none of it."""
 
+import re
 from contextlib import suppress
 from typing import Annotated, TypeVar
 from urllib.parse import quote
 
-from pydantic import BaseModel, Field, RootModel, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, RootModel, ValidationError
 
 from workers.drivers.contract import DriverError
 
 # Errors are public, and a visitor's server chooses these words.
 QUOTED_CHARACTERS = 160
 HIDDEN_KEY = "[key]"
+
+_NOT_FOUND = re.compile(r"not found|unknown|no such|does not exist|doesn't exist", re.IGNORECASE)
 
 ReplyT = TypeVar("ReplyT", bound=BaseModel)
 
@@ -20,7 +23,8 @@ SandboxId = Annotated[str, Field(alias="sandboxID", pattern=r"^[A-Za-z0-9_-]{1,1
 
 class Fault(BaseModel):
     code: int | str = ""
-    message: str = ""
+    message: str = Field("", validation_alias=AliasChoices("message", "error"))
+    """CubeSandbox's proxy calls it `error`."""
 
 
 class Sandbox(BaseModel):
@@ -63,6 +67,12 @@ def message_in(body: bytes) -> str:
         return Fault.model_validate_json(body).message
     text = body.decode(errors="replace").strip()
     return "" if text.startswith(("<", "{", "[", '"')) else text
+
+
+def misses_template(status: int, words: str) -> bool:
+    if status == 500:  # as CubeSandbox answers; other failures of a server may mention a template too
+        return "template not found" in words
+    return status in (400, 404) and "template" in words.lower() and bool(_NOT_FOUND.search(words))
 
 
 def quoted(words: str, key: str) -> str:
