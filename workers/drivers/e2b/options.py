@@ -26,7 +26,8 @@ class E2bOptions(Options):
     sandbox_url: str = Field(
         "",
         max_length=LONGEST_ADDRESS,
-        description="Where commands go. If blank: the domain that the server names, or else api_url.",
+        description="Where commands go; E2B and CubeSandbox require it. "
+        "If blank: the domain that the server names, or else api_url.",
     )
     api_key: SecretStr = Field(SecretStr(""), description="Sent to api_url only. If blank, none is sent.")
     template: str = Field("", description="What every sandbox starts from, whatever the suite's images.")
