@@ -4,8 +4,9 @@ from django import forms
 from django.contrib import admin
 from django.http import HttpRequest
 
-from dashboard.pages.run_form import RunForm
+from dashboard.pages.run_form import RunForm, backend_choices
 from measurements.models.schedule import Schedule
+from workers.runs.schedules import missing_backends
 
 TIMING = ["name", "every_minutes", "next_at", "enabled"]
 
@@ -14,6 +15,11 @@ class ScheduleForm(RunForm, forms.ModelForm[Schedule]):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.initial = {**self.instance.request, **self.initial}
+        # Without a box of its own, a backend that is away for now would be dropped by any save.
+        missing = missing_backends(self.instance.request.get("backends", []))
+        if isinstance(field := self.fields.get("backends"), forms.MultipleChoiceField):
+            away = [(name, f"{name} ({why})") for name, why in missing.items()]
+            field.choices = [*backend_choices(), *away]
 
     def save(self, commit: bool = True) -> Schedule:
         self.instance.request = self.run_request().model_dump()

@@ -12,7 +12,7 @@ from workers.probes.suites import MOST_ROUNDS, shipped_suites
 from workers.runs.requests import MOST_IMAGE_NAME, RunRequest
 
 
-def _backend_choices() -> list[tuple[str, str]]:
+def backend_choices() -> list[tuple[str, str]]:
     backends = Backend.objects.values_list("name", "problem")
     return [(name, f"{name} (failed its last check)" if problem else name) for name, problem in backends]
 
@@ -25,7 +25,7 @@ def _host_choices() -> list[tuple[str, str]]:
 
 
 class RunForm(forms.Form):
-    backends = forms.MultipleChoiceField(choices=_backend_choices, widget=forms.CheckboxSelectMultiple)
+    backends = forms.MultipleChoiceField(choices=backend_choices, widget=forms.CheckboxSelectMultiple)
     # Never a path: a suite holds commands, and the browser must not make the server read files.
     suite = forms.ChoiceField(choices=lambda: [(name, name) for name in shipped_suites()], initial="quick")
     scenarios = forms.MultipleChoiceField(

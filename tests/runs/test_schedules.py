@@ -77,6 +77,13 @@ def test_a_bad_schedule_says_why_and_stops_no_other(asked, cause):
     assert bad.next_at > timezone.now()
 
 
+def test_a_backend_that_was_removed_is_left_out_and_the_others_are_measured():
+    add_schedule(request={"backends": ["process", "removed", "eager"]})
+    [run] = queue_due_runs()
+    assert run.request["backends"] == ["process", "eager"]
+    assert Schedule.objects.get().problem == "'removed' was left out, because it no longer exists"
+
+
 @pytest.mark.django_db(transaction=True)
 def test_beats_that_all_saw_it_due_queue_one_run(monkeypatch):
     add_schedule()

@@ -1,5 +1,6 @@
 """Turns schedules that are due into queued runs."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from django.db import transaction
@@ -7,7 +8,7 @@ from django.utils import timezone
 from pydantic import ValidationError
 
 from measurements.errors import InputError
-from measurements.models import Run
+from measurements.models import Backend, Run, Submission
 from measurements.models.schedule import Schedule
 from workers.runs.requests import RunRequest, create_run
 
@@ -19,6 +20,18 @@ def queue_due_runs() -> list[Run]:
     return [run for schedule in due if (run := _take_turn(schedule, now))]
 
 
+def missing_backends(names: Sequence[str]) -> dict[str, str]:
+    """Those of a schedule's backends that do not exist now, each with a phrase that says why."""
+    present = set(Backend.objects.filter(name__in=names).values_list("name", flat=True))
+    pending = Submission.objects.filter(status=Submission.Status.PENDING, approved_name__in=names)
+    corrected = set(pending.values_list("approved_name", flat=True))
+    return {
+        name: "is waiting for approval" if name in corrected else "no longer exists"
+        for name in names
+        if name not in present
+    }
+
+
 @transaction.atomic
 def _take_turn(schedule: Schedule, now: datetime) -> Run | None:
     row = Schedule.objects.filter(pk=schedule.pk)
@@ -28,12 +41,22 @@ def _take_turn(schedule: Schedule, now: datetime) -> Run | None:
         row.update(problem=f"run {last} was still {last.status}")
         return None
     try:
-        run = create_run(RunRequest.model_validate(schedule.request), schedule.host)
+        run, left_out = _queue_what_exists(RunRequest.model_validate(schedule.request), schedule.host)
     except ValidationError as error:
         row.update(problem=str(InputError.from_validation("its request", error)))
     except InputError as error:
         row.update(problem=str(error))
     else:
-        row.update(last_run=run, problem="")
+        row.update(last_run=run, problem=left_out)
         return run
     return None
+
+
+def _queue_what_exists(request: RunRequest, host: str) -> tuple[Run, str]:
+    """Also returns what was left out. A submitter can take a backend away, which must not stop the others."""
+    missing = missing_backends(request.backends)
+    left_out = "; ".join(f"{name!r} was left out, because it {why}" for name, why in missing.items())
+    present = [name for name in request.backends if name not in missing]
+    if missing and not present:
+        raise InputError(left_out)
+    return create_run(request.model_copy(update={"backends": present}), host), left_out
