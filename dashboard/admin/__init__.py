@@ -1,9 +1,26 @@
 """The Django admin. Importing a module registers its models."""
 
+from django.apps import apps
 from django.contrib import admin
+from django.contrib.auth import admin as accounts
 
 from dashboard.admin import backends, claims, profiles, runs, schedules, submissions, tokens, workers
+from dashboard.repeated_forms import stored_once
 
-__all__ = ["backends", "claims", "profiles", "runs", "schedules", "submissions", "tokens", "workers"]
+__all__ = [
+    "accounts",
+    "backends",
+    "claims",
+    "profiles",
+    "runs",
+    "schedules",
+    "submissions",
+    "tokens",
+    "workers",
+]
 
 admin.site.site_header = admin.site.site_title = "envtax admin"
+
+# Here and not in a base class, so that Django's own forms for users and groups are covered too.
+for _admin in map(admin.site.get_model_admin, filter(admin.site.is_registered, apps.get_models())):
+    _admin.changeform_view = stored_once(_admin.changeform_view)  # type: ignore[method-assign]

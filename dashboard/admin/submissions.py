@@ -15,11 +15,18 @@ class DecisionForm(forms.ModelForm[Submission]):
     decision = forms.ChoiceField(
         choices=[("approve", "Approve"), ("decline", "Decline")],
         widget=forms.RadioSelect,
-        help_text="On approval a worker contacts the server. Declining deletes the key, and any backend.",
+        help_text="On approval a worker contacts the server. Approve it again to restart one "
+        "that has no results. Declining deletes the key, and any backend.",
+    )
+
+    reason = forms.CharField(
+        required=False,
+        widget=forms.Textarea({"rows": 3}),
+        help_text="The submitter reads it, in place of any earlier note. A decline requires one.",
     )
 
     class Meta:
-        widgets = {"revision": forms.HiddenInput, "reason": forms.Textarea({"rows": 3})}
+        widgets = {"revision": forms.HiddenInput}
 
     def clean(self) -> None:
         if self.errors:
@@ -47,11 +54,12 @@ class SubmissionAdmin(admin.ModelAdmin[Submission]):
     """Staff decide, and cannot edit. Approval adds a backend, so it takes that permission."""
 
     form = DecisionForm
+    exclude = ["reason"]  # the form's own field starts blank, since each decision has its own reason
     list_display = ["name", "status", "system", "driver", "contact", "created_at"]
     list_filter = ["status"]
     readonly_fields = [
         *("name", "status", "system", "driver", "given_options", "has_secret", "declared_hardware"),
-        *("suite", "contact", "created_at", "backend", "problem", "run"),
+        *("suite", "contact", "created_at", "backend", "problem", "run", "earlier_note"),
     ]
     fieldsets = [
         (None, {"fields": [*readonly_fields]}),
@@ -75,6 +83,9 @@ class SubmissionAdmin(admin.ModelAdmin[Submission]):
 
     def construct_change_message(self, request: HttpRequest, form: Any, *args: Any, **kwargs: Any) -> Any:
         return f"Decision: {form.cleaned_data['decision']}."
+
+    def earlier_note(self, submission: Submission) -> str:
+        return submission.reason or self.get_empty_value_display()
 
     @admin.display(description="Options")
     def given_options(self, submission: Submission) -> str:

@@ -3,8 +3,9 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.template.loader import render_to_string
 
+from dashboard.repeated_forms import Confirmation
 from measurements.models import Token
 
 
@@ -27,7 +28,7 @@ class TokenAdmin(admin.ModelAdmin[Token]):
             "title": f"Token for {obj}",
             "secret": vars(request)["new_token"],
         }
-        return render(request, "admin/measurements/token/issued.html", context)
+        return Confirmation(render_to_string("admin/measurements/token/issued.html", context, request))
 
     @admin.action(description="Revoke selected tokens", permissions=["change"])
     def revoke(self, request: HttpRequest, tokens: QuerySet[Token]) -> None:

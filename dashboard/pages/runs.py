@@ -1,14 +1,19 @@
 """The list of runs, a run's page, and starting and cancelling one."""
 
+from functools import partial
 from typing import Any
 from uuid import UUID
 
+from django.contrib import messages
 from django.contrib.auth.decorators import login_required, permission_required
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
+from django.db import transaction
 from django.db.models import Prefetch
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path
+from django.urls import path, reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
@@ -19,6 +24,7 @@ from dashboard.pages.paging import PagedForm
 from dashboard.pages.run_form import RunForm
 from dashboard.pages.run_results import case_tables, failure_causes, timeline
 from dashboard.presentation.options import visible_options
+from dashboard.repeated_forms import stored_once
 from measurements.errors import InputError
 from measurements.image_report import image_report
 from measurements.models import Backend, Participant, Run, Worker
@@ -107,13 +113,16 @@ def _progress(run: Run) -> dict[str, Any]:
 @never_cache
 def progress(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run = Run.objects.filter(pk=run_id).first()
-    if run is None or not run.is_active:
+    # The page's heading and conditions are those of the status that it was loaded with.
+    if run is None or not run.is_active or request.GET.get("shown", run.status) != run.status:
         return HttpResponseClientRefresh()
     return render(request, "runs/progress.html", _progress(run))
 
 
+@never_cache  # so that going back gives a new form, which can queue the same run again
 @login_required
 @permission_required("measurements.add_run", raise_exception=True)
+@stored_once
 def new_run(request: HttpRequest) -> HttpResponse:
     usable = Backend.objects.filter(built_in=True, problem="").values_list("name", flat=True)
     initial = {"backends": request.GET.getlist("backend") or list(usable)}
@@ -124,14 +133,20 @@ def new_run(request: HttpRequest) -> HttpResponse:
         except InputError as error:
             form.add_error(None, str(error))
         else:
-            enqueue(run)
+            transaction.on_commit(partial(enqueue, run))
             return redirect("run", run.pk)
     return render(request, "runs/new.html", {"form": form})
 
 
 @require_POST
-@permission_required("measurements.change_run", raise_exception=True)
 def cancel_run(request: HttpRequest, run_id: UUID) -> HttpResponse:
+    if not request.user.is_authenticated:
+        messages.error(
+            request, "The run was not cancelled, because you were signed out. Sign in to cancel it."
+        )
+        return redirect_to_login(reverse("run", args=[run_id]))
+    if not request.user.has_perm("measurements.change_run"):
+        raise PermissionDenied
     cancel(get_object_or_404(Run, pk=run_id))
     return redirect("run", run_id)
 

@@ -54,6 +54,10 @@ def _user_of(token: str) -> User | None:
 @transaction.atomic
 def sign_in(request: HttpRequest, token: str) -> HttpResponse:
     user = _user_of(token)
+    # Signing in by password from the refusal below leads back here.
+    if user is None and request.user.is_staff and request.method != "POST":
+        messages.info(request, f"That link no longer works, but you are signed in as {request.user}.")
+        return redirect("runs")
     if user is None:
         return render(request, "sign_in/spent.html", status=403)
     # Only a POST spends the link, so a terminal or a chat program that previews it does not.

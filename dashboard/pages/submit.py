@@ -3,24 +3,30 @@
 from collections.abc import Callable
 from functools import wraps
 from http import HTTPStatus
+from typing import Any
 
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
+from django.utils.text import capfirst
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
+from dashboard.pages.run_results import failure_causes
 from dashboard.pages.submit_form import SubmissionForm
 from dashboard.presentation.drivers import describe_driver, installed_drivers
+from dashboard.presentation.option_labels import option_labels
 from dashboard.rate_limits import SUBMISSIONS, TooOften, client_address
+from dashboard.repeated_forms import stored_once
 from measurements.errors import InputError
-from measurements.models import Submission, Worker
+from measurements.models import Run, Series, Submission, Worker
 from workers.submissions import decisions
 from workers.submissions.proposals import may_submit
 
 DEFAULT_DRIVER = "e2b"
+CAUSES_SHOWN = 3  # the run's page has the rest
 
 
 def _is_staff(request: HttpRequest) -> bool:
@@ -51,16 +57,17 @@ def _private(view: Callable[[HttpRequest, Submission, str], HttpResponse]) -> Ca
 
 
 @sensitive_post_parameters()
+@stored_once
 def submit(request: HttpRequest) -> HttpResponse:
     return _form_page(request, None, lambda form: decisions.submit(form.proposal, _is_staff(request)))
 
 
 @sensitive_post_parameters()
 @_private
+@stored_once
 def correct(request: HttpRequest, submission: Submission, secret: str) -> HttpResponse:
     def save(form: SubmissionForm) -> str:
-        forget = form.cleaned_data.get("forget_secrets", False)
-        decisions.correct(submission, form.proposal, _is_staff(request), forget)
+        decisions.correct(submission, form.proposal, _is_staff(request), form.forgets_secrets)
         messages.success(request, "Saved.")
         return secret
 
@@ -94,21 +101,31 @@ def _form_page(
 
 @_private
 def status_page(request: HttpRequest, submission: Submission, secret: str) -> HttpResponse:
-    run = submission.run
-    is_busy = bool(submission.backend) and (
-        submission.status == Submission.Status.APPROVED or bool(run and run.is_active)
-    )
+    run, labels = submission.run, option_labels(submission.driver)
     context = {
         "submission": submission,
         "secret": secret,
-        "options": submission.options.items(),
+        "options": [(labels.get(name, name), value) for name, value in submission.options.items()],
         "link": request.build_absolute_uri(request.path),
         "run": run,
-        "participant": run.participants.first() if run else None,
-        "is_busy": is_busy,
-        "no_worker": is_busy and not Worker.objects.alive().exists(),
+        "can_try_again": submission.can_try_again(_is_staff(request)),
+        "no_worker": submission.is_busy and not Worker.objects.alive().exists(),
+        **(_outcome(run) if run and not run.is_active else {}),
     }
     return render(request, "submit/status.html", context)
+
+
+def _outcome(run: Run) -> dict[str, Any]:
+    participants = list(run.participants.all())
+    causes, failed = failure_causes(participants)
+    series = Series.for_reading().filter(participant__run=run)
+    return {
+        "problem": next((each.problem for each in participants if each.problem), run.error),
+        "trials": sum(each.summary.trials for each in series if each.summary),
+        "failed": failed,
+        "causes": causes[:CAUSES_SHOWN],
+        "unsupported": [each for each in series if each.unsupported],
+    }
 
 
 @require_POST
@@ -116,9 +133,9 @@ def status_page(request: HttpRequest, submission: Submission, secret: str) -> Ht
 def try_again(request: HttpRequest, submission: Submission, secret: str) -> HttpResponse:
     try:
         _spend(request)
-        decisions.try_again(submission)
+        decisions.try_again(submission, _is_staff(request))
     except (InputError, TooOften) as refusal:
-        messages.error(request, str(refusal))
+        messages.error(request, capfirst(str(refusal)))
     return redirect("submission", secret)
 
 

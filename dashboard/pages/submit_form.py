@@ -1,17 +1,20 @@
 """The submission form. A driver's options become fields by their types."""
 
+import re
 from typing import Any
 
 from django import forms
 from django.http import QueryDict
+from django.utils.text import capfirst
 from pydantic import ValidationError
 
 from dashboard.presentation.drivers import installed_drivers
+from dashboard.presentation.option_labels import option_labels, options_named_in, with_labels
 from measurements.credentials import secret_names
-from measurements.errors import wording
+from measurements.errors import InputError, wording
 from measurements.models import Submission
 from workers.probes.suites import shipped_suites
-from workers.submissions.proposals import Proposal
+from workers.submissions.proposals import OptionsError, Proposal, checked_options, require_free_name
 
 OPTION = "option_"
 
@@ -42,6 +45,8 @@ class SubmissionForm(forms.Form):
     def __init__(self, data: QueryDict | None, driver: str, submission: Submission | None = None) -> None:
         super().__init__(data)
         self.driver = driver
+        self._submission = submission or Submission()
+        self._labels = option_labels(driver)
         has_secret = bool(submission and submission.has_secret and submission.driver == driver)
         self._add_options(has_secret)
         if has_secret:
@@ -57,40 +62,70 @@ class SubmissionForm(forms.Form):
         for name, option in schema.get("properties", {}).items():
             required, help_text = (
                 name in schema.get("required", []),
-                option.get("description", "").replace("`", ""),
+                with_labels(option.get("description", ""), self._labels),
             )
             if name in secret_names(driver.options_type):
                 kept = " Leave it blank to keep the stored one." if has_secret else ""
+                # A bound form is shown only after a refusal, and the page scrolls past the notice at its top.
+                again = "Type it again, since the form was refused. " if self.data.get(OPTION + name) else ""
                 field: forms.Field = forms.CharField(
                     required=required and not has_secret,
                     widget=forms.PasswordInput({"autocomplete": "new-password"}),
-                    help_text=f"{help_text} Encrypted, and never shown again.{kept}",
+                    help_text=f"{again}{help_text} Encrypted, and never shown again.{kept}",
                 )
             else:
                 field = _field_for(option.get("anyOf", [option])[0], required)
                 field.initial, field.help_text = option.get("default"), help_text
-            field.label = name
+            field.label = self._labels.get(name, name)
             self.fields[OPTION + name] = field
 
     def option_fields(self) -> list[forms.BoundField]:
         return [field for field in self if field.name not in self.base_fields]
 
+    @property
+    def forgets_secrets(self) -> bool:
+        return bool(self.cleaned_data.get("forget_secrets"))
+
     def clean(self) -> None:
-        if self.errors:
-            return
-        given = self.cleaned_data
+        """Finds all the errors at once, since the key must be typed again after each refusal."""
+        given = dict(self.cleaned_data)
         options = {
             name.removeprefix(OPTION): value
             for name, value in given.items()
             if name.startswith(OPTION) and value not in ("", None)
         }
+        self._check_options(options)
         try:
-            described = {name: given[name] for name in self.base_fields}
+            described = {name: given[name] for name in self.base_fields if name in given}
             self.proposal = Proposal(driver=self.driver, options=options, **described)
         except ValidationError as error:
             for fault in error.errors():
-                name = str(fault["loc"][0])
-                self.add_error(name if name in self.fields else None, wording(fault))
+                self._refuse(str(fault["loc"][0]), wording(fault))
+        if not self.has_error("name"):
+            try:
+                require_free_name(given["name"], self._submission)
+            except InputError as error:
+                self._refuse("name", str(error))
+        # The browser scrolls to the first of these.
+        for name in self.errors.keys() & self.fields.keys():
+            self.fields[name].widget.attrs["autofocus"] = True
+
+    def _check_options(self, options: dict[str, Any]) -> None:
+        try:
+            checked_options(self.driver, options, self._submission, self.forgets_secrets)
+        except OptionsError as error:
+            for option, message in error.faults:
+                # A rule about several options goes beside the first that it names.
+                place = option or next(iter(options_named_in(message, self._labels)), "")
+                self._refuse(OPTION + place, with_labels(message, self._labels))
+
+    def _refuse(self, name: str, message: str) -> None:
+        """As a sentence, beside its field. One error is enough for a field."""
+        field = self.fields.get(name)
+        if field and re.match(r"(must|is|has) ", message):
+            message = f"{self[name].label} {message}"
+        if not self.has_error(name):
+            self.add_error(name if field else None, capfirst(message.removesuffix(".") + "."))
 
 
 def _field_for(schema: dict[str, Any], required: bool) -> forms.Field:

@@ -1,6 +1,7 @@
 from measurements.models.allowance import Allowance
 from measurements.models.backend import Backend
 from measurements.models.profile import NamedProfile
+from measurements.models.receipt import FormReceipt
 from measurements.models.results import Participant, Series, StoredSample
 from measurements.models.run import Run
 from measurements.models.schedule import Schedule
@@ -11,6 +12,7 @@ from measurements.models.worker import Worker
 __all__ = [
     "Allowance",
     "Backend",
+    "FormReceipt",
     "NamedProfile",
     "Participant",
     "Run",

@@ -23,7 +23,9 @@ class Schedule(models.Model):
     next_at = models.DateTimeField("next run", default=timezone.now, help_text="In UTC.")
     enabled = models.BooleanField(default=True)
     last_run = models.ForeignKey(Run, models.SET_NULL, null=True, editable=False, related_name="+")
-    problem = models.TextField(blank=True, editable=False, help_text="Why its last turn queued no run.")
+    problem = models.TextField(
+        blank=True, editable=False, help_text="Why its last turn queued no run, or left a backend out."
+    )
 
     class Meta:
         ordering = ["name"]

@@ -1,6 +1,7 @@
 from django.db import models
 
 from measurements.models.backend import NAME_LENGTH, Backend
+from measurements.models.results import Series
 from measurements.models.run import Run
 
 # With the sandbox's size, it must fit in `Backend.hardware`.
@@ -67,8 +68,25 @@ class Submission(models.Model):
         return bool((self.backend or self).encrypted_secrets)
 
     @property
-    def can_try_again(self) -> bool:
-        """It is approved, and has neither results nor work in hand."""
-        if self.backend is None or self.status == self.Status.APPROVED:
+    def is_busy(self) -> bool:
+        """Its check or its run is waiting or in progress."""
+        is_measuring = bool(self.run and self.run.is_active)
+        return bool(self.backend) and (self.status == self.Status.APPROVED or is_measuring)
+
+    @property
+    def is_measured(self) -> bool:
+        """Its run finished, and at least one trial succeeded."""
+        successes = Series.objects.filter(participant__run=self.run_id, outcome=Series.Outcome.SUCCEEDED)
+        return bool(self.run and self.run.status == Run.Status.FINISHED) and successes.exists()
+
+    @property
+    def was_stopped_by_staff(self) -> bool:
+        """They cancelled its run, or deleted it. Nobody else can do either."""
+        if self.status != self.Status.PASSED:
             return False
-        return self.run is None or not (self.run.is_active or self.run.status == Run.Status.FINISHED)
+        return self.run is None or self.run.cancel_requested or self.run.status == Run.Status.CANCELLED
+
+    def can_try_again(self, by_staff: bool) -> bool:
+        if self.backend is None or self.is_busy or self.is_measured:
+            return False
+        return by_staff or not self.was_stopped_by_staff

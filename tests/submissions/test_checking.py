@@ -80,7 +80,7 @@ def test_a_busy_host_a_stop_and_a_dead_worker_do_not_strand_it(client, e2b_serve
     Run.objects.update(status="interrupted")
     assert waiting_for_check()
     Submission.objects.update(runs_queued=MOST_RUNS)
-    assert not waiting_for_check() and Submission.objects.get().can_try_again
+    assert not waiting_for_check() and Submission.objects.get().can_try_again(by_staff=False)
 
 
 def test_a_withdrawal_during_the_check_queues_nothing(client, e2b_server):

@@ -26,6 +26,13 @@ def submit(client, options=OPTIONS, **changes):
     return response.url
 
 
+def fill_in(page, **changes):
+    """The submission form, in a browser."""
+    for name, value in form_data(**changes).items():
+        if name != "suite":
+            page.locator(f"[name={name}]").fill(str(value))
+
+
 def signed_in(user):
     client = Client()
     client.force_login(user)

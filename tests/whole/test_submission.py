@@ -61,7 +61,8 @@ def test_a_visitors_backend_is_measured_and_its_key_shows_nowhere(
         "CPUs of a sandbox": "2",
         "Memory of a sandbox (MiB)": "768",
     }
-    for label, text in (typed | e2b_server.options(api_key=WRONG_KEY)).items():
+    reached = {"API URL": e2b_server.url, "API key": WRONG_KEY, "Template": e2b_server.template}
+    for label, text in (typed | reached).items():
         page.get_by_label(label, exact=True).fill(text)
     page.get_by_role("button", name="Submit").click()
     expect(page.locator("#state")).to_contain_text("Waiting for approval")
@@ -85,7 +86,7 @@ def test_a_visitors_backend_is_measured_and_its_key_shows_nowhere(
     # Now the server quotes the right key in an error.
     e2b_server.faults.canned = {"POST .*/sandboxes": (500, f'{{"message": "bad {e2b_server.key}"}}'.encode())}
     page.get_by_role("link", name="Correct it").click()
-    page.get_by_label("api_key").fill(e2b_server.key)
+    page.get_by_label("API key").fill(e2b_server.key)
     page.get_by_role("button", name="Save").click()
     expect(page.locator("#state .error")).to_contain_text("bad ", timeout=MEASURING_MS)
     seen.append(page.content() + whole_database(postgres_url))

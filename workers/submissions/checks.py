@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from measurements.models import Backend, Run, Submission
+from measurements.models import Participant, Run, Submission
 from measurements.models.worker import SILENCE_MEANS_GONE
 from workers.probes.events import BackendChecked, ConformanceFinding, Event
 from workers.probes.stopwatch import Halted
@@ -26,13 +26,15 @@ MOST_RUNS = 3
 def waiting_for_check() -> QuerySet[Submission]:
     """Those that this host may take, oldest first."""
     interrupted = Q(status=Status.PASSED, run__status=Run.Status.INTERRUPTED, runs_queued__lt=MOST_RUNS)
+    interrupted &= Q(run__cancel_requested=False)
     # The host's lock tells whether our own claim is a dead worker's. Another host's must fall silent.
     free = Q(claimed_by__in=["", settings.ENVTAX_HOST]) | Q(
         claimed_at__lt=timezone.now() - SILENCE_MEANS_GONE
     )
     waiting = Submission.objects.filter(Q(status=Status.APPROVED) | interrupted, free, backend__isnull=False)
-    being_timed = Backend.objects.filter(participants__run__status=Run.Status.RUNNING)
-    return waiting.exclude(backend__in=being_timed).order_by("created_at")
+    # By name, since a run may outlast a correction, which replaces the backend.
+    being_timed = Participant.objects.filter(run__status=Run.Status.RUNNING).values("name")
+    return waiting.exclude(name__in=being_timed).order_by("created_at")
 
 
 def check_next(stop: Flag) -> Run | None:

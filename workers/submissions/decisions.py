@@ -1,14 +1,15 @@
 """A submission's life: proposed, decided, and perhaps corrected or withdrawn."""
 
 from django.db import IntegrityError, transaction
+from django.db.models import Q
 
 from measurements.credentials import digest_of, new_credential
 from measurements.encryption import decrypt, encrypt
 from measurements.errors import InputError
-from measurements.models import Backend, Run, Submission
+from measurements.models import Backend, Participant, Run, Submission
 from workers.runs.backends import save_backend
 from workers.runs.requests import cancel
-from workers.submissions.proposals import Proposal, checked_options, require_free_name
+from workers.submissions.proposals import Proposal, checked_options, require_free_name, require_submittable
 
 Status = Submission.Status
 
@@ -38,12 +39,15 @@ def correct(
 
 @transaction.atomic
 def approve(submission: Submission, reason: str = "") -> None:
-    """`submission` is as staff saw it: if it has changed since, nothing is approved."""
+    """Also restarts one with no results. Refused if `submission` has changed since staff saw it."""
     current = _locked(submission, unchanged=True)
-    if current.status != Status.PENDING:
-        raise InputError(f"it is not waiting for approval, but {current.get_status_display()}")
     current.reason = reason
-    _admit(current, trusted=False)
+    if current.status == Status.PENDING:
+        _admit(current, trusted=False)
+    elif current.can_try_again(by_staff=True):
+        _move(current, Status.APPROVED)
+    else:
+        raise InputError(f"it is not waiting for approval, but {current.get_status_display()}")
 
 
 @transaction.atomic
@@ -63,9 +67,12 @@ def withdraw(submission: Submission) -> None:
 
 
 @transaction.atomic
-def try_again(submission: Submission) -> None:
-    if (current := _locked(submission)).can_try_again:
+def try_again(submission: Submission, by_staff: bool = False) -> None:
+    current = _locked(submission)
+    if current.can_try_again(by_staff):
         _move(current, Status.APPROVED)
+    elif current.was_stopped_by_staff and not by_staff:
+        raise InputError("staff stopped its run, so only staff can start it again")
 
 
 def _locked(submission: Submission, unchanged: bool = False) -> Submission:
@@ -80,17 +87,21 @@ def _locked(submission: Submission, unchanged: bool = False) -> Submission:
 def _describe(submission: Submission, proposal: Proposal, by_staff: bool, forget_secrets: bool) -> None:
     require_free_name(proposal.name, submission)
     backend = submission.backend
-    shown, secrets = checked_options(proposal, backend or submission, by_staff, forget_secrets)
+    require_submittable(proposal.driver, by_staff)
+    shown, secrets = checked_options(proposal.driver, proposal.options, submission, forget_secrets)
     submission.contact = proposal.contact
     same = all(getattr(submission, field) == getattr(proposal, field) for field in _DESCRIPTION)
-    if backend and same and (backend.driver, backend.options) == (proposal.driver, shown):
+    stored = backend or submission
+    same_server = (stored.driver, stored.options) == (proposal.driver, shown)
+    if backend and same and same_server:
         Backend.objects.filter(pk=backend.pk).update(encrypted_secrets=encrypt(secrets))
-        if submission.status == Status.APPROVED or submission.can_try_again:
+        if submission.status == Status.APPROVED or submission.can_try_again(by_staff):
             _move(submission, Status.APPROVED)
         else:
             submission.save()
         return
-    _retire(submission)
+    same_access = same_server and bool(secrets) == submission.has_secret
+    _retire(submission, may_finish=same_access and proposal.name == submission.approved_name)
     for field in (*_DESCRIPTION, "driver"):
         setattr(submission, field, getattr(proposal, field))
     submission.options, submission.encrypted_secrets, submission.reason = shown, encrypt(secrets), ""
@@ -118,14 +129,20 @@ def _admit(submission: Submission, trusted: bool) -> None:
     _move(submission, Status.APPROVED)
 
 
-def _retire(submission: Submission) -> None:
-    """Delete the key, and the backend with any attestation. Results stay."""
+def _retire(submission: Submission, may_finish: bool = False) -> None:
+    """Delete the key, and the backend with any attestation. Results stay.
+
+    With `may_finish`, a run that is measuring it beside other backends is not cancelled.
+    """
     submission.encrypted_secrets = ""
+    # By name, since a run may have outlasted the backend that an earlier correction deleted.
+    ours = Q(backend=submission.backend_id or 0) | Q(backend=None, name=submission.approved_name)
+    for participant in Participant.objects.filter(ours, run__status__in=Run.ACTIVE):
+        run = participant.run
+        # A queued run of several backends goes on without this one. A running one holds its key.
+        if run.participants.count() == 1 or (run.status == Run.Status.RUNNING and not may_finish):
+            cancel(run)
     if backend := submission.backend:
-        for run in Run.objects.filter(participants__backend=backend, status__in=Run.ACTIVE):
-            # A queued run of several backends goes on without this one. A running one holds its key.
-            if run.status == Run.Status.RUNNING or run.participants.count() == 1:
-                cancel(run)
         submission.backend = None
         backend.delete()
 

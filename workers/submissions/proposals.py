@@ -1,18 +1,19 @@
 """What a submitter says of a backend, and the rules that it must keep. Checking it contacts nothing."""
 
-from typing import Annotated, Any
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from measurements.credentials import secret_names
 from measurements.encryption import decrypt
-from measurements.errors import InputError
+from measurements.errors import InputError, wording
 from measurements.formats.checks import check_facts, check_name, one_of
 from measurements.models import Backend, Participant, Submission
 from measurements.models.backend import NAME_LENGTH
 from measurements.models.submission import CONTACT_LENGTH, HARDWARE_LENGTH
 from workers.drivers.contract import AnyDriver, Family
-from workers.drivers.registry import driver_class, parse_options, split_secrets
+from workers.drivers.registry import driver_class, split_secrets
 from workers.probes.suites import shipped_suites
 
 # Far past any one sandbox.
@@ -45,8 +46,30 @@ class Proposal(BaseModel):
     contact: Line = Field(min_length=1, max_length=CONTACT_LENGTH, description="Only staff see it.")
 
 
+class OptionsError(InputError):
+    """Also holds each fault with its option's name, which is blank for a rule about several options."""
+
+    def __init__(self, message: str, faults: list[tuple[str, str]]) -> None:
+        super().__init__(message)
+        self.faults = faults
+
+    @classmethod
+    def about(cls, options: Iterable[str], message: str) -> Self:
+        return cls(message, [(option, message) for option in options] or [("", message)])
+
+    @classmethod
+    def of(cls, driver: str, error: ValidationError) -> Self:
+        faults = [(str(next(iter(fault["loc"]), "")), wording(fault)) for fault in error.errors()]
+        return cls(str(InputError.from_validation(f"options of driver {driver}", error)), faults)
+
+
 def may_submit(driver: type[AnyDriver], by_staff: bool) -> bool:
     return driver.family is Family.REAL and (by_staff or (driver.remote and driver.guards_addresses))
+
+
+def require_submittable(driver: str, by_staff: bool) -> None:
+    if not may_submit(driver_class(driver), by_staff):
+        raise InputError(f"the driver {driver} cannot be submitted; upload a run of it instead")
 
 
 def require_free_name(name: str, submission: Submission) -> None:
@@ -57,19 +80,29 @@ def require_free_name(name: str, submission: Submission) -> None:
 
 
 def checked_options(
-    proposal: Proposal, stored: Backend | Submission, by_staff: bool, forget_secrets: bool
+    driver: str, values: Mapping[str, Any], submission: Submission, forget_secrets: bool
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """Those to show, and to encrypt. A stored secret stays only with the options that it came with."""
-    if not may_submit(driver_class(proposal.driver), by_staff):
-        raise InputError(f"the driver {proposal.driver} cannot be submitted; upload a run of it instead")
-    entered = any(map(proposal.options.get, secret_names(driver_class(proposal.driver).options_type)))
-    keeps = proposal.driver == stored.driver and not entered and not forget_secrets
-    kept = decrypt(stored.encrypted_secrets) if keeps else {}
-    options = parse_options(proposal.driver, {**proposal.options, **kept})
+    stored, options_type = submission.backend or submission, driver_class(driver).options_type
+    keys = secret_names(options_type)
+    keeps = driver == stored.driver and not any(map(values.get, keys)) and not forget_secrets
+    try:
+        kept = decrypt(stored.encrypted_secrets) if keeps else {}
+    except InputError as error:
+        raise OptionsError.about(keys, str(error)) from None
+    try:
+        options = options_type.model_validate({**values, **kept})
+    except ValidationError as error:
+        raise OptionsError.of(driver, error) from None
     given, secrets = split_secrets(options)
     # Spelling out a default changes nothing, and so must not look like a change.
     changed = options.model_dump(exclude_defaults=True)
-    shown = check_facts({name: value for name, value in given.items() if name in changed})
+    shown = {name: value for name, value in given.items() if name in changed}
+    for name, value in shown.items():
+        try:
+            check_facts(value)
+        except InputError as error:
+            raise OptionsError(f"{name}: {error}", [(name, str(error))]) from None
     if kept and shown != stored.options:
-        raise InputError("the options changed, so enter the key again, or remove it")
+        raise OptionsError.about(kept, "the options changed, so enter the key again, or remove it")
     return shown, secrets
