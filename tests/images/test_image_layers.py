@@ -15,34 +15,18 @@ def top_layer(library, *layers, **settings):
 
 
 @pytest.mark.parametrize(
-    "layers",
-    [
-        [[file("../out")]],
-        [[file("a/../../out")]],
-        [[file("/out")]],
-        [[folder("..")]],
-        [[file("a/.wh...", b"")]],
-        [[symlink("up", ".."), file("up/out")]],
-        [[symlink("to", "/elsewhere"), file("to/out")]],
-        [[symlink("to", "/elsewhere")], [file("to/out")]],
-        [[symlink("a", "b"), symlink("b", "c/../..")], [file("a/.wh.out", b"")]],
-        [[hard_link("in", "../out")]],
-        [[hard_link("in", "/out")]],
-        [[symlink("up", ".."), hard_link("in", "up/out")]],
-    ],
-)
-def test_a_layer_that_reaches_outside_its_root_is_refused(empty_library, layers):
-    with pytest.raises(InputError, match="the image's root"):
-        add_layers(empty_library, *(tar(*entries) for entries in layers))
-    assert empty_library.names() == ["standard"]
-    assert not list(empty_library.folder.glob("b*/**/*"))
-
-
-@pytest.mark.parametrize(
     ("entries", "cause"),
     [
         ([symlink("a", "a"), file("a/b")], "loop"),
+        ([symlink("a", "/b"), symlink("b", "../a"), file("a/.wh.c", b"")], "loop"),
+        ([symlink("a", "/a"), hard_link("b", "a/c")], "loop"),
         ([hard_link("a", "absent")], "no file in the image"),
+        ([hard_link("a", __file__)], "no file in the image"),
+        ([symlink("up", "/"), hard_link("a", f"up{__file__}")], "no file in the image"),
+        ([hard_link("a", "/")], "no file in the image"),
+        ([file("a/.wh...", b"")], "names no file"),
+        ([symlink("/", "/elsewhere")], "names no file"),
+        ([file("a/../..")], "names no file"),
         ([file("a"), file("a/b")], "to be a folder"),
         ([file("a/" * 1000 + "b")], "folders deep"),
         ([file("a" * 256)], "cannot store"),
@@ -53,6 +37,8 @@ def test_a_layer_that_reaches_outside_its_root_is_refused(empty_library, layers)
 def test_a_layer_that_cannot_be_unpacked_is_refused(empty_library, entries, cause):
     with pytest.raises(InputError, match=cause):
         add_layers(empty_library, tar(*entries))
+    assert empty_library.names() == ["standard"]
+    assert not list(empty_library.folder.glob("b*/**/*"))
 
 
 def test_an_opaque_folder_hides_only_the_layers_below_wherever_its_marker_stands(empty_library):
@@ -67,12 +53,12 @@ def test_an_opaque_folder_hides_only_the_layers_below_wherever_its_marker_stands
     }
 
 
-def test_a_link_that_stays_inside_is_followed(empty_library):
+def test_a_relative_link_is_followed(empty_library):
     lower = tar(folder("usr/lib"), symlink("lib", "usr/lib"))
     assert set(top_layer(empty_library, lower, tar(file("./lib/x")))) == {"usr", "usr/lib", "usr/lib/x"}
 
 
-def test_a_folder_may_replace_a_link_that_leads_outside(empty_library):
+def test_a_folder_may_replace_a_link(empty_library):
     upper = tar(folder("run"), file("run/.wh..wh..opq", b""), file("run/x"))
     assert set(top_layer(empty_library, tar(symlink("run", "/elsewhere")), upper)) == {"run", "run/x"}
 
@@ -100,3 +86,15 @@ def test_no_layer_is_empty_or_repeated(empty_library):
     again = tar(file("a"))
     layers = add_layers(empty_library, again, tar(), tar(file(".wh.a", b"")), again).layers
     assert len(layers) == len({layer.digest for layer in layers}) == 3
+
+
+def test_a_source_gives_the_same_layers_in_every_release(empty_library):
+    lower = tar(folder("./usr/lib"), symlink("lib", "usr/lib"), symlink("run", "/srv"), file("d/a"))
+    upper = tar(file("lib/x"), hard_link("b", "./d/a"), file("d/.wh..wh..opq", b""))
+
+    image = add_layers(empty_library, lower, upper, WorkingDir="/run/work")
+
+    assert empty_library.diff_ids(image) == [
+        "sha256:4b5681437f47ea718d95023e71d8d3b6fdca4428f52aa8da95d67159ea515568",
+        "sha256:a09cc1258a5c2b76ab2e5a38020577be1f6fe49619ca43bd5c2d4673532447b5",
+    ]

@@ -4,8 +4,10 @@ import gzip
 import json
 import lzma
 import os
+import struct
 import tarfile
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -22,6 +24,7 @@ from tests.support.archives import (
     symlink,
     tar,
     tar_of,
+    zip_of,
 )
 from workers.host.engines.client import connect
 from workers.images.archive import zstd
@@ -50,7 +53,24 @@ def write_folder(folder, files):
     return folder
 
 
-@pytest.mark.parametrize("compress", [bytes, gzip.compress, zstd.compress, lzma.compress, bz2.compress])
+def parallel_zstd(content):
+    """pzstd puts the size of each frame in a skippable one before it."""
+    frame = zstd.compress(content)
+    return struct.pack("<III", 0x184D2A50, 4, len(frame)) + frame
+
+
+@pytest.mark.parametrize(
+    "compress",
+    [
+        bytes,
+        gzip.compress,
+        zstd.compress,
+        parallel_zstd,
+        lzma.compress,
+        bz2.compress,
+        partial(bz2.compress, compresslevel=1),
+    ],
+)
 def test_compression_of_the_archive_or_its_layers_changes_nothing(empty_library, expected, compress):
     assert add_archive(empty_library, compress(tar_of(SAVED)), "saved").digest == expected
     assert add_archive(empty_library, tar_of(oci_files(compress=compress)), "oci").digest == expected
@@ -67,6 +87,10 @@ def test_the_layout_of_docker_25_is_read(empty_library, expected):
     manifest = json.dumps([{"Config": paths[0], "RepoTags": None, "Layers": paths[1:]}]).encode()
     files = oci_files(compress=bytes) | {"manifest.json": manifest}
     assert add_archive(empty_library, tar_of({f"./{name}": files[name] for name in files})).digest == expected
+
+
+def test_the_archives_own_names_may_be_absolute(empty_library, expected):
+    assert add_archive(empty_library, tar_of({f"/{name}": SAVED[name] for name in SAVED})).digest == expected
 
 
 def test_a_layer_may_be_a_link_to_another_member(empty_library, expected):
@@ -127,6 +151,7 @@ REFUSED = {
     "damaged, cut short or not a tar": b"",
     r"not a tar archive \(": b"plain text\n" * 100,
     "cut short": gzip.compress(tar_of(SAVED))[:-40],
+    "it is a zip archive, not a tar": zip_of(SAVED),
     "unpack it and add the folder": LAYERS[0],
     "layer 2 does not match its digest": tar_of(SAVED | {"1/layer.tar": tar(file("other"))}),
     "' does not match its digest": tar_of(
@@ -156,6 +181,13 @@ def test_a_layout_may_not_name_a_file_outside_itself(empty_library, tmp_path):
     (layout / "0/layer.tar").symlink_to(tmp_path / "outside.tar")
     with pytest.raises(InputError, match="outside the archive's root"):
         add_source(empty_library, layout)
+
+
+def test_an_absolute_name_in_a_layout_is_not_a_file_of_this_machine(empty_library, tmp_path):
+    (tmp_path / "outside.tar").write_bytes(LAYERS[0])
+    manifest = SAVED["manifest.json"].replace(b"0/layer.tar", bytes(tmp_path / "outside.tar"))
+    with pytest.raises(InputError, match=r"outside\.tar' is missing"):
+        add_source(empty_library, write_folder(tmp_path / "layout", SAVED | {"manifest.json": manifest}))
 
 
 def test_a_folder_becomes_one_layer_and_its_links_are_not_followed(empty_library, tmp_path):

@@ -6,6 +6,7 @@ import io
 import json
 import shutil
 import tarfile
+import zipfile
 from functools import partial
 from pathlib import Path
 
@@ -47,6 +48,14 @@ def tar(*entries):
 
 def tar_of(files):
     return tar(*(file(name, content) for name, content in files.items()))
+
+
+def zip_of(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
 
 
 def sha256(content):

@@ -26,6 +26,13 @@ def docker_host(tmp_path_factory):
     yield from _serve(private_docker, tmp_path_factory.mktemp("docker"))
 
 
+@pytest.fixture
+def vfs_docker_host(tmp_path_factory, monkeypatch):
+    """Its storage driver unpacks each layer onto a copy of those below."""
+    monkeypatch.setenv("DOCKER_DRIVER", "vfs")
+    yield from _serve(private_docker, tmp_path_factory.mktemp("docker-vfs"))
+
+
 @pytest.fixture(scope="session")
 def podman_host(tmp_path_factory):
     yield from _serve(private_podman, tmp_path_factory.mktemp("podman"))

@@ -17,9 +17,11 @@ from isal import igzip
 from pydantic import BaseModel, Field, StringConstraints, TypeAdapter, ValidationError
 
 from measurements.errors import InputError
+from measurements.formats.signatures import BZIP2, GZIP, START_BYTES, TAR, XZ, ZSTD, Kind, kind_of
 from workers.images.blobs import COPY_BYTES, DIGEST, IsalError, digest_of
 from workers.images.layer_tar import DEFAULT_PATH, Contents
 from workers.images.manifest import host_architecture
+from workers.images.steps import Announce
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -47,11 +49,11 @@ DAMAGE: tuple[type[Exception], ...] = (
 )
 """What reading a broken or truncated file raises."""
 
-_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b": igzip.open,
-    b"\x28\xb5\x2f\xfd": zstd.open,
-    b"\xfd7zXZ\0": lzma.open,
-    b"BZh91AY&SY": bz2.open,
+_DECOMPRESSORS: dict[Kind, Callable[..., Any]] = {
+    GZIP: igzip.open,
+    ZSTD: zstd.open,
+    XZ: lzma.open,
+    BZIP2: bz2.open,
 }
 # An index or a manifest, and an image's configuration, in OCI's words and in Docker's.
 _IMAGE_TYPE = re.compile(
@@ -172,20 +174,25 @@ class Files:
 
 
 def _inside_root(name: str) -> str:
-    path = PurePosixPath(name)
-    if path.is_absolute() or ".." in path.parts:
+    path = PurePosixPath(name.lstrip("/"))
+    if ".." in path.parts:
         raise InputError(f"{name[:200]!r} leads outside the archive's root")
     return str(path)
 
 
 def decompressed(file: IO[bytes]) -> IO[bytes]:
     """`file` itself where it is not compressed. Its first bytes decide, since media types are often wrong."""
-    start = file.read(max(map(len, _DECOMPRESSORS)))
+    kind = kind_of(file.read(START_BYTES))
     file.seek(0)
-    return next((unpack(file) for magic, unpack in _DECOMPRESSORS.items() if start.startswith(magic)), file)
+    if kind is None or kind is TAR:
+        return file
+    if kind not in _DECOMPRESSORS:
+        raise InputError(f"it is {kind.name}, not a tar archive that is plain or in gzip, zstd, xz or bzip2")
+    plain: IO[bytes] = _DECOMPRESSORS[kind](file)
+    return plain
 
 
-def read_contents(files: Files, scratch: Path) -> Contents:
+def read_contents(files: Files, scratch: Path, announce: Announce) -> Contents:
     parts = _the_one_image(files)
     config = files.document(parts.Config, _Config)
     if not config.runs_here:
@@ -196,6 +203,7 @@ def read_contents(files: Files, scratch: Path) -> Contents:
         raise InputError("the image's manifest and its configuration list different numbers of layers")
     tars = []
     for number, (name, diff_id) in enumerate(zip(parts.Layers, config.rootfs.diff_ids, strict=True), 1):
+        announce(f"Reading layer {number} of {len(parts.Layers)}")
         tars.append(scratch / f"layer-{number}.tar")
         with files.open(name) as file, tars[-1].open("wb") as tar:
             shutil.copyfileobj(decompressed(file), tar, COPY_BYTES)

@@ -6,17 +6,19 @@ import re
 import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from measurements.errors import InputError
+from measurements.units import size
 from workers.images.blobs import COPY_BYTES, Blobs, digest_of
 from workers.images.image import Image, Layer
 from workers.images.layer_tar import Contents, unpacked_bytes, write_layer
 from workers.images.manifest import config_digest, read_diff_ids, read_image, write_manifest
 from workers.images.standard import STANDARD, build_standard
+from workers.images.steps import Announce, silently
 
 NAME = re.compile(r"(?=.{1,100}$)[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*")
 """What the OCI distribution API allows in one part of a repository's name."""
@@ -58,9 +60,11 @@ class Library:
             return image
         self.require_known(name)
         with self._lock():
-            return self.find(name) or self._build(name, build_standard)
+            return self.find(name) or self._build(name, build_standard, silently)
 
-    def add(self, name: str, write_contents: Callable[[Path], Contents]) -> Image:
+    def add(
+        self, name: str, write_contents: Callable[[Path], Contents], announce: Announce = silently
+    ) -> Image:
         """`write_contents` is given a scratch folder, and answers for its layers being safe to unpack."""
         if not NAME.fullmatch(name):
             raise InputError(
@@ -69,13 +73,13 @@ class Library:
             )
         if name == STANDARD:
             raise InputError(f"{STANDARD!r} is the built-in image; choose another name")
-        with self._lock():
+        with self._await_lock(announce):
             if self.find(name):
                 raise InputError(
                     f"an image is already called {name!r}; first run: envtax image remove {name}"
                 )
             try:
-                return self._build(name, write_contents)
+                return self._build(name, write_contents, announce)
             except OSError as error:
                 raise InputError(f"cannot write to the image library: {error}") from None
 
@@ -159,6 +163,13 @@ class Library:
         self._names.mkdir(parents=True, exist_ok=True)
         return FileLock(self.folder / "lock")
 
+    def _await_lock(self, announce: Announce) -> AbstractContextManager[object]:
+        try:
+            return self._lock().acquire(blocking=False)
+        except Timeout:
+            announce("Waiting for another command to finish with the image library")
+            return self._lock().acquire()
+
     @contextmanager
     def _use_lock(self, operation: int) -> Iterator[None]:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -169,12 +180,13 @@ class Library:
     def _conversions(self, digest: str) -> Path:
         return self.folder / "conversions" / self.blob_path(digest).name
 
-    def _build(self, name: str, write_contents: Callable[[Path], Contents]) -> Image:
+    def _build(self, name: str, write_contents: Callable[[Path], Contents], announce: Announce) -> Image:
         workshop = self._workshop
         shutil.rmtree(workshop, ignore_errors=True)  # left by a build that was killed
         workshop.mkdir()
         try:
             contents = write_contents(workshop)
+            announce(f"Compressing and storing {size(sum(tar.stat().st_size for tar in contents.tars))}")
             with ThreadPoolExecutor() as pool:
                 packed, diff_ids = pool.map(self._pack, contents.tars), pool.map(digest_of, contents.tars)
             digest = write_manifest(self.blobs, list(packed), list(diff_ids), contents.env, contents.workdir)

@@ -4,8 +4,12 @@ The layers are applied to a tree in memory, and each is written again as the dif
 The result needs nothing from the layers below it to unpack: every entry has its parent folders, no path
 runs through a symbolic link, hard links stay inside their layer, and an opaque folder is spelled out as
 whiteouts. Device nodes and extended attributes are left out.
+
+Paths are resolved in that tree alone, as Docker resolves them in a chroot: "/" is the image's root, and so
+is the root's "..". No path of a layer is ever looked up on this machine.
 """
 
+import posixpath
 import shutil
 import tarfile
 from collections.abc import Iterator
@@ -14,8 +18,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from measurements.errors import InputError
+from measurements.units import size
 from workers.images.blobs import digest_of
 from workers.images.layer_tar import OPAQUE, WHITEOUT, Contents, LayerWriter, new_entry, write_layer
+from workers.images.steps import Announce
 
 MOST_LINKS = 40
 """In one path, as in Linux."""
@@ -40,11 +46,12 @@ class _Node:
     children: dict[str, "_Node"]
 
 
-def normalize(contents: Contents, scratch: Path) -> Contents:
+def normalize(contents: Contents, scratch: Path, announce: Announce) -> Contents:
     tree = _Tree()
     written: dict[str, Path] = {}
     with ExitStack() as stack:
         for number, tar in enumerate(contents.tars, 1):
+            announce(f"Rewriting layer {number} of {len(contents.tars)} ({size(tar.stat().st_size)})")
             archive = stack.enter_context(tarfile.open(tar, "r:"))
             if sum(entry.size for entry in archive) > shutil.disk_usage(scratch).free:
                 raise InputError(f"layer {number} is larger than the free space in {scratch.parent}")
@@ -85,7 +92,7 @@ class _Tree:
 
     def make_workdir(self, workdir: str) -> None:
         try:
-            path = self._resolve([part for part in workdir.split("/") if part], allow_absolute_links=True)
+            path = self._resolve(_split(workdir))
             node = self._find(path)
             if not (node and node.entry.isdir()):
                 self._open_folder(path)
@@ -93,7 +100,7 @@ class _Tree:
             raise InputError(f"WORKDIR {workdir!r} {error}") from None
 
     def _apply_entry(self, archive: tarfile.TarFile, entry: tarfile.TarInfo) -> None:
-        if entry.isdir() and not _split(entry.name.lstrip("/")):
+        if entry.isdir() and not _split(entry.name):
             return  # the root's owner and mode are the backend's to choose
         *parents, name = _split(entry.name) or [""]
         if name.removeprefix(WHITEOUT) in ("", ".", ".."):
@@ -102,6 +109,8 @@ class _Tree:
             return  # the bookkeeping of AUFS, in old images
         if not (0 <= entry.uid <= LARGEST_ID and 0 <= entry.gid <= LARGEST_ID):
             raise InputError("has an owner that Linux cannot store")
+        if name == OPAQUE and self._is_lower_link(parents):
+            return  # none of Docker's storage drivers empties the folder that the link leads to
         folder = self._open_folder(self._resolve(parents))
         if name.startswith(WHITEOUT):
             self._hide(folder, list(folder.children) if name == OPAQUE else [name.removeprefix(WHITEOUT)])
@@ -127,10 +136,13 @@ class _Tree:
             elif node:
                 del folder.children[name]
 
+    def _is_lower_link(self, parts: list[str]) -> bool:
+        node = self._look_up(parts)
+        return bool(node and node.entry.issym() and node.layer != self._layer)
+
     def _hard_link(self, target: str) -> _Node:
         try:
-            parts = _split(target)
-            node = self._find(self._resolve(parts[:-1]) + parts[-1:])
+            node = self._look_up(_split(target))
         except InputError as error:
             raise InputError(f"is a hard link to {target[:200]!r}, which {error}") from None
         if node is None or node.entry.isdir():
@@ -146,29 +158,29 @@ class _Tree:
                 self._open_folder(path[:-1]).children[path[-1]] = self._own(node)
         self._linked_from_below.clear()
 
-    def _resolve(self, parts: list[str], allow_absolute_links: bool = False) -> list[str]:
+    def _resolve(self, parts: list[str]) -> list[str]:
         """The same folder by a path with no symbolic link in it."""
         path: list[str] = []
         waiting, links = parts[::-1], 0
         while waiting:
             part = waiting.pop()
             if part == "..":
-                if not path:
-                    raise InputError("leads outside the image's root through a symbolic link")
-                path.pop()
+                del path[-1:]
             elif (node := self._find([*path, part])) and node.entry.issym():
                 links += 1
                 if links > MOST_LINKS:
                     raise InputError("leads through a loop of symbolic links")
                 if node.entry.linkname.startswith("/"):
-                    if not allow_absolute_links:
-                        raise InputError("leads outside the image's root through a symbolic link")
                     path = []
                 waiting += [step for step in node.entry.linkname.split("/")[::-1] if step not in ("", ".")]
             else:
                 path.append(part)
                 _check_size(path)
         return path
+
+    def _look_up(self, parts: list[str]) -> _Node | None:
+        """Follows every link on the way, but not one at the end."""
+        return self._find(self._resolve(parts[:-1]) + parts[-1:])
 
     def _find(self, path: list[str]) -> _Node | None:
         node = self.root
@@ -199,9 +211,8 @@ class _Tree:
 
 
 def _split(name: str) -> list[str]:
-    parts = [part for part in name.split("/") if part not in ("", ".")]
-    if name.startswith("/") or ".." in parts:
-        raise InputError("leads outside the image's root")
+    """Docker drops each ".." of a name with the part before it, even where that part is a link."""
+    parts = [part for part in posixpath.normpath(f"/{name}").split("/") if part]
     _check_size(parts[-1:])
     return parts
 

@@ -1,6 +1,5 @@
 """`envtax image`: the images that local backends can be measured on."""
 
-import sys
 from functools import partial
 from typing import Annotated
 
@@ -8,6 +7,7 @@ from django.conf import settings
 from django_typer.management import TyperCommand, command
 from typer import Argument
 
+from dashboard.management.step_display import step_display
 from measurements.units import size
 from workers.images.library import Library
 from workers.images.sources import read_source
@@ -31,9 +31,8 @@ class Command(TyperCommand):
         ],
     ) -> None:
         """Copy an image into the library."""
-        if sys.stderr.isatty():
-            print("Reading, checking and packing the layers...", file=sys.stderr)
-        self.library.add(name, partial(read_source, source))
+        with step_display() as announce:
+            self.library.add(name, partial(read_source, source, announce=announce), announce)
         self.stdout.write(self._describe(name))
 
     @command(name="list")
