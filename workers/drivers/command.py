@@ -17,10 +17,12 @@ from workers.drivers.contract import (
     Site,
     Treatment,
     Unavailable,
+    Unsupported,
 )
 from workers.host.local_commands import LocalCommands
 
 _PLACEHOLDER = re.compile(r"\{(name|image|command)\}")
+COMMANDS = ("start", "exec", "stop", "list", "ping")
 QUOTED_CHARACTERS = 300
 # A wide table of tens of thousands of sandboxes, ours and other people's.
 LIST_LIMIT = 4 * 1024 * 1024
@@ -37,8 +39,13 @@ class CommandOptions(Options):
     teardown_acknowledged: bool = Field(
         False, description="`stop` only sends a request, and may exit before the sandbox is gone."
     )
+    remote: bool = Field(False, description="Its sandboxes run on other machines, such as a cluster's.")
+    ping: str | None = Field(
+        None,
+        description="The cheapest request to a remote backend, timed as its round trip. By default, `list`.",
+    )
 
-    @field_validator("start", "exec", "stop", "list")
+    @field_validator(*COMMANDS)
     @classmethod
     def _can_be_run(cls, text: str | None, info: ValidationInfo) -> str | None:
         if text is None:
@@ -63,8 +70,12 @@ class CommandDriver(Driver[CommandOptions]):
         super().__init__(options, site)
         self._commands = LocalCommands()
         self._image = ""
-        texts = options.model_dump(include={"start", "exec", "stop", "list"}, exclude_none=True)
+        texts = options.model_dump(include=set(COMMANDS), exclude_none=True)
         self._templates = {option: shlex.split(text) for option, text in texts.items()}
+
+    @property
+    def runs_elsewhere(self) -> bool:
+        return self.options.remote
 
     @property
     def takes_images(self) -> bool:
@@ -107,6 +118,11 @@ class CommandDriver(Driver[CommandOptions]):
         if len(listing) > LIST_LIMIT:  # what was cut off may name a leftover
             raise DriverError(f"`list` printed more than {LIST_LIMIT >> 20} MiB")
         return re.findall(rf"{re.escape(self.site.prefix)}[a-z0-9-]+", listing.decode(errors="replace"))
+
+    def ping(self) -> None:
+        if not (self.options.ping or self.options.list):
+            raise Unsupported("it has neither a `ping` nor a `list` command")
+        self._require("ping" if self.options.ping else "list", "")
 
     def close(self) -> None:
         self._commands.kill()

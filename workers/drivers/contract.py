@@ -119,7 +119,7 @@ class Driver(ABC, Generic[OptionsT]):
     family: ClassVar[Family] = Family.REAL
     mechanism: ClassVar[Mechanism | None] = None
     remote: ClassVar[bool] = False
-    """Its sandboxes run on another machine, and its options name no local command, socket or file."""
+    """Its sandboxes always run on another machine, and its options name no local command, socket or file."""
     guards_addresses: ClassVar[bool] = False
     """It connects only where `site.reachable_networks` allows. Visitors may submit no other driver."""
 
@@ -127,6 +127,11 @@ class Driver(ABC, Generic[OptionsT]):
         """Must be cheap and touch nothing: the web process makes drivers to ask about their abilities."""
         self.options = options
         self.site = site
+
+    @property
+    def runs_elsewhere(self) -> bool:
+        """Whether this backend is remote. If so, its round trip is timed, and it serves one run at a time."""
+        return self.remote
 
     @property
     def uses_store(self) -> bool:

@@ -28,7 +28,7 @@ from workers.drivers.docker.options import DockerOptions
 from workers.drivers.docker.processes import container_memory, run_in_container
 from workers.drivers.docker.resident_shell import attach_shell, join_error_output, require_attachable
 from workers.drivers.docker.runtime import PLAIN_RUNTIMES, Runtime, examine_runtime, require_runtime
-from workers.host.engines.client import connect, engine_errors
+from workers.host.engines.client import connect, engine_errors, is_over_network
 from workers.host.memory_kills import OF_ITS_CGROUP, ask_memory_kills
 from workers.host.shell import Shell
 from workers.images.library import Library
@@ -62,6 +62,10 @@ class DockerDriver(Driver[DockerOptions]):
         self._snapshots: dict[str, set[str]] = {}
         """Each snapshot's ID, with the sandboxes that keep it: its source and those restored from it."""
         self._runtime = Runtime("")
+
+    @property
+    def runs_elsewhere(self) -> bool:
+        return is_over_network(self.options.host)
 
     @property
     def uses_store(self) -> bool:
@@ -99,6 +103,10 @@ class DockerDriver(Driver[DockerOptions]):
             memory_mb=self.site.memory_mb if "Memory" in limits else None,
             treatments=(Treatment.RESIDENT_SHELL,) if self.options.resident_shell else (),
         )
+
+    def ping(self) -> None:
+        with engine_errors():
+            self._connected().engine.ping()
 
     def why_not(self, ability: Ability) -> str | None:
         if ability is Ability.FORK:

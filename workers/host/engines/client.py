@@ -8,6 +8,7 @@ from typing import Any
 import docker
 import requests
 import urllib3
+from docker.context import ContextAPI
 from docker.errors import APIError, DockerException, NotFound
 from docker.transport import UnixHTTPAdapter
 
@@ -54,6 +55,12 @@ def connect(host: str = "", connections: int = 1) -> docker.APIClient:
         for scheme in ("http://", "https://"):
             engine.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=connections))
     return engine
+
+
+def is_over_network(host: str = "") -> bool:
+    """Even on loopback, where a port may be a tunnel's end. `host` is as for `connect`."""
+    address = host or os.environ.get("DOCKER_HOST") or ContextAPI.kwargs_from_context().get("base_url", "")
+    return str(address).startswith(("tcp://", "ssh://", "http://", "https://"))
 
 
 def is_podman(engine: docker.APIClient) -> bool:
