@@ -67,15 +67,22 @@ class EngineImages:
             raise Unsupported(f"the engine also holds its layers as {name}, which envtax will not remove")
 
     def remove(self, reference: str) -> None:
-        """One that cannot go yet stays in the ledger, for another try."""
-        with self._pulling, suppress(APIError):
-            self._remove_reference(reference)
-            if reference in self._adopted() and not self.holds(reference):
-                self._ledger.write_text("".join(f"{each}\n" for each in self._adopted() if each != reference))
+        self._remove([reference])
 
     def remove_all(self) -> None:
-        for reference in self._adopted():
-            self.remove(reference)
+        self._remove(self._adopted())
+
+    def _remove(self, references: list[str]) -> None:
+        """One that cannot go yet stays in the ledger, for another try."""
+        gone = set()
+        with self._pulling:
+            for reference in references:
+                with suppress(APIError):
+                    self._remove_reference(reference)
+                    if not self.holds(reference):
+                        gone.add(reference)
+            if gone.intersection(adopted := self._adopted()):
+                self._ledger.write_text("".join(f"{each}\n" for each in adopted if each not in gone))
 
     def _remove_reference(self, reference: str) -> None:
         if self.is_podman and "@" in reference:  # it takes a digest to mean the image with all its tags
