@@ -9,6 +9,7 @@ from contextlib import suppress
 from threading import Thread
 from typing import Self
 
+from workers.host.own_settings import environment_with_settings
 from workers.probes.probe_process import CLEAR_UP_SECONDS
 
 _SUPERVISED = "ENVTAX_SUPERVISED"
@@ -26,19 +27,21 @@ class Child:
         self.start()
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
         self._process.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(CLEAR_UP_SECONDS + 10)
-        self._process.kill()
-        self._process.communicate()
+        try:
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(0 if kind is KeyboardInterrupt else CLEAR_UP_SECONDS + 10)
+        finally:
+            self._process.kill()
+            self._process.communicate()
 
     def start(self) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "dashboard", *self._arguments],
             stdin=subprocess.PIPE,
             stdout=sys.stderr,
-            env=os.environ | {_SUPERVISED: "1"},
+            env=environment_with_settings() | {_SUPERVISED: "1"},
             pass_fds=self._pass_fds,
             start_new_session=True,
         )

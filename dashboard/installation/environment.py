@@ -1,6 +1,5 @@
 """Reads settings from the environment. A refusal never repeats a value, which may hold a password."""
 
-import os
 import re
 import socket
 from ipaddress import ip_network
@@ -11,6 +10,7 @@ from urllib.parse import SplitResult, urlsplit
 import environ
 
 from measurements.errors import InputError
+from workers.host.own_settings import setting
 
 # A server that is down fails a request or a command instead of hanging it.
 TIMEOUT_SECONDS = 10
@@ -20,7 +20,7 @@ MAX_HOST_LENGTH = 255  # what the database's column holds
 
 
 def text(name: str) -> str:
-    return os.environ.get(name, "")
+    return setting(name)
 
 
 def items(name: str) -> list[str]:
