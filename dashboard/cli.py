@@ -19,11 +19,12 @@ from django.core.management import (
 from django.db import OperationalError
 
 from dashboard.installation.engine import follow_private_engine
+from dashboard.management.terminal.interruption import INTERRUPTED
 from measurements.errors import InputError
 from workers.drivers.contract import DriverError
+from workers.host.own_settings import withhold_settings
 
 BAD_INPUT = 2
-INTERRUPTED = 130
 DATABASE_LEFT_AS_IT_IS = (
     *("check", "help", "version", "doctor", "image"),
     *("dbshell", "dumpdata", "loaddata", "flush"),
@@ -81,6 +82,7 @@ def _run(arguments: list[str]) -> None:
     gc.freeze()
     gc.enable()
     if ours:
+        withhold_settings()
         call_command(ours, *arguments[1:])
     else:
         execute_from_command_line(["envtax", *arguments])

@@ -7,6 +7,8 @@ from enum import StrEnum
 from pydantic import BaseModel, ConfigDict
 
 LONGEST_SETTING = 40
+NO_WARM_UP = {"warm_up": "0"}
+"""Among each scenario's settings, where the suite has no warm-up."""
 
 
 class Treatment(StrEnum):
@@ -106,3 +108,9 @@ class BackendFacts(_Facts):
     preparations: tuple[Preparation, ...] = ()
     treatments: tuple[Treatment, ...] | None = None
     """None where the run is from format 1, which did not record them."""
+    leaked_sandboxes: int = 0
+    """Of this run, warm-ups included: those that could not be removed before it ended."""
+    leaked_names: tuple[str, ...] = ()
+    """The first few of them."""
+    refusals: dict[str, str] = {}
+    """By case: why the backend stopped doing it, where it had already done some rounds."""

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from measurements import units
-from measurements.conditions import Treatment
+from measurements.conditions import NO_WARM_UP, Treatment
+from measurements.leaks import sandboxes, some_of
 from measurements.models import Participant, Run
 from measurements.samples import PART_OF, Family, Origin, in_metric_order
 from measurements.selection.result import Result
@@ -63,6 +64,9 @@ MARKS = {
         _caveat("drift", "It became over 20% slower or faster while it was measured."),
         _caveat("busy host", "Something else used over a fifth of the host’s CPU time."),
         _caveat("warm-up failed", "A warm-up failed, so the trial after it was not warm and is not timed."),
+        _caveat("no warm-up", "Its suite has no warm-up, so its first trial may not have been warm."),
+        _caveat("stopped early", "The backend refused this scenario after some rounds."),
+        _caveat("leaked sandboxes", "Some of its sandboxes could not be removed, and may still exist."),
         _caveat("exit status differs", "A step exited with another status than on other backends."),
         _caveat("partial run", "Its run did not finish, or has not finished yet."),
         _caveat("newer failure", "A later attempt failed. This is the last good result."),
@@ -92,6 +96,9 @@ def marks_of(participant: Participant) -> list[Mark]:
         and not (facts.cpus_seen or facts.memory_mb_seen),
     }
     marks = [MARKS[text] for text, holds in applies.items() if holds]
+    if count := facts.leaked_sandboxes:
+        note = f"{sandboxes(count)} could not be removed: {some_of(facts.leaked_names, count)}"
+        marks.append(_noted("leaked sandboxes", note)._replace(text=f"{sandboxes(count)} leaked"))
     if ran and (problem := participant.failed_check):
         marks.append(_noted("last check failed", f"it failed its last check: {problem}"))
     return [mark._replace(detail=link) if mark.text == "limited link" else mark for mark in marks]
@@ -160,6 +167,11 @@ def _case_marks(result: Result, summary: Summary) -> Iterator[Mark]:
     if (count := summary.unwarmed_trials) and summary.failed < summary.trials:
         trials = "1 trial is" if count == 1 else f"{count:,} trials are"
         yield _noted("warm-up failed", f"{trials} not timed, as the warm-up failed: {summary.warm_up_error}")
+    settings = result.run.recorded_conditions.get("scenario_settings") or {}
+    if NO_WARM_UP.items() <= settings.get(result.case.scenario, {}).items():
+        yield MARKS["no warm-up"]
+    if refusal := result.participant.recorded_facts.get("refusals", {}).get(str(result.case)):
+        yield _noted("stopped early", refusal)
     if odd := result.odd_steps:
         said = [f"{step_name(step)} exited with {exit_text(step)}" for step in odd[:MOST_STEPS_NAMED]]
         more = f", and {len(odd) - len(said)} more steps differ" if odd[len(said) :] else ""

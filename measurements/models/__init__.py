@@ -2,7 +2,7 @@ from measurements.models.allowance import Allowance
 from measurements.models.backend import Backend
 from measurements.models.profile import NamedProfile
 from measurements.models.receipt import FormReceipt
-from measurements.models.results import Participant, Series, StoredSample
+from measurements.models.results import Participant, PendingPreparation, Series, StoredSample
 from measurements.models.run import Run
 from measurements.models.schedule import Schedule
 from measurements.models.submission import Submission
@@ -15,6 +15,7 @@ __all__ = [
     "FormReceipt",
     "NamedProfile",
     "Participant",
+    "PendingPreparation",
     "Run",
     "Schedule",
     "Series",

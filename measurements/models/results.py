@@ -42,6 +42,11 @@ class Participant(models.Model):
     recorded_facts = models.JSONField(default=dict, blank=True)
     problem = models.TextField(blank=True, help_text="Why it could not run.")
     remedy = models.TextField(blank=True)
+    request_at_fault = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="Its problem was with the run's image or size, so the board leaves it out.",
+    )
     teardown_verified = models.BooleanField(default=False)
 
     class Meta:
@@ -70,6 +75,26 @@ class Participant(models.Model):
         if self.backend is None or self.run.section is Section.ELSEWHERE:
             return ""
         return self.backend.conformance_problem or self.backend.problem
+
+
+class PendingPreparation(models.Model):
+    """What preparing one image cost. It joins its participant's facts when the run ends.
+
+    Adding each to those facts at once would write the whole list again for every image.
+    """
+
+    participant = models.ForeignKey(Participant, models.CASCADE, related_name="pending_preparations")
+    image = models.TextField()
+    cost = models.JSONField()
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(fields=["participant", "image"], name="one_preparation_per_image")
+        ]
+
+    def __str__(self) -> str:
+        return self.image
 
 
 class Series(models.Model):

@@ -30,7 +30,8 @@ def board_of(section: Section, pinned: Sequence[Run] | None = None) -> Board:
     else:
         runs = [run for run in pinned if run.section is section]
         series = Series.objects.filter(participant__run__in=runs)
-        unable = Participant.objects.filter(run__in=runs, run__origin=Origin.MEASURED).exclude(problem="")
+        entered = Participant.objects.filter(run__in=runs, run__origin=Origin.MEASURED)
+        unable = entered.filter(request_at_fault=False).exclude(problem="")
     return _assemble(series, unable)
 
 
@@ -83,11 +84,19 @@ def _backend(by_case: dict[Case, list[Series]], unable: Participant | None) -> B
         unable = None
     backend = BackendResults(newest.name, unable or newest, picks)
     for case, pick in picks.items():
-        failed = {each.participant: each for each in by_case[case] if each.outcome == Series.Outcome.FAILED}
+        failed = {each.participant: each for each in by_case[case] if _casts_doubt(each, pick)}
         last = _newest([pick.participant, *failed, *([unable] if unable else [])])
         if last != pick.participant and pick.outcome == Series.Outcome.SUCCEEDED:
             backend.newer_failures[case] = Result(last.name, last, case, failed.get(last))
     return backend
+
+
+def _casts_doubt(series: Series, pick: Series) -> bool:
+    """A failure on another image, which may be a typing error, says nothing of this result."""
+    if series.outcome != Series.Outcome.FAILED:
+        return False
+    images = {each.participant.run.recorded_conditions.get("image") for each in (series, pick)}
+    return len(images) == 1 or not pick.participant.recorded_facts.get("preparations")
 
 
 def _usability(series: Series) -> tuple[object, ...]:

@@ -46,9 +46,9 @@ def names_in(section: Section) -> list[str]:
 
 
 def newest_unable() -> QuerySet[Participant]:
-    """For each name, the last time that it could not run here."""
+    """For each name, the last time that it could not run here, through no fault of the request."""
     newest = f"""
-        SELECT id FROM {_PARTICIPANTS} WHERE name = known.value AND {_UNABLE}
+        SELECT id FROM {_PARTICIPANTS} WHERE name = known.value AND {_UNABLE} AND NOT request_at_fault
         AND (SELECT origin FROM {_RUNS} WHERE id = run_id) = '{Origin.MEASURED}' ORDER BY id DESC LIMIT 1
     """
     ids = f"{_each('name', _PARTICIPANTS, _UNABLE)} SELECT ({newest}) FROM known"

@@ -112,6 +112,8 @@ def why_no_result(participant: Participant, series: Series | None, metric: str |
         return f"not supported: {series.unsupported_metrics[metric]}"
     summary = series.summary if series else None
     if summary is None or not summary.trials:
+        if participant.request_at_fault:
+            return f"not measured with this run’s image and size: {participant.problem}"
         return f"could not run: {participant.problem}" if participant.problem else "not measured"
     if metric in summary.metrics and summary.metrics[metric].samples:
         return ""

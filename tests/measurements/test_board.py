@@ -197,3 +197,10 @@ def test_a_command_takes_the_load_measured_last_and_a_page_the_one_that_most_hav
 def test_a_bad_source_is_named(source, message):
     with pytest.raises(InputError, match=message):
         Source(**source)
+
+
+@pytest.mark.parametrize(("image", "is_marked"), [(CONDITIONS.image, True), ("standrad", False)])
+def test_only_a_failure_on_the_same_image_marks_a_result(image, is_marked):
+    measure({"a": 10})
+    measure({"a": Fake(failure_rate=1)}, changed={"image": image})
+    assert bool(board()["a"].newer_failure) is is_marked

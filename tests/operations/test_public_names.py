@@ -22,6 +22,7 @@ COMMANDS = {
     "backend list": "",
     "backend check": "",
     "backend remove": "",
+    "backend sweep": "--forget",
     "image add": "",
     "measure": "--suite --scenario --trials --image --link --queue --upload --json",
     "compare": f"{SELECTION} --metric --fail-if-slower --json",

@@ -245,3 +245,11 @@ def test_released_runs_stand_on_the_board_beside_a_new_one(tmp_path):
     assert [board()[name] for name in ("process", "plugged", "eager")] == [(True, 0), (False, 0), (False, 0)]
     compared = envtax.json("compare", f"process@{new}", "eager")
     assert {compared[side]["rank"] for side in "ab"} <= {1, 2}
+
+
+def test_a_backend_that_a_mistyped_image_marked_is_cleared(tmp_path):
+    mistyped = "no image is called ''standrad''; add it with envtax image add"
+    tables = ("measurements_backend", "measurements_participant")
+    envtax = format_1(tmp_path, "".join(f"UPDATE {table} SET problem = '{mistyped}';" for table in tables))
+    assert "standrad" not in envtax.run("backend", "list").stdout
+    assert query(envtax, "SELECT DISTINCT request_at_fault FROM measurements_participant") == [(1,)]

@@ -4,7 +4,7 @@ import pytest
 
 from measurements.samples import Case
 from tests.support.probing import Outcome, probe, process_driver
-from workers.drivers.contract import DriverError, Image
+from workers.drivers.contract import DriverError, Image, Unsupported
 from workers.drivers.process import ProcessDriver
 from workers.probes.events import BackendKnown, NotSupported, RoundDone
 from workers.probes.stopwatch import Halt, Halted
@@ -80,8 +80,11 @@ def test_backends_are_paired_by_image_and_a_bad_one_costs_only_its_round(tmp_pat
             (1, "broken", "outside the timer: no such template"),
             (2, "c", ""),
         ]
-    costs = outcome.of_kind(BackendKnown)[-1].facts.preparations
-    assert [(cost.image, cost.first) for cost in costs] == [("a", True), ("c", False)]
+    assert sorted(outcome.images_prepared) == [
+        ("a", True),
+        ("c", False),
+        ("c", False),
+    ]  # once for each backend
 
 
 @pytest.mark.parametrize("scenario", ["warm", "burst", "steady"])
@@ -114,7 +117,7 @@ def test_an_image_is_known_as_used_even_if_the_run_ends_in_its_round(tmp_path):
     images = [Image(name) for name in "abc"]
     with pytest.raises(Halted):
         probe(process_driver(tmp_path, Halting), {"cold": {}}, images=images, halt=halt, outcome=outcome)
-    assert [cost.image for cost in outcome.of_kind(BackendKnown)[-1].facts.preparations] == ["a", "b"]
+    assert outcome.images_prepared == [("a", True), ("b", False)]
 
 
 def test_a_backend_that_does_not_settle_keeps_what_was_timed(tmp_path):
@@ -128,3 +131,23 @@ def test_a_backend_that_does_not_settle_keeps_what_was_timed(tmp_path):
         *[(metric, "") for metric in ("create", "startup", "exec", "exec")],
         ("teardown", "it did not settle after its turn: the pool is stuck"),
     ]
+
+
+def test_a_suite_may_have_no_warm_up(tmp_path):
+    driver = process_driver(tmp_path, Logged)
+    outcome = probe(driver, {"warm": {"rounds": 2}}, warm_up=0)
+    assert (len(driver.log), len(outcome.samples("startup")), outcome.errors) == (2, 2, set())
+
+
+def test_a_refusal_after_some_rounds_keeps_them_and_its_reason(tmp_path):
+    class Tiring(Logged):
+        def create(self, name):
+            if len(self.log) == 2:
+                raise Unsupported("the plan allows two sandboxes")
+            super().create(name)
+
+    outcome = probe(process_driver(tmp_path, Tiring), {"warm": {"rounds": 4}}, warm_up=0)
+    assert len(outcome.samples("startup")) == 2
+    assert outcome.facts.refusals == {
+        "warm": "it refused round 3 and any later ones: the plan allows two sandboxes"
+    }

@@ -11,6 +11,7 @@ from tests.support.factories import make_run
 from workers import tasks
 from workers.runs.backends import install_built_in_backends
 from workers.runs.caretaker import Caretaker
+from workers.runs.conformance import check_backend
 from workers.runs.execution import execute
 from workers.runs.host_lock import HostBusy, host_lock
 from workers.runs.requests import RunRequest, create_run
@@ -82,3 +83,24 @@ def test_staff_see_each_workers_state(admin_client):
     page = admin_client.get("/admin/measurements/worker/").text
     for text in (">idle<", ">silent<", ">stopped<", "warm: round 2 of 20", "docker: &lt;b&gt;no engine"):
         assert text in page
+
+
+@pytest.mark.parametrize(
+    ("driver", "options", "waits"),
+    [
+        ("docker", {"host": "tcp://engine.invalid:2376"}, True),
+        ("docker", {"host": "ssh://me@engine.invalid"}, True),
+        ("docker", {"host": "unix:///nowhere.sock"}, False),
+        ("command", {"start": "true", "exec": "sh -c {command}", "stop": "true", "remote": True}, True),
+        ("command", {"start": "true", "exec": "sh -c {command}", "stop": "true"}, False),
+    ],
+)
+def test_each_backend_says_whether_it_is_remote(settings, driver, options, waits):
+    Worker.objects.create(host=settings.ENVTAX_HOST)
+    backend = Backend.objects.create(name="shared", driver=driver, options=options)
+    Run.objects.filter(pk=queue("shared").pk).update(status="running", host="elsewhere")
+    second = queue("shared")
+    assert runs_waiting_for(settings.ENVTAX_HOST) == ([] if waits else [second])
+    if waits:
+        with pytest.raises(HostBusy, match="using shared"):
+            check_backend(backend, Event())

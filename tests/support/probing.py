@@ -63,6 +63,15 @@ class Outcome:
         return [event for event in self.told if isinstance(event, kind)]
 
     @property
+    def facts(self):
+        return self.of_kind(events.BackendKnown)[-1].facts
+
+    @property
+    def images_prepared(self):
+        costs = [*self.facts.preparations, *(event.cost for event in self.of_kind(events.ImagePrepared))]
+        return [(cost.image, cost.first) for cost in costs]
+
+    @property
     def errors(self):
         return {sample.error for sample in self.samples() if sample.error}
 
@@ -74,8 +83,11 @@ def probe(
     drivers = drivers if isinstance(drivers, dict) else {"only": drivers}
     suite = Suite.model_validate({"version": 1, "execs": 2, "scenarios": scenarios, **suite})
     counter = store.bytes_served if store else None
-    backends = [ProbedBackend(name, driver, halt or Halt(), counter) for name, driver in drivers.items()]
     outcome = outcome or Outcome()
+    backends = [
+        ProbedBackend(name, driver, halt or Halt(), counter, outcome.told.append)
+        for name, driver in drivers.items()
+    ]
     try:
         rounds = Rounds(
             backends, images or [Image("standard")], outcome.told.append, seed, read_host_busy=busy
@@ -84,4 +96,5 @@ def probe(
     finally:
         for backend in backends:
             backend.close()
+            backend.share_news()
     return outcome

@@ -16,7 +16,7 @@ import redis
 from celery import Celery
 
 from tests.support.gated import SAMPLES_PER_TRIAL, WARM_UP_TRIALS, GatedBackend
-from tests.support.installation import Installation
+from tests.support.installation import ENVTAX, Installation
 from tests.support.residue import is_running, processes_of, residue_of
 from tests.support.sandboxes import add_small_image
 from tests.support.servers import Postgres, Redis, wait_until
@@ -274,3 +274,27 @@ def test_healthz_tells_the_truth(scene):
     assert health() == (503, {"database": "down", "broker": "ok"})
     scene.postgres.start()
     assert health()[0] == 200
+
+
+@needs_root
+def test_a_run_on_sqlite_ends_though_its_disk_stays_full(stack, tmp_path):
+    disk = stack.enter_context(small_disk())
+    envtax = stack.enter_context(Installation(disk / "home"))
+    gated = GatedBackend(envtax, tmp_path / "gated")
+    measuring = stack.enter_context(
+        subprocess.Popen(
+            [ENVTAX, "measure", "gated", "--scenario=warm"],
+            env=envtax.environment,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+    )
+    gated.wait_at_gate()
+    subprocess.run(["cp", "/dev/zero", disk / "ballast"], stderr=subprocess.DEVNULL)
+    gated.release()
+    assert "disk is full, so the last round was not kept" in measuring.communicate()[0]
+    (disk / "ballast").unlink()
+    rows = envtax.export()
+    assert {row["run_status"] for row in rows} == {"failed"}
+    assert_rounds_stored(envtax, rows[0]["run"], KEPT)
+    assert not gated.sandboxes

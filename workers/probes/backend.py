@@ -1,4 +1,4 @@
-"""A backend as the probe holds it: its driver, its sandboxes' names, and what is learnt about it."""
+"""A backend as the probe holds it: its driver, and what is learnt about it."""
 
 import gc
 import secrets
@@ -11,14 +11,17 @@ from threading import Barrier
 from typing import Any, TypeVar
 
 from measurements.conditions import BackendFacts, Preparation
+from measurements.leaks import MOST_NAMED
 from workers.drivers.contract import Ability, AnyDriver, DriverError, Image, Unsupported
+from workers.probes.events import BackendKnown, ImagePrepared, Notice, Report
+from workers.probes.removal import PATIENCE_SECONDS, Removal
 from workers.probes.stopwatch import Halt, Halted, Stopwatch, cause_of, now_ns, untimed
-from workers.probes.trial import Trial
+from workers.probes.trial import GRACE_SECONDS, Trial
 
 T = TypeVar("T")
 
 CHECK_SECONDS = 20
-# Listing, settling, dropping a cache or closing. Deleting a large unpacked image is the slowest.
+# Settling, dropping a cache or closing. Deleting a large unpacked image is the slowest.
 HOUSEKEEPING_SECONDS = 120
 # Converting or pulling an image of several gigabytes.
 PREPARE_SECONDS = 1800
@@ -36,13 +39,18 @@ class OutOfThreads(DriverError):
 
 class ProbedBackend:
     def __init__(
-        self, name: str, driver: AnyDriver, halt: Halt, bytes_served: Callable[[], int] | None = None
+        self,
+        name: str,
+        driver: AnyDriver,
+        halt: Halt,
+        bytes_served: Callable[[], int] | None = None,
+        report: Report = lambda event: None,
     ) -> None:
         self.name = name
         self.driver = driver
         self.halt = halt
         self._bytes_served = bytes_served if driver.uses_store else None
-        self.facts = BackendFacts(own_image=not driver.uses_store, remote=driver.remote)
+        self.facts = BackendFacts(own_image=not driver.uses_store, remote=driver.runs_elsewhere)
         self.image: Image | None = None
         self.images_used: set[str] = set()
         self.teardown_verified = False
@@ -52,8 +60,10 @@ class ProbedBackend:
         self.untouched_rewards: dict[str, float | None] = {}
         """By image: what the episode's verifier gives before any step."""
         self._surveyed = False
-        # Where the driver cannot list sandboxes, this file is the only way to find them after a crash.
-        self._journal = driver.site.folder / "requested-sandboxes"
+        self._prepared: set[str] = set()
+        self._report = report
+        self._shared: BackendKnown | None = None
+        self.removal = Removal(driver, halt, lambda text: report(Notice(f"{name}: {text}")))
 
     def untimed(self, call: Callable[[], T], seconds: float = HOUSEKEEPING_SECONDS) -> T:
         return untimed(call, self.halt, seconds)
@@ -77,14 +87,19 @@ class ProbedBackend:
             unpacked_bytes=image.unpacked_bytes,
             seconds=(now_ns() - started_ns) / 1e9,
             bytes_fetched=self.bytes_fetched() - bytes_before,
-            first=not self.facts.preparations,
+            first=not self._prepared,
         )
         self.image = image
-        known = self.facts.preparations
-        if not known:
+        if cost.first:
             self._describe()
-        if self.driver.takes_images and image.name not in [each.image for each in known]:
-            self.learn(preparations=(*known, cost))
+        if self.driver.takes_images and image.name not in self._prepared:
+            self._prepared.add(image.name)
+            # At once: if this run ends early, the next must still not take the image for a new one.
+            if cost.first:
+                self.learn(preparations=(cost,))
+                self.share_news()
+            else:
+                self._report(ImagePrepared(self.name, cost))
 
     def survey(self, trial: Trial) -> None:
         """Once, where the driver does not know its limits: ask a sandbox what it sees."""
@@ -110,15 +125,13 @@ class ProbedBackend:
         # Trials that overlap cannot tell whose bytes were whose.
         bytes_served = self._bytes_served if count == 1 else None
         trials = [Trial(self.driver, name, self.halt, deadline_seconds, bytes_served) for name in names]
-        self._journal.parent.mkdir(parents=True, exist_ok=True)
-        self._journal.write_text("\n".join(names))
-        gc.disable()  # a collection would land inside somebody's timer
-        try:
-            _live_side_by_side(trials, script)
-        finally:
-            gc.enable()
-            self._journal.unlink(missing_ok=True)
-        self._verify_teardown(trials)
+        with self.removal.watching(trials):
+            gc.disable()  # a collection would land inside somebody's timer
+            try:
+                _live_side_by_side(trials, script)
+            finally:
+                gc.enable()
+        self.teardown_verified = self.removal.can_list
         return trials
 
     def settle_after(self, trials: list[Trial]) -> None:
@@ -131,29 +144,38 @@ class ProbedBackend:
             for trial in trials:
                 trial.fail_afterwards(f"it did not settle after its turn: {cause_of(error)}")
 
-    def sweep(self) -> None:
-        """Destroy this backend's leftovers, and only those. Raises if any stay."""
-        leftovers = self._leftovers()
-        if leftovers is None and self._journal.exists():
-            leftovers = self._journal.read_text().split()
-        self._destroy(leftovers or [])
-        self._journal.unlink(missing_ok=True)
-        if leftovers and (staying := self._leftovers()):
-            raise DriverError(f"sandboxes could not be removed: {', '.join(staying)}")
-
-    def close(self) -> str:
-        """Leave nothing behind, even after a halt. Returns what went wrong, or a blank."""
-        self.halt = Halt()
+    def close(self, halt: Halt | None = None) -> str:
+        """Leave nothing behind, unless `halt` is pulled. Returns what went wrong, or a blank."""
+        was_stopped = self.halt.pulled
+        self.removal.halt = halt or Halt()
         faults = []
-        for step in (self.sweep, partial(self.untimed, self.driver.close)):
+        for step in (self.removal.sweep, partial(self._close_driver, was_stopped)):
             try:
                 step()
+            except Halted:
+                faults.append("its clean-up was cut short")
             except Exception as error:
                 faults.append(cause_of(error))
-        return "; ".join(faults)
+        return "; ".join(dict.fromkeys(faults))
+
+    def share_news(self) -> None:
+        """Report what is known of the backend, if that has changed."""
+        leaked = sorted(self.removal.leaked)
+        self.learn(leaked_sandboxes=len(leaked), leaked_names=tuple(leaked[:MOST_NAMED]))
+        news = BackendKnown(self.name, self.facts, self.teardown_verified)
+        if news != self._shared:
+            self._shared = news
+            self._report(news)
 
     def bytes_fetched(self) -> int:
         return self._bytes_served() if self._bytes_served else 0
+
+    def _close_driver(self, was_stopped: bool) -> None:
+        if self.removal.halt.pulled:  # or the programs that it started would outlive us
+            return untimed(self.driver.close, Halt(), GRACE_SECONDS)
+        seconds = PATIENCE_SECONDS if was_stopped else HOUSEKEEPING_SECONDS
+        with self.removal.waiting_for(f"it to shut down, up to {seconds} s"):
+            return self.removal.patiently(self.driver.close, seconds)
 
     def _describe(self) -> None:
         said = self.untimed(self.driver.describe)
@@ -164,7 +186,7 @@ class ProbedBackend:
             cpus_seen=self.facts.cpus_seen or said.cpus,
             memory_mb_seen=self.facts.memory_mb_seen or said.memory_mb,
         )
-        if self.driver.remote and self.facts.round_trip_ms is None:
+        if self.facts.remote and self.facts.round_trip_ms is None:
             with suppress(Unsupported):
                 self.learn(round_trip_ms=statistics.median(self._ping_ms() for _ in range(PINGS)))
 
@@ -174,33 +196,6 @@ class ProbedBackend:
         if timing.error:
             raise timing.error
         return (timing.ended_ns[0] - timing.started_ns) / 1e6
-
-    def _leftovers(self) -> list[str] | None:
-        names = self.untimed(self.driver.leftovers, CHECK_SECONDS)
-        return None if names is None else [name for name in names if name.startswith(self.driver.site.prefix)]
-
-    def _destroy(self, names: list[str]) -> None:
-        for name in names:
-            with suppress(Exception):  # whoever asked lists them again
-                untimed(partial(self.driver.destroy, name), Halt(), CHECK_SECONDS)
-
-    def _verify_teardown(self, trials: list[Trial]) -> None:
-        try:
-            leftovers = self._leftovers()
-            self.teardown_verified = leftovers is not None
-            # A leak would otherwise burden every later trial.
-            self._destroy(leftovers or [])
-            listed = set(leftovers or [])
-            failed, cause = (
-                [trial for trial in trials if trial.requested & listed],
-                "still listed after teardown",
-            )
-        except Halted:
-            raise
-        except Exception as error:
-            failed, cause = trials, f"teardown could not be verified: {cause_of(error)}"
-        for trial in failed:
-            trial.fail_afterwards(cause)
 
 
 def _live_side_by_side(trials: list[Trial], script: Callable[[Trial], object]) -> None:

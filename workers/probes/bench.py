@@ -1,8 +1,8 @@
 """Gets backends ready for trials, with their images and the store, and clears up after them."""
 
 import shutil
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -11,9 +11,10 @@ from measurements.errors import InputError
 from workers.drivers.contract import AnyDriver, DriverError, Image, Site, Unavailable
 from workers.drivers.registry import driver_class, parse_options
 from workers.images.library import Library
+from workers.images.standard import STANDARD
 from workers.images.store import Link, Store
 from workers.probes.backend import PREPARE_SECONDS, ProbedBackend
-from workers.probes.events import Activity, BackendChecked, BackendKnown, Report, Swept
+from workers.probes.events import Activity, BackendChecked, Notice, Report, Swept
 from workers.probes.stopwatch import Halt, Halted, cause_of, untimed
 from workers.probes.trial import storable
 
@@ -32,6 +33,8 @@ class BackendSpec:
     images_used: frozenset[str] = frozenset()
     """In earlier runs, so no longer new to it."""
     hardware: str = ""
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+    """The values of those options that no stored text may hold."""
 
     def open_driver(self, **site_changes: Any) -> AnyDriver:
         site = replace(self.site, **site_changes)
@@ -41,9 +44,9 @@ class BackendSpec:
         return driver(parse_options(self.driver, self.options), site)
 
 
-def problem_of(backend: str, error: Exception) -> BackendChecked:
+def problem_of(backend: str, error: Exception, request_at_fault: bool = False) -> BackendChecked:
     remedy = error.remedy if isinstance(error, Unavailable) else ""
-    return BackendChecked(backend, storable(cause_of(error)), remedy)
+    return BackendChecked(backend, storable(cause_of(error)), remedy, request_at_fault)
 
 
 def clear_libraries(specs: list[BackendSpec]) -> None:
@@ -71,14 +74,20 @@ class Bench:
 
     def __exit__(self, *exception: object) -> None:
         with self._exits:
-            faults = {backend.name: fault for backend in self._opened if (fault := backend.close())}
+            faults = {each.name: fault for each in self._opened if (fault := each.close(self._halt.hurry))}
+        for name, fault in faults.items():
+            self._report(Notice(f"{name}: {fault}"))
+        for backend in self._opened:
+            if backend in self.backends or backend.removal.leaked:
+                backend.share_news()
         self._report(Swept(faults))
 
     def set_up(self, specs: list[BackendSpec], image_names: list[str], **site_changes: Any) -> None:
         self.images = [Image(name) for name in image_names]
         self._exits.callback(clear_libraries, specs)
         for spec in specs:
-            self._attempt(spec.name, partial(self._get_ready, spec, site_changes))
+            with self._reporting_failure(spec.name):
+                self._get_ready(spec, site_changes)
 
     def require_sound(self) -> None:
         """Raise where the harness itself is broken, so that no backend is blamed for it."""
@@ -88,36 +97,49 @@ class Bench:
         if any(folder.exists() and shutil.disk_usage(folder).free < LEAST_FREE_BYTES for folder in folders):
             raise DriverError("the data folder's disk is full, so the last round was not kept")
 
-    def _attempt(self, name: str, step: Callable[[], None]) -> None:
+    @contextmanager
+    def _reporting_failure(self, name: str, request_at_fault: bool = False) -> Iterator[None]:
         try:
-            step()
+            yield
         except Halted:
             raise
         except Exception as error:
             self.require_sound()
-            self._report(problem_of(name, error))
+            self._report(problem_of(name, error, request_at_fault))
 
     def _get_ready(self, spec: BackendSpec, site_changes: dict[str, Any]) -> None:
-        backend = ProbedBackend(spec.name, spec.open_driver(**site_changes), self._halt)
+        backend = ProbedBackend(spec.name, spec.open_driver(**site_changes), self._halt, None, self._report)
         backend.check()
+        with self._reporting_failure(spec.name, self._asks_for_the_unusual(spec, backend.driver)):
+            self._prepare(spec, backend, site_changes)
+
+    def _asks_for_the_unusual(self, spec: BackendSpec, driver: AnyDriver) -> bool:
+        """A backend that fails on the usual image and size is broken. Otherwise the request may be."""
+        unusual_image = driver.takes_images and [image.name for image in self.images] != [STANDARD]
+        return unusual_image or (driver.site.cpus, driver.site.memory_mb) != (
+            spec.site.cpus,
+            spec.site.memory_mb,
+        )
+
+    def _prepare(self, spec: BackendSpec, backend: ProbedBackend, site_changes: dict[str, Any]) -> None:
         if backend.driver.uses_store:
             store = self._start_store(Library(spec.site.library))
             driver = spec.open_driver(**site_changes, store=store.address)
-            backend = ProbedBackend(spec.name, driver, self._halt, store.bytes_served)
+            backend = ProbedBackend(spec.name, driver, self._halt, store.bytes_served, self._report)
             if rate := self._link.bits_per_second:
                 backend.fetch_allowance_seconds = max(each.unpacked_bytes for each in self.images) * 8 / rate
         backend.images_used = set(spec.images_used)
         backend.learn(hardware=spec.hardware)
         self._opened.append(backend)
         self._report(Activity(f"preparing {spec.name}"))
-        backend.sweep()
+        backend.removal.require_none_listed()
         # With a list, one bad image must cost only its own rounds.
         if len(self.images) == 1 or not backend.driver.takes_images:
             backend.prepare(self.images[0])
         backend.untimed(backend.driver.settle)
         self.backends.append(backend)
         self._report(BackendChecked(spec.name))
-        self._report(BackendKnown(spec.name, backend.facts, teardown_verified=False))
+        backend.share_news()
 
     def _start_store(self, library: Library) -> Store:
         if not self.store:

@@ -88,8 +88,8 @@ def _exchange_commands(trial: Trial) -> None:
 
 
 def _keep_two_apart(trial: Trial) -> None:
-    other = trial.expect(f"{trial.name}-other")
     trial.ask(": > .envtax-first", "the working folder cannot be written")
+    other = trial.expect(f"{trial.name}-other")
     trial.untimed(partial(trial.driver.create, other), "a second sandbox could not start")
     if trial.ask("[ ! -e .envtax-first ]", "a second sandbox could not be used", other).exit_code:
         trial.fail("a second sandbox sees the first one's files")

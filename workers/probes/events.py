@@ -4,13 +4,25 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from measurements.conditions import BackendFacts, Conditions
+from measurements.conditions import BackendFacts, Conditions, Preparation
 from measurements.samples import Case, Sample
 
 
 @dataclass(frozen=True)
 class Activity:
     text: str
+
+
+@dataclass(frozen=True)
+class Notice(Activity):
+    """One that a person should see even without a display of progress, such as the cause of a long wait."""
+
+
+@dataclass(frozen=True)
+class RoundBegun(Activity):
+    number: int
+    """Within its stage, from 1."""
+    of: int
 
 
 @dataclass(frozen=True)
@@ -31,12 +43,22 @@ class BackendKnown:
 
 
 @dataclass(frozen=True)
+class ImagePrepared:
+    """Each image after a backend's first, which is among its facts. A suite may have thousands."""
+
+    backend: str
+    cost: Preparation
+
+
+@dataclass(frozen=True)
 class BackendChecked:
     """With no problem, the backend can run."""
 
     backend: str
     problem: str = ""
     remedy: str = ""
+    request_at_fault: bool = False
+    """It could not use the image or size that was asked for, which says nothing of its health."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +100,7 @@ Event = (
     | RoundsPlanned
     | ConditionsKnown
     | BackendKnown
+    | ImagePrepared
     | BackendChecked
     | NotSupported
     | RoundDone

@@ -7,6 +7,7 @@ from random import Random
 
 from measurements.conditions import Conditions
 from workers.drivers.contract import Image
+from workers.images.standard import STANDARD
 from workers.images.store import DEFAULT_LINK, Link
 from workers.probes import host
 from workers.probes.backend import ProbedBackend
@@ -42,7 +43,7 @@ class Measure:
             suite_digest=self.suite.digest,
             cpus_asked=size.cpus,
             memory_mb_asked=size.memory_mb,
-            scenario_settings=self.scenarios.as_conditions(),
+            scenario_settings=self.scenarios.as_conditions(warmed_up=self.suite.warm_up > 0),
             seed=self.seed,
             overhead_us=host.harness_overhead_us(),
         )
@@ -79,15 +80,23 @@ class CheckConformance:
     suite: Suite
     image: str | None = None
 
+    @property
+    def backends(self) -> list[BackendSpec]:
+        return [self.backend]
+
     def perform(self, report: Report, halt: Halt) -> None:
         with Bench(DEFAULT_LINK, report, halt) as bench:
-            bench.set_up([self.backend], [self.image or self.suite.images.names[0]], concurrency=2)
+            bench.set_up(self.backends, [self.image or self.suite.images.names[0]], concurrency=2)
             for backend in bench.backends:
                 report(Activity(f"checking {backend.name}"))
+                # Until a sandbox has started from it, a chosen image may be a typing error.
+                image_in_doubt = backend.driver.takes_images and self.image not in (None, STANDARD)
                 for finding in check_conformance(backend, self.suite):
                     report(finding)
                     if finding.outcome == "failed":
-                        report(BackendChecked(backend.name, f"{finding.point}: {finding.detail}"))
+                        problem = f"{finding.point}: {finding.detail}"
+                        report(BackendChecked(backend.name, problem, request_at_fault=image_in_doubt))
+                    image_in_doubt = False
 
 
 @dataclass(frozen=True)
@@ -100,7 +109,9 @@ class Sweep:
         faults = {}
         for spec in self.backends:
             try:
-                faults[spec.name] = ProbedBackend(spec.name, spec.open_driver(), halt).close()
+                faults[spec.name] = ProbedBackend(spec.name, spec.open_driver(), halt, report=report).close(
+                    halt
+                )
             except Exception as error:
                 faults[spec.name] = cause_of(error)
         clear_libraries(self.backends)

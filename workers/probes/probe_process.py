@@ -16,12 +16,16 @@ from multiprocessing.connection import Connection, Pipe
 from typing import Self
 
 from workers.drivers.contract import DriverError
+from workers.host.own_settings import environment_without_settings
 from workers.probes.events import Event
 from workers.probes.jobs import Job
 from workers.probes.stopwatch import Halt, Halted, cause_of
 
 # How long a stopped child may take to remove its sandboxes.
 CLEAR_UP_SECONDS = 90
+# How long one that is told to hurry may take to end the programs that it started.
+HURRY_SECONDS = 4
+HURRY = signal.SIGUSR1
 # Ten for each of the most trials in flight, and as many as macOS allows.
 OPEN_FILES = 10_240
 
@@ -43,6 +47,7 @@ class ProbeProcess:
             self._child = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, *map(str, descriptors)],
                 stdin=subprocess.PIPE,
+                env=environment_without_settings(),
                 stdout=sys.__stderr__,  # a driver's stray print must not land among results
                 pass_fds=descriptors,
                 start_new_session=True,
@@ -52,15 +57,24 @@ class ProbeProcess:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
+        """On a `KeyboardInterrupt`, sandboxes are left in the journal for the next start to remove."""
         self.stop()
         self._connection.close()
+        try:
+            if kind is not KeyboardInterrupt:
+                self._wait(CLEAR_UP_SECONDS)
+        finally:
+            self._child.send_signal(HURRY)
+            self._wait(HURRY_SECONDS)
+            # Whatever a call that was left behind had started is still in the child's group.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._child.pid, signal.SIGKILL)
+            self._child.wait()
+
+    def _wait(self, seconds: float) -> None:
         with suppress(subprocess.TimeoutExpired):
-            self._child.wait(CLEAR_UP_SECONDS)
-        # Whatever a call that was left behind had started is still in the child's group.
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._child.pid, signal.SIGKILL)
-        self._child.wait()
+            self._child.wait(seconds)
 
     def stop(self) -> None:
         """Ask the child to clear up and end. Its last events still come."""
@@ -88,7 +102,8 @@ class ProbeProcess:
 
 
 def _serve(connection: Connection) -> None:
-    halt = Halt()
+    hurry = Halt()
+    halt = Halt(hurry)
 
     def halt_when_input_closes() -> None:
         os.read(lifeline, 1)
@@ -106,6 +121,7 @@ def _serve(connection: Connection) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     threading.Thread(target=halt_when_input_closes, daemon=True).start()
     signal.signal(signal.SIGTERM, lambda *_: halt.pull())
+    signal.signal(HURRY, lambda *_: hurry.pull())
     outcome: Halted | str | None = None
     try:
         connection.recv().perform(report, halt)

@@ -11,7 +11,7 @@ from typing import Any
 from measurements.samples import Sample, Status
 from workers.drivers.contract import Image, Unsupported
 from workers.probes.backend import OutOfThreads, ProbedBackend
-from workers.probes.events import Activity, BackendKnown, NotSupported, Report, RoundDone, RoundsPlanned
+from workers.probes.events import NotSupported, Report, RoundBegun, RoundDone, RoundsPlanned
 from workers.probes.host import busy_share
 from workers.probes.scenarios.base import Scenario
 from workers.probes.scenarios.stages import Stage
@@ -32,6 +32,8 @@ class _Participant:
     warm_up_error: str = ""
     """Stands until a trial has done what the warm-up did not."""
     refused: bool = False
+    has_trials: bool = False
+    unsupported_metrics: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -60,14 +62,13 @@ class Rounds:
             for round in range(rounds):
                 # The backends have settled and the last round is stored, so what runs now is not ours.
                 host_busy = None if round % ceil(rounds / MOST_IDLE_PAUSES) else self.read_host_busy()
-                self.report(Activity(f"{_title(stage)}: round {round + 1} of {rounds}"))
+                self.report(RoundBegun(f"{_title(stage)}: round {round + 1} of {rounds}", round + 1, rounds))
                 samples = {
                     (each.backend.name, each.scenario.case): self._take_turn(each, round, host_busy)
                     for each in order.sample(participants, len(participants))
                 }
                 self.require_sound_harness()
-                if round in (0, rounds - 1):
-                    self._report_what_was_learnt(participants)
+                self._report_what_was_learnt(participants)
                 self.report(RoundDone(next(done), samples, ends_stage=round == rounds - 1))
 
     def _rounds_of(self, stage: Stage) -> int:
@@ -104,14 +105,16 @@ class Rounds:
             raise
         except Unsupported as refusal:
             participant.refused = True
-            self.report(NotSupported(backend.name, scenario.case, storable(str(refusal))))
+            self._report_refusal(participant, round, storable(str(refusal))[:KEPT_CHARACTERS])
             return []
         except Exception as error:
+            participant.has_trials = True
             cause = storable(f"outside the timer: {cause_of(error)}")
             failure = Sample(next(self._trial_numbers), "startup", Status.FAILED, round=round, error=cause)
             return [replace(failure, started_at=datetime.now(UTC), image=image_name)]
         finally:
             backend.images_used.add(image.name)
+        participant.has_trials = True
         trials.sort(key=lambda trial: trial.operations[0].timing.started_ns)
         warm_up_error = participant.warm_up_error
         if any(trial.did_its_work for trial in trials):
@@ -128,11 +131,7 @@ class Rounds:
 
     def _set_up(self, participant: _Participant, image: Image) -> None:
         backend, scenario = participant.backend, participant.scenario
-        prepared_before = len(backend.facts.preparations)
         backend.prepare(image)
-        if len(backend.facts.preparations) > prepared_before:
-            # At once: if this run ends early, the next must still not take the image for a new one.
-            self.report(BackendKnown(backend.name, backend.facts, backend.teardown_verified))
         if scenario.needs_new_image(backend):
             backend.learn(first_use=True)
             return
@@ -143,11 +142,22 @@ class Rounds:
         if scenario.case.cache == "cold":
             backend.untimed(backend.driver.drop_cache)
 
+    def _report_refusal(self, participant: _Participant, round: int, reason: str) -> None:
+        backend, case = participant.backend, participant.scenario.case
+        if participant.has_trials:
+            refusal = f"it refused round {round + 1} and any later ones: {reason}"
+            backend.learn(refusals={**backend.facts.refusals, str(case): refusal})
+        else:
+            self.report(NotSupported(backend.name, case, reason))
+
     def _report_what_was_learnt(self, participants: list[_Participant]) -> None:
         for participant in participants:
             backend = participant.backend
-            self.report(BackendKnown(backend.name, backend.facts, backend.teardown_verified))
-            if metrics := participant.scenario.unsupported_metrics(backend):
+            backend.share_news()
+            if (
+                metrics := participant.scenario.unsupported_metrics(backend)
+            ) != participant.unsupported_metrics:
+                participant.unsupported_metrics = metrics
                 self.report(NotSupported(backend.name, participant.scenario.case, metrics=metrics))
 
 

@@ -56,7 +56,7 @@ class SuiteSettings(Table):
 
     version: Literal[1]
     description: str = ""
-    warm_up: int = Field(1, ge=1, le=100)
+    warm_up: int = Field(1, ge=0, le=100)
     execs: int = Field(5, ge=1, le=1000)
     sandbox: Sandbox = Sandbox()
     images: Images = Images()

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 from typing import Any, Self, TypeVar
@@ -28,7 +29,9 @@ class DeadlinePassed(DriverError):
 class Halt:
     """Wakes every waiting stopwatch when a run must stop. Safe to pull from any thread or a signal."""
 
-    def __init__(self) -> None:
+    def __init__(self, hurry: "Halt | None" = None) -> None:
+        self.hurry = hurry
+        """Pulled to cut short the clean-up that follows this one."""
         self.pulled = False
         self.waiting: set[SimpleQueue[bool]] = set()
 
@@ -36,6 +39,16 @@ class Halt:
         self.pulled = True
         for replies in self.waiting.copy():
             replies.put(False)
+
+    def sleep(self, seconds: float) -> None:
+        """Raises `Halted` as soon as it is pulled."""
+        woken = SimpleQueue[bool]()
+        self.waiting.add(woken)
+        with suppress(Empty):
+            woken.get(timeout=0 if self.pulled else seconds)
+        self.waiting.discard(woken)
+        if self.pulled:
+            raise Halted
 
 
 @dataclass(slots=True)
@@ -91,6 +104,10 @@ class Stopwatch:
             self.stuck = True
             raise Halted
         return timing
+
+    @property
+    def has_open_call(self) -> bool:
+        return self.stuck and self._thread.is_alive()
 
     def wait_for_stuck_call(self, seconds: float) -> None:
         self._requests.put(None)

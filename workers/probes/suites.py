@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from pydantic import ValidationError, create_model, model_validator
 
+from measurements.conditions import NO_WARM_UP
 from measurements.errors import InputError
 from workers.probes.scenarios.stages import SCENARIO_TYPES
 from workers.probes.settings import MOST_ROUNDS, SuiteSettings, Table
@@ -26,9 +27,12 @@ class Scenarios(_OneTableEach):
     def listed(self) -> list[str]:
         return [name for name, settings in self if settings is not None]
 
-    def as_conditions(self) -> dict[str, dict[str, str]]:
+    def as_conditions(self, warmed_up: bool = True) -> dict[str, dict[str, str]]:
+        shared = {} if warmed_up else NO_WARM_UP
         return {
-            name: changed for name, settings in self if settings and (changed := settings.as_conditions())
+            name: changed
+            for name, settings in self
+            if settings and (changed := settings.as_conditions() | shared)
         }
 
     def only(self, names: list[str]) -> "Scenarios":

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -11,13 +11,14 @@ from typing import Any, NoReturn
 from measurements.samples import EXIT_CODES, Sample, Status
 from workers.drivers.contract import AnyDriver, ExecResult, Unsupported
 from workers.probes.exit_statuses import exit_status
+from workers.probes.journal import Journal
 from workers.probes.proof import LEAVE_MARKER, Proof
 from workers.probes.stopwatch import Call, DeadlinePassed, Halt, Stopwatch, Timing, cause_of, now_ns, untimed
 
 # Enough to see what happened, and small enough to keep for every sample.
 KEPT_CHARACTERS = 2000
-# Destroying a sandbox ends its stuck call almost at once, where it does at all.
-STUCK_CALL_GRACE_SECONDS = 3
+# For what a backend that has already hung does almost at once, if it does it at all.
+GRACE_SECONDS = 2
 
 
 class TrialFailed(Exception):
@@ -58,12 +59,16 @@ class Trial:
     ) -> None:
         self.driver = driver
         self.name = name
+        self.halt = halt
         self.operations: list[Operation] = []
         self.requested: set[str] = set()
         """Its own sandbox, and any copy or child."""
+        self.alive: list[str] = []
+        """Those of them that no call has destroyed."""
+        self.destroy_hung = False
+        self._is_getting_sandbox = False
         self._deadline = deadline_seconds
         self._stopwatch = Stopwatch(halt, deadline_seconds)
-        self._alive: list[str] = []
         self._bytes_served = bytes_served
         self._bytes_counted = bytes_served() if bytes_served else 0
         self._wall_offset_ns = time.time_ns() - now_ns()
@@ -79,16 +84,25 @@ class Trial:
         """Nothing failed, unless it was the teardown."""
         return not any(each.fault for each in self.operations if "teardown" not in each.metrics)
 
+    @property
+    def may_get_sandbox(self) -> bool:
+        """A call that makes one was left behind, and has not returned."""
+        return self._is_getting_sandbox and self._stopwatch.has_open_call
+
+    def wait_for_late_sandbox(self, seconds: float) -> None:
+        self._stopwatch.wait_for_stuck_call(seconds)
+
     def live(self, script: Callable[["Trial"], object]) -> None:
-        """Follow the script. However that ends, the trial's sandboxes are destroyed."""
+        """Follow the script, then destroy the trial's sandboxes. After a halt, the sweep does that."""
         try:
             with self._stopwatch, suppress(TrialFailed):
                 script(self)
         finally:
+            unsure = list(self.alive) if self.may_get_sandbox else []
             self._destroy_all()
-            if self._stopwatch.stuck:
-                # A create call that was left behind may still deliver its sandbox.
-                self._stopwatch.wait_for_stuck_call(STUCK_CALL_GRACE_SECONDS)
+            if unsure and not (self.halt.pulled or self.destroy_hung):
+                self.wait_for_late_sandbox(GRACE_SECONDS)
+                self.alive = unsure
                 self._destroy_all()
 
     def start(self, at_ns: int = 0) -> Operation:
@@ -106,18 +120,21 @@ class Trial:
         return self.time((metric,), partial(self.driver.exec, self.name, proof.command), proof=proof)
 
     def teardown(self) -> None:
-        self.time(("teardown",), partial(self.driver.destroy, self.name))
-        self._alive.remove(self.name)
+        with self._destroying(self.name) as destroy:
+            self.time(("teardown",), destroy)
 
     def expect(self, name: str) -> str:
         """Note a sandbox before it is requested, so that a lost reply cannot orphan it."""
+        if name != self.name:  # its own is there already, so that no start waits for a disk
+            Journal(self.driver.site).add([name])
         self.requested.add(name)
-        self._alive.append(name)
+        self.alive.append(name)
+        self._is_getting_sandbox = True
         return name
 
     def destroy_copy(self, name: str) -> None:
-        self.untimed(partial(self.driver.destroy, name), "the copy could not be destroyed")
-        self._alive.remove(name)
+        with self._destroying(name) as destroy:
+            self.untimed(destroy, "the copy could not be destroyed")
 
     def time_until_answer(
         self, metrics: tuple[str, ...], call: Call, name: str, proof: Proof, at_ns: int = 0
@@ -129,7 +146,7 @@ class Trial:
     def time(
         self, metrics: tuple[str, ...], *calls: Call, proof: Proof | None = None, at_ns: int = 0
     ) -> Operation:
-        timing = self._stopwatch.time(*calls, at_ns=at_ns)
+        timing = self._time(*calls, at_ns=at_ns)
         if isinstance(timing.error, Unsupported):
             raise timing.error
         operation = Operation(metrics, timing, proof.command if proof else "")
@@ -147,7 +164,7 @@ class Trial:
 
     def untimed(self, call: Call, purpose: str) -> Any:
         """A check on the latest operation, which fails if the check cannot be made."""
-        timing = self._stopwatch.time(call)
+        timing = self._time(call)
         if timing.error:
             self.fail(f"{purpose}: {cause_of(timing.error)}")
         return timing.value
@@ -202,11 +219,29 @@ class Trial:
                 output=storable(output.decode(errors="replace"))[-KEPT_CHARACTERS:],
             )
 
+    def _time(self, *calls: Call, at_ns: int = 0) -> Timing:
+        timing = self._stopwatch.time(*calls, at_ns=at_ns)
+        self._is_getting_sandbox &= self._stopwatch.stuck
+        return timing
+
+    @contextmanager
+    def _destroying(self, name: str) -> Iterator[Call]:
+        try:
+            yield partial(self.driver.destroy, name)
+        finally:
+            self.destroy_hung = self._stopwatch.stuck
+        self.alive.remove(name)
+
     def _destroy_all(self) -> None:
-        for name in reversed(self._alive):
-            # What will not go is found again as a leftover. A halt must not cut this short.
-            with suppress(Exception):
-                untimed(partial(self.driver.destroy, name), Halt(), self._deadline)
+        """What will not go stays in `alive`."""
+        for name in self.alive[::-1]:
+            seconds = GRACE_SECONDS if self.destroy_hung else self._deadline
+            try:
+                untimed(partial(self.driver.destroy, name), self.halt, seconds)
+            except Exception as error:
+                self.destroy_hung |= isinstance(error, DeadlinePassed)
+            else:
+                self.alive.remove(name)
 
 
 def _outcome(operation: Operation, ended_ns: int) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Joins stored backends to their drivers."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -10,13 +10,16 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from measurements.errors import InputError
-from measurements.models import Backend
+from measurements.models import Backend, Participant, Run
 from workers.drivers.contract import AnyDriver, Family, Site
 from workers.drivers.registry import BUILT_IN_BACKENDS, driver_class, parse_options, split_secrets
 from workers.probes.backend import CHECK_SECONDS
 from workers.probes.bench import BackendSpec, problem_of
 from workers.probes.events import BackendChecked
+from workers.probes.journal import Journal
 from workers.probes.stopwatch import Halt, untimed
+from workers.runs.host_lock import HostBusy
+from workers.runs.masking import mask_with, masked_fields
 
 
 def installation_id() -> str:
@@ -54,16 +57,26 @@ def save_backend(backend: Backend, option_values: Mapping[str, Any]) -> None:
     backend.save()
 
 
-def spec_of(backend: Backend) -> BackendSpec:
+def site_of(backend: Backend) -> Site:
     # By name and driver: a name that is used again for another driver must not inherit its files.
     key = _short_digest(f"{backend.name}:{backend.driver}")
-    site = Site(
+    return Site(
         folder=settings.ENVTAX_HOME / "backends" / key,
         library=settings.IMAGE_LIBRARY,
         prefix=f"envtax-{installation_id()}-{key}-",
         reachable_networks=None if backend.trusted else tuple(settings.ENVTAX_ALLOWED_NETWORKS),
     )
-    return BackendSpec(backend.name, backend.driver, backend.options_with_secrets(), site)
+
+
+def spec_of(backend: Backend) -> BackendSpec:
+    options = backend.options_with_secrets()
+    secrets = tuple(value for name, value in options.items() if name not in backend.options)
+    return BackendSpec(backend.name, backend.driver, options, site_of(backend), secrets=secrets)
+
+
+def unremoved_sandboxes(backend: Backend) -> list[str]:
+    """Those that this host requested and has not seen removed. During a run, the live ones too."""
+    return Journal(site_of(backend)).names()
 
 
 def open_driver(backend: Backend) -> AnyDriver:
@@ -71,21 +84,40 @@ def open_driver(backend: Backend) -> AnyDriver:
 
 
 def is_remote(backend: Backend) -> bool:
+    with suppress(Exception):  # its driver is not installed here, or its key or options cannot be read
+        return open_driver(backend).runs_elsewhere
+    return needs_nothing_local(backend)
+
+
+def needs_nothing_local(backend: Backend) -> bool:
     with suppress(InputError):  # its driver is not installed here
         return driver_class(backend.driver).remote
     return False
 
 
+def require_not_in_use(backends: Iterable[Backend], but_by: Run | None = None) -> None:
+    """Two hosts that loaded one remote backend at once would time each other."""
+    remote = [backend for backend in backends if is_remote(backend)]
+    in_use = Participant.objects.filter(backend__in=remote, run__status=Run.Status.RUNNING)
+    if rival := in_use.exclude(run=but_by).first():
+        raise HostBusy(f"another run is using {rival.name}")
+
+
 def check_here(backend: Backend) -> BackendChecked:
     """Can it run on this host? Quick, and starts no sandbox."""
+    secrets: tuple[str, ...] = ()
     try:
-        untimed(open_driver(backend).check, Halt(), CHECK_SECONDS)
+        spec = spec_of(backend)
+        secrets = spec.secrets
+        untimed(spec.open_driver().check, Halt(), CHECK_SECONDS)
     except Exception as error:
-        return problem_of(backend.name, error)
+        return masked_fields(problem_of(backend.name, error), mask_with(secrets))
     return BackendChecked(backend.name)
 
 
 def record_check(check: BackendChecked) -> None:
+    if check.request_at_fault:
+        return
     Backend.objects.filter(name=check.backend).update(
         checked_at=timezone.now(), problem=check.problem, remedy=check.remedy
     )

@@ -12,7 +12,7 @@ from django.db import connection
 from django.utils import timezone
 
 from measurements.models import Backend, Worker
-from workers.runs.backends import check_here, is_remote
+from workers.runs.backends import check_here, needs_nothing_local
 from workers.runs.host_lock import HostBusy, host_lock
 from workers.runs.recovery import give_up_silent_runs, recover
 
@@ -45,7 +45,7 @@ class Caretaker:
             # Checks start programs, so they wait until nothing is being timed.
             with host_lock() as lock:
                 due = time.monotonic() - self._checked_at > RECHECK_SECONDS
-                recover(lock, sweep=due)
+                recover(lock, always_sweep=due)
                 self._check_backends(everything=due)
             self._register()
             self._look_for_work()
@@ -70,8 +70,8 @@ class Caretaker:
 
 
 def _problem_here(backend: Backend) -> str:
-    # Any host can try a remote backend, and nobody asked us to contact it now.
-    return "" if is_remote(backend) else check_here(backend).problem
+    # Any host can try such a backend, and nobody asked us to contact it now.
+    return "" if needs_nothing_local(backend) else check_here(backend).problem
 
 
 def sign_off() -> None:

@@ -1,6 +1,5 @@
 """Takes a queued run to its end on this host. `envtax measure` and the Celery task both come here."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -18,38 +17,46 @@ from workers.images.store import Link
 from workers.probes.bench import BackendSpec, problem_of
 from workers.probes.events import BackendChecked, Event
 from workers.probes.jobs import Measure
-from workers.probes.probe_process import ProbeDied, ProbeFailed, ProbeProcess
+from workers.probes.probe_process import ProbeDied, ProbeFailed
 from workers.probes.stopwatch import Halted, cause_of
 from workers.probes.suites import Suite
-from workers.runs.backends import installation_id, is_remote, spec_of
+from workers.runs.backends import installation_id, require_not_in_use, spec_of
+from workers.runs.disk_reserve import keep_reserve
 from workers.runs.host_lock import HostBusy
-from workers.runs.recorder import Recorder, RunTakenAway, end_run, patiently
+from workers.runs.probing import Watcher, log_notices, perform
+from workers.runs.recorder import DiskFull, Recorder, RunTakenAway, end_run, patiently
 from workers.runs.recovery import recover
 from workers.runs.requests import RunRequest
 
-HEARTBEAT_SECONDS = 1
-
-Watcher = Callable[[Event], None]
+STOPPED = "it was stopped before its end"
 
 
-def execute(run: Run, lock: int, stop: Flag, watch: Watcher = lambda event: None) -> None:
+def execute(run: Run, lock: int, stop: Flag, watch: Watcher = log_notices) -> None:
     """Call with the host's lock. Does nothing if the run is no longer queued; `HostBusy` if it must wait."""
-    recover(lock)
-    if not _claim(run):
+    recover(lock, watch=watch, should_stop=stop.is_set)
+    keep_reserve()
+    if stop.is_set() or not _claim(run):
         return
+    probe_died = False
+    status, error = Run.Status.INTERRUPTED, STOPPED
     try:
         status, error = _measure(run, lock, stop, watch)
     except RunTakenAway:
-        return
+        pass
     except ProbeDied as death:
-        status, error = Run.Status.INTERRUPTED, str(death)
+        probe_died, error = True, str(death)
     except (DatabaseError, InterfaceError) as failure:
-        status, error = Run.Status.INTERRUPTED, f"its samples could not be stored: {cause_of(failure)}"
-    except (ProbeFailed, OSError) as failure:
+        error = f"its samples could not be stored: {cause_of(failure)}"
+    except (ProbeFailed, DiskFull, OSError) as failure:
         status, error = Run.Status.FAILED, cause_of(failure)
-    patiently(partial(end_run, run, status, error))
-    with suppress(ProbeFailed):  # what stays is looked for again at the next start
-        recover(lock)
+    except Exception as failure:
+        status, error = Run.Status.FAILED, f"an error in envtax: {type(failure).__name__}"
+        raise
+    finally:
+        patiently(partial(end_run, run, status, error))
+    if probe_died:
+        with suppress(ProbeFailed):  # what stays is looked for again at the next start
+            recover(lock, watch=watch, should_stop=stop.is_set)
 
 
 def _claim(run: Run) -> bool:
@@ -58,8 +65,7 @@ def _claim(run: Run) -> bool:
     try:
         with transaction.atomic():
             # Locked, so that two hosts cannot both find a remote backend free.
-            backends = Backend.objects.filter(participants__run=run).select_for_update(of=["self"])
-            remote = [backend for backend in backends if is_remote(backend)]
+            backends = list(Backend.objects.filter(participants__run=run).select_for_update(of=["self"]))
             claimed = Run.objects.filter(
                 pk=run.pk, status=Run.Status.QUEUED, host__in=["", settings.ENVTAX_HOST]
             ).update(
@@ -70,9 +76,8 @@ def _claim(run: Run) -> bool:
                 started_at=now,
                 heartbeat_at=now,
             )
-            in_use = Participant.objects.filter(backend__in=remote, run__status=Run.Status.RUNNING)
-            if claimed and (rival := in_use.exclude(run=run).first()):
-                raise HostBusy(f"another run is using {rival.name}")
+            if claimed:
+                require_not_in_use(backends, but_by=run)
     except IntegrityError:
         raise HostBusy("another run is using this host") from None
     return bool(claimed)
@@ -80,24 +85,21 @@ def _claim(run: Run) -> bool:
 
 def _measure(run: Run, lock: int, stop: Flag, watch: Watcher) -> tuple[Run.Status, str]:
     recorder = Recorder(run)
+    cancelled = False
 
     def note(event: Event) -> None:
         recorder.store(event)
         watch(event)
 
-    cancelled = False
-    with ProbeProcess(_job(run, note), keep_open=[lock]) as probe:
-        try:
-            for event in probe.events(HEARTBEAT_SECONDS):
-                if event:
-                    note(event)
-                cancelled |= recorder.beat()
-                if cancelled or stop.is_set():
-                    probe.stop()
-        except Halted:
-            if cancelled:
-                return Run.Status.CANCELLED, ""
-            return Run.Status.INTERRUPTED, "it was stopped before its end"
+    def should_stop() -> bool:
+        nonlocal cancelled
+        cancelled |= recorder.beat()
+        return cancelled or stop.is_set()
+
+    try:
+        perform(_job(run, note), lock, note, should_stop)
+    except Halted:
+        return (Run.Status.CANCELLED, "") if cancelled else (Run.Status.INTERRUPTED, STOPPED)
     if recorder.any_backend_ready:
         return Run.Status.FINISHED, ""
     return Run.Status.FAILED, "none of its backends could run"

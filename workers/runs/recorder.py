@@ -14,13 +14,22 @@ from measurements.models import Run, Series
 from measurements.sample_table import write_samples
 from measurements.samples import Case
 from measurements.signals import runs_ended
+from workers.drivers.contract import DriverError
 from workers.probes import events
 from workers.runs.backends import record_check
+from workers.runs.disk_reserve import database_disk_is_full, release_reserve
 
 # Long enough for a database to restart, and shorter than the silence after which a run is given up.
 DATABASE_PATIENCE_SECONDS = 60
 # Summaries are made from all of a series' samples, so not after every short round.
 SUMMARY_SECONDS = 2
+# And ever less often as they grow, so that they take at most this share of a long run's time.
+SUMMARY_SHARE = 0.02
+ACTIVITY_LENGTH = 300  # what the column holds
+
+
+class DiskFull(DriverError):
+    """Waiting would not help, since the run could not be ended either."""
 
 
 class RunTakenAway(Exception):
@@ -33,10 +42,10 @@ class Recorder:
         self.any_backend_ready = False
         run.refresh_from_db()  # its series take their date from when it was claimed
         self._participants = {participant.name: participant for participant in run.participants.all()}
-        self._summarized_at = 0.0
+        self._summarize_at = 0.0
 
     def store(self, event: events.Event) -> None:
-        patiently(partial(self._store, event))
+        patiently(partial(self._store_if_room, event))
 
     def beat(self) -> bool:
         """Show that the run lives. Returns whether somebody asked to cancel it."""
@@ -54,26 +63,39 @@ class Recorder:
         if not self._running().update(**fields):
             raise RunTakenAway
 
+    def _store_if_room(self, event: events.Event) -> None:
+        try:
+            self._store(event)
+        except OperationalError:
+            if database_disk_is_full():
+                raise DiskFull("the database's disk is full, so the last round was not kept") from None
+            raise
+
     @transaction.atomic
     def _store(self, event: events.Event) -> None:
         self._update(heartbeat_at=timezone.now())
         match event:
             case events.Activity(text):
-                self._update(activity=text)
+                self._update(activity=text[:ACTIVITY_LENGTH])
             case events.RoundsPlanned(rounds):
                 self._update(rounds_planned=rounds)
             case events.ConditionsKnown(conditions):
                 self._update(recorded_conditions=conditions.model_dump(mode="json"))
             case events.Swept(faults):
                 self._update(needs_sweep=bool(faults))
-            case events.BackendChecked(backend, problem, remedy):
-                self.run.participants.filter(name=backend).update(problem=problem, remedy=remedy)
+            case events.BackendChecked(backend, problem, remedy, request_at_fault):
+                self.run.participants.filter(name=backend).update(
+                    problem=problem, remedy=remedy, request_at_fault=request_at_fault
+                )
                 self.any_backend_ready |= not problem
                 record_check(event)
             case events.BackendKnown(backend, facts, teardown_verified):
                 self.run.participants.filter(name=backend).update(
                     recorded_facts=facts.model_dump(mode="json"), teardown_verified=teardown_verified
                 )
+            case events.ImagePrepared(backend, cost):
+                pending = self._participants[backend].pending_preparations
+                pending.get_or_create(image=cost.image, defaults={"cost": cost.model_dump(mode="json")})
             case events.NotSupported(backend, case, reason, metrics):
                 series = self._series(backend, case)
                 series.unsupported = "" if series.samples.exists() else reason or series.unsupported
@@ -86,7 +108,8 @@ class Recorder:
         # The count and the samples commit together, so a round whose reply was lost is not stored again.
         if not self._running().filter(rounds_done__lt=done.number).update(rounds_done=done.number):
             return
-        summarize = done.ends_stage or time.monotonic() - self._summarized_at > SUMMARY_SECONDS
+        began = time.monotonic()
+        summarize = done.ends_stage or began > self._summarize_at
         for (backend, case), samples in done.samples.items():
             series = self._series(backend, case)
             if samples:
@@ -95,7 +118,7 @@ class Recorder:
             if summarize:
                 series.refresh_summary()
         if summarize:
-            self._summarized_at = time.monotonic()
+            self._summarize_at = began + max(SUMMARY_SECONDS, (time.monotonic() - began) / SUMMARY_SHARE)
 
     def _series(self, backend: str, case: Case) -> Series:
         return Series.objects.get_or_create(participant=self._participants[backend], **asdict(case))[0]
@@ -103,16 +126,28 @@ class Recorder:
 
 def end_run(run: Run, status: Run.Status, error: str = "") -> None:
     """Give a running run its final status and summaries, together. Does nothing to one that has ended."""
+    if database_disk_is_full():
+        release_reserve()
     with transaction.atomic():
         ended = Run.objects.filter(pk=run.pk, status=Run.Status.RUNNING).update(
             status=status, error=error, activity="", finished_at=timezone.now()
         )
+        if ended:
+            _gather_preparations(run)
         if ended and status != Run.Status.FINISHED:  # a finished one summarised each stage as it ended
             for series in Series.objects.filter(participant__run=run):
                 series.refresh_summary()
     if ended:
         run.refresh_from_db()
         runs_ended.send_robust(Run, runs=[run])
+
+
+def _gather_preparations(run: Run) -> None:
+    for participant in run.participants.all():
+        if costs := list(participant.pending_preparations.values_list("cost", flat=True)):
+            participant.recorded_facts.setdefault("preparations", []).extend(costs)
+            participant.save(update_fields=["recorded_facts"])
+            participant.pending_preparations.all().delete()
 
 
 def patiently(write: Callable[[], None]) -> None:

@@ -1,8 +1,7 @@
-"""Clears up after runs and checks whose process died."""
+"""Clears up after runs and checks whose process died, or whose sandboxes could not be removed."""
 
-import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 
@@ -12,13 +11,11 @@ from django.utils import timezone
 
 from measurements.errors import InputError
 from measurements.models import Backend, Run
-from workers.probes.events import Swept
+from workers.probes.events import Event, Notice, Swept
 from workers.probes.jobs import Sweep
-from workers.probes.probe_process import ProbeProcess
-from workers.runs.backends import installation_id, spec_of
+from workers.runs.backends import installation_id, spec_of, unremoved_sandboxes
+from workers.runs.probing import Watcher, log_notices, perform
 from workers.runs.recorder import end_run
-
-logger = logging.getLogger(__name__)
 
 # Twice the time for which a live run waits for the database.
 SILENCE_MEANS_DEAD = timedelta(minutes=2)
@@ -31,15 +28,22 @@ def give_up_silent_runs() -> None:
         end_run(run, Run.Status.INTERRUPTED, "its worker stopped sending heartbeats")
 
 
-def recover(lock: int, sweep: bool = True) -> None:
+def recover(
+    lock: int,
+    always_sweep: bool = True,
+    watch: Watcher = log_notices,
+    should_stop: Callable[[], bool] = lambda: False,
+) -> None:
     """Call with the host's lock, which proves that no run of this data folder is alive."""
     give_up_silent_runs()
-    ours = Run.objects.filter(installation=installation_id())
-    dead = list(ours.filter(status=Run.Status.RUNNING))
+    dead = list(Run.objects.filter(installation=installation_id(), status=Run.Status.RUNNING))
     for run in dead:
         end_run(run, Run.Status.INTERRUPTED, "the process that ran it died")
-    if sweep or dead:
-        _sweep(ours.filter(needs_sweep=True), lock)
+    if always_sweep or dead:
+        faults = sweep(_in_doubt(), lock, watch, should_stop)
+        for name, fault in faults.items():
+            watch(Notice(f"Leftovers of {name} may remain, and will be looked for again: {fault}"))
+        _clear_reminders(but_for=faults)
 
 
 def _reminders() -> Path:
@@ -59,22 +63,42 @@ def sweep_reminder(backend: Backend) -> Iterator[Callable[[], None]]:
         yield reminder.unlink
 
 
-def _sweep(unswept: QuerySet[Run], lock: int) -> None:
-    reminders = {int(path.name): path for path in _reminders().glob("[0-9]*")}
-    measured = Backend.objects.filter(participants__run__in=unswept, participants__problem="").distinct()
-    backends = {*measured, *Backend.objects.filter(pk__in=reminders)}
-    specs = []
+def _in_doubt() -> set[Backend]:
+    """Those that may have left something on this host's account."""
+    reminded = [int(path.name) for path in _reminders().glob("[0-9]*")]
+    measured = Backend.objects.filter(participants__run__in=_unswept_runs(), participants__problem="")
+    journaled = [each for each in Backend.objects.all() if each.pk in reminded or unremoved_sandboxes(each)]
+    return {*measured.distinct(), *journaled}
+
+
+def _unswept_runs() -> QuerySet[Run]:
+    return Run.objects.filter(installation=installation_id(), needs_sweep=True)
+
+
+def sweep(
+    backends: Collection[Backend], lock: int, watch: Watcher, should_stop: Callable[[], bool]
+) -> dict[str, str]:
+    """Remove what these backends left. Returns by name why something may remain."""
+    specs, faults = [], {}
     for backend in backends:
-        with suppress(InputError):  # without its key, nothing of its can be reached
+        try:
             specs.append(spec_of(backend))
-    faults: dict[str, str] = {}
+        except InputError as error:
+            faults[backend.name] = str(error)
+
+    def note(event: Event) -> None:
+        if isinstance(event, Swept):
+            faults.update(event.faults)
+        watch(event)
+
     if specs:
-        with ProbeProcess(Sweep(specs), keep_open=[lock]) as probe:
-            for event in probe.events(idle_seconds=60):
-                if isinstance(event, Swept):
-                    faults = event.faults
-    for name, fault in faults.items():
-        logger.warning("Leftovers of %s may remain, and will be looked for again: %s", name, fault)
-    unswept.exclude(participants__name__in=list(faults)).update(needs_sweep=False)
-    for pk in reminders.keys() - {backend.pk for backend in backends if backend.name in faults}:
-        reminders[pk].unlink()
+        perform(Sweep(specs), lock, note, should_stop)
+    return faults
+
+
+def _clear_reminders(but_for: Collection[str]) -> None:
+    _unswept_runs().exclude(participants__name__in=list(but_for)).update(needs_sweep=False)
+    kept = set(Backend.objects.filter(name__in=list(but_for)).values_list("pk", flat=True))
+    for reminder in _reminders().glob("[0-9]*"):
+        if int(reminder.name) not in kept:
+            reminder.unlink()

@@ -1,6 +1,6 @@
 import math
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Annotated
 
@@ -13,18 +13,22 @@ from dashboard.presentation.drivers import describe_driver
 from dashboard.presentation.reports.run import cannot_run
 from dashboard.presentation.reports.text import as_text, printable, table
 from measurements.errors import InputError
+from measurements.leaks import sandboxes
 from measurements.models import Backend, Run
 from workers.drivers.contract import Family
 from workers.drivers.registry import driver_class, driver_names
 from workers.images.library import Library
 from workers.probes.events import Activity, ConformanceFinding, Event
+from workers.probes.journal import Journal
 from workers.probes.stopwatch import Halted
-from workers.runs.backends import find_backend, open_driver, save_backend
+from workers.runs.backends import find_backend, open_driver, save_backend, site_of, unremoved_sandboxes
 from workers.runs.conformance import check_backend
+from workers.runs.host_lock import host_lock
+from workers.runs.recovery import sweep
 
 
 class Command(TyperCommand):
-    help = "Add, list, check and remove the backends that can be measured."
+    help = "Add, list, check, sweep and remove the backends that can be measured."
 
     @command()
     def add(
@@ -96,6 +100,33 @@ class Command(TyperCommand):
             raise Exit(1)
 
     @command()
+    def sweep(
+        self,
+        names: Annotated[list[str], Argument(metavar="BACKEND...")],
+        forget: Annotated[
+            bool,
+            Option("--forget", help="Stop looking for those that remain, as you have removed them yourself."),
+        ] = False,
+    ) -> None:
+        """Remove the sandboxes that earlier runs left, and print the names of those that remain."""
+        backends = [find_backend(name) for name in names]
+        with stop_on_signal() as stop, ExitStack() as stack:
+            lock = when_free(lambda: stack.enter_context(host_lock()), stop)
+            faults = sweep(backends, lock, self._show, stop.is_set)
+            for backend in backends:
+                print(
+                    printable(f"{backend.name}: {faults.get(backend.name, 'no sandbox remains')}"),
+                    file=sys.stderr,
+                )
+                if remaining := unremoved_sandboxes(backend):
+                    self.stdout.write("\n".join(remaining))
+                    if forget:
+                        Journal(site_of(backend)).remove(set(remaining))
+                        print(f"Forgot {sandboxes(len(remaining))}.", file=sys.stderr)
+        if faults and not forget:
+            raise Exit(1)
+
+    @command()
     def remove(self, name: str) -> None:
         """Forget a backend and its key. Its results stay."""
         backend = find_backend(name)
@@ -103,6 +134,13 @@ class Command(TyperCommand):
             raise InputError(f"{name} is built in, and cannot be removed")
         if active := backend.participants.filter(run__status__in=Run.ACTIVE).first():
             raise InputError(f"run {active.run} still needs {name}; wait for it, or cancel it")
+        if remaining := unremoved_sandboxes(backend):
+            print(
+                "These sandboxes may still exist. Remove them yourself:",
+                *remaining,
+                sep="\n",
+                file=sys.stderr,
+            )
         backend.delete()
         self.stdout.write(f"Removed {name}. Its results stay.")
 

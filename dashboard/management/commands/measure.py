@@ -68,13 +68,27 @@ class Command(TyperCommand):
         else:
             run = _measure_here(request)
         failed = [] if queue else backends_without_result(run)
+        leaked = {
+            each.name: count for each in run.participants.all() if (count := each.facts.leaked_sandboxes)
+        }
         if as_json:
-            answer = {"run": str(run.pk), "status": run.status, "error": run.error, "without_result": failed}
+            answer = {
+                "run": str(run.pk),
+                "status": run.status,
+                "error": run.error,
+                "without_result": failed,
+                "leaked": leaked,
+            }
             self.stdout.write(json.dumps(answer))
         else:
             self.stdout.write(run_report(run))
         if failed:
             print(f"No successful trial: {', '.join(failed)}.", file=sys.stderr)
+        if leaked:
+            print(
+                f"To try again to remove what leaked: {shlex.join(['envtax', 'backend', 'sweep', *leaked])}",
+                file=sys.stderr,
+            )
         if destination:
             _upload(run, destination)
         if failed or run.status not in (Run.Status.QUEUED, Run.Status.FINISHED):

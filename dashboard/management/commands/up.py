@@ -64,7 +64,6 @@ class Command(TyperCommand):
                 except OperationalError as error:  # the dashboard is up, and /healthz must say so
                     _say(f"The backends were not checked, because the database went away: {error}")
                 _keep_alive(children, stop)
-            _say("Stopping, and removing any sandboxes.")
 
     def _serve(self, host: str, port: int, stack: ExitStack) -> Child:
         try:

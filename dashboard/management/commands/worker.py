@@ -2,11 +2,13 @@ import os
 import warnings
 
 from celery.exceptions import SecurityWarning
+from celery.signals import worker_shutting_down
 from django.conf import settings
 from django_typer.management import TyperCommand
 
 from dashboard.installation.children import end_with_supervisor
 from dashboard.installation.health import require_trusted_broker
+from dashboard.management.terminal.interruption import exit_on_next_ctrl_c
 from workers.celery import app
 
 
@@ -19,5 +21,6 @@ class Command(TyperCommand):
         # Most reference backends need root, and messages are JSON that holds only IDs.
         os.environ["C_FORCE_ROOT"] = "1"
         warnings.simplefilter("ignore", SecurityWarning)
+        worker_shutting_down.connect(exit_on_next_ctrl_c)
         name = f"envtax@{settings.ENVTAX_HOST}"
         app.start(["--quiet", "worker", "--hostname", name, "--without-mingle", "--without-gossip"])

@@ -1,5 +1,6 @@
 """A run's progress on standard error: a bar at a terminal, and a line a step in a log."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,7 +10,17 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from dashboard.presentation.reports.run import cannot_run
 from dashboard.presentation.reports.text import printable
 from workers.probes import events
-from workers.runs.execution import Watcher
+from workers.runs.probing import Watcher
+
+# A log gets a line for each twentieth of a stage's rounds, and at least this often while rounds begin.
+LOGGED_STEPS = 20
+LOG_SECONDS = 30
+
+
+def _is_step(activity: events.Activity) -> bool:
+    if not isinstance(activity, events.RoundBegun) or activity.number == 1:
+        return True
+    return activity.number * LOGGED_STEPS // activity.of > (activity.number - 1) * LOGGED_STEPS // activity.of
 
 
 @contextmanager
@@ -27,12 +38,20 @@ def progress_display() -> Iterator[Watcher]:
     )
     task = bar.add_task("starting", total=None)
 
+    logged_at = 0.0
+
     def watch(event: events.Event) -> None:
+        nonlocal logged_at
         match event:
+            case events.Notice(text):
+                console.print(printable(text))
             case events.Activity(text):
                 bar.update(task, description=printable(text))
-                if not console.is_terminal and (": round " not in text or ": round 1 " in text):
+                if not console.is_terminal and (
+                    _is_step(event) or time.monotonic() - logged_at > LOG_SECONDS
+                ):
                     console.print(printable(text))
+                    logged_at = time.monotonic()
             case events.RoundsPlanned(rounds):
                 bar.update(task, total=rounds)
             case events.RoundDone(number):

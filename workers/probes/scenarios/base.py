@@ -55,9 +55,11 @@ class Scenario(Generic[SettingsT]):
             backend.survey(trial)
 
         deadline_seconds = self.settings.deadline_seconds + backend.fetch_allowance_seconds
+        error = ""
         for _ in range(self.suite.warm_up):
             [trial] = backend.run_trials(script, deadline_seconds)
-        return "" if trial in completed else trial.fault
+            error = "" if trial in completed else trial.fault
+        return error
 
     def warm_up_script(self, trial: Trial) -> None:
         trial.start()

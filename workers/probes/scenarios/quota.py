@@ -1,6 +1,5 @@
 """`quota`: a burst of CPU work after a quiet spell, under a fixed quota and under an elastic one."""
 
-import time
 from dataclasses import replace
 
 from pydantic import Field
@@ -37,7 +36,7 @@ class QuotaScenario(Scenario[Quota]):
 
     def exec_and_tear_down(self, trial: Trial) -> None:
         # Untimed, as when an agent waits for its model: an elastic quota must start from idle.
-        time.sleep(self.settings.idle_seconds)
+        trial.halt.sleep(self.settings.idle_seconds)
         work = f"i=0; while [ $i -lt {self.settings.iterations} ]; do i=$((i + 1)); done"
         trial.run("exec", Proof.after(work))
         trial.teardown()

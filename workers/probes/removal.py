@@ -1,0 +1,187 @@
+"""Sees to it that a backend's sandboxes are removed, or else remembered, and that no clean-up hangs."""
+
+import time
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
+from random import sample
+from threading import Timer
+from typing import TypeVar
+
+from measurements.leaks import sandboxes, some_of
+from workers.drivers.contract import AnyDriver, DriverError
+from workers.probes.journal import Journal
+from workers.probes.stopwatch import DeadlinePassed, Halt, Halted, cause_of, untimed
+from workers.probes.trial import GRACE_SECONDS, Trial
+
+T = TypeVar("T")
+
+# For a list or a removal. Some backends wait out a grace period of 10 s before they kill a sandbox.
+PATIENCE_SECONDS = 20
+REMOVALS_AT_ONCE = 32
+QUIET_SECONDS = 2
+
+
+class Removal:
+    """A sandbox that outlives its turn is not tried again until the end, so each turn's work is bounded."""
+
+    def __init__(self, driver: AnyDriver, halt: Halt, tell: Callable[[str], None]) -> None:
+        self.halt = halt
+        self.journal = Journal(driver.site)
+        self.can_list = False
+        self.leaked: set[str] = set()
+        """Those of this run that are not known to be gone."""
+        self._driver = driver
+        self._tell = tell
+        self._hung = False
+        """It let a call's time run out, so the rest of this clean-up waits only briefly."""
+        self._given_up: set[str] = set()
+        self._open_calls: list[Trial] = []
+        self._cause = ""
+
+    @contextmanager
+    def watching(self, trials: list[Trial]) -> Iterator[None]:
+        """Around a turn. Afterwards it verifies the teardowns, and fails those that left a sandbox."""
+        self.journal.add([trial.name for trial in trials])
+        self._hung = False
+        try:
+            yield
+        finally:
+            self._open_calls = [trial for trial in [*self._open_calls, *trials] if trial.may_get_sandbox]
+            requested = {name for trial in trials for name in trial.requested}
+            unremoved = {name for trial in trials for name in trial.alive}
+            self.leaked |= unremoved
+            self._note_gone({trial.name for trial in trials}.union(requested) - unremoved)
+        if (listed := self._verify(trials)) is not None:
+            self._note_gone(unremoved - listed)
+            if unexpected := (listed & requested) - unremoved:
+                self.journal.add(unexpected)
+                self.leaked |= unexpected
+        if self.leaked and self.leaked <= requested:
+            self._tell("a sandbox could not be removed; that will be tried again at the end")
+
+    def require_none_listed(self) -> None:
+        """Before a run, since leftovers would burden every trial."""
+        if (listed := self._list()) and (staying := self._remove(listed)):
+            raise self._failure(staying)
+
+    def sweep(self) -> None:
+        """Destroy this backend's leftovers, and only those. Raises if any stay."""
+        self._end_open_calls()
+        known = set(self.journal.names())
+        try:
+            with self.waiting_for("its list of sandboxes"):
+                listed = self._list()
+        except Halted:
+            raise
+        except Exception:
+            self._note_gone(known - self._destroy(known))
+            raise
+        staying = self._remove(known if listed is None else listed)
+        self._note_gone(known - staying)
+        if staying:
+            self.journal.add(staying - known)
+            raise self._failure(staying)
+
+    def patiently(self, call: Callable[[], T], seconds: float = PATIENCE_SECONDS) -> T:
+        try:
+            return untimed(call, self.halt, GRACE_SECONDS if self._hung else seconds)
+        except DeadlinePassed:
+            self._hung = True
+            raise
+
+    @contextmanager
+    def waiting_for(self, what: str) -> Iterator[None]:
+        """Says so if it takes long. Only while no timer runs."""
+        notice = Timer(QUIET_SECONDS, self._tell, [f"waiting for {what}"])
+        notice.start()
+        try:
+            yield
+        finally:
+            notice.cancel()
+            notice.join()
+
+    def _verify(self, trials: list[Trial]) -> set[str] | None:
+        """Returns what is still listed after one more try, or None where that is not known."""
+        try:
+            listed = self._list()
+        except Halted:
+            raise
+        except Exception as error:
+            for trial in trials:
+                trial.fail_afterwards(f"teardown could not be verified: {cause_of(error)}")
+            return None
+        if not listed:
+            return listed
+        for trial in trials:
+            if trial.requested & listed:
+                trial.fail_afterwards("still listed after teardown")
+            if trial.destroy_hung:
+                self._given_up |= trial.requested
+        staying = (listed & self._given_up) | self._remove(listed - self._given_up)
+        self._given_up |= staying
+        return staying
+
+    def _end_open_calls(self) -> None:
+        """A create call that was left behind may still deliver its sandbox. Destroying it ends the call."""
+        trials = [trial for trial in self._open_calls if trial.may_get_sandbox]
+        self._open_calls = []
+        self._destroy({name for trial in trials for name in trial.requested})
+        give_up_at = time.monotonic() + (0 if self._hung else GRACE_SECONDS)
+        for trial in trials:
+            trial.wait_for_late_sandbox(max(0, give_up_at - time.monotonic()))
+
+    def _note_gone(self, names: set[str]) -> None:
+        self.leaked -= names
+        self.journal.remove(names - {name for trial in self._open_calls for name in trial.requested})
+
+    def _list(self) -> set[str] | None:
+        names = self.patiently(self._driver.leftovers)
+        self.can_list = names is not None
+        return (
+            None if names is None else {name for name in names if name.startswith(self._driver.site.prefix)}
+        )
+
+    def _remove(self, names: set[str]) -> set[str]:
+        """Returns those that stay. Where there is a list, it decides."""
+        staying = self._destroy(names)
+        if names and self.can_list:
+            staying = names
+            with suppress(Exception):  # with no list, none is known to be gone
+                staying = names & (self._list() or set())
+        if self.halt.pulled:
+            raise Halted
+        return staying
+
+    def _destroy(self, names: Collection[str]) -> set[str]:
+        """Side by side, for as long as some succeed. Returns those that failed or were not tried."""
+        if not names:
+            return set()
+        seconds = GRACE_SECONDS if self._hung else PATIENCE_SECONDS
+        succeeded_at = time.monotonic()
+        staying = set(names)
+
+        def destroy(name: str) -> None:
+            nonlocal succeeded_at
+            if self.halt.pulled or time.monotonic() - succeeded_at >= seconds:
+                return
+            try:
+                self.patiently(partial(self._driver.destroy, name))
+            except Exception as error:
+                self._cause = cause_of(error)
+            else:
+                staying.remove(name)
+                succeeded_at = time.monotonic()
+
+        what = f"the removal of {sandboxes(len(names))}, up to {seconds} s for each"
+        with self.waiting_for(what), ThreadPoolExecutor(REMOVALS_AT_ONCE) as threads:
+            # Shuffled, so that a few that always hang cannot shield the rest for ever.
+            threads.map(destroy, sample(sorted(names), len(names)))
+        return staying
+
+    def _failure(self, staying: set[str]) -> DriverError:
+        cause = self._cause or "still listed afterwards"
+        return DriverError(
+            f"{sandboxes(len(staying))} could not be removed ({cause}): {some_of(sorted(staying))}"
+        )

@@ -1,0 +1,35 @@
+"""The one way from a probe's process to whoever stores or shows its work."""
+
+import logging
+from collections.abc import Callable
+
+from workers.probes.events import Event, Notice
+from workers.probes.jobs import Job
+from workers.probes.probe_process import ProbeFailed, ProbeProcess
+from workers.runs.masking import mask_with, masked
+
+logger = logging.getLogger(__name__)
+
+HEARTBEAT_SECONDS = 1
+
+Watcher = Callable[[Event], None]
+
+
+def log_notices(event: Event) -> None:
+    """The watcher of a job that nobody is watching."""
+    if isinstance(event, Notice):
+        logger.warning("%s", event.text)
+
+
+def perform(job: Job, lock: int, watch: Watcher, should_stop: Callable[[], bool]) -> None:
+    """`should_stop` is asked after each event and each heartbeat. Raises `Halted` if the job was stopped."""
+    mask = mask_with(secret for spec in job.backends for secret in spec.secrets)
+    with ProbeProcess(job, keep_open=[lock]) as probe:
+        try:
+            for event in probe.events(HEARTBEAT_SECONDS):
+                if event:
+                    watch(masked(event, mask))
+                if should_stop():
+                    probe.stop()
+        except ProbeFailed as failure:
+            raise type(failure)(mask(str(failure))) from None
