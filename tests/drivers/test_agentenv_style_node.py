@@ -92,7 +92,7 @@ def test_check_names_the_command_that_fetches_the_kernel(driver, monkeypatch, tm
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     with pytest.raises(Unavailable, match="guest kernel") as refusal:
         driver.check()
-    assert refusal.value.remedy == FETCH_COMMAND
+    assert FETCH_COMMAND in refusal.value.remedy
 
 
 def test_check_explains_another_architecture(driver, monkeypatch):

@@ -6,11 +6,13 @@ import subprocess
 from pathlib import Path
 
 from workers.host.errors import Unavailable
+from workers.host.packages import distribution_family, install_remedy
 from workers.images.debian import MERGED_FOLDERS, InstalledPackages
 from workers.images.layer_tar import DEFAULT_PATH, FIXED_TIME, Contents, write_layer
 
 STANDARD = "standard"
 WORKDIR = "/workspace"
+ADD_AN_IMAGE = "envtax image add NAME SOURCE, then measure with --image NAME"
 
 BASE_PACKAGES = (
     *("base-files", "bash", "coreutils", "dash", "findutils", "grep", "gzip", "mawk", "sed", "tar"),
@@ -49,14 +51,12 @@ def standard_image_problem() -> Unavailable | None:
     if not shutil.which("dpkg-query"):
         return Unavailable(
             "the standard image is made of Debian packages, and this machine has no dpkg",
-            "envtax image add NAME SOURCE, then measure with --image NAME",
+            ADD_AN_IMAGE,
         )
     installed = InstalledPackages()
-    missing = " ".join(name for name in BASE_PACKAGES + TOOLKIT_PACKAGES if name not in installed)
-    if missing:
-        return Unavailable(
-            f"the standard image needs the packages {missing}", f"sudo apt-get install {missing}"
-        )
+    if missing := [name for name in BASE_PACKAGES + TOOLKIT_PACKAGES if name not in installed]:
+        remedy = install_remedy(*missing) if distribution_family() in ("debian", "ubuntu") else ADD_AN_IMAGE
+        return Unavailable(f"the standard image needs the packages {' '.join(missing)}", remedy)
     return None
 
 

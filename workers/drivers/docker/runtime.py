@@ -8,6 +8,7 @@ import docker
 from workers.drivers.contract import Unavailable
 from workers.drivers.docker.processes import run_in_container
 from workers.host.engines.client import is_podman
+from workers.host.packages import install_remedy
 
 PLAIN_RUNTIMES = ("runc", "crun")
 
@@ -33,7 +34,7 @@ def require_runtime(engine: docker.APIClient, runtime: str) -> None:
     elif runtime not in info["Runtimes"]:
         raise Unavailable(
             f"the engine has no runtime called {runtime!r}, only {', '.join(sorted(info['Runtimes']))}",
-            "install the runtime (for gVisor: sudo apt-get install runsc) and restart the engine",
+            f"install the runtime (for gVisor: {install_remedy('runsc')}) and restart the engine",
         )
 
 

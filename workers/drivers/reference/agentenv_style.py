@@ -28,7 +28,7 @@ from workers.drivers.reference.microvm.node import Node
 from workers.drivers.reference.microvm.processes import QEMU, kill_guest, running_guests
 from workers.drivers.reference.microvm.qemu import Snapshot
 from workers.drivers.reference.microvm.sandbox import Sandbox
-from workers.host.requirements import require_fuse, require_namespaces, require_program
+from workers.host.requirements import require_fuse, require_mkfs_erofs, require_namespaces, require_program
 
 
 class AgentenvStyleDriver(Driver[Options]):
@@ -69,7 +69,7 @@ class AgentenvStyleDriver(Driver[Options]):
         if (sys.platform, platform.machine()) != ("linux", "x86_64"):
             raise Unavailable("its microVM needs Linux on x86-64", "run envtax on an x86-64 Linux host")
         require_program(QEMU, "qemu-system-x86")
-        require_program("mkfs.erofs", "erofs-utils")
+        require_mkfs_erofs()
         find_busybox()
         require_fuse()
         require_namespaces(user_namespace=os.geteuid() != 0)

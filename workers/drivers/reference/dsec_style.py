@@ -6,7 +6,14 @@ from workers.drivers.contract import Ability, Mechanism, Options, Unavailable
 from workers.drivers.reference.namespaces.lazy_driver import LazyDriver
 from workers.host import loop_device
 from workers.host.hierarchies import Hierarchies
-from workers.host.requirements import AS_ROOT, require_file_system, require_linux, require_program
+from workers.host.requirements import (
+    AS_ROOT,
+    EROFS_KERNEL,
+    device_remedy,
+    require_file_system,
+    require_linux,
+    require_mkfs_erofs,
+)
 from workers.images.erofs import PACKED_EROFS
 
 MECHANISM = Mechanism(
@@ -34,14 +41,14 @@ class DsecStyleDriver(LazyDriver[Options]):
     converted_to = PACKED_EROFS
 
     def check(self) -> None:
-        require_linux()
+        require_linux(EROFS_KERNEL)
         if os.geteuid() != 0:
             raise Unavailable("only root can mount EROFS", AS_ROOT)
         super().check()
-        require_program("mkfs.erofs", "erofs-utils")
+        require_mkfs_erofs()
         require_file_system("erofs")
         if not loop_device.CONTROL.exists():
-            raise Unavailable("this host has no loop devices", "sudo modprobe loop")
+            raise Unavailable("this host has no loop devices", device_remedy("loop"))
 
     def needed(self, cgroups: Hierarchies) -> Hierarchies:
         return cgroups._replace(cpu_usage="")

@@ -1,6 +1,7 @@
 """Connects to a Docker or Podman engine, and words its errors."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +14,7 @@ from docker.errors import APIError, DockerException, NotFound
 from docker.transport import UnixHTTPAdapter
 
 from workers.host.errors import DriverError, Unavailable
+from workers.host.packages import install_remedy
 
 ANSWER_SECONDS = 10
 """For the first request: an engine that takes longer to tell its version is hung."""
@@ -106,7 +108,13 @@ def _unreachable(host: str, error: BaseException) -> Unavailable:
         return Unavailable(reason, "sudo usermod -aG docker $USER, then log in again")
     if host:
         return Unavailable(reason, "start that engine, or correct its address")
-    return Unavailable(reason, "sudo apt-get install docker.io, or set DOCKER_HOST")
+    remedy = "sudo systemctl start docker" if _is_docker_installed() else install_remedy("docker.io")
+    return Unavailable(reason, f"{remedy}, or set DOCKER_HOST")
+
+
+def _is_docker_installed() -> bool:
+    """Debian keeps the daemon off an ordinary user's PATH."""
+    return any(map(shutil.which, ("dockerd", "/usr/sbin/dockerd")))
 
 
 def _first_cause(error: BaseException) -> BaseException:

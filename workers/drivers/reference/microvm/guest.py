@@ -10,6 +10,7 @@ from pathlib import Path
 
 from workers.drivers.contract import Image, Unavailable
 from workers.drivers.reference.microvm.kernel import GuestKernel
+from workers.host.packages import install_remedy
 
 TOOLS = "/dev/.envtax"
 """Ours, on a file system that is not the image's."""
@@ -25,6 +26,8 @@ _INIT = f"""#!/busybox sh
 set -e
 /busybox mkdir /proc /sys /layers /writes /merged
 /busybox mount -t proc proc /proc
+# Only some builds of BusyBox run their own programs without links.
+command -v insmod >/dev/null || {{ /busybox mkdir /bin; /busybox --install -s /bin; export PATH=/bin; }}
 mount -t sysfs sys /sys
 mount -t devtmpfs dev /dev
 for module in /*.ko; do insmod $module; done
@@ -92,11 +95,9 @@ def wake_message() -> bytes:
 
 
 def find_busybox() -> Path:
-    found = shutil.which("busybox")
+    found = shutil.which("busybox-static") or shutil.which("busybox")  # the first is SUSE's name
     if found is None or _needs_loader(Path(found)):
-        raise Unavailable(
-            "the guest needs a statically linked BusyBox", "sudo apt-get install busybox-static"
-        )
+        raise Unavailable("the guest needs a statically linked BusyBox", install_remedy("busybox-static"))
     return Path(found)
 
 
@@ -107,8 +108,12 @@ def initramfs(kernel: GuestKernel, image: Image) -> bytes:
     files["image"] = f"layers={len(image.layers)}\n".encode()
     files["start"] = os.fsencode(_start_script(image))
     files["init"] = _INIT.encode()
-    files["TRAILER!!!"] = b""
-    return b"".join(_cpio_entry(name, content) for name, content in files.items())
+    return archive_of(files)
+
+
+def archive_of(files: dict[str, bytes]) -> bytes:
+    """Executable files, in the format of an initramfs."""
+    return b"".join(_cpio_entry(name, content) for name, content in (files | {"TRAILER!!!": b""}).items())
 
 
 def _start_script(image: Image) -> str:

@@ -60,18 +60,18 @@ def qemu_version() -> str:
 def kvm_works(kernel: GuestKernel, group: ProcessGroup) -> bool:
     """Under nested virtualisation the device can open and still run no guest, so boot one.
 
-    The answer is kept until the host restarts or QEMU changes.
+    Only a success is kept, until the host restarts or QEMU changes. A failure may be due to a busy host.
     """
     if not os.access(KVM_DEVICE, os.R_OK | os.W_OK):
         return False
-    question = f"{Path('/proc/sys/kernel/random/boot_id').read_text()}{qemu_version()}\n"
+    success = f"{Path('/proc/sys/kernel/random/boot_id').read_text()}{qemu_version()}\nworks"
     remembered = kernel.folder / "kvm"
     with suppress(FileNotFoundError):
-        if (answer := remembered.read_text().removeprefix(question)) in ("works", "fails"):
-            return answer == "works"
-    works = boots(Hardware(cpus=1, memory_mb=256, kvm=True), kernel, group, KVM_TRIAL_SECONDS)
-    with suppress(OSError):  # a read-only cache only costs the next run this trial
-        remembered.write_text(question + ("works" if works else "fails"))
+        if remembered.read_text() == success:
+            return True
+    if works := boots(Hardware(cpus=1, memory_mb=256, kvm=True), kernel, group, KVM_TRIAL_SECONDS):
+        with suppress(OSError):  # a read-only cache only costs the next run this trial
+            remembered.write_text(success)
     return works
 
 

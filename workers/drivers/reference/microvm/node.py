@@ -4,7 +4,7 @@ import hashlib
 import math
 import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -46,6 +46,7 @@ class Node:
         self._group: ProcessGroup | None = None
         self._files: LazyFiles | None = None
         self._prepared: _Prepared | None = None
+        self._kvm: Future[bool] | None = None
 
     @cached_property
     def version(self) -> str:
@@ -67,9 +68,10 @@ class Node:
         self._files = self._files or LazyFiles(self._site.store, self._site.folder)
         kernel = find_kernel()
         with ThreadPoolExecutor(1) as beside:
-            kvm = beside.submit(kvm_works, kernel, self._group)
+            # Once, so that a run never changes between KVM and the emulator.
+            self._kvm = self._kvm or beside.submit(kvm_works, kernel, self._group)
             blobs = self._convert(image)
-        hardware = Hardware(math.ceil(self._site.cpus), self._site.memory_mb, kvm.result())
+        hardware = Hardware(math.ceil(self._site.cpus), self._site.memory_mb, self._kvm.result())
         blueprint = Blueprint(
             hardware, kernel, initramfs(kernel, image), _disk(self._files, blobs), self._group
         )
