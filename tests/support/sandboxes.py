@@ -25,7 +25,7 @@ def skip_unless_available(check):
         pytest.skip(problem.reason)
 
 
-def add_small_image(library, *fillers, env=(), workdir="/"):
+def add_small_image(library, *fillers, env=(), workdir="/", name=""):
     """BusyBox alone, with no /proc, /dev or /tmp. Each filler is given the writer of one more layer."""
 
     def base(layer):
@@ -41,7 +41,7 @@ def add_small_image(library, *fillers, env=(), workdir="/"):
                 fill(layer)
         return Contents(tars, (DEFAULT_PATH, *env), workdir)
 
-    return library.add(f"small-{secrets.token_hex(4)}", write_contents)
+    return library.add(name or f"small-{secrets.token_hex(4)}", write_contents)
 
 
 def start(driver):

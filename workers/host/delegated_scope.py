@@ -5,15 +5,16 @@ reference backends would be compared with it at another size.
 """
 
 import os
+import secrets
 import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
 
-from workers.host.hierarchies import Hierarchies
+from workers.host.hierarchies import SCOPE_START, Hierarchies
 
 LIMITS = ("cpu", "memory")
-TRIAL_SECONDS = 10  # a service manager that is there answers at once
+TRIAL_SECONDS = 60  # on a badly overloaded host; without a service manager it fails at once
 _PRINT_LIMITS = "from workers.host.delegated_scope import limits_here; print(*limits_here())"
 
 
@@ -26,19 +27,23 @@ def scope_prefix() -> list[str]:
     """What to put before a command: nothing, unless a trial shows that a scope allows more limits."""
     if (here := limits_here()) == set(LIMITS):
         return []
-    manager = "--system" if os.geteuid() == 0 else "--user"
-    prefix = ["systemd-run", manager, "--scope", "--quiet", "--collect", "--property=Delegate=yes", "--"]
     with suppress(OSError, subprocess.SubprocessError):
         there = subprocess.check_output(
-            [*prefix, sys.executable, "-S", "-c", _PRINT_LIMITS],
+            [*_new_scope(), sys.executable, "-S", "-c", _PRINT_LIMITS],
             cwd=Path(__file__).parents[2],
             stdin=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             timeout=TRIAL_SECONDS,
         )
         if set(os.fsdecode(there).split()) > here:
-            return prefix
+            return _new_scope()
     return []
+
+
+def _new_scope() -> list[str]:
+    manager = "--system" if os.geteuid() == 0 else "--user"
+    unit = f"--unit={SCOPE_START}{secrets.token_hex(6)}.scope"
+    return ["systemd-run", manager, "--scope", unit, "--quiet", "--collect", "--property=Delegate=yes", "--"]
 
 
 def main(command: list[str]) -> None:

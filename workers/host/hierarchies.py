@@ -3,7 +3,7 @@
 Paths are plain text, because writing to these files is part of every timed start.
 """
 
-# ruff: noqa: PTH103, PTH110, PTH120, PTH123, PTH208
+# ruff: noqa: PTH103, PTH110, PTH119, PTH120, PTH123, PTH208
 
 import os
 import re
@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 NAME_START = "envtax-"
 HARNESS_GROUP = "envtax.harness"
+SCOPE_START = "envtax.delegated-"
+"""Names the scopes that we ask for. systemd marks those of root as delegated, but not always a user's."""
 
 
 class Hierarchies(NamedTuple):
@@ -100,7 +102,8 @@ def _own_groups(process: str) -> dict[str, str]:
 def _usable_controllers(folder: str) -> list[str]:
     """We rearrange a v2 group only if it was handed over: by systemd, or as a container's own."""
     is_top = not os.path.exists(f"{folder}/../cgroup.procs")
-    if is_top or {"user.delegate", "trusted.delegate"} & set(os.listxattr(folder)):
+    is_our_scope = os.path.basename(folder).startswith(SCOPE_START)
+    if is_top or is_our_scope or {"user.delegate", "trusted.delegate"} & set(os.listxattr(folder)):
         return read(folder, "cgroup.controllers").split()
     return read(folder, "cgroup.subtree_control").split()
 

@@ -1,0 +1,1 @@
+"""An emulated machine like most users have: systemd, cgroup v2 alone, and real login sessions."""
