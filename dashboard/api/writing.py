@@ -19,6 +19,7 @@ from dashboard.uploading import MAX_RUN_BYTES, QUOTED_CHARACTERS, TOO_LARGE
 from measurements.credentials import digest_of
 from measurements.errors import InputError
 from measurements.formats.document import RunDocument
+from measurements.formats.signatures import refuse_binary
 from measurements.formats.storage import store_run
 from measurements.models import Token
 from measurements.samples import SCENARIOS, Origin
@@ -101,8 +102,10 @@ def upload_run(request: HttpRequest) -> Status[Any]:
     if int(length) > MAX_RUN_BYTES:
         raise HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, TOO_LARGE)
     UPLOADS.spend(_client(request))
+    body = request.read()
+    refuse_binary(body)
     try:
-        document = RunDocument.model_validate_json(request.read())
+        document = RunDocument.model_validate_json(body)
     except ValidationError as error:
         raise InputError(shorten(str(InputError.from_validation("run", error)), QUOTED_CHARACTERS)) from None
     document.credit = _token(request).holder

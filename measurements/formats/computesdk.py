@@ -1,6 +1,6 @@
 """Read a result file of ComputeSDK's benchmark. Its own summaries are trimmed, so only iterations count."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
@@ -15,6 +15,8 @@ from measurements.scenarios import KINDS, PLAIN_SCENARIOS, Load
 
 CREDIT = "ComputeSDK benchmarks, github.com/computesdk/benchmarks"
 
+_Mode = Literal["sequential", "concurrent", "burst", "staggered"]
+
 
 class _Model(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, allow_inf_nan=False)
@@ -27,7 +29,7 @@ class _Iteration(_Model):
 
 class _Result(_Model):
     provider: str
-    mode: Literal["sequential", "concurrent", "burst", "staggered"] | None = None
+    mode: _Mode | None = None
     concurrency: int | None = Field(default=None, ge=1)
     stagger_delay_ms: float | None = Field(default=None, ge=0)
     iterations: list[_Iteration] = Field(default_factory=list, fail_fast=True)
@@ -40,13 +42,32 @@ class _File(_Model):
     results: list[_Result] = Field(fail_fast=True)
 
 
+class _AnyResult(_Model):
+    """What the results of all of ComputeSDK's benchmarks have in common."""
+
+    mode: str | None = None
+    iterations: list[dict[str, Any]] = Field(default_factory=list, fail_fast=True)
+
+
+class _AnyFile(_Model):
+    results: list[_AnyResult] = Field(fail_fast=True)
+
+
 def read_computesdk(content: object) -> RunDocument:
+    for result in parse(_AnyFile, "ComputeSDK", content).results:
+        _refuse_other_benchmark(result)
     file = parse(_File, "ComputeSDK", content)
     started_at = read_moment("timestamp", file.timestamp or "")
     participants = [_participant(result) for result in file.results]
-    samples = [series["samples"] for each in participants for series in each.get("series", ())]
-    if not samples:
+    timed = [
+        (result, series["samples"])
+        for result, each in zip(file.results, participants, strict=True)
+        for series in each.get("series", ())
+    ]
+    if not timed:
         raise InputError("no provider has any iterations")
+    # Format 1 left skipped providers out of the ID, and a file that it stored must not be stored twice.
+    samples = [each for result, each in timed if not result.skipped] or [each for _, each in timed]
     run = {
         "id": id_from_content(
             (started_at and started_at.timestamp(), [each.provider for each in file.results]), samples
@@ -59,13 +80,25 @@ def read_computesdk(content: object) -> RunDocument:
     return parse(RunDocument, "ComputeSDK", run)
 
 
+def _refuse_other_benchmark(result: _AnyResult) -> None:
+    """Its browser and storage benchmarks write the same kind of file, with other timings."""
+    keys = {key for iteration in result.iterations for key in iteration}
+    has_other_mode = result.mode not in (None, *get_args(_Mode))
+    if "ttiMs" not in keys and (has_other_mode or any(key.endswith("Ms") for key in keys)):
+        benchmark = f"ComputeSDK's {quote(result.mode or '')}" if has_other_mode else "another ComputeSDK"
+        raise InputError(
+            f"this is from {benchmark} benchmark; only sandbox results are read, which have ttiMs"
+        )
+
+
 def _participant(result: _Result) -> dict[str, Any]:
     participant = {
         "name": result.provider,
         "family": Family.REAL,
         "facts": {"remote": True, "own_image": True},
     }
-    if result.skipped or not result.iterations:
+    # A provider whose iterations all failed is also marked as skipped, and those failures count.
+    if not result.iterations:
         return participant | {"problem": f"Skipped: {result.skip_reason or 'the file has no iterations'}"}
     case = _case(result)
     at_once = case.get("concurrency")

@@ -1,5 +1,6 @@
 """Import a file: check its size, tell its format from its content, read it and store it."""
 
+import codecs
 import io
 import json
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from measurements.formats.computesdk import read_computesdk
 from measurements.formats.document import RunDocument, RunHeader
 from measurements.formats.hyperfine import read_hyperfine
 from measurements.formats.samples_import import read_samples_csv
+from measurements.formats.signatures import START_BYTES, refuse_binary
 from measurements.formats.storage import StoredRun, store_runs
 from measurements.samples import Origin
 
@@ -23,6 +25,8 @@ MAX_CSV_LINES = 1_500_000
 MAX_JSON_BYTES = 10 * MEGABYTE
 
 _SAVE_AS_UTF8 = 'save it as UTF-8 text ("CSV UTF-8" in a spreadsheet)'
+# Some kinds of compression, such as Brotli, have no signature.
+_UNPACK_OR_SAVE = f"{_SAVE_AS_UTF8}, or decompress it if it is compressed"
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ def import_file(name: str, file: IO[bytes], options: ImportOptions) -> list[Stor
 
 def read_file(file: IO[bytes], options: ImportOptions) -> list[RunDocument]:
     credit = parse(RunHeader, "option", {"credit": options.credit}).credit
+    _check_kind(file)
     size = file.seek(0, io.SEEK_END)
     _check_size(size, MAX_CSV_BYTES, "a file")
     _check_lines(file)
@@ -61,12 +66,20 @@ def read_file(file: IO[bytes], options: ImportOptions) -> list[RunDocument]:
         else:
             documents = read_samples_csv(text)
     except UnicodeDecodeError:
-        raise InputError(f"this is not UTF-8; {_SAVE_AS_UTF8}") from None
+        raise InputError(f"this is not UTF-8; {_UNPACK_OR_SAVE}") from None
     finally:
         text.detach()
     for document in documents:
         document.credit = document.credit or credit
     return documents
+
+
+def _check_kind(file: IO[bytes]) -> None:
+    file.seek(0)
+    start = file.read(START_BYTES)
+    refuse_binary(start)
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError(f"this is UTF-16; {_SAVE_AS_UTF8}")
 
 
 def _check_size(size: int, limit: int, kind: str) -> None:
@@ -81,7 +94,7 @@ def _check_lines(file: IO[bytes]) -> None:
     while block := file.read(MEGABYTE):
         if (at := block.find(b"\0")) >= 0:
             line = lines + block.count(b"\n", 0, at) + 1
-            raise InputError(f"line {line}: a NUL byte, as in a workbook or UTF-16; {_SAVE_AS_UTF8}")
+            raise InputError(f"line {line}: a NUL byte, so this is not UTF-8 text; {_UNPACK_OR_SAVE}")
         lines += block.count(b"\n") or block.count(b"\r")
         if lines > MAX_CSV_LINES:
             raise InputError(f"the file is over the limit of {MAX_CSV_LINES:,} lines; split it by run")

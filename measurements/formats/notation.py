@@ -12,6 +12,8 @@ from measurements.formats.checks import quote
 # Spaces and apostrophes only ever separate thousands.
 _BLANK_GROUPS = re.compile(r"(?<=\d)[ '’\u00a0\u202f](?=\d{3}(?!\d))")
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+# Decimals, or a group of thousands.
+_AFTER_COMMA = re.compile(r"\d+(?:[eE][-+]?\d+)?|\d{3}\.\d+")
 _NUMBERS = {
     mark: re.compile(
         rf"[-+]?(?:[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+|\d+|(?=[{mark}]\d))(?:[{mark}]\d*)?(?:[eE][-+]?\d{{1,3}})?"
@@ -36,6 +38,11 @@ def decimal_mark_in(text: str) -> str | None:
     plain = _plain(text)
     marks = [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(plain)]
     return marks[0] if len(marks) == 1 else None
+
+
+def could_be_one_number(first: str, second: str) -> bool:
+    """Whether two neighbouring cells may be a number, such as 412,5, that was split at its comma."""
+    return bool(_AFTER_COMMA.fullmatch(second.strip())) and _plain(first).lstrip("-+").isdecimal()
 
 
 def read_decimal(column: str, mark: str, text: str) -> float | None:

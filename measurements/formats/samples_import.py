@@ -1,5 +1,6 @@
 """Read the samples CSV."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,12 +10,14 @@ from typing import Any, TextIO
 
 from measurements.errors import InputError
 from measurements.formats.cells import unguard
-from measurements.formats.checks import check_field, one_of
+from measurements.formats.checks import check_field, quote
 from measurements.formats.columns import FORMAT_1_SAMPLE_COLUMNS, SAMPLE_COLUMNS
 from measurements.formats.document import RunDocument
 from measurements.formats.grouping import OF_SERIES, Grouping, OpenSeries
-from measurements.formats.notation import read_decimal, read_moment, read_whole
-from measurements.formats.table import Table
+from measurements.formats.missing import MISSING, unless_missing, unless_no_error
+from measurements.formats.notation import could_be_one_number, read_decimal, read_moment, read_whole
+from measurements.formats.outcomes import CAUSE_COLUMNS, Outcome, Outcomes
+from measurements.formats.table import JOIN_THE_NUMBER, Table
 from measurements.samples import SAMPLE_FIELDS, Sample, Status
 
 REQUIRED = ("backend", "metric", "duration_ms")
@@ -23,30 +26,36 @@ ROWS_PER_BLOCK = 500
 
 _DECIMALS = ("duration_ms", "lost_ms", "late_ms", "reward", "host_busy")
 _WHOLES = ("trial", "round", "bytes_fetched", "bytes_published", "memory_bytes", "exit_code")
-_ERRORS = ("error", "warm_up_error")
-_OF_SAMPLE = (*_DECIMALS, *_WHOLES, *_ERRORS, "metric", "status", "started_at", "trial_image")
+_OF_SAMPLE = (*_DECIMALS, *_WHOLES, "warm_up_error", "metric", "started_at", "trial_image")
+# A column with no heading is one of these too.
+_NOTE_COLUMNS = re.compile(
+    "(warm_up_error|credit|(note|comment|remark|detail)s?|message|description|reason)?"
+)
 
-# A row's line, its series, and its `_OF_SAMPLE` cells.
-PlacedRow = tuple[int, OpenSeries, tuple[str, ...]]
+# A row's line, its series, its outcome, and its `_OF_SAMPLE` cells.
+PlacedRow = tuple[int, OpenSeries, Outcome, tuple[str, ...]]
+Reader = Callable[[str], Any]
 
 
 def read_samples_csv(text: TextIO) -> list[RunDocument]:
     # `origin` is not read: whatever a file says, its runs are imported ones.
-    table = Table(text, [name for name in SAMPLE_COLUMNS if name != "origin"], REQUIRED)
+    known = [name for name in SAMPLE_COLUMNS if name != "origin"]
+    table = Table(text, known, REQUIRED, (*_DECIMALS, "cpus_asked", "cpus_seen"))
     # Not of later columns: a file with a `treatment` of its own imported before there was `treatments`.
     table.refuse_misspellings([name for name in FORMAT_1_SAMPLE_COLUMNS if name != "origin"])
-    mark = table.decimal_mark((*_DECIMALS, "cpus_asked", "cpus_seen"))
+    mark, is_export = table.decimal_mark(), _is_export(table)
     grouping = Grouping(mark)
-    rows = _placed_rows(table, grouping)
+    read = partial(_samples, readers=_readers(mark, is_export), has_trials="trial" in table.header)
+    rows = _placed_rows(table, grouping, is_export)
     while block := list(islice(rows, ROWS_PER_BLOCK)):
         try:
-            samples = _samples(block, mark, "trial" in table.header)
+            samples = read(block)
         except InputError:
             for row in block:
                 with _at_line(row[0]):
-                    _samples([row], mark, "trial" in table.header)
+                    read([row])
             raise
-        for (line, series, _), sample in zip(block, samples, strict=True):
+        for (line, series, _, _), sample in zip(block, samples, strict=True):
             if not series.add(sample):
                 twice = f"trial {sample.trial} has a second {sample.metric}"
                 raise InputError(f"line {line}: {twice}; is the row doubled, or of another run?")
@@ -61,48 +70,100 @@ def _at_line(line: int) -> Iterator[None]:
         raise InputError(f"line {line}: {error}") from None
 
 
-def _placed_rows(table: Table, grouping: Grouping) -> Iterator[PlacedRow]:
+def _is_export(table: Table) -> bool:
+    """Whether a text such as "NA" is meant as it stands, as in a file that envtax wrote.
+
+    Each row of an export lacks some number, so a program that saved it with a word in the gaps shows at once.
+    """
+    if not set(FORMAT_1_SAMPLE_COLUMNS) <= set(table.header):
+        return False
+    numbers = table.picker((*_DECIMALS, *_WHOLES))
+    return all(MISSING.isdisjoint(numbers(row)) for row in islice(table.rows(), 1))
+
+
+def _placed_rows(table: Table, grouping: Grouping, is_export: bool) -> Iterator[PlacedRow]:
     of_series, of_sample = table.picker(OF_SERIES), table.picker(_OF_SAMPLE)
+    outcomes = Outcomes(table, is_export)
+    before_text = [at for at in table.splittable if any(map(_holds_prose, table.header[at + 1 : at + 2]))]
     seen: dict[tuple[str, ...], OpenSeries] = {}
     last_key: tuple[str, ...] = ()
     for row in table.rows():
-        # Most cells repeat for a whole series, so they are read once for each distinct set of them.
-        if (key := of_series(row)) != last_key:
-            if key not in seen:
-                if table.repeats_header(row):
-                    continue
-                with _at_line(table.line):
-                    seen[key] = grouping.series_of(key)
-            last_key, series = key, seen[key]
-        yield table.line, series, of_sample(row)
+        try:
+            # Most cells repeat for a whole series, so they are read once for each distinct set of them.
+            if (key := of_series(row)) != last_key:
+                if key not in seen:
+                    if table.repeats_header(row):
+                        continue
+                    seen[key] = grouping.series_of(key if is_export else _without_missing(key))
+                last_key, series = key, seen[key]
+            outcome = outcomes.read(outcomes.cells_of(row))
+            for at in before_text:
+                if row[at + 1]:
+                    _refuse_split_number(table.header[at : at + 2], row[at : at + 2], outcome)
+        except InputError as error:
+            raise InputError(f"line {table.line}: {error}") from None
+        yield table.line, series, outcome, of_sample(row)
     if not seen:
         raise InputError("there is a header but no sample")
 
 
-def _samples(block: list[PlacedRow], mark: str, has_trials: bool) -> list[Sample]:
-    _, series, cells = zip(*block, strict=True)
+def _without_missing(cells: tuple[str, ...]) -> tuple[str, ...]:
+    """A run or a backend may have any name, and a cache of "None" could mean a cold one."""
+    return tuple(
+        text
+        if name in ("run", "backend") or (name, text.strip()) == ("cache", "None")
+        else unless_missing(text)
+        for name, text in zip(OF_SERIES, cells, strict=True)
+    )
+
+
+def _holds_prose(column: str) -> bool:
+    return bool(CAUSE_COLUMNS.fullmatch(column) or _NOTE_COLUMNS.fullmatch(column))
+
+
+def _refuse_split_number(columns: list[str], cells: list[str], outcome: Outcome) -> None:
+    """Digits where words belong, after a whole number. A stated failure may have a code as its cause."""
+    is_stated_failure = outcome.is_stated and outcome.status is not Status.OK
+    # 412,0 is 412 either way.
+    if cells[1].strip() != "0" and not is_stated_failure and could_be_one_number(*cells):
+        both = f"{columns[0]} and {columns[1] or 'the next cell'}"
+        raise InputError(
+            f"{quote(','.join(cells))} could be one number, or {both}; "
+            f"if it is one, {JOIN_THE_NUMBER}; if the trial failed, give it the status failed"
+        )
+
+
+def _readers(mark: str, is_export: bool) -> dict[str, Reader]:
+    def of_values(read: Reader) -> Reader:
+        return lambda text: read(unless_missing(text))
+
+    image, error = (str, str) if is_export else (unless_missing, unless_no_error)
+    return {
+        **{name: of_values(partial(read_decimal, name, mark)) for name in _DECIMALS},
+        **{name: of_values(partial(read_whole, name, mark)) for name in _WHOLES},
+        "metric": lambda text: text.strip().lower(),
+        "started_at": of_values(partial(read_moment, "started_at")),
+        "warm_up_error": lambda text: unguard(error(text)) if text.strip() else "",
+        "image": lambda text: unguard(image(text).strip()),
+    }
+
+
+def _samples(block: list[PlacedRow], readers: dict[str, Reader], has_trials: bool) -> list[Sample]:
+    _, series, outcomes, cells = zip(*block, strict=True)
     texts = dict(zip(_OF_SAMPLE, zip(*cells, strict=True), strict=True))
     texts["image"] = texts.pop("trial_image")
-    readers: dict[str, Callable[[str], Any]] = {
-        **{name: partial(read_decimal, name, mark) for name in _DECIMALS},
-        **{name: partial(read_whole, name, mark) for name in _WHOLES},
-        "metric": lambda text: text.strip().lower(),
-        "status": _status,
-        "started_at": partial(read_moment, "started_at"),
-        **dict.fromkeys(_ERRORS, lambda text: unguard(text) if text.strip() else ""),
-        "image": lambda text: unguard(text.strip()),
-    }
     fields = {name: _column(name, texts[name], read) for name, read in readers.items()}
+    fields["status"], fields["error"], _ = map(list, zip(*outcomes, strict=True))
     fields["command"] = fields["output"] = [""] * len(block)
     if not has_trials:
         fields["trial"] = list(map(OpenSeries.next_trial, series, fields["metric"]))
     elif None in fields["trial"]:
         raise InputError("trial is blank; fill it in on every row, or remove the column")
-    _settle_outcomes(fields["status"], fields["error"], fields["duration_ms"], fields["lost_ms"])
+    _settle_times(fields["status"], fields["duration_ms"], fields["lost_ms"])
     return _assembled(fields, len(block))
 
 
-def _column(name: str, texts: Sequence[str], read: Callable[[str], Any]) -> list[Any]:
+def _column(name: str, texts: Sequence[str], read: Reader) -> list[Any]:
     distinct = set(texts) if texts.count(texts[0]) < len(texts) else {texts[0]}
     values = dict(zip(distinct, map(read, distinct), strict=True))
     known = [value for value in values.values() if value is not None]
@@ -112,21 +173,16 @@ def _column(name: str, texts: Sequence[str], read: Callable[[str], Any]) -> list
     return [*values.values()] * len(texts) if len(values) == 1 else list(map(values.__getitem__, texts))
 
 
-def _status(text: str) -> Status | None:
-    return Status(one_of("status", text.strip().lower(), tuple(Status))) if text.strip() else None
-
-
-def _settle_outcomes(
-    statuses: list[Status | None], errors: list[str], durations: list[float | None], lost: list[float | None]
-) -> None:
+def _settle_times(statuses: list[Status], durations: list[float | None], lost: list[float | None]) -> None:
     for row in [row for row, status in enumerate(statuses) if status != "ok" or durations[row] is None]:
-        statuses[row] = statuses[row] or (Status.FAILED if errors[row] else Status.OK)
         if statuses[row] is not Status.OK:
             # Other tools give a failure a time, often 0. It must never count as a timing.
             lost[row] = (durations[row] or None) if lost[row] is None else lost[row]
             durations[row] = None
-        elif durations[row] is None:
-            raise InputError("duration_ms is missing; only a failure, by its status or its error, has none")
+        else:
+            raise InputError(
+                "duration_ms is missing or not a finite number, and nothing says that the trial failed"
+            )
 
 
 def _assembled(fields: dict[str, list[Any]], count: int) -> list[Sample]:

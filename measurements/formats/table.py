@@ -10,7 +10,7 @@ from typing import TextIO
 
 from measurements.errors import InputError
 from measurements.formats.checks import quote
-from measurements.formats.notation import decimal_mark_in
+from measurements.formats.notation import could_be_one_number, decimal_mark_in
 
 DELIMITERS = ",;\t|"
 # Room for a title and some notes.
@@ -18,19 +18,34 @@ HEADER_WITHIN_LINES = 30
 # How alike an unknown column and a missing one must be for the first to count as a slip of the pen.
 MISSPELLING_LIKENESS = 0.85
 
+JOIN_THE_NUMBER = "write it with a decimal point and no thousands separator, or put it in quotes"
+
 Picker = Callable[[list[str]], tuple[str, ...]]
 
 
 class Table:
-    def __init__(self, text: TextIO, known: Sequence[str], required: Sequence[str]) -> None:
+    def __init__(
+        self, text: TextIO, known: Sequence[str], required: Sequence[str], decimals: Sequence[str]
+    ) -> None:
+        """`decimals` are the columns whose numbers may have fractions."""
         self._text = text
-        self._header_line, self._delimiter, self.header = _find_header(text, required)
+        self._header_line, self._delimiter, headings = _find_header(text, required)
+        self.header = _names(headings)
+        self._written_width = len(headings)
+        self._decimals = decimals
+        self.splittable = [
+            at for at, name in enumerate(self.header) if name in decimals and self._delimiter == ","
+        ]
+        """Where an unquoted decimal comma would push the rest of a row one cell to the right."""
         self.line = self._header_line
         """Where the row that was read last begins."""
         self._known = known
-        for name in known:
+        self.refuse_repeats(known)
+
+    def refuse_repeats(self, columns: Sequence[str]) -> None:
+        for name in columns:
             if self.header.count(name) > 1:
-                raise InputError(f"line {self.line}: the column {name} is there twice")
+                raise InputError(f"line {self._header_line}: the column {name} is there twice")
 
     def refuse_misspellings(self, columns: Sequence[str]) -> None:
         """Ignoring "scenaro" would silently file cold starts as warm ones."""
@@ -45,9 +60,14 @@ class Table:
         """Takes these cells from a row. A column that the file lacks gives a blank."""
         return itemgetter(*(self.header.index(name) if name in self.header else -1 for name in columns))
 
-    def decimal_mark(self, columns: Sequence[str]) -> str:
+    def values(self, column: str) -> set[str]:
+        """All that a column holds, apart from its heading where that is repeated."""
+        at = self.header.index(column)
+        return {row[at] for row in self.rows() if not self.repeats_header(row)}
+
+    def decimal_mark(self) -> str:
         """The one that the first telling number has, or else the one that goes with the delimiter."""
-        pick = self.picker(columns)
+        pick = self.picker(self._decimals)
         marks = (decimal_mark_in(text) for row in self.rows() for text in pick(row) if text)
         return next(filter(None, marks), "," if self._delimiter == ";" else ".")
 
@@ -61,8 +81,7 @@ class Table:
         try:
             for row in reader:
                 if len(row) != width:
-                    if "".join(row[width:]).strip():
-                        raise InputError(f"line {self.line}: {len(row)} cells, but the header has {width}")
+                    self._refuse_overflow(row)
                     row = (row + [""] * width)[:width]
                 if row[0].strip() or "".join(row).strip():
                     row.append("")
@@ -72,6 +91,21 @@ class Table:
             raise InputError(
                 f"line {self.line}: a quote is misplaced, or a cell too long ({error})"
             ) from None
+
+    def _refuse_overflow(self, row: list[str]) -> None:
+        """Blank cells past the header are harmless, unless a split number may have pushed them there."""
+        width = len(self.header)
+        has_more = bool("".join(row[width:]).strip())
+        if not has_more and len(row) <= self._written_width:
+            return
+        fault = f"line {self.line}: {len(row)} cells, but the header has {width}"
+        for at in self.splittable:
+            if could_be_one_number(row[at], row[at + 1]):
+                raise InputError(
+                    f"{fault}; if {quote(f'{row[at]},{row[at + 1]}')} is one number, {JOIN_THE_NUMBER}"
+                )
+        if has_more:
+            raise InputError(fault)
 
     def repeats_header(self, row: list[str]) -> bool:
         """As where two files were joined end to end."""
@@ -109,4 +143,4 @@ def _find_header(text: TextIO, required: Sequence[str]) -> tuple[int, str, list[
     text.seek(0)
     # Read again as CSV, because a quoted name may hold the delimiter.
     header = next(csv.reader(islice(text, number - 1, number), delimiter=delimiter, skipinitialspace=True))
-    return number, delimiter, _names(header)
+    return number, delimiter, header

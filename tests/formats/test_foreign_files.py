@@ -61,6 +61,42 @@ def test_computesdk_keeps_its_date_its_credit_and_who_was_skipped():
     assert (document.participants[1].problem, document.participants[1].series) == ("Skipped: no key", [])
 
 
+ALL_FAILED = {
+    "provider": "q",
+    "skipped": True,
+    "skipReason": "All iterations failed",
+    "iterations": [{"ttiMs": 0, "error": "quota"}] * 100,
+}
+
+
+@pytest.mark.parametrize("others", [[], [{"iterations": [{"ttiMs": 1}]}]])
+def test_the_failures_of_a_skipped_provider_count(db, others):
+    store(computesdk(*others, ALL_FAILED))
+
+    series = Series.objects.get(participant__name="q")
+    assert (series.summary.failed, series.summary.trials, series.participant.problem) == (100, 100, "")
+
+
+def test_a_file_stored_without_those_failures_is_not_stored_a_second_time(db):
+    store(computesdk({"iterations": [{"ttiMs": 1}]}, ALL_FAILED | {"iterations": []}))
+
+    with pytest.raises(InputError, match="delete that run in the admin first"):
+        store(computesdk({"iterations": [{"ttiMs": 1}]}, ALL_FAILED))
+
+
+@pytest.mark.parametrize(
+    ("result", "benchmark"),
+    [
+        ({"mode": "browser", "iterations": [{"createMs": 80, "totalMs": 900}]}, "ComputeSDK's 'browser'"),
+        ({"mode": "storage", "iterations": [], "skipped": True}, "ComputeSDK's 'storage'"),
+        ({"iterations": [{"uploadMs": 80}]}, "another ComputeSDK"),
+    ],
+)
+def test_computesdks_other_benchmarks_are_refused_by_name(result, benchmark):
+    with pytest.raises(InputError, match=f"from {benchmark} benchmark; only sandbox results are read"):
+        read(computesdk(result))
+
+
 def test_another_time_zone_does_not_make_another_run():
     content = computesdk({"iterations": [{"ttiMs": 1}]})
 

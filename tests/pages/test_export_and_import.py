@@ -1,9 +1,14 @@
+import gzip
+import json
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
+from playwright.sync_api import expect
 
 from dashboard.pages.imports import MAX_UPLOAD_BYTES
 from measurements.models import Run
+from tests.support.archives import zip_of
 from tests.support.browser import assert_usable
 from tests.support.csv_files import exported, rows_of
 from tests.support.factories import make_run
@@ -83,18 +88,64 @@ def test_an_upload_past_the_limit_is_refused_unread(admin_client):
     assert "limit of 25 MB" in response.text
 
 
-@pytest.mark.django_db(transaction=True)
-def test_staff_import_hyperfine_in_the_browser(page, live_server, admin_client):
-    content = b'{"results": [{"command": "run --key secret", "times": [0.25]}]}'
+@pytest.fixture
+def import_page(page, live_server, admin_client):
     session = admin_client.cookies["sessionid"].value
     page.context.add_cookies([{"name": "sessionid", "value": session, "url": live_server.url}])
     page.goto(f"{live_server.url}/import/")
+    return page
+
+
+def send(page, content):
+    page.get_by_label("File").set_input_files(
+        {"name": "results", "mimeType": "text/plain", "buffer": content}
+    )
+    page.get_by_role("button", name="Import").click()
+
+
+def computesdk(**result):
+    return json.dumps({"results": [{"provider": "p", **result}]}).encode()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_browser_shows_the_true_cause_of_a_refusal(import_page):
+    for content, cause in [
+        (gzip.compress(PLAIN), "this is compressed with gzip; decompress it first"),
+        (zip_of({"a.csv": PLAIN}), "this is a zip archive; extract the file from it first"),
+        (computesdk(mode="browser", iterations=[{"totalMs": 9}]), "only sandbox results are read"),
+        (b"backend,metric,duration_ms,error\na,startup,412,5\n", "line 2: '412,5' could be one number"),
+    ]:
+        send(import_page, content)
+        expect(import_page.locator("form.panel")).to_contain_text(cause)
+    assert not Run.objects.exists()
+
+
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.parametrize(
+    ("content", "trials", "failed"),
+    [
+        (b"backend,metric,duration_ms,error\n" + b"a,startup,1,NA\n" * 6 + b"a,startup,,boom\n", 7, 1),
+        (b"backend,metric,duration_ms,success\n" + b"a,startup,1,True\na,startup,1,False\n" * 3, 6, 3),
+        (computesdk(skipped=True, iterations=[{"ttiMs": 0, "error": "quota"}] * 100), 100, 100),
+    ],
+    ids=["NA", "success", "skipped"],
+)
+def test_an_imported_run_shows_its_true_failures(import_page, content, trials, failed):
+    send(import_page, content)
+
+    import_page.get_by_text("The file is imported.").wait_for()
+    results = import_page.get_by_role("table").filter(has=import_page.get_by_text("Failed", exact=True))
+    assert results.get_by_role("cell").all_inner_texts()[-2:] == [str(trials), str(failed)]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_staff_import_hyperfine_in_the_browser(import_page, live_server):
+    page = import_page
     assert_usable(page)
 
-    page.get_by_label("File").set_input_files({"name": "a.json", "mimeType": "text/plain", "buffer": content})
     page.get_by_label("Metric").select_option("startup")
     page.get_by_label("Backend names").fill("in-house\n")
-    page.get_by_role("button", name="Import").click()
+    send(page, b'{"results": [{"command": "run --key secret", "times": [0.25]}]}')
 
     page.get_by_text("The file is imported.").wait_for()
     [row] = rows_of(page.request.get(f"{live_server.url}/export/summary.csv").body())
