@@ -13,6 +13,7 @@ from kombu.exceptions import OperationalError as BrokerError
 
 from measurements.models import Run, Worker
 from workers.celery import app
+from workers.host.own_settings import withhold_settings
 from workers.runs.caretaker import Caretaker, sign_off
 from workers.runs.execution import execute
 from workers.runs.host_lock import HostBusy, host_lock
@@ -71,6 +72,11 @@ def _look_for_work() -> None:
             check_submission.apply_async(queue=queue_of(settings.ENVTAX_HOST), retry=False)
     if waiting := runs_waiting_for(settings.ENVTAX_HOST):
         _nudge(settings.ENVTAX_HOST, waiting[0])
+
+
+@signals.worker_init.connect
+def _withhold_settings(**_: Any) -> None:
+    withhold_settings()  # `celery -A dashboard worker` does not pass through our own command line
 
 
 @signals.celeryd_after_setup.connect

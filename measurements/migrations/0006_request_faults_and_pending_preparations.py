@@ -27,7 +27,7 @@ class Migration(migrations.Migration):
             field=models.BooleanField(
                 default=False,
                 db_default=False,
-                help_text="Its problem was with the run's image or size, so the board leaves it out.",
+                help_text="Its problem was this run's alone, so the board leaves it out.",
             ),
         ),
         migrations.CreateModel(

@@ -45,7 +45,7 @@ class Participant(models.Model):
     request_at_fault = models.BooleanField(
         default=False,
         db_default=False,
-        help_text="Its problem was with the run's image or size, so the board leaves it out.",
+        help_text="Its problem was this run's alone, so the board leaves it out.",
     )
     teardown_verified = models.BooleanField(default=False)
 

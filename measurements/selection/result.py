@@ -113,7 +113,7 @@ def why_no_result(participant: Participant, series: Series | None, metric: str |
     summary = series.summary if series else None
     if summary is None or not summary.trials:
         if participant.request_at_fault:
-            return f"not measured with this run’s image and size: {participant.problem}"
+            return f"not measured in this run: {participant.problem}"
         return f"could not run: {participant.problem}" if participant.problem else "not measured"
     if metric in summary.metrics and summary.metrics[metric].samples:
         return ""

@@ -65,6 +65,7 @@ def test_a_run_in_which_nothing_can_run_has_failed():
     assert (run.status, run.error) == ("failed", "none of its backends could run")
     gone, odd, untrusted, docker = (participant.problem for participant in run.participants.all())
     assert "removed" in gone
+    assert [each.request_at_fault for each in run.participants.all()] == [True, False, False, False]
     assert "no driver is called" in odd
     assert "cannot keep to public addresses" in untrusted
     assert "no container engine" in docker

@@ -58,7 +58,7 @@ class BackendChecked:
     problem: str = ""
     remedy: str = ""
     request_at_fault: bool = False
-    """It could not use the image or size that was asked for, which says nothing of its health."""
+    """The problem says nothing of its health, as when it could not use the image that was asked for."""
 
 
 @dataclass(frozen=True)

@@ -111,7 +111,9 @@ def _job(run: Run, note: Watcher) -> Measure:
     specs = []
     for participant in run.participants.select_related("backend"):
         if participant.backend is None:
-            note(BackendChecked(participant.name, "it was removed before the run began"))
+            note(
+                BackendChecked(participant.name, "it was removed before the run began", request_at_fault=True)
+            )
             continue
         try:
             specs.append(_enter(participant, participant.backend, many_images=len(suite.images.names) > 1))
