@@ -1,10 +1,12 @@
 """Write the samples CSV."""
 
 from collections import defaultdict
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from functools import cache
 from typing import Any
 from uuid import UUID
+
+from django.db import connection
 
 from measurements.formats.cells import cell, cells
 from measurements.formats.columns import (
@@ -21,8 +23,8 @@ from measurements.formats.sample_rows import BREAK, read_key, sample_rows
 from measurements.formats.scope import Batch, Scope
 from measurements.models import Participant, Run
 
-# About 100 kB a write: few system calls, and small enough to stay in the processor's cache.
-ROWS_PER_CHUNK = 256
+# Some tens of milliseconds of work, and under 1 MB for a download to hold. SQLite leaves the cells to Python.
+ROWS_PER_CHUNK = {"postgresql": 2000, "sqlite": 400}
 # Every distinct error has a frame of its own, so their number has to be bounded.
 MAX_FRAMES = 1000
 
@@ -31,16 +33,17 @@ def samples_csv(scope: Scope) -> Generator[bytes, None, None]:
     yield f"{cells(SAMPLE_COLUMNS)}\n".encode()
     for batch in scope.with_samples().batches():
         frames = _Frames(batch)
-        pieces: list[bytes] = []
-        full = 9 * ROWS_PER_CHUNK
-        for row in sample_rows(list(frames.series), scope.metrics):
-            timing, costs, extras, last, key = row.split(BREAK, 4)
-            first, second, third, fourth = frames[key]
-            pieces += (first, timing, second, costs, third, extras, fourth, last, b"\n")
-            if len(pieces) == full:
-                yield b"".join(pieces)
-                pieces = []
-        yield b"".join(pieces)
+        for rows in sample_rows(list(frames.series), scope.metrics, ROWS_PER_CHUNK[connection.vendor]):
+            yield _framed(rows, frames)
+
+
+def _framed(rows: Iterator[bytes], frames: "_Frames") -> bytes:
+    pieces: list[bytes] = []
+    for row in rows:
+        timing, costs, extras, last, key = row.split(BREAK, 4)
+        first, second, third, fourth = frames[key]
+        pieces += (first, timing, second, costs, third, extras, fourth, last, b"\n")
+    return b"".join(pieces)
 
 
 class _Frames(dict[bytes, tuple[bytes, ...]]):

@@ -15,7 +15,7 @@ from measurements.models import Participant, Run, Series
 from measurements.samples import CACHES, SCENARIOS, SUMMARY_METRICS
 
 # Runs are read a few at a time, so that an export's memory does not grow with the database.
-RUNS_PER_BATCH = 100
+RUNS_PER_BATCH = 25
 
 FILTERS = ("run", "backend", *OF_CASE, "metric", "series")
 # Between the IDs in one value of `series`, by which a page names rows of the board.
@@ -44,6 +44,8 @@ class Scope:
     """The chosen backends that could not run, and so have no series to be found by."""
     cases: Q
     """The part of the filter on `series` that names no run or backend."""
+    runs: QuerySet[Run]
+    """A run that leaves these during an export may have been written only in part."""
 
     @classmethod
     def parse(cls, filters: Mapping[str, Sequence[str]]) -> "Scope":
@@ -57,12 +59,13 @@ class Scope:
             whose, unable = whose & Q(pk__in=[pk for ids in chosen["series"] for pk in ids]), unable.none()
         if cases:
             unable = unable.filter(Exists(Series.objects.filter(cases, participant__run=OuterRef("run"))))
-        return cls(Series.objects.filter(whose, cases), chosen["metric"] or SUMMARY_METRICS, unable, cases)
+        metrics = chosen["metric"] or SUMMARY_METRICS
+        return cls(Series.objects.filter(whose, cases), metrics, unable, cases, Run.objects.all())
 
     def with_samples(self) -> "Scope":
         """Without pruned runs, of which an interrupted prune may have left a part."""
         series = self.series.filter(participant__run__pruned_at=None)
-        return replace(self, series=series, unable=self.unable.none())
+        return replace(self, series=series, unable=self.unable.none(), runs=self.runs.filter(pruned_at=None))
 
     def pruned_runs(self) -> int:
         """How many runs the samples CSV lacks."""
@@ -82,6 +85,8 @@ class Scope:
                 participant__run__in=some, participant__lte=max(participants, default=0)
             )
             yield Batch(series.order_by(*_ORDER), participants, some)
+            if self.runs.filter(pk__in=some).count() < len(some):
+                raise InputError("the export is incomplete, because a run was pruned or deleted meanwhile")
 
 
 def _any_of(**values: list[Any]) -> Q:

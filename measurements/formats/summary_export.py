@@ -24,7 +24,7 @@ COLUMNS = (
     *("busy_host", "unwarmed_trials", *_OF_DRIFT),
 )
 # A stored summary is tens of kilobytes.
-SERIES_PER_FETCH = 200
+SERIES_PER_FETCH = 50
 
 Row = dict[str, object]
 Part = tuple[Participant, list[Row]]
@@ -44,12 +44,21 @@ def _file_order(part: Part) -> tuple[object, ...]:
 
 
 def _measured(scope: Scope, batch: Batch) -> Iterator[Part]:
-    for series in batch.series.iterator(chunk_size=SERIES_PER_FETCH):
+    for series in _fetched(batch):
         case = {name: getattr(series, name) for name in OF_CASE}
         yield (
             batch.participants[series.participant_id],
             [case | row for row in _results(series, scope.metrics)],
         )
+
+
+def _fetched(batch: Batch) -> Iterator[Series]:
+    """Not with `iterator()`, whose cursor would stay open for as long as a download takes."""
+    ids = list(batch.series.values_list("pk", flat=True))
+    for start in range(0, len(ids), SERIES_PER_FETCH):
+        some = ids[start : start + SERIES_PER_FETCH]
+        found = Series.objects.in_bulk(some)
+        yield from (found[pk] for pk in some if pk in found)
 
 
 def _unable(scope: Scope, batch: Batch) -> list[Part]:

@@ -5,12 +5,16 @@ from datetime import UTC, datetime
 
 import pandas
 import pytest
+from django.db import connection
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from measurements.formats import samples_export, scope
+from measurements.errors import InputError
+from measurements.formats import samples_export, scope, summary_export
 from measurements.formats.cells import guard, unguard
 from measurements.models import Run
+from measurements.pruning import prune
+from measurements.sample_table import write_samples
 from measurements.samples import Case, Sample, Status
 from tests.support.csv_files import exported, rows_of, store
 from tests.support.factories import EVERY_CASE, Fake, make_run, samples_of, store_series
@@ -161,15 +165,47 @@ def test_each_filter_keeps_only_its_rows(summary):
         assert rows_of(exported(summary, **{name: value})) == expected
 
 
-def test_the_size_of_batches_does_not_change_the_file(monkeypatch):
+@pytest.mark.parametrize("rows", [5, 30])
+def test_the_size_of_batches_does_not_change_the_file(monkeypatch, rows):
     for seed in range(3):
         make_run(["process", "eager"], rounds=2, seed=seed)
-    whole = exported()
+    whole = exported(), exported(summary=True)
     monkeypatch.setattr(scope, "RUNS_PER_BATCH", 2)
     monkeypatch.setattr(samples_export, "MAX_FRAMES", 1)
-    monkeypatch.setattr(samples_export, "ROWS_PER_CHUNK", 5)
+    monkeypatch.setitem(samples_export.ROWS_PER_CHUNK, connection.vendor, rows)
+    monkeypatch.setattr(summary_export, "SERIES_PER_FETCH", 3)
 
-    assert exported() == whole
+    assert (exported(), exported(summary=True)) == whole
+
+
+def test_long_series_that_were_stored_in_turns_are_written_one_after_the_other(monkeypatch):
+    run = make_run({})
+    both = [store_series(run, name, Case("warm"), []) for name in "ab"]
+    for sample in samples_of(range(20, 0, -1)):
+        for series in both:
+            write_samples(series, [sample])
+    monkeypatch.setitem(samples_export.ROWS_PER_CHUNK, connection.vendor, 7)
+
+    chunks = list(samples_export.samples_csv(scope.Scope.parse({})))
+
+    assert max(chunk.count(b"\n") for chunk in chunks) <= 7
+    written = [(row["backend"], int(row["duration_ms"])) for row in rows_of(b"".join(chunks))]
+    assert written == [(name, ms) for name in "ab" for ms in range(20, 0, -1)]
+
+
+@pytest.mark.parametrize(
+    "remove", [lambda: prune(datetime.now(UTC), False), lambda: Run.objects.all().delete()]
+)
+def test_an_export_fails_if_its_samples_go_meanwhile(monkeypatch, remove):
+    make_run(["a", "b"], rounds=2)
+    monkeypatch.setitem(samples_export.ROWS_PER_CHUNK, connection.vendor, 5)
+    chunks = samples_export.samples_csv(scope.Scope.parse({}))
+    next(chunks), next(chunks)
+
+    remove()
+
+    with pytest.raises(InputError, match="the export is incomplete"):
+        list(chunks)
 
 
 @pytest.mark.django_db(transaction=True)  # as in a request: cancelling a COPY would abort a transaction
