@@ -12,6 +12,9 @@ from measurements.formats.samples_export import samples_csv
 from measurements.formats.scope import Scope
 from measurements.formats.summary_export import summary_csv
 
+# The web server gives what lies under it a thread apart from the pages'.
+FOLDER = "export"
+
 Writer = Callable[[Scope], Iterator[bytes]]
 
 
@@ -37,6 +40,6 @@ def _for_spreadsheets(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 urlpatterns = [
-    path(f"export/{name}.csv", download, {"name": name, "write": write}, name=f"export-{name}")
+    path(f"{FOLDER}/{name}.csv", download, {"name": name, "write": write}, name=f"export-{name}")
     for name, write in (("samples", samples_csv), ("summary", summary_csv))
 ]

@@ -10,9 +10,8 @@ from gunicorn.app.base import BaseApplication
 from typer import Option
 
 from dashboard.installation.children import end_with_supervisor
-from dashboard.wsgi import application
+from dashboard.serving.site import Site
 
-THREADS = 8
 # More than a page makes, so that garbage is collected after a response and nobody waits for it.
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
 RESPONSES_BETWEEN_FULL_COLLECTIONS = 100
@@ -30,7 +29,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Any:
-        return application
+        return Site()
 
 
 def _collect_garbage(_worker: object, _request: object) -> None:
@@ -57,7 +56,8 @@ class Command(TyperCommand):
         _Server(
             bind=bind,
             workers=processes,
-            threads=THREADS,
+            worker_class="asgi",
+            asgi_lifespan="off",
             post_request=_collect_garbage,
             loglevel="warning",
             graceful_timeout=2,

@@ -1,0 +1,1 @@
+"""What `envtax web` runs: Django on a few threads, none of which ever waits for a client."""
