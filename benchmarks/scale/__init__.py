@@ -1,14 +1,14 @@
 """Pages, export, import and many readers, on PostgreSQL with a year of generated runs.
 
 ENVTAX_SCALE_SAMPLES sets the smaller database's size, and ENVTAX_SCALE_PARTS chooses among
-pages,export,import,readers. The targets are for the default size.
+pages,export,import,readers,downloads. The targets are for the default size.
 """
 
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from benchmarks.scale import files, pages
+from benchmarks.scale import downloads, files, pages
 from benchmarks.workplace import home
 from tests.support.installation import Installation
 from tests.support.servers import Postgres
@@ -20,7 +20,7 @@ GROWTH = 10
 def main() -> None:
     began = time.monotonic()
     samples = int(os.environ.get("ENVTAX_SCALE_SAMPLES", SAMPLES))
-    parts = os.environ.get("ENVTAX_SCALE_PARTS", "pages,export,import,readers").split(",")
+    parts = os.environ.get("ENVTAX_SCALE_PARTS", "pages,export,import,readers,downloads").split(",")
     # PostgreSQL's own defaults, with fsync on.
     with Postgres(settings=()) as server:
 
@@ -40,6 +40,10 @@ def main() -> None:
             files.import_(small, lambda: on(server.new_database()), samples // GROWTH, GROWTH)
         if "readers" in parts:
             pages.readers(large, seconds=max(5, 60 * min(1, samples / SAMPLES)))
+        if "downloads" in parts:
+            _generate(embedded := on(""), samples // GROWTH)
+            for database, installation in (("PostgreSQL", small), ("SQLite", embedded)):
+                downloads.main(database, installation, seconds=max(5, 40 * min(1, samples / SAMPLES)))
     print(f"  all this took {time.monotonic() - began:.0f} s")
 
 

@@ -3,16 +3,16 @@
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPException
 from itertools import count
+from urllib.parse import urlsplit
 
 import numpy as np
 import psycopg
 
 from benchmarks.figures import show
 from tests.support.installation import Installation
-from tests.support.servers import free_port, wait_until
 
 PLAIN_PAGES = (
     *("/", "/tax/", "/backends/", "/backends/eager/", "/runs/", "/claims/", "/claims/ledger.json"),
@@ -64,7 +64,7 @@ def latencies(small: Installation, large: Installation) -> None:
         print(f"  {'requests':>42}{'  first median    p95' * 2} median    p95")
         p95s = {}
         for page in of_small:
-            with _connect(one) as to_small, _connect(other) as to_large:
+            with connect(one) as to_small, connect(other) as to_large:
                 first, *rest = _turns(to_small, of_small[page], to_large, of_large[page])
             middle, p95s[page] = np.percentile(rest, [50, 95], axis=0)
             cells = "".join(
@@ -88,7 +88,7 @@ def _turns(
     for turn, (here, there) in enumerate(zip(of_one * repeats, of_other * repeats, strict=False)):
         if turn > FEWEST_REQUESTS and time.monotonic() > until:
             return
-        yield _get(one, here), _get(other, there)
+        yield get(one, here), get(other, there)
 
 
 def readers(installation: Installation, seconds: float) -> None:
@@ -103,8 +103,8 @@ def readers(installation: Installation, seconds: float) -> None:
                 if time.monotonic() > until:
                     break
                 try:
-                    with _connect(port) as server:
-                        times.append(_get(server, pages[place % len(pages)]))
+                    with connect(port) as server:
+                        times.append(get(server, pages[place % len(pages)]))
                 except (OSError, HTTPException) as error:
                     print(f"  {error!r}")
                     times.append(None)
@@ -124,25 +124,18 @@ def readers(installation: Installation, seconds: float) -> None:
 
 @contextmanager
 def _serving(installation: Installation, *options: str) -> Iterator[int]:
-    port = free_port()
-
-    def answers() -> bool:
-        assert web.poll() is None, web.log.read_text()
-        with suppress(ConnectionError), _connect(port) as server:
-            return bool(_get(server, "/static/envtax/envtax.css"))
-        return False
-
     with installation:
-        web = installation.start("web", "--bind", f"127.0.0.1:{port}", *options)
-        wait_until(answers, "the web server")
+        port = urlsplit(installation.web(*options).url).port
+        with connect(port) as server:
+            get(server, "/static/envtax/envtax.css")
         yield port
 
 
-def _connect(port: int) -> closing[HTTPConnection]:
+def connect(port: int) -> closing[HTTPConnection]:
     return closing(HTTPConnection("127.0.0.1", port, timeout=PATIENCE_SECONDS))
 
 
-def _get(server: HTTPConnection, address: str) -> float:
+def get(server: HTTPConnection, address: str) -> float:
     began = time.perf_counter()
     server.request("GET", address)
     response = server.getresponse()

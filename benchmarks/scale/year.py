@@ -4,6 +4,7 @@ import math
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from itertools import count, takewhile
 
 import django
 from django.core.management.color import no_style
@@ -25,15 +26,20 @@ def fill(samples: int) -> str:
     from measurements.models import Run, StoredSample
 
     ensure_ready()
-    with unguarded():
-        _store_run(0, "standard")
-        for hour in range(1, QUICK_RUNS_A_DAY + 1):
-            if StoredSample.objects.count() < samples:
-                _store_run(hour, "quick")
-        _copy_day(math.ceil(samples / StoredSample.objects.count()))
-    _execute("VACUUM ANALYZE")  # as autovacuum would have, and so that it does not run beside the timing
-    reassess_all()
-    _execute("CHECKPOINT")
+    if connection.vendor == "sqlite":  # which cannot copy a day, so each run is made
+        for hour in takewhile(lambda _: StoredSample.objects.count() < samples, count(0, -1)):
+            _store_run(hour, "quick" if hour else "standard")
+        reassess_all()
+    else:
+        with unguarded():
+            _store_run(0, "standard")
+            for hour in range(1, QUICK_RUNS_A_DAY + 1):
+                if StoredSample.objects.count() < samples:
+                    _store_run(hour, "quick")
+            _copy_day(math.ceil(samples / StoredSample.objects.count()))
+        _execute("VACUUM ANALYZE")  # as autovacuum would have, and so that it does not run beside the timing
+        reassess_all()
+        _execute("CHECKPOINT")
     return f"{StoredSample.objects.count():,} samples in {Run.objects.count():,} runs"
 
 
