@@ -25,15 +25,23 @@ class ScenarioKind:
     """What counts as one independent observation: a trial, or a burst, which is all trials of a round."""
     metrics: tuple[str, ...] = ("startup",)
     """What it is there to measure. The first decides its ranks."""
+    operations: tuple[str, ...] = ("exec",)
+    """What its trials time besides startup and teardown."""
     tax_basis: int | None = None
     """How close its trials come to a rollout in training, from 1, the closest. None is never chosen."""
     real_commands: bool = False
     """It runs an agent's own steps. A tax from any other is "lifecycle only"."""
     cache: str | None = None
     """Set where the scenario is nothing but a state of the cache."""
+    has_both_caches: bool = False
+    """It can be run warm and cold. Any other is warm, unless `cache` says otherwise."""
     load: Load | None = None
     variants: Mapping[str, str] = field(default_factory=dict)
     """Two that are held against each other, the cheaper first, each as `phrase` says it."""
+
+    @property
+    def timed(self) -> tuple[str, ...]:
+        return ("startup", *self.operations, "teardown")
 
     @property
     def has_variants(self) -> bool:
@@ -64,6 +72,7 @@ KINDS = {
             "{cold}{metric} with {concurrency} at once",
             unit="burst",
             tax_basis=3,
+            has_both_caches=True,
             load=Load.AT_ONCE,
         ),
         ScenarioKind(
@@ -80,14 +89,17 @@ KINDS = {
             "too.",
             "{metric}",
             metrics=("resume", "pause", "snapshot", "fork"),
+            operations=("pause", "resume", "snapshot", "fork"),
         ),
         ScenarioKind(
             "episode",
             "A scripted agent’s commands, one by one, then its verifier.",
             "a {cache} episode’s {metric}",
             metrics=(TOTAL, "startup", "step", "verify"),
+            operations=("step", "verify"),
             tax_basis=1,
             real_commands=True,
+            has_both_caches=True,
         ),
         ScenarioKind(
             "update",
@@ -95,6 +107,7 @@ KINDS = {
             "as one artifact.",
             "{metric} when a layer changes",
             metrics=("publish",),
+            operations=("publish",),
         ),
         ScenarioKind(
             "quota",

@@ -8,7 +8,9 @@ from django.db import models
 from django.db.models import Q
 from django.http import HttpRequest
 
+from dashboard.admin.claim_forms import ClaimTestForm
 from measurements.claims.models import Claim, ClaimTest, Pin, Source
+from measurements.claims.sentences import sentence_of
 from measurements.models import Run
 
 RUNS_OFFERED = 500  # a longer list is slow to render and of no use to scroll through
@@ -58,15 +60,22 @@ class SourceInline(admin.StackedInline[Source, Claim]):
 
 class ClaimTestInline(admin.StackedInline[ClaimTest, Claim]):
     model = ClaimTest
+    form = ClaimTestForm
     formset = _Tests
     extra = 0
-    formfield_overrides = {models.JSONField: {"widget": forms.TextInput({"class": "vTextField"})}}
+    readonly_fields = ["in_words"]
     fieldsets = [
-        (None, {"fields": ["kind", ("measure", "statistic"), ("side", "value"), "other_end", "wording"]}),
+        (None, {"fields": ["kind", ("measure", "statistic"), "side", "value", "other_end", "wording"]}),
         ("Measured on", {"fields": ["backend", ("scenario", "cache"), ("concurrency", "variant")]}),
         ("Against", {"fields": ["baseline", ("baseline_cache", "baseline_variant")]}),
         ("More", {"fields": ["inside_server", "profile", "parts"], "classes": ["collapse"]}),
+        (None, {"fields": ["in_words"]}),
     ]
+
+    def in_words(self, test: ClaimTest) -> str:
+        if not test.is_well_formed:
+            return "Complete the test to see it as a sentence."
+        return sentence_of(test, test.claim.system)
 
 
 class _RunField(forms.ModelChoiceField[Run]):

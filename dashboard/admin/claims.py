@@ -1,15 +1,21 @@
 """Curating claims: writing, previewing, publishing and retracting them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.admin import actions
 from django.core.exceptions import PermissionDenied
 from django.db import models, transaction
 from django.forms import Textarea
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
-from django.urls import reverse
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path, reverse
 
+from dashboard.admin.claim_conflicts import check_deletion, check_version, mark_conflicts
+from dashboard.admin.claim_forms import ClaimForm, ClaimTestForm
 from dashboard.admin.claim_parts import ClaimTestInline, PinInline, SourceInline
 from dashboard.pages.claims import render_claim
 from measurements.claims.history import changes_of
@@ -21,10 +27,13 @@ PREVIEW = "_preview"
 
 @admin.register(Claim)
 class ClaimAdmin(admin.ModelAdmin[Claim]):
+    form = ClaimForm
     list_display = ["statement", "system", "status", "verdict"]
     list_filter = ["status", "system"]
     list_select_related = ["assessment"]
     search_fields = ["statement", "slug", "system"]
+    actions = ["delete_selected"]
+    delete_confirmation_template = delete_selected_confirmation_template = "admin/claims/claim/delete.html"
     prepopulated_fields = {"slug": ["system", "statement"]}
     radio_fields = {"status": admin.HORIZONTAL}
     readonly_fields = ["verdict", "because"]
@@ -35,6 +44,10 @@ class ClaimAdmin(admin.ModelAdmin[Claim]):
         ("Standing", {"fields": ["status", "retraction", "verdict", "because"]}),
     ]
 
+    class Media:
+        css = {"all": ["envtax/curating.css"]}
+        js = ["envtax/curating.js"]
+
     def verdict(self, claim: Claim) -> str:
         return claim.assessment.verdict if hasattr(claim, "assessment") else "-"
 
@@ -44,13 +57,36 @@ class ClaimAdmin(admin.ModelAdmin[Claim]):
     def get_view_on_site_url(self, obj: Claim | None = None) -> str | None:
         return reverse("claim", args=[obj.slug]) if obj and obj.status != Claim.Status.DRAFT else None
 
-    def changeform_view(self, request: HttpRequest, *args: Any, **options: Any) -> HttpResponse:
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.sentence_view)
+        return [path("sentence/", view, name="claims_claim_sentence"), *super().get_urls()]
+
+    def sentence_view(self, request: HttpRequest) -> HttpResponse:
+        """A test in words, while the curator fills it in."""
+        if not self.has_view_or_change_permission(request):
+            raise PermissionDenied
+        form = ClaimTestForm(request.GET, prefix=request.GET.get("prefix"))
+        return JsonResponse({"sentence": form.in_words(request.GET.get("system") or "the system")})
+
+    def changeform_view(
+        self,
+        request: HttpRequest,
+        object_id: str | None = None,
+        form_url: str = "",
+        extra_context: Any = None,
+    ) -> HttpResponse:
         """A preview is a real save that is rolled back, so it cannot differ from what saving would show."""
-        if PREVIEW not in request.POST:
-            return super().changeform_view(request, *args, **options)
-        with transaction.atomic():
-            response = super().changeform_view(request, *args, **options)
-            transaction.set_rollback(True)
+        with self._locked(request, object_id) as claim:
+            context = {}
+            if claim or (object_id and self.has_add_permission(request)):
+                context = check_version(request, claim)
+            if claim is None and context.get("is_outdated"):
+                object_id, form_url = None, reverse("admin:claims_claim_add")
+            response = super().changeform_view(request, object_id, form_url, context)
+            if isinstance(response, TemplateResponse):
+                mark_conflicts(response)
+            if PREVIEW in request.POST:
+                transaction.set_rollback(True)
         return response
 
     def response_add(
@@ -60,6 +96,20 @@ class ClaimAdmin(admin.ModelAdmin[Claim]):
 
     def response_change(self, request: HttpRequest, obj: Claim) -> HttpResponse:
         return _preview(request, obj) or super().response_change(request, obj)
+
+    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        with self._locked(request, object_id) as claim:
+            return super().delete_view(request, object_id, check_deletion(request, [claim] if claim else []))
+
+    @admin.action(description="Delete selected claims", permissions=["delete"])
+    @transaction.atomic
+    def delete_selected(self, request: HttpRequest, claims: models.QuerySet[Claim]) -> HttpResponse | None:
+        locked = Claim.objects.select_for_update().filter(pk__in=claims.values("pk"))
+        context = check_deletion(request, locked)
+        response = actions.delete_selected(self, request, claims)
+        if response is not None:
+            response.context_data = {**(response.context_data or {}), **context}
+        return response
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         """Django's own page names the changed fields, but not what they were."""
@@ -73,6 +123,16 @@ class ClaimAdmin(admin.ModelAdmin[Claim]):
         return render(
             request, "admin/claims/claim/history.html", self.admin_site.each_context(request) | context
         )
+
+    @contextmanager
+    def _locked(self, request: HttpRequest, object_id: str | None) -> Iterator[Claim | None]:
+        """So that of two curators who save at once, the second sees the first one's change."""
+        claim = self.get_object(request, object_id) if object_id else None
+        if request.method != "POST":
+            yield claim
+            return
+        with transaction.atomic():
+            yield claim and Claim.objects.select_for_update().filter(pk=claim.pk).first()
 
 
 def _preview(request: HttpRequest, claim: Claim) -> HttpResponse | None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router, Schema
 from ninja.errors import HttpError
@@ -14,6 +14,7 @@ from ninja.responses import codes_4xx
 from pydantic import AfterValidator
 
 from dashboard.api.schemas import BackendReply, BoardReply, Page, Refusal, RunReply, SeriesReply, TaxesReply
+from dashboard.pages.claims import redirect_former_slug
 from dashboard.presentation.reports.tax_question import TaxQuestion, Text
 from measurements.claims.ledger import Ledger, LedgerClaim, entry_of, ledger, with_parts
 from measurements.claims.models import Claim
@@ -159,11 +160,16 @@ def get_board(request: HttpRequest, query: Query[CaseQuery]) -> BoardReply:
 
 @router.get("/claims", response=replies(Ledger))
 def list_claims(request: HttpRequest) -> Ledger:
-    """Every published claim, with its verdict, figures, sources and evidence."""
+    """Every published claim, with its verdict, figures, sources and evidence, and every retraction."""
     return ledger()
 
 
-@router.get("/claims/{slug:slug}", response=replies(LedgerClaim))
-def get_claim(request: HttpRequest, slug: str) -> LedgerClaim:
-    """One published claim."""
-    return entry_of(get_object_or_404(with_parts(Claim.objects.published()), slug=slug))
+@router.get("/claims/{slug:slug}", response=replies(LedgerClaim) | {301: None})
+def get_claim(request: HttpRequest, slug: str) -> LedgerClaim | HttpResponse:
+    """One published claim. 410 with the reason if it was retracted, and 301 if its slug has changed."""
+    claim = with_parts(Claim.objects.public()).filter(slug=slug).first()
+    if claim is None:
+        return redirect_former_slug("api:get_claim", slug)
+    if claim.status == Claim.Status.RETRACTED:
+        raise HttpError(HTTPStatus.GONE, f"claim {slug} was retracted: {' '.join(claim.retraction.split())}")
+    return entry_of(claim)

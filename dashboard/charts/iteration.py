@@ -19,8 +19,6 @@ from measurements import units
 from measurements.tax import Overhead, Tax
 
 LEGEND_HEIGHT = 44
-# Initialisation's share of an iteration as WeEnv's authors give it: on WeEnv, and on their worst baseline.
-PUBLISHED_STARTUP_SHARES = (0.091, 0.534)
 
 # Greys and hatching, because colours stand for backends.
 _PARTS: dict[str, dict[str, object]] = {
@@ -32,7 +30,9 @@ _PARTS: dict[str, dict[str, object]] = {
 }
 
 
-def iteration_chart(taxes: Sequence[tuple[ChartLabel, Tax, Overhead]]) -> Figure:
+def iteration_chart(
+    taxes: Sequence[tuple[ChartLabel, Tax, Overhead]], published_shares: Sequence[float]
+) -> Figure:
     shares = [_shares(tax, overhead) for _, tax, overhead in taxes]
     traces = [
         {
@@ -59,7 +59,7 @@ def iteration_chart(taxes: Sequence[tuple[ChartLabel, Tax, Overhead]]) -> Figure
     ]
     published = [
         {"x": share, "yref": "paper", "y": 1, "yanchor": "bottom", "text": f"{share:.1%}*"}
-        for share in PUBLISHED_STARTUP_SHARES
+        for share in published_shares
     ]
     dotted = {"color": MUTED, "width": 1, "dash": "dot"}
     return figure(
@@ -77,7 +77,7 @@ def iteration_chart(taxes: Sequence[tuple[ChartLabel, Tax, Overhead]]) -> Figure
         annotations=[note | {"showarrow": False} for note in lengths + published],
         shapes=[
             {"type": "line", "x0": share, "x1": share, "yref": "paper", "y0": 0, "y1": 1, "line": dotted}
-            for share in PUBLISHED_STARTUP_SHARES
+            for share in published_shares
         ],
     )
 

@@ -18,7 +18,7 @@ def check_pages(per_kind: int = PAGES_PER_KIND) -> tuple[int, list[Fault]]:
     anchors: dict[str, set[str]] = {}
     first_seen_on: dict[Reference, str] = {Reference(Use.LINK, "/"): "/"}
     for resource in crawl(per_kind):
-        statuses[resource.url] = resource.status
+        statuses[resource.url] = 200 if resource.has_content else resource.status
         if resource.page is not None:
             anchors[resource.url] = anchors[resource.final_url] = anchors_of(resource.page)
         for reference in resource.references:

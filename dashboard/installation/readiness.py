@@ -10,7 +10,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
-from dashboard.installation.upgrade import say, upgrade_summaries
+from dashboard.installation.upgrade import say, upgrade_summaries, upgrade_verdicts
 from measurements.claims.loading import install_claims
 from workers.runs.backends import install_built_in_backends
 
@@ -28,6 +28,7 @@ def ensure_ready() -> None:
                 say("Migrating the database from an earlier version.")
             call_command("migrate", verbosity=0, interactive=False)
         upgrade_summaries()
+        upgrade_verdicts()
         install_built_in_backends()
         install_claims()
 

@@ -1,4 +1,4 @@
-"""Summarises again the series that an earlier release stored, since migrations change only the tables."""
+"""Computes again the summaries and verdicts of an earlier release, since migrations change only tables."""
 
 import sys
 import time
@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from measurements.bulk import update_rows
 from measurements.claims.assessing import reassess_all
+from measurements.claims.models.evidence import JUDGEMENT_VERSION, Assessment
 from measurements.models import Series, StoredSample
 from measurements.models.results import ROWS_PER_FETCH
 from measurements.samples import SAMPLE_FIELDS, Sample, Status
@@ -44,6 +45,11 @@ def upgrade_summaries() -> None:
                 # With the last batch, so that no interruption leaves old verdicts on new summaries.
                 _finish()
     say(f"Updated {done:,} results.")
+
+
+def upgrade_verdicts() -> None:
+    if Assessment.objects.filter(version__lt=JUDGEMENT_VERSION).exists():
+        _judge_claims()
 
 
 def say(text: str) -> None:
@@ -109,9 +115,15 @@ def _with_total(summary: Summary) -> Summary:
     return summary.model_copy(update={"metrics": summary.metrics | {TOTAL: total}})
 
 
-def _finish() -> None:
+def _judge_claims() -> None:
     with _unless_damaged("the claims' verdicts"):
         reassess_all()
+    # Those that are damaged, or every command would try them again.
+    Assessment.objects.update(version=JUDGEMENT_VERSION)
+
+
+def _finish() -> None:
+    _judge_claims()
     # Every row has changed, and the board's query needs a plan that knows it.
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:

@@ -4,14 +4,15 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponsePermanentRedirect
+from django.shortcuts import render
 from django.urls import path, reverse
 from django.views.decorators.http import require_safe
 
 from dashboard.charts.claimed import claimed_charts
 from dashboard.presentation.headline import Headline
 from dashboard.presentation.marks import MARKS
+from measurements.claims.addresses import former_slugs
 from measurements.claims.ledger import LedgerClaim, entry_of, ledger, with_parts
 from measurements.claims.ledger_csv import ledger_as_csv
 from measurements.claims.models import Claim, Source
@@ -27,22 +28,31 @@ class Choice(NamedTuple):
     is_current: bool
 
 
+class Section(NamedTuple):
+    system: str
+    claims: list[LedgerClaim]
+
+    @property
+    def publisher(self) -> str:
+        """Blank unless all of its claims have the same one."""
+        publishers = {each.publisher.casefold() for each in self.claims}
+        return self.claims[0].publisher if len(publishers) == 1 else ""
+
+
 @require_safe
 def claims(request: HttpRequest) -> HttpResponse:
     everything = ledger().claims
     chosen = {name: request.GET[name] for name in ("system", "verdict") if request.GET.get(name)}
-    by_system: dict[str, list[LedgerClaim]] = {}
-    for entry in _matching(everything, chosen):
-        by_system.setdefault(entry.system, []).append(entry)
+    systems = _systems(everything)
+    matching = _matching(everything, chosen)
+    sections = [Section(system, _matching(matching, {"system": system})) for system in systems]
     verdicts = {entry.verdict for entry in everything}
     context = {
         "headline": _headline(everything),
-        "by_system": by_system,
+        "sections": [section for section in sections if section.claims],
         "chosen": chosen,
         "filters": {
-            "System": _choices(
-                everything, chosen, "system", [*dict.fromkeys(each.system for each in everything)]
-            ),
+            "System": _choices(everything, chosen, "system", systems),
             "Verdict": _choices(
                 everything, chosen, "verdict", [each for each in Verdict if each in verdicts]
             ),
@@ -52,6 +62,14 @@ def claims(request: HttpRequest) -> HttpResponse:
         "reads": Source.Read.choices,
     }
     return render(request, "claims/list.html", context)
+
+
+def _systems(entries: list[LedgerClaim]) -> list[str]:
+    """Each once, whatever its capitals, as its first claim spells it."""
+    spellings: dict[str, str] = {}
+    for entry in entries:
+        spellings.setdefault(entry.system.casefold(), entry.system)
+    return list(spellings.values())
 
 
 def _matching(entries: list[LedgerClaim], chosen: dict[str, str]) -> list[LedgerClaim]:
@@ -94,8 +112,18 @@ def _headline(entries: list[LedgerClaim]) -> Headline:
 
 @require_safe
 def claim(request: HttpRequest, slug: str) -> HttpResponse:
-    public = Claim.objects.filter(status__in=[Claim.Status.PUBLISHED, Claim.Status.RETRACTED])
-    return render_claim(request, get_object_or_404(with_parts(public), slug=slug))
+    found = with_parts(Claim.objects.public()).filter(slug=slug).first()
+    return render_claim(request, found) if found else redirect_former_slug("claim", slug)
+
+
+def redirect_former_slug(route: str, slug: str) -> HttpResponse:
+    present = former_slugs().get(slug)
+    if present is None:
+        raise Http404("no claim has this slug")
+    # A curator may change the slug back, and a browser that remembered the redirect would then loop.
+    return HttpResponsePermanentRedirect(
+        reverse(route, args=[present]), headers={"Cache-Control": "no-store"}
+    )
 
 
 def render_claim(request: HttpRequest, claim: Claim, is_preview: bool = False) -> HttpResponse:

@@ -57,6 +57,7 @@ def series_page(request: HttpRequest, run_id: UUID, series_id: int) -> HttpRespo
         "form": form,
         "metric": metric,
         "results": results,
+        "trials": results[metric].trials if metric else series.summary and series.summary.trials,
         "why_none": result.why_none(),
         "marks": all_marks(result),
         "csv_query": urlencode(scope | ({"metric": metric} if metric else {})),
@@ -78,6 +79,7 @@ def _page_of(samples: QuerySet[StoredSample], start: int) -> dict[str, Any]:
     before = samples.filter(trial__lt=start).order_by("-trial").values_list("trial", flat=True)
     return {
         "samples": rows,
+        "trials_shown": len({row.trial for row in rows}),
         "has": {name: any(getattr(row, name) not in (None, "") for row in rows) for name in DETAILS},
         "cut_short": cut_short,
         "next_start": next_start,

@@ -16,6 +16,7 @@ from dashboard.presentation import links
 from dashboard.presentation.savings import gpu_table, sandbox_table
 from dashboard.presentation.tax_headline import tax_headline
 from dashboard.presentation.taxes import TaxExhibits
+from measurements.claims.quoting import Quote, published_startup_shares
 from measurements.models import Run
 from measurements.selection.basis import auto_case, bases_of, choose_basis
 from measurements.selection.board import pin_of
@@ -51,14 +52,15 @@ def tax(request: HttpRequest) -> HttpResponse:
     }
     if taxes:
         fleet = {name: workload.cleaned_data[name] for name in links.FLEET}
-        version = results.version(taxes.case, taxes.asked, fleet, bool(taxes.of_the_rest))
+        quotes = published_startup_shares()
+        version = results.version(taxes.case, taxes.asked, fleet, bool(taxes.of_the_rest), quotes)
         values = links.case_query(taxes.case) | links.profile_query(taxes.asked)
         context |= {
             "permalink": links.permalink("tax", query, results, **values),
             "headline": fragment(
                 "tax/headline.html", version, lambda: {"headline": tax_headline(taxes), "taxes": taxes}
             ),
-            "results": fragment("tax/results.html", version, lambda: _results(taxes, **fleet)),
+            "results": fragment("tax/results.html", version, lambda: _results(taxes, quotes, **fleet)),
         }
     return render(request, "tax/page.html", context)
 
@@ -75,7 +77,9 @@ def _taxes(form: TaxChoiceForm, workload_form: WorkloadForm) -> Taxes | None:
     return Taxes(results, case, workload.under(case))
 
 
-def _results(taxes: Taxes, current: str, gpus: int, price: float, per_minute: float) -> dict[str, Any]:
+def _results(
+    taxes: Taxes, quotes: list[Quote], current: str, gpus: int, price: float, per_minute: float
+) -> dict[str, Any]:
     savings, fleet = None, {}
     if in_use := taxes.in_use(current):
         if taxes.asked.rollouts > 1:
@@ -85,7 +89,8 @@ def _results(taxes: Taxes, current: str, gpus: int, price: float, per_minute: fl
             savings = sandbox_table(taxes, in_use, per_minute)
     return {
         "taxes": taxes,
-        "tax_exhibits": TaxExhibits(taxes),
+        "tax_exhibits": TaxExhibits(taxes, sorted({quote.value for quote in quotes})),
+        "quotes": quotes,
         "differences": taxes.results.differences(taxes.case),
         "savings": savings,
         "current": current,

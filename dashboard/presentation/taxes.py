@@ -1,5 +1,6 @@
 """A table of taxes as charts, tables and the sentences that qualify them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dashboard.charts.dots import Dot, dot_chart
@@ -73,6 +74,8 @@ def tax_cell(each: Taxed, text: str, detail: str = "", tone: str = "") -> Cell:
 @dataclass(frozen=True)
 class TaxExhibits:
     taxes: Taxes
+    published_shares: Sequence[float] = ()
+    """Startup's share of an iteration, as publishers claim it."""
 
     def caveats(self) -> list[tuple[str, list[str]]]:
         """Each caveat, with the names that it holds for, or none where it holds for all."""
@@ -94,7 +97,8 @@ class TaxExhibits:
     def iteration(self) -> Exhibit:
         if not self.taxes.taxed:
             return self.overview()
-        bars = iteration_chart([(self._label(each), each.tax, each.overhead) for each in self.taxes.taxed])
+        rows = [(self._label(each), each.tax, each.overhead) for each in self.taxes.taxed]
+        bars = iteration_chart(rows, self.published_shares)
         panels = [
             Panel("Shares of an iteration, and its length", bars),
             Panel("The tax", level_with_bars(self._dots())),

@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from mimetypes import guess_type
 from pathlib import Path
 from urllib.parse import unquote, urljoin, urlsplit
@@ -15,6 +16,8 @@ from django.test import Client, override_settings
 from django.urls import Resolver404, ResolverMatch, resolve, reverse
 
 from dashboard.site.references import Reference, Use, in_page, in_stylesheet
+from measurements.claims.addresses import former_slugs
+from measurements.claims.models import Claim
 
 MOST_REDIRECTS = 5  # the site itself never needs more than two
 # These do something on a server, so there is nothing below them to read.
@@ -36,6 +39,12 @@ class Resource:
     page: BeautifulSoup | None = None
     references: list[Reference] = field(default_factory=list)
 
+    @property
+    def has_content(self) -> bool:
+        """A retracted claim answers 410, with a page that gives the reason."""
+        is_retraction = self.status == HTTPStatus.GONE and _route_name(self.final_url) == "claim"
+        return self.status == HTTPStatus.OK or is_retraction
+
 
 def crawl(per_kind: int, trim: Callable[[BeautifulSoup], None] | None = None) -> Iterator[Resource]:
     """Breadth first, so that the pages nearest the front come first.
@@ -43,12 +52,12 @@ def crawl(per_kind: int, trim: Callable[[BeautifulSoup], None] | None = None) ->
     Selections and trials have no end, so each route gets `per_kind` addresses with a query and as many
     without. `trim` may take things out of a page before its references are read.
     """
-    queue = deque(["/", reverse("claims")])
+    queue = deque(["/", reverse("claims"), *_unlisted_claims()])
     queued, taken = set(queue), Counter[tuple[str, bool]]()
     client = Client(raise_request_exception=False)
     while queue:
         resource = _fetch(client, queue.popleft())
-        if resource.status == 200 and not is_live(resource.final_url):
+        if resource.has_content and not is_live(resource.final_url):
             _read(resource, trim)
         is_unlimited = _route_name(resource.url) in UNLIMITED
         for reference in resource.references:
@@ -63,6 +72,12 @@ def crawl(per_kind: int, trim: Callable[[BeautifulSoup], None] | None = None) ->
             queued.add(url)
             queue.append(url)
         yield resource
+
+
+def _unlisted_claims() -> list[str]:
+    """No page of ours links to these addresses, but other people's pages may."""
+    slugs = [*Claim.objects.retracted().values_list("slug", flat=True), *former_slugs()]
+    return [reverse("claim", args=[slug]) for slug in slugs]
 
 
 def is_live(url: str) -> bool:

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from dashboard.site.crawler import Resource, crawl, is_live
-from dashboard.site.static_pages import add_to_footer, file_of, relink, remove_live_parts
+from dashboard.site.static_pages import add_to_footer, file_of, forward, relink, remove_live_parts
 from measurements.errors import InputError
 
 PAGES_PER_KIND = 40  # enough for the samples behind every figure of the front page
@@ -52,7 +52,7 @@ def _build(staging: Path, per_kind: int) -> Publication:
     for resource in crawl(per_kind, trim=remove_live_parts):
         if is_live(resource.final_url):
             continue
-        if resource.status != 200:
+        if not resource.has_content:
             publication.left_out.append(f"{resource.url} answered {resource.status}")
             continue
         file = file_of(resource.url, is_page=resource.page is not None)
@@ -72,6 +72,8 @@ def _build(staging: Path, per_kind: int) -> Publication:
     for file, base in pages.items():
         page = BeautifulSoup((staging / file).read_text(encoding="utf-8"), "html.parser")
         relink(page, base, file, publication.files)
+        if (target := publication.files.get(base, file)) != file:
+            forward(page, file, target)
         add_to_footer(page, note)
         (staging / file).write_bytes(page.encode())
     return publication

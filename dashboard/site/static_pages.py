@@ -51,6 +51,11 @@ def relink(page: BeautifulSoup, base: str, file: PurePosixPath, files: dict[str,
             address = posixpath.relpath(files[reference.url], file.parent)
             fragment = f"#{reference.fragment}" if reference.fragment else ""
             reference.tag[reference.attribute] = address + fragment
+        elif {"prev", "next"} & set(reference.tag.get_attribute_list("rel")):
+            # Without it, the part that is here would pass for the whole.
+            which = "Later" if "next" in reference.tag.get_attribute_list("rel") else "Earlier"
+            reference.tag.name, reference.tag.attrs = "span", {}
+            reference.tag.string = f"{which} pages are not in this static copy."
         elif _is_only_a_control(reference, reference.tag):
             reference.tag.extract()
         else:
@@ -62,6 +67,13 @@ def _is_only_a_control(reference: Reference, tag: Tag) -> bool:
     """Whether it would mean nothing as text."""
     is_button = "button" in tag.get_attribute_list("class")
     return reference.use != Use.LINK or is_button or tag.find_parent(["nav", "header"]) is not None
+
+
+def forward(page: BeautifulSoup, file: PurePosixPath, target: PurePosixPath) -> None:
+    """A static host sends no redirect, so the page asks the browser to go on."""
+    assert page.head
+    content = f"0; url={posixpath.relpath(target, file.parent)}"
+    page.head.append(page.new_tag("meta", attrs={"http-equiv": "refresh", "content": content}))
 
 
 def add_to_footer(page: BeautifulSoup, sentence: str) -> None:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from measurements.claims.citations import cite
 from measurements.claims.evidence import claims_that_could_use, findings_in, follow
 from measurements.claims.models import Assessment, Claim, ClaimTest
+from measurements.claims.models.evidence import JUDGEMENT_VERSION
 from measurements.claims.verdicts import Judgement, Verdict, combine
 from measurements.models import Run, Series
 
@@ -18,7 +18,7 @@ RUNS_PER_QUERY = 5000
 def judge(claim: Claim) -> tuple[Judgement, set[int]]:
     """The judgement as the evidence now stands, and the series that it rests on. Stores nothing."""
     tests = list(claim.tests.all())
-    if not all(map(_is_well_formed, tests)):
+    if not all(test.is_well_formed for test in tests):
         return Judgement(verdict=Verdict.INCONCLUSIVE, reason="One of its tests is malformed."), set()
     sums = [test for test in tests if test.kind == test.Kind.SUM]
     measured = [test for test in tests if test.kind != test.Kind.SUM]
@@ -70,7 +70,7 @@ def reassess(claim_id: int) -> None:
             return
         judgement, cited = judge(claim)
         cite(claim, cited)
-        stored = {"stored_judgement": judgement.model_dump(mode="json")}
+        stored = {"stored_judgement": judgement.model_dump(mode="json"), "version": JUDGEMENT_VERSION}
         Assessment.objects.update_or_create(claim=claim, defaults=stored)
 
 
@@ -84,14 +84,6 @@ def reassess_after(runs: Sequence[Run]) -> None:
     batches = (runs[start : start + RUNS_PER_QUERY] for start in range(0, len(runs), RUNS_PER_QUERY))
     for claim_id in sorted({claim_id for batch in batches for claim_id in claims_that_could_use(batch)}):
         reassess(claim_id)
-
-
-def _is_well_formed(test: ClaimTest) -> bool:
-    try:
-        test.full_clean(exclude=["claim"], validate_unique=False, validate_constraints=False)
-    except ValidationError:
-        return False
-    return True
 
 
 def _arithmetic(sums: Sequence[ClaimTest]) -> str:

@@ -12,7 +12,8 @@ from measurements.models import Run, Series
 def cited_runs() -> QuerySet[Run]:
     """The runs that cannot be deleted or pruned, because a claim, perhaps a draft, rests on them."""
     followed = Citation.objects.values("series__participant__run")
-    return Run.objects.filter(pk__in=followed) | Run.objects.filter(pk__in=Pin.objects.values("run"))
+    pinned = Pin.objects.exclude(claim__status=Claim.Status.RETRACTED).values("run")
+    return Run.objects.filter(pk__in=followed) | Run.objects.filter(pk__in=pinned)
 
 
 def cite(claim: Claim, series_ids: Collection[int]) -> None:

@@ -1,13 +1,16 @@
 """Every published claim with its figures, verdict and evidence digests, as typed data."""
 
+from collections.abc import Iterator
 from datetime import datetime
+from itertools import count
 from uuid import UUID
 
 from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from measurements.claims.models import Citation, Claim, Source
+from measurements.claims.models import Citation, Claim, ClaimTest, Source
+from measurements.claims.sentences import sentence_of
 from measurements.claims.verdicts import Finding, Judgement, Verdict, is_stale
 
 UNJUDGED = Judgement(verdict=Verdict.CITED, reason="It has not been judged yet.")
@@ -45,6 +48,12 @@ class LedgerEvidence(BaseModel):
     pinned: bool
 
 
+class LedgerTest(BaseModel):
+    sentence: str
+    test: int | None = Field(description="The `test` of its figures. Null for a sum, which has none.")
+    unmeasured: bool = Field(description="It needs a figure, and the evidence has none.")
+
+
 class LedgerClaim(BaseModel):
     slug: str
     system: str
@@ -57,6 +66,7 @@ class LedgerClaim(BaseModel):
     figures: list[Finding]
     sources: list[LedgerSource]
     evidence: list[LedgerEvidence]
+    tests: list[LedgerTest]
 
     @property
     def reads(self) -> list[str]:
@@ -69,23 +79,43 @@ class LedgerClaim(BaseModel):
         return {each.series for each in self.evidence if each.emulated_cpu}
 
     @property
+    def unmeasured(self) -> list[str]:
+        """The sentences of the tests that lack a figure."""
+        return [test.sentence for test in self.tests if test.unmeasured]
+
+    @property
     def stale(self) -> bool:
         return any(each.stale for each in self.evidence)
 
 
+class LedgerRetraction(BaseModel):
+    slug: str
+    system: str
+    retraction: str = Field(description="Why it was retracted.")
+
+
 class Ledger(BaseModel):
     claims: list[LedgerClaim]
+    retracted: list[LedgerRetraction]
 
 
 def ledger() -> Ledger:
-    return Ledger(claims=[entry_of(claim) for claim in with_parts(Claim.objects.published())])
+    public = with_parts(Claim.objects.public())
+    return Ledger(
+        claims=[entry_of(claim) for claim in public if claim.status == Claim.Status.PUBLISHED],
+        retracted=[
+            LedgerRetraction.model_validate(claim, from_attributes=True)
+            for claim in public
+            if claim.status == Claim.Status.RETRACTED
+        ],
+    )
 
 
 def with_parts(claims: QuerySet[Claim]) -> QuerySet[Claim]:
     """Fetches all that `entry_of` reads, in a fixed number of queries and without a summary."""
     citations = Citation.objects.select_related("series__participant__run").defer("series__stored_summary")
     return claims.select_related("assessment").prefetch_related(
-        "sources", "pins", Prefetch("citations", citations)
+        "sources", "tests", "pins", Prefetch("citations", citations)
     )
 
 
@@ -103,7 +133,17 @@ def entry_of(claim: Claim) -> LedgerClaim:
         figures=list(judgement.findings),
         sources=[_source(source) for source in claim.sources.all()],
         evidence=[_evidence(citation, pinned=bool(claim.pins.all())) for citation in claim.citations.all()],
+        tests=list(_tests(claim, judgement)),
     )
+
+
+def _tests(claim: Claim, judgement: Judgement) -> Iterator[LedgerTest]:
+    places, measured = count(), {None, *(finding.test for finding in judgement.findings)}
+    for test in claim.tests.all():
+        place = None if test.kind == ClaimTest.Kind.SUM else next(places)
+        yield LedgerTest(
+            sentence=sentence_of(test, claim.system), test=place, unmeasured=place not in measured
+        )
 
 
 def _source(source: Source) -> LedgerSource:

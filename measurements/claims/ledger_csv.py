@@ -10,6 +10,7 @@ COLUMNS = (
     *("slug", "system", "statement", "verdict", "reason", "read", "sources", "conditions", "difference"),
     *("test", "unit", "claimed", "claimed_value", "value", "low", "high", "figure_verdict", "profile"),
     *("backend", "family", "origin", "case", "against", "runs", "stale", "digests"),
+    *("test_sentence", "unmeasured_tests"),
 )
 
 
@@ -25,9 +26,13 @@ def _rows(claim: LedgerClaim) -> Iterator[dict[str, object]]:
     about = dict(claim) | {
         "read": " ".join(claim.reads),
         "sources": " ".join(source.url for source in claim.sources if source.url),
+        "test_sentence": " ".join(test.sentence for test in claim.tests),
+        "unmeasured_tests": " ".join(claim.unmeasured),
     }
+    sentences = {test.test: test.sentence for test in claim.tests}
     for figure in claim.figures:
-        yield about | _figure(figure) | _evidence(claim, figure.cited_series)
+        own = _figure(figure) | {"test_sentence": sentences.get(figure.test)}
+        yield about | own | _evidence(claim, figure.cited_series)
     if not claim.figures:
         yield about | _evidence(claim, [each.series for each in claim.evidence])
 

@@ -85,6 +85,8 @@ def _obstacles(
             yield "A reference backend cannot confirm or contradict an absolute time."
         if baseline is None:
             yield "A reference backend can only be compared with a baseline, and this test has none."
+        if not test.direction:
+            yield "A reference backend can only show a direction, and this test allows either."
         if 0 < len(emulated) < len(sides):
             yield f"Only {emulated[0]} had an emulated CPU, so the times cannot be compared."
     else:
@@ -114,7 +116,7 @@ def _obstacles(
 
 def _against_the_claim(test: ClaimTest, ours: Amount, participant: Participant) -> tuple[Verdict, str]:
     assert ours.low is not None and ours.high is not None
-    limit, high = test.value or 1, ours.high  # a ratio with no figure claims only a gain
+    limit, high = test.limit, ours.high
     claimed = f"the claimed {show(limit, test.claimed_unit, exact=True)}"
     round_trip = participant.facts.round_trip_ms if test.inside_server else 0
     # Inside the server, the time was somewhere between ours less the round trip, and ours.
@@ -132,12 +134,8 @@ def _against_the_claim(test: ClaimTest, ours: Amount, participant: Participant) 
 
 
 def _direction(test: ClaimTest, subject: Observation, baseline: Observation) -> tuple[Verdict, str]:
-    if test.kind != test.Kind.RATIO:
-        expects_less = test.side == "below"
-    else:
-        expects_less = test.side == "above" if test.value in (None, 1) else (test.value or 1) > 1
     found = _less_or_more(subject, baseline)
-    as_claimed = comparison.Verdict.FASTER if expects_less else comparison.Verdict.SLOWER
+    as_claimed = comparison.Verdict.FASTER if test.direction == "lower" else comparison.Verdict.SLOWER
     verdicts = {as_claimed: Verdict.REPRODUCED, comparison.Verdict.INCONCLUSIVE: Verdict.INCONCLUSIVE}
     return verdicts.get(found, Verdict.NOT_REPRODUCED), difference(test, subject, baseline, found)
 

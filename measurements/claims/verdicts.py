@@ -155,11 +155,10 @@ def combine(findings: Sequence[Finding], tests: int) -> Judgement:
 
     if verdict == Verdict.INCONCLUSIVE and any(len(said) > 1 for said in by_test.values()):
         reason = "Evidence of equal standing disagrees."
-    elif verdict == Verdict.CONFIRMED and len(by_test) < tests:
-        verdict, reason = (
-            Verdict.INCONCLUSIVE,
-            "What was measured holds, but part of the claim was not measured.",
-        )
+    elif verdict in (Verdict.CONFIRMED, Verdict.REPRODUCED) and len(by_test) < tests:
+        holds = "holds" if verdict == Verdict.CONFIRMED else "goes in the claimed direction"
+        verdict = Verdict.INCONCLUSIVE
+        reason = f"What was measured {holds}, but part of the claim was not measured."
     else:
         reason = _each_once(finding.reason for finding in best if finding.verdict == verdict)
     return Judgement(verdict=verdict, reason=reason, findings=tuple(findings))

@@ -7,7 +7,6 @@ from measurements.samples import METRICS
 from measurements.statistics.comparison import Verdict
 
 _QUANTITIES = {
-    **{metric: f"the median {metric} time" for metric in METRICS},
     "trial": "the median time of a whole trial",
     "bytes_fetched": "the number of bytes fetched",
     "bytes_published": "the number of bytes published",
@@ -26,13 +25,18 @@ def label_of(test: ClaimTest) -> str:
     return statistic + MEASURES[test.measure].removeprefix("a ")
 
 
+def quantity_of(test: ClaimTest) -> str:
+    if test.measure in METRICS:
+        return f"the {test.statistic} {test.measure} time"
+    return _QUANTITIES.get(test.measure, f"the {MEASURES[test.measure]}")
+
+
 def difference(test: ClaimTest, subject: Observation, baseline: Observation, found: Verdict) -> str:
     ours, theirs = (
         f"{set_apart(one, other)} ({show(one.reading.amount.value, one.reading.unit)})"
         for one, other in ((subject, baseline), (baseline, subject))
     )
-    quantity = _QUANTITIES.get(test.measure, f"the {MEASURES[test.measure]}")
-    sentence = _SENTENCES[found].format(quantity=quantity, ours=ours, theirs=theirs)
+    sentence = _SENTENCES[found].format(quantity=quantity_of(test), ours=ours, theirs=theirs)
     if subject.reading.backend == baseline.reading.backend:
         return f"With {subject.reading.backend}, {sentence}"
     return sentence[0].upper() + sentence[1:]

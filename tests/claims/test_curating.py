@@ -7,10 +7,9 @@ from measurements.claims.loading import CURATORS, install_claims
 from measurements.claims.models import Claim, ClaimTest, Pin
 from tests.support.browser import assert_usable
 from tests.support.claims import SOURCE, TWICE_AS_FAST, UNDER_50_MS, acme, end_run, entry, make_claim
+from tests.support.curating import CLAIMS, address_of, edit, inputs_of
 
 pytestmark = pytest.mark.django_db
-
-CLAIMS = "/admin/claims/claim/"
 
 
 @pytest.fixture
@@ -24,7 +23,7 @@ def curator(client, monkeypatch):
 
 
 def form(sources=(SOURCE,), tests=(), pins=(), **fields):
-    """What the admin's form posts. A row with an `id` is one that exists."""
+    """What the admin's form posts for a new claim."""
     data = {"system": "Acme", "statement": "It is fast.", "slug": "fast", "status": "published"}
     data |= {"difference": "Ours differ."} | fields
     defaults = {
@@ -35,7 +34,7 @@ def form(sources=(SOURCE,), tests=(), pins=(), **fields):
     for prefix, rows in {"sources": sources, "tests": tests, "pins": pins}.items():
         data |= {
             f"{prefix}-TOTAL_FORMS": len(rows),
-            f"{prefix}-INITIAL_FORMS": sum("id" in row for row in rows),
+            f"{prefix}-INITIAL_FORMS": 0,
         }
         for place, row in enumerate(rows):
             data |= {f"{prefix}-{place}-{name}": value for name, value in (defaults[prefix] | row).items()}
@@ -93,20 +92,15 @@ def test_an_unfinished_run_cannot_be_pinned():
 def test_a_preview_of_a_change_saves_nothing(curator):
     claim = make_claim(UNDER_50_MS)
     end_run({"a": acme(20)})
-    tests = [UNDER_50_MS | {"id": claim.tests.get().pk, "value": 5}]
-    sources = [SOURCE | {"id": claim.sources.get().pk}]
-    page = curator.post(f"{CLAIMS}{claim.pk}/change/", form(sources, tests, _preview="1")).text
+    page = edit(curator, claim, {"tests-0-value": 5, "_preview": "1"}).text
     assert "above the claimed 5 ms" in page
     assert (entry().verdict, claim.tests.get().history.count()) == ("confirmed", 1)
 
 
 def test_history_shows_who_changed_what(curator):
     claim = make_claim(UNDER_50_MS)
-    tests = [UNDER_50_MS | {"id": claim.tests.get().pk, "value": 5}]
-    sources = [SOURCE | {"id": claim.sources.get().pk, "DELETE": "on"}]
-    curator.post(
-        f"{CLAIMS}{claim.pk}/change/", form(sources, tests, status="retracted", retraction="Misread.")
-    )
+    parts = {"tests-0-value": 5, "sources-0-DELETE": "on"}
+    edit(curator, claim, parts | {"status": "retracted", "retraction": "Misread."})
     response = curator.get(f"{CLAIMS}{claim.pk}/history/")
     changes = {
         each.what: each.differences for each in response.context["changes"] if each.author == "curator"
@@ -120,9 +114,22 @@ def test_history_shows_who_changed_what(curator):
     assert "<del>50.0</del> <ins>5.0</ins>" in response.text
 
 
+def test_history_names_the_source_or_test_that_changed(curator):
+    claim = make_claim(UNDER_50_MS, UNDER_50_MS | {"measure": "teardown"})
+    claim.sources.create(**SOURCE | {"title": "Their talk"})
+    edit(curator, claim, {"sources-1-read": "secondary", "tests-1-value": 5})
+    response = curator.get(address_of(claim, "history"))
+    named = [each.which for each in response.context["changes"] if each.author == "curator"]
+    assert named == [
+        "In the warm scenario, the median teardown time is below 5 ms for Acme.",
+        "Their talk, https://example.org/post",
+    ]
+    assert all(each in response.text for each in named)
+
+
 def test_a_curator_deletes_a_claim_with_its_evidence(curator):
     claim = make_claim(UNDER_50_MS, pins=[end_run({"a": acme(20)})])
-    curator.post(f"{CLAIMS}{claim.pk}/delete/", {"post": "yes"})
+    curator.post(address_of(claim, "delete"), inputs_of(curator.get(address_of(claim, "delete"))))
     assert not Claim.objects.exists()
 
 
@@ -148,6 +155,7 @@ def test_a_curator_publishes_and_a_visitor_reaches_the_samples_in_two_clicks(cur
         page.fill(f"[name={name}]", text)
     for name, value in (chosen | {"pins-0-run": str(run.pk)}).items():
         page.select_option(f"[name={name}]", value)
+    page.get_by_role("radio", name="figure is below the value").check()
 
     with page.expect_popup() as preview:
         page.click("[name=_preview]")

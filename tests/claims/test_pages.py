@@ -2,6 +2,7 @@ import csv
 import io
 
 import pytest
+from bs4 import BeautifulSoup
 from django.db import connection
 from django.template import Context, Template
 from django.test.utils import CaptureQueriesContext
@@ -44,6 +45,20 @@ def test_the_list_filters(client, run, query, shown):
     assert [
         each for each in ("It is fast.", "It is big.", "No published claim fits") if each in page
     ] == shown
+
+
+def test_a_system_has_one_section_and_each_claim_its_own_publisher(client):
+    make_claim(system="WeEnv", publisher="Tencent")
+    make_claim(slug="slow", system="weenv", statement="It is slow.", publisher="A rival")
+    make_claim(slug="big", system="Other", publisher="Its maker")
+    page = BeautifulSoup(client.get("/claims/").text, "html.parser")
+
+    def texts(selector):
+        return [each.text.strip() for each in page.select(selector)]
+
+    assert texts("h2:not([id])") == ["WeEnv", "Other Its maker"]
+    assert texts("tbody th small") == ["From Tencent", "From A rival"]
+    assert texts("nav[aria-label=System] a") == ["all 3", "WeEnv 2", "Other 1"]
 
 
 def test_a_claim_links_to_exactly_its_samples(client, run):

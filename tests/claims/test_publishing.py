@@ -13,7 +13,7 @@ from dashboard.site.publisher import MANIFEST, publish
 from dashboard.site.static_pages import file_of
 from measurements.claims.models import Claim
 from measurements.errors import InputError
-from tests.support.claims import TWICE_AS_FAST, acme_style, end_run, make_claim
+from tests.support.claims import TWICE_AS_FAST, UNDER_50_MS, acme, acme_style, end_run, make_claim
 from tests.support.factories import Fake
 
 pytestmark = pytest.mark.django_db
@@ -54,6 +54,16 @@ def test_the_folder_stands_alone(installation, tmp_path, page):
     assert len(samples.read_text().splitlines()) > 6 * 6
     page.get_by_role("link", name="Samples").first.click()
     page.wait_for_url("**/runs/**")
+
+
+def test_a_page_of_samples_says_that_it_is_not_all_of_them(tmp_path):
+    make_claim(UNDER_50_MS)
+    end_run({"a": acme(20)}, rounds=40)
+    publish(tmp_path, per_kind=0)
+    pages = [file.read_text() for file in tmp_path.glob("runs/*/series/*/index.html")]
+    assert len(pages) == 1
+    assert "This page shows 16 of the 40 trials." in pages[0]
+    assert "Later pages are not in this static copy." in pages[0]
 
 
 def test_publishing_again_removes_only_its_own_old_files(tmp_path):

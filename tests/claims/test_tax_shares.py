@@ -8,7 +8,13 @@ from tests.support.factories import make_run, store_series
 
 pytestmark = pytest.mark.django_db
 
-STARTUP_SHARE = {"kind": "tax", "measure": "startup_share", "scenario": "episode", "value": 0.5}
+STARTUP_SHARE = {
+    "kind": "tax",
+    "measure": "startup_share",
+    "scenario": "episode",
+    "side": "below",
+    "value": 0.5,
+}
 
 
 @pytest.fixture(autouse=True)

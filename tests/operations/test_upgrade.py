@@ -20,12 +20,10 @@ import pytest
 from measurements.summary import SUMMARY_VERSION, Summary
 from measurements.tax import Profile, environment_tax
 from tests.support.installation import Installation, install_package
-from tests.support.servers import postgres_program
+from tests.support.releases import FORMAT_1, SECRET_KEY, format_1, query, restore
 
 RELEASES = sorted(Path(__file__).with_name("releases").iterdir())
-SECRET_KEY = "the secret key of the databases that releases left"
 READ_KEY = "print(Backend.objects.get(name='keyed').options_with_secrets()['api_key'])"
-FORMAT_1 = Path(__file__).with_name("releases") / "format-1"
 PRUNED_RUN, OWN_EPISODES, STANDARD_EPISODES, IMPORTED_RUN = "c8271d18", "65fd411b", "8dab064b", "0c3e1234"
 PRUNE_ALL = """
     DELETE FROM claims_citation;
@@ -46,32 +44,6 @@ setattr(upgrade, name, dying)
 upgrade.SERIES_PER_BATCH = 4
 readiness.ensure_ready()
 """
-
-
-def restore(release, database, home, request):
-    dump = gzip.decompress((release / f"{database}.sql.gz").read_bytes()).decode()
-    if database == "sqlite":
-        with closing(sqlite3.connect(home / "envtax.sqlite3")) as connection:
-            connection.executescript(dump)
-        return ""
-    url = request.getfixturevalue("postgres_url")
-    psql = [postgres_program("psql"), "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", url]
-    subprocess.run(psql, input=dump, text=True, check=True, stdout=subprocess.DEVNULL)
-    return url
-
-
-def format_1(home, change="", **environment):
-    """On SQLite, not yet upgraded, after the statements in `change`."""
-    envtax = Installation(home, SECRET_KEY=SECRET_KEY, **environment)
-    restore(FORMAT_1, "sqlite", home, None)
-    with closing(sqlite3.connect(home / "envtax.sqlite3")) as connection:
-        connection.executescript(change)
-    return envtax
-
-
-def query(envtax, statement):
-    with closing(sqlite3.connect(envtax.home / "envtax.sqlite3")) as connection:
-        return connection.execute(statement).fetchall()
 
 
 def summaries(envtax):

@@ -8,6 +8,7 @@ import pytest
 from django.apps import apps
 from django.core.management import call_command
 
+from measurements.claims.loading import install_claims
 from measurements.conditions import BackendFacts
 from measurements.models.profile import NamedProfile
 from measurements.samples import Case
@@ -36,6 +37,7 @@ def test_it_gives_the_worked_example(client, rollouts, spread, tax):
 
 
 def test_the_bar_divides_an_iteration_and_marks_the_published_figures_as_such(client):
+    install_claims()
     a, b = (Fake(3000, exec_ms=ms, teardown_ms=1000, noise=0) for ms in (200, 50))
     make_run({"a": a, "b": b}, ["warm"], rounds=6)
     page = client.get("/tax/", TEN_SECONDS_OF_MODEL | {"train_seconds": 4})

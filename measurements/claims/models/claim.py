@@ -7,6 +7,13 @@ class ClaimQuerySet(models.QuerySet["Claim"]):
     def published(self) -> "ClaimQuerySet":
         return self.filter(status=Claim.Status.PUBLISHED)
 
+    def retracted(self) -> "ClaimQuerySet":
+        return self.filter(status=Claim.Status.RETRACTED)
+
+    def public(self) -> "ClaimQuerySet":
+        """Those whose address answers."""
+        return self.published() | self.retracted()
+
 
 class Claim(models.Model):
     """A published statement. Its verdict is no field of it, because nobody types a verdict."""

@@ -23,6 +23,8 @@ SIZES = {
 SHARES = {"tax": "environment tax", "startup_share": "startup's share of an iteration"}
 MEASURES = TIMES | SIZES | SHARES
 _HAVE_VARIANTS = tuple(name for name, kind in KINDS.items() if kind.has_variants)
+# From a nanosecond to a petabyte. A chart's axis overflows near the limits of a float.
+LEAST_VALUE, MOST_VALUE = 1e-6, 1e15
 
 
 def _choices(names: tuple[str, ...]) -> list[tuple[str, str]]:
@@ -42,11 +44,15 @@ class ClaimTest(models.Model):
     kind = models.CharField(max_length=10, choices=Kind)
     measure = models.CharField(max_length=20, blank=True, choices=MEASURES)
     statistic = models.CharField(max_length=6, default="median", choices=_choices(("median", "p95", "p99")))
-    side = models.CharField(max_length=5, default="below", choices=_choices(("below", "above")))
+    # Where our figure must lie, seen from `value`. It has no default, since either side can be the good one.
+    side = models.CharField(max_length=5, blank=True, choices=_choices(("below", "above")))
     value = models.FloatField(
         null=True,
         blank=True,
-        help_text="In milliseconds or bytes; a share as a fraction of 1; a sum's total.",
+        help_text=(
+            "Milliseconds, bytes, a fraction of 1, or a sum's total. For a ratio, 2 means twice as fast or "
+            "half the bytes, 0.5 means twice as slow, and blank means by any margin."
+        ),
     )
     other_end = models.FloatField(null=True, blank=True, help_text="Of a claimed range. Shown, not judged.")
     wording = models.CharField(max_length=60, blank=True, help_text="Their figure, if the value misleads.")
@@ -87,6 +93,23 @@ class ClaimTest(models.Model):
         return self.kind == self.Kind.THRESHOLD and self.measure in TIMES
 
     @property
+    def direction(self) -> str:
+        """Whether the test says that the backend's measure is "lower" or "higher" than its baseline's.
+
+        Blank where a ratio allows both, as "at most 2 times higher" does.
+        """
+        if self.kind != self.Kind.RATIO:
+            return "lower" if self.side == "below" else "higher"
+        if self.side == "above":
+            return "lower" if self.limit >= 1 else ""
+        return "higher" if self.limit <= 1 else ""
+
+    @property
+    def limit(self) -> float:
+        """A ratio with no value claims only a direction."""
+        return self.value or 1
+
+    @property
     def measured_unit(self) -> Unit:
         if self.measure in TIMES:
             return "ms"
@@ -100,14 +123,22 @@ class ClaimTest(models.Model):
     def adds_up(self) -> bool:
         return bool(sum(self.parts) == self.value)
 
+    @property
+    def is_well_formed(self) -> bool:
+        try:
+            self.full_clean(exclude=["claim"], validate_unique=False, validate_constraints=False)
+        except ValidationError:
+            return False
+        return True
+
     def clean(self) -> None:
         # A form reads an emptied box as null.
         self.profile, self.parts = self.profile or {}, self.parts or []
         faults = dict(self._faults_of_sum() if self.kind == self.Kind.SUM else self._faults_of_measure())
         for name in ("value", "other_end"):
             number = getattr(self, name)
-            if number is not None and not 0 < number < float("inf"):
-                faults[name] = "Give a number above 0."
+            if number is not None and not LEAST_VALUE <= number <= MOST_VALUE:
+                faults[name] = f"Give a number from {LEAST_VALUE:f} to {MOST_VALUE:,.0f}."
         if faults:
             raise ValidationError(faults)
 
@@ -123,6 +154,8 @@ class ClaimTest(models.Model):
         allowed = SHARES if self.kind == self.Kind.TAX else TIMES | SIZES
         if self.measure not in allowed:
             yield "measure", f"Choose one of: {', '.join(allowed.values())}."
+        if not self.side:
+            yield "side", "Choose what the claim says."
         if self.statistic != "median" and not (self.kind == self.Kind.THRESHOLD and self.measure in METRICS):
             yield "statistic", "Only a threshold on a metric can use a percentile."
         if self.value is None and self.kind != self.Kind.RATIO:

@@ -1,5 +1,7 @@
 """What a claim rests on. Curators choose pins; citations and assessments are computed."""
 
+from typing import Any
+
 from django.core.exceptions import ValidationError
 from django.db import models
 from simple_history.models import HistoricalRecords
@@ -8,12 +10,22 @@ from measurements.claims.models.claim import Claim
 from measurements.claims.verdicts import Judgement, Verdict
 from measurements.models import Run, Series
 
+JUDGEMENT_VERSION = 1
+"""Raise it when a rule changes, so that an upgrade judges every claim again."""
+
+
+def protect_unless_retracted(collector: Any, field: Any, pins: models.QuerySet[Any], using: str) -> None:
+    """A retracted claim keeps its pins in case it is published again, but they no longer hold a run."""
+    if holding := pins.exclude(claim__status=Claim.Status.RETRACTED):
+        models.PROTECT(collector, field, holding, using)
+    models.CASCADE(collector, field, pins, using)
+
 
 class Pin(models.Model):
     """A run that a curator chose as evidence. A claim with none follows the newest run that fits."""
 
     claim = models.ForeignKey(Claim, models.CASCADE, related_name="pins")
-    run = models.ForeignKey(Run, models.PROTECT, related_name="pins")
+    run = models.ForeignKey(Run, protect_unless_retracted, related_name="pins")
 
     history = HistoricalRecords()
 
@@ -26,6 +38,8 @@ class Pin(models.Model):
         return f"run {self.run_id.hex[:8]}"
 
     def clean(self) -> None:
+        if self.pk and self.claim.status == Claim.Status.RETRACTED:
+            return  # its run may have been pruned since
         if Run.objects.filter(pk=self.run_id).exclude(status=Run.Status.FINISHED, pruned_at=None).exists():
             raise ValidationError({"run": "Only a finished run that still has its samples is evidence."})
 
@@ -50,6 +64,7 @@ class Assessment(models.Model):
 
     claim = models.OneToOneField(Claim, models.CASCADE, primary_key=True, related_name="assessment")
     stored_judgement = models.JSONField()
+    version = models.PositiveSmallIntegerField(db_default=0)
 
     def __str__(self) -> str:
         return self.verdict

@@ -1,0 +1,80 @@
+"""Why no run measured here could ever match a well-formed test.
+
+This is asked when a curator saves a test. It is no fault of a stored one, whose backend may be deleted later.
+"""
+
+import difflib
+import math
+from collections.abc import Iterator
+
+from measurements.claims.models import ClaimTest
+from measurements.models import Backend, Participant
+from measurements.samples import METRICS, PART_OF
+from measurements.scenarios import KINDS, Load, ScenarioKind
+
+_Faults = Iterator[tuple[str, str]]
+
+
+def why_it_cannot_match(test: ClaimTest) -> dict[str, str]:
+    """By field."""
+    if test.kind == test.Kind.SUM:
+        return {}
+    kind = KINDS[test.scenario]
+    return dict([*_backends(test), *_measure(test, kind), *_case(test, kind), *_baseline(test)])
+
+
+def _backends(test: ClaimTest) -> _Faults:
+    measured = Participant.objects.order_by().values_list("name", flat=True).distinct()
+    known = {*Backend.objects.values_list("name", flat=True), *measured}
+    for field in ("backend", "baseline"):
+        if (name := getattr(test, field)) in ("", *known):
+            continue
+        close = difflib.get_close_matches(name.lower(), known, n=1)
+        advice = f"Did you mean {close[0]}?" if close else "Check the name, or add the backend first."
+        yield field, f"No backend or result is named “{name}”. {advice}"
+
+
+def _measure(test: ClaimTest, kind: ScenarioKind) -> _Faults:
+    metric = "publish" if test.measure == "bytes_published" else PART_OF.get(test.measure, test.measure)
+    if metric in METRICS and metric not in kind.timed:
+        others = ", ".join(name for name, other in KINDS.items() if metric in other.timed)
+        yield "measure", f"The {kind.name} scenario never measures {metric}. These do: {others}."
+
+
+def _case(test: ClaimTest, kind: ScenarioKind) -> _Faults:
+    only_cache = kind.cache or "warm"
+    for field in ("cache", "baseline_cache"):
+        if not kind.has_both_caches and getattr(test, field) not in ("", only_cache):
+            yield field, f"The {kind.name} scenario has only a {only_cache} cache."
+    if kind.load is not Load.AT_ONCE and test.concurrency not in (None, 1):
+        yield "concurrency", f"The {kind.name} scenario has no concurrency to choose. Leave this blank."
+    for field in ("variant", "baseline_variant"):
+        if (variant := getattr(test, field)) and (advice := _advice_on_variant(variant, kind)):
+            yield field, f"The {kind.name} scenario has no variant “{variant}”. {advice}"
+
+
+def _advice_on_variant(variant: str, kind: ScenarioKind) -> str:
+    if kind.load is Load.RATE:
+        return "" if _is_a_rate(variant) else "Write a rate like 2/s or 0.5/s."
+    if variant in kind.variants:
+        return ""
+    return f"Choose {' or '.join(kind.variants)}." if kind.variants else "Leave this blank."
+
+
+def _is_a_rate(variant: str) -> bool:
+    """Spelled as a run spells it, since variants are matched as text."""
+    try:
+        rate = float(variant.removesuffix("/s"))
+    except ValueError:
+        return False
+    return 0 < rate < math.inf and variant == f"{rate:g}/s"
+
+
+def _baseline(test: ClaimTest) -> _Faults:
+    pairs = (
+        (test.baseline, test.backend),
+        (test.baseline_cache, test.cache),
+        (test.baseline_variant, test.variant),
+    )
+    if test.has_baseline and all(theirs in ("", ours) for theirs, ours in pairs):
+        yield "baseline", "The baseline must differ from the backend in its name, cache or variant."

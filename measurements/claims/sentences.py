@@ -1,0 +1,71 @@
+"""A test in plain words, for the curator's form, the claim's page, its history and the ledger."""
+
+from measurements.claims.models.claim_test import ClaimTest
+from measurements.claims.verdicts import show
+from measurements.claims.wording import quantity_of
+from measurements.scenarios import KINDS, Load
+
+_ON_A_REFERENCE = "On a reference backend, it only has to be"
+
+
+def sentence_of(test: ClaimTest, system: str) -> str:
+    if not test.is_well_formed:
+        return "This test is malformed."
+    if test.kind == test.Kind.SUM:
+        return f"{' + '.join(f'{part:,}' for part in test.parts)} adds up to {test.value:,.15g}."
+    backend = test.backend or system
+    ours = _with_case(test, backend, test.cache, test.variant)
+    theirs = _with_case(
+        test,
+        test.baseline or backend,
+        test.baseline_cache or test.cache,
+        test.baseline_variant or test.variant,
+    )
+    opening = f"{_conditions(test)}, {quantity_of(test)}"
+    if test.kind == test.Kind.RATIO:
+        sentence = f"{opening} is {_by_how_much(test)} for {ours} than for {theirs}."
+        if test.direction and test.limit != 1:
+            sentence += f" {_ON_A_REFERENCE} {test.direction}."
+        return sentence
+    limit = f"{test.side} {show(test.value, test.claimed_unit, exact=True)}"
+    sentence = f"{opening} is {limit} for {ours}{', as timed inside the server' * test.inside_server}."
+    if test.has_baseline:
+        sentence += f" {_ON_A_REFERENCE} {test.direction} than for {theirs}."
+    return sentence
+
+
+def _by_how_much(test: ClaimTest) -> str:
+    if test.limit == 1:
+        return test.direction
+    factor = show(max(test.limit, 1 / test.limit), "times", exact=True).removesuffix("×")
+    bound = "at least" if test.direction else "at most"
+    return f"{bound} {factor} times {'lower' if test.limit > 1 else 'higher'}"
+
+
+def _conditions(test: ClaimTest) -> str:
+    """Those that the backend and its baseline share."""
+    kind = KINDS[test.scenario]
+    details = [_variant(test, test.variant)] if test.variant and not test.baseline_variant else []
+    if kind.has_both_caches and not test.baseline_cache:
+        details.append(f"a {test.cache} image")
+    if kind.load is Load.AT_ONCE:
+        details.append(f"{test.concurrency:,} at once" if test.concurrency else "the largest burst measured")
+    if test.kind == test.Kind.TAX:
+        changes = ", ".join(f"{name} = {value}" for name, value in sorted(test.profile.items()))
+        details.append(f"a profile with {changes}" if changes else "the default profile")
+    return _detailed(f"In the {test.scenario} scenario", details)
+
+
+def _with_case(test: ClaimTest, backend: str, cache: str, variant: str) -> str:
+    details = [_variant(test, variant)] if test.baseline_variant else []
+    if test.baseline_cache:
+        details.append(f"a {cache} image")
+    return _detailed(backend, details)
+
+
+def _variant(test: ClaimTest, variant: str) -> str:
+    return KINDS[test.scenario].variants.get(variant, variant)
+
+
+def _detailed(text: str, details: list[str]) -> str:
+    return f"{text} ({', '.join(details)})" if details else text
