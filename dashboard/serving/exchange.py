@@ -71,6 +71,4 @@ def _gather(chunks: Iterator[bytes]) -> tuple[bytes, bool]:
 def _environ(scope: Message, body: IO[bytes]) -> dict[str, Any]:
     bridge = WsgiToAsgiInstance(application)  # type: ignore[no-untyped-call]
     bridge.scope = scope
-    # asgiref takes a query to be ASCII, but curl sends what was typed.
-    environ: dict[str, Any] = bridge.build_environ(scope | {"query_string": b""}, body)  # type: ignore[no-untyped-call]
-    return environ | {"QUERY_STRING": scope["query_string"].decode("latin-1")}
+    return bridge.build_environ(scope, body)  # type: ignore[no-untyped-call, no-any-return]

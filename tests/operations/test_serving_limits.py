@@ -15,7 +15,7 @@ SAMPLES_CSV = "/export/samples.csv"
 
 
 class Client:
-    def __init__(self, server, path, *, query=b"", length=None, headers=(), reads=True):
+    def __init__(self, server, path, *, length=None, headers=(), reads=True):
         self.sent, self.received, self._reads = asyncio.Queue(), [], reads
         self._answered = asyncio.Event()
         scope = {
@@ -23,7 +23,7 @@ class Client:
             "http_version": "1.1",
             "method": "GET" if length is None else "POST",
             "path": path,
-            "query_string": query,
+            "query_string": b"",
             "headers": [(b"host", b"localhost"), (b"content-length", b"%d" % (length or 0)), *headers],
         }
         self.served = asyncio.create_task(server(scope, self.sent.get, self._take))
@@ -95,12 +95,3 @@ def test_a_body_past_the_limit_is_refused_before_it_is_sent(server):
         ]
 
     assert asyncio.run(statuses()) == [413, 400]
-
-
-def test_a_query_need_not_be_ascii(server):
-    async def answer():
-        client = Client(server, SAMPLES_CSV, query="backend=沙箱".encode())
-        await client.served
-        return b"".join(message["body"] for message in client.received[1:])
-
-    assert "沙箱" in asyncio.run(answer()).decode()
