@@ -2,10 +2,10 @@ import csv
 import io
 
 import pytest
-from bs4 import BeautifulSoup
 from django.db import connection
 from django.template import Context, Template
 from django.test.utils import CaptureQueriesContext
+from playwright.sync_api import expect
 
 from measurements.claims.models import Claim
 from tests.support.claims import TWICE_AS_FAST, UNDER_50_MS, acme, acme_style, end_run, entry, make_claim
@@ -47,18 +47,15 @@ def test_the_list_filters(client, run, query, shown):
     ] == shown
 
 
-def test_a_system_has_one_section_and_each_claim_its_own_publisher(client):
+@pytest.mark.django_db(transaction=True)
+def test_a_system_has_one_section_and_each_claim_its_own_publisher(live_server, page):
     make_claim(system="WeEnv", publisher="Tencent")
     make_claim(slug="slow", system="weenv", statement="It is slow.", publisher="A rival")
     make_claim(slug="big", system="Other", publisher="Its maker")
-    page = BeautifulSoup(client.get("/claims/").text, "html.parser")
-
-    def texts(selector):
-        return [each.text.strip() for each in page.select(selector)]
-
-    assert texts("h2:not([id])") == ["WeEnv", "Other Its maker"]
-    assert texts("tbody th small") == ["From Tencent", "From A rival"]
-    assert texts("nav[aria-label=System] a") == ["all 3", "WeEnv 2", "Other 1"]
+    page.goto(f"{live_server.url}/claims/")
+    expect(page.locator("h2:not([id])")).to_have_text(["WeEnv", "Other Its maker"])
+    expect(page.locator("tbody th small")).to_have_text(["From Tencent", "From A rival"])
+    expect(page.locator("nav[aria-label=System] a")).to_have_text(["all 3", "WeEnv 2", "Other 1"])
 
 
 def test_a_claim_links_to_exactly_its_samples(client, run):

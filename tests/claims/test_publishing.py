@@ -56,14 +56,15 @@ def test_the_folder_stands_alone(installation, tmp_path, page):
     page.wait_for_url("**/runs/**")
 
 
-def test_a_page_of_samples_says_that_it_is_not_all_of_them(tmp_path):
+@pytest.mark.django_db(transaction=True)
+def test_a_page_of_samples_says_that_it_is_not_all_of_them(tmp_path, page):
     make_claim(UNDER_50_MS)
     end_run({"a": acme(20)}, rounds=40)
     publish(tmp_path, per_kind=0)
-    pages = [file.read_text() for file in tmp_path.glob("runs/*/series/*/index.html")]
-    assert len(pages) == 1
-    assert "This page shows 16 of the 40 trials." in pages[0]
-    assert "Later pages are not in this static copy." in pages[0]
+    page.goto((tmp_path / "claims/fast/index.html").as_uri())
+    page.get_by_role("link", name="Samples").click()
+    expect(page.locator("main")).to_contain_text("This page shows 16 of the 40 trials.")
+    expect(page.get_by_label("Pages")).to_have_text("Later pages are not in this static copy.")
 
 
 def test_publishing_again_removes_only_its_own_old_files(tmp_path):
