@@ -13,7 +13,7 @@ pytest_plugins = [
 ]
 
 # These go first, so that no process is left with a long test after the others have finished.
-LONGEST = ("tests/operations/test_install.py", "tests/whole/")
+LONGEST = ("tests/host/test_systemd_guest.py", "tests/operations/test_install.py", "tests/whole/")
 # Left out by `-m "not slow"`: what needs a browser, an engine or the standard image, or starts many programs.
 SLOW_FIXTURES = {"browser", "deployment", "docker_host", "library", "podman_host"}
 SLOW_FILES = (
