@@ -11,6 +11,7 @@ from tests.support.sandboxes import output
 from tests.support.servers import wait_until
 from workers.drivers.contract import DriverError, Options, Site
 from workers.drivers.reference.agentenv_style import AgentenvStyleDriver
+from workers.drivers.reference.microvm import node
 from workers.drivers.reference.microvm.processes import running_guests
 
 KEEP_A_SECRET = (
@@ -198,8 +199,9 @@ def test_a_new_driver_clears_up_only_its_own_prefix(driver, names):
 
 
 def test_publish_makes_the_template_but_leaves_the_new_layer_to_be_fetched(
-    driver, names, library, store, standard_image
+    driver, names, library, store, standard_image, monkeypatch
 ):
+    monkeypatch.setattr(node, "kvm_works", lambda *_: pytest.fail("a run must not try KVM again"))
     templates = driver.site.folder / "templates"
     before = set(templates.iterdir())
     changed = library.with_changed_top_layer(standard_image, token := secrets.token_hex(8))

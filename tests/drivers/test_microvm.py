@@ -139,6 +139,11 @@ def test_a_static_busybox_is_found_beside_a_dynamic_one(tmp_path, monkeypatch):
     assert find_busybox().name == "busybox-static"
 
 
+def test_a_guest_avoids_the_one_size_that_some_firmware_cannot_boot():
+    sizes = [Hardware(1, size, kvm=False).arguments()[-1] for size in (2047, 2048, 2049)]
+    assert sizes == ["2047M", "2047M", "2049M"]
+
+
 def test_a_trial_boot_tells_a_kernel_that_finishes_from_one_that_does_not():
     emulated = Hardware(cpus=1, memory_mb=256, kvm=False)
     with closing(ProcessGroup()) as group:

@@ -13,6 +13,7 @@ from workers.drivers.reference.microvm.processes import QEMU, ProcessGroup
 
 KVM_DEVICE = Path("/dev/kvm")
 KVM_TRIAL_SECONDS = 3  # a working KVM needs well under one; a broken one hangs
+UNBOOTABLE_MEMORY_MB = 2048  # at exactly this size, Debian 13's QEMU corrupts a kernel as it loads it
 
 # x86-64-v2, which current distributions and wheels assume. Wider vectors only slow the emulator.
 _EMULATED_CPU = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand"
@@ -26,6 +27,10 @@ class Hardware:
     cpus: int
     memory_mb: int
     kvm: bool
+
+    def __post_init__(self) -> None:
+        if self.memory_mb == UNBOOTABLE_MEMORY_MB:
+            object.__setattr__(self, "memory_mb", self.memory_mb - 1)
 
     def arguments(self) -> list[str]:
         """Linux finds no virtio devices on a microvm without ACPI. The console is standard output."""
