@@ -17,6 +17,7 @@ from measurements.errors import InputError
 from measurements.formats.files import MEGABYTE
 from measurements.formats.storage import document_of
 from measurements.models import Run
+from workers.runs.masking import mask_with
 
 # A run is checked and stored within one request, which must end before a web server gives up on it.
 MAX_RUN_BYTES = 50 * MEGABYTE
@@ -86,7 +87,7 @@ class Destination:
 
 
 def public_document(run: Run) -> dict[str, Any]:
-    """With only the options that a visitor here may see, and with this machine's paths blanked."""
+    """With only the options that a visitor here may see, and with this machine's paths and secrets blanked."""
     document = document_of(run)
     paths = {str(settings.ENVTAX_HOME), str(Path.home())} - {"/"}
     for participant in document.participants:
@@ -100,9 +101,11 @@ def public_document(run: Run) -> dict[str, Any]:
         }
     local = re.compile(f"(?:{'|'.join(map(re.escape, paths))})[^\\s'\":]*")
 
+    mask = mask_with()  # for a run that was stored before its text was masked
+
     def blank_paths(part: dict[str, Any]) -> dict[str, Any]:
         return {
-            key: local.sub("(path)", value) if key in _MESSAGES and isinstance(value, str) else value
+            key: local.sub("(path)", mask(value)) if key in _MESSAGES and isinstance(value, str) else value
             for key, value in part.items()
         }
 

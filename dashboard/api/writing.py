@@ -21,6 +21,7 @@ from measurements.errors import InputError
 from measurements.formats.document import RunDocument
 from measurements.formats.signatures import refuse_binary
 from measurements.formats.storage import store_run
+from measurements.masking import MASK
 from measurements.models import Token
 from measurements.samples import SCENARIOS, Origin
 from workers.runs.requests import RunRequest, create_run
@@ -47,6 +48,11 @@ router = Router(auth=TokenAuth(), tags=["With a token"])
 def _token(request: HttpRequest) -> Token:
     token: Token = vars(request)["auth"]
     return token
+
+
+def _without_token(body: bytes, request: HttpRequest) -> bytes:
+    """Version 0.1.0 let a backend print the sender's token into a run."""
+    return body.replace(request.headers["Authorization"].split()[-1].encode(), MASK.encode())
 
 
 def _client(request: HttpRequest) -> str:
@@ -105,7 +111,7 @@ def upload_run(request: HttpRequest) -> Status[Any]:
     body = request.read()
     refuse_binary(body)
     try:
-        document = RunDocument.model_validate_json(body)
+        document = RunDocument.model_validate_json(_without_token(body, request))
     except ValidationError as error:
         raise InputError(shorten(str(InputError.from_validation("run", error)), QUOTED_CHARACTERS)) from None
     document.credit = _token(request).holder

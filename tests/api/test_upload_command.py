@@ -6,10 +6,10 @@ import pytest
 from django.core.management import call_command
 
 from dashboard.rate_limits import UPLOADS
-from dashboard.uploading import UploadFailed
+from dashboard.uploading import UploadFailed, public_document
 from measurements.errors import InputError
 from measurements.models import Run, StoredSample, Token
-from tests.support.factories import make_run
+from tests.support.factories import Fake, make_run
 from tests.support.probing import folder_commands
 from tests.support.submitting import closed_port
 
@@ -54,3 +54,15 @@ def test_a_wrong_token_or_run_is_bad_input_and_a_busy_server_is_not(live_server,
         monkeypatch.setattr(f"dashboard.{side}.MAX_RUN_BYTES", 10)
         with pytest.raises(InputError, match="a run may take up to"):
             call_command(*upload)
+
+
+def test_secrets_in_an_older_run_are_masked_by_the_sender_and_its_token_by_the_receiver(db, client, settings):
+    token = Token(holder="Some lab").issue()
+    run = make_run(
+        {"a": Fake(failure_rate=1, error=f"{settings.SECRET_KEY} and {token}")}, ["warm"], rounds=1
+    )
+    document = public_document(run)
+    run.delete()
+    headers = {"Authorization": f"Bearer {token}"}
+    assert client.post("/api/v1/uploads", document, "application/json", headers=headers).status_code == 201
+    assert set(StoredSample.objects.values_list("error", flat=True)) == {"(secret) and (secret)"}

@@ -13,7 +13,7 @@ import pytest
 from django.core.management import call_command
 from filelock import FileLock
 
-from dashboard.management import step_display
+from dashboard.management.terminal import step_display
 from measurements.errors import InputError
 from tests.support.archives import file, saved_files, symlink, tar, tar_of
 

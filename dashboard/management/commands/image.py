@@ -7,7 +7,7 @@ from django.conf import settings
 from django_typer.management import TyperCommand, command
 from typer import Argument
 
-from dashboard.management.step_display import step_display
+from dashboard.management.terminal.step_display import step_display
 from measurements.units import size
 from workers.images.library import Library
 from workers.images.sources import read_source
