@@ -87,7 +87,7 @@ class Destination:
 
 
 def public_document(run: Run) -> dict[str, Any]:
-    """With only the options that a visitor here may see, and with this machine's paths and secrets blanked."""
+    """With only the options that a visitor here may see, and without this machine's paths and secrets."""
     document = document_of(run)
     paths = {str(settings.ENVTAX_HOME), str(Path.home())} - {"/"}
     for participant in document.participants:
