@@ -112,5 +112,7 @@ class BackendFacts(_Facts):
     """Of this run, warm-ups included: those that could not be removed before it ended."""
     leaked_names: tuple[str, ...] = ()
     """The first few of them."""
+    commands_take_turns: bool | None = None
+    """It ran one command at a time across all of its sandboxes. Tried before `rollouts`."""
     refusals: dict[str, str] = {}
     """By case: why the backend stopped doing it, where it had already done some rounds."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import StrEnum
 
-from measurements.scenarios import KINDS, TOTAL, ScenarioKind
+from measurements.scenarios import KINDS, LIFECYCLE_ONLY, TOTAL, ScenarioKind
 
 SCENARIOS = tuple(KINDS)
 CACHES = ("warm", "cold")
@@ -30,6 +30,8 @@ PART_OF = {"create": "startup", "resume_call": "resume"}
 EXIT_CODES = range(-(2**31), 2**31)
 # A suite's own command runs, and is stored, between these two, followed by the probe's proof.
 BEFORE_WORK, AFTER_WORK = "(\n", "\n); status=$?;"
+# How the `error` of a rollout starts whose sandbox stopped answering, or answered without its state.
+LOST, RESET = "lost", "reset"
 
 
 class Status(StrEnum):
@@ -74,11 +76,19 @@ class Case:
     cache: str = "warm"
     concurrency: int = 1
     variant: str = ""
-    """A rate under `steady`, "fixed" or "elastic" under `quota`, "restore" or "full" under `boot`."""
+    """A rate under `steady`, "fixed" or "elastic" under `quota`, "restore" or "full" under `boot`.
+
+    Under `rollouts`, what `rollouts_variant` gives.
+    """
 
     @property
     def kind(self) -> ScenarioKind:
         return KINDS[self.scenario]
+
+    @property
+    def has_real_commands(self) -> bool:
+        """It ran an agent's own steps. A tax from any other case is "lifecycle only"."""
+        return self.kind.real_commands and LIFECYCLE_ONLY not in self.variant
 
     def __str__(self) -> str:
         details = []
@@ -112,7 +122,7 @@ class Sample:
     bytes_published: int | None = None
     """On `publish`."""
     late_ms: float | None = None
-    """On `startup` under load: how long after its intended time the create call began."""
+    """On `startup` under load, and on a rollout's steps: how long after its intended time it began."""
     memory_bytes: int | None = None
     """On `startup` under `burst`: the host's memory that the sandbox held while idle."""
     reward: float | None = None
@@ -126,6 +136,12 @@ class Sample:
     """On `startup`: the share of the host's CPU time in use during an idle pause before the trial's round."""
     warm_up_error: str = ""
     """Why the warm-up that this trial relied on failed."""
+    age_ms: float | None = None
+    """In a window: the trial's timed operations and waits up to the end of this one, without our lateness."""
+    waited_ms: float | None = None
+    """The part of `age_ms` that it waited as for a model."""
+    batch: int | None = None
+    """Under synchronous `rollouts`: which batch of its round the trial was in."""
 
 
 SAMPLE_FIELDS = tuple(field.name for field in fields(Sample))
@@ -133,4 +149,4 @@ SAMPLE_FIELDS = tuple(field.name for field in fields(Sample))
 
 def work_of(command: str) -> str:
     """A sample's command as the suite gave it. A long one was stored without its end."""
-    return command.removeprefix(BEFORE_WORK).rsplit(AFTER_WORK, 1)[0]
+    return command.split(BEFORE_WORK, 1)[-1].rsplit(AFTER_WORK, 1)[0]

@@ -6,6 +6,13 @@ from enum import Enum
 
 TOTAL = "total"
 """Compared like a metric, but never a sample's: all the timed operations of a trial together."""
+SYNCHRONOUS, LIFECYCLE_ONLY = "synchronous", "lifecycle only"
+# Rollouts of the probe's own command are further from training than an episode, and closer than the rest.
+LIFECYCLE_ROLLOUTS_BASIS = 3
+
+
+def rollouts_variant(synchronous: bool, lifecycle_only: bool) -> str:
+    return ", ".join([SYNCHRONOUS] * synchronous + [LIFECYCLE_ONLY] * lifecycle_only)
 
 
 class Load(Enum):
@@ -13,6 +20,7 @@ class Load(Enum):
 
     AT_ONCE = "sandboxes asked for at once"
     RATE = "arrivals a second"
+    IN_FLIGHT = "rollouts in flight"
 
 
 @dataclass(frozen=True)
@@ -22,7 +30,7 @@ class ScenarioKind:
     phrase: str
     """Names one result in a sentence. It may use {metric}, {cache}, {cold}, {concurrency} and {variant}."""
     unit: str = "trial"
-    """What counts as one independent observation: a trial, or a burst, which is all trials of a round."""
+    """What counts as one independent observation: a trial, or a burst or window: all trials of a round."""
     metrics: tuple[str, ...] = ("startup",)
     """What it is there to measure. The first decides its ranks."""
     operations: tuple[str, ...] = ("exec",)
@@ -30,7 +38,7 @@ class ScenarioKind:
     tax_basis: int | None = None
     """How close its trials come to a rollout in training, from 1, the closest. None is never chosen."""
     real_commands: bool = False
-    """It runs an agent's own steps. A tax from any other is "lifecycle only"."""
+    """It can run an agent's own steps."""
     cache: str | None = None
     """Set where the scenario is nothing but a state of the cache."""
     has_both_caches: bool = False
@@ -45,7 +53,17 @@ class ScenarioKind:
 
     @property
     def has_variants(self) -> bool:
+        """Each of its cases has one."""
         return bool(self.variants) or self.load is Load.RATE
+
+    @property
+    def has_concurrency(self) -> bool:
+        return self.load in (Load.AT_ONCE, Load.IN_FLIGHT)
+
+    @property
+    def in_windows(self) -> bool:
+        """Its trials overlap for a time that may be long, and their samples are stored as they come."""
+        return self.load in (Load.RATE, Load.IN_FLIGHT)
 
 
 # In the order that they are run and shown. `warm` is first, so that a new installation has a chart soon.
@@ -56,14 +74,14 @@ KINDS = {
             "warm",
             "One sandbox at a time, with its image already on the node.",
             "warm {metric}",
-            tax_basis=2,
+            tax_basis=4,
             cache="warm",
         ),
         ScenarioKind(
             "cold",
             "One sandbox at a time, with its image not yet on the node.",
             "cold {metric}",
-            tax_basis=2,
+            tax_basis=4,
             cache="cold",
         ),
         ScenarioKind(
@@ -71,7 +89,7 @@ KINDS = {
             "Sandboxes asked for at once, and all kept until the last is ready.",
             "{cold}{metric} with {concurrency} at once",
             unit="burst",
-            tax_basis=3,
+            tax_basis=5,
             has_both_caches=True,
             load=Load.AT_ONCE,
         ),
@@ -79,7 +97,7 @@ KINDS = {
             "steady",
             "Arrivals at a fixed rate, timed from their intended start.",
             "{cold}{metric} at {variant}",
-            tax_basis=4,
+            tax_basis=6,
             load=Load.RATE,
         ),
         ScenarioKind(
@@ -97,9 +115,20 @@ KINDS = {
             "a {cache} episode’s {metric}",
             metrics=(TOTAL, "startup", "step", "verify"),
             operations=("step", "verify"),
-            tax_basis=1,
+            tax_basis=2,
             real_commands=True,
             has_both_caches=True,
+        ),
+        ScenarioKind(
+            "rollouts",
+            "Many sandboxes that live as in training: each waits for a model before every command.",
+            "{metric} with {concurrency} rollouts in flight",
+            unit="window",
+            metrics=("startup", "step", "verify"),
+            operations=("step", "verify"),
+            tax_basis=1,
+            real_commands=True,
+            load=Load.IN_FLIGHT,
         ),
         ScenarioKind(
             "update",

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain, islice
 from math import fsum
 
 from measurements.samples import METRICS, PART_OF, Case, Sample
-from measurements.scenarios import TOTAL
+from measurements.scenarios import LIFECYCLE_ONLY, TOTAL, Load
 from measurements.statistics import load
 from measurements.statistics.costs import Costs, trial_costs
 from measurements.statistics.distribution import Distribution, distribution_fields
@@ -15,6 +16,10 @@ from measurements.statistics.metric import MetricSummary, summarize_metric, summ
 from measurements.statistics.steps import StepSummary, summarize_steps, summarize_verifier
 from measurements.statistics.summary_part import SummaryPart
 from measurements.statistics.trials import ByTrial, Trials, median_of
+from measurements.statistics.windows.refusals import StartLimit, start_limit
+from measurements.statistics.windows.rollouts import RolloutsSummary, summarize_rollouts
+from measurements.statistics.windows.tally import Tally
+from measurements.statistics.windows.timeline import Point, timeline_of
 
 SUMMARY_VERSION = 1
 """Raise it when a summary gains a part, so that stored ones are made again from their samples."""
@@ -63,6 +68,14 @@ class Summary(SummaryPart):
     warm_up_error: str = ""
     """Why the first such warm-up failed."""
 
+    unfinished: int = 0
+    """Trials that were in flight when the run ended, or still are. They are in no tax."""
+    timed_share: float = 1
+    """Of a long series' trials, the share that its timings and costs are from. Its counts are of all."""
+    timeline: tuple[Point, ...] = ()
+    start_limit: StartLimit | None = None
+    rollouts: RolloutsSummary | None = None
+
     @property
     def busy_host(self) -> bool:
         return (self.host_busy_share or 0) > BUSY_HOST_SHARE
@@ -74,6 +87,46 @@ class Summary(SummaryPart):
 
 def summarize(case: Case, samples: Iterable[Sample]) -> Summary:
     """The same samples give the same summary, in whatever order they come."""
+    samples = iter(samples)
+    first = list(islice(samples, 1))
+    # Only samples that envtax took in a window have ages, and only they can be too many to hold.
+    if not (case.kind.in_windows and first and first[0].age_ms is not None):
+        return _summarize_all(case, chain(first, samples))
+    tally = Tally()
+    tally.add(chain(first, samples))
+    return summarize_tally(case, tally)
+
+
+def summarize_tally(case: Case, tally: Tally) -> Summary:
+    kept = _summarize_all(case, tally.kept.samples)
+    of_all: dict[str, object] = {
+        "timeline": tuple(timeline_of(tally)),
+        "rollouts": summarize_rollouts(case, tally) if case.kind.load is Load.IN_FLIGHT else None,
+    }
+    if tally.kept.share == 1:
+        return kept.model_copy(update=of_all | {"start_limit": start_limit(tally.kept.samples)})
+    timed_share = max(kept.trials, 1) / max(tally.trials, kept.trials, 1)
+    of_all |= {
+        "timed_share": timed_share,
+        "trials": tally.trials,
+        "failed": tally.failed_trials,
+        "unfinished": max(0, tally.trials - tally.failed_trials - tally.successes["teardown"]),
+        "samples": tally.samples,
+        "failures": tuple(tally.failures.groups()),
+        "metrics": {name: _with_counts(name, each, tally) for name, each in kept.metrics.items()},
+        "sandboxes_per_second": kept.sandboxes_per_second and kept.sandboxes_per_second / timed_share,
+    }
+    return kept.model_copy(update=of_all)
+
+
+def _with_counts(name: str, metric: MetricSummary, tally: Tally) -> MetricSummary:
+    """Of all trials. One that started counts as having reached its commands."""
+    samples, failed = tally.successes[name], tally.failed[name]
+    reached = tally.successes["startup"] if name in ("step", "exec") else samples + failed
+    return metric.model_copy(update={"samples": samples, "failed": failed, "trials": max(reached, failed, 1)})
+
+
+def _summarize_all(case: Case, samples: Iterable[Sample]) -> Summary:
     every = trials = charged = Trials(case, samples)
     if not every.numbers:
         return Summary(case=case)
@@ -84,6 +137,8 @@ def summarize(case: Case, samples: Iterable[Sample]) -> Summary:
         charged = Trials(
             case, (s for s in every.samples if s.trial not in unwarmed or s.trial in every.failed)
         )
+    if every.unfinished:
+        charged = Trials(case, (s for s in charged.samples if s.trial not in every.unfinished))
     metrics = {metric: summarize_metric(trials, metric) for metric in trials.timings}
     totals = _totals(trials)
     if TOTAL in case.kind.metrics and trials.numbers:
@@ -103,7 +158,7 @@ def summarize(case: Case, samples: Iterable[Sample]) -> Summary:
         trial_ms=_trial_ms(trials, totals),
         costs=trial_costs(case, charged) if charged.numbers else None,
         images=summarize_images(trials),
-        steps=summarize_steps(every, unwarmed),
+        steps=() if LIFECYCLE_ONLY in case.variant else summarize_steps(every, unwarmed),
         verifier=summarize_verifier(every, unwarmed),
         bytes_to_first_output=_bytes(trials, [e for e in fetched if e[0].metric in ("create", "startup")]),
         bytes_per_trial=_bytes(trials, [each for each in fetched if each[0].metric != "publish"]),
@@ -113,8 +168,9 @@ def summarize(case: Case, samples: Iterable[Sample]) -> Summary:
         late_median_ms=late_median_ms,
         late_p95_ms=late_p95_ms,
         late_max_ms=late_max_ms,
-        client_limited=load.is_client_limited(late_p95_ms, startup_ms),
+        client_limited=load.is_client_limited(trials, late_p95_ms, startup_ms),
         host_busy_share=_host_busy_share(every),
+        unfinished=len(every.unfinished),
         unwarmed_trials=len(unwarmed),
         warm_up_error=unwarmed[min(unwarmed)][:MAX_CAUSE_LENGTH] if unwarmed else "",
     )

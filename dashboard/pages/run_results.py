@@ -10,8 +10,10 @@ from django.urls import reverse
 
 from dashboard.charts.figure import label
 from dashboard.charts.timeline import Moment
+from dashboard.presentation.exhibit import Exhibit
 from dashboard.presentation.labels import html_label
 from dashboard.presentation.marks import Mark, case_marks, grouped_notes, mark_notes
+from dashboard.presentation.rollouts import over_time
 from dashboard.presentation.steps import StepTable, step_tables
 from measurements import units
 from measurements.models import Participant, Series, StoredSample
@@ -79,6 +81,10 @@ class CaseTable:
         ]
         return lacking + grouped_notes((row.result.name, mark_notes(row.marks)) for row in self.rows)
 
+    @cached_property
+    def over_time(self) -> Exhibit | None:
+        return over_time([row.result for row in self.rows])
+
     @property
     def step_tables(self) -> list[StepTable]:
         return step_tables([row.result for row in self.rows])
@@ -144,7 +150,7 @@ def failure_causes(participants: Sequence[Participant]) -> tuple[list[Cause], in
 
 def timeline(tables: Sequence[CaseTable]) -> tuple[list[Moment], int]:
     """Every n-th trial and the first to fail of each cause, with n."""
-    rows = {row.series.pk: row for table in tables for row in table.rows}
+    rows = {row.series.pk: row for table in tables if not table.over_time for row in table.rows}
     summaries = {pk: row.summary for pk, row in rows.items() if row.summary and row.summary.trials}
     if not summaries:
         return [], 1

@@ -75,6 +75,8 @@ def run_page(request: HttpRequest, run_id: UUID) -> HttpResponse:
         "form": form,
         "scenario": scenario,
         "scenarios": scenarios,
+        # Other scenarios time single calls, which drawing this page again and again would disturb.
+        "is_live": run.status == Run.Status.RUNNING and all(case.kind.in_windows for case in cases),
         "tables": tables,
         "timeline": timeline_figure(moments) if moments else None,
         "stride": stride,

@@ -22,7 +22,7 @@ def rungs_of(case: Case, cases: list[Case]) -> dict[Case, float]:
     for each in cases:
         if (each.scenario, each.cache) != (case.scenario, case.cache):
             continue
-        if case.kind.load is Load.AT_ONCE and each.variant == case.variant:
+        if case.kind.has_concurrency and each.variant == case.variant:
             rungs[each] = each.concurrency
         elif case.kind.load is Load.RATE and (rate := _RATE.fullmatch(each.variant)):
             rungs[each] = float(rate[1])
@@ -38,7 +38,12 @@ def ladder(results: Results, rungs: dict[Case, float], shown: list[Result]) -> E
     panels = []
     for title, read, make_axis, show in (
         ("Median startup", _startup_ms, duration_axis, units.duration),
-        ("Sandboxes made ready a second", _throughput, log_axis, _per_second),
+        (
+            "Rollouts per second" if load_kind is Load.IN_FLIGHT else "Sandboxes made ready a second",
+            _throughput,
+            log_axis,
+            _per_second,
+        ),
     ):
         curves = [
             (chart_label(each), {load: value for load, result in climb.items() if (value := read(result))})
@@ -60,7 +65,9 @@ def _startup_ms(result: Result) -> float | None:
 
 
 def _throughput(result: Result) -> float | None:
-    return result.summary.sandboxes_per_second if result.summary else None
+    if (summary := result.summary) and summary.rollouts:
+        return summary.rollouts.per_minute and summary.rollouts.per_minute / 60
+    return summary.sandboxes_per_second if summary else None
 
 
 def _per_second(rate: float) -> str:

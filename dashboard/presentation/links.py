@@ -8,7 +8,6 @@ from django.urls import reverse
 
 from measurements.formats.scope import SERIES_SEPARATOR
 from measurements.samples import Case, Section
-from measurements.scenarios import Load
 from measurements.selection.board import MOST_PINNED, pin_of
 from measurements.selection.cases import CASE_FIELDS, usual_case
 from measurements.selection.result import Result
@@ -67,7 +66,7 @@ def case_query(case: Case) -> dict[str, object]:
     query: dict[str, object] = {"scenario": case.scenario}
     if case.cache == "cold" and not case.kind.cache:
         query["cache"] = "cold"
-    if case.concurrency > 1 or case.kind.load is Load.AT_ONCE:
+    if case.concurrency > 1 or case.kind.has_concurrency:
         query["concurrency"] = case.concurrency
     return query | ({"variant": case.variant} if case.variant else {})
 

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import starmap
 from typing import NamedTuple
 
+from dashboard.presentation.load_findings import load_findings
 from measurements import units
 from measurements.conditions import NO_WARM_UP, Treatment
 from measurements.leaks import sandboxes, some_of
@@ -67,6 +69,15 @@ MARKS = {
         _caveat("no warm-up", "Its suite has no warm-up, so its first trial may not have been warm."),
         _caveat("stopped early", "The backend refused this scenario after some rounds."),
         _caveat("leaked sandboxes", "Some of its sandboxes could not be removed, and may still exist."),
+        _caveat("sandboxes lost", "Some sandboxes stopped answering in the middle of a rollout."),
+        _caveat("sandboxes reset", "Some sandboxes lost their files in the middle of a rollout."),
+        _caveat("commands queue", "It runs one command at a time across all of its sandboxes."),
+        _caveat("starts rate-limited", "It refused starts that came faster than some rate."),
+        _caveat("backend full", "It refused starts once it held some number of sandboxes."),
+        _caveat("short window", "The window was shorter than two rollouts, so it was mostly ramp and drain."),
+        _remark(
+            "sampled timings", "Its timings are from a random part of its trials. Its counts are of all."
+        ),
         _caveat("exit status differs", "A step exited with another status than on other backends."),
         _caveat("partial run", "Its run did not finish, or has not finished yet."),
         _caveat("newer failure", "A later attempt failed. This is the last good result."),
@@ -161,6 +172,7 @@ def _case_marks(result: Result, summary: Summary) -> Iterator[Mark]:
         yield MARKS["first use"]
     if drifts := list(_drifts(result, summary)):
         yield _noted("drift", "; ".join(drifts))
+    yield from starmap(_noted, load_findings(result, summary))
     if summary.busy_host:
         share = units.percent(summary.host_busy_share)
         yield _noted("busy host", f"the host was busy: {share} of its CPU time was in use between turns")

@@ -46,7 +46,7 @@ def _case(test: ClaimTest, kind: ScenarioKind) -> _Faults:
     for field in ("cache", "baseline_cache"):
         if not kind.has_both_caches and getattr(test, field) not in ("", only_cache):
             yield field, f"The {kind.name} scenario has only a {only_cache} cache."
-    if kind.load is not Load.AT_ONCE and test.concurrency not in (None, 1):
+    if not kind.has_concurrency and test.concurrency not in (None, 1):
         yield "concurrency", f"The {kind.name} scenario has no concurrency to choose. Leave this blank."
     for field in ("variant", "baseline_variant"):
         if (variant := getattr(test, field)) and (advice := _advice_on_variant(variant, kind)):

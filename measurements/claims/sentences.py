@@ -48,8 +48,9 @@ def _conditions(test: ClaimTest) -> str:
     details = [_variant(test, test.variant)] if test.variant and not test.baseline_variant else []
     if kind.has_both_caches and not test.baseline_cache:
         details.append(f"a {test.cache} image")
-    if kind.load is Load.AT_ONCE:
-        details.append(f"{test.concurrency:,} at once" if test.concurrency else "the largest burst measured")
+    if kind.has_concurrency:
+        largest = "the largest burst measured" if kind.load is Load.AT_ONCE else "the highest load measured"
+        details.append(f"{test.concurrency:,} at once" if test.concurrency else largest)
     if test.kind == test.Kind.TAX:
         changes = ", ".join(f"{name} = {value}" for name, value in sorted(test.profile.items()))
         details.append(f"a profile with {changes}" if changes else "the default profile")

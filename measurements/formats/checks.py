@@ -38,6 +38,9 @@ _RANGES: dict[str, tuple[float, float]] = {
     "memory_bytes": (-MAX_BYTES, MAX_BYTES),
     "exit_code": (EXIT_CODES[0], EXIT_CODES[-1]),
     "host_busy": (0, 1),
+    "age_ms": (0, MAX_NUMBER),
+    "waited_ms": (0, MAX_NUMBER),
+    "batch": (0, MAX_INTEGER),
 }
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _M = TypeVar("_M", bound=BaseModel)

@@ -61,7 +61,7 @@ SAMPLE_COLUMNS = (
     *FORMAT_1_SAMPLE_COLUMNS,
     *ASKED_OF_RUN,
     *GIVEN_TO_BACKEND,
-    *("warm_up_error", "host_busy", "exit_code"),
+    *("warm_up_error", "host_busy", "age_ms", "waited_ms", "batch", "exit_code"),
 )
 
 

@@ -20,7 +20,7 @@ BREAK = b",|,"
 _TIMING = ("trial", "metric", "started_at", "duration_ms", "status")
 _COSTS = ("round", "lost_ms", "bytes_fetched")
 _EXTRAS = ("bytes_published", "late_ms", "memory_bytes", "reward")
-_LAST = ("host_busy", "exit_code")
+_LAST = ("host_busy", "age_ms", "waited_ms", "batch", "exit_code")
 _TEXTS = ("error", "image", "warm_up_error")
 
 # Joined series by series, so that the server never has to sort the whole export.

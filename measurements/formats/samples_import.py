@@ -24,8 +24,8 @@ REQUIRED = ("backend", "metric", "duration_ms")
 # Cells are read a column at a time, so that an empty column or a repeated value costs nothing.
 ROWS_PER_BLOCK = 500
 
-_DECIMALS = ("duration_ms", "lost_ms", "late_ms", "reward", "host_busy")
-_WHOLES = ("trial", "round", "bytes_fetched", "bytes_published", "memory_bytes", "exit_code")
+_DECIMALS = ("duration_ms", "lost_ms", "late_ms", "reward", "host_busy", "age_ms", "waited_ms")
+_WHOLES = ("trial", "round", "bytes_fetched", "bytes_published", "memory_bytes", "batch", "exit_code")
 _OF_SAMPLE = (*_DECIMALS, *_WHOLES, "warm_up_error", "metric", "started_at", "trial_image")
 # A column with no heading is one of these too.
 _NOTE_COLUMNS = re.compile(

@@ -11,17 +11,26 @@ from measurements.formats.scope import Batch, Scope
 from measurements.models import Participant, Series
 from measurements.samples import SUMMARY_METRICS
 from measurements.selection.result import why_no_result
+from measurements.statistics.windows.rollouts import RolloutsSummary
 from measurements.summary import Summary
 
 _OF_METRIC = ("trials", "failed", "median_ms", "median_low_ms", "median_high_ms", "p95_ms", "p99_ms")
 _OF_LOAD = ("sandboxes_per_second", "client_limited", "late_p95_ms", "idle_memory_bytes")
 _OF_DRIFT = {"drifted": "flagged", "drift": "ratio", "drift_low": "low", "drift_high": "high"}
+_OF_ROLLOUTS = (
+    "rollouts_per_minute",
+    "mean_in_flight",
+    "lost",
+    "reset",
+    "observed_tax_low",
+    "observed_tax_high",
+)
 COLUMNS = (
     *("run", "backend", "origin", "scenario", "concurrency", "metric", *_OF_METRIC, "cache", "variant"),
     *("samples", "units", "not_supported", "bytes_fetched", "bytes_published", *_OF_LOAD),
     *OF_RUN,
     *OF_BACKEND,
-    *("busy_host", "unwarmed_trials", *_OF_DRIFT),
+    *("busy_host", "unwarmed_trials", *_OF_ROLLOUTS, *_OF_DRIFT, "observed_tax"),
 )
 # A stored summary is tens of kilobytes.
 SERIES_PER_FETCH = 50
@@ -114,6 +123,19 @@ def _beside(metric: str, summary: Summary) -> Row:
     if metric == "startup":
         row |= {name: getattr(summary, name) for name in (*_OF_LOAD, "unwarmed_trials")}
         row["bytes_fetched"] = summary.bytes_to_first_output and summary.bytes_to_first_output.median
+    if metric == "startup" and summary.rollouts:
+        row |= _of_rollouts(summary.rollouts)
     if metric == "publish":
         row["bytes_published"] = summary.bytes_published and summary.bytes_published.median
+    return row
+
+
+def _of_rollouts(rollouts: RolloutsSummary) -> Row:
+    row: Row = {"rollouts_per_minute": rollouts.per_minute, "mean_in_flight": rollouts.mean_in_flight}
+    row |= {
+        "lost": rollouts.lost.count if rollouts.lost else 0,
+        "reset": rollouts.reset.count if rollouts.reset else 0,
+    }
+    if seen := rollouts.observed:
+        row |= {"observed_tax": seen.tax, "observed_tax_low": seen.low, "observed_tax_high": seen.high}
     return row

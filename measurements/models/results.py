@@ -192,8 +192,8 @@ class Series(models.Model):
         return starmap(_sample, rows.iterator(chunk_size=ROWS_PER_FETCH))
 
     def refresh_summary(self) -> None:
-        samples = list(self.read_samples())
-        self.store_summary(summarize(self.case, samples) if samples else None)
+        summary = summarize(self.case, self.read_samples())
+        self.store_summary(summary if summary.samples else None)
 
     def store_summary(self, summary: Summary | None) -> None:
         self.summary = summary
@@ -238,6 +238,9 @@ class StoredSample(models.Model):
     exit_code = models.IntegerField(null=True)
     host_busy = models.FloatField(null=True)
     warm_up_error = models.TextField(blank=True, db_default="")
+    age_ms = models.FloatField(null=True)
+    waited_ms = models.FloatField(null=True)
+    batch = models.IntegerField(null=True)
 
     class Meta:
         indexes = [models.Index(fields=["series", "trial"], name="samples_by_trial")]

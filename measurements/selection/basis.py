@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from measurements.errors import InputError
 from measurements.models.profile import NamedProfile
 from measurements.samples import Case
+from measurements.scenarios import LIFECYCLE_ONLY, LIFECYCLE_ROLLOUTS_BASIS
 from measurements.selection.cases import CASE_FIELDS, NoSuchCase, Selection, warm_and_cold
 from measurements.selection.results import Results
 from measurements.tax import DEFAULT_PROFILE, Profile
@@ -51,7 +52,9 @@ def choose_basis(
     """With every start cold, the cold trials are the basis if there are any."""
 
     def choose(selection: Selection) -> Case:
-        return (auto and auto_case(results, selection)) or choose_case(results, selection)
+        return (auto and auto_case(results, selection, workload.profile.cold_share > 0)) or choose_case(
+            results, selection
+        )
 
     if selection.cache is None and workload.profile.cold_share == 1:
         with suppress(NoSuchCase):
@@ -69,9 +72,11 @@ def bases_of(results: Results) -> list[Case]:
     return sorted(by_twins.values(), key=distance_from_training)
 
 
-def auto_case(results: Results, selection: Selection) -> Case | None:
+def auto_case(results: Results, selection: Selection, has_cold_starts: bool = False) -> Case | None:
     """The most lifelike in which the named backends can be compared, or else that any backend has."""
     cases = bases_of(results)
+    if has_cold_starts:  # leaving them out would be a larger error than leaving out contention
+        cases = [case for case in cases if warm_and_cold(case)[1] in results.measured_cases] or cases
     if selection.cache == "cold":
         cases = [cold for _, cold in map(warm_and_cold, cases) if cold in results.measured_cases]
     for field in CASE_FIELDS:
@@ -82,4 +87,6 @@ def auto_case(results: Results, selection: Selection) -> Case | None:
 
 
 def distance_from_training(case: Case) -> float:
+    if LIFECYCLE_ONLY in case.variant:
+        return LIFECYCLE_ROLLOUTS_BASIS
     return case.kind.tax_basis or math.inf

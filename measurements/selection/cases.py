@@ -58,12 +58,13 @@ class NoSuchCase(InputError):
 
 
 def fitting_cases(cases: Sequence[Case], selection: Selection) -> list[Case]:
-    """At least one. A warm cache is preferred."""
+    """At least one. A warm cache is preferred, and so is a scenario's plain form over its variants."""
     fitting = list(cases)
     for field, value in selection.required.items():
         if not (fitting := [case for case in fitting if getattr(case, field) == value]):
             raise NoSuchCase(cases, selection, field)
-    return [case for case in fitting if case.cache == "warm"] or fitting
+    fitting = [case for case in fitting if case.cache == "warm"] or fitting
+    return [case for case in fitting if not case.variant] or fitting
 
 
 def only_case(cases: Sequence[Case]) -> Case:

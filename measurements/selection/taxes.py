@@ -78,14 +78,14 @@ class Taxes:
 
     @property
     def better_basis(self) -> Case | None:
-        best = auto_case(self.results, Selection(cache=self.case.cache))
+        best = auto_case(self.results, Selection(cache=self.case.cache), self.asked.cold_share > 0)
         return best if best and distance_from_training(best) < distance_from_training(self.case) else None
 
     @cached_property
     def of_the_rest(self) -> "Taxes | None":
         """Where real commands are the basis, a table of the lifecycle for the backends that ran none."""
         lacking = [each.name for each in self.shown if not each.summary]
-        if not (self.case.kind.real_commands and lacking):
+        if not (self.case.has_real_commands and lacking):
             return None
         case = Case(Selection(cache=self.case.cache).implied_scenario, self.case.cache)
         measured = [each.name for each in self.results.of(case) if each.summary and each.name in lacking]

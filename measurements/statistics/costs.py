@@ -70,7 +70,8 @@ def trial_costs(case: Case, trials: Trials) -> Costs:
     if trials.failed:
         # A failed trial must be done again, so all of its time is lost, with what succeeded before.
         between = trials.times(_BETWEEN_START_AND_END)
-        exec_ms |= {trial: fsum(between.get(trial, ())) for trial in trials.failed}
+        waited = {each.trial: each.waited_ms for each in trials.failures if each.waited_ms}
+        exec_ms |= {trial: fsum(between.get(trial, ())) + waited.get(trial, 0) for trial in trials.failed}
         verifiers = {trial: ms for trial, ms in verifiers.items() if trial not in trials.failed}
     # The create call is a part of startup, and so the least that an unmeasured one took.
     least_starts = starts if len(starts) == len(trials.numbers) else trials.times({"create"}) | starts
@@ -99,7 +100,7 @@ def trial_costs(case: Case, trials: Trials) -> Costs:
         failed_rows=[row for row, has_failed in enumerate(failed) if has_failed],
         unit_of_row=() if batches else units,
         batches=batches,
-        steps=round(median_of(steps)) if steps and case.kind.real_commands else 0,
+        steps=round(median_of(steps)) if steps and case.has_real_commands else 0,
         unknown_phases=[
             phase for phase, timed in expected.items() if not all(map(timed.__contains__, trials.succeeded))
         ],

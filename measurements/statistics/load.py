@@ -1,6 +1,7 @@
 """What a series shows under load: throughput, and whether our own client kept up."""
 
 from collections import defaultdict
+from math import fsum
 
 from measurements.samples import Case, Sample
 from measurements.scenarios import Load
@@ -12,11 +13,13 @@ from measurements.statistics.trials import Trials, median_of
 LATE_SHARE = 0.1
 # Waking a thread can take this long on an idle host, however fast the backend is.
 LATE_FLOOR_MS = 1.0
+# A rollout's lateness is taken off its time, so it matters only once it thins the load.
+ROLLOUTS_LATE_FLOOR_MS = 50.0
 
 
 def throughput(case: Case, trials: Trials) -> float | None:
     """Sandboxes made ready a second: the median over the bursts, or over the windows of arrivals."""
-    if case.kind.load is None:
+    if case.kind.load not in (Load.AT_ONCE, Load.RATE):
         return None
     rounds = defaultdict(list)
     for each in trials.samples:
@@ -28,17 +31,28 @@ def throughput(case: Case, trials: Trials) -> float | None:
 
 
 def lateness(trials: Trials) -> tuple[float, float, float] | tuple[None, None, None]:
-    """The median, 95th percentile and largest delay between a trial's intended start and its true one."""
-    late_ms = sorted(s.late_ms for s in trials.samples if s.late_ms is not None and s.metric == "startup")
+    """The median, 95th percentile and largest delay of a start, or of a rollout's step."""
+    on_time = ("startup", "step")
+    late_ms = sorted(s.late_ms for s in trials.samples if s.late_ms is not None and s.metric in on_time)
     if not late_ms:
         return None, None, None
     return quantile(late_ms, 0.5), quantile(late_ms, 0.95), late_ms[-1]
 
 
-def is_client_limited(late_p95_ms: float | None, startup_ms: float | None) -> bool:
+def is_client_limited(trials: Trials, late_p95_ms: float | None, startup_ms: float | None) -> bool:
     if late_p95_ms is None or startup_ms is None:
         return False
+    if trials.case.kind.load is Load.IN_FLIGHT:
+        return late_p95_ms > max(ROLLOUTS_LATE_FLOOR_MS, LATE_SHARE * _mean_wait_ms(trials))
     return late_p95_ms > max(LATE_FLOOR_MS, LATE_SHARE * startup_ms)
+
+
+def _mean_wait_ms(trials: Trials) -> float:
+    waits: dict[int, list[float]] = defaultdict(list)
+    for each in trials.samples:
+        if each.metric == "step":
+            waits[each.trial].append(each.waited_ms or 0)
+    return fsum(map(max, waits.values())) / max(1, sum(map(len, waits.values())))
 
 
 def _burst_rate(startups: list[Sample]) -> float | None:

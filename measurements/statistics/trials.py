@@ -11,6 +11,7 @@ from functools import cached_property
 from measurements.samples import METRICS, Case, Sample
 from measurements.scenarios import Load
 from measurements.statistics.quantiles import median
+from measurements.statistics.windows.blocks import MeasuredTime, microseconds
 
 # Arrivals that overlap are not independent, so their drift is judged on this many blocks of time.
 TIME_BLOCKS = 30
@@ -37,14 +38,26 @@ class Trials:
 
         self.numbers = sorted(rounds)
         self.failed = {sample.trial for sample in self.failures}
-        self.succeeded = [trial for trial in self.numbers if trial not in self.failed]
+        self.unfinished: set[int] = set()
+        """In flight when a window's samples were read, or when its run ended. They did not fail."""
+        if case.kind.in_windows:
+            aged = {sample.trial for sample in self.samples if sample.age_ms is not None}
+            self.unfinished = aged - self.failed - timings.get("teardown", {}).keys()
+        self.succeeded = [
+            each for each in self.numbers if each not in self.failed and each not in self.unfinished
+        ]
         seen = {*timings, *(sample.metric for sample in self.failures)}
         self.timings = {metric: dict(timings[metric]) for metric in sorted(seen, key=_PLACES.__getitem__)}
         """The successes of each metric that has any sample. An unknown metric is a KeyError."""
 
+        self._rounds = rounds
         self.round_of_unit = [rounds[trial] for trial in self.numbers]
         units: Iterable[int] = range(len(self.numbers))
-        if case.kind.unit == "burst":
+        if case.kind.unit == "window" and self._measured and not self._measured.has_enough_windows:
+            blocks = [self._measured.unit(*self._starts[trial]) for trial in self.numbers]
+            numbered = {block: unit for unit, block in enumerate(sorted(set(blocks)))}
+            units, self.round_of_unit = map(numbered.__getitem__, blocks), [None] * len(numbered)
+        elif case.kind.unit != "trial":
             # Trials without a round fall into one burst, since nothing shows that they are independent.
             bursts = sorted(set(self.round_of_unit), key=lambda round: (round is None, round))
             places = {round: unit for unit, round in enumerate(bursts)}
@@ -54,11 +67,10 @@ class Trials:
 
     @cached_property
     def place_in_time(self) -> dict[int, int]:
-        """By trial, the place of its unit in time order. At a fixed rate, that of its block of time."""
-        began: dict[int, datetime] = {}
-        for sample in self.samples:
-            if (at := sample.started_at) and at < began.setdefault(sample.trial, at):
-                began[sample.trial] = at
+        """By trial, the place of its unit in time order. In a window, that of its block of time."""
+        began = self._began
+        if self.case.kind.unit == "window" and self._measured:
+            return {trial: self._measured.block(*start, TIME_BLOCKS) for trial, start in self._starts.items()}
         if len(began) == len(self.numbers):
             ordered = sorted(self.numbers, key=began.__getitem__)
         else:
@@ -68,6 +80,29 @@ class Trials:
             return {trial: place * TIME_BLOCKS // len(ordered) for place, trial in enumerate(ordered)}
         places: dict[int, int] = {}
         return {trial: places.setdefault(self.unit_of[trial], len(places)) for trial in ordered}
+
+    @cached_property
+    def _began(self) -> dict[int, datetime]:
+        began: dict[int, datetime] = {}
+        for sample in self.samples:
+            if (at := sample.started_at) and at < began.setdefault(sample.trial, at):
+                began[sample.trial] = at
+        return began
+
+    @cached_property
+    def _starts(self) -> dict[int, tuple[int, int]]:
+        """By trial, its round and the moment of its start."""
+        return {trial: (self._rounds[trial] or 0, microseconds(at)) for trial, at in self._began.items()}
+
+    @cached_property
+    def _measured(self) -> MeasuredTime | None:
+        """None unless every trial's start is known."""
+        if len(self._began) < len(self.numbers):
+            return None
+        by_round: dict[int, list[int]] = defaultdict(list)
+        for round, moment in self._starts.values():
+            by_round[round].append(moment)
+        return MeasuredTime({round: (min(each), max(each)) for round, each in by_round.items()})
 
     def times(self, metrics: Collection[str]) -> ByTrial:
         """Each trial's times in these metrics, with what its failures are known to have lost."""

@@ -68,7 +68,7 @@ class Evidence:
     @property
     def lifecycle_only(self) -> bool:
         return not all(
-            summary.case.kind.real_commands and (costs.steps or costs.verify_ms)
+            summary.case.has_real_commands and (costs.steps or costs.verify_ms)
             for summary, (costs, _) in zip(self.summaries, self.shares, strict=True)
         )
 

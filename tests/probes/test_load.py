@@ -58,6 +58,7 @@ def test_steady_arrivals_wait_for_nobody_and_count_from_the_intended_start(tmp_p
 
     scenario = {"steady": {"rounds": 1, "rates": [20], "window_seconds": 0.2}}
     startups = probe(process_driver(tmp_path, Stalling), scenario).samples("startup", variant="20/s")
+    startups.sort(key=lambda each: each.trial)
     gaps = [later.started_at - earlier.started_at for earlier, later in pairwise(startups)]
     assert len(gaps) == 3
     assert all(abs(gap - timedelta(milliseconds=50)) < timedelta(microseconds=5) for gap in gaps)

@@ -44,6 +44,12 @@ def command_driver(folder, **changes):
     return CommandDriver(CommandOptions(**folder_commands(folder / "sandboxes", **changes)), site_in(folder))
 
 
+def _samples_in(event):
+    if isinstance(event, events.SamplesTaken):
+        return {(event.backend, event.case): event.samples}
+    return event.samples if isinstance(event, events.RoundDone) else {}
+
+
 @dataclass
 class Outcome:
     told: list = field(default_factory=list)
@@ -52,8 +58,7 @@ class Outcome:
         return [
             sample
             for event in self.told
-            if isinstance(event, events.RoundDone)
-            for (name, its_case), samples in event.samples.items()
+            for (name, its_case), samples in _samples_in(event).items()
             for sample in samples
             if backend in (None, name) and metric in (None, sample.metric)
             if all(getattr(its_case, key) == value for key, value in case.items())

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from measurements.conditions import BackendFacts, Preparation
 from measurements.leaks import MOST_NAMED
+from measurements.samples import Case
 from workers.drivers.contract import Ability, AnyDriver, DriverError, Image, Unsupported
 from workers.probes.events import BackendKnown, ImagePrepared, Notice, Report
 from workers.probes.removal import PATIENCE_SECONDS, Removal
@@ -33,8 +34,12 @@ _SURVEY = (
 )
 
 
-class OutOfThreads(DriverError):
-    """The host limits the harness, which is no failure of a backend's."""
+class UnsoundHarness(DriverError):
+    """It ends the run, and is no failure of a backend's."""
+
+
+class OutOfThreads(UnsoundHarness):
+    pass
 
 
 class ProbedBackend:
@@ -53,12 +58,13 @@ class ProbedBackend:
         self.facts = BackendFacts(own_image=not driver.uses_store, remote=driver.runs_elsewhere)
         self.image: Image | None = None
         self.images_used: set[str] = set()
-        self.teardown_verified = False
         self.fetch_allowance_seconds = 0.0
         """Added to a cold trial's deadline, so that a slow link is not taken for a hang."""
         self.refused: dict[Ability, str] = {}
-        self.untouched_rewards: dict[str, float | None] = {}
-        """By image: what the episode's verifier gives before any step."""
+        self.untouched_rewards: dict[tuple[str, str], float | None] = {}
+        """By image and verifier: the reward before any step."""
+        self.usual_seconds: dict[Case, float] = {}
+        """By case: how long a trial's operations took in its warm-up."""
         self._surveyed = False
         self._prepared: set[str] = set()
         self._report = report
@@ -131,18 +137,23 @@ class ProbedBackend:
                 _live_side_by_side(trials, script)
             finally:
                 gc.enable()
-        self.teardown_verified = self.removal.can_list
         return trials
 
     def settle_after(self, trials: list[Trial]) -> None:
         """A backend that does not settle fails the trials' last operations. Their other samples stand."""
+        if fault := self.settle():
+            for trial in trials:
+                trial.fail_afterwards(fault)
+
+    def settle(self) -> str:
+        """After a turn. Returns what went wrong, or a blank."""
         try:
             self.untimed(self.driver.settle)
         except Halted:
             raise
         except Exception as error:
-            for trial in trials:
-                trial.fail_afterwards(f"it did not settle after its turn: {cause_of(error)}")
+            return f"it did not settle after its turn: {cause_of(error)}"
+        return ""
 
     def close(self, halt: Halt | None = None) -> str:
         """Leave nothing behind, unless `halt` is pulled. Returns what went wrong, or a blank."""
@@ -162,7 +173,7 @@ class ProbedBackend:
         """Report what is known of the backend, if that has changed."""
         leaked = sorted(self.removal.leaked)
         self.learn(leaked_sandboxes=len(leaked), leaked_names=tuple(leaked[:MOST_NAMED]))
-        news = BackendKnown(self.name, self.facts, self.teardown_verified)
+        news = BackendKnown(self.name, self.facts, self.removal.can_list)
         if news != self._shared:
             self._shared = news
             self._report(news)

@@ -8,15 +8,15 @@ from functools import partial
 from typing import Any, Self
 
 from measurements.errors import InputError
-from workers.drivers.contract import AnyDriver, DriverError, Image, Site, Unavailable
+from workers.drivers.contract import AnyDriver, Image, Site, Unavailable
 from workers.drivers.registry import driver_class, parse_options
 from workers.images.library import Library
 from workers.images.standard import STANDARD
 from workers.images.store import Link, Store
-from workers.probes.backend import PREPARE_SECONDS, ProbedBackend
+from workers.probes.backend import PREPARE_SECONDS, ProbedBackend, UnsoundHarness
 from workers.probes.events import Activity, BackendChecked, Notice, Report, Swept
+from workers.probes.operation import storable
 from workers.probes.stopwatch import Halt, Halted, cause_of, untimed
-from workers.probes.trial import storable
 
 # With less than this free, a sandbox that fails may well have failed for lack of room.
 LEAST_FREE_BYTES = 16 * 2**20
@@ -92,10 +92,10 @@ class Bench:
     def require_sound(self) -> None:
         """Raise where the harness itself is broken, so that no backend is blamed for it."""
         if self.store and not self.store.alive:
-            raise DriverError("the image store stopped, so the last round was not kept")
+            raise UnsoundHarness("the image store stopped, so the last round was not kept")
         folders = {backend.driver.site.folder for backend in self._opened}
         if any(folder.exists() and shutil.disk_usage(folder).free < LEAST_FREE_BYTES for folder in folders):
-            raise DriverError("the data folder's disk is full, so the last round was not kept")
+            raise UnsoundHarness("the data folder's disk is full, so the last round was not kept")
 
     @contextmanager
     def _reporting_failure(self, name: str, request_at_fault: bool = False) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""What a probe tells whoever stores its work. No timer runs until the telling returns."""
+"""What a probe tells whoever stores its work. Outside a window, no timer runs until the telling returns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,6 +16,11 @@ class Activity:
 @dataclass(frozen=True)
 class Notice(Activity):
     """One that a person should see even without a display of progress, such as the cause of a long wait."""
+
+
+@dataclass(frozen=True)
+class WindowProgress(Activity):
+    """Every few seconds of a long window."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,27 @@ class NotSupported:
 
 
 @dataclass(frozen=True)
+class SamplesTaken:
+    """In a window, whose timers go on running while these are stored."""
+
+    backend: str
+    case: Case
+    samples: list[Sample]
+
+
+@dataclass(frozen=True)
+class TeardownsFailed:
+    """After a window: teardowns that were sent as successes, and turned out not to be."""
+
+    backend: str
+    case: Case
+    round: int
+    cause: str
+    trials: list[int] | None = None
+    """None is all of the round's."""
+
+
+@dataclass(frozen=True)
 class RoundDone:
     number: int
     """How many rounds of the run are now done."""
@@ -103,6 +129,8 @@ Event = (
     | ImagePrepared
     | BackendChecked
     | NotSupported
+    | SamplesTaken
+    | TeardownsFailed
     | RoundDone
     | ConformanceFinding
     | Swept

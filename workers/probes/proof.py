@@ -18,6 +18,19 @@ LEAVE_MARKER = (
     f"if (set -C; : > {_MARKER}) 2>/dev/null; then echo fresh;"
     f" elif [ -e {_MARKER} ]; then echo reused; else echo unwritable; fi"
 )
+REUSED = "reused: the sandbox held another trial's marker"
+
+
+def freshness_fault(answer: ExecResult) -> str:
+    """From the answer to LEAVE_MARKER."""
+    words = answer.output.split()
+    if b"reused" in words:
+        return REUSED
+    return (
+        ""
+        if b"fresh" in words
+        else "freshness could not be checked: no marker could be left in the working folder"
+    )
 
 
 def fresh_number() -> int:
@@ -37,6 +50,8 @@ class Proof:
     """But for that of a command that a signal killed."""
     allowed_kills: Collection[int] = ()
     """Statuses of killed commands that pass all the same."""
+    state_answer: int | None = None
+    """Printed beside `answer`, by a sandbox that still holds its state."""
 
     @classmethod
     def plain(cls) -> "Proof":
@@ -55,6 +70,25 @@ class Proof:
         """Can be answered only by a sandbox that still holds `state`."""
         a, b = fresh_number(), fresh_number()
         return cls(f"read state < {_STATE} && echo $(({a} * {b} + state))", a * b + state)
+
+    @classmethod
+    def holding(cls, state: int, work: str | None, allowed_kills: Collection[int] = ()) -> "Proof":
+        """As `after`, or without work as `plain`. It also shows whether the sandbox still holds `state`."""
+        a, b = fresh_number(), fresh_number()
+        read = f"state=0; read state 2>/dev/null < {_STATE};"
+        answers = f"echo $(({a} * {b})) $(({a} * {b} + state))"
+        if work is None:
+            return cls(f"{read} {answers}", a * b, state_answer=a * b + state)
+        # The work may clean its folder, as `git clean` does.
+        restore = f"[ -e {_STATE} ] || echo $state > {_STATE}"
+        command = f"{read} {BEFORE_WORK}{work}{AFTER_WORK} echo; {answers}; {restore}; exit $status"
+        return cls(command, a * b, True, allowed_kills, a * b + state)
+
+    def came_back(self, result: ExecResult) -> bool:
+        return b"%d" % self.answer in result.output.split()
+
+    def state_came_back(self, result: ExecResult) -> bool:
+        return self.state_answer is None or b"%d" % self.state_answer in result.output.split()
 
     def fault(self, result: ExecResult) -> str:
         """What is wrong with the result, or a blank."""

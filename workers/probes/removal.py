@@ -1,13 +1,13 @@
 """Sees to it that a backend's sandboxes are removed, or else remembered, and that no clean-up hangs."""
 
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from random import sample
 from threading import Timer
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from measurements.leaks import sandboxes, some_of
 from workers.drivers.contract import AnyDriver, DriverError
@@ -21,6 +21,25 @@ T = TypeVar("T")
 PATIENCE_SECONDS = 20
 REMOVALS_AT_ONCE = 32
 QUIET_SECONDS = 2
+STILL_LISTED = "still listed after teardown"
+
+
+def unverified(error: Exception) -> str:
+    return f"teardown could not be verified: {cause_of(error)}"
+
+
+class Holder(Protocol):
+    """A trial, as far as its sandboxes go."""
+
+    name: str
+    requested: set[str]
+    alive: list[str]
+    destroy_hung: bool
+
+    @property
+    def may_get_sandbox(self) -> bool: ...
+
+    def wait_for_late_sandbox(self, seconds: float) -> None: ...
 
 
 class Removal:
@@ -37,29 +56,50 @@ class Removal:
         self._hung = False
         """It let a call's time run out, so the rest of this clean-up waits only briefly."""
         self._given_up: set[str] = set()
-        self._open_calls: list[Trial] = []
+        self._open_calls: list[Holder] = []
         self._cause = ""
 
     @contextmanager
     def watching(self, trials: list[Trial]) -> Iterator[None]:
         """Around a turn. Afterwards it verifies the teardowns, and fails those that left a sandbox."""
-        self.journal.add([trial.name for trial in trials])
-        self._hung = False
+        self.note_coming([trial.name for trial in trials])
         try:
             yield
         finally:
-            self._open_calls = [trial for trial in [*self._open_calls, *trials] if trial.may_get_sandbox]
-            requested = {name for trial in trials for name in trial.requested}
-            unremoved = {name for trial in trials for name in trial.alive}
-            self.leaked |= unremoved
-            self._note_gone({trial.name for trial in trials}.union(requested) - unremoved)
-        if (listed := self._verify(trials)) is not None:
-            self._note_gone(unremoved - listed)
-            if unexpected := (listed & requested) - unremoved:
-                self.journal.add(unexpected)
-                self.leaked |= unexpected
-        if self.leaked and self.leaked <= requested:
+            self.note_ended(trials)
+        try:
+            listed = self.verify({name for trial in trials for name in trial.requested}.__contains__)
+            failed, cause = [trial for trial in trials if trial.requested & listed], STILL_LISTED
+        except Halted:
+            raise
+        except Exception as error:
+            failed, cause = trials, unverified(error)
+        for trial in failed:
+            trial.fail_afterwards(cause)
+
+    def note_coming(self, names: list[str]) -> None:
+        self.journal.add(names)
+        self._hung = False
+
+    def note_ended(self, trials: Sequence[Holder]) -> None:
+        self._open_calls = [trial for trial in [*self._open_calls, *trials] if trial.may_get_sandbox]
+        unremoved = {name for trial in trials for name in trial.alive}
+        self.leaked |= unremoved
+        self._given_up.update(*(trial.requested for trial in trials if trial.destroy_hung))
+        self._note_gone({name for trial in trials for name in (trial.name, *trial.requested)} - unremoved)
+
+    def verify(self, is_of_this_turn: Callable[[str], bool]) -> set[str]:
+        """Returns the turn's sandboxes that are still listed, and tries once more to remove them."""
+        if (listed := self._list()) is not None:
+            staying = (listed & self._given_up) | self._remove(listed - self._given_up)
+            self._given_up |= staying
+            self._note_gone(self.leaked - staying)
+            unexpected = set(filter(is_of_this_turn, staying - self.leaked))
+            self.journal.add(unexpected)
+            self.leaked |= unexpected
+        if self.leaked and all(map(is_of_this_turn, self.leaked)):
             self._tell("a sandbox could not be removed; that will be tried again at the end")
+        return set(filter(is_of_this_turn, listed or ()))
 
     def require_none_listed(self) -> None:
         """Before a run, since leftovers would burden every trial."""
@@ -101,27 +141,6 @@ class Removal:
         finally:
             notice.cancel()
             notice.join()
-
-    def _verify(self, trials: list[Trial]) -> set[str] | None:
-        """Returns what is still listed after one more try, or None where that is not known."""
-        try:
-            listed = self._list()
-        except Halted:
-            raise
-        except Exception as error:
-            for trial in trials:
-                trial.fail_afterwards(f"teardown could not be verified: {cause_of(error)}")
-            return None
-        if not listed:
-            return listed
-        for trial in trials:
-            if trial.requested & listed:
-                trial.fail_afterwards("still listed after teardown")
-            if trial.destroy_hung:
-                self._given_up |= trial.requested
-        staying = (listed & self._given_up) | self._remove(listed - self._given_up)
-        self._given_up |= staying
-        return staying
 
     def _end_open_calls(self) -> None:
         """A create call that was left behind may still deliver its sandbox. Destroying it ends the call."""

@@ -1,8 +1,10 @@
 """Takes ready backends through a suite's stages, in interleaved rounds."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 from itertools import count
 from math import ceil
 from random import Random
@@ -10,16 +12,28 @@ from typing import Any
 
 from measurements.samples import Sample, Status
 from workers.drivers.contract import Image, Unsupported
-from workers.probes.backend import OutOfThreads, ProbedBackend
-from workers.probes.events import NotSupported, Report, RoundBegun, RoundDone, RoundsPlanned
+from workers.probes.backend import ProbedBackend, UnsoundHarness
+from workers.probes.events import (
+    NotSupported,
+    Report,
+    RoundBegun,
+    RoundDone,
+    RoundsPlanned,
+    SamplesTaken,
+    TeardownsFailed,
+    WindowProgress,
+)
 from workers.probes.host import busy_share
+from workers.probes.operation import KEPT_CHARACTERS, storable
+from workers.probes.removal import STILL_LISTED, unverified
 from workers.probes.scenarios.base import Scenario
 from workers.probes.scenarios.stages import Stage
 from workers.probes.stopwatch import Halted, cause_of
-from workers.probes.trial import KEPT_CHARACTERS, storable
+from workers.probes.window import Turn, Window
 
 # Enough for a steady mean, and they add at most half a second to a stage.
 MOST_IDLE_PAUSES = 10
+PROGRESS_SECONDS = 10
 
 
 @dataclass
@@ -76,8 +90,9 @@ class Rounds:
 
     def _admit(self, stage: Stage) -> list[_Participant]:
         participants = []
-        for scenario in stage:
+        for listed in stage:
             for backend in self.backends:
+                scenario = listed.adapted_to(backend, self.images)
                 reason = scenario.why_not(backend, self.images)
                 if not reason and not (backend.driver.takes_images and len(self.images) > 1):
                     reason = scenario.needs_new_image(backend)
@@ -99,9 +114,12 @@ class Rounds:
             return []
         try:
             self._set_up(participant, image)
+            if scenario.case.kind.in_windows:
+                self._take_window(participant, round, image_name, host_busy)
+                return []
             trials = scenario.turn(backend)
             backend.settle_after(trials)
-        except (Halted, OutOfThreads):
+        except (Halted, UnsoundHarness):
             raise
         except Unsupported as refusal:
             participant.refused = True
@@ -111,7 +129,8 @@ class Rounds:
             participant.has_trials = True
             cause = storable(f"outside the timer: {cause_of(error)}")
             failure = Sample(next(self._trial_numbers), "startup", Status.FAILED, round=round, error=cause)
-            return [replace(failure, started_at=datetime.now(UTC), image=image_name)]
+            age_ms = 0 if scenario.case.kind.in_windows else None
+            return [replace(failure, started_at=datetime.now(UTC), image=image_name, age_ms=age_ms)]
         finally:
             backend.images_used.add(image.name)
         participant.has_trials = True
@@ -128,6 +147,38 @@ class Rounds:
             for trial in trials
             for sample in trial.samples(next(self._trial_numbers), round, image_name)
         ]
+
+    def _take_window(
+        self, participant: _Participant, round: int, image: str, host_busy: float | None
+    ) -> None:
+        backend, scenario = participant.backend, participant.scenario
+        began = told_at = time.monotonic()
+
+        def send(samples: list[Sample], in_flight: int) -> None:
+            nonlocal told_at
+            self.require_sound_harness()
+            if samples:
+                participant.has_trials = True
+                self.report(SamplesTaken(backend.name, scenario.case, samples))
+            if (now := time.monotonic()) - told_at > PROGRESS_SECONDS:
+                told_at = now
+                load = f"{in_flight:,} in flight after {now - began:,.0f} s"
+                self.report(WindowProgress(f"{scenario.case} on {backend.name}: {load}"))
+
+        turn = Turn(self.seed, round, image, self._trial_numbers, send, host_busy, participant.warm_up_error)
+        window = Window(backend, turn, scenario.deadline_seconds(backend))
+        window.run(scenario.load)
+        participant.warm_up_error = turn.warm_up_error
+        failed = partial(TeardownsFailed, backend.name, scenario.case, round)
+        try:
+            if listed := window.trials_still_listed():
+                self.report(failed(STILL_LISTED, listed))
+        except Halted:
+            raise
+        except Exception as error:
+            self.report(failed(storable(unverified(error))))
+        if fault := backend.settle():
+            self.report(failed(storable(fault)))
 
     def _set_up(self, participant: _Participant, image: Image) -> None:
         backend, scenario = participant.backend, participant.scenario

@@ -7,8 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from measurements.conditions import setting_text
 
 MOST_ROUNDS = 100_000
-# Each trial in flight holds two threads and a few descriptors.
+# Each trial of a burst holds two threads and a few descriptors.
 MOST_AT_ONCE = 1024
+# In a window a trial holds a thread only during a call, and some 10 kB otherwise.
+MOST_IN_FLIGHT = 20_000
 
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 ImageName = Annotated[str, Field(min_length=1, max_length=300, pattern=r"^[^\s\x00]+$")]

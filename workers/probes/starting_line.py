@@ -9,6 +9,10 @@ LEAD_NS = 10_000_000
 LEAD_NS_PER_TRIAL = 200_000
 
 
+def lead_ns(trials: int) -> int:
+    return LEAD_NS + LEAD_NS_PER_TRIAL * trials
+
+
 class StartingLine:
     """Fixes one moment for a group of trials, once all of them are ready."""
 
@@ -21,4 +25,4 @@ class StartingLine:
         return self._at_ns
 
     def _choose_moment(self) -> None:
-        self._at_ns = now_ns() + LEAD_NS + LEAD_NS_PER_TRIAL * self._barrier.parties
+        self._at_ns = now_ns() + lead_ns(self._barrier.parties)

@@ -115,21 +115,27 @@ class Stopwatch:
 
     def _serve(self) -> None:
         while request := self._requests.get():
-            timing, calls, at_ns = request
-            if at_ns:
-                time.sleep(max(0, at_ns - now_ns()) / 1e9)
-            if self._halt.pulled:
-                return
-            ended = timing.ended_ns.append
-            timing.started_ns = now_ns()
-            try:
-                for call in calls:
-                    timing.value = call()
-                    ended(now_ns())
-            except Exception as error:
-                ended(now_ns())
-                timing.error = error
-            self._replies.put(True)
+            make_calls(*request, lambda: self._halt.pulled)
+            self._replies.put(bool(request[0].ended_ns))
+
+
+def make_calls(
+    timing: Timing, calls: tuple[Call, ...], at_ns: int, is_called_off: Callable[[], bool]
+) -> None:
+    """On the thread that is to block. Every timing of every backend is taken here."""
+    if at_ns:
+        time.sleep(max(0, at_ns - now_ns()) / 1e9)
+    if is_called_off():
+        return
+    ended = timing.ended_ns.append
+    timing.started_ns = now_ns()
+    try:
+        for call in calls:
+            timing.value = call()
+            ended(now_ns())
+    except Exception as error:
+        ended(now_ns())
+        timing.error = error
 
 
 def untimed(call: Callable[[], T], halt: Halt, deadline_seconds: float) -> T:

@@ -3,49 +3,18 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NoReturn
 
-from measurements.samples import EXIT_CODES, Sample, Status
+from measurements.samples import Sample
 from workers.drivers.contract import AnyDriver, ExecResult, Unsupported
-from workers.probes.exit_statuses import exit_status
 from workers.probes.journal import Journal
-from workers.probes.proof import LEAVE_MARKER, Proof
+from workers.probes.operation import Operation, TrialFailed
+from workers.probes.proof import LEAVE_MARKER, REUSED, Proof, freshness_fault
 from workers.probes.stopwatch import Call, DeadlinePassed, Halt, Stopwatch, Timing, cause_of, now_ns, untimed
 
-# Enough to see what happened, and small enough to keep for every sample.
-KEPT_CHARACTERS = 2000
 # For what a backend that has already hung does almost at once, if it does it at all.
 GRACE_SECONDS = 2
-
-
-class TrialFailed(Exception):
-    """Ends a script. The cause is already on the trial's operations."""
-
-
-@dataclass(slots=True)
-class Operation:
-    """A reading and what became of it. It turns into samples only once no timer runs."""
-
-    metrics: tuple[str, ...]
-    """One for each call. All count from the first call's start."""
-    timing: Timing
-    command: str = ""
-    fault: str = ""
-    bytes_fetched: int | None = None
-    bytes_published: int | None = None
-    late_ms: float | None = None
-    memory_bytes: int | None = None
-    reward: float | None = None
-
-    @property
-    def exit_code(self) -> int | None:
-        """None unless a command answered, with a status that can be stored."""
-        answer = self.timing.value
-        status = exit_status(answer) if isinstance(answer, ExecResult) else None
-        return status if isinstance(status, int) and status in EXIT_CODES else None
 
 
 class Trial:
@@ -110,11 +79,8 @@ class Trial:
         return self.time_until_answer(("create", "startup"), create, self.name, self._first_proof, at_ns)
 
     def check_fresh(self) -> None:
-        words = self.ask(LEAVE_MARKER, "freshness could not be checked").output.split()
-        if b"reused" in words:
-            self.fail("reused: the sandbox held another trial's marker", self.operations)
-        if b"fresh" not in words:
-            self.fail("freshness could not be checked: no marker could be left in the working folder")
+        if fault := freshness_fault(self.ask(LEAVE_MARKER, "freshness could not be checked")):
+            self.fail(fault, self.operations if fault == REUSED else None)
 
     def run(self, metric: str, proof: Proof) -> Operation:
         return self.time((metric,), partial(self.driver.exec, self.name, proof.command), proof=proof)
@@ -199,25 +165,7 @@ class Trial:
 
     def samples(self, trial: int, round: int, image: str) -> Iterator[Sample]:
         for operation in self.operations:
-            timing = operation.timing
-            started_at = datetime.fromtimestamp((timing.started_ns + self._wall_offset_ns) / 1e9, UTC)
-            *parts, whole = operation.metrics
-            sample = partial(Sample, trial, round=round, started_at=started_at, image=image)
-            for metric in parts:
-                yield sample(metric, **_outcome(operation, timing.ended_ns[-1 if operation.fault else 0]))
-            output = timing.value.output if isinstance(timing.value, ExecResult) else b""
-            yield sample(
-                whole,
-                **_outcome(operation, timing.ended_ns[-1]),
-                bytes_fetched=operation.bytes_fetched,
-                bytes_published=operation.bytes_published,
-                late_ms=operation.late_ms,
-                memory_bytes=operation.memory_bytes,
-                reward=operation.reward,
-                exit_code=operation.exit_code,
-                command=storable(operation.command)[:KEPT_CHARACTERS],
-                output=storable(output.decode(errors="replace"))[-KEPT_CHARACTERS:],
-            )
+            yield from operation.samples(self._wall_offset_ns, trial=trial, round=round, image=image)
 
     def _time(self, *calls: Call, at_ns: int = 0) -> Timing:
         timing = self._stopwatch.time(*calls, at_ns=at_ns)
@@ -242,16 +190,3 @@ class Trial:
                 self.destroy_hung |= isinstance(error, DeadlinePassed)
             else:
                 self.alive.remove(name)
-
-
-def _outcome(operation: Operation, ended_ns: int) -> dict[str, Any]:
-    elapsed_ms = (ended_ns - operation.timing.started_ns) / 1e6
-    if not operation.fault:
-        return {"duration_ms": elapsed_ms}
-    status = Status.TIMEOUT if isinstance(operation.timing.error, DeadlinePassed) else Status.FAILED
-    return {"status": status, "error": storable(operation.fault)[:KEPT_CHARACTERS], "lost_ms": elapsed_ms}
-
-
-def storable(text: str) -> str:
-    """PostgreSQL holds no NUL in text, and no database a file name's byte that was not UTF-8."""
-    return text.encode(errors="replace").decode().replace("\0", "\N{REPLACEMENT CHARACTER}")

@@ -24,6 +24,7 @@ _TEXT_FIELDS = (
     "remedy",
     "reason",
     "detail",
+    "cause",
     "text",
 )
 
@@ -45,6 +46,8 @@ def masked(event: events.Event, mask: Mask) -> events.Event:
     match event:
         case events.RoundDone(samples=samples):
             return replace(event, samples={key: _samples(each, mask) for key, each in samples.items()})
+        case events.SamplesTaken(samples=samples):
+            return replace(event, samples=_samples(samples, mask))
         case events.BackendKnown(facts=facts):
             said = {"version": mask(facts.version), "refusals": _values(facts.refusals, mask)}
             return replace(event, facts=facts.model_copy(update=said))

@@ -12,12 +12,13 @@ from django.utils import timezone
 
 from measurements.models import Run, Series
 from measurements.sample_table import write_samples
-from measurements.samples import Case
+from measurements.samples import Case, Sample
 from measurements.signals import runs_ended
 from workers.drivers.contract import DriverError
 from workers.probes import events
 from workers.runs.backends import record_check
 from workers.runs.disk_reserve import database_disk_is_full, release_reserve
+from workers.runs.window_storage import WindowStorage
 
 # Long enough for a database to restart, and shorter than the silence after which a run is given up.
 DATABASE_PATIENCE_SECONDS = 60
@@ -26,6 +27,8 @@ SUMMARY_SECONDS = 2
 # And ever less often as they grow, so that they take at most this share of a long run's time.
 SUMMARY_SHARE = 0.02
 ACTIVITY_LENGTH = 300  # what the column holds
+
+Key = tuple[str, Case]
 
 
 class DiskFull(DriverError):
@@ -43,9 +46,15 @@ class Recorder:
         run.refresh_from_db()  # its series take their date from when it was claimed
         self._participants = {participant.name: participant for participant in run.participants.all()}
         self._summarize_at = 0.0
+        self._stale: set[Key] = set()
+        self._windows: dict[Key, WindowStorage] = {}
 
     def store(self, event: events.Event) -> None:
-        patiently(partial(self._store_if_room, event))
+        if isinstance(event, events.SamplesTaken | events.TeardownsFailed):
+            # Outside the transaction, so that the series is not remembered and then rolled back.
+            patiently(partial(self._window, event.backend, event.case))
+        self._write(partial(self._store, event))
+        self._keep_summaries_current(event)
 
     def beat(self) -> bool:
         """Show that the run lives. Returns whether somebody asked to cancel it."""
@@ -63,17 +72,20 @@ class Recorder:
         if not self._running().update(**fields):
             raise RunTakenAway
 
-    def _store_if_room(self, event: events.Event) -> None:
+    def _write(self, write: Callable[[], object]) -> None:
+        patiently(partial(self._write_if_room, write))
+
+    def _write_if_room(self, write: Callable[[], object]) -> None:
         try:
-            self._store(event)
+            with transaction.atomic():
+                self._update(heartbeat_at=timezone.now())
+                write()
         except OperationalError:
             if database_disk_is_full():
                 raise DiskFull("the database's disk is full, so the last round was not kept") from None
             raise
 
-    @transaction.atomic
     def _store(self, event: events.Event) -> None:
-        self._update(heartbeat_at=timezone.now())
         match event:
             case events.Activity(text):
                 self._update(activity=text[:ACTIVITY_LENGTH])
@@ -101,6 +113,10 @@ class Recorder:
                 series.unsupported = "" if series.samples.exists() else reason or series.unsupported
                 series.unsupported_metrics |= metrics
                 series.save(update_fields=["unsupported", "unsupported_metrics"])
+            case events.SamplesTaken(backend, case, samples):
+                self._window(backend, case).write(samples)
+            case events.TeardownsFailed(backend, case):
+                self._window(backend, case).fail_teardowns(event)
             case events.RoundDone():
                 self._store_round(event)
 
@@ -108,17 +124,43 @@ class Recorder:
         # The count and the samples commit together, so a round whose reply was lost is not stored again.
         if not self._running().filter(rounds_done__lt=done.number).update(rounds_done=done.number):
             return
-        began = time.monotonic()
-        summarize = done.ends_stage or began > self._summarize_at
         for (backend, case), samples in done.samples.items():
             series = self._series(backend, case)
             if samples:
                 write_samples(series, samples)
+            if samples or (backend, case) in self._windows:
                 Series.objects.filter(pk=series.pk).exclude(unsupported="").update(unsupported="")
-            if summarize:
-                series.refresh_summary()
-        if summarize:
+
+    def _keep_summaries_current(self, event: events.Event) -> None:
+        """Once the event is stored, so that no sample is counted twice."""
+        taken: dict[Key, list[Sample]] = {}
+        if isinstance(event, events.SamplesTaken):
+            taken = {(event.backend, event.case): event.samples}
+        elif isinstance(event, events.RoundDone):
+            taken = event.samples
+        for key, samples in taken.items():
+            if samples and key[1].kind.in_windows:
+                self._window(*key).tally.add(samples)
+        self._stale |= taken.keys()
+        if isinstance(event, events.TeardownsFailed):
+            self._stale.add((event.backend, event.case))
+        ends_stage = isinstance(event, events.RoundDone) and event.ends_stage
+        if ends_stage or isinstance(event, events.Swept) or (taken and time.monotonic() > self._summarize_at):
+            began = time.monotonic()
+            self._write(self._summarize)
+            self._stale.clear()
             self._summarize_at = began + max(SUMMARY_SECONDS, (time.monotonic() - began) / SUMMARY_SHARE)
+        if ends_stage:
+            self._windows.clear()
+
+    def _summarize(self) -> None:
+        for key in self._stale:
+            (self._windows.get(key) or self._series(*key)).refresh_summary()
+
+    def _window(self, backend: str, case: Case) -> WindowStorage:
+        if (backend, case) not in self._windows:
+            self._windows[backend, case] = WindowStorage(self._series(backend, case))
+        return self._windows[backend, case]
 
     def _series(self, backend: str, case: Case) -> Series:
         return Series.objects.get_or_create(participant=self._participants[backend], **asdict(case))[0]
@@ -136,7 +178,8 @@ def end_run(run: Run, status: Run.Status, error: str = "") -> None:
             _gather_preparations(run)
         if ended and status != Run.Status.FINISHED:  # a finished one summarised each stage as it ended
             for series in Series.objects.filter(participant__run=run):
-                series.refresh_summary()
+                if (series.summary.samples if series.summary else 0) != series.samples.count():
+                    series.refresh_summary()
     if ended:
         run.refresh_from_db()
         runs_ended.send_robust(Run, runs=[run])
@@ -150,12 +193,13 @@ def _gather_preparations(run: Run) -> None:
             participant.pending_preparations.all().delete()
 
 
-def patiently(write: Callable[[], None]) -> None:
+def patiently(write: Callable[[], object]) -> None:
     """Outlast a database that restarts, or a disk that is full for a moment."""
     give_up_at = time.monotonic() + DATABASE_PATIENCE_SECONDS
     while True:
         try:
-            return write()
+            write()
+            return
         except (OperationalError, InterfaceError):
             connection.close()
             if time.monotonic() > give_up_at:

@@ -11,8 +11,8 @@ from django.utils import timezone
 from measurements.models import Participant, Run, Submission
 from measurements.models.worker import SILENCE_MEANS_GONE
 from workers.probes.events import BackendChecked, ConformanceFinding, Event
+from workers.probes.operation import storable
 from workers.probes.stopwatch import Halted
-from workers.probes.trial import storable
 from workers.runs.conformance import check_backend
 from workers.runs.host_lock import HostBusy, host_lock
 from workers.runs.requests import RunRequest, create_run

@@ -32,7 +32,7 @@ class Command(TyperCommand):
     def handle(
         self,
         backends: Annotated[list[str], Argument(metavar="BACKEND...", help="See `envtax backend list`.")],
-        suite: Annotated[str, Option(help="quick, standard, or a TOML file.")] = "quick",
+        suite: Annotated[str, Option(help="quick, standard, soak, or a TOML file.")] = "quick",
         scenario: Annotated[list[str] | None, Option(help="Only these, listed in the suite or not.")] = None,
         trials: Annotated[int | None, Option(help="Rounds of each scenario: trials, or bursts.")] = None,
         image: Annotated[str | None, Option(help="See `envtax image list`.")] = None,

@@ -18,6 +18,8 @@ LOG_SECONDS = 30
 
 
 def _is_step(activity: events.Activity) -> bool:
+    if isinstance(activity, events.WindowProgress):
+        return False
     if not isinstance(activity, events.RoundBegun) or activity.number == 1:
         return True
     return activity.number * LOGGED_STEPS // activity.of > (activity.number - 1) * LOGGED_STEPS // activity.of

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dashboard.presentation.marks import case_marks, grouped_notes, mark_notes, marks_of
 from dashboard.presentation.reports.images import image_lines
 from dashboard.presentation.reports.text import as_text, mark_texts, status_of, step_lines, table
+from dashboard.presentation.rollouts import rollouts_table
 from measurements import units
 from measurements.image_report import image_report
 from measurements.models import Run, Series
@@ -60,8 +61,16 @@ def _case_lines(case: Case, results: list[Result]) -> list[str]:
     return [
         *(table([str(case), *metrics, "failed"], rows) if rows else [str(case)]),
         *(f"  {note}" for note in grouped_notes((result.name, _notes(result)) for result in results)),
+        *_rollouts_lines(results),
         *step_lines(results),
     ]
+
+
+def _rollouts_lines(results: list[Result]) -> list[str]:
+    if not (found := rollouts_table(results)):
+        return []
+    rows = [[row.result.name, *(cell.plain.replace("\n", "; ") for cell in row.cells)] for row in found.rows]
+    return ["", *table(["backend", *found.headings], rows)]
 
 
 def _median(result: Result, metric: str) -> str:

@@ -1,7 +1,7 @@
 """What all scenarios share, and the plainest of them: one sandbox's startup, execs and teardown."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar
 
 from measurements.samples import Case
 from measurements.scenarios import ScenarioKind
@@ -10,6 +10,7 @@ from workers.probes.backend import ProbedBackend
 from workers.probes.proof import Proof
 from workers.probes.settings import ScenarioSettings, SuiteSettings
 from workers.probes.trial import Trial
+from workers.probes.window import Window
 
 SettingsT = TypeVar("SettingsT", bound=ScenarioSettings)
 
@@ -33,6 +34,10 @@ class Scenario(Generic[SettingsT]):
     def at_once(self) -> int:
         return self.case.concurrency
 
+    def adapted_to(self, backend: ProbedBackend, images: list[Image]) -> Self:
+        """What this backend does in its place, which may be another case."""
+        return self
+
     def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
         """Why the backend cannot do this case at all."""
         return None
@@ -52,6 +57,7 @@ class Scenario(Generic[SettingsT]):
             self.warm_up_script(trial)
             # A later fault, as in its teardown, leaves the backend no less warm.
             completed.append(trial)
+            backend.usual_seconds[self.case] = self.usual_seconds(trial)
             backend.survey(trial)
 
         deadline_seconds = self.settings.deadline_seconds + backend.fetch_allowance_seconds
@@ -61,6 +67,10 @@ class Scenario(Generic[SettingsT]):
             error = "" if trial in completed else trial.fault
         return error
 
+    def usual_seconds(self, warm_up: Trial) -> float:
+        """How long a trial's operations should take, judging by those of a warm-up."""
+        return sum(operation.elapsed_ms for operation in warm_up.operations) / 1000
+
     def warm_up_script(self, trial: Trial) -> None:
         trial.start()
         trial.check_fresh()
@@ -68,6 +78,10 @@ class Scenario(Generic[SettingsT]):
     def turn(self, backend: ProbedBackend) -> list[Trial]:
         """One backend's part of one round."""
         return backend.run_trials(self.script, self.deadline_seconds(backend))
+
+    async def load(self, window: Window) -> None:
+        """In place of `turn`, where the scenario's kind is measured in windows."""
+        raise NotImplementedError
 
     def script(self, trial: Trial) -> None:
         trial.start()

@@ -1,18 +1,23 @@
 """`steady`: arrivals at a fixed rate, whether or not earlier ones have finished."""
 
-from contextlib import suppress
-from itertools import count
+import asyncio
+from functools import partial
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from measurements.samples import Case
 from measurements.scenarios import ScenarioKind
-from workers.probes.backend import ProbedBackend
+from workers.probes.proof import Proof
 from workers.probes.scenarios.base import Scenario
-from workers.probes.settings import MOST_AT_ONCE, ScenarioSettings, Seconds
-from workers.probes.starting_line import StartingLine
-from workers.probes.trial import Trial, TrialFailed
+from workers.probes.settings import MOST_AT_ONCE, MOST_IN_FLIGHT, ScenarioSettings, Seconds
+from workers.probes.starting_line import LEAD_NS
+from workers.probes.stopwatch import now_ns
+from workers.probes.window import Window
+from workers.probes.window_trial import WindowTrial
+
+# One process starts no more than this on time, even with a driver that does nothing.
+HIGHEST_RATE = 10_000
 
 
 class Steady(ScenarioSettings):
@@ -26,8 +31,12 @@ class Steady(ScenarioSettings):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        if not all(1 <= rate * self.window_seconds <= MOST_AT_ONCE for rate in self.rates):
-            raise ValueError(f"each of `rates` times `window_seconds` must be from 1 to {MOST_AT_ONCE}")
+        if any(rate * self.window_seconds < 1 for rate in self.rates):
+            raise ValueError("each of `rates` times `window_seconds` must be at least 1")
+        if any(rate > HIGHEST_RATE and rate * self.window_seconds > MOST_AT_ONCE for rate in self.rates):
+            raise ValueError(
+                f"a window of over {MOST_AT_ONCE} arrivals takes `rates` of up to {HIGHEST_RATE}"
+            )
         return self
 
 
@@ -45,24 +54,31 @@ class SteadyScenario(Scenario[Steady]):
 
     @property
     def at_once(self) -> int:
-        return self.settings.arrivals(self.rate)
+        return min(self.settings.arrivals(self.rate), MOST_AT_ONCE)
 
-    def turn(self, backend: ProbedBackend) -> list[Trial]:
-        line = StartingLine(self.at_once)
-        places = count()
+    async def load(self, window: Window) -> None:
+        # A backend that falls behind for hours would fill our memory. Past this, arrivals are late instead.
+        room = asyncio.Semaphore(MOST_IN_FLIGHT)
 
-        def script(trial: Trial) -> None:
-            offset_ns = round(next(places) * 1e9 / self.rate)
-            intended_ns = line.wait() + offset_ns
-            with suppress(TrialFailed):
-                trial.start(intended_ns)
-            # Counting from the actual start would hide the queue that a slow backend causes.
-            trial.operations[0].timing.started_ns = intended_ns
-            if not trial.fault:
-                trial.check_fresh()
-                self.exec_and_tear_down(trial)
+        async def arrive(at_ns: int) -> None:
+            await window.trial(partial(self._live, at_ns))
+            room.release()
 
-        return backend.run_trials(script, self.deadline_seconds(backend), self.at_once)
+        first_ns = now_ns() + LEAD_NS
+        for place in range(self.settings.arrivals(self.rate)):
+            intended_ns = first_ns + round(place * 1e9 / self.rate)
+            await window.until(intended_ns)
+            await room.acquire()
+            window.spawn(arrive(intended_ns))
+
+    async def _live(self, at_ns: int, trial: WindowTrial) -> None:
+        # Counting from the actual start would hide the queue that a slow backend causes.
+        await trial.start(at_ns, counts_lateness=True)
+        await trial.check_fresh()
+        for _ in range(self.suite.execs):
+            proof = Proof.plain()
+            trial.judged(await trial.attempt("exec", proof), proof)
+        await trial.teardown()
 
 
 SCENARIO = SteadyScenario

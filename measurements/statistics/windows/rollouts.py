@@ -1,0 +1,77 @@
+"""What a series of rollouts shows beyond its timings."""
+
+from bisect import bisect_left
+from itertools import accumulate
+
+from measurements.samples import LOST, RESET, Case
+from measurements.statistics.summary_part import SummaryPart
+from measurements.statistics.windows.cells import Span
+from measurements.statistics.windows.observed_tax import ObservedTax, observed_tax
+from measurements.statistics.windows.tally import Ages, Tally
+
+# In a shorter window most of the time is the ramp or the drain.
+LEAST_LIVES_A_WINDOW = 2
+
+
+class Casualties(SummaryPart):
+    """Rollouts that failed in one way, with their ages to two significant figures."""
+
+    count: int
+    youngest_ms: float
+    median_ms: float
+    oldest_ms: float
+
+
+class RolloutsSummary(SummaryPart):
+    observed: ObservedTax | None = None
+    per_minute: float | None = None
+    """Those that succeeded, between the ramp and the drain."""
+    mean_in_flight: float | None = None
+    mean_life_ms: float | None = None
+    """Of those that succeeded."""
+    lost: Casualties | None = None
+    reset: Casualties | None = None
+    window_is_short: bool = False
+
+
+def summarize_rollouts(case: Case, tally: Tally) -> RolloutsSummary:
+    spans = tally.cells.spans()
+    succeeded = sum(span.cell.ended - span.cell.failed for span in spans)
+    life_us = (
+        sum(span.cell.waited_us + span.cell.environment_us for span in spans) / succeeded if succeeded else 0
+    )
+    # Batches have no ramp: each starts and drains as it does in training.
+    counted = spans if tally.batches else _between_ramp_and_drain(spans, tally, life_us)
+    seconds = sum(span.to_us - span.from_us for span in counted) / 1e6
+    # The last start comes before the window's end, by about the gap between two starts.
+    window_us = (
+        max((last - first for first, last in tally.starts_us.values()), default=0)
+        + life_us / case.concurrency
+    )
+    return RolloutsSummary(
+        observed=observed_tax(tally, case.concurrency),
+        per_minute=60 * sum(span.cell.ended - span.cell.failed for span in counted) / seconds
+        if counted
+        else None,
+        mean_in_flight=sum(span.in_flight for span in counted) / len(counted) if counted else None,
+        mean_life_ms=life_us / 1000 or None,
+        lost=_casualties(tally.ages[LOST]),
+        reset=_casualties(tally.ages[RESET]),
+        window_is_short=not tally.batches and window_us < LEAST_LIVES_A_WINDOW * life_us,
+    )
+
+
+def _between_ramp_and_drain(spans: list[Span], tally: Tally, life_us: float) -> list[Span]:
+    def is_between(span: Span) -> bool:
+        first, last = tally.starts_us.get(span.round, (0, 0))
+        return first + life_us <= (span.from_us + span.to_us) / 2 <= last
+
+    return list(filter(is_between, spans)) if life_us else []
+
+
+def _casualties(ages: Ages) -> Casualties | None:
+    if not (ordered := sorted(ages.counts)):
+        return None
+    so_far = list(accumulate(ages.counts[age] for age in ordered))
+    middle = ordered[bisect_left(so_far, so_far[-1] / 2)]
+    return Casualties(count=so_far[-1], youngest_ms=ordered[0], median_ms=middle, oldest_ms=ordered[-1])

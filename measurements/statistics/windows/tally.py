@@ -1,0 +1,112 @@
+"""Counts every sample of a series of windows, in whatever order they come, and keeps few."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from measurements.samples import LOST, PART_OF, RESET, Sample
+from measurements.statistics.failures import FailureCounts
+from measurements.statistics.windows.blocks import microseconds
+from measurements.statistics.windows.cells import Cells
+from measurements.statistics.windows.thinning import Thinning
+
+
+@dataclass(slots=True)
+class Batch:
+    """Rollouts that started together. A failed one's waits were for nothing, so they do not count."""
+
+    ended: int = 0
+    wall_us: int = 0
+    wall_of_successes_us: int = 0
+    longest_wait_us: int = 0
+
+
+@dataclass(slots=True)
+class Ages:
+    """Of the rollouts that failed in one way. To two significant figures, which bounds their number."""
+
+    counts: Counter[float] = field(default_factory=Counter)
+
+    def add(self, age_ms: float) -> None:
+        self.counts[float(f"{age_ms:.2g}")] += 1
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.kept = Thinning()
+        self.cells = Cells()
+        self.failures = FailureCounts()
+        self.successes: Counter[str] = Counter()
+        self.failed: Counter[str] = Counter()
+        """Like `successes`, samples by metric."""
+        self.starts_us: dict[int, tuple[int, int]] = {}
+        """By round, the first start and the last."""
+        self.batches: dict[tuple[int, int], Batch] = {}
+        self.ages = {LOST: Ages(), RESET: Ages()}
+
+    @property
+    def samples(self) -> int:
+        return self.successes.total() + self.failed.total()
+
+    @property
+    def trials(self) -> int:
+        return self.successes["startup"] + self.failed["startup"]
+
+    @property
+    def failed_trials(self) -> int:
+        """A trial stops at its first failure."""
+        return sum(count for metric, count in self.failed.items() if metric not in PART_OF)
+
+    def add(self, samples: Iterable[Sample]) -> None:
+        for sample in samples:
+            self.kept.add(sample)
+            failed = sample.duration_ms is None
+            (self.failed if failed else self.successes)[sample.metric] += 1
+            if sample.metric in PART_OF:
+                continue
+            if failed:
+                self.failures.add(sample)
+            if sample.metric == "startup":
+                self._note_start(sample)
+            if failed or sample.metric == "teardown":
+                self._note_end(sample)
+
+    def _note_start(self, sample: Sample) -> None:
+        if sample.started_at is None:
+            return
+        round, moment = sample.round or 0, microseconds(sample.started_at)
+        cell = self.cells.at(round, moment)
+        cell.started += 1
+        cell.change_moments_us += moment
+        first, last = self.starts_us.get(round, (moment, moment))
+        self.starts_us[round] = min(first, moment), max(last, moment)
+        self.cells.coarsen()
+
+    def _note_end(self, sample: Sample) -> None:
+        failed = sample.duration_ms is None
+        if (kind := sample.error.partition(":")[0]) in self.ages and sample.age_ms is not None:
+            self.ages[kind].add(sample.age_ms)
+        if sample.started_at is None:
+            return
+        window = sample.round or 0
+        moment = microseconds(sample.started_at) + round(1000 * (sample.duration_ms or sample.lost_ms or 0))
+        age_us, waited_us = round(1000 * (sample.age_ms or 0)), round(1000 * (sample.waited_ms or 0))
+        cell = self.cells.at(window, moment)
+        cell.ended += 1
+        cell.failed += failed
+        cell.change_moments_us -= moment
+        # Its age leaves out our lateness, so this is its start or a little after.
+        at_start = self.cells.at(window, moment - age_us)
+        if failed:
+            at_start.failed_lives_us += age_us
+        else:
+            at_start.waited_us += waited_us
+            at_start.environment_us += age_us - waited_us
+        if sample.batch is not None:
+            batch = self.batches.setdefault((window, sample.batch), Batch())
+            batch.ended += 1
+            batch.wall_us = max(batch.wall_us, age_us)
+            if not failed:
+                batch.wall_of_successes_us = max(batch.wall_of_successes_us, age_us)
+                batch.longest_wait_us = max(batch.longest_wait_us, waited_us)
+        self.cells.coarsen()

@@ -1,0 +1,80 @@
+"""A stopwatch's reading, what became of it, and the samples that it turns into."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from measurements.samples import EXIT_CODES, Sample, Status
+from workers.drivers.contract import ExecResult
+from workers.probes.exit_statuses import exit_status
+from workers.probes.stopwatch import DeadlinePassed, Timing
+
+# Enough to see what happened, and small enough to keep for every sample.
+KEPT_CHARACTERS = 2000
+
+
+class TrialFailed(Exception):
+    """Ends a script. The cause is already on the trial's operations."""
+
+
+@dataclass(slots=True)
+class Operation:
+    metrics: tuple[str, ...]
+    """One for each call. All count from the first call's start."""
+    timing: Timing
+    command: str = ""
+    fault: str = ""
+    bytes_fetched: int | None = None
+    bytes_published: int | None = None
+    late_ms: float | None = None
+    memory_bytes: int | None = None
+    reward: float | None = None
+    extra: dict[str, Any] = field(default_factory=dict)
+    """Further fields of its last sample."""
+
+    @property
+    def exit_code(self) -> int | None:
+        """None unless a command answered, with a status that can be stored."""
+        answer = self.timing.value
+        status = exit_status(answer) if isinstance(answer, ExecResult) else None
+        return status if isinstance(status, int) and status in EXIT_CODES else None
+
+    @property
+    def elapsed_ms(self) -> float:
+        return (self.timing.ended_ns[-1] - self.timing.started_ns) / 1e6
+
+    def samples(self, wall_offset_ns: int, **shared: Any) -> Iterator[Sample]:
+        """`wall_offset_ns` turns the stopwatch's time into the date. `shared` goes into every sample."""
+        timing = self.timing
+        shared["started_at"] = datetime.fromtimestamp((timing.started_ns + wall_offset_ns) / 1e9, UTC)
+        *parts, whole = self.metrics
+        for metric in parts:
+            yield Sample(metric=metric, **shared, **self._outcome(timing.ended_ns[-1 if self.fault else 0]))
+        output = timing.value.output if isinstance(timing.value, ExecResult) else b""
+        yield Sample(
+            metric=whole,
+            **shared,
+            **self._outcome(timing.ended_ns[-1]),
+            **self.extra,
+            bytes_fetched=self.bytes_fetched,
+            bytes_published=self.bytes_published,
+            late_ms=self.late_ms,
+            memory_bytes=self.memory_bytes,
+            reward=self.reward,
+            exit_code=self.exit_code,
+            command=storable(self.command)[:KEPT_CHARACTERS],
+            output=storable(output.decode(errors="replace"))[-KEPT_CHARACTERS:],
+        )
+
+    def _outcome(self, ended_ns: int) -> dict[str, Any]:
+        elapsed_ms = (ended_ns - self.timing.started_ns) / 1e6
+        if not self.fault:
+            return {"duration_ms": elapsed_ms}
+        status = Status.TIMEOUT if isinstance(self.timing.error, DeadlinePassed) else Status.FAILED
+        return {"status": status, "error": storable(self.fault)[:KEPT_CHARACTERS], "lost_ms": elapsed_ms}
+
+
+def storable(text: str) -> str:
+    """PostgreSQL holds no NUL in text, and no database a file name's byte that was not UTF-8."""
+    return text.encode(errors="replace").decode().replace("\0", "\N{REPLACEMENT CHARACTER}")

@@ -1,0 +1,138 @@
+"""What `episode` and `rollouts` share: a scripted agent's commands, its verifier, and how both are judged."""
+
+from collections.abc import Collection
+from typing import Annotated, Literal, Self, TypeVar
+
+from pydantic import Field, field_validator, model_validator
+
+from workers.drivers.contract import Image
+from workers.images.standard import STANDARD
+from workers.probes.backend import ProbedBackend
+from workers.probes.exit_statuses import KILLED, NOT_RUN
+from workers.probes.operation import Operation, TrialFailed
+from workers.probes.proof import Proof
+from workers.probes.scenarios.base import Scenario
+from workers.probes.settings import ScenarioSettings
+from workers.probes.trial import Trial
+
+# The standard episode. The image's repository has one bug: a span inside another cuts that one short.
+STEPS = (
+    "git log --oneline && ls",
+    "grep -rn 'def merge' --include='*.py' .",
+    "cat timeslots/schedule.py",
+    "python3 -m timeslots 09:00-17:00 09:00-12:00 10:00-10:30",
+    "sed -i 's/Span(last.start, span.end)/Span(last.start, max(last.end, span.end))/' timeslots/schedule.py",
+    "python3 -m unittest tests.test_schedule",
+    "git diff",
+)
+VERIFIER = "python3 -m unittest"
+OUT_OF_MEMORY = "out of memory: a process was killed"
+
+Command = Annotated[str, Field(min_length=1, max_length=20_000, pattern=r"^[^\x00]*$")]
+
+
+class Agent(ScenarioSettings):
+    steps: list[Command] = Field([], max_length=1000)
+    verifier: Command | None = None
+    reward: Literal[0, 1, "any"] = 1
+    allowed_exit_codes: list[Annotated[int, Field(ge=0, le=255)]] | None = None
+
+    @field_validator("allowed_exit_codes")
+    @classmethod
+    def _in_one_spelling(cls, codes: list[int] | None) -> list[int] | None:
+        """So that suites that allow the same statuses are ranked together."""
+        return sorted(set(codes or ())) or None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if bool(self.steps) != bool(self.verifier):
+            raise ValueError("give both `steps` and `verifier`, or neither for the standard episode")
+        return self
+
+
+AgentT = TypeVar("AgentT", bound=Agent)
+
+
+class AgentScenario(Scenario[AgentT]):
+    @property
+    def steps(self) -> list[str]:
+        return self.settings.steps or list(STEPS)
+
+    @property
+    def verifier(self) -> str:
+        return self.settings.verifier or VERIFIER
+
+    @property
+    def allowed(self) -> Collection[int]:
+        return self.settings.allowed_exit_codes or ()
+
+    def has_steps_for(self, backend: ProbedBackend, images: list[Image]) -> bool:
+        on_standard_image = backend.driver.takes_images and [image.name for image in images] == [STANDARD]
+        return bool(self.settings.steps) or on_standard_image
+
+    def try_verifier_untouched(self, backend: ProbedBackend) -> None:
+        """Once for each image, since a verifier that passes with no step proves nothing."""
+        assert backend.image
+        key = (backend.image.name, self.verifier)
+
+        def script(trial: Trial) -> None:
+            trial.start()
+            # A crash may be the very bug that the steps fix, and it earns no reward.
+            self.verify(trial, also_allowed=KILLED)
+
+        if self.settings.reward == 1 and key not in backend.untouched_rewards:
+            [trial] = backend.run_trials(script, self.deadline_seconds(backend))
+            backend.untouched_rewards[key] = trial.operations[-1].reward
+
+    def act(self, trial: Trial) -> None:
+        for step in self.steps:
+            _run(trial, "step", step, self.allowed)
+
+    def verify(self, trial: Trial, also_allowed: Collection[int] = ()) -> Operation:
+        return rewarded(_run(trial, "verify", self.verifier, {*also_allowed, *self.allowed}))
+
+    def reward_fault(self, backend: ProbedBackend, reward: float | None) -> str:
+        assert backend.image
+        # A first use has no warm-up, and so no try on an untouched sandbox.
+        untouched_reward = backend.untouched_rewards.get((backend.image.name, self.verifier), 0)
+        if untouched_reward is None:
+            return "the verifier could not be run on an untouched sandbox, so it proves nothing"
+        if untouched_reward == 1:
+            return "the verifier gives a reward of 1 before any step, so it proves nothing"
+        if self.settings.reward not in (reward, "any"):
+            return f"the verifier gave a reward of {reward:g}, not {self.settings.reward}"
+        return ""
+
+
+def rewarded(verification: Operation) -> Operation:
+    verification.reward = float(verification.exit_code == 0)
+    return verification
+
+
+def not_run_fault(operation: Operation, allowed: Collection[int]) -> str:
+    status = operation.exit_code
+    is_fault = status in NOT_RUN and status not in allowed
+    return f"a program was missing or could not be run (status {status})" if is_fault else ""
+
+
+def _run(trial: Trial, metric: str, work: str, allowed: Collection[int]) -> Operation:
+    try:
+        operation = trial.run(metric, Proof.after(work, allowed))
+    except TrialFailed:
+        _require_no_memory_kill(trial)  # which would explain the failure
+        raise
+    _require_no_memory_kill(trial)
+    if fault := not_run_fault(operation, allowed):
+        trial.fail(fault)
+    if operation.exit_code in KILLED:
+        # Its own proof may have died with it.
+        proof, purpose = Proof.plain(), "the sandbox did not answer after a killed command"
+        if fault := proof.fault(trial.ask(proof.command, purpose)):
+            trial.fail(f"{purpose}: {fault}")
+    return operation
+
+
+def _require_no_memory_kill(trial: Trial) -> None:
+    """The status need not show one: a pipeline or a test runner outlives its child."""
+    if trial.read(trial.driver.memory_kills, "kills for memory could not be read"):
+        trial.fail("; ".join(filter(None, [OUT_OF_MEMORY, trial.fault])))
