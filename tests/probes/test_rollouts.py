@@ -143,7 +143,7 @@ def test_a_waiting_rollout_holds_no_thread_and_a_halt_keeps_its_samples(tmp_path
             super().append(event)
             if isinstance(event, SamplesTaken):
                 started.update(each.trial for each in event.samples)
-            if len(started) == 40 and not halt.pulled:
+            if len(started) >= 40 and not halt.pulled:
                 threads.append(sum("_serve" in each.name for each in threading.enumerate()) - before)
                 halt.pull()
 
