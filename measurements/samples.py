@@ -30,6 +30,8 @@ PART_OF = {"create": "startup", "resume_call": "resume"}
 EXIT_CODES = range(-(2**31), 2**31)
 # A suite's own command runs, and is stored, between these two, followed by the probe's proof.
 BEFORE_WORK, AFTER_WORK = "(\n", "\n); status=$?;"
+# Comes before a step that takes over the folder and exported variables of the step before.
+CARRY_OVER = "envtax_carry_over\n"
 # How the `error` of a rollout starts whose sandbox stopped answering, or answered without its state.
 LOST, RESET = "lost", "reset"
 
@@ -149,4 +151,4 @@ SAMPLE_FIELDS = tuple(field.name for field in fields(Sample))
 
 def work_of(command: str) -> str:
     """A sample's command as the suite gave it. A long one was stored without its end."""
-    return command.split(BEFORE_WORK, 1)[-1].rsplit(AFTER_WORK, 1)[0]
+    return command.split(BEFORE_WORK, 1)[-1].removeprefix(CARRY_OVER).rsplit(AFTER_WORK, 1)[0]

@@ -10,6 +10,7 @@ pytest_plugins = [
     "tests.support.images",
     "tests.support.sandboxes",
     "tests.support.services",
+    "tests.support.agents",  # last, because it imports some of the others
 ]
 
 # These go first, so that no process is left with a long test after the others have finished.

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from random import SystemRandom
 
-from measurements.samples import AFTER_WORK, BEFORE_WORK
+from measurements.samples import AFTER_WORK, BEFORE_WORK, CARRY_OVER
 from workers.drivers.contract import ExecResult
 from workers.probes.exit_statuses import KILLED, exit_status, killed_by
 
@@ -12,6 +12,19 @@ _random = SystemRandom()
 
 _MARKER = ".envtax-marker"
 _STATE = ".envtax-state"
+_SHELL = ".envtax-shell"
+
+# Called inside a step's subshell, so the proof around it stays in the working folder. It unsets what the
+# sandbox exports before it loads what the last step saved, or an `unset` would not last.
+_DEFINE_CARRY_OVER = (
+    f"{CARRY_OVER.strip()}() {{ envtax_saved=$PWD/{_SHELL};"
+    ' if [ -s "$envtax_saved" ]; then export -p > "$envtax_saved-new";'
+    ' while IFS=" =" read -r envtax_word envtax_name envtax_value;'
+    ' do [ "$envtax_word" != export ] || command unset "$envtax_name"; done < "$envtax_saved-new";'
+    ' command . "$envtax_saved"; set -- "$OLDPWD"; cd "$PWD" || cd "${envtax_saved%/*}/"; OLDPWD=$1;'
+    " fi 2>/dev/null;"
+    """ trap '{ export PWD OLDPWD; export -p >| "$envtax_saved"; } 2>/dev/null' EXIT; };"""
+)
 
 # With noclobber the marker is made atomically, so of two trials in one sandbox only one is fresh.
 LEAVE_MARKER = (
@@ -42,6 +55,12 @@ def write_state(state: int) -> str:
     return f"echo {state} > {_STATE}"
 
 
+def _in_subshell(work: str, carry_over: bool) -> str:
+    if carry_over:
+        return f"{_DEFINE_CARRY_OVER} {BEFORE_WORK}{CARRY_OVER}{work}{AFTER_WORK}"
+    return f"{BEFORE_WORK}{work}{AFTER_WORK}"
+
+
 @dataclass(frozen=True, slots=True)
 class Proof:
     command: str
@@ -59,10 +78,10 @@ class Proof:
         return cls(f"echo $(({a} * {b}))", a * b)
 
     @classmethod
-    def after(cls, work: str, allowed_kills: Collection[int] = ()) -> "Proof":
-        """Runs `work` first, and exits as it did."""
+    def after(cls, work: str, allowed_kills: Collection[int] = (), carry_over: bool = False) -> "Proof":
+        """Runs `work` first, and exits as it did. With `carry_over`, its `cd` and `export` last."""
         plain = cls.plain()
-        command = f"{BEFORE_WORK}{work}{AFTER_WORK} echo; {plain.command}; exit $status"
+        command = f"{_in_subshell(work, carry_over)} echo; {plain.command}; exit $status"
         return cls(command, plain.answer, True, allowed_kills)
 
     @classmethod
@@ -72,7 +91,9 @@ class Proof:
         return cls(f"read state < {_STATE} && echo $(({a} * {b} + state))", a * b + state)
 
     @classmethod
-    def holding(cls, state: int, work: str | None, allowed_kills: Collection[int] = ()) -> "Proof":
+    def holding(
+        cls, state: int, work: str | None, allowed_kills: Collection[int] = (), carry_over: bool = False
+    ) -> "Proof":
         """As `after`, or without work as `plain`. It also shows whether the sandbox still holds `state`."""
         a, b = fresh_number(), fresh_number()
         read = f"state=0; read state 2>/dev/null < {_STATE};"
@@ -81,7 +102,7 @@ class Proof:
             return cls(f"{read} {answers}", a * b, state_answer=a * b + state)
         # The work may clean its folder, as `git clean` does.
         restore = f"[ -e {_STATE} ] || echo $state > {_STATE}"
-        command = f"{read} {BEFORE_WORK}{work}{AFTER_WORK} echo; {answers}; {restore}; exit $status"
+        command = f"{read} {_in_subshell(work, carry_over)} echo; {answers}; {restore}; exit $status"
         return cls(command, a * b, True, allowed_kills, a * b + state)
 
     def came_back(self, result: ExecResult) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from workers.drivers.contract import Image
 from workers.images.standard import STANDARD
@@ -29,6 +29,8 @@ VERIFIER = "python3 -m unittest"
 OUT_OF_MEMORY = "out of memory: a process was killed"
 
 Command = Annotated[str, Field(min_length=1, max_length=20_000, pattern=r"^[^\x00]*$")]
+# False becomes None, so that a suite that spells out the default is ranked with one that does not.
+Switch = Annotated[bool | None, AfterValidator(lambda is_on: is_on or None)]
 
 
 class Agent(ScenarioSettings):
@@ -36,6 +38,7 @@ class Agent(ScenarioSettings):
     verifier: Command | None = None
     reward: Literal[0, 1, "any"] = 1
     allowed_exit_codes: list[Annotated[int, Field(ge=0, le=255)]] | None = None
+    carry_over: Switch = None
 
     @field_validator("allowed_exit_codes")
     @classmethod
@@ -66,6 +69,10 @@ class AgentScenario(Scenario[AgentT]):
     def allowed(self) -> Collection[int]:
         return self.settings.allowed_exit_codes or ()
 
+    @property
+    def carry_over(self) -> bool:
+        return bool(self.settings.carry_over)
+
     def has_steps_for(self, backend: ProbedBackend, images: list[Image]) -> bool:
         on_standard_image = backend.driver.takes_images and [image.name for image in images] == [STANDARD]
         return bool(self.settings.steps) or on_standard_image
@@ -86,7 +93,7 @@ class AgentScenario(Scenario[AgentT]):
 
     def act(self, trial: Trial) -> None:
         for step in self.steps:
-            _run(trial, "step", step, self.allowed)
+            _run(trial, "step", step, self.allowed, self.carry_over)
 
     def verify(self, trial: Trial, also_allowed: Collection[int] = ()) -> Operation:
         return rewarded(_run(trial, "verify", self.verifier, {*also_allowed, *self.allowed}))
@@ -115,9 +122,11 @@ def not_run_fault(operation: Operation, allowed: Collection[int]) -> str:
     return f"a program was missing or could not be run (status {status})" if is_fault else ""
 
 
-def _run(trial: Trial, metric: str, work: str, allowed: Collection[int]) -> Operation:
+def _run(
+    trial: Trial, metric: str, work: str, allowed: Collection[int], carry_over: bool = False
+) -> Operation:
     try:
-        operation = trial.run(metric, Proof.after(work, allowed))
+        operation = trial.run(metric, Proof.after(work, allowed, carry_over))
     except TrialFailed:
         _require_no_memory_kill(trial)  # which would explain the failure
         raise

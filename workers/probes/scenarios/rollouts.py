@@ -141,7 +141,7 @@ class RolloutsScenario(AgentScenario[Rollouts]):
         await trial.check_fresh(and_then=write_state(state))
         for work in islice(cycle(self.steps if is_real else [None]), self.settings.turns):
             await trial.wait(wait_seconds)
-            await self._run(trial, "step", Proof.holding(state, work, self.allowed))
+            await self._run(trial, "step", Proof.holding(state, work, self.allowed, self.carry_over))
         if is_real:
             verification = await self._run(trial, "verify", Proof.holding(state, self.verifier, self.allowed))
             await _require_no_memory_kill(trial)
