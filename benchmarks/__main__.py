@@ -7,7 +7,7 @@ from workers.probes.host import describe_host
 
 NAMES = (
     *("harness", "backends", "docker_sdk", "first_run"),
-    *("calibration", "drift", "verdicts", "true_tax", "scale"),
+    *("calibration", "drift", "verdicts", "true_tax", "rollouts", "scale"),
 )
 
 

@@ -1,14 +1,14 @@
 """Is the stopwatch true, and what does the harness itself cost?"""
 
-import re
 import shlex
 import statistics
 import subprocess
 import time
 
+from benchmarks.delaying_driver import DelayingDriver, Delays
 from benchmarks.figures import show
 from benchmarks.workplace import home, measure, ready, site, spec
-from workers.drivers.contract import Driver, ExecResult, Image, Options
+from workers.drivers.contract import Image
 from workers.probes.backend import ProbedBackend
 from workers.probes.host import harness_overhead_us
 from workers.probes.stopwatch import Halt
@@ -22,24 +22,12 @@ SCRIPTS = {
 }
 
 
-class WaitingDriver(Driver[Options]):
-    """Costs nothing but a known wait, so that whatever else is read is the harness's."""
-
-    def create(self, name: str) -> None:
-        time.sleep(WAIT_SECONDS)
-
-    def exec(self, name: str, command: str) -> ExecResult:
-        product = re.match(r"echo \$\(\((\d+) \* (\d+)", command)
-        return ExecResult(0, b"%d" % (int(product[1]) * int(product[2])) if product else b"fresh")
-
-    def destroy(self, name: str) -> None:
-        pass
-
-
 def main() -> None:
     show("harness inside one timed operation", harness_overhead_us(), " µs", at_most=20)
 
-    backend = ProbedBackend("waiting", WaitingDriver(Options(), site("waiting")), Halt())
+    backend = ProbedBackend(
+        "waiting", DelayingDriver(Delays(create_seconds=WAIT_SECONDS), site("waiting")), Halt()
+    )
     backend.prepare(Image("none"))
     [burst] = measure([backend], {"burst": {"rounds": 10, "warm": [BURST], "cold": []}}).values()
     assert not burst.failed

@@ -20,7 +20,7 @@ from workers.drivers.contract import Site
 from workers.images.store import DEFAULT_LINK
 from workers.probes.backend import ProbedBackend
 from workers.probes.bench import BackendSpec, Bench
-from workers.probes.events import BackendChecked, Event, RoundDone
+from workers.probes.events import BackendChecked, Event, RoundDone, SamplesTaken
 from workers.probes.rounds import Rounds
 from workers.probes.scenarios.stages import stages_of
 from workers.probes.stopwatch import Halt
@@ -73,6 +73,8 @@ def take_samples(
     samples: dict[tuple[str, Case], list[Sample]] = defaultdict(list)
 
     def keep(event: Event) -> None:
+        if isinstance(event, SamplesTaken):
+            samples[event.backend, event.case] += event.samples
         for key, taken in event.samples.items() if isinstance(event, RoundDone) else ():
             samples[key] += taken
 

@@ -1,7 +1,7 @@
 """Sums over short spans of time. They are whole numbers, so the order of the samples cannot change them."""
 
 from collections import defaultdict
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 FINEST_US = 2**15
 # Fine enough that rounding a ramp or a block to whole cells moves it by under 1% of the measured time.
@@ -24,7 +24,7 @@ class Cell:
     failed_lives_us: int = 0
 
     def __add__(self, other: "Cell") -> "Cell":
-        return Cell(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+        return Cell(*(getattr(self, name) + getattr(other, name) for name in self.__slots__))
 
 
 @dataclass(frozen=True, slots=True)

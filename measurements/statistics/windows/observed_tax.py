@@ -37,7 +37,9 @@ def observed_tax(tally: Tally, concurrency: int) -> ObservedTax | None:
     low = high = None
     if len(sums) >= MIN_UNITS:
         drawn = resample_counts(len(sums), RESAMPLES).T @ sums
-        low, high = bootstrap_interval(1 - drawn[:, 0] / drawn[:, 1], len(sums))
+        # Neighbouring blocks share slow spells. Counted as ten, they held the truth in as few as 88% of runs.
+        independent = len(sums) if MeasuredTime(tally.starts_us).has_enough_windows else MIN_UNITS
+        low, high = bootstrap_interval(1 - drawn[:, 0] / drawn[:, 1], independent)
     return ObservedTax(
         tax=1 - waited / whole,
         low=low,

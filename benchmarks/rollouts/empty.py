@@ -1,0 +1,71 @@
+"""Ten thousand rollouts on a driver that does nothing, through `envtax measure`, with every sample stored."""
+
+import csv
+import io
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from benchmarks.figures import show
+from benchmarks.workplace import environment, envtax, home
+
+IN_FLIGHT = 10_000
+MINUTES = int(os.environ.get("ENVTAX_ROLLOUTS_MINUTES", 30))
+EARLY_MINUTES = min(5, MINUTES)
+SUITE = f"""
+version = 1
+[scenarios.rollouts]
+concurrency = [{IN_FLIGHT}]
+rounds = 1
+window_seconds = {60 * MINUTES}
+turns = 20
+model_seconds = 8
+"""
+
+
+def main() -> None:
+    _install_driver()
+    envtax("backend", "add", "empty", "--driver", "delaying")
+    (home() / "empty.toml").write_text(SUITE)
+    command = [sys.executable, "-m", "dashboard", "measure", "empty", "--suite", str(home() / "empty.toml")]
+    megabytes: dict[int, float] = {}
+    """By minute, the most in use."""
+    with subprocess.Popen(command, env=environment(home()), stdout=subprocess.DEVNULL) as measuring:
+        began = time.monotonic()
+        while measuring.poll() is None:
+            minute = int((time.monotonic() - began) / 60) + 1
+            megabytes[minute] = max(megabytes.get(minute, 0), _megabytes(measuring.pid))
+            time.sleep(1)
+    rows = csv.DictReader(io.StringIO(envtax("export", "--summary", "--backend", "empty")))
+    startup = next(row for row in rows if row["metric"] == "startup")
+    show("mean in flight", float(startup["mean_in_flight"] or 0), at_least=0.99 * IN_FLIGHT)
+    show("p95 lateness", float(startup["late_p95_ms"]), " ms", at_most=20)
+    show("most memory", max(megabytes.values()), " MB", at_most=600)
+    show(
+        f"memory at {MINUTES} minutes over that at {EARLY_MINUTES}",
+        megabytes[MINUTES] / megabytes[EARLY_MINUTES],
+        at_most=1.1,
+    )
+
+
+def _install_driver() -> None:
+    """As a plug-in, for the commands that this process starts."""
+    package = home() / "plug-ins" / "delaying-1.dist-info"
+    package.mkdir(parents=True)
+    (package / "METADATA").write_text("Name: delaying")
+    (package / "entry_points.txt").write_text(
+        "[envtax.drivers]\ndelaying = benchmarks.delaying_driver:DelayingDriver"
+    )
+    os.environ["PYTHONPATH"] = os.pathsep.join([str(package.parent), str(Path(__file__).parents[2])])
+
+
+def _megabytes(pid: int) -> float:
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        return sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]) / 1e6
+    return 0
