@@ -122,6 +122,8 @@ class Driver(ABC, Generic[OptionsT]):
     """Its sandboxes always run on another machine, and its options name no local command, socket or file."""
     guards_addresses: ClassVar[bool] = False
     """It connects only where `site.reachable_networks` allows. Visitors may submit no other driver."""
+    shares_host_files: ClassVar[bool] = False
+    """An absolute path in its sandboxes is this host's own, so envtax copies no file to one."""
 
     def __init__(self, options: OptionsT, site: Site) -> None:
         """Must be cheap and touch nothing: the web process makes drivers to ask about their abilities."""

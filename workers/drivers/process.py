@@ -12,6 +12,8 @@ from workers.host.local_commands import LocalCommands
 class ProcessDriver(Driver[Options]):
     """A fresh folder and a plain subprocess, with no isolation: the floor."""
 
+    shares_host_files = True
+
     def __init__(self, options: Options, site: Site) -> None:
         super().__init__(options, site)
         self._commands = LocalCommands()

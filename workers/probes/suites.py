@@ -73,7 +73,7 @@ def load_suite(name_or_file: str) -> Suite:
     if len(content) > MOST_BYTES:
         raise InputError(f"{subject}: larger than the limit of 1 MiB")
     try:
-        return Suite.model_validate(tomllib.loads(content.decode("utf-8-sig")))
+        return Suite.model_validate(tomllib.loads(content.decode("utf-8-sig")), context=path.parent)
     except UnicodeDecodeError:
         raise InputError(f"{subject}: not UTF-8 text; save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:

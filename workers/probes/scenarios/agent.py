@@ -1,13 +1,17 @@
 """What `episode` and `rollouts` share: a scripted agent's commands, its verifier, and how both are judged."""
 
 from collections.abc import Collection
+from functools import cached_property, partial
 from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from measurements.conditions import setting_text
 from workers.drivers.contract import Image
 from workers.images.standard import STANDARD
 from workers.probes.backend import ProbedBackend
+from workers.probes.copied_files import BEFORE_VERIFIER, CopiedFiles, Moment
+from workers.probes.delivery import NOT_COPIED, Delivery
 from workers.probes.exit_statuses import KILLED, NOT_RUN
 from workers.probes.operation import Operation, TrialFailed
 from workers.probes.proof import Proof
@@ -39,6 +43,7 @@ class Agent(ScenarioSettings):
     reward: Literal[0, 1, "any"] = 1
     allowed_exit_codes: list[Annotated[int, Field(ge=0, le=255)]] | None = None
     carry_over: Switch = None
+    files: CopiedFiles = None
 
     @field_validator("allowed_exit_codes")
     @classmethod
@@ -50,6 +55,13 @@ class Agent(ScenarioSettings):
     def _is_whole(self) -> Self:
         if bool(self.steps) != bool(self.verifier):
             raise ValueError("give both `steps` and `verifier`, or neither for the standard episode")
+        if self.files and not self.steps:
+            raise ValueError("`files` requires the suite's own `steps` and `verifier`")
+        for file in self.files or ():
+            if isinstance(file.before, int) and file.before > len(self.steps):
+                raise ValueError(
+                    f"a file is copied before step {file.before}, but the last is {len(self.steps)}"
+                )
         return self
 
 
@@ -73,6 +85,26 @@ class AgentScenario(Scenario[AgentT]):
     def carry_over(self) -> bool:
         return bool(self.settings.carry_over)
 
+    @cached_property
+    def deliveries(self) -> dict[Moment, Delivery]:
+        """In the order of an episode."""
+        files = self.settings.files or ()
+        moments: list[Moment] = [*range(1, len(self.steps) + 1), BEFORE_VERIFIER]
+        due = {moment: [file for file in files if file.before == moment] for moment in moments}
+        return {moment: Delivery(its_files) for moment, its_files in due.items() if its_files}
+
+    @cached_property
+    def _verification(self) -> str:
+        """All that the reward of an untouched sandbox depends on, but for its image."""
+        return setting_text([self.verifier, self.settings.model_dump(include={"files"})])
+
+    def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
+        if backend.driver.shares_host_files and any(
+            file.target.startswith("/") for file in self.settings.files or ()
+        ):
+            return "a file's `target` is absolute, which on this backend is a path of the host itself"
+        return None
+
     def has_steps_for(self, backend: ProbedBackend, images: list[Image]) -> bool:
         on_standard_image = backend.driver.takes_images and [image.name for image in images] == [STANDARD]
         return bool(self.settings.steps) or on_standard_image
@@ -80,10 +112,12 @@ class AgentScenario(Scenario[AgentT]):
     def try_verifier_untouched(self, backend: ProbedBackend) -> None:
         """Once for each image, since a verifier that passes with no step proves nothing."""
         assert backend.image
-        key = (backend.image.name, self.verifier)
+        key = (backend.image.name, self._verification)
 
         def script(trial: Trial) -> None:
             trial.start()
+            for number in range(1, len(self.steps) + 1):
+                self._deliver(trial, number)
             # A crash may be the very bug that the steps fix, and it earns no reward.
             self.verify(trial, also_allowed=KILLED)
 
@@ -92,16 +126,18 @@ class AgentScenario(Scenario[AgentT]):
             backend.untouched_rewards[key] = trial.operations[-1].reward
 
     def act(self, trial: Trial) -> None:
-        for step in self.steps:
+        for number, step in enumerate(self.steps, 1):
+            self._deliver(trial, number)
             _run(trial, "step", step, self.allowed, self.carry_over)
 
     def verify(self, trial: Trial, also_allowed: Collection[int] = ()) -> Operation:
+        self._deliver(trial, BEFORE_VERIFIER)
         return rewarded(_run(trial, "verify", self.verifier, {*also_allowed, *self.allowed}))
 
     def reward_fault(self, backend: ProbedBackend, reward: float | None) -> str:
         assert backend.image
         # A first use has no warm-up, and so no try on an untouched sandbox.
-        untouched_reward = backend.untouched_rewards.get((backend.image.name, self.verifier), 0)
+        untouched_reward = backend.untouched_rewards.get((backend.image.name, self._verification), 0)
         if untouched_reward is None:
             return "the verifier could not be run on an untouched sandbox, so it proves nothing"
         if untouched_reward == 1:
@@ -109,6 +145,12 @@ class AgentScenario(Scenario[AgentT]):
         if self.settings.reward not in (reward, "any"):
             return f"the verifier gave a reward of {reward:g}, not {self.settings.reward}"
         return ""
+
+    def _deliver(self, trial: Trial, moment: Moment) -> None:
+        if delivery := self.deliveries.get(moment):
+            copy = partial(delivery.copy_into, trial.driver, trial.name)
+            if fault := trial.untimed(copy, NOT_COPIED):
+                trial.fail(fault)
 
 
 def rewarded(verification: Operation) -> Operation:

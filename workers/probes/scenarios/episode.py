@@ -31,7 +31,7 @@ class EpisodeScenario(AgentScenario[Episode]):
 
     def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
         if self.has_steps_for(backend, images):
-            return None
+            return super().why_not(backend, images)
         return "the standard episode needs the standard image; a suite can give its own steps and verifier"
 
     def warm_up(self, backend: ProbedBackend) -> str:

@@ -16,6 +16,8 @@ from measurements.scenarios import ScenarioKind, rollouts_variant
 from measurements.tax.profile import MAX_SPREAD
 from workers.drivers.contract import Image
 from workers.probes.backend import ProbedBackend
+from workers.probes.copied_files import BEFORE_VERIFIER, Moment
+from workers.probes.delivery import NOT_COPIED
 from workers.probes.operation import Operation
 from workers.probes.proof import Proof, fresh_number, write_state
 from workers.probes.queueing import commands_take_turns
@@ -89,6 +91,7 @@ class RolloutsScenario(AgentScenario[Rollouts]):
         return super().usual_seconds(warm_up) - sum(steps) + self.settings.turns * fmean(steps)
 
     async def load(self, window: Window) -> None:
+        _ = self.deliveries  # made now, or the first rollout to need one would make all the others late
         if self.settings.synchronous:
             return await self._batches(window)
         waits = self.settings.turns * self.settings.model_seconds
@@ -139,16 +142,25 @@ class RolloutsScenario(AgentScenario[Rollouts]):
         state, is_real = fresh_number(), self.case.has_real_commands
         await trial.start(at_ns)
         await trial.check_fresh(and_then=write_state(state))
-        for work in islice(cycle(self.steps if is_real else [None]), self.settings.turns):
+        works = islice(cycle(self.steps if is_real else [None]), self.settings.turns)
+        for turn, work in enumerate(works, 1):
+            await self._deliver_in_window(trial, turn)
             await trial.wait(wait_seconds)
             await self._run(trial, "step", Proof.holding(state, work, self.allowed, self.carry_over))
         if is_real:
+            await self._deliver_in_window(trial, BEFORE_VERIFIER)
             verification = await self._run(trial, "verify", Proof.holding(state, self.verifier, self.allowed))
             await _require_no_memory_kill(trial)
             fault = self.reward_fault(window.backend, rewarded(verification).reward)
             if fault and self.settings.turns >= len(self.steps):
                 trial.fail(fault)
         await trial.teardown()
+
+    async def _deliver_in_window(self, trial: WindowTrial, moment: Moment) -> None:
+        if delivery := self.deliveries.get(moment):
+            copy = partial(delivery.copy_into, trial.driver, trial.name)
+            if fault := await trial.untimed(copy, f"{LOST}: {NOT_COPIED}"):
+                trial.fail(fault)
 
     async def _run(self, trial: WindowTrial, metric: str, proof: Proof) -> Operation:
         operation = await trial.attempt(metric, proof)
