@@ -6,6 +6,8 @@ from enum import StrEnum
 
 from pydantic import BaseModel, ConfigDict
 
+from measurements.capacity import Search
+
 LONGEST_SETTING = 40
 NO_WARM_UP = {"warm_up": "0"}
 """Among each scenario's settings, where the suite has no warm-up."""
@@ -76,6 +78,8 @@ class Conditions(_Facts):
 
     Leaving defaults out lets a run agree with one from before a setting existed.
     """
+    capacity_search: Search | None = None
+    """Where the run is one. It is kept here so that it outlives the samples and travels with an upload."""
 
 
 class Preparation(_Facts):

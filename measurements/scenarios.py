@@ -7,12 +7,18 @@ from enum import Enum
 TOTAL = "total"
 """Compared like a metric, but never a sample's: all the timed operations of a trial together."""
 SYNCHRONOUS, LIFECYCLE_ONLY = "synchronous", "lifecycle only"
+SEARCH, CONFIRMING = "search", "confirming"
+"""How the variant of a capacity search's case ends."""
 # Rollouts of the probe's own command are further from training than an episode, and closer than the rest.
 LIFECYCLE_ROLLOUTS_BASIS = 3
 
 
 def rollouts_variant(synchronous: bool, lifecycle_only: bool) -> str:
     return ", ".join([SYNCHRONOUS] * synchronous + [LIFECYCLE_ONLY] * lifecycle_only)
+
+
+def search_variant(variant: str, confirming: bool) -> str:
+    return ", ".join(filter(None, [variant, CONFIRMING if confirming else SEARCH]))
 
 
 class Load(Enum):

@@ -172,6 +172,10 @@ class TaxReply(Reply):
     )
     saved_a_day_low: float | None
     saved_a_day_high: float | None
+    capacity: int | None = Field(description="The most rollouts that one host held in its latest search.")
+    capacity_limited_by: str | None
+    capacity_run: UUID | None
+    hosts_needed: int | None = Field(description="It needs a capacity, and `rollouts` or `per_minute`.")
     why_no_result: str
     client_limited: bool
 

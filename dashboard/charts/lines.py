@@ -58,11 +58,15 @@ def curve_chart(
         }
         for chart_label, curve in curves
     ]
-    counts = sorted({count for _, curve in curves for count in curve})
-    ticks = counts[:: math.ceil(len(counts) / MOST_COUNT_TICKS) or 1]
-    xaxis = log_axis(counts, counted) | {"tickvals": ticks, "ticktext": [f"{tick:,g}" for tick in ticks]}
+    counts = [count for _, curve in curves for count in curve]
     yaxis = make_axis([value for _, curve in curves for value in curve.values()])
-    return figure(traces, xaxis, yaxis, HEIGHT + 40)
+    return figure(traces, count_axis(counts, counted, counts), yaxis, HEIGHT + 40)
+
+
+def count_axis(counts: Sequence[float], counted: str, worth_a_tick: Sequence[float]) -> Axis:
+    ticks = sorted(set(worth_a_tick))
+    ticks = ticks[:: math.ceil(len(ticks) / MOST_COUNT_TICKS) or 1]
+    return log_axis(counts, counted) | {"tickvals": ticks, "ticktext": [f"{tick:,g}" for tick in ticks]}
 
 
 def _line(chart_label: ChartLabel, shape: str) -> Trace:

@@ -17,17 +17,23 @@ def backend_choices() -> list[tuple[str, str]]:
     return [(name, f"{name} (failed its last check)" if problem else name) for name, problem in backends]
 
 
-def _host_choices() -> list[tuple[str, str]]:
+def host_choices() -> list[tuple[str, str]]:
     hosts = [
         (each.host, each.host if each.is_alive else f"{each.host} (offline)") for each in Worker.objects.all()
     ]
     return [("", "Any host"), *hosts]
 
 
+def suite_field(help_text: str = "") -> forms.ChoiceField:
+    """Never a path: a suite holds commands, and the browser must not make the server read files."""
+    return forms.ChoiceField(
+        choices=lambda: [(name, name) for name in shipped_suites()], initial="quick", help_text=help_text
+    )
+
+
 class RunForm(forms.Form):
     backends = forms.MultipleChoiceField(choices=backend_choices, widget=forms.CheckboxSelectMultiple)
-    # Never a path: a suite holds commands, and the browser must not make the server read files.
-    suite = forms.ChoiceField(choices=lambda: [(name, name) for name in shipped_suites()], initial="quick")
+    suite = suite_field()
     scenarios = forms.MultipleChoiceField(
         choices=[(name, name) for name in SCENARIOS],
         widget=forms.CheckboxSelectMultiple,
@@ -53,7 +59,7 @@ class RunForm(forms.Form):
         initial=str(DEFAULT_LINK),
         help_text="The simulated limit on the image store’s link, such as 100Mbit/s, or unlimited.",
     )
-    host = forms.ChoiceField(choices=_host_choices, required=False)
+    host = forms.ChoiceField(choices=host_choices, required=False)
 
     def clean_link(self) -> str:
         try:

@@ -20,9 +20,11 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from dashboard.charts.timeline import timeline_figure
 from dashboard.pages import samples
+from dashboard.pages.capacity_form import CapacityForm
 from dashboard.pages.paging import PagedForm
 from dashboard.pages.run_form import RunForm
 from dashboard.pages.run_results import case_tables, failure_causes, timeline
+from dashboard.presentation.capacity import SearchView
 from dashboard.presentation.options import visible_options
 from dashboard.repeated_forms import stored_once
 from measurements.errors import InputError
@@ -60,9 +62,11 @@ def run_page(request: HttpRequest, run_id: UUID) -> HttpResponse:
     # One scenario at a time: reading every summary of a large run would take too long.
     scenario = form.chosen("scenario", scenarios[0] if scenarios else None)
     shown = [case for case in cases if case.scenario == scenario]
+    if search := SearchView.of(run, results):
+        shown = search.telling_cases(shown)
     tables = case_tables(results, shown)
     # A prune that was cut short leaves some samples, which must not pass for the whole.
-    moments, stride = ([], 1) if run.pruned_at else timeline(tables)
+    moments, stride = ([], 1) if run.pruned_at or search else timeline(tables)
     causes, failed = failure_causes(participants)
     context = {
         **_progress(run),
@@ -77,6 +81,7 @@ def run_page(request: HttpRequest, run_id: UUID) -> HttpResponse:
         "scenarios": scenarios,
         # Other scenarios time single calls, which drawing this page again and again would disturb.
         "is_live": run.status == Run.Status.RUNNING and all(case.kind.in_windows for case in cases),
+        "search": search,
         "tables": tables,
         "timeline": timeline_figure(moments) if moments else None,
         "stride": stride,
@@ -129,6 +134,20 @@ def new_run(request: HttpRequest) -> HttpResponse:
     usable = Backend.objects.filter(built_in=True, problem="").values_list("name", flat=True)
     initial = {"backends": request.GET.getlist("backend") or list(usable)}
     form = RunForm(request.POST if request.method == "POST" else None, initial=initial)
+    return _queue_or_show(request, form, "runs/new.html")
+
+
+@never_cache
+@login_required
+@permission_required("measurements.add_run", raise_exception=True)
+@stored_once
+def new_search(request: HttpRequest) -> HttpResponse:
+    initial = {"backend": request.GET.get("backend")}
+    form = CapacityForm(request.POST if request.method == "POST" else None, initial=initial)
+    return _queue_or_show(request, form, "runs/new_search.html")
+
+
+def _queue_or_show(request: HttpRequest, form: RunForm | CapacityForm, template: str) -> HttpResponse:
     if form.is_valid():
         try:
             run = create_run(form.run_request(), form.cleaned_data["host"])
@@ -137,7 +156,7 @@ def new_run(request: HttpRequest) -> HttpResponse:
         else:
             transaction.on_commit(partial(enqueue, run))
             return redirect("run", run.pk)
-    return render(request, "runs/new.html", {"form": form})
+    return render(request, template, {"form": form})
 
 
 @require_POST
@@ -156,6 +175,7 @@ def cancel_run(request: HttpRequest, run_id: UUID) -> HttpResponse:
 urlpatterns = [
     path("runs/", run_list, name="runs"),
     path("runs/new/", new_run, name="new-run"),
+    path("runs/capacity/", new_search, name="new-search"),
     path("runs/<uuid:run_id>/", run_page, name="run"),
     path("runs/<uuid:run_id>/progress/", progress, name="run-progress"),
     path("runs/<uuid:run_id>/cancel/", cancel_run, name="cancel-run"),

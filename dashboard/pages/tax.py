@@ -13,7 +13,7 @@ from dashboard.pages.choice_form import TaxChoiceForm
 from dashboard.pages.fragments import fragment
 from dashboard.pages.workload_form import WorkloadForm
 from dashboard.presentation import links
-from dashboard.presentation.savings import gpu_table, sandbox_table
+from dashboard.presentation.savings import gpu_table, hosts_table, sandbox_table
 from dashboard.presentation.tax_headline import tax_headline
 from dashboard.presentation.taxes import TaxExhibits
 from measurements.claims.quoting import Quote, published_startup_shares
@@ -21,6 +21,7 @@ from measurements.models import Run
 from measurements.selection.basis import auto_case, bases_of, choose_basis
 from measurements.selection.board import pin_of
 from measurements.selection.cases import CASE_FIELDS, NoSuchCase, warm_and_cold
+from measurements.selection.hosts import hosts_needed
 from measurements.selection.results import Results
 from measurements.selection.taxes import Taxes
 from measurements.tax import Fleet
@@ -87,8 +88,12 @@ def _results(
             fleet = {"current": in_use.result.name, "gpus": str(gpus), "price": f"{price:.15g}"}
         else:
             savings = sandbox_table(taxes, in_use, per_minute)
+    needs = hosts_needed(taxes, per_minute)
+    if needs and taxes.asked.rollouts == 1:
+        fleet = {"per_minute": f"{per_minute:.15g}"}
     return {
         "taxes": taxes,
+        "hosts": hosts_table(needs) if needs else None,
         "tax_exhibits": TaxExhibits(taxes, sorted({quote.value for quote in quotes})),
         "quotes": quotes,
         "differences": taxes.results.differences(taxes.case),

@@ -8,13 +8,11 @@ from django.http import QueryDict
 from measurements.models.profile import NamedProfile
 from measurements.selection.basis import Workload
 from measurements.tax import Profile
-from measurements.tax.savings import MAX_GPUS, MAX_PRICE
+from measurements.tax.savings import MAX_GPUS, MAX_PER_MINUTE, MAX_PRICE
 
 PROFILE_FIELDS = tuple(Profile.model_fields)
 # Round numbers to start from, which the page calls assumptions.
 FLEET_DEFAULTS = {"gpus": 64, "price": 2.0, "per_minute": 1000}
-# Far past any real fleet, and small enough that every product can be printed.
-MOST_PER_MINUTE = 100_000_000
 
 
 class WorkloadForm(forms.ModelForm[NamedProfile]):
@@ -32,7 +30,7 @@ class WorkloadForm(forms.ModelForm[NamedProfile]):
     per_minute = forms.FloatField(
         label="Rollouts per minute",
         min_value=0,
-        max_value=MOST_PER_MINUTE,
+        max_value=MAX_PER_MINUTE,
         help_text="For asynchronous training.",
     )
     current = forms.ChoiceField(

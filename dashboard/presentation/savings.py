@@ -1,8 +1,11 @@
 """What a change of backend is worth: GPU hours where rollouts wait for each other, sandboxes where not."""
 
+from dashboard.presentation.capacity import LIMIT_NAMES, capacity_text, workload_text
 from dashboard.presentation.exhibit import Cell, Row, Table
 from dashboard.presentation.taxes import tax_cell, tax_marks, tax_text
 from measurements import units
+from measurements.selection.hosts import HostsNeeded
+from measurements.selection.result import series_of
 from measurements.selection.taxes import Taxed, Taxes
 from measurements.tax import Estimate, Fleet, sandboxes_needed
 
@@ -39,6 +42,28 @@ def sandbox_table(taxes: Taxes, current: Taxed, rollouts_a_minute: float) -> Tab
         rows.append(Row(each.result, cells, marks=tax_marks(each, taxes)))
     caption = f"To finish {rollouts_a_minute:,.15g} rollouts a minute, against {current.result.name}"
     return Table(caption, ["tax", "a sandbox’s life", "sandboxes needed", "sandboxes saved"], rows)
+
+
+def hosts_table(needs: dict[Taxed, HostsNeeded]) -> Table:
+    rows = [Row(each.result, _hosts_cells(each, need)) for each, need in needs.items()]
+    headings = ["hosts needed", "rollouts in flight", "capacity", "searched with", "searched on"]
+    return Table("Rollouts in flight over the capacity of one host, rounded up", headings, rows)
+
+
+def _hosts_cells(each: Taxed, need: HostsNeeded) -> list[Cell]:
+    search, run = need.search, need.searched.run
+    assert search.limited_by
+    deciding = search.held or search.over
+    series = series_of(need.searched, deciding.case) if deciding else None
+    hosts = units.MISSING if need.hosts is None else f"{'at most ' * search.is_lower_bound}{need.hosts:,}"
+    unlike = f"; unlike the tax’s run in {', '.join(need.unlike)}" if need.unlike else ""
+    return [
+        Cell(hosts, "services like the one measured" * need.searched.facts.remote),
+        Cell(units.MISSING) if need.in_flight is None else tax_cell(each, f"{need.in_flight:,}"),
+        Cell(capacity_text(search), f"limited by {LIMIT_NAMES[search.limited_by]}", series),
+        Cell(workload_text(search)),
+        Cell(run.conditions.host.name or units.MISSING, f"run {run}{unlike}", tone="warn" if unlike else ""),
+    ]
 
 
 def _estimate_cell(each: Taxed, estimate: Estimate) -> Cell:

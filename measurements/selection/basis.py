@@ -66,8 +66,12 @@ def choose_basis(
 def bases_of(results: Results) -> list[Case]:
     """What a tax can rest on, the most lifelike first. A warm case stands for its cold twin too."""
     by_twins: dict[tuple[Case, Case], Case] = {}
+    searches = [each.search.run.conditions.capacity_search for each in results.backends if each.search]
+    tried = {attempt.case for search in searches if search for attempt in search.attempts}
+    # Of a capacity search's windows, only the one that confirmed its answer.
+    passed_over = tried - {search.held.case for search in searches if search and search.held}
     for case in results.measured_cases:
-        if case.kind.tax_basis:
+        if case.kind.tax_basis and case not in passed_over:
             by_twins.setdefault(warm_and_cold(case), case)
     return sorted(by_twins.values(), key=distance_from_training)
 

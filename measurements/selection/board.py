@@ -9,8 +9,9 @@ from measurements.errors import InputError
 from measurements.models import Participant, Run, Series
 from measurements.samples import Case, Origin, Section
 from measurements.selection import latest
+from measurements.selection.cases import OF_A_SEARCH
 from measurements.selection.result import Result
-from measurements.selection.results import BackendResults, Results, runs_of
+from measurements.selection.results import BackendResults, Results, has_capacity, runs_of
 from measurements.selection.runs import participants_in
 
 # What an address can hold, at 13 characters a run.
@@ -32,14 +33,16 @@ def board_of(section: Section, pinned: Sequence[Run] | None = None) -> Board:
         series = Series.objects.filter(participant__run__in=runs)
         entered = Participant.objects.filter(run__in=runs, run__origin=Origin.MEASURED)
         unable = entered.filter(request_at_fault=False).exclude(problem="")
-    return _assemble(series, unable)
+    # Every search starts with one rollout, so that case is enough to find it.
+    return _assemble(series.filter(~OF_A_SEARCH | Q(concurrency=1)), unable)
 
 
 def pin_of(results: Results) -> str:
     """Names the runs that make this board, so that it can be shown again after later ones."""
-    runs = runs_of(results.everyone)
+    runs = [*runs_of(results.everyone), *(each.search.run for each in results.everyone if each.search)]
     return PIN_SEPARATOR.join(
-        run.pk.hex[:PIN_DIGITS] if run.section is Section.MEASURED else run.pk.hex for run in runs
+        run.pk.hex[:PIN_DIGITS] if run.section is Section.MEASURED else run.pk.hex
+        for run in dict.fromkeys(runs)
     )
 
 
@@ -58,14 +61,16 @@ def pinned_runs(pin: str) -> list[Run]:
 
 
 def _assemble(candidates: QuerySet[Series], unable: QuerySet[Participant]) -> Board:
-    all_series = list(candidates.defer("stored_summary", "slot").order_by("participant_id", "pk"))
+    marked = candidates.annotate(of_a_search=OF_A_SEARCH)
+    all_series = list(marked.defer("stored_summary", "slot").order_by("participant_id", "pk"))
     unable_ids = list(unable.values_list("pk", flat=True))
     ids = {*unable_ids, *(series.participant_id for series in all_series)}
     participants = participants_in(Participant.objects.filter(pk__in=ids))
     by_name: dict[str, dict[Case, list[Series]]] = {}
     for series in all_series:
         series.participant = participants[series.participant_id]
-        by_name.setdefault(series.participant.name, {}).setdefault(series.case, []).append(series)
+        if not series.of_a_search:
+            by_name.setdefault(series.participant.name, {}).setdefault(series.case, []).append(series)
     last_unable = {each.name: each for each in sorted(map(participants.__getitem__, unable_ids), key=_age)}
 
     board = {name: _backend(by_case, last_unable.pop(name, None)) for name, by_case in by_name.items()}
@@ -74,6 +79,9 @@ def _assemble(candidates: QuerySet[Series], unable: QuerySet[Participant]) -> Bo
         # A backend that never ran and has been removed leaves the board with its run.
         if participant.backend_id or participant.run_id in shown_runs:
             board[name] = BackendResults(name, participant)
+    for participant in sorted({each.participant for each in all_series if each.of_a_search}, key=_age):
+        if participant.name in board and has_capacity(participant):
+            board[participant.name].search = participant
     return board
 
 

@@ -3,13 +3,17 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 
+from django.db.models import Q
+
 from measurements.errors import InputError
 from measurements.models import Participant, Series
 from measurements.samples import CACHES, SCENARIOS, Case
-from measurements.scenarios import KINDS, PLAIN_SCENARIOS, Load
+from measurements.scenarios import CONFIRMING, KINDS, PLAIN_SCENARIOS, SEARCH, Load
 
 CASE_FIELDS = tuple(field.name for field in fields(Case))
 _AT_ONCE = next(kind.name for kind in KINDS.values() if kind.load is Load.AT_ONCE)
+OF_A_SEARCH = Q(scenario="rollouts") & (Q(variant__endswith=SEARCH) | Q(variant__endswith=CONFIRMING))
+"""The series of capacity searches. They are many, and overloaded on purpose, so only their run shows them."""
 
 
 @dataclass(frozen=True)
@@ -97,8 +101,8 @@ def twins_of(case: Case) -> dict[str, Case]:
 
 
 def cases_of(participants: Iterable[Participant]) -> list[Case]:
-    """Every case that any of them has. It loads no summary."""
-    rows = Series.objects.filter(participant__in=list(participants)).values_list(*CASE_FIELDS)
+    """Every case that any of them has, but for those of a capacity search. It loads no summary."""
+    rows = Series.objects.filter(~OF_A_SEARCH, participant__in=list(participants)).values_list(*CASE_FIELDS)
     return in_page_order(Case(*row) for row in rows.order_by().distinct())
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from django.db.models import Exists, OuterRef
 
 from measurements.models import Run, Series
-from measurements.selection.cases import CASE_FIELDS, Selection
+from measurements.selection.cases import CASE_FIELDS, OF_A_SEARCH, Selection
 from measurements.selection.choosing import Source, choose_results
 from measurements.selection.result import Result
 from measurements.selection.results import BackendResults, Results
@@ -68,6 +68,7 @@ def _newest_shared_run(a: BackendResults, b: BackendResults, selection: Selectio
     )
     of_a = Series.objects.filter(
         Exists(of_b),
+        ~OF_A_SEARCH,
         participant__name=a.name,
         participant__run__status=Run.Status.FINISHED,
         section=section,

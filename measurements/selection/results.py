@@ -23,6 +23,8 @@ class BackendResults:
     series: dict[Case, Series] = field(default_factory=dict)
     newer_failures: dict[Case, Result] = field(default_factory=dict)
     nth_run: int | None = None
+    search: Participant | None = None
+    """Its latest capacity search that came to an answer."""
 
     def has_trials(self, case: Case) -> bool:
         return case in self.series and self.series[case].outcome != Series.Outcome.NO_TRIALS
@@ -121,6 +123,7 @@ class Results:
         state = (
             [(run.pk, run.status, run.pruned_at, run.recorded_conditions) for run in runs_of(self.everyone)],
             [(p.pk, p.problem, p.recorded_facts, p.teardown_verified, p.failed_check) for p in participants],
+            [each.search and each.search.run_id for each in self.everyone],
             [p.backend and (p.backend.pk, p.backend.sandbox_price) for p in participants],
             [_state(result) for each in loaded for result in each.values()],
             (self.cases, self.names, self.is_board, self.runs, more),
@@ -157,6 +160,12 @@ class Results:
             return twin
         series = series_of(result.participant, case)
         return replace(twin, participant=result.participant, series=series, is_withheld=not series, peers=())
+
+
+def has_capacity(participant: Participant) -> bool:
+    run = participant.run
+    search = run.conditions.capacity_search if run.recorded_conditions.get("capacity_search") else None
+    return bool(search and search.has_ended)
 
 
 def runs_of(backends: Iterable[BackendResults]) -> list[Run]:

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 
 from measurements.errors import InputError
 from measurements.models import Participant, Run, Series
-from measurements.selection.results import BackendResults, Results
+from measurements.selection.results import BackendResults, Results, has_capacity
 
 
 def results_of_runs(runs: Sequence[Run], names: Sequence[str] = ()) -> Results:
@@ -17,7 +17,9 @@ def results_of_runs(runs: Sequence[Run], names: Sequence[str] = ()) -> Results:
         for each in participants.values():
             if each.run_id == run.pk:
                 name, nth_run = (f"{each.name}@{run}", nth) if runs[1:] else (each.name, None)
-                backends[each.pk] = BackendResults(name, each, nth_run=nth_run)
+                backends[each.pk] = BackendResults(
+                    name, each, nth_run=nth_run, search=each if has_capacity(each) else None
+                )
     for series in Series.objects.filter(participant__in=participants).defer("stored_summary"):
         series.participant = participants[series.participant_id]
         backends[series.participant_id].series[series.case] = series

@@ -43,8 +43,12 @@ def is_client_limited(trials: Trials, late_p95_ms: float | None, startup_ms: flo
     if late_p95_ms is None or startup_ms is None:
         return False
     if trials.case.kind.load is Load.IN_FLIGHT:
-        return late_p95_ms > max(ROLLOUTS_LATE_FLOOR_MS, LATE_SHARE * _mean_wait_ms(trials))
+        return late_p95_ms > rollouts_late_limit_ms(trials)
     return late_p95_ms > max(LATE_FLOOR_MS, LATE_SHARE * startup_ms)
+
+
+def rollouts_late_limit_ms(trials: Trials) -> float:
+    return max(ROLLOUTS_LATE_FLOOR_MS, LATE_SHARE * _mean_wait_ms(trials))
 
 
 def _mean_wait_ms(trials: Trials) -> float:

@@ -18,6 +18,7 @@ HOURS_A_DAY = 24
 # Far past any real fleet, and small enough that every product can be printed.
 MAX_GPUS = 10_000_000
 MAX_PRICE = 1_000_000
+MAX_PER_MINUTE = 100_000_000
 
 
 class _FleetLimits(BaseModel):

@@ -32,6 +32,7 @@ ROUTES = {
     "GET /backends/<name>/": ANYONE,
     "GET /runs/": ANYONE,
     "POST /runs/new/": STAFF,
+    "POST /runs/capacity/": STAFF,
     "GET /runs/<run_id>/": ANYONE,
     "GET /runs/<run_id>/progress/": ANYONE,
     "POST /runs/<run_id>/cancel/": STAFF,

@@ -13,6 +13,7 @@ FILL = """
 from django.contrib.auth.models import Group, User
 from measurements.claims.models import Claim
 from measurements.models import Backend
+from tests.support.capacity import store_search
 from tests.support.claims import UNDER_50_MS, acme, end_run, make_claim
 from tests.support.factories import EVERY_CASE
 
@@ -26,6 +27,7 @@ run = end_run({"acme": acme(10), "naïve, \\"b\\"": failing}, EVERY_CASE)
 claim = make_claim(UNDER_50_MS, pins=[run])
 claim.statement = "It is very fast."
 claim.save()
+store_search("acme", holds=2)
 """
 # Prints all that must survive besides the samples, and fails unless cited samples are still held.
 DESCRIBE = """
@@ -33,11 +35,12 @@ from django.contrib.auth import authenticate
 from django.core.management import call_command
 from measurements.claims.guard import is_guarded
 from measurements.claims.models import Citation, Claim
-from measurements.models import Backend
+from measurements.models import Backend, Run
 from measurements.claims.digests import digest_of
 import io, json
 
 assert is_guarded()
+assert 2 in [getattr(run.conditions.capacity_search, "capacity", None) for run in Run.objects.all()]
 assert Citation.objects.exists()
 assert all(each.digest == digest_of(each.series.read_samples()) for each in Citation.objects.all())
 assert authenticate(username="curator", password="made-up").has_perm("claims.change_claim")

@@ -25,9 +25,10 @@ COMMANDS = {
     "backend sweep": "--forget",
     "image add": "",
     "measure": "--suite --scenario --trials --image --link --queue --upload --json",
+    "capacity": "--suite --max-startup --max-failures --max-tax --up-to --json",
     "compare": f"{SELECTION} --metric --fail-if-slower --json",
     "tax": f"{SELECTION} --turns --model-seconds --spread --train-seconds --rollouts --json "
-    "--profile --current --gpus --price",
+    "--profile --current --gpus --price --per-minute",
     "export": "--run --summary",
     "import": "",
     "claims check": "--json",

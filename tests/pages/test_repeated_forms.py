@@ -29,6 +29,7 @@ PASSWORD = "a long walk uphill"
 FORMS = {
     "/submit/": (Submission, form_data()),
     "/runs/new/": (Run, RUN),
+    "/runs/capacity/": (Run, {"backend": "process", "suite": "quick"}),
     "/admin/measurements/token/add/": (Token, {"holder": "Some lab"}),
     "/admin/measurements/backend/add/": (Backend, {"name": "second", "driver": "process"}),
     "/admin/measurements/schedule/add/": (Schedule, RUN | {"name": "hourly"}),

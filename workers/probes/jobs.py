@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from random import Random
 
+from measurements.capacity import Limits, Search
 from measurements.conditions import Conditions
 from workers.drivers.contract import Image
 from workers.images.standard import STANDARD
@@ -12,6 +13,7 @@ from workers.images.store import DEFAULT_LINK, Link
 from workers.probes import host
 from workers.probes.backend import ProbedBackend
 from workers.probes.bench import BackendSpec, Bench, clear_libraries
+from workers.probes.capacity import CapacitySearch
 from workers.probes.conformance import check_conformance
 from workers.probes.events import Activity, BackendChecked, ConditionsKnown, Report, Swept
 from workers.probes.rounds import Rounds
@@ -31,6 +33,8 @@ class Measure:
     host_name: str
     trials: int | None = None
     image: str | None = None
+    limits: Limits | None = None
+    """With these, it searches for the capacity of its one backend under the suite's rollouts."""
 
     def perform(self, report: Report, halt: Halt) -> None:
         stages = stages_of(self.suite, self.scenarios)
@@ -50,14 +54,27 @@ class Measure:
         report(ConditionsKnown(conditions))
         with Bench(self.link, report, halt) as bench:
             at_once = max(scenario.at_once for stage in stages for scenario in stage)
+            at_once = self.limits.up_to if self.limits else at_once
             bench.set_up(self.backends, self._image_names(), **size.model_dump(), concurrency=at_once)
             if any(backend.driver.takes_images for backend in bench.backends):
                 link = str(self.link) if bench.store else ""
                 conditions = conditions.model_copy(update={**_identify(bench.images), "link": link})
                 report(ConditionsKnown(conditions))
             rounds = Rounds(bench.backends, bench.images, report, self.seed, self.trials, bench.require_sound)
-            rounds.measure(stages)
+            if self.limits is None:
+                rounds.measure(stages)
+            elif bench.backends:
+                conditions = self._search(rounds, self.limits, conditions)
             report(ConditionsKnown(conditions.model_copy(update={"load_after": host.load()})))
+
+    def _search(self, rounds: Rounds, limits: Limits, conditions: Conditions) -> Conditions:
+        def tell(search: Search) -> None:
+            nonlocal conditions
+            conditions = conditions.model_copy(update={"capacity_search": search})
+            rounds.report(ConditionsKnown(conditions))
+
+        CapacitySearch(rounds, self.suite, limits).run(tell)
+        return conditions
 
     def _image_names(self) -> list[str]:
         if self.image:

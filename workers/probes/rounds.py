@@ -61,6 +61,8 @@ class Rounds:
     require_sound_harness: Callable[[], None] = lambda: None
     """Raises if a round's failures would be ours and not the backends'."""
     read_host_busy: Callable[[], float | None] = busy_share
+    watch_window: Callable[[], None] = lambda: None
+    """Called a few times a second during a window. It may end the window by raising `UnsoundHarness`."""
     _trial_numbers: Iterator[int] = field(default_factory=lambda: count(1))
 
     def measure(self, stages: list[Stage]) -> None:
@@ -84,6 +86,17 @@ class Rounds:
                 self.require_sound_harness()
                 self._report_what_was_learnt(participants)
                 self.report(RoundDone(next(done), samples, ends_stage=round == rounds - 1))
+
+    def take_one_turn(self, backend: ProbedBackend, scenario: Scenario[Any], round: int) -> list[Sample]:
+        """For a caller that chooses each round from the last, and reports its end itself."""
+        if reason := scenario.why_not(backend, self.images):
+            self.report(NotSupported(backend.name, scenario.case, reason))
+            return []
+        participant = _Participant(backend, scenario)
+        samples = self._take_turn(participant, round, self.read_host_busy())
+        self.require_sound_harness()
+        self._report_what_was_learnt([participant])
+        return samples
 
     def _rounds_of(self, stage: Stage) -> int:
         return self.trials or max(int(stage[0].settings.rounds), len(self.images))
@@ -160,6 +173,7 @@ class Rounds:
             if samples:
                 participant.has_trials = True
                 self.report(SamplesTaken(backend.name, scenario.case, samples))
+            self.watch_window()
             if (now := time.monotonic()) - told_at > PROGRESS_SECONDS:
                 told_at = now
                 load = f"{in_flight:,} in flight after {now - began:,.0f} s"

@@ -26,7 +26,7 @@ from workers.runs.host_lock import HostBusy
 from workers.runs.probing import Watcher, log_notices, perform
 from workers.runs.recorder import DiskFull, Recorder, RunTakenAway, end_run, patiently
 from workers.runs.recovery import recover
-from workers.runs.requests import RunRequest
+from workers.runs.requests import CapacityRequest, request_of
 
 STOPPED = "it was stopped before its end"
 
@@ -106,7 +106,7 @@ def _measure(run: Run, lock: int, stop: Flag, watch: Watcher) -> tuple[Run.Statu
 
 
 def _job(run: Run, note: Watcher) -> Measure:
-    request = RunRequest.model_validate(run.request)
+    request = request_of(run)
     suite = Suite.model_validate(run.request["suite_content"])
     specs = []
     for participant in run.participants.select_related("backend"):
@@ -129,6 +129,7 @@ def _job(run: Run, note: Watcher) -> Measure:
         host_name=settings.ENVTAX_HOST,
         trials=request.trials,
         image=request.image,
+        limits=request.limits if isinstance(request, CapacityRequest) else None,
     )
 
 

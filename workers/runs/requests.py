@@ -9,6 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 from pydantic import BaseModel, ConfigDict
 
+from measurements.capacity import Limits
 from measurements.errors import InputError
 from measurements.models import Participant, Run
 from measurements.samples import SCENARIOS
@@ -52,6 +53,16 @@ class RunRequest(BaseModel):
             raise InputError(f"an image's name has at most {MOST_IMAGE_NAME} characters, all printable")
 
 
+class CapacityRequest(RunRequest):
+    """The arguments of `envtax capacity`. `workers.runs.capacity` makes one."""
+
+    limits: Limits
+
+
+def request_of(run: Run) -> RunRequest:
+    return (CapacityRequest if "limits" in run.request else RunRequest).model_validate(run.request)
+
+
 @transaction.atomic
 def create_run(request: RunRequest, host: str = "") -> Run:
     """Store a queued run. It holds the suite's content, since its worker may not have the file."""
@@ -78,13 +89,28 @@ def repeat_command(run: Run) -> str:
     """A blank for a run that no command made, such as an imported one."""
     if "backends" not in run.request:
         return ""
-    request = RunRequest.model_validate(run.request)
+    request = request_of(run)
+    if isinstance(request, CapacityRequest):
+        return _capacity_command(request)
     words = ["envtax", "measure", *request.backends, "--suite", request.suite]
     for scenario in request.scenarios:
         words += ["--scenario", scenario]
     for option in ("trials", "image", "link", "seed"):
         if (value := getattr(request, option)) is not None:
             words += [f"--{option}", str(value)]
+    return shlex.join(words)
+
+
+def _capacity_command(request: CapacityRequest) -> str:
+    limits = request.limits
+    words = ["envtax", "capacity", *request.backends, "--suite", request.suite]
+    for flag, value in {
+        "--max-startup": limits.max_startup_seconds,
+        "--max-failures": 100 * limits.max_failures,
+        "--max-tax": limits.max_tax and 100 * limits.max_tax,
+        "--up-to": limits.up_to,
+    }.items():
+        words += [] if value is None else [flag, f"{value:.12g}"]
     return shlex.join(words)
 
 

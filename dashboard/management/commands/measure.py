@@ -1,28 +1,18 @@
 import json
 import shlex
 import sys
-from contextlib import ExitStack
-from functools import partial
 from typing import Annotated
 
-from django.conf import settings
-from django.db import transaction
 from django_typer.management import TyperCommand
 from typer import Argument, Exit, Option
 
-from dashboard.management.terminal.interruption import stop_on_signal, when_free
-from dashboard.management.terminal.progress import progress_display
+from dashboard.management.terminal.measuring import measure_here, refuse_bad_request
 from dashboard.presentation.reports.run import backends_without_result, run_report
 from dashboard.uploading import Destination, UploadFailed
 from measurements.errors import InputError
 from measurements.models import Run
-from workers.images.library import Library
 from workers.images.store import DEFAULT_LINK
-from workers.probes.suites import load_suite
-from workers.runs.backends import find_backend, open_driver
-from workers.runs.execution import execute
-from workers.runs.host_lock import host_lock
-from workers.runs.requests import RunRequest, cancel, create_run
+from workers.runs.requests import RunRequest, create_run
 from workers.tasks import enqueue
 
 
@@ -53,7 +43,7 @@ class Command(TyperCommand):
             link=link,
             seed=seed,
         )
-        _refuse_bad_request(request, measured_here=not queue)
+        refuse_bad_request(request, measured_here=not queue)
         if queue and upload is not None:
             raise InputError(
                 "--upload sends a run measured here and now; send a queued one with envtax upload"
@@ -66,7 +56,7 @@ class Command(TyperCommand):
             enqueue(run)
             print("Queued. `envtax up` or `envtax worker` will measure it.", file=sys.stderr)
         else:
-            run = _measure_here(request)
+            run = measure_here(request)
         failed = [] if queue else backends_without_result(run)
         leaked = {
             each.name: count for each in run.participants.all() if (count := each.facts.leaked_sandboxes)
@@ -93,31 +83,6 @@ class Command(TyperCommand):
             _upload(run, destination)
         if failed or run.status not in (Run.Status.QUEUED, Run.Status.FINISHED):
             raise Exit(1)
-
-
-def _refuse_bad_request(request: RunRequest, measured_here: bool) -> None:
-    """Before any wait for the host."""
-    with transaction.atomic():
-        create_run(request)
-        transaction.set_rollback(True)
-    if measured_here and any(open_driver(find_backend(name)).uses_store for name in request.backends):
-        wanted = [request.image] if request.image else load_suite(request.suite).images.names
-        known = set(Library(settings.IMAGE_LIBRARY).names())
-        if missing := [name for name in wanted if name not in known]:
-            raise InputError(f"no image is called {missing[0]!r}; add it with envtax image add")
-
-
-def _measure_here(request: RunRequest) -> Run:
-    with stop_on_signal() as stop, ExitStack() as stack:
-        # The run is made under the lock, so that a worker on this host cannot take it from us.
-        lock = when_free(lambda: stack.enter_context(host_lock()), stop)
-        run = create_run(request, host=settings.ENVTAX_HOST)
-        try:
-            with progress_display() as watch:
-                when_free(partial(execute, run, lock, stop, watch), stop)
-        finally:
-            cancel(run)  # in case it never left the queue
-    return run
 
 
 def _upload(run: Run, destination: Destination) -> None:

@@ -71,6 +71,10 @@ class Command(TyperCommand):
             float | None,
             typer.Option(metavar="P", help="GPU price per hour. With --gpus, show the money saved."),
         ] = None,
+        per_minute: Annotated[
+            float | None,
+            typer.Option(metavar="N", help="Rollouts per minute. With a capacity, show the hosts needed."),
+        ] = None,
         as_json: options.JsonOption = False,
     ) -> None:
         given = locals()

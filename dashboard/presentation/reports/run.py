@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from dashboard.presentation.capacity import SearchView
 from dashboard.presentation.marks import case_marks, grouped_notes, mark_notes, marks_of
 from dashboard.presentation.reports.images import image_lines
 from dashboard.presentation.reports.text import as_text, mark_texts, status_of, step_lines, table
@@ -38,6 +39,9 @@ def run_report(run: Run) -> str:
     ]
     lines += ["", *table(["backend", "marks"], rows)]
     lines += grouped_notes((each.name, mark_notes(marks_of(each))) for each in participants)
+    if view := SearchView.of(run, results):
+        rows_of_windows = [[cell.plain for cell in row] for row in view.rows]
+        return as_text([*lines, "", *table(view.headings, rows_of_windows), "", view.headline, *view.notes])
     for case in results.cases:
         lines += ["", *_case_lines(case, [result for result in results.of(case) if result.series])]
     if cases := results.cases:

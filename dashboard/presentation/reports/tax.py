@@ -12,11 +12,12 @@ from dashboard.presentation.reports.text import (
     run_notes,
     table,
 )
-from dashboard.presentation.savings import gpu_table
+from dashboard.presentation.savings import gpu_table, hosts_table
 from dashboard.presentation.taxes import caveats_of, overhead_text, tax_marks, tax_text
 from measurements import units
 from measurements.errors import InputError
 from measurements.selection.board import pin_of
+from measurements.selection.hosts import hosts_needed
 from measurements.selection.result import Result
 from measurements.selection.taxes import Taxed, Taxes
 from measurements.statistics.costs import PHASES
@@ -37,7 +38,14 @@ _FIGURES = (
 
 
 class TaxReport:
-    def __init__(self, taxes: Taxes, current: str | None = None, fleet: Fleet | None = None) -> None:
+    def __init__(
+        self,
+        taxes: Taxes,
+        current: str | None = None,
+        fleet: Fleet | None = None,
+        per_minute: float | None = None,
+    ) -> None:
+        self.needs = hosts_needed(taxes, per_minute)
         self.taxes, self.fleet = taxes, fleet
         self.taxed = {each.result: each for each in taxes.taxed}
         self.current = taxes.in_use(current) if fleet else None
@@ -68,6 +76,7 @@ class TaxReport:
         """All of a row but the tax itself, which the API gives as one object."""
         each = self.taxed.get(result)
         overhead, saving = (each.overhead, self.savings.get(each)) if each else (None, None)
+        need = self.needs.get(each) if each else None
         return {
             "backend": result.name,
             "run": str(result.run.id),
@@ -80,6 +89,10 @@ class TaxReport:
             "work_from": overhead.work.backends if overhead and overhead.work else [],
             **_estimate_as_json("gpu_hours_a_day", saving.gpu_hours if saving else None),
             **_estimate_as_json("saved_a_day", saving.money if saving else None),
+            "capacity": need and need.search.capacity,
+            "capacity_limited_by": need and need.search.limited_by,
+            "capacity_run": need and str(need.searched.run_id),
+            "hosts_needed": need and need.hosts,
             "marks": mark_texts(self._marks(result)),
             "why_no_result": self.taxes.untaxed.get(result, ""),
         }
@@ -109,7 +122,9 @@ class TaxReport:
             lines += [f"Under the conditions of run {result.run}:"] * (result.group != before.group) + [line]
         lines += self.notes()
         if self.current and self.fleet and any(self.savings.values()):
-            lines += ["", *_saving_lines(gpu_table(taxes, self.current, self.fleet))]
+            lines += ["", *_table_lines(gpu_table(taxes, self.current, self.fleet))]
+        if self.needs:
+            lines += ["", *_table_lines(hosts_table(self.needs))]
         return lines
 
     def notes(self) -> Iterator[str]:
@@ -119,6 +134,8 @@ class TaxReport:
             yield "With more than one rollout, an interval's upper bound is approximate."
         elif self.fleet:
             yield "With 1 rollout no GPU waits, so no GPU time is saved. Set the rollouts per step above 1."
+        if any(need.in_flight is None for need in self.needs.values()):
+            yield "For the hosts needed, give the rollouts per minute, or the rollouts per step."
         if better := taxes.better_basis:
             yield f"A better basis exists: {better}, which is closer to training. Choose the scenario `auto`."
         if rest := taxes.of_the_rest:
@@ -168,6 +185,6 @@ def _figure_cells(each: Taxed | None) -> list[str]:
     ]
 
 
-def _saving_lines(savings: Table) -> list[str]:
-    rows = [[row.result.name, *(cell.plain for cell in row.cells)] for row in savings.rows]
-    return [f"{savings.caption}:", *table(["backend", *savings.headings], rows)]
+def _table_lines(shown: Table) -> list[str]:
+    rows = [[row.result.name, *(cell.plain for cell in row.cells)] for row in shown.rows]
+    return [f"{shown.caption}:", *table(["backend", *shown.headings], rows)]

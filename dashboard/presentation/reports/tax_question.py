@@ -13,6 +13,7 @@ from measurements.selection.cases import Selection
 from measurements.selection.choosing import Source, choose_results, hinting_at_elsewhere
 from measurements.selection.taxes import Taxes
 from measurements.tax import DEFAULT_PROFILE, Fleet, Profile
+from measurements.tax.savings import MAX_PER_MINUTE
 
 Text = Annotated[str, AfterValidator(check_text)]
 
@@ -40,6 +41,9 @@ class TaxQuestion(BaseModel):
     current: Text | None = Field(None, description="Savings count from this backend. Default: the costliest.")
     gpus: int | None = Field(None, description="Gives the GPU hours saved.")
     price: float | None = Field(None, description="Of a GPU hour. With `gpus`, gives the money saved.")
+    per_minute: float | None = Field(
+        None, description="Rollouts per minute of asynchronous training. Gives the hosts needed."
+    )
 
     def answer(
         self, source: Source, names: Sequence[str] = (), spelled: Callable[[str], str] = str
@@ -52,6 +56,8 @@ class TaxQuestion(BaseModel):
         if self.gpus is None and self.price is not None:
             raise InputError(f"{spelled('price')} requires {spelled('gpus')}")
         fleet = None if self.gpus is None else Fleet(self.gpus, self.price, spelled)
+        if self.per_minute is not None and not 0 <= self.per_minute <= MAX_PER_MINUTE:
+            raise InputError(f"{spelled('per_minute')} must be from 0 to {MAX_PER_MINUTE:,}")
         auto = self.scenario == AUTO
         selection = Selection(None if auto else self.scenario, self.cache, self.concurrency, self.variant)
         scenario = None if auto else selection.implied_scenario
@@ -64,4 +70,4 @@ class TaxQuestion(BaseModel):
             )
         with hinting_at_elsewhere(source, names, spelled):
             case = choose_basis(results, selection, workload, auto=auto)
-        return TaxReport(Taxes(results, case, workload.under(case)), self.current, fleet)
+        return TaxReport(Taxes(results, case, workload.under(case)), self.current, fleet, self.per_minute)

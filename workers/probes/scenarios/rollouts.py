@@ -90,12 +90,15 @@ class RolloutsScenario(AgentScenario[Rollouts]):
         steps = [each.elapsed_ms / 1000 for each in warm_up.operations if "step" in each.metrics]
         return super().usual_seconds(warm_up) - sum(steps) + self.settings.turns * fmean(steps)
 
+    def expected_life_seconds(self, backend: ProbedBackend) -> float:
+        waits = self.settings.turns * self.settings.model_seconds
+        return max(SHORTEST_LIFE_SECONDS, waits + backend.usual_seconds.get(self.case, 0))
+
     async def load(self, window: Window) -> None:
         _ = self.deliveries  # made now, or the first rollout to need one would make all the others late
         if self.settings.synchronous:
             return await self._batches(window)
-        waits = self.settings.turns * self.settings.model_seconds
-        life_seconds = max(SHORTEST_LIFE_SECONDS, waits + window.backend.usual_seconds.get(self.case, 0))
+        life_seconds = self.expected_life_seconds(window.backend)
         first_ns = now_ns() + LEAD_NS
         ends_ns = first_ns + round(self.settings.window_seconds * 1e9)
         for slot in range(self.at_once):

@@ -1,0 +1,62 @@
+import json
+from typing import Annotated
+
+from django_typer.management import TyperCommand
+from typer import Argument, Exit, Option
+
+from dashboard.management.options import JsonOption, flag
+from dashboard.management.terminal.measuring import measure_here, refuse_bad_request
+from dashboard.presentation.reports.run import run_report
+from measurements.capacity import DEFAULT_MAX_FAILURES, DEFAULT_UP_TO
+from measurements.models import Run
+from workers.runs.capacity import capacity_request
+
+
+class Command(TyperCommand):
+    help = "Find the most rollouts that a backend holds within limits. Exits 1 if it finds no capacity."
+
+    def handle(
+        self,
+        backend: Annotated[str, Argument(metavar="BACKEND", help="See `envtax backend list`.")],
+        suite: Annotated[
+            str, Option(metavar="FILE", help="Its `rollouts` table says what a rollout does.")
+        ] = "quick",
+        max_startup: Annotated[
+            float | None, Option(metavar="SECONDS", help="The limit on p95 startup. Default: none.")
+        ] = None,
+        max_failures: Annotated[
+            float, Option(metavar="PERCENT", help="The limit on rollouts that fail.")
+        ] = 100 * DEFAULT_MAX_FAILURES,
+        max_tax: Annotated[
+            float | None, Option(metavar="PERCENT", help="The limit on the observed tax. Default: none.")
+        ] = None,
+        up_to: Annotated[
+            int | None,
+            Option(
+                metavar="N", help=f"The most to try. Default: {DEFAULT_UP_TO}. A remote backend requires it."
+            ),
+        ] = None,
+        as_json: JsonOption = False,
+    ) -> None:
+        request = capacity_request(
+            backend,
+            suite,
+            flag,
+            max_startup=max_startup,
+            max_failures=max_failures,
+            max_tax=max_tax,
+            up_to=up_to,
+        )
+        refuse_bad_request(request, measured_here=True)
+        run = measure_here(request)
+        search = run.conditions.capacity_search
+        answer = {
+            **{name: getattr(search, name, None) for name in ("capacity", "first_over", "limited_by")},
+            "run": str(run.pk),
+            "status": run.status,
+            "error": run.error or run.participants.get().problem,
+            "windows": [each.model_dump(mode="json") for each in search.attempts] if search else [],
+        }
+        self.stdout.write(json.dumps(answer) if as_json else run_report(run))
+        if not answer["capacity"] or run.status != Run.Status.FINISHED:
+            raise Exit(1)

@@ -1,0 +1,43 @@
+"""Measuring a run in the command's own process."""
+
+from contextlib import ExitStack
+from functools import partial
+
+from django.conf import settings
+from django.db import transaction
+
+from dashboard.management.terminal.interruption import stop_on_signal, when_free
+from dashboard.management.terminal.progress import progress_display
+from measurements.errors import InputError
+from measurements.models import Run
+from workers.images.library import Library
+from workers.probes.suites import load_suite
+from workers.runs.backends import find_backend, open_driver
+from workers.runs.execution import execute
+from workers.runs.host_lock import host_lock
+from workers.runs.requests import RunRequest, cancel, create_run
+
+
+def refuse_bad_request(request: RunRequest, measured_here: bool) -> None:
+    """Before any wait for the host."""
+    with transaction.atomic():
+        create_run(request)
+        transaction.set_rollback(True)
+    if measured_here and any(open_driver(find_backend(name)).uses_store for name in request.backends):
+        wanted = [request.image] if request.image else load_suite(request.suite).images.names
+        known = set(Library(settings.IMAGE_LIBRARY).names())
+        if missing := [name for name in wanted if name not in known]:
+            raise InputError(f"no image is called {missing[0]!r}; add it with envtax image add")
+
+
+def measure_here(request: RunRequest) -> Run:
+    with stop_on_signal() as stop, ExitStack() as stack:
+        # The run is made under the lock, so that a worker on this host cannot take it from us.
+        lock = when_free(lambda: stack.enter_context(host_lock()), stop)
+        run = create_run(request, host=settings.ENVTAX_HOST)
+        try:
+            with progress_display() as watch:
+                when_free(partial(execute, run, lock, stop, watch), stop)
+        finally:
+            cancel(run)  # in case it never left the queue
+    return run

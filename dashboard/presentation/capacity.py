@@ -1,0 +1,210 @@
+"""A capacity search as sentences, a table and charts, for its run's page and for the command."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Self
+
+import scipy
+
+from dashboard.charts.figure import Axis, axis, duration_axis
+from dashboard.charts.limits import Point, limit_chart
+from dashboard.presentation.exhibit import Cell, Panel
+from measurements import units
+from measurements.capacity import Attempt, Limit, Limits, Search
+from measurements.models import Run
+from measurements.samples import Case
+from measurements.scenarios import LIFECYCLE_ONLY, SYNCHRONOUS
+from measurements.selection.results import BackendResults, Results
+
+LIMIT_NAMES = {
+    Limit.HOST: "the host",
+    Limit.FAILURES: "failures",
+    Limit.STARTUP: "startup",
+    Limit.TAX: "the tax",
+    Limit.CLIENT: "envtax’s own lateness",
+    Limit.UP_TO: "the most that it was asked to try",
+}
+
+
+def capacity_text(search: Search) -> str:
+    return f"{'at least ' * search.is_lower_bound}{search.capacity:,}"
+
+
+def workload_text(search: Search) -> str:
+    """What each of its rollouts did."""
+    variant = search.attempts[0].variant if search.attempts else ""
+    kinds = "".join(f", {kind}" for kind in (SYNCHRONOUS, LIFECYCLE_ONLY) if kind in variant)
+    return f"{search.turns:,} turn{'s' * (search.turns != 1)} of {search.model_seconds:g} s{kinds}"
+
+
+@dataclass(frozen=True)
+class SearchView:
+    search: Search
+    run: Run
+    backend: BackendResults
+
+    headings: ClassVar = (
+        *("rollouts asked", "outcome", "failed", "p95 startup", "observed tax", "p95 lateness"),
+        *("mean in flight", "window", "memory left"),
+    )
+
+    @classmethod
+    def of(cls, run: Run, results: Results) -> Self | None:
+        search = run.conditions.capacity_search
+        return cls(search, run, results.backends[0]) if search and results.backends else None
+
+    @property
+    def headline(self) -> str:
+        search, name = self.search, self.backend.name
+        if search.limited_by is None:
+            if self.run.is_active:
+                return f"Searching for the capacity of {name}"
+            return f"The search ended before it found the capacity of {name}"
+        if not search.capacity:
+            return f"{name} holds no rollout within the limits, limited by {LIMIT_NAMES[search.limited_by]}"
+        count = f"{capacity_text(search)} rollout{'s' * (search.capacity > 1)}"
+        return f"{name} holds {count}, limited by {LIMIT_NAMES[search.limited_by]}"
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self._notes())
+
+    def telling_cases(self, cases: list[Case]) -> list[Case]:
+        """Of the search's many, those that its answer rests on, or else the latest."""
+        ends = [each.case for each in (self.search.held, self.search.over) if each and self.search.has_ended]
+        latest = sorted(cases, key=lambda case: getattr(self.backend.series.get(case), "pk", 0))[-1:]
+        return [case for case in ends if case in cases] or latest
+
+    @cached_property
+    def rows(self) -> list[list[Cell]]:
+        return [self._row(each) for each in self.search.attempts]
+
+    @property
+    def panels(self) -> list[Panel]:
+        limits, attempts = self.search.limits, self.search.attempts
+        startup_ms = limits.max_startup_seconds and 1000 * limits.max_startup_seconds
+        late_ms = next((each.late_limit_ms for each in reversed(attempts) if each.late_limit_ms), None)
+        reserve = self.search.reserve_memory_mb
+        charts: list[tuple[str, Limit, str, float | None, Callable[..., Axis], Callable[[float], str]]] = [
+            ("Failures", Limit.FAILURES, "failure_rate", limits.max_failures, _percent_axis, units.percent),
+            ("p95 startup", Limit.STARTUP, "startup_ms", startup_ms, duration_axis, units.duration),
+            ("Observed tax", Limit.TAX, "tax", limits.max_tax, _percent_axis, units.percent),
+            ("p95 lateness of envtax", Limit.CLIENT, "late_p95_ms", late_ms, duration_axis, units.duration),
+            ("Memory left on the host", Limit.HOST, "spare_memory_mb", reserve, _memory_axis, _memory),
+        ]
+        panels = []
+        for title, limit, figure, most, make_axis, show in charts:
+            points = [
+                Point(each.concurrency, value, limit in each.broke, each.confirming)
+                for each in attempts
+                if not each.repeated and (value := getattr(each, figure)) is not None
+            ]
+            panels += [Panel(title, limit_chart(points, most, make_axis, show))] if points else []
+        return panels
+
+    def _notes(self) -> Iterator[str]:
+        search, limits = self.search, self.search.limits
+        held, over = search.held, search.over
+        if over:
+            yield f"At {over.concurrency:,}, {self._what_broke(over)}."
+        if search.limited_by is Limit.CLIENT:
+            yield "The backend may hold more. If it runs on this host, it may also be what used up the CPU."
+        if held and not search.has_ended:
+            yield f"The most that kept every limit is {held.concurrency:,}, which is not confirmed."
+        if held and search.has_ended:
+            yield from _failure_notes(held, limits)
+        for series in self.backend.series.values():
+            if series.unsupported:
+                yield f"Not supported: {series.unsupported}"
+        given = [f"{_share(limits.max_failures)} failures"]
+        given += [f"a p95 startup of {limits.max_startup_seconds:g} s"] if limits.max_startup_seconds else []
+        given += [f"a tax of {_share(limits.max_tax)}"] if limits.max_tax else []
+        yield f"Limits: {', '.join(given)} and {limits.up_to:,} in flight."
+        yield f"Rollouts: {workload_text(search)}."
+
+    def _what_broke(self, over: Attempt) -> str:
+        reserve = _memory(self.search.reserve_memory_mb)
+        if not over.window_seconds and over.spare_memory_mb is None:
+            host = f"the host would have had under {reserve} of memory left, so it was not tried"
+        elif (over.spare_memory_mb or 0) < self.search.reserve_memory_mb:
+            host = f"the host had under {reserve} of memory left, so the window was stopped"
+        else:
+            host = "the host refused envtax more threads"
+        said = {
+            Limit.HOST: host,
+            Limit.FAILURES: f"{over.failed:,} of {over.rollouts:,} rollouts failed",
+            Limit.STARTUP: f"p95 startup was {units.duration(over.startup_ms)}",
+            Limit.TAX: f"the observed tax was {units.percent(over.tax)}",
+            Limit.CLIENT: f"envtax’s p95 lateness was {units.duration(over.late_p95_ms)}",
+        }
+        return ", and ".join(text for limit, text in said.items() if limit in over.broke)
+
+    def _row(self, attempt: Attempt) -> list[Cell]:
+        series = self.backend.series.get(attempt.case)
+
+        def cell(text: str, limit: Limit | None = None, metric: str = "") -> Cell:
+            is_missing = text == units.MISSING
+            tone = "muted" if is_missing else "bad" if limit in attempt.broke else ""
+            return Cell(text, "", None if is_missing else series, metric, tone)
+
+        in_flight, seconds = attempt.mean_in_flight, attempt.window_seconds
+        return [
+            cell(f"{attempt.concurrency:,}"),
+            _outcome(attempt),
+            cell(
+                f"{attempt.failed:,} of {attempt.rollouts:,}" if attempt.rollouts else units.MISSING,
+                Limit.FAILURES,
+            ),
+            cell(units.duration(attempt.startup_ms), Limit.STARTUP, "startup"),
+            cell(units.percent(attempt.tax), Limit.TAX),
+            cell(units.duration(attempt.late_p95_ms), Limit.CLIENT),
+            cell(units.MISSING if in_flight is None else units.significant(in_flight)),
+            cell(units.duration(1000 * seconds or None)),
+            cell(_memory(attempt.spare_memory_mb), Limit.HOST),
+        ]
+
+
+def _outcome(attempt: Attempt) -> Cell:
+    broke = ", ".join(attempt.broke)
+    if attempt.repeated:
+        return Cell("repeated", f"{broke}, perhaps by chance" if broke else "too short", tone="muted")
+    if broke:
+        return Cell("not confirmed" if attempt.confirming else "over", broke, tone="bad")
+    return Cell("confirmed", tone="good") if attempt.confirming else Cell("held")
+
+
+def _failure_notes(held: Attempt, limits: Limits) -> Iterator[str]:
+    yield (
+        f"In the confirming window, {held.failed:,} of {held.rollouts:,} rollouts failed. If failures are "
+        f"independent, their rate is under {units.percent(_highest_rate(held))} with 95% confidence."
+    )
+    if limits.max_failures and held.rollouts < limits.rollouts_to_judge_failures:
+        yield (
+            f"That is too few rollouts to judge a limit of {_share(limits.max_failures)}, which takes "
+            f"{limits.rollouts_to_judge_failures:,.0f} or more. Raise the suite’s window_seconds."
+        )
+
+
+def _highest_rate(attempt: Attempt) -> float:
+    """The one-sided bound of Clopper and Pearson."""
+    succeeded = attempt.rollouts - attempt.failed
+    return float(scipy.special.betaincinv(attempt.failed + 1, succeeded, 0.95)) if succeeded > 0 else 1.0
+
+
+def _share(fraction: float) -> str:
+    return f"{100 * fraction:.6g}%"
+
+
+def _memory(megabytes: float | None) -> str:
+    return units.MISSING if megabytes is None else f"{megabytes:,.0f} MiB"
+
+
+def _percent_axis(values: list[float]) -> Axis:
+    """Not a log axis, as most windows have no failure."""
+    top = max(values) or 0.01
+    return axis(range=[-0.08 * top, 1.12 * top], tickformat=".3~p", nticks=5)
+
+
+def _memory_axis(values: list[float]) -> Axis:
+    return axis(range=[0, 1.12 * max(values) or 1], ticksuffix=" MiB", tickformat=",d", nticks=5)
