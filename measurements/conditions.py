@@ -24,6 +24,8 @@ class Treatment(StrEnum):
     """A part of the sandbox is started ahead of the request, outside the timer."""
     TEARDOWN_ACKNOWLEDGED = "teardown acknowledged"
     """`destroy` returns when a server has accepted the request, which may be before the sandbox is gone."""
+    USER_IGNORED = "USER ignored"
+    """An agent's commands did not run as the image's USER. The probe finds this out; no driver reports it."""
 
 
 _IN_NAMESPACES = (Treatment.RESIDENT_SHELL, Treatment.WRITES_IN_MEMORY)

@@ -57,6 +57,7 @@ MARKS = {
         _remark(Treatment.WRITES_IN_MEMORY, "The sandbox wrote its files to memory, not to a disk."),
         _remark(Treatment.SPARE_PROCESS, "A part of the sandbox was started ahead, outside the timer."),
         _remark(Treatment.TEARDOWN_ACKNOWLEDGED, "Teardown ends when the server accepts the request."),
+        _remark(Treatment.USER_IGNORED, "Commands did not run as the image’s USER."),
         _remark("teardown unverified", "The backend cannot list its sandboxes, so removal was not checked."),
         _caveat("limits not applied", "The sandbox did not have the CPUs and memory asked for.", False),
         _remark("limits unverified", "The CPUs and memory that its sandboxes had could not be read."),

@@ -17,7 +17,7 @@ from measurements.conditions import Treatment
 from measurements.samples import Family
 from workers.host.errors import DriverError, Unavailable, Unsupported
 from workers.host.exec_result import OUTPUT_LIMIT, ExecResult
-from workers.images.image import Image, Layer
+from workers.images.image import Image, Layer, User
 
 __all__ = [
     "OUTPUT_LIMIT",
@@ -35,6 +35,7 @@ __all__ = [
     "Treatment",
     "Unavailable",
     "Unsupported",
+    "User",
 ]
 
 

@@ -41,11 +41,11 @@ class Shell:
         """Return once the shell has answered. It starts no process."""
         self.run_resident(":")
 
-    def run(self, command: str) -> ExecResult:
-        """Run `command` in a new shell. Its background children are not waited for."""
+    def run(self, command: str, launcher: str = "") -> ExecResult:
+        """Run `command` in a new shell, through any `launcher`. Background children are not waited for."""
         if "\0" in command:
             raise DriverError("a shell command cannot hold a NUL character")
-        return self.run_resident(f"/bin/sh -c -- {shlex.quote(command)} </dev/null 2>&1")
+        return self.run_resident(f"{launcher} /bin/sh -c -- {shlex.quote(command)} </dev/null 2>&1")
 
     def close(self) -> None:
         """End a blocked call, and release the descriptors."""

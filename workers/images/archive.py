@@ -108,6 +108,7 @@ class _Parts(BaseModel):
 class _Settings(BaseModel):
     Env: list[Annotated[str, StringConstraints(pattern=r"^[^=\x00]+=[^\x00]*$")]] | None = None
     WorkingDir: str | None = None
+    User: str | None = None
 
 
 class _RootFs(BaseModel):
@@ -213,7 +214,8 @@ def read_contents(files: Files, scratch: Path, announce: Announce) -> Contents:
     env = settings.Env or []
     if not any(variable.startswith("PATH=") for variable in env):
         env = [DEFAULT_PATH, *env]
-    return Contents(tars, tuple(env), posixpath.normpath("/" + (settings.WorkingDir or "").lstrip("/")))
+    workdir = posixpath.normpath("/" + (settings.WorkingDir or "").lstrip("/"))
+    return Contents(tars, tuple(env), workdir, settings.User or "")
 
 
 def _the_one_image(files: Files) -> _Parts:

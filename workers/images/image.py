@@ -12,6 +12,16 @@ class Layer:
 
 
 @dataclass(frozen=True, slots=True)
+class User:
+    name: str
+    """As the image's USER gives it, such as "agent" or "1000:100"."""
+    uid: int
+    gid: int
+    groups: tuple[int, ...]
+    """All that it belongs to, with `gid`."""
+
+
+@dataclass(frozen=True, slots=True)
 class Image:
     """The files that a sandbox starts with. One with no layers is a name that only a remote backend knows."""
 
@@ -23,6 +33,8 @@ class Image:
     env: tuple[str, ...] = ()
     """Each as NAME=value."""
     workdir: str = "/"
+    user: User | None = None
+    """Who runs commands. None is root."""
 
     @property
     def unpacked_bytes(self) -> int:

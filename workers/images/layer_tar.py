@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from workers.images.blobs import COPY_BYTES
+from workers.images.image import User
 
 WHITEOUT = ".wh."
 """An entry named .wh.NAME deletes NAME from the layers below."""
@@ -29,6 +30,9 @@ class Contents:
     """Lowest first."""
     env: tuple[str, ...] = (DEFAULT_PATH,)
     workdir: str = "/"
+    user_named: str = ""
+    """The source's USER, which `normalize` resolves to `user`."""
+    user: User | None = None
 
 
 def new_entry(name: str, kind: bytes = tarfile.REGTYPE, mode: int = 0o644, link: str = "") -> tarfile.TarInfo:

@@ -136,7 +136,7 @@ class Library:
                 layer.add_bytes(UPDATE_FILE.removeprefix("/"), token.encode())
             layers = (*image.layers[:-1], self._pack(tar))
             diff_ids = [*self.diff_ids(image)[:-1], self.blobs.add(tar)]
-        digest = write_manifest(self.blobs, layers, diff_ids, image.env, image.workdir)
+        digest = write_manifest(self.blobs, layers, diff_ids, image.env, image.workdir, image.user)
         return read_image(self.blobs, image.name, digest)
 
     def changed_layer_tar(self, changed: Image) -> Path:
@@ -147,7 +147,7 @@ class Library:
         """Do what a push does, from the plain tar: compress, digest and store. Returns the bytes written."""
         layer = self.blobs.add_compressed(self.changed_layer_tar(changed))
         manifest = write_manifest(
-            self.blobs, changed.layers, self.diff_ids(changed), changed.env, changed.workdir
+            self.blobs, changed.layers, self.diff_ids(changed), changed.env, changed.workdir, changed.user
         )
         return sum(map(self.blobs.size, (layer, manifest, config_digest(self.blobs, changed))))
 
@@ -189,7 +189,9 @@ class Library:
             announce(f"Compressing and storing {size(sum(tar.stat().st_size for tar in contents.tars))}")
             with ThreadPoolExecutor() as pool:
                 packed, diff_ids = pool.map(self._pack, contents.tars), pool.map(digest_of, contents.tars)
-            digest = write_manifest(self.blobs, list(packed), list(diff_ids), contents.env, contents.workdir)
+            digest = write_manifest(
+                self.blobs, list(packed), list(diff_ids), contents.env, contents.workdir, contents.user
+            )
             (workshop / "digest").write_text(digest)
             (workshop / "digest").replace(self._names / name)
         finally:

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from workers.images.blobs import Blobs
-from workers.images.image import Image, Layer
+from workers.images.image import Image, Layer, User
 
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
 CONFIG_TYPE = "application/vnd.oci.image.config.v1+json"
 LAYER_TYPE = "application/vnd.oci.image.layer.v1.tar+gzip"
 UNPACKED_BYTES = "envtax.unpacked-bytes"
+USER_IDS = "envtax.user-ids"
 
 _OCI_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
@@ -21,14 +22,23 @@ def host_architecture() -> str:
 
 
 def write_manifest(
-    blobs: Blobs, layers: Sequence[Layer], diff_ids: Sequence[str], env: Sequence[str], workdir: str
+    blobs: Blobs,
+    layers: Sequence[Layer],
+    diff_ids: Sequence[str],
+    env: Sequence[str],
+    workdir: str,
+    user: User | None = None,
 ) -> str:
     """Store both documents and return the manifest's digest. A diff ID is a layer's digest before gzip."""
+    settings: dict[str, Any] = {"Env": list(env), "WorkingDir": workdir}
+    if user:  # only then, so that other images keep their digests
+        ids = " ".join(map(str, (user.uid, user.gid, *user.groups)))
+        settings |= {"User": user.name, "Labels": {USER_IDS: ids}}
     config = _add_document(
         blobs,
         architecture=host_architecture(),
         os="linux",
-        config={"Env": list(env), "WorkingDir": workdir},
+        config=settings,
         rootfs={"type": "layers", "diff_ids": list(diff_ids)},
     )
     return _add_document(
@@ -55,7 +65,11 @@ def read_image(blobs: Blobs, name: str, digest: str) -> Image:
         Layer(layer["digest"], layer["size"], int(layer["annotations"][UNPACKED_BYTES]))
         for layer in manifest["layers"]
     )
-    return Image(name, digest, layers, tuple(settings["Env"]), settings["WorkingDir"])
+    user = None
+    if "User" in settings:
+        uid, gid, *groups = map(int, settings["Labels"][USER_IDS].split())
+        user = User(settings["User"], uid, gid, tuple(groups))
+    return Image(name, digest, layers, tuple(settings["Env"]), settings["WorkingDir"], user)
 
 
 def config_digest(blobs: Blobs, image: Image) -> str:

@@ -22,6 +22,7 @@ from measurements.units import size
 from workers.images.blobs import digest_of
 from workers.images.layer_tar import OPAQUE, WHITEOUT, Contents, LayerWriter, new_entry, write_layer
 from workers.images.steps import Announce
+from workers.images.users import MOST_TABLE_BYTES, PROOF_FOLDER, may_write, resolve_user
 
 MOST_LINKS = 40
 """In one path, as in Linux."""
@@ -59,6 +60,7 @@ def normalize(contents: Contents, scratch: Path, announce: Announce) -> Contents
             tree.apply(archive)
             if number == len(contents.tars):
                 tree.make_workdir(contents.workdir)
+                contents = _with_user(contents, tree) if contents.user_named else contents
             path = scratch / f"normal-{number}.tar"
             with write_layer(path) as layer:
                 _write_difference(layer, below, tree.root, "", {})
@@ -71,6 +73,20 @@ def normalize(contents: Contents, scratch: Path, announce: Announce) -> Contents
     if not written:
         raise InputError("the image holds no files")
     return replace(contents, tars=list(written.values()))
+
+
+def _with_user(contents: Contents, tree: "_Tree") -> Contents:
+    try:
+        user, home = resolve_user(contents.user_named, tree.read("etc/passwd"), tree.read("etc/group"))
+        if (user.uid, user.gid) == (0, 0):
+            return contents
+        env = [] if any(each.startswith("HOME=") for each in contents.env) else [f"HOME={home}"]
+        if not may_write(user, tree.folder(contents.workdir, 0o755)):
+            tree.folder("tmp", 0o1777)
+            env.append(f"{PROOF_FOLDER}=/tmp")
+    except InputError as error:
+        raise InputError(f"USER {error}; choose another with --user") from None
+    return replace(contents, env=(*contents.env, *env), user=user)
 
 
 class _Tree:
@@ -92,12 +108,24 @@ class _Tree:
 
     def make_workdir(self, workdir: str) -> None:
         try:
-            path = self._resolve(_split(workdir))
-            node = self._find(path)
-            if not (node and node.entry.isdir()):
-                self._open_folder(path)
+            self.folder(workdir, 0o755)
         except InputError as error:
             raise InputError(f"WORKDIR {workdir!r} {error}") from None
+
+    def folder(self, name: str, mode: int) -> tarfile.TarInfo:
+        """If it is missing, it is made with `mode`."""
+        path = self._resolve(_split(name))
+        node = self._find(path)
+        if not (node and node.entry.isdir()):
+            node = self._open_folder(path)
+            node.entry.mode = mode
+        return node.entry
+
+    def read(self, name: str) -> str:
+        """A table's text, or a blank if there is no such file."""
+        node = self._find(self._resolve(_split(name)))
+        file = node.archive.extractfile(node.entry) if node and node.archive and node.entry.isreg() else None
+        return file.read(MOST_TABLE_BYTES).decode(errors="replace") if file else ""
 
     def _apply_entry(self, archive: tarfile.TarFile, entry: tarfile.TarInfo) -> None:
         if entry.isdir() and not _split(entry.name):

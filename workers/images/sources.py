@@ -3,6 +3,7 @@
 import shutil
 import tarfile
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from measurements.errors import InputError
@@ -18,12 +19,13 @@ from workers.images.steps import Announce, silently
 _ARCHIVE_SUFFIXES = (".tar", ".tgz", ".gz", ".zst", ".xz", ".bz2")
 
 
-def read_source(source: str, scratch: Path, announce: Announce = silently) -> Contents:
-    """A path that exists wins over an engine's image of the same name."""
+def read_source(source: str, scratch: Path, announce: Announce = silently, user: str = "") -> Contents:
+    """A path that exists wins over an engine's image of the same name. `user` replaces the source's USER."""
     if not source:
         raise InputError("the source is empty; name an image, an archive or a folder")
     try:
-        return normalize(_read(source, scratch, announce), scratch, announce)
+        contents = _read(source, scratch, announce)
+        return normalize(replace(contents, user_named=user or contents.user_named), scratch, announce)
     except InputError as error:
         cause = str(error)
     except DAMAGE as error:

@@ -10,7 +10,7 @@ from functools import partial
 from threading import Barrier
 from typing import Any, TypeVar
 
-from measurements.conditions import BackendFacts, Preparation
+from measurements.conditions import BackendFacts, Preparation, Treatment
 from measurements.leaks import MOST_NAMED
 from measurements.samples import Case
 from workers.drivers.contract import Ability, AnyDriver, DriverError, Image, Unsupported
@@ -32,6 +32,8 @@ _SURVEY = (
     "echo cpus $(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN);"
     " read _ kilobytes _ < /proc/meminfo && echo memory $((kilobytes / 1024))"
 )
+# It starts no program, which a cold sandbox would have to fetch.
+_WHO = 'while read -r key _ uid _; do [ "$key" != Uid: ] || echo "uid=$uid"; done < /proc/self/status'
 
 
 class UnsoundHarness(DriverError):
@@ -66,6 +68,7 @@ class ProbedBackend:
         self.usual_seconds: dict[Case, float] = {}
         """By case: how long a trial's operations took in its warm-up."""
         self._surveyed = False
+        self._user_checked: set[str] = set()
         self._prepared: set[str] = set()
         self._report = report
         self._shared: BackendKnown | None = None
@@ -122,6 +125,23 @@ class ProbedBackend:
             cpus_seen=self.facts.cpus_seen or seen.get(b"cpus"),
             memory_mb_seen=self.facts.memory_mb_seen or seen.get(b"memory"),
         )
+
+    @property
+    def owes_user_check(self) -> bool:
+        image = self.image if self.driver.uses_store else None
+        return bool(image and image.user and image.name not in self._user_checked)
+
+    def check_user(self, trial: Trial) -> None:
+        """Once for each image with a USER. Asking the sandbox also covers drivers that know of no users."""
+        if not self.owes_user_check:
+            return
+        assert self.image and self.image.user
+        words = trial.ask(_WHO, "the sandbox's user could not be read").output.split()
+        self._user_checked.add(self.image.name)
+        if b"uid=%d" % self.image.user.uid not in words:
+            self.learn(
+                treatments=tuple(dict.fromkeys((*(self.facts.treatments or ()), Treatment.USER_IGNORED)))
+            )
 
     def run_trials(
         self, script: Callable[[Trial], object], deadline_seconds: float, count: int = 1

@@ -8,7 +8,7 @@ from measurements.scenarios import PLAIN_SCENARIOS
 from workers.drivers.contract import OUTPUT_LIMIT, Ability, Unsupported
 from workers.probes.backend import ProbedBackend
 from workers.probes.events import ConformanceFinding
-from workers.probes.proof import Proof
+from workers.probes.proof import OUR_FOLDER, Proof
 from workers.probes.scenarios.base import Scenario
 from workers.probes.scenarios.state import EXERCISES
 from workers.probes.stopwatch import Halted, cause_of
@@ -21,8 +21,13 @@ _EXCHANGES: tuple[tuple[str, int, list[bytes], str], ...] = (
     ("echo out; echo err >&2", 0, [b"err", b"out"], "standard output or standard error was lost"),
     ("""printf '%s\\n' "it's" '"$x"' {name}""", 0, [b'"$x"', b"it's", b"{name}"], "quoting was changed"),
     ("read line || printf empty", 0, [b"empty"], "a command's input was not empty"),
-    ("echo kept > .envtax-file; x=leaked; cd /", 0, [], "the working folder cannot be written"),
-    ("read y < .envtax-file; echo $y$x", 0, [b"kept"], "each command needs a new shell in the same folder"),
+    (f"echo kept > {OUR_FOLDER}/.envtax-file; x=leaked; cd /", 0, [], "the working folder cannot be written"),
+    (
+        f"read y < {OUR_FOLDER}/.envtax-file; echo $y$x",
+        0,
+        [b"kept"],
+        "each command needs a new shell in the same folder",
+    ),
 )
 _FLOOD = "x=0123456789abcdef; for i in 1 2 3 4 5 6 7 8 9 10 11 12 13; do x=$x$x; done; echo $x"
 
@@ -88,10 +93,12 @@ def _exchange_commands(trial: Trial) -> None:
 
 
 def _keep_two_apart(trial: Trial) -> None:
-    trial.ask(": > .envtax-first", "the working folder cannot be written")
+    trial.ask(f": > {OUR_FOLDER}/.envtax-first", "the working folder cannot be written")
     other = trial.expect(f"{trial.name}-other")
     trial.untimed(partial(trial.driver.create, other), "a second sandbox could not start")
-    if trial.ask("[ ! -e .envtax-first ]", "a second sandbox could not be used", other).exit_code:
+    if trial.ask(
+        f"[ ! -e {OUR_FOLDER}/.envtax-first ]", "a second sandbox could not be used", other
+    ).exit_code:
         trial.fail("a second sandbox sees the first one's files")
     trial.destroy_copy(other)
     trial.run("exec", Proof.plain())

@@ -6,22 +6,24 @@ from random import SystemRandom
 
 from measurements.samples import AFTER_WORK, BEFORE_WORK, CARRY_OVER
 from workers.drivers.contract import ExecResult
+from workers.images.users import PROOF_FOLDER
 from workers.probes.exit_statuses import KILLED, exit_status, killed_by
 
 _random = SystemRandom()
 
-_MARKER = ".envtax-marker"
-_STATE = ".envtax-state"
-_SHELL = ".envtax-shell"
+OUR_FOLDER = f'"${{{PROOF_FOLDER}:-.}}"'
+"""The working folder, unless the image's user cannot write there."""
+_MARKER = f"{OUR_FOLDER}/.envtax-marker"
+_STATE = f"{OUR_FOLDER}/.envtax-state"
 
 # Called inside a step's subshell, so the proof around it stays in the working folder. It unsets what the
 # sandbox exports before it loads what the last step saved, or an `unset` would not last.
 _DEFINE_CARRY_OVER = (
-    f"{CARRY_OVER.strip()}() {{ envtax_saved=$PWD/{_SHELL};"
+    f"{CARRY_OVER.strip()}() {{ envtax_start=$PWD envtax_saved=${{{PROOF_FOLDER}:-$PWD}}/.envtax-shell;"
     ' if [ -s "$envtax_saved" ]; then export -p > "$envtax_saved-new";'
     ' while IFS=" =" read -r envtax_word envtax_name envtax_value;'
     ' do [ "$envtax_word" != export ] || command unset "$envtax_name"; done < "$envtax_saved-new";'
-    ' command . "$envtax_saved"; set -- "$OLDPWD"; cd "$PWD" || cd "${envtax_saved%/*}/"; OLDPWD=$1;'
+    ' command . "$envtax_saved"; set -- "$OLDPWD"; cd "$PWD" || cd "$envtax_start"; OLDPWD=$1;'
     " fi 2>/dev/null;"
     """ trap '{ export PWD OLDPWD; export -p >| "$envtax_saved"; } 2>/dev/null' EXIT; };"""
 )

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from django.conf import settings
 from django_typer.management import TyperCommand, command
-from typer import Argument
+from typer import Argument, Option
 
 from dashboard.management.terminal.step_display import step_display
 from measurements.units import size
@@ -29,10 +29,13 @@ class Command(TyperCommand):
         source: Annotated[
             str, Argument(help="An image in the Docker Engine, a `docker save` or OCI archive, or a folder.")
         ],
+        user: Annotated[
+            str, Option(help="Who runs commands, as USER or USER:GROUP, in place of the image's own USER.")
+        ] = "",
     ) -> None:
         """Copy an image into the library."""
         with step_display() as announce:
-            self.library.add(name, partial(read_source, source, announce=announce), announce)
+            self.library.add(name, partial(read_source, source, announce=announce, user=user), announce)
         self.stdout.write(self._describe(name))
 
     @command(name="list")

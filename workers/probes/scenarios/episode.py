@@ -49,6 +49,7 @@ class EpisodeScenario(AgentScenario[Episode]):
         def script(trial: Trial) -> None:
             trial.start()
             trial.check_fresh()
+            backend.check_user(trial)
             self.act(trial)
             if fault := self.reward_fault(backend, self.verify(trial).reward):
                 trial.fail(fault)

@@ -70,6 +70,8 @@ class RolloutsScenario(AgentScenario[Rollouts]):
 
     def warm_up(self, backend: ProbedBackend) -> str:
         error = super().warm_up(backend)
+        if backend.owes_user_check:
+            backend.run_trials(partial(_check_user, backend), self.deadline_seconds(backend))
         if self.case.has_real_commands:
             self.try_verifier_untouched(backend)
         if self.at_once > 1 and self.suite.warm_up and backend.facts.commands_take_turns is None:
@@ -177,6 +179,11 @@ class RolloutsScenario(AgentScenario[Rollouts]):
             await _require_no_memory_kill(trial)  # which would explain the failure
             trial.fail(fault if came_back else f"{LOST}: {fault}")
         return operation
+
+
+def _check_user(backend: ProbedBackend, trial: Trial) -> None:
+    trial.start()
+    backend.check_user(trial)
 
 
 async def _require_no_memory_kill(trial: WindowTrial) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from workers.drivers.contract import Image, Unavailable
 from workers.drivers.reference.microvm.kernel import GuestKernel
+from workers.drivers.reference.microvm.programs import become_user, needs_loader, waker
 from workers.host.packages import install_remedy
 
 TOOLS = "/dev/.envtax"
@@ -50,6 +51,7 @@ mount -t overlay -o lowerdir=$lower,upperdir=/writes/upper,workdir=/writes/work 
 mkdir -p /merged/proc /merged/sys /merged/dev /dev/pts /dev/shm {TOOLS}
 [ -e /merged/tmp ] || [ -L /merged/tmp ] || mkdir -m 1777 /merged/tmp
 cp /busybox /start {TOOLS}
+[ ! -e /become-user ] || cp /become-user {TOOLS}
 ln -s /proc/self/fd /dev/fd
 ln -s fd/0 /dev/stdin
 ln -s fd/1 /dev/stdout
@@ -63,30 +65,14 @@ setsid /waker 0<>$(echo /dev/vport?p2) >/dev/urandom &
 exec 3<>$(echo /dev/vport?p1)
 
 # A port opens only once, so commands write to a pipe, which they can open again as /dev/stdout.
-mkfifo {TOOLS}/output
+mkfifo -m 666 {TOOLS}/output
 setsid /busybox cat <{TOOLS}/output >&3 &
 exec <&3 >{TOOLS}/output 3>&-
 for folder in sys dev proc; do mount --move /$folder /merged/$folder; done
 exec /busybox switch_root /merged {TOOLS}/busybox sh {TOOLS}/start
 """
 
-# Copies of one snapshot share the kernel's random state until it reseeds, up to a minute later. Only an
-# ioctl forces that, BusyBox cannot send it, and users need no compiler: so here is the whole program.
-# Descriptor 0 is a port to the host, and 1 is /dev/urandom.
-_WAKER_CODE = bytes.fromhex(
-    "31c0 31ff 4889e6 ba30000000 0f05"  # read(0, stack, 48): a timespec, then a seed
-    "b8e3000000 0f05"  # clock_settime(CLOCK_REALTIME, stack)
-    "b801000000 ffc7 0f05"  # write(1, stack, 48)
-    "b810000000 be07520000 0f05"  # ioctl(1, RNDRESEEDCRNG)
-    "890424"  # put its result on the stack
-    "b801000000 31ff 4889e6 b201 0f05"  # write(0, stack, 1)
-    "ebc3"  # jump back 61 bytes, to the start
-)
 AWAKE = b"\0"
-_LOAD_ADDRESS = 0x400000
-_ELF_HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
-_ELF_SEGMENT = struct.Struct("<IIQQQQQQ")
-_INTERPRETER_SEGMENT = 3
 
 
 def wake_message() -> bytes:
@@ -96,7 +82,7 @@ def wake_message() -> bytes:
 
 def find_busybox() -> Path:
     found = shutil.which("busybox-static") or shutil.which("busybox")  # the first is SUSE's name
-    if found is None or _needs_loader(Path(found)):
+    if found is None or needs_loader(Path(found)):
         raise Unavailable("the guest needs a statically linked BusyBox", install_remedy("busybox-static"))
     return Path(found)
 
@@ -104,11 +90,18 @@ def find_busybox() -> Path:
 def initramfs(kernel: GuestKernel, image: Image) -> bytes:
     files = {module.name: module.read_bytes() for module in kernel.modules}
     files["busybox"] = find_busybox().read_bytes()
-    files["waker"] = _program(_WAKER_CODE)
+    files["waker"] = waker()
+    if image.user:
+        files["become-user"] = become_user(image.user)
     files["image"] = f"layers={len(image.layers)}\n".encode()
     files["start"] = os.fsencode(_start_script(image))
     files["init"] = _INIT.encode()
     return archive_of(files)
+
+
+def launcher_for(image: Image) -> str:
+    """What commands are run through. The resident shell itself stays root, to drop the guest's caches."""
+    return f"{TOOLS}/become-user" if image.user else ""
 
 
 def archive_of(files: dict[str, bytes]) -> bytes:
@@ -127,21 +120,3 @@ def _cpio_entry(name: str, content: bytes) -> bytes:
     fields = (0, stat.S_IFREG | 0o755, 0, 0, 1, 0, len(content), 0, 0, 0, 0, len(name) + 1, 0)
     header = ("070701" + "".join(f"{field:08x}" for field in fields) + name + "\0").encode()
     return header + bytes(-len(header) % 4) + content + bytes(-len(content) % 4)
-
-
-def _program(code: bytes) -> bytes:
-    """An x86-64 executable of one segment, which starts at `code`."""
-    start = _ELF_HEADER.size + _ELF_SEGMENT.size
-    size = start + len(code)
-    layout = (_ELF_HEADER.size, 0, 0, _ELF_HEADER.size, _ELF_SEGMENT.size, 1, 0, 0, 0)
-    header = _ELF_HEADER.pack(b"\x7fELF\2\1\1", 2, 62, 1, _LOAD_ADDRESS + start, *layout)
-    return header + _ELF_SEGMENT.pack(1, 5, 0, _LOAD_ADDRESS, _LOAD_ADDRESS, size, size, 4096) + code
-
-
-def _needs_loader(program: Path) -> bool:
-    with program.open("rb") as file:
-        head = file.read(4096)
-    header = _ELF_HEADER.unpack_from(head)
-    first, count = header[5], header[10]
-    segments = _ELF_SEGMENT.iter_unpack(head[first : first + count * _ELF_SEGMENT.size])
-    return any(segment[0] == _INTERPRETER_SEGMENT for segment in segments)

@@ -12,7 +12,7 @@ from typing import IO
 
 from workers.drivers.contract import DriverError, Image, Site, Unsupported
 from workers.drivers.reference.microvm.disk import MOST_PARTITIONS, Disk
-from workers.drivers.reference.microvm.guest import initramfs
+from workers.drivers.reference.microvm.guest import initramfs, launcher_for
 from workers.drivers.reference.microvm.hardware import Hardware, host_cpu, kvm_works, qemu_version
 from workers.drivers.reference.microvm.kernel import find_kernel
 from workers.drivers.reference.microvm.processes import ProcessGroup
@@ -73,7 +73,12 @@ class Node:
             blobs = self._convert(image)
         hardware = Hardware(math.ceil(self._site.cpus), self._site.memory_mb, self._kvm.result())
         blueprint = Blueprint(
-            hardware, kernel, initramfs(kernel, image), _disk(self._files, blobs), self._group
+            hardware,
+            kernel,
+            initramfs(kernel, image),
+            _disk(self._files, blobs),
+            self._group,
+            launcher_for(image),
         )
         self._prepared = _Prepared(blobs, blueprint, self._template(blueprint, blobs), self._files)
 

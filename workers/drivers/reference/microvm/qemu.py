@@ -31,6 +31,7 @@ class Blueprint:
     initramfs: bytes
     disk: Disk
     group: ProcessGroup
+    launcher: str = ""
 
 
 @dataclass(frozen=True, slots=True)

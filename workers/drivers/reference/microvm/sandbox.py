@@ -42,7 +42,7 @@ class Sandbox:
 
     def run(self, command: str) -> ExecResult:
         with self._turn, self._running() as qemu:
-            return qemu.shell.run(command)
+            return qemu.shell.run(command, self.blueprint.launcher)
 
     def memory_kills(self) -> int | None:
         """The resident shell reads the counter itself, so that nothing is fetched from the image."""

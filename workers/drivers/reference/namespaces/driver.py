@@ -173,7 +173,9 @@ class NamespaceDriver(Driver[OptionsT]):
         if self._node is None:
             raise DriverError("the backend is not prepared")
         env = {"HOME": "/root"} | dict(entry.partition("=")[::2] for entry in self._image.env)
-        start = Start(name, self._layers, env, self._image.workdir, self._size(), memory_ceiling)
+        user = None if self.user_namespace else self._image.user  # which maps no user but root
+        ids = (user.uid, user.gid, user.groups) if user else None
+        start = Start(name, self._layers, env, self._image.workdir, self._size(), memory_ceiling, ids)
         return Sandbox(self._node.channel, start, Group(self._cgroups, name), self._writes)
 
     def _sandbox(self, name: str) -> Sandbox:

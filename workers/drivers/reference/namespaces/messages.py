@@ -39,6 +39,8 @@ class Start(NamedTuple):
     size: Size
     memory_ceiling: int | None
     """Set if the quota is elastic."""
+    ids: tuple[int, int, tuple[int, ...]] | None = None
+    """The user, group and all the groups that commands run as. None stays root."""
 
 
 class Bounds(NamedTuple):

@@ -165,6 +165,12 @@ def _run_shell(start: Start) -> NoReturn:
         os.makedirs(start.workdir)
     os.chdir(start.workdir)
     os.setsid()
+    if start.ids:
+        uid, gid, groups = start.ids
+        os.fchown(1, uid, gid)  # or `>/dev/stderr` could not open the pipe
+        os.setgroups(groups)
+        os.setgid(gid)
+        os.setuid(uid)
     try:
         os.execve("/bin/sh", [*SHELL_ARGUMENTS, start.name], start.env)
     except OSError as error:
