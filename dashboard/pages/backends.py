@@ -37,6 +37,7 @@ ABILITIES = {
     Ability.PUBLISH: "Take a changed layer",
     Ability.QUOTA: "Elastic quota",
     Ability.FULL_BOOT: "Restore against full boot",
+    Ability.NETWORK: "A network, where the suite asks",
 }
 
 

@@ -8,6 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from workers.drivers.contract import (
     OUTPUT_LIMIT,
+    Ability,
     Description,
     Driver,
     DriverError,
@@ -39,6 +40,7 @@ class CommandOptions(Options):
     teardown_acknowledged: bool = Field(
         False, description="`stop` only sends a request, and may exit before the sandbox is gone."
     )
+    has_network: bool = Field(False, description="`start` gives its sandboxes a network.")
     remote: bool = Field(False, description="Its sandboxes run on other machines, such as a cluster's.")
     ping: str | None = Field(
         None,
@@ -99,6 +101,16 @@ class CommandDriver(Driver[CommandOptions]):
     def describe(self) -> Description:
         treatments = (Treatment.TEARDOWN_ACKNOWLEDGED,) if self.options.teardown_acknowledged else ()
         return Description(treatments=treatments)
+
+    def why_not(self, ability: Ability) -> str | None:
+        if ability is Ability.NETWORK and not self.options.has_network:
+            return "its sandboxes are not known to have a network; if they do, set its `has_network` option"
+        return super().why_not(ability)
+
+    def set_network(self, wanted: bool) -> None:
+        """`start` alone decides."""
+        if wanted and (reason := self.why_not(Ability.NETWORK)):
+            raise Unsupported(reason)
 
     def create(self, name: str) -> None:
         self._require("start", name)

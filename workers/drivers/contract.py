@@ -58,6 +58,7 @@ class Ability(StrEnum):
     PUBLISH = "publish"
     QUOTA = "set_elastic_quota"
     FULL_BOOT = "set_full_boot"
+    NETWORK = "set_network"
 
 
 @dataclass(frozen=True, slots=True)
@@ -244,6 +245,10 @@ class Driver(ABC, Generic[OptionsT]):
         """Boot later sandboxes from nothing, instead of restoring a snapshot."""
         raise Unsupported(_LACKS[Ability.FULL_BOOT])
 
+    def set_network(self, wanted: bool) -> None:
+        """Untimed, after `prepare`. Give later sandboxes a network, or with False the backend's usual."""
+        raise Unsupported(_LACKS[Ability.NETWORK])
+
 
 AnyDriver = Driver[Any]
 
@@ -255,4 +260,5 @@ _LACKS = {
     Ability.PUBLISH: "envtax cannot publish a changed image to it",
     Ability.QUOTA: "it has no elastic quota to set against a fixed one",
     Ability.FULL_BOOT: "it restores no memory snapshot, so every start is already a full one",
+    Ability.NETWORK: "its driver cannot give a sandbox a network",
 }

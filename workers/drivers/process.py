@@ -42,6 +42,9 @@ class ProcessDriver(Driver[Options]):
             shutil.rmtree(folder)
         self._created.discard(name)
 
+    def set_network(self, wanted: bool) -> None:
+        """Its commands always have the host's."""
+
     def leftovers(self) -> list[str]:
         return [folder.name for folder in self.site.folder.glob(f"{self.site.prefix}*")]
 

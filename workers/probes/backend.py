@@ -68,6 +68,7 @@ class ProbedBackend:
         self.usual_seconds: dict[Case, float] = {}
         """By case: how long a trial's operations took in its warm-up."""
         self._surveyed = False
+        self._has_network: bool | None = False
         self._user_checked: set[str] = set()
         self._prepared: set[str] = set()
         self._report = report
@@ -109,6 +110,13 @@ class ProbedBackend:
                 self.share_news()
             else:
                 self._report(ImagePrepared(self.name, cost))
+
+    def set_network(self, wanted: bool) -> None:
+        """The driver hears only of changes, so one that knows of no networks is never asked."""
+        if wanted != self._has_network:
+            self._has_network = None  # unknown, should the call fail
+            self.untimed(partial(self.driver.set_network, wanted))
+            self._has_network = wanted
 
     def survey(self, trial: Trial) -> None:
         """Once, where the driver does not know its limits: ask a sandbox what it sees."""

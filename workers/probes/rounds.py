@@ -197,6 +197,7 @@ class Rounds:
     def _set_up(self, participant: _Participant, image: Image) -> None:
         backend, scenario = participant.backend, participant.scenario
         backend.prepare(image)
+        backend.set_network(scenario.needs_network)
         if scenario.needs_new_image(backend):
             backend.learn(first_use=True)
             return

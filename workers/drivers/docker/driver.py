@@ -2,10 +2,11 @@
 
 import secrets
 import threading
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from docker import APIClient
 from docker.errors import APIError, NotFound
@@ -22,8 +23,10 @@ from workers.drivers.contract import (
     Unavailable,
     Unsupported,
 )
+from workers.drivers.docker.container_config import LABEL, container_config
 from workers.drivers.docker.images import EngineImages
 from workers.drivers.docker.limits import enforceable_limits
+from workers.drivers.docker.network import NO_NETWORK, require_connected, require_network
 from workers.drivers.docker.options import DockerOptions
 from workers.drivers.docker.processes import container_memory, run_in_container
 from workers.drivers.docker.resident_shell import attach_shell, join_error_output, require_attachable
@@ -33,7 +36,7 @@ from workers.host.memory_kills import OF_ITS_CGROUP, ask_memory_kills
 from workers.host.shell import Shell
 from workers.images.library import Library
 
-LABEL = "envtax.prefix"
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +65,7 @@ class DockerDriver(Driver[DockerOptions]):
         self._snapshots: dict[str, set[str]] = {}
         """Each snapshot's ID, with the sandboxes that keep it: its source and those restored from it."""
         self._runtime = Runtime("")
+        self._network = NO_NETWORK
 
     @property
     def runs_elsewhere(self) -> bool:
@@ -116,6 +120,14 @@ class DockerDriver(Driver[DockerOptions]):
         if ability in (Ability.DROP_CACHE, Ability.PUBLISH) and not self.uses_store:
             return "it starts from its own image, which does not come from envtax's store"
         return super().why_not(ability)
+
+    def set_network(self, wanted: bool) -> None:
+        self._network = (self.options.network or "bridge") if wanted else NO_NETWORK
+        if wanted:
+            with engine_errors():
+                engine = self._connected().engine
+                require_network(engine, self._network)
+                self._examine("network", partial(require_connected, engine))
 
     def create(self, name: str) -> None:
         self._start(name, self._reference)
@@ -232,21 +244,9 @@ class DockerDriver(Driver[DockerOptions]):
 
     def _start(self, name: str, reference: str) -> None:
         self._wanted.add(name)
-        config: dict[str, Any] = {
-            "Image": reference,
-            "Entrypoint": ["sh"],  # it waits on its input for ever, and needs no `sleep` in the image
-            "OpenStdin": True,
-            "StopTimeout": 0,
-            "Labels": {LABEL: self.site.prefix},
-        }
-        if self.options.image:
-            config["Healthcheck"] = {"Test": ["NONE"]}
         with engine_errors():
             connection = self._connected()
-            limits = enforceable_limits(connection.info, self.site)
-            config["HostConfig"] = {"NetworkMode": "none", "Runtime": self.options.runtime, **limits}
-            if self.options.resident_shell:  # or the engine would log every command's output
-                config["HostConfig"]["LogConfig"] = {"Type": "none"}
+            config = container_config(reference, self._network, self.options, self.site, connection.info)
             create = partial(connection.engine.create_container_from_config, config, name)
             try:
                 create()
@@ -285,9 +285,12 @@ class DockerDriver(Driver[DockerOptions]):
         runtime = self.options.runtime or str(connection.info["DefaultRuntime"])
         if runtime in PLAIN_RUNTIMES:
             return Runtime(runtime)
-        name = f"{self.site.prefix}runtime-{secrets.token_hex(4)}"
+        return self._examine("runtime", partial(examine_runtime, connection.engine, runtime))
+
+    def _examine(self, subject: str, look_inside: Callable[[str], T]) -> T:
+        name = f"{self.site.prefix}{subject}-{secrets.token_hex(4)}"
         try:
             self.create(name)
-            return examine_runtime(connection.engine, runtime, name)
+            return look_inside(name)
         finally:
             self.destroy(name)

@@ -21,6 +21,11 @@ class DockerOptions(Options):
         pattern=r"^\S*$",
         description="An image that the engine has or can pull, in place of the run's image.",
     )
+    network: str = Field(
+        "",
+        pattern=r"^$|^[A-Za-z0-9][A-Za-z0-9_.-]*$",
+        description="The engine's network that containers join where a suite asks for one. Blank is bridge.",
+    )
     resident_shell: bool = Field(
         False,
         description="Send commands to one shell kept in the container, as the reference backends do, "

@@ -38,6 +38,7 @@ class E2bApi:
         self.server = Server(options.api_url, "the server")
         self.create_path = "/v2/sandboxes"
         self.has_cold_start = False
+        self.asks_for_network = False
         self._resume_path = "/v2/sandboxes/{}/connect"
         self._client = client
         self._key = options.api_key.get_secret_value()
@@ -139,6 +140,8 @@ class E2bApi:
     def _start_fields(self, path: str, metadata: dict[str, str]) -> dict[str, Any]:
         # By default a sandbox lives for 15 s, and AgentENV then keeps it paused for good.
         fields = {"timeout": self._lifetime, "autoPause": False, "metadata": metadata}
+        if self.asks_for_network:
+            fields["allow_internet_access"] = True
         return fields if path.startswith("/v2/") else fields | {"secure": True}
 
     def _lacks(self, path: str, metadata: dict[str, str]) -> bool:

@@ -94,6 +94,9 @@ class E2bDriver(Driver[E2bOptions]):
         if self._envd.shared_server.url != self._api.server.url:
             self._client.warm(self._envd.shared_server)
 
+    def set_network(self, wanted: bool) -> None:
+        self._api.asks_for_network = wanted
+
     def create(self, name: str) -> None:
         metadata = self._metadata(name)
         if self.options.cold_start:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self, TypeVar
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from measurements.conditions import setting_text
-from workers.drivers.contract import Image
+from workers.drivers.contract import Ability, Image
 from workers.images.standard import STANDARD
 from workers.probes.backend import ProbedBackend
 from workers.probes.copied_files import BEFORE_VERIFIER, CopiedFiles, Moment
@@ -44,6 +44,7 @@ class Agent(ScenarioSettings):
     allowed_exit_codes: list[Annotated[int, Field(ge=0, le=255)]] | None = None
     carry_over: Switch = None
     files: CopiedFiles = None
+    network: Switch = None
 
     @field_validator("allowed_exit_codes")
     @classmethod
@@ -85,6 +86,10 @@ class AgentScenario(Scenario[AgentT]):
     def carry_over(self) -> bool:
         return bool(self.settings.carry_over)
 
+    @property
+    def needs_network(self) -> bool:
+        return bool(self.settings.network)
+
     @cached_property
     def deliveries(self) -> dict[Moment, Delivery]:
         """In the order of an episode."""
@@ -96,13 +101,15 @@ class AgentScenario(Scenario[AgentT]):
     @cached_property
     def _verification(self) -> str:
         """All that the reward of an untouched sandbox depends on, but for its image."""
-        return setting_text([self.verifier, self.settings.model_dump(include={"files"})])
+        return setting_text([self.verifier, self.settings.model_dump(include={"files", "network"})])
 
     def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
         if backend.driver.shares_host_files and any(
             file.target.startswith("/") for file in self.settings.files or ()
         ):
             return "a file's `target` is absolute, which on this backend is a path of the host itself"
+        if self.needs_network and (reason := backend.driver.why_not(Ability.NETWORK)):
+            return f"the suite asks for a network, and {reason}"
         return None
 
     def has_steps_for(self, backend: ProbedBackend, images: list[Image]) -> bool:

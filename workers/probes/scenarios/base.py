@@ -34,6 +34,10 @@ class Scenario(Generic[SettingsT]):
     def at_once(self) -> int:
         return self.case.concurrency
 
+    @property
+    def needs_network(self) -> bool:
+        return False
+
     def adapted_to(self, backend: ProbedBackend, images: list[Image]) -> Self:
         """What this backend does in its place, which may be another case."""
         return self
