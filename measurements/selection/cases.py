@@ -100,6 +100,11 @@ def twins_of(case: Case) -> dict[str, Case]:
     return dict(zip(CACHES, warm_and_cold(case), strict=True))
 
 
+def is_of_a_search(case: Case) -> bool:
+    """What `OF_A_SEARCH` asks of the database."""
+    return case.scenario == "rollouts" and case.variant.endswith((SEARCH, CONFIRMING))
+
+
 def cases_of(participants: Iterable[Participant]) -> list[Case]:
     """Every case that any of them has, but for those of a capacity search. It loads no summary."""
     rows = Series.objects.filter(~OF_A_SEARCH, participant__in=list(participants)).values_list(*CASE_FIELDS)

@@ -7,7 +7,8 @@ from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
 
 from measurements.models import Participant, Run, Series
-from measurements.samples import Origin, Section
+from measurements.samples import Case, Origin, Section
+from measurements.selection.cases import is_of_a_search
 
 _RUNS, _PARTICIPANTS, _SERIES = (model._meta.db_table for model in (Run, Participant, Series))
 # Spelled as the partial index spells it, or SQLite would not use that.
@@ -39,10 +40,11 @@ def newest_participant_ids() -> dict[str, int]:
 
 
 def names_in(section: Section) -> list[str]:
-    """Of the backends that have a series in it. It reads nothing but the index."""
+    """Of the backends that have a series on that board. It reads nothing but the index."""
     with connection.cursor() as cursor:
         cursor.execute(f"{_each('slot', _SERIES, _in(section))} SELECT value FROM known")
-        return list(dict.fromkeys(json.loads(slot)[0] for (slot,) in cursor.fetchall() if slot))
+        slots = [json.loads(slot) for (slot,) in cursor.fetchall() if slot]
+    return list(dict.fromkeys(name for name, *case in slots if not is_of_a_search(Case(*case))))
 
 
 def newest_unable() -> QuerySet[Participant]:

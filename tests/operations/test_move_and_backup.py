@@ -109,7 +109,7 @@ def test_a_move_does_not_wipe_a_token_made_on_the_target(source, postgres_url):
 
 def test_a_sqlite_backup_is_a_data_folder_that_holds_everything(source, tmp_path):
     backup = tmp_path / "backups" / "monday"
-    assert f"{source.home}/envtax.sqlite3, with 1 run," in source.run("backup", backup).stdout
+    assert f"{source.home}/envtax.sqlite3, with 2 runs," in source.run("backup", backup).stdout
     assert backup.stat().st_mode & 0o077 == 0
     assert "File exists" in source.run("backup", backup, status=2).stderr
     restored = Installation(shutil.copytree(backup, tmp_path / "restored"))

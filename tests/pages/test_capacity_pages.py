@@ -74,3 +74,11 @@ def test_other_pages_list_none_of_a_searchs_cases(client):
         page = client.get(path)
         assert (page.status_code, "confirming" in page.text, "search)" in page.text) == (200, False, False)
     assert "--per-minute 1000" in client.get("/tax/").text
+
+
+def test_an_uploaded_search_alone_does_not_advertise_an_empty_board(client):
+    make_run({"a": Fake()}, ["warm"])
+    store_search("theirs", holds=1, origin="uploaded")
+    assert "section=elsewhere" not in client.get("/tax/").text
+    make_run({"theirs": Fake()}, ["warm"], origin="uploaded")
+    assert "section=elsewhere" in client.get("/tax/").text
