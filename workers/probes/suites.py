@@ -69,7 +69,9 @@ def load_suite(name_or_file: str) -> Suite:
         with path.open("rb") as file:
             content = file.read(MOST_BYTES + 1)
     except OSError as error:
-        raise InputError(f"{subject}: {error.strerror}; name a TOML file, {' or '.join(shipped)}") from None
+        raise InputError(
+            f"{subject}: {error.strerror}; name a TOML file or one of {', '.join(shipped)}"
+        ) from None
     if len(content) > MOST_BYTES:
         raise InputError(f"{subject}: larger than the limit of 1 MiB")
     try:
