@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from measurements.conditions import BackendFacts
+
 MOST_NAMED = 10
 
 
@@ -14,3 +16,9 @@ def some_of(names: Sequence[str], count: int = 0) -> str:
     named = names[:MOST_NAMED]
     unnamed = max(count, len(names)) - len(named)
     return ", ".join(named) + (f" and {unnamed:,} more" if unnamed else "")
+
+
+def leak_note(facts: BackendFacts) -> str:
+    """Blank if its run left none."""
+    count = facts.leaked_sandboxes
+    return f"{sandboxes(count)} could not be removed: {some_of(facts.leaked_names, count)}" if count else ""

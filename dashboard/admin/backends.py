@@ -10,7 +10,8 @@ from dashboard.presentation.drivers import describe_driver, installed_drivers
 from measurements.credentials import secret_names
 from measurements.encryption import decrypt
 from measurements.errors import InputError
-from measurements.models import Backend
+from measurements.leaks import MOST_NAMED, leak_note
+from measurements.models import Backend, Participant
 from measurements.samples import Family
 from workers.drivers.registry import driver_class, parse_options, split_secrets
 from workers.runs.backends import save_backend
@@ -126,6 +127,14 @@ class BackendAdmin(admin.ModelAdmin[Backend]):
             obj.attested = False
             self.message_user(request, "The backend changed, so it is no longer attested.", messages.WARNING)
         save_backend(obj, form.option_values)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Django asks before and during each deletion, of one backend or of many."""
+        leaky = Participant.objects.filter(backend__in=objs, recorded_facts__leaked_sandboxes__gt=0)
+        for each in leaky.filter(run__needs_sweep=True).select_related("run")[:MOST_NAMED]:
+            said = f"In run {each.run} of {each.name}, {leak_note(each.facts)}."
+            messages.warning(request, f"{said} Once the backend is deleted, you must remove them yourself.")
+        return super().get_deleted_objects(objs, request)
 
     def has_delete_permission(self, request: HttpRequest, obj: Backend | None = None) -> bool:
         return super().has_delete_permission(request, obj) and not (obj and obj.built_in)

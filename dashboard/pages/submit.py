@@ -21,6 +21,7 @@ from dashboard.presentation.option_labels import option_labels
 from dashboard.rate_limits import SUBMISSIONS, TooOften, client_address
 from dashboard.repeated_forms import stored_once
 from measurements.errors import InputError
+from measurements.leaks import leak_note
 from measurements.models import Run, Series, Submission, Worker
 from workers.submissions import decisions
 from workers.submissions.proposals import may_submit
@@ -115,6 +116,10 @@ def status_page(request: HttpRequest, submission: Submission, secret: str) -> Ht
     return render(request, "submit/status.html", context)
 
 
+def _leaks(run: Run | None) -> list[str]:
+    return [note for each in run.participants.all() if (note := leak_note(each.facts))] if run else []
+
+
 def _outcome(run: Run) -> dict[str, Any]:
     participants = list(run.participants.all())
     causes, failed = failure_causes(participants)
@@ -123,6 +128,7 @@ def _outcome(run: Run) -> dict[str, Any]:
         "problem": next((each.problem for each in participants if each.problem), run.error),
         "trials": sum(each.summary.trials for each in series if each.summary),
         "failed": failed,
+        "leaks": _leaks(run),
         "causes": causes[:CAUSES_SHOWN],
         "unsupported": [each for each in series if each.unsupported],
     }
@@ -142,8 +148,11 @@ def try_again(request: HttpRequest, submission: Submission, secret: str) -> Http
 @require_POST
 @_private
 def withdraw(request: HttpRequest, submission: Submission, secret: str) -> HttpResponse:
+    leaks = _leaks(submission.run)
     try:
         decisions.withdraw(submission)
+        for leak in leaks:
+            messages.warning(request, f"When its run ended, {leak}. Please remove any that remain yourself.")
     except InputError as refusal:
         messages.error(request, str(refusal))
     return redirect("submission", secret)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from measurements import units
 from measurements.conditions import NO_WARM_UP, Treatment
-from measurements.leaks import sandboxes, some_of
+from measurements.leaks import leak_note, sandboxes
 from measurements.models import Participant, Run
 from measurements.samples import PART_OF, Family, Origin, in_metric_order
 from measurements.selection.result import Result
@@ -97,8 +97,7 @@ def marks_of(participant: Participant) -> list[Mark]:
     }
     marks = [MARKS[text] for text, holds in applies.items() if holds]
     if count := facts.leaked_sandboxes:
-        note = f"{sandboxes(count)} could not be removed: {some_of(facts.leaked_names, count)}"
-        marks.append(_noted("leaked sandboxes", note)._replace(text=f"{sandboxes(count)} leaked"))
+        marks.append(_noted("leaked sandboxes", leak_note(facts))._replace(text=f"{sandboxes(count)} leaked"))
     if ran and (problem := participant.failed_check):
         marks.append(_noted("last check failed", f"it failed its last check: {problem}"))
     return [mark._replace(detail=link) if mark.text == "limited link" else mark for mark in marks]
@@ -169,7 +168,7 @@ def _case_marks(result: Result, summary: Summary) -> Iterator[Mark]:
         yield _noted("warm-up failed", f"{trials} not timed, as the warm-up failed: {summary.warm_up_error}")
     settings = result.run.recorded_conditions.get("scenario_settings") or {}
     if NO_WARM_UP.items() <= settings.get(result.case.scenario, {}).items():
-        yield MARKS["no warm-up"]
+        yield _noted("no warm-up", "there was no warm-up, so the first trial may not have been warm")
     if refusal := result.participant.recorded_facts.get("refusals", {}).get(str(result.case)):
         yield _noted("stopped early", refusal)
     if odd := result.odd_steps:

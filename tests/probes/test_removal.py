@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from tests.support.probing import Outcome, command_driver, probe, process_driver
-from workers.drivers.contract import DriverError
+from workers.drivers.contract import DriverError, Unavailable
 from workers.drivers.process import ProcessDriver
 from workers.probes import removal, trial
 from workers.probes.backend import ProbedBackend
@@ -152,3 +152,25 @@ def test_a_sandbox_that_arrives_after_a_halt_is_still_destroyed(tmp_path):
         probe(driver, THREE_TRIALS, halt=halt, outcome=outcome)
     assert list(driver.site.folder.iterdir()) == []
     assert outcome.facts.leaked_sandboxes == 0
+
+
+def test_a_backend_that_hung_gets_little_time_before_a_run_until_it_answers(tmp_path, impatient):
+    def sweep_before_a_run(driver):
+        backend = ProbedBackend("only", driver, Halt())
+        backend.removal.expect_no_answer_if_it_hung()
+        return backend.close()
+
+    (tmp_path / "site/envtax-test-old").mkdir(parents=True)
+    assert "deadline of 0.5 s" in sweep_before_a_run(process_driver(tmp_path, Hanging))
+    assert "deadline of 0.1 s" in sweep_before_a_run(process_driver(tmp_path, Hanging))
+    assert "deadline of 0.5 s" in sweep(process_driver(tmp_path, Hanging))
+    assert sweep(driver := process_driver(tmp_path)) == ""
+    assert not Journal(driver.site).last_sweep_hung
+
+
+def test_a_backend_that_still_lists_leftovers_is_told_how_to_remove_them(tmp_path):
+    driver = command_driver(tmp_path, stop="exit 1")
+    (tmp_path / "sandboxes/envtax-test-old").mkdir()
+    with pytest.raises(Unavailable, match=r"1 sandbox could not be removed .*: envtax-test-old") as refusal:
+        ProbedBackend("only", driver, Halt()).removal.require_none_listed()
+    assert "envtax backend sweep" in refusal.value.remedy

@@ -126,7 +126,7 @@ def test_a_run_that_breaks_ends_with_the_images_that_it_used(add, measure):
 def test_a_result_without_a_warm_up_says_so(add, measure):
     add()
     assert measure("warm_up = 0").conditions.scenario_settings == {"warm": {"warm_up": "0"}}
-    assert "no warm-up" in marks_on_the_board()[0]
+    assert "there was no warm-up" in marks_on_the_board()[0]["no warm-up"]
     measure()
     assert "no warm-up" not in marks_on_the_board()[0]
 

@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from dashboard.rate_limits import SUBMISSIONS
-from measurements.models import Allowance, Run, Submission
+from measurements.conditions import BackendFacts
+from measurements.models import Allowance, Backend, Run, Submission
 from tests.support.browser import assert_usable
 from tests.support.factories import Fake, make_run
 from tests.support.staff import sign_in_browser, staff_with
@@ -126,3 +127,13 @@ def test_no_request_of_a_visitors_restarts_a_cancelled_run(client, link, ending)
     assert not waiting_for_check()
     signed_in(staff_with("add_backend")).post(f"{link}try-again/")
     assert waiting_for_check()
+
+
+def test_leaked_sandboxes_are_named_before_and_after_a_backend_goes(link, client, admin_client):
+    leaky = Fake(facts=BackendFacts(leaked_sandboxes=2, leaked_names=("envtax-a", "envtax-b")))
+    passed_with(make_run({"mine": leaky}, ["warm"], rounds=1, needs_sweep=True))
+    named = "2 sandboxes could not be removed: envtax-a, envtax-b"
+    deletion = f"/admin/measurements/backend/{Backend.objects.get(name='mine').pk}/delete/"
+    assert named in admin_client.get(deletion).text
+    assert f"{named}. We keep trying until you withdraw" in client.get(link).text
+    assert f"{named}. Please remove any" in client.post(f"{link}withdraw/", follow=True).text

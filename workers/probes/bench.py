@@ -75,9 +75,9 @@ class Bench:
     def __exit__(self, *exception: object) -> None:
         with self._exits:
             faults = {each.name: fault for each in self._opened if (fault := each.close(self._halt.hurry))}
-        for name, fault in faults.items():
-            self._report(Notice(f"{name}: {fault}"))
         for backend in self._opened:
+            if backend in self.backends and backend.name in faults:
+                self._report(Notice(f"{backend.name}: {faults[backend.name]}"))
             if backend in self.backends or backend.removal.leaked:
                 backend.share_news()
         self._report(Swept(faults))

@@ -104,14 +104,16 @@ class Sweep:
     """Remove what a run that died left behind."""
 
     backends: list[BackendSpec]
+    before_a_run: bool = False
 
     def perform(self, report: Report, halt: Halt) -> None:
         faults = {}
         for spec in self.backends:
             try:
-                faults[spec.name] = ProbedBackend(spec.name, spec.open_driver(), halt, report=report).close(
-                    halt
-                )
+                backend = ProbedBackend(spec.name, spec.open_driver(), halt, report=report)
+                if self.before_a_run:
+                    backend.removal.expect_no_answer_if_it_hung()
+                faults[spec.name] = backend.close(halt)
             except Exception as error:
                 faults[spec.name] = cause_of(error)
         clear_libraries(self.backends)

@@ -12,7 +12,19 @@ from workers.drivers.contract import Site
 class Journal:
     def __init__(self, site: Site) -> None:
         self._file = site.folder / "requested-sandboxes"
+        self._hung_mark = site.folder / "sweep-hung"
         self._prefix = site.prefix
+
+    @property
+    def last_sweep_hung(self) -> bool:
+        return self._hung_mark.exists()
+
+    def note_sweep(self, hung: bool) -> None:
+        with suppress(OSError):  # without the mark, the next sweep only waits longer
+            if hung:
+                self._hung_mark.touch()
+            else:
+                self._hung_mark.unlink(missing_ok=True)
 
     def names(self) -> list[str]:
         words = self._file.read_text().split() if self._file.exists() else []

@@ -10,7 +10,7 @@ from threading import Timer
 from typing import TypeVar
 
 from measurements.leaks import sandboxes, some_of
-from workers.drivers.contract import AnyDriver, DriverError
+from workers.drivers.contract import AnyDriver, DriverError, Unavailable
 from workers.probes.journal import Journal
 from workers.probes.stopwatch import DeadlinePassed, Halt, Halted, cause_of, untimed
 from workers.probes.trial import GRACE_SECONDS, Trial
@@ -21,6 +21,7 @@ T = TypeVar("T")
 PATIENCE_SECONDS = 20
 REMOVALS_AT_ONCE = 32
 QUIET_SECONDS = 2
+REMEDY = "remove them yourself, or try again with envtax backend sweep"
 
 
 class Removal:
@@ -64,10 +65,22 @@ class Removal:
     def require_none_listed(self) -> None:
         """Before a run, since leftovers would burden every trial."""
         if (listed := self._list()) and (staying := self._remove(listed)):
-            raise self._failure(staying)
+            raise Unavailable(f"{self._failure(staying)}: {some_of(sorted(staying))}", REMEDY)
+
+    def expect_no_answer_if_it_hung(self) -> None:
+        """For a sweep that others wait for. One hung backend must not delay every run on its host."""
+        self._hung = self.journal.last_sweep_hung
 
     def sweep(self) -> None:
         """Destroy this backend's leftovers, and only those. Raises if any stay."""
+        try:
+            self._sweep()
+        except Exception:
+            self.journal.note_sweep(self._hung)
+            raise
+        self.journal.note_sweep(hung=False)
+
+    def _sweep(self) -> None:
         self._end_open_calls()
         known = set(self.journal.names())
         try:
@@ -82,9 +95,9 @@ class Removal:
         self._note_gone(known - staying)
         if staying:
             self.journal.add(staying - known)
-            raise self._failure(staying)
+            raise DriverError(self._failure(staying))
 
-    def patiently(self, call: Callable[[], T], seconds: float = PATIENCE_SECONDS) -> T:
+    def patiently(self, call: Callable[[], T], seconds: float) -> T:
         try:
             return untimed(call, self.halt, GRACE_SECONDS if self._hung else seconds)
         except DeadlinePassed:
@@ -137,7 +150,7 @@ class Removal:
         self.journal.remove(names - {name for trial in self._open_calls for name in trial.requested})
 
     def _list(self) -> set[str] | None:
-        names = self.patiently(self._driver.leftovers)
+        names = self.patiently(self._driver.leftovers, PATIENCE_SECONDS)
         self.can_list = names is not None
         return (
             None if names is None else {name for name in names if name.startswith(self._driver.site.prefix)}
@@ -167,7 +180,7 @@ class Removal:
             if self.halt.pulled or time.monotonic() - succeeded_at >= seconds:
                 return
             try:
-                self.patiently(partial(self._driver.destroy, name))
+                self.patiently(partial(self._driver.destroy, name), seconds)
             except Exception as error:
                 self._cause = cause_of(error)
             else:
@@ -180,8 +193,5 @@ class Removal:
             threads.map(destroy, sample(sorted(names), len(names)))
         return staying
 
-    def _failure(self, staying: set[str]) -> DriverError:
-        cause = self._cause or "still listed afterwards"
-        return DriverError(
-            f"{sandboxes(len(staying))} could not be removed ({cause}): {some_of(sorted(staying))}"
-        )
+    def _failure(self, staying: set[str]) -> str:
+        return f"{sandboxes(len(staying))} could not be removed ({self._cause or 'still listed afterwards'})"

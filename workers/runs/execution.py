@@ -33,7 +33,7 @@ STOPPED = "it was stopped before its end"
 
 def execute(run: Run, lock: int, stop: Flag, watch: Watcher = log_notices) -> None:
     """Call with the host's lock. Does nothing if the run is no longer queued; `HostBusy` if it must wait."""
-    recover(lock, watch=watch, should_stop=stop.is_set)
+    recover(lock, watch=watch, should_stop=stop.is_set, before_a_run=True)
     keep_reserve()
     if stop.is_set() or not _claim(run):
         return

@@ -1,5 +1,6 @@
 """Clears up after runs and checks whose process died, or whose sandboxes could not be removed."""
 
+import shlex
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -33,6 +34,7 @@ def recover(
     always_sweep: bool = True,
     watch: Watcher = log_notices,
     should_stop: Callable[[], bool] = lambda: False,
+    before_a_run: bool = False,
 ) -> None:
     """Call with the host's lock, which proves that no run of this data folder is alive."""
     give_up_silent_runs()
@@ -40,10 +42,14 @@ def recover(
     for run in dead:
         end_run(run, Run.Status.INTERRUPTED, "the process that ran it died")
     if always_sweep or dead:
-        faults = sweep(_in_doubt(), lock, watch, should_stop)
-        for name, fault in faults.items():
-            watch(Notice(f"Leftovers of {name} may remain, and will be looked for again: {fault}"))
+        faults = sweep(_in_doubt(), lock, watch, should_stop, before_a_run)
+        for name, fault in {} if should_stop() else faults.items():
+            watch(Notice(f"Leftovers of {name} may remain: {fault}. See {sweep_command([name])}"))
         _clear_reminders(but_for=faults)
+
+
+def sweep_command(names: Collection[str]) -> str:
+    return shlex.join(["envtax", "backend", "sweep", *names])
 
 
 def _reminders() -> Path:
@@ -76,7 +82,11 @@ def _unswept_runs() -> QuerySet[Run]:
 
 
 def sweep(
-    backends: Collection[Backend], lock: int, watch: Watcher, should_stop: Callable[[], bool]
+    backends: Collection[Backend],
+    lock: int,
+    watch: Watcher,
+    should_stop: Callable[[], bool],
+    before_a_run: bool = False,
 ) -> dict[str, str]:
     """Remove what these backends left. Returns by name why something may remain."""
     specs, faults = [], {}
@@ -92,7 +102,7 @@ def sweep(
         watch(event)
 
     if specs:
-        perform(Sweep(specs), lock, note, should_stop)
+        perform(Sweep(specs, before_a_run), lock, note, should_stop)
     return faults
 
 

@@ -22,6 +22,7 @@ from workers.probes.suites import load_suite
 from workers.runs.backends import find_backend, open_driver
 from workers.runs.execution import execute
 from workers.runs.host_lock import host_lock
+from workers.runs.recovery import sweep_command
 from workers.runs.requests import RunRequest, cancel, create_run
 from workers.tasks import enqueue
 
@@ -86,7 +87,7 @@ class Command(TyperCommand):
             print(f"No successful trial: {', '.join(failed)}.", file=sys.stderr)
         if leaked:
             print(
-                f"To try again to remove what leaked: {shlex.join(['envtax', 'backend', 'sweep', *leaked])}",
+                f"To try again to remove what leaked: {sweep_command(leaked)}",
                 file=sys.stderr,
             )
         if destination:
@@ -117,6 +118,8 @@ def _measure_here(request: RunRequest) -> Run:
                 when_free(partial(execute, run, lock, stop, watch), stop)
         finally:
             cancel(run)  # in case it never left the queue
+    if run.started_at is None:
+        raise KeyboardInterrupt
     return run
 
 
