@@ -12,6 +12,7 @@ from dashboard.uploading import Destination, UploadFailed
 from measurements.errors import InputError
 from measurements.models import Run
 from workers.images.store import DEFAULT_LINK
+from workers.runs.recovery import sweep_command
 from workers.runs.requests import RunRequest, create_run
 from workers.tasks import enqueue
 
@@ -76,7 +77,7 @@ class Command(TyperCommand):
             print(f"No successful trial: {', '.join(failed)}.", file=sys.stderr)
         if leaked:
             print(
-                f"To try again to remove what leaked: {shlex.join(['envtax', 'backend', 'sweep', *leaked])}",
+                f"To try again to remove what leaked: {sweep_command(leaked)}",
                 file=sys.stderr,
             )
         if destination:

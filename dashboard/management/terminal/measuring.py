@@ -40,4 +40,6 @@ def measure_here(request: RunRequest) -> Run:
                 when_free(partial(execute, run, lock, stop, watch), stop)
         finally:
             cancel(run)  # in case it never left the queue
+    if run.started_at is None:
+        raise KeyboardInterrupt
     return run
