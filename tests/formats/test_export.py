@@ -38,10 +38,11 @@ def test_the_public_columns_come_first():
 def test_new_columns_come_last():
     assert exported().endswith(
         b",first_use,not_supported,cpus_asked,memory_mb_asked,scenario_settings,cpus_seen,memory_mb_seen,"
-        b"treatments,warm_up_error,host_busy,exit_code\n"
+        b"treatments,warm_up_error,host_busy,age_ms,waited_ms,batch,exit_code\n"
     )
     assert exported(summary=True).endswith(
-        b",first_use,busy_host,unwarmed_trials,drifted,drift,drift_low,drift_high\n"
+        b",first_use,busy_host,unwarmed_trials,rollouts_per_minute,mean_in_flight,lost,reset,"
+        b"observed_tax_low,observed_tax_high,drifted,drift,drift_low,drift_high,observed_tax\n"
     )
 
 
@@ -49,14 +50,16 @@ def test_every_cell_is_under_its_own_heading():
     at = datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC)
     run = make_run({"eager": Fake(family="reference", system="S")}, [], status="interrupted", started_at=at)
     sample = Sample(7, "verify", Status.OK, 0.1 + 0.2, 3, at, "", 1e-5, 2**40, 5, 2.0, 6, -1.0, "i", "c", "o")
-    sample = replace(sample, exit_code=137, host_busy=0.25, warm_up_error="w")
+    sample = replace(
+        sample, exit_code=137, host_busy=0.25, warm_up_error="w", age_ms=9.5, waited_ms=8.5, batch=2
+    )
     store_series(run, "eager", Case("burst", "cold", 4, "v"), [sample])
 
     assert exported().decode().splitlines()[1] == (
         f"{run.id},eager,measured,burst,4,7,verify,2026-01-02T03:04:05.000000Z,0.30000000000000004,ok,,cold,v,"
         "3,1e-05,1099511627776,test-host,standard,1Gbit/s,quick,5,2,6,-1,i,Test CPU,8,16384,6.1.0,"
         f"sha256:{'5' * 64},sha256:{'a' * 64},interrupted,2026-01-02T03:04:05.000000Z,,"
-        "reference,S,1.0,false,false,false,false,,1,512,{},1,512,,w,0.25,137"
+        "reference,S,1.0,false,false,false,false,,1,512,{},1,512,,w,0.25,9.5,8.5,2,137"
     )
     [row] = rows_of(exported())
     assert (row["late_ms"], row["trial_image"], row["run_status"]) == ("2", "i", "interrupted")

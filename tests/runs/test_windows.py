@@ -124,6 +124,7 @@ def test_the_run_page_draws_a_soak_as_it_goes(live_server, page):
     for title in ("Median startup", "Median step", "Failures", "Rollouts in flight"):
         expect(page.get_by_role("heading", name=title, level=3, exact=True)).to_be_visible()
     expect(page.locator(".chart[data-drawn]")).to_have_count(4)
+    page.goto("about:blank")  # or it would reload itself as the run ends
     Run.objects.update(status="finished")
     for path in (f"/runs/{run.pk}/", "/?scenario=rollouts"):
         page.goto(live_server.url + path)

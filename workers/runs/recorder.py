@@ -145,7 +145,9 @@ class Recorder:
         if isinstance(event, events.TeardownsFailed):
             self._stale.add((event.backend, event.case))
         ends_stage = isinstance(event, events.RoundDone) and event.ends_stage
-        if ends_stage or isinstance(event, events.Swept) or (taken and time.monotonic() > self._summarize_at):
+        # A run that ends in a window has its summary here at hand. `end_run` would read every sample again.
+        ends_window = isinstance(event, events.Swept) and self._windows
+        if ends_stage or ends_window or (taken and time.monotonic() > self._summarize_at):
             began = time.monotonic()
             self._write(self._summarize)
             self._stale.clear()
