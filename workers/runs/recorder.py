@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -53,7 +54,12 @@ class Recorder:
         if isinstance(event, events.SamplesTaken | events.TeardownsFailed):
             # Outside the transaction, so that the series is not remembered and then rolled back.
             patiently(partial(self._window, event.backend, event.case))
-        self._write(partial(self._store, event))
+        if isinstance(event, events.Swept):
+            # Losing it costs one more sweep. Waiting for a full disk would lose the probe's last word.
+            with suppress(OperationalError, InterfaceError):
+                self._store(event)
+        else:
+            self._write(partial(self._store, event))
         self._keep_summaries_current(event)
 
     def beat(self) -> bool:
