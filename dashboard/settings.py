@@ -8,15 +8,16 @@ from platformdirs import user_data_path
 
 from dashboard.installation import broker_tls, environment
 from dashboard.installation.data_folder import open_data_folder, stored_secret
+from workers.host.own_settings import setting
 
 django_stubs_ext.monkeypatch()
 
-ENVTAX_HOME = open_data_folder(Path(environment.text("ENVTAX_HOME") or user_data_path("envtax")))
+ENVTAX_HOME = open_data_folder(Path(setting("ENVTAX_HOME") or user_data_path("envtax")))
 IMAGE_LIBRARY = ENVTAX_HOME / "images"
 ENVTAX_HOST = environment.host_name()
 ENVTAX_ALLOWED_NETWORKS = environment.allowed_networks()
 
-SECRET_KEY = environment.text("SECRET_KEY") or stored_secret(ENVTAX_HOME / "secret-key")
+SECRET_KEY = setting("SECRET_KEY") or stored_secret(ENVTAX_HOME / "secret-key")
 SECRET_KEY_FALLBACKS = environment.items("SECRET_KEY_FALLBACKS")
 # Loopback stays, for a container's health check.
 ALLOWED_HOSTS = [*environment.items("ALLOWED_HOSTS"), "localhost", "127.0.0.1", "[::1]"]

@@ -10,13 +10,13 @@ import httpx
 from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
 
-from dashboard.installation import environment
 from dashboard.presentation.options import WITHHELD, visible_options
 from dashboard.presentation.reports.text import printable
 from measurements.errors import InputError
 from measurements.formats.files import MEGABYTE
 from measurements.formats.storage import document_of
 from measurements.models import Run
+from workers.host.own_settings import setting
 from workers.runs.masking import mask_with
 
 # A run is checked and stored within one request, which must end before a web server gives up on it.
@@ -50,7 +50,7 @@ class Destination:
             parts = httpx.URL()
         if parts.scheme not in ("http", "https") or not parts.host or re.search("[@?#]", url):
             raise InputError("the address to upload to must look like https://envtax.example.org")
-        self._token = environment.text("ENVTAX_TOKEN").strip()
+        self._token = setting("ENVTAX_TOKEN").strip()
         if not re.fullmatch("[!-~]+", self._token):
             raise InputError("set ENVTAX_TOKEN to a token from the staff of the installation to upload to")
 

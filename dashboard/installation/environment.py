@@ -19,16 +19,12 @@ CONNECTION_REUSE_SECONDS = 60
 MAX_HOST_LENGTH = 255  # what the database's column holds
 
 
-def text(name: str) -> str:
-    return setting(name)
-
-
 def items(name: str) -> list[str]:
-    return [item.strip() for item in text(name).split(",") if item.strip()]
+    return [item.strip() for item in setting(name).split(",") if item.strip()]
 
 
 def host_name() -> str:
-    name = text("ENVTAX_HOST").strip() or socket.gethostname()
+    name = setting("ENVTAX_HOST").strip() or socket.gethostname()
     if len(name) > MAX_HOST_LENGTH or not name.isprintable():
         raise InputError(f"ENVTAX_HOST must be at most {MAX_HOST_LENGTH} printable characters")
     return name
@@ -43,7 +39,7 @@ def allowed_networks() -> list[str]:
 
 
 def proxies(default: int) -> int:
-    if not re.fullmatch("[0-9]?", count := text("ENVTAX_PROXIES").strip()):
+    if not re.fullmatch("[0-9]?", count := setting("ENVTAX_PROXIES").strip()):
         raise InputError("ENVTAX_PROXIES must be a count of proxies, from 0 to 9")
     return int(count or default)
 
@@ -64,7 +60,7 @@ def database(home: Path) -> dict[str, Any]:
     if url is None:
         return sqlite(home / "envtax.sqlite3")
     try:
-        stated = environ.Env.db_url_config(text("DATABASE_URL").strip())
+        stated = environ.Env.db_url_config(setting("DATABASE_URL").strip())
     except ValueError:
         raise InputError(f"DATABASE_URL must look like {example}") from None
     return sqlite(Path(stated["NAME"])) if url.scheme == "sqlite" else _postgresql(stated)
@@ -103,7 +99,7 @@ def broker_url() -> str:
 
 
 def _url(name: str, schemes: tuple[str, ...], example: str) -> SplitResult | None:
-    if not (value := text(name).strip()):
+    if not (value := setting(name).strip()):
         return None
     malformed = InputError(f"{name} must look like {example}, with any / ? # [ ] in a password %-encoded")
     try:

@@ -220,9 +220,8 @@ class Rounds:
         for participant in participants:
             backend = participant.backend
             backend.share_news()
-            if (
-                metrics := participant.scenario.unsupported_metrics(backend)
-            ) != participant.unsupported_metrics:
+            metrics = participant.scenario.unsupported_metrics(backend)
+            if metrics != participant.unsupported_metrics:
                 participant.unsupported_metrics = metrics
                 self.report(NotSupported(backend.name, participant.scenario.case, metrics=metrics))
 
