@@ -3,20 +3,25 @@
 import csv
 import io
 import os
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 from benchmarks.figures import show
+from benchmarks.scale.pages import connect, get, serving
 from benchmarks.workplace import environment, envtax, home
+from tests.support.installation import Installation
 
 IN_FLIGHT = 10_000
 MINUTES = int(os.environ.get("ENVTAX_ROLLOUTS_MINUTES", 30))
 EARLY_MINUTES = min(5, MINUTES)
+PAGE_REQUESTS = 200
 SUITE = f"""
 version = 1
 [scenarios.rollouts]
@@ -51,6 +56,19 @@ def main() -> None:
         megabytes[MINUTES] / megabytes[EARLY_MINUTES],
         at_most=1.1,
     )
+    print("  MB by minute:", *(f"{each:.0f}" for each in megabytes.values()))
+    _time_page(startup["run"])
+
+
+def _time_page(run: str) -> None:
+    installation = Installation(home(), DATABASE_URL="", CELERY_BROKER_URL="")
+    with closing(sqlite3.connect(home() / "envtax.sqlite3")) as database:
+        [(samples,)] = database.execute("SELECT count(*) FROM measurements_sample")
+    with serving(installation, "--processes", "1") as port, connect(port) as server:
+        first, *rest = (get(server, f"/runs/{run}/") for _ in range(PAGE_REQUESTS + 1))
+    show("samples stored", samples / 1e6, " million", at_least=2)
+    show("the run's page, from a server that has just started", first, " ms")
+    show("the run's page after that, p95", float(np.percentile(rest, 95)), " ms", at_most=100)
 
 
 def _install_driver() -> None:

@@ -58,7 +58,7 @@ def addresses(installation: Installation) -> dict[str, list[str]]:
 
 def latencies(small: Installation, large: Installation) -> None:
     """The two servers take turns request by request, so that the machine's drift cancels in the ratio."""
-    with _serving(small, "--processes", "1") as one, _serving(large, "--processes", "1") as other:
+    with serving(small, "--processes", "1") as one, serving(large, "--processes", "1") as other:
         of_small, of_large = addresses(small), addresses(large)
         print(f"  {'ms':42}{'smaller database':>21}{'larger database':>21}{'ratio of':>14}")
         print(f"  {'requests':>42}{'  first median    p95' * 2} median    p95")
@@ -94,7 +94,7 @@ def _turns(
 def readers(installation: Installation, seconds: float) -> None:
     """Each asks for one page after another without a pause, while `envtax measure` stores real runs."""
     pages = [each[0] for each in addresses(installation).values()]
-    with _serving(installation) as port, ThreadPoolExecutor(READERS) as pool:
+    with serving(installation) as port, ThreadPoolExecutor(READERS) as pool:
         until = time.monotonic() + seconds
 
         def read(first: int) -> list[float | None]:
@@ -123,7 +123,7 @@ def readers(installation: Installation, seconds: float) -> None:
 
 
 @contextmanager
-def _serving(installation: Installation, *options: str) -> Iterator[int]:
+def serving(installation: Installation, *options: str) -> Iterator[int]:
     with installation:
         port = urlsplit(installation.web(*options).url).port
         with connect(port) as server:
