@@ -96,6 +96,17 @@ class Preparation(_Facts):
     """The backend's first in the run, so the time includes starting the backend itself."""
 
 
+class HostCpu(_Facts):
+    """The whole host's CPU time during one backend's windows, with its engine's and envtax's own."""
+
+    busy_seconds: float = 0
+    available_seconds: float = 0
+
+    @property
+    def busy_share(self) -> float | None:
+        return self.busy_seconds / self.available_seconds if self.available_seconds else None
+
+
 class BackendFacts(_Facts):
     """What one backend was like during one run."""
 
@@ -122,3 +133,8 @@ class BackendFacts(_Facts):
     """It ran one command at a time across all of its sandboxes. Tried before `rollouts`."""
     refusals: dict[str, str] = {}
     """By case: why the backend stopped doing it, where it had already done some rounds."""
+    host_cpu: dict[str, HostCpu] = {}
+    """By case of `rollouts`, on a backend whose sandboxes run on this host."""
+    disk_bytes_before: int | None = None
+    """What it held on this host's disks before a run with `rollouts`."""
+    disk_bytes_after: int | None = None

@@ -5,10 +5,11 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import StrEnum
 
-from measurements.scenarios import KINDS, LIFECYCLE_ONLY, TOTAL, ScenarioKind
+from measurements.scenarios import KINDS, LIFECYCLE_ONLY, TOTAL, Load, ScenarioKind, cold_share_of
 
 SCENARIOS = tuple(KINDS)
 CACHES = ("warm", "cold")
+VARIANT_LENGTH = 80
 METRICS = (
     "startup",
     "create",
@@ -92,6 +93,11 @@ class Case:
         """It ran an agent's own steps. A tax from any other case is "lifecycle only"."""
         return self.kind.real_commands and LIFECYCLE_ONLY not in self.variant
 
+    @property
+    def cold_share(self) -> float:
+        """Of rollouts that mix warm starts with cold ones: the share that was asked to be cold."""
+        return cold_share_of(self.variant) if self.kind.load is Load.IN_FLIGHT else 0
+
     def __str__(self) -> str:
         details = []
         if self.cache == "cold" and not self.kind.cache:
@@ -144,6 +150,14 @@ class Sample:
     """The part of `age_ms` that it waited as for a model."""
     batch: int | None = None
     """Under synchronous `rollouts`: which batch of its round the trial was in."""
+    cache: str = ""
+    """Where rollouts mix warm starts with cold ones: which this trial had."""
+    host: str = ""
+    """Where several hosts share the load: which ran this trial."""
+    peak_memory_bytes: int | None = None
+    """On a rollout's `teardown`, like the next two: what its sandbox had cost the host."""
+    cpu_seconds: float | None = None
+    bytes_written: int | None = None
 
 
 SAMPLE_FIELDS = tuple(field.name for field in fields(Sample))

@@ -1,5 +1,6 @@
 """What each scenario is, for every layer. How one is run is in `workers/probes/scenarios/`."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
@@ -11,10 +12,17 @@ SEARCH, CONFIRMING = "search", "confirming"
 """How the variant of a capacity search's case ends."""
 # Rollouts of the probe's own command are further from training than an episode, and closer than the rest.
 LIFECYCLE_ROLLOUTS_BASIS = 3
+_COLD_SHARE = re.compile(r"([0-9]+(?:\.[0-9]+)?)% cold")
 
 
-def rollouts_variant(synchronous: bool, lifecycle_only: bool) -> str:
-    return ", ".join([SYNCHRONOUS] * synchronous + [LIFECYCLE_ONLY] * lifecycle_only)
+def rollouts_variant(synchronous: bool, lifecycle_only: bool, cold_share: float = 0) -> str:
+    cold = [f"{100 * cold_share:g}% cold"] if cold_share else []
+    return ", ".join([SYNCHRONOUS] * synchronous + [LIFECYCLE_ONLY] * lifecycle_only + cold)
+
+
+def cold_share_of(variant: str) -> float:
+    found = _COLD_SHARE.search(variant)
+    return min(1, float(found[1]) / 100) if found else 0
 
 
 def search_variant(variant: str, confirming: bool) -> str:

@@ -1,11 +1,12 @@
 """All that pages, claims, comparisons and the tax need of a series, so that none reads its samples."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from math import fsum
 
-from measurements.samples import METRICS, PART_OF, Case, Sample
+from measurements.samples import CACHES, METRICS, PART_OF, Case, Sample
 from measurements.scenarios import LIFECYCLE_ONLY, TOTAL, Load
 from measurements.statistics import load
 from measurements.statistics.costs import Costs, trial_costs
@@ -16,6 +17,7 @@ from measurements.statistics.metric import MetricSummary, summarize_metric, summ
 from measurements.statistics.steps import StepSummary, summarize_steps, summarize_verifier
 from measurements.statistics.summary_part import SummaryPart
 from measurements.statistics.trials import ByTrial, Trials, median_of
+from measurements.statistics.windows.hosts import HostLoad, loads_by_host
 from measurements.statistics.windows.refusals import StartLimit, start_limit
 from measurements.statistics.windows.rollouts import RolloutsSummary, summarize_rollouts
 from measurements.statistics.windows.tally import Tally
@@ -75,6 +77,19 @@ class Summary(SummaryPart):
     timeline: tuple[Point, ...] = ()
     start_limit: StartLimit | None = None
     rollouts: RolloutsSummary | None = None
+    by_cache: dict[str, "Summary"] = {}
+    """Where rollouts mix warm starts with cold ones: the timed trials of each kind."""
+    hosts: tuple[HostLoad, ...] = ()
+    """Where several shared the load."""
+
+    def part(self, cache: str) -> "Summary":
+        """Of a mix, the trials with this cache. Any other series is whole."""
+        return self.by_cache.get(cache, self)
+
+    @property
+    def worst_late_p95_ms(self) -> float | None:
+        """That of the latest host, whom the others must not hide."""
+        return max(filter(None, (each.late_p95_ms for each in self.hosts)), default=self.late_p95_ms)
 
     @property
     def busy_host(self) -> bool:
@@ -98,11 +113,18 @@ def summarize(case: Case, samples: Iterable[Sample]) -> Summary:
 
 
 def summarize_tally(case: Case, tally: Tally) -> Summary:
-    kept = _summarize_all(case, tally.kept.samples)
+    kept = _summarize_all(case, tally.kept.samples, loads_by_host(tally))
     of_all: dict[str, object] = {
         "timeline": tuple(timeline_of(tally)),
         "rollouts": summarize_rollouts(case, tally) if case.kind.load is Load.IN_FLIGHT else None,
     }
+    if case.cold_share:
+        of_all["by_cache"] = {
+            cache: _summarize_all(
+                replace(case, cache=cache), (s for s in tally.kept.samples if s.cache == cache)
+            )
+            for cache in CACHES
+        }
     if tally.kept.share == 1:
         return kept.model_copy(update=of_all | {"start_limit": start_limit(tally.kept.samples)})
     timed_share = max(kept.trials, 1) / max(tally.trials, kept.trials, 1)
@@ -126,7 +148,7 @@ def _with_counts(name: str, metric: MetricSummary, tally: Tally) -> MetricSummar
     return metric.model_copy(update={"samples": samples, "failed": failed, "trials": max(reached, failed, 1)})
 
 
-def _summarize_all(case: Case, samples: Iterable[Sample]) -> Summary:
+def _summarize_all(case: Case, samples: Iterable[Sample], hosts: Sequence[HostLoad] = ()) -> Summary:
     every = trials = charged = Trials(case, samples)
     if not every.numbers:
         return Summary(case=case)
@@ -144,7 +166,7 @@ def _summarize_all(case: Case, samples: Iterable[Sample]) -> Summary:
     if TOTAL in case.kind.metrics and trials.numbers:
         metrics[TOTAL] = summarize_times(trials, totals, trials.failed)
     startup_ms = metrics["startup"].median_ms if "startup" in metrics else None
-    late_median_ms, late_p95_ms, late_max_ms = load.lateness(trials)
+    late_median_ms, late_p95_ms, late_max_ms = load.lateness(trials.samples)
     fetched = [(s, s.bytes_fetched) for s in trials.samples if s.bytes_fetched is not None]
     published = [(s, s.bytes_published) for s in trials.samples if s.bytes_published is not None]
     memory = [float(s.memory_bytes) for s in trials.samples if s.memory_bytes is not None and _is_ok(s)]
@@ -168,7 +190,11 @@ def _summarize_all(case: Case, samples: Iterable[Sample]) -> Summary:
         late_median_ms=late_median_ms,
         late_p95_ms=late_p95_ms,
         late_max_ms=late_max_ms,
-        client_limited=load.is_client_limited(trials, late_p95_ms, startup_ms),
+        client_limited=any(
+            load.is_client_limited(trials, late, startup_ms)
+            for late in (late_p95_ms, *(each.late_p95_ms for each in hosts))
+        ),
+        hosts=tuple(hosts),
         host_busy_share=_host_busy_share(every),
         unfinished=len(every.unfinished),
         unwarmed_trials=len(unwarmed),

@@ -17,6 +17,8 @@ from workers.host.own_settings import withhold_settings
 from workers.runs.caretaker import Caretaker, sign_off
 from workers.runs.execution import execute
 from workers.runs.host_lock import HostBusy, host_lock
+from workers.runs.hosts.following import follow
+from workers.runs.hosts.request import runs_to_join
 from workers.runs.routing import hosts_for, queue_of, runs_waiting_for
 from workers.runs.schedules import queue_due_runs
 from workers.submissions.checks import check_next, waiting_for_check
@@ -49,6 +51,8 @@ def measure(run_id: str) -> None:
             run = Run.objects.filter(pk=run_id, status=Run.Status.QUEUED).first()
             if run and not shutting_down.is_set():
                 execute(run, lock, shutting_down)
+            for run in [] if shutting_down.is_set() else runs_to_join(settings.ENVTAX_HOST):
+                follow(run, lock, shutting_down)
         _look_for_work()
 
 
@@ -70,7 +74,7 @@ def _look_for_work() -> None:
     if waiting_for_check().exists():
         with suppress(BrokerError, OSError):
             check_submission.apply_async(queue=queue_of(settings.ENVTAX_HOST), retry=False)
-    if waiting := runs_waiting_for(settings.ENVTAX_HOST):
+    if waiting := runs_to_join(settings.ENVTAX_HOST) or runs_waiting_for(settings.ENVTAX_HOST):
         _nudge(settings.ENVTAX_HOST, waiting[0])
 
 

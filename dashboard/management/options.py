@@ -18,7 +18,15 @@ ScenarioOption = Annotated[str | None, typer.Option(metavar="NAME", help="Defaul
 CacheOption = Annotated[str | None, typer.Option(metavar="warm|cold", help="Default: warm.")]
 ConcurrencyOption = Annotated[int | None, typer.Option(metavar="N", help="The size of a burst.")]
 VariantOption = Annotated[str | None, typer.Option(metavar="NAME", help="A rate, a quota or a way to boot.")]
+HostsOption = Annotated[
+    str | None,
+    typer.Option(metavar="HOST,...", help="Share the load on a remote backend among these hosts' workers."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def host_names(text: str | None) -> list[str]:
+    return [] if text is None else [name.strip() for name in text.split(",")]
 
 
 def flag(name: str) -> str:

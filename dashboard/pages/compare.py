@@ -14,6 +14,7 @@ from dashboard.pages.workload_form import WorkloadForm
 from dashboard.presentation import links
 from dashboard.presentation.headline import headline
 from dashboard.presentation.ladder import ladder, rungs_of
+from dashboard.presentation.load_details import load_details
 from dashboard.presentation.rollouts import rollouts_table
 from dashboard.presentation.sizes import sizes
 from dashboard.presentation.steps import step_tables
@@ -113,6 +114,7 @@ class _View:
             "timings": timings,
             "step_tables": step_tables(timings.ordered),
             "rollouts": rollouts_table(timings.ordered),
+            "load_details": load_details(timings.ordered),
             "sizes": sizes(timings),
             "twin_names": list(timings.twins),
             "csv": links.csv_links(results, timings.ordered, timings.shown.values()),

@@ -10,8 +10,9 @@ from django.urls import reverse
 
 from dashboard.charts.figure import label
 from dashboard.charts.timeline import Moment
-from dashboard.presentation.exhibit import Exhibit
+from dashboard.presentation.exhibit import Exhibit, Table
 from dashboard.presentation.labels import html_label
+from dashboard.presentation.load_details import load_details
 from dashboard.presentation.marks import Mark, case_marks, grouped_notes, mark_notes
 from dashboard.presentation.rollouts import over_time
 from dashboard.presentation.steps import StepTable, step_tables
@@ -84,6 +85,10 @@ class CaseTable:
     @cached_property
     def over_time(self) -> Exhibit | None:
         return over_time([row.result for row in self.rows])
+
+    @property
+    def load_details(self) -> list[Table]:
+        return load_details([row.result for row in self.rows])
 
     @property
     def step_tables(self) -> list[StepTable]:

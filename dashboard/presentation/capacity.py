@@ -14,7 +14,7 @@ from measurements import units
 from measurements.capacity import Attempt, Limit, Limits, Search
 from measurements.models import Run
 from measurements.samples import Case
-from measurements.scenarios import LIFECYCLE_ONLY, SYNCHRONOUS
+from measurements.scenarios import LIFECYCLE_ONLY, SYNCHRONOUS, cold_share_of
 from measurements.selection.results import BackendResults, Results
 
 LIMIT_NAMES = {
@@ -35,6 +35,7 @@ def workload_text(search: Search) -> str:
     """What each of its rollouts did."""
     variant = search.attempts[0].variant if search.attempts else ""
     kinds = "".join(f", {kind}" for kind in (SYNCHRONOUS, LIFECYCLE_ONLY) if kind in variant)
+    kinds += f", {_share(share)} cold" if (share := cold_share_of(variant)) else ""
     return f"{search.turns:,} turn{'s' * (search.turns != 1)} of {search.model_seconds:g} s{kinds}"
 
 

@@ -107,7 +107,12 @@ def metric_links(query: QueryDict, case: Case, metrics: Sequence[str], current: 
 def csv_links(results: Results, shown: Iterable[Result], cases: Collection[Case]) -> list[Link]:
     """Exactly these cases of these results."""
     query: dict[str, object]
-    if results.is_board and results.runs[1:]:
+    scenarios = {case.scenario for case in cases}
+    # A filter cannot ask for a blank variant.
+    has_other_variants = not any(case.variant for case in cases) and any(
+        case.variant for case in results.cases if case.scenario in scenarios
+    )
+    if (results.is_board and results.runs[1:]) or has_other_variants:
         beside = (results.beside(result, case) for result in shown for case in cases)
         ids = dict.fromkeys(str(result.series.pk) for result in beside if result.series)
         query = {"series": SERIES_SEPARATOR.join(ids)}

@@ -166,7 +166,7 @@ def _noted(text: str, note: str) -> Mark:
 
 def _case_marks(result: Result, summary: Summary) -> Iterator[Mark]:
     if summary.client_limited:
-        late = units.duration(summary.late_p95_ms)
+        late = units.duration(summary.worst_late_p95_ms)
         yield _noted("client-limited", f"limited by our own client, which began trials {late} late at p95")
     if result.case.cache == "cold" and result.participant.facts.first_use:
         yield MARKS["first use"]

@@ -10,7 +10,8 @@ from pydantic import BaseModel, ValidationError
 
 from measurements.errors import InputError
 from measurements.models.backend import validate_name
-from measurements.samples import EXIT_CODES, METRICS, SAMPLE_FIELDS, Sample, Status
+from measurements.models.worker import HOST_NAME_LENGTH
+from measurements.samples import CACHES, EXIT_CODES, METRICS, SAMPLE_FIELDS, Sample, Status
 
 # What the database's integer columns hold.
 MAX_INTEGER = 2**31 - 1
@@ -41,6 +42,9 @@ _RANGES: dict[str, tuple[float, float]] = {
     "age_ms": (0, MAX_NUMBER),
     "waited_ms": (0, MAX_NUMBER),
     "batch": (0, MAX_INTEGER),
+    "peak_memory_bytes": (0, MAX_BYTES),
+    "cpu_seconds": (0, MAX_NUMBER),
+    "bytes_written": (0, MAX_BYTES),
 }
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _M = TypeVar("_M", bound=BaseModel)
@@ -76,6 +80,10 @@ def check_field(name: str, value: Any) -> None:
         check_moment(value)
     elif name == "metric":
         one_of(name, value, METRICS)
+    elif name == "cache" and value:
+        one_of("trial_cache", value, CACHES)
+    elif name == "host":
+        check_text(value, HOST_NAME_LENGTH)
     else:
         check_text(value)
 

@@ -61,7 +61,8 @@ SAMPLE_COLUMNS = (
     *FORMAT_1_SAMPLE_COLUMNS,
     *ASKED_OF_RUN,
     *GIVEN_TO_BACKEND,
-    *("warm_up_error", "host_busy", "age_ms", "waited_ms", "batch", "exit_code"),
+    *("warm_up_error", "trial_cache", "trial_host", "host_busy", "age_ms", "waited_ms", "batch"),
+    *("peak_memory_bytes", "cpu_seconds", "bytes_written", "exit_code"),
 )
 
 

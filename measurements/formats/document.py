@@ -23,7 +23,7 @@ from measurements.formats.checks import (
     quote,
 )
 from measurements.models.backend import NAME_LENGTH
-from measurements.samples import CACHES, METRICS, SCENARIOS, Case, Family, Sample
+from measurements.samples import CACHES, METRICS, SCENARIOS, VARIANT_LENGTH, Case, Family, Sample
 
 # A run's page shows all of its backends and cases at once.
 MAX_PARTICIPANTS = 200
@@ -53,7 +53,7 @@ class SeriesDocument(_Part):
     scenario: Annotated[str, AfterValidator(lambda value: one_of("scenario", value, SCENARIOS))]
     cache: Annotated[str, AfterValidator(lambda value: one_of("cache", value, CACHES))] = "warm"
     concurrency: int = Field(default=1, ge=1, le=MAX_INTEGER)
-    variant: Text = Field(default="", max_length=40)
+    variant: Text = Field(default="", max_length=VARIANT_LENGTH)
     unsupported: Text = ""
     unsupported_metrics: dict[Metric, Text] = Field(default_factory=dict)
     samples: list[Annotated[Sample, AfterValidator(check_sample)]] = Field(

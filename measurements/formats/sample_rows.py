@@ -20,8 +20,17 @@ BREAK = b",|,"
 _TIMING = ("trial", "metric", "started_at", "duration_ms", "status")
 _COSTS = ("round", "lost_ms", "bytes_fetched")
 _EXTRAS = ("bytes_published", "late_ms", "memory_bytes", "reward")
-_LAST = ("host_busy", "age_ms", "waited_ms", "batch", "exit_code")
-_TEXTS = ("error", "image", "warm_up_error")
+_LAST = (
+    "host_busy",
+    "age_ms",
+    "waited_ms",
+    "batch",
+    "peak_memory_bytes",
+    "cpu_seconds",
+    "bytes_written",
+    "exit_code",
+)
+_TEXTS = ("error", "image", "warm_up_error", "cache", "host")
 
 # Joined series by series, so that the server never has to sort the whole export.
 _COPY = f"""

@@ -65,7 +65,7 @@ class _Frames(dict[bytes, tuple[bytes, ...]]):
                 self.not_supported[participant.run_id].append(backend | case | reasons)
 
     def __missing__(self, key: bytes) -> tuple[bytes, ...]:
-        series_id, (error, image, warm_up_error) = read_key(key)
+        series_id, (error, image, *last_texts) = read_key(key)
         series = self.series[series_id]
         participant = self.participants[series["participant"]]
         run = participant.run
@@ -77,7 +77,7 @@ class _Frames(dict[bytes, tuple[bytes, ...]]):
             f"{cells(subject)},".encode(),
             f",{cells([error, series['cache'], series['variant']])},".encode(),
             f",{main},".encode(),
-            f",{cell(image)},{more},{facts},{cell(gaps)},{asked},{given},{cell(warm_up_error)},".encode(),
+            f",{cell(image)},{more},{facts},{cell(gaps)},{asked},{given},{cells(last_texts)},".encode(),
         )
         if len(self) >= MAX_FRAMES:
             self.clear()

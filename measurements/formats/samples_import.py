@@ -24,9 +24,14 @@ REQUIRED = ("backend", "metric", "duration_ms")
 # Cells are read a column at a time, so that an empty column or a repeated value costs nothing.
 ROWS_PER_BLOCK = 500
 
-_DECIMALS = ("duration_ms", "lost_ms", "late_ms", "reward", "host_busy", "age_ms", "waited_ms")
-_WHOLES = ("trial", "round", "bytes_fetched", "bytes_published", "memory_bytes", "batch", "exit_code")
-_OF_SAMPLE = (*_DECIMALS, *_WHOLES, "warm_up_error", "metric", "started_at", "trial_image")
+_DECIMALS = ("duration_ms", "lost_ms", "late_ms", "reward", "host_busy", "age_ms", "waited_ms", "cpu_seconds")
+_WHOLES = (
+    *("trial", "round", "bytes_fetched", "bytes_published", "memory_bytes", "batch"),
+    *("peak_memory_bytes", "bytes_written", "exit_code"),
+)
+# These fields' own names are taken by columns of the run or the case.
+_OF_TRIAL = {"image": "trial_image", "cache": "trial_cache", "host": "trial_host"}
+_OF_SAMPLE = (*_DECIMALS, *_WHOLES, "warm_up_error", "metric", "started_at", *_OF_TRIAL.values())
 # A column with no heading is one of these too.
 _NOTE_COLUMNS = re.compile(
     "(warm_up_error|credit|(note|comment|remark|detail)s?|message|description|reason)?"
@@ -137,21 +142,22 @@ def _readers(mark: str, is_export: bool) -> dict[str, Reader]:
     def of_values(read: Reader) -> Reader:
         return lambda text: read(unless_missing(text))
 
-    image, error = (str, str) if is_export else (unless_missing, unless_no_error)
+    label, error = (str, str) if is_export else (unless_missing, unless_no_error)
     return {
         **{name: of_values(partial(read_decimal, name, mark)) for name in _DECIMALS},
         **{name: of_values(partial(read_whole, name, mark)) for name in _WHOLES},
         "metric": lambda text: text.strip().lower(),
         "started_at": of_values(partial(read_moment, "started_at")),
         "warm_up_error": lambda text: unguard(error(text)) if text.strip() else "",
-        "image": lambda text: unguard(image(text).strip()),
+        "cache": lambda text: unless_missing(text).strip().lower(),
+        **dict.fromkeys(("image", "host"), lambda text: unguard(label(text).strip())),
     }
 
 
 def _samples(block: list[PlacedRow], readers: dict[str, Reader], has_trials: bool) -> list[Sample]:
     _, series, outcomes, cells = zip(*block, strict=True)
     texts = dict(zip(_OF_SAMPLE, zip(*cells, strict=True), strict=True))
-    texts["image"] = texts.pop("trial_image")
+    texts |= {field: texts[column] for field, column in _OF_TRIAL.items()}
     fields = {name: _column(name, texts[name], read) for name, read in readers.items()}
     fields["status"], fields["error"], _ = map(list, zip(*outcomes, strict=True))
     fields["command"] = fields["output"] = [""] * len(block)

@@ -25,12 +25,15 @@ _OF_ROLLOUTS = (
     "observed_tax_low",
     "observed_tax_high",
 )
+_OF_COST = ("peak_memory_bytes", "cpu_seconds", "bytes_written")
+_OF_SEARCH = ("capacity", "first_over", "limited_by")
 COLUMNS = (
     *("run", "backend", "origin", "scenario", "concurrency", "metric", *_OF_METRIC, "cache", "variant"),
     *("samples", "units", "not_supported", "bytes_fetched", "bytes_published", *_OF_LOAD),
     *OF_RUN,
     *OF_BACKEND,
-    *("busy_host", "unwarmed_trials", *_OF_ROLLOUTS, *_OF_DRIFT, "observed_tax"),
+    *("busy_host", "unwarmed_trials", *_OF_ROLLOUTS, *_OF_COST, *_OF_SEARCH),
+    *(*_OF_DRIFT, "observed_tax"),
 )
 # A stored summary is tens of kilobytes.
 SERIES_PER_FETCH = 50
@@ -94,6 +97,8 @@ def _of_participant(participant: Participant) -> Row:
     row: Row = {"run": run.id, "backend": participant.name, "origin": run.origin}
     row |= zip(OF_RUN, values_of(run, OF_RUN), strict=True)
     row |= zip(OF_BACKEND, values_of(participant, OF_BACKEND), strict=True)
+    if search := run.conditions.capacity_search:
+        row |= {name: getattr(search, name) for name in _OF_SEARCH}
     return row
 
 
@@ -136,6 +141,8 @@ def _of_rollouts(rollouts: RolloutsSummary) -> Row:
         "lost": rollouts.lost.count if rollouts.lost else 0,
         "reset": rollouts.reset.count if rollouts.reset else 0,
     }
+    if rollouts.cost:
+        row |= {name: getattr(rollouts.cost, name) for name in _OF_COST}
     if seen := rollouts.observed:
         row |= {"observed_tax": seen.tax, "observed_tax_low": seen.low, "observed_tax_high": seen.high}
     return row

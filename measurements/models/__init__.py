@@ -1,5 +1,6 @@
 from measurements.models.allowance import Allowance
 from measurements.models.backend import Backend
+from measurements.models.load_host import LoadHost
 from measurements.models.profile import NamedProfile
 from measurements.models.receipt import FormReceipt
 from measurements.models.results import Participant, PendingPreparation, Series, StoredSample
@@ -13,6 +14,7 @@ __all__ = [
     "Allowance",
     "Backend",
     "FormReceipt",
+    "LoadHost",
     "NamedProfile",
     "Participant",
     "PendingPreparation",

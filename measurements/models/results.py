@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from measurements.conditions import FORMAT_1_TREATMENTS, BackendFacts, Treatment
 from measurements.models.backend import NAME_LENGTH, Backend
 from measurements.models.run import Run
-from measurements.samples import SAMPLE_FIELDS, Case, Family, Sample, Section, Status
+from measurements.samples import SAMPLE_FIELDS, VARIANT_LENGTH, Case, Family, Sample, Section, Status
 from measurements.summary import SUMMARY_VERSION, Summary, summarize
 
 # Enough to make a round trip cheap, and only a few megabytes to hold.
@@ -109,7 +109,7 @@ class Series(models.Model):
     scenario = models.CharField(max_length=20)
     cache = models.CharField(max_length=4, default="warm")
     concurrency = models.PositiveIntegerField(default=1)
-    variant = models.CharField(max_length=40, blank=True)
+    variant = models.CharField(max_length=VARIANT_LENGTH, blank=True)
     unsupported = models.TextField(blank=True, help_text="Why the backend cannot do this case.")
     unsupported_metrics = models.JSONField(
         default=dict, blank=True, help_text="Reasons by metric, where it can do only part of the case."
@@ -187,9 +187,7 @@ class Series(models.Model):
         return None if self.summary_text is None else Summary.model_validate_json(self.summary_text)
 
     def read_samples(self) -> Iterator[Sample]:
-        """In the order that they were written, without a model instance for each."""
-        rows = self.samples.order_by("id").values_list(*SAMPLE_FIELDS)
-        return starmap(_sample, rows.iterator(chunk_size=ROWS_PER_FETCH))
+        return as_samples(self.samples.all())
 
     def refresh_summary(self) -> None:
         summary = summarize(self.case, self.read_samples())
@@ -205,6 +203,12 @@ class Series(models.Model):
         for name, value in derived.items():
             setattr(self, name, value)
         return list(derived)
+
+
+def as_samples(stored: models.QuerySet["StoredSample"]) -> Iterator[Sample]:
+    """In the order that they were written, without a model instance for each."""
+    rows = stored.order_by("id").values_list(*SAMPLE_FIELDS)
+    return starmap(_sample, rows.iterator(chunk_size=ROWS_PER_FETCH))
 
 
 def _sample(trial: int, metric: str, status: str, *rest: Any) -> Sample:
@@ -241,6 +245,11 @@ class StoredSample(models.Model):
     age_ms = models.FloatField(null=True)
     waited_ms = models.FloatField(null=True)
     batch = models.IntegerField(null=True)
+    cache = models.TextField(blank=True, db_default="")
+    host = models.TextField(blank=True, db_default="")
+    peak_memory_bytes = models.BigIntegerField(null=True)
+    cpu_seconds = models.FloatField(null=True)
+    bytes_written = models.BigIntegerField(null=True)
 
     class Meta:
         indexes = [models.Index(fields=["series", "trial"], name="samples_by_trial")]

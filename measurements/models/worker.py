@@ -3,6 +3,7 @@ from datetime import timedelta
 from django.db import models
 from django.utils import timezone
 
+HOST_NAME_LENGTH = 255
 # A worker reports every few seconds, so this is many missed reports.
 SILENCE_MEANS_GONE = timedelta(seconds=45)
 
@@ -15,7 +16,7 @@ class WorkerQuerySet(models.QuerySet["Worker"]):
 class Worker(models.Model):
     """A host that takes runs, as it last described itself."""
 
-    host = models.CharField(max_length=255, unique=True)
+    host = models.CharField(max_length=HOST_NAME_LENGTH, unique=True)
     version = models.CharField(max_length=50)
     problems = models.JSONField(default=dict, help_text="By backend: why it cannot run here, or a blank.")
     seen_at = models.DateTimeField(default=timezone.now)

@@ -23,7 +23,7 @@ class Workload:
 
     profile: Profile = DEFAULT_PROFILE
     sets_cold_share: bool = False
-    """If not, a cold case makes every start cold."""
+    """If not, a cold case makes every start cold, and a mix stands in for a profile with no cold starts."""
 
     @classmethod
     def named(cls, slug: str) -> "Workload":
@@ -37,8 +37,10 @@ class Workload:
         return Workload(self.profile.changed(spelled, **values), values.get("cold_share") is not None)
 
     def under(self, case: Case) -> Profile:
-        all_cold = case.cache == "cold" and not self.sets_cold_share
-        return self.profile.changed(cold_share=1) if all_cold else self.profile
+        if self.sets_cold_share:
+            return self.profile
+        share = 1 if case.cache == "cold" else self.profile.cold_share or case.cold_share
+        return self.profile.changed(cold_share=share)
 
 
 def choose_basis(
@@ -73,7 +75,7 @@ def bases_of(results: Results) -> list[Case]:
     for case in results.measured_cases:
         if case.kind.tax_basis and case not in passed_over:
             by_twins.setdefault(warm_and_cold(case), case)
-    return sorted(by_twins.values(), key=distance_from_training)
+    return sorted(by_twins.values(), key=lambda case: (distance_from_training(case), case.cold_share))
 
 
 def auto_case(results: Results, selection: Selection, has_cold_starts: bool = False) -> Case | None:

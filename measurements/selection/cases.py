@@ -85,7 +85,11 @@ def usual_case(cases: Sequence[Case]) -> Case:
 
 
 def warm_and_cold(case: Case) -> tuple[Case, Case]:
-    """A case and its twin with the other cache."""
+    """The cases that hold its warm trials and its cold ones. A mix holds both."""
+    return (case, case) if case.cold_share else _under_each_cache(case)
+
+
+def _under_each_cache(case: Case) -> tuple[Case, Case]:
     warm, cold = (
         replace(case, cache=cache, scenario=PLAIN_SCENARIOS[cache] if case.kind.cache else case.scenario)
         for cache in CACHES
@@ -97,7 +101,7 @@ def twins_of(case: Case) -> dict[str, Case]:
     """The case and the one that it is meant to be held against, the cheaper first."""
     if case.kind.variants:
         return {variant: replace(case, variant=variant) for variant in case.kind.variants}
-    return dict(zip(CACHES, warm_and_cold(case), strict=True))
+    return dict(zip(CACHES, _under_each_cache(case), strict=True))
 
 
 def is_of_a_search(case: Case) -> bool:

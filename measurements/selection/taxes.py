@@ -40,7 +40,8 @@ class Taxed:
     def sources(self) -> list[Result]:
         """Those whose trials count."""
         share = self.tax.profile.cold_share
-        return [each for each, weight in ((self.warm, 1 - share), (self.cold, share)) if weight]
+        weighed = ((self.warm, 1 - share), (self.cold, share))
+        return list(dict.fromkeys(each for each, weight in weighed if weight))
 
     @property
     def candidate(self) -> Candidate:

@@ -1,6 +1,7 @@
 """What a series shows under load: throughput, and whether our own client kept up."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from math import fsum
 
 from measurements.samples import Case, Sample
@@ -30,10 +31,10 @@ def throughput(case: Case, trials: Trials) -> float | None:
     return median_of(known) if known else None
 
 
-def lateness(trials: Trials) -> tuple[float, float, float] | tuple[None, None, None]:
+def lateness(samples: Iterable[Sample]) -> tuple[float, float, float] | tuple[None, None, None]:
     """The median, 95th percentile and largest delay of a start, or of a rollout's step."""
     on_time = ("startup", "step")
-    late_ms = sorted(s.late_ms for s in trials.samples if s.late_ms is not None and s.metric in on_time)
+    late_ms = sorted(s.late_ms for s in samples if s.late_ms is not None and s.metric in on_time)
     if not late_ms:
         return None, None, None
     return quantile(late_ms, 0.5), quantile(late_ms, 0.95), late_ms[-1]

@@ -80,6 +80,7 @@ class Evidence:
 
 def gather(warm: Summary | None, cold: Summary | None, profile: Profile) -> Evidence | None:
     """None where a series that the profile needs has no successful trial."""
+    warm, cold = warm and warm.part("warm"), cold and cold.part("cold")
     has_warm, has_cold = bool(warm and warm.trials), bool(cold and cold.trials)
     cold_share = profile.cold_share if has_warm and has_cold else float(has_cold)
     summaries, shares = [], []

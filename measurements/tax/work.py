@@ -64,7 +64,7 @@ def lowest_work(warm: Mapping[str, Summary]) -> Work | None:
     """
     steps, verifiers = [], []
     for backend, summary in warm.items():
-        if costs := current_costs(summary):
+        if costs := current_costs(summary.part("warm")):
             if "exec" not in costs.unknown_phases:
                 steps.append(LowestMean(backend, costs, costs.exec_ms))
             if costs.verify_ms and "verify" not in costs.unknown_phases:

@@ -38,11 +38,13 @@ def test_the_public_columns_come_first():
 def test_new_columns_come_last():
     assert exported().endswith(
         b",first_use,not_supported,cpus_asked,memory_mb_asked,scenario_settings,cpus_seen,memory_mb_seen,"
-        b"treatments,warm_up_error,host_busy,age_ms,waited_ms,batch,exit_code\n"
+        b"treatments,warm_up_error,trial_cache,trial_host,host_busy,age_ms,waited_ms,batch,"
+        b"peak_memory_bytes,cpu_seconds,bytes_written,exit_code\n"
     )
     assert exported(summary=True).endswith(
         b",first_use,busy_host,unwarmed_trials,rollouts_per_minute,mean_in_flight,lost,reset,"
-        b"observed_tax_low,observed_tax_high,drifted,drift,drift_low,drift_high,observed_tax\n"
+        b"observed_tax_low,observed_tax_high,peak_memory_bytes,cpu_seconds,bytes_written,"
+        b"capacity,first_over,limited_by,drifted,drift,drift_low,drift_high,observed_tax\n"
     )
 
 
@@ -53,13 +55,14 @@ def test_every_cell_is_under_its_own_heading():
     sample = replace(
         sample, exit_code=137, host_busy=0.25, warm_up_error="w", age_ms=9.5, waited_ms=8.5, batch=2
     )
+    sample = replace(sample, cache="cold", host="h", peak_memory_bytes=11, cpu_seconds=1.5, bytes_written=12)
     store_series(run, "eager", Case("burst", "cold", 4, "v"), [sample])
 
     assert exported().decode().splitlines()[1] == (
         f"{run.id},eager,measured,burst,4,7,verify,2026-01-02T03:04:05.000000Z,0.30000000000000004,ok,,cold,v,"
         "3,1e-05,1099511627776,test-host,standard,1Gbit/s,quick,5,2,6,-1,i,Test CPU,8,16384,6.1.0,"
         f"sha256:{'5' * 64},sha256:{'a' * 64},interrupted,2026-01-02T03:04:05.000000Z,,"
-        "reference,S,1.0,false,false,false,false,,1,512,{},1,512,,w,0.25,9.5,8.5,2,137"
+        "reference,S,1.0,false,false,false,false,,1,512,{},1,512,,w,cold,h,0.25,9.5,8.5,2,11,1.5,12,137"
     )
     [row] = rows_of(exported())
     assert (row["late_ms"], row["trial_image"], row["run_status"]) == ("2", "i", "interrupted")

@@ -6,7 +6,7 @@ import pytest
 
 from workers.drivers.reference.namespaces.messages import Bounds
 from workers.drivers.reference.namespaces.quota import ElasticQuota
-from workers.host.cgroups import Group, Size, Usage
+from workers.host.cgroups import Demand, Group, Size
 from workers.host.hierarchies import Hierarchies
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="cgroups need Linux")
@@ -97,7 +97,7 @@ def test_v2_takes_a_fixed_limit_and_reports_use(tmp_path):
     sandbox.group.limit(Size(0.25, 64 * MIB))
     sandbox.use(1.5, 3, 20)
     assert sandbox.limits() == ["25000 100000", "", str(64 * MIB)]
-    assert sandbox.group.usage() == Usage(1.5, 3, 20 * MIB)
+    assert sandbox.group.demand() == Demand(1.5, 3, 20 * MIB)
 
 
 def test_an_elastic_quota_grows_fast_to_its_ceiling_and_shrinks_slowly_to_the_size_asked(tmp_path):

@@ -24,8 +24,8 @@ COMMANDS = {
     "backend remove": "",
     "backend sweep": "--forget",
     "image add": "",
-    "measure": "--suite --scenario --trials --image --link --queue --upload --json",
-    "capacity": "--suite --max-startup --max-failures --max-tax --up-to --json",
+    "measure": "--suite --scenario --trials --image --link --queue --hosts --upload --json",
+    "capacity": "--suite --max-startup --max-failures --max-tax --up-to --hosts --json",
     "compare": f"{SELECTION} --metric --fail-if-slower --json",
     "tax": f"{SELECTION} --turns --model-seconds --spread --train-seconds --rollouts --json "
     "--profile --current --gpus --price --per-minute",

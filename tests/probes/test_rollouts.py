@@ -7,10 +7,11 @@ import pytest
 
 from measurements.samples import Status, work_of
 from tests.support.probing import Outcome, command_driver, probe, process_driver
-from tests.support.rollouts import Emptying, OneAtATime, RateLimited, Vanishing, summary_of
-from workers.drivers.contract import DriverError
+from tests.support.rollouts import Emptying, OneAtATime, RateLimited, Slowing, Vanishing, summary_of
+from workers.drivers.contract import DriverError, Usage
 from workers.drivers.process import ProcessDriver
-from workers.probes.events import RoundDone, SamplesTaken, TeardownsFailed
+from workers.probes.draws import Draws
+from workers.probes.events import NotSupported, RoundDone, SamplesTaken, TeardownsFailed
 from workers.probes.journal import Journal
 from workers.probes.stopwatch import Halt, Halted
 
@@ -175,3 +176,89 @@ def test_a_stop_that_stops_nothing_is_found_after_the_window(tmp_path, scenario)
     trials = sorted(each.trial for each in outcome.samples("teardown"))
     assert (failed.cause, failed.trials) == ("still listed after teardown", trials)
     assert outcome.facts.leaked_sandboxes == len(trials)
+
+
+class Copying(ProcessDriver):
+    """It notes its cold copies, and says that each sandbox cost as much as its number."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.copies, self.started_cold = set(), set()
+
+    def make_cold(self, name):
+        self.copies.add(name)
+
+    def create(self, name):
+        super().create(name)
+        if name in self.copies:
+            self.started_cold.add(number_of(name))
+
+    def remove_cold_copy(self, name):
+        assert not (self.site.folder / name).exists()
+        self.copies.remove(name)
+
+    def usage(self, name):
+        assert (self.site.folder / name).exists()
+        return Usage(1000 * number_of(name), cpu_seconds=0.5)
+
+
+def number_of(name):
+    return int(name.rpartition("-")[2])
+
+
+@pytest.mark.parametrize("synchronous", [False, True])
+def test_a_share_of_rollouts_start_cold_and_each_has_its_cost(tmp_path, synchronous):
+    driver = process_driver(tmp_path, Copying)
+    outcome = rollouts(driver, cold_share=0.25, synchronous=synchronous, concurrency=[8], window_seconds=0.5)
+    summary = summary_of(outcome)
+    assert summary.case.variant.endswith("lifecycle only, 25% cold")
+    assert {each.trial for each in outcome.samples() if each.cache == "cold"} == driver.started_cold
+    assert (summary.part("cold").trials, driver.copies) == (len(driver.started_cold), set())
+    assert 0 < summary.part("cold").trials == summary.trials - summary.part("warm").trials
+    cost = summary.rollouts.cost
+    assert (cost.highest_memory_bytes, cost.cpu_seconds, cost.bytes_written) == (
+        1000 * summary.trials,
+        0.5,
+        None,
+    )
+    assert 0 < outcome.facts.host_cpu[str(summary.case)].busy_share <= 1
+
+
+def test_cold_starts_are_not_supported_where_they_cannot_be_made(tmp_path):
+    [refusal] = rollouts(process_driver(tmp_path), cold_share=0.1).of_kind(NotSupported)
+    assert refusal.reason.startswith("the suite asks for cold starts, and envtax cannot give")
+
+
+@pytest.mark.parametrize("share", [0.01, 0.125, 0.5, 1])
+@pytest.mark.parametrize(("slots", "each"), [(1, 400), (8, 50), (400, 1)])
+def test_cold_starts_are_their_share_however_the_rollouts_are_laid_out(share, slots, each):
+    for seed in "abcde":
+        draws = Draws(seed, 1, 0, share)
+        caches = [draws.cache(slot, nth) for slot in range(slots) for nth in range(each)]
+        assert caches.count("cold") == pytest.approx(400 * share, abs=3)
+
+
+def test_an_error_of_ours_is_not_called_a_lack_of_threads(tmp_path):
+    class Broken(Copying):
+        def make_cold(self, name):
+            raise RuntimeError("no room for a copy")
+
+    [error] = rollouts(process_driver(tmp_path, Broken), cold_share=1).errors
+    assert error.startswith("outside the timer") and error.endswith("no room for a copy")
+
+
+@pytest.mark.slow
+def test_two_in_a_hundred_that_vanish_after_some_seconds_are_found(tmp_path):
+    driver = process_driver(tmp_path, Vanishing)
+    driver.nth = 50
+    summary = summary_of(rollouts(driver, concurrency=[60], window_seconds=5, model_seconds=1.2, spread=0))
+    lost = summary.rollouts.lost
+    assert lost.count == summary.failed == summary.trials // 50 > 0
+    assert lost.youngest_ms >= 2400
+
+
+@pytest.mark.slow
+def test_starts_that_are_each_slower_than_the_last_are_found(tmp_path):
+    outcome = rollouts(process_driver(tmp_path, Slowing), concurrency=[8], window_seconds=8, spread=0)
+    drift = summary_of(outcome).metrics["startup"].drift
+    assert (drift.flagged, drift.ratio > 1.2) == (True, True)

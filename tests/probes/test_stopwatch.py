@@ -1,5 +1,7 @@
 """On a clock that only the driver moves, every reading is exact."""
 
+import gc
+import sys
 import threading
 
 import pytest
@@ -11,6 +13,7 @@ from tests.support.probing import command_driver, probe, process_driver
 from workers.drivers.contract import DriverError
 from workers.drivers.process import ProcessDriver
 from workers.probes import stopwatch
+from workers.probes.garbage import collector_paused
 from workers.probes.stopwatch import Halt, Halted, Stopwatch
 
 
@@ -120,3 +123,21 @@ def test_a_halt_ends_the_wait_for_a_call():
     with Stopwatch(halt, deadline_seconds=3600) as watch, pytest.raises(Halted):
         watch.time(hang)
     never.set()
+
+
+def test_a_long_pause_of_the_collector_collects_only_once_garbage_has_piled_up():
+    passes = []
+    gc.callbacks.append(note := lambda phase, _: passes.append(phase))
+    try:
+        with collector_paused() as collect_if_grown:
+            passes.clear()
+            collect_if_grown()
+            assert passes == []
+            cycle = [[] for _ in range(sys.getallocatedblocks() // 3)]
+            cycle.append(cycle)
+            del cycle
+            collect_if_grown()
+            collect_if_grown()
+            assert passes == ["start", "stop"]
+    finally:
+        gc.callbacks.remove(note)

@@ -1,21 +1,25 @@
 """A window's samples are stored as they come, and shown."""
 
+import csv
 import io
+import re
 from threading import Event
 
 import pytest
 from playwright.sync_api import expect
 
+from dashboard.presentation.links import csv_links
 from dashboard.presentation.reports.run import run_report
-from measurements.conditions import BackendFacts
+from measurements.conditions import BackendFacts, HostCpu
 from measurements.models import Backend, Run, Series
 from measurements.samples import Case
+from measurements.selection.runs import results_of_run
 from measurements.summary import summarize
 from tests.support.browser import assert_usable
 from tests.support.factories import Fake, make_run, store_series
 from tests.support.probing import folder_commands
 from tests.support.rollouts import ROLLOUTS, window
-from workers.probes.events import SamplesTaken
+from workers.probes.events import SamplesTaken, TeardownsFailed
 from workers.runs.backends import save_backend
 from workers.runs.execution import execute
 from workers.runs.host_lock import host_lock
@@ -23,6 +27,8 @@ from workers.runs.recorder import Recorder, end_run
 from workers.runs.requests import RunRequest, cancel, create_run
 
 pytestmark = pytest.mark.django_db
+
+MIX = Case("rollouts", "warm", 4, "25% cold")
 
 
 def faulty(trial, at):
@@ -76,6 +82,65 @@ def test_a_run_that_died_is_summarised_from_all_that_it_stored_once():
     assert Series.objects.get().summary == summarize(ROLLOUTS, samples)
 
 
+def test_a_run_that_died_after_its_teardowns_were_failed_counts_them():
+    run = make_run({"a": Fake()}, [], status="running")
+    recorder = Recorder(run)
+    recorder.store(SamplesTaken("a", ROLLOUTS, window(30)))
+    recorder.store(TeardownsFailed("a", ROLLOUTS, 0, "still listed", [1, 2]))
+    end_run(run, Run.Status.INTERRUPTED)
+    assert Series.objects.get().summary.failed == 2
+
+
+def mixed(trial, at):
+    """One in four is cold, and comes from a host that is late."""
+    cost = {"peak_memory_bytes": 5_000_000, "cpu_seconds": 0.25, "bytes_written": 4096}
+    if trial % 4:
+        return {"cache": "warm", "host": "near", "late_ms": 1, **cost}
+    return {"cache": "cold", "host": "=far", "late_ms": 400, "startup": 2100, **cost}
+
+
+def test_a_mix_gives_the_tax_for_any_cold_share(command):
+    run = make_run(["a"], ["warm", "episode"])
+    store_series(run, "a", MIX, window(60, shaped=mixed))
+
+    def tax(*options):
+        answer = command(
+            "tax", "--scenario=auto", "--turns=3", "--model-seconds=1", "--rollouts=1", *options, "--json"
+        )
+        assert answer["variant"] == "25% cold"
+        return answer["backends"][0]["tax"]
+
+    # A warm rollout is 0.18 s in the environment, a cold one 2 s more, and each waits 3 s.
+    assert tax("--train-seconds=0") == pytest.approx(0.68 / 3.68)
+    assert tax("--train-seconds=0", "--cold-share=0") == pytest.approx(0.18 / 3.18)
+    assert tax("--train-seconds=0", "--cold-share=0.9") == pytest.approx(1.98 / 4.98)
+    store_series(run, "a", ROLLOUTS, window(60))
+    assert command("tax", "--scenario=auto", "--json")["variant"] == ""
+
+
+def test_the_report_has_cold_starts_the_cost_and_each_hosts_lateness():
+    cpu = {str(MIX): HostCpu(busy_seconds=33, available_seconds=132)}
+    facts = BackendFacts(host_cpu=cpu, disk_bytes_before=10**6, disk_bytes_after=4 * 10**6)
+    run = make_run({"a": Fake(facts=facts)}, [])
+    trials = store_series(run, "a", MIX, window(60, shaped=mixed)).summary.trials
+    report = " ".join(run_report(run).split())
+    assert "100 ms 2.10 s 180 ms 2.18 s" in report
+    assert (
+        f"5.00 MB (highest 5.00 MB) 250 ms 4.10 kB {33_000 / trials:.0f} ms (25.0% in use) 3.00 MB" in report
+    )
+    assert re.search(r"a =far \d+ 400 ms a near \d+ 1.00 ms", report)
+    assert "limited by our own client, which began trials 400 ms late" in report
+
+
+def test_a_link_to_plain_rollouts_exports_no_other_variant(client):
+    run = make_run({"a": Fake()}, [])
+    store_series(run, "a", ROLLOUTS, window(30))
+    store_series(run, "a", MIX, window(30, shaped=mixed))
+    for link in csv_links(results := results_of_run(run), results.of(ROLLOUTS), [ROLLOUTS]):
+        rows = csv.DictReader(io.StringIO(b"".join(client.get(link.url)).decode("utf-8-sig")))
+        assert {row["variant"] for row in rows} == {""}
+
+
 def test_the_report_names_each_fault_and_none_on_a_sound_backend():
     run = make_run({"sound": Fake(), "bad": Fake(facts=BackendFacts(commands_take_turns=True))}, [])
     store_series(run, "sound", ROLLOUTS, window(60))
@@ -106,7 +171,9 @@ def test_rollouts_are_the_basis_of_a_tax_unless_it_needs_cold_starts(command):
 
 
 def test_an_exported_window_is_imported_with_the_same_figures(command, tmp_path):
-    stored = store_series(make_run({}), "a", ROLLOUTS, window(60, shaped=faulty)).summary
+    stored = store_series(
+        make_run({}), "a", MIX, window(60, shaped=lambda *of: faulty(*of) | mixed(*of))
+    ).summary
     (tmp_path / "samples.csv").write_text(command("export"))
     header, startup, *_ = io.StringIO(command("export", "--summary"))
     assert header.endswith(",drift,drift_low,drift_high,observed_tax\n")
@@ -126,7 +193,9 @@ def test_the_run_page_draws_a_soak_as_it_goes(live_server, page):
     expect(page.locator(".chart[data-drawn]")).to_have_count(4)
     page.goto("about:blank")  # or it would reload itself as the run ends
     Run.objects.update(status="finished")
-    for path in (f"/runs/{run.pk}/", "/?scenario=rollouts"):
+    store_series(run, "a", MIX, window(60, shaped=mixed))
+    for path in (f"/runs/{run.pk}/", "/?scenario=rollouts&variant=25%25+cold"):
         page.goto(live_server.url + path)
-        expect(page.get_by_role("columnheader", name="observed tax")).to_be_visible()
+        for name in ("observed tax", "cold startup", "peak memory", "p95 lateness"):
+            expect(page.get_by_role("columnheader", name=name).first).to_be_visible()
         assert_usable(page)

@@ -50,6 +50,16 @@ class Emptying(Aging):
         folder.mkdir()
 
 
+class Slowing(ProcessDriver):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self._numbers = count()
+
+    def create(self, name):
+        time.sleep(0.003 * next(self._numbers))
+        super().create(name)
+
+
 class OneAtATime(ProcessDriver):
     turn = threading.Lock()
 
@@ -79,9 +89,20 @@ def summary_of(outcome):
 
 
 def rollout(
-    trial, at, *, round=0, startup=100, step=10, teardown=50, wait=1000, turns=3, error="", batch=None
+    trial,
+    at,
+    *,
+    round=0,
+    startup=100,
+    step=10,
+    teardown=50,
+    wait=1000,
+    turns=3,
+    error="",
+    batch=None,
+    **fields,
 ):
-    """Its samples. `at` is in seconds and the rest in ms. With an error, its last step fails."""
+    """Its samples, each with `fields`. `at` is in seconds, the rest in ms. An error fails its last step."""
     samples, age, waited = [], 0, 0
     operations = [("startup", 0, startup), *[("step", wait, step)] * turns, ("teardown", 0, teardown)]
     if error:
@@ -93,7 +114,7 @@ def rollout(
         if error and place == len(operations):
             outcome = {"status": Status.FAILED, "error": error, "lost_ms": ms}
         shared = {"round": round, "started_at": began, "age_ms": age, "waited_ms": waited, "batch": batch}
-        samples.append(Sample(trial, metric, **shared, **outcome))
+        samples.append(Sample(trial, metric, **shared, **outcome, **fields))
     return samples
 
 

@@ -17,6 +17,7 @@ from measurements.conditions import Treatment
 from measurements.samples import Family
 from workers.host.errors import DriverError, Unavailable, Unsupported
 from workers.host.exec_result import OUTPUT_LIMIT, ExecResult
+from workers.host.usage import Usage
 from workers.images.image import Image, Layer, User
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "Treatment",
     "Unavailable",
     "Unsupported",
+    "Usage",
     "User",
 ]
 
@@ -59,6 +61,7 @@ class Ability(StrEnum):
     QUOTA = "set_elastic_quota"
     FULL_BOOT = "set_full_boot"
     NETWORK = "set_network"
+    COLD_COPY = "make_cold"
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,6 +197,14 @@ class Driver(ABC, Generic[OptionsT]):
         """Untimed. How many of the sandbox's processes have been killed for memory. None is "not known"."""
         return None
 
+    def usage(self, name: str) -> Usage | None:
+        """Untimed, before a rollout's teardown. What the sandbox has cost the host since it was requested."""
+        return None
+
+    def disk_bytes(self) -> int | None:
+        """Untimed, before `prepare` and after `close`. What the backend holds on this host's disks."""
+        return None
+
     def ping(self) -> None:
         """For a remote backend: the cheapest request that it answers, timed as the round trip."""
         raise Unsupported("the driver has no request to time")
@@ -207,6 +218,14 @@ class Driver(ABC, Generic[OptionsT]):
     def drop_cache(self) -> None:
         """Untimed, with no sandbox alive. Forget the image, so that the next start must fetch it."""
         raise Unsupported(_LACKS[Ability.DROP_CACHE])
+
+    def make_cold(self, name: str) -> None:
+        """Untimed, before `create(name)`. It must fetch a copy of the image, while others stay warm."""
+        raise Unsupported(_LACKS[Ability.COLD_COPY])
+
+    def remove_cold_copy(self, name: str) -> None:
+        """Untimed, after `destroy(name)`. `close` must remove the copies for which this was never called."""
+        return
 
     def pause(self, name: str) -> None:
         raise Unsupported(_LACKS[Ability.PAUSE])
@@ -261,4 +280,5 @@ _LACKS = {
     Ability.QUOTA: "it has no elastic quota to set against a fixed one",
     Ability.FULL_BOOT: "it restores no memory snapshot, so every start is already a full one",
     Ability.NETWORK: "its driver cannot give a sandbox a network",
+    Ability.COLD_COPY: "envtax cannot give one of its sandboxes a cold image while others stay warm",
 }

@@ -7,6 +7,7 @@ import psutil
 
 from workers.drivers.contract import Driver, ExecResult, Options, Site, Unavailable
 from workers.host.local_commands import LocalCommands
+from workers.host.usage import folder_bytes
 
 
 class ProcessDriver(Driver[Options]):
@@ -47,6 +48,9 @@ class ProcessDriver(Driver[Options]):
 
     def leftovers(self) -> list[str]:
         return [folder.name for folder in self.site.folder.glob(f"{self.site.prefix}*")]
+
+    def disk_bytes(self) -> int | None:
+        return folder_bytes(self.site.folder)
 
     def close(self) -> None:
         self._commands.kill()

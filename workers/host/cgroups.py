@@ -21,7 +21,7 @@ class Size(NamedTuple):
     memory_bytes: int
 
 
-class Usage(NamedTuple):
+class Demand(NamedTuple):
     cpu_seconds: float
     throttled_periods: int
     memory_bytes: int
@@ -33,6 +33,13 @@ class Group:
 
     def __init__(self, cgroups: Hierarchies, name: str) -> None:
         self._at = Hierarchies(*(folder and f"{folder}/{NAME_START}{name}" for folder in cgroups))
+
+    @classmethod
+    def at(cls, folders: Hierarchies) -> "Group":
+        """One that somebody else has made and named."""
+        group = cls(Hierarchies(), "")
+        group._at = folders
+        return group
 
     def make_unified(self) -> int | None:
         """Returns a descriptor of the v2 group, for a process to be born in."""
@@ -72,15 +79,30 @@ class Group:
             with suppress(FileNotFoundError):  # a kernel that does not account for swap
                 write(folder, "memory.swap.max" if folder == self._at.unified else "memory.swappiness", 0)
 
-    def usage(self) -> Usage:
+    def demand(self) -> Demand:
         at = self._at
         cpu, memory = read_table(at.cpu, "cpu.stat"), read_table(at.memory, "memory.stat")
-        if at.cpu == at.unified:
-            seconds = cpu["usage_usec"] / 1e6
-        else:
-            seconds = int(read(at.cpu_usage, "cpuacct.usage")) / 1e9
         held = int(read(at.memory, "memory.current" if at.memory == at.unified else "memory.usage_in_bytes"))
-        return Usage(seconds, cpu["nr_throttled"], held - memory["inactive_file"])
+        return Demand(self.cpu_seconds() or 0, cpu["nr_throttled"], held - memory["inactive_file"])
+
+    def cpu_seconds(self) -> float | None:
+        """A v2 group counts it even without the CPU controller."""
+        at = self._at
+        if at.cpu_usage not in ("", at.unified):
+            return int(read(at.cpu_usage, "cpuacct.usage")) / 1e9
+        return read_table(at.unified, "cpu.stat")["usage_usec"] / 1e6 if at.unified else None
+
+    def peak_memory_bytes(self) -> int | None:
+        """With kernel memory, and the file cache that its processes were the first to fill."""
+        folder = self._at.memory
+        name = "memory.peak" if folder == self._at.unified else "memory.max_usage_in_bytes"
+        with suppress(FileNotFoundError):  # v2 has kept the peak since Linux 5.19
+            return int(read(folder, name)) if folder else None
+        return None
+
+    def pids(self) -> list[int]:
+        folder = self._at.memory or self._at.unified
+        return list(map(int, read(folder, "cgroup.procs").split())) if folder else []
 
     def memory_kills(self) -> int | None:
         """None where the sandbox has no memory cgroup."""

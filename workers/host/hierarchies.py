@@ -30,7 +30,7 @@ class Hierarchies(NamedTuple):
     def find(cls, process: str = "/proc/self") -> "Hierarchies":
         """Changes nothing. Call `enable` before making groups."""
         try:
-            own = {name: path for name, path in _own_groups(process).items() if os.access(path, os.W_OK)}
+            own = {name: path for name, path in groups_of(process).items() if os.access(path, os.W_OK)}
         except FileNotFoundError:
             return cls()
         unified = own.get("", "")
@@ -82,15 +82,18 @@ class Hierarchies(NamedTuple):
         return {entry.removeprefix(NAME_START) for entry in entries if entry.startswith(NAME_START + prefix)}
 
 
-def _own_groups(process: str) -> dict[str, str]:
-    """The folder of the process's group for each v1 controller, and under "" for v2."""
+def groups_of(process: str, seen_by: str = "") -> dict[str, str]:
+    """The folder of the process's group for each v1 controller, and under "" for v2.
+
+    `seen_by` is the process whose mounts the folders are in, where that is another.
+    """
     paths: dict[str, str] = {}
     for line in read(process, "cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         paths |= dict.fromkeys(controllers.split(","), path.removesuffix(f"/{HARNESS_GROUP}") or "/")
     folders: dict[str, str] = {}
     mounts = re.findall(
-        r"(?m)^\S+ \S+ \S+ (\S+) (\S+) .* - (cgroup2?) \S+ (\S+)$", read(process, "mountinfo")
+        r"(?m)^\S+ \S+ \S+ (\S+) (\S+) .* - (cgroup2?) \S+ (\S+)$", read(seen_by or process, "mountinfo")
     )
     for root, mount_point, kind, options in mounts:
         for name in paths.keys() & (options.split(",") if kind == "cgroup" else [""]):

@@ -32,6 +32,7 @@ MS_SLAVE = 0x80000
 # The same on every architecture.
 _SYS_PIDFD_SEND_SIGNAL, _SYS_PIDFD_OPEN, _SYS_CLONE3 = 424, 434, 435
 _MFD_CLOEXEC = 1
+_MNT_DETACH = 2
 _PR_CAPBSET_DROP = 24
 _PR_SET_NO_NEW_PRIVS = 38
 _CAPABILITY_VERSION_3 = 0x20080522
@@ -51,6 +52,11 @@ def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str
         os.fsencode(source), os.fsencode(target), kind.encode(), ctypes.c_ulong(flags), os.fsencode(options)
     )
     _checked(result, f"mount {kind or source} on {target}")
+
+
+def unmount(target: str) -> None:
+    """At once, though the file system lives until its last user is gone."""
+    _checked(_libc.umount2(os.fsencode(target), _MNT_DETACH), f"unmount {target}")
 
 
 def unshare(flags: int) -> None:

@@ -21,9 +21,16 @@ class LazyFiles:
         self._mount_point = folder.resolve() / "lazy"
         self._server = self._start()
 
-    def path(self, digest: str, size: int) -> Path:
-        """Any process of this user can open it. A read fails with EIO if the store does not answer."""
-        return Path(f"/proc/{self._server.pid}/root{self._mount_point}", f"{digest.partition(':')[2]}-{size}")
+    def path(self, digest: str, size: int, copy: str = "") -> Path:
+        """Any process of this user can open it. A read fails with EIO if the store does not answer.
+
+        Files with different `copy` names share no fetched byte.
+        """
+        name = f"{digest.partition(':')[2]}-{size}-{copy}"
+        return Path(f"/proc/{self._server.pid}/root{self._mount_point}", name)
+
+    def forget(self, copy: str) -> None:
+        self._server.channel.send(copy.encode())
 
     def drop_cache(self) -> None:
         """Forget every fetched byte, in the kernel's page cache too. Earlier paths stop working."""

@@ -1,4 +1,4 @@
-"""The FUSE process behind `LazyFiles`. A file's name, HEX-SIZE, says which blob it is."""
+"""The FUSE process behind `LazyFiles`. A file's name, HEX-SIZE-COPY, says which blob it is."""
 
 import errno
 import os
@@ -20,7 +20,8 @@ from workers.images.store_client import Blob, StoreClient
 
 CACHE_SECONDS = 10**6  # a blob never changes, so the kernel need not ask about it again
 LONG_READ_BYTES = 32 * 1024  # a shorter one is a look-up in a table, and says nothing of the next
-_NAME = re.compile(r"/([0-9a-f]{64})-(\d+)")
+_NAME = re.compile(r"/([0-9a-f]{64})-(\d+)-([a-z0-9-]*)")
+NAME_BYTES = 255
 
 
 class LazyBlob:
@@ -28,7 +29,7 @@ class LazyBlob:
 
     def __init__(self, client: StoreClient, blob: Blob, chunk_bytes: int, folder: Path) -> None:
         self._client, self._blob, self._chunk_bytes = client, blob, chunk_bytes
-        self._cache = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 - open until the process ends
+        self._cache = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 - open for as long as it is kept
         self._fetches: dict[int, Future[None]] = {}  # by the offset of each chunk that they bring
         self._claiming = threading.Lock()
 
@@ -91,7 +92,7 @@ class BlobFileSystem(mfusepy.Operations):  # type: ignore[misc]
         self._opening = threading.Lock()
 
     def init(self, path: str) -> None:
-        threading.Thread(target=_live_as_long_as_owner, daemon=True).start()
+        threading.Thread(target=self._serve_owner, daemon=True).start()
 
     def getattr(self, path: str, fh: int | None = None) -> dict[str, Any]:
         if path == "/":
@@ -101,30 +102,33 @@ class BlobFileSystem(mfusepy.Operations):  # type: ignore[misc]
     def read(self, path: str, size: int, offset: int, fh: int) -> bytes:
         try:
             with self._opening:
-                if path not in self._blobs:
-                    self._blobs[path] = LazyBlob(
-                        self._client, _parse(path), self._chunk_bytes, self._cache_folder
-                    )
+                if not (blob := self._blobs.get(path)):
+                    blob = LazyBlob(self._client, _parse(path), self._chunk_bytes, self._cache_folder)
+                    self._blobs[path] = blob
             if self._ahead_bytes and size >= LONG_READ_BYTES:
-                self._blobs[path].fetch_after(offset + size - 1, self._ahead_bytes, self._background)
-            return self._blobs[path].read(offset, size)
+                blob.fetch_after(offset + size - 1, self._ahead_bytes, self._background)
+            return blob.read(offset, size)
         except OSError as error:
             raise mfusepy.FuseOSError(errno.EIO) from error
+
+    def _serve_owner(self) -> None:
+        """Each message names a copy to forget. The process ends with the channel."""
+        try:
+            channel = owner_channel()
+            report_ready(channel)
+            while copy := channel.recv(NAME_BYTES).decode():
+                with self._opening:
+                    self._blobs = {
+                        path: blob for path, blob in self._blobs.items() if path.split("-", 2)[2] != copy
+                    }
+        finally:
+            os._exit(0)
 
 
 def _parse(path: str) -> Blob:
     if not (name := _NAME.fullmatch(path)):
         raise mfusepy.FuseOSError(errno.ENOENT)
     return Blob(f"sha256:{name[1]}", int(name[2]))
-
-
-def _live_as_long_as_owner() -> None:
-    try:
-        channel = owner_channel()
-        report_ready(channel)
-        channel.recv(1)
-    finally:
-        os._exit(0)
 
 
 def main(store: str, chunk_bytes: str, ahead_bytes: str, mount_point: str) -> None:

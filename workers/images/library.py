@@ -24,6 +24,7 @@ NAME = re.compile(r"(?=.{1,100}$)[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*")
 """What the OCI distribution API allows in one part of a repository's name."""
 
 UPDATE_FILE = "/envtax-update"
+COPY_FILE = ".envtax-copy"
 
 
 class Library:
@@ -138,6 +139,20 @@ class Library:
             diff_ids = [*self.diff_ids(image)[:-1], self.blobs.add(tar)]
         digest = write_manifest(self.blobs, layers, diff_ids, image.env, image.workdir, image.user)
         return read_image(self.blobs, image.name, digest)
+
+    def with_new_base(self, image: Image, token: str) -> Image:
+        """`image` on a tiny layer that holds `token`. To an engine, every layer above that one is new."""
+        with self.blobs.scratch() as scratch:
+            with write_layer(tar := scratch / "base.tar") as layer:
+                layer.add_bytes(COPY_FILE, token.encode())
+            layers, diff_ids = (self._pack(tar), *image.layers), [digest_of(tar), *self.diff_ids(image)]
+        digest = write_manifest(self.blobs, layers, diff_ids, image.env, image.workdir, image.user)
+        return read_image(self.blobs, image.name, digest)
+
+    def discard_new_base(self, copy: Image) -> None:
+        """Remove what only an image from `with_new_base` needs."""
+        for digest in (copy.layers[0].digest, config_digest(self.blobs, copy), copy.digest):
+            self.blobs.remove(digest)
 
     def changed_layer_tar(self, changed: Image) -> Path:
         """The changed layer as a plain tar: where every backend's timed `publish` starts from."""

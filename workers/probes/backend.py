@@ -1,6 +1,5 @@
 """A backend as the probe holds it: its driver, and what is learnt about it."""
 
-import gc
 import secrets
 import statistics
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from measurements.leaks import MOST_NAMED
 from measurements.samples import Case
 from workers.drivers.contract import Ability, AnyDriver, DriverError, Image, Unsupported
 from workers.probes.events import BackendKnown, ImagePrepared, Notice, Report
+from workers.probes.garbage import collector_paused
 from workers.probes.removal import PATIENCE_SECONDS, Removal
 from workers.probes.stopwatch import Halt, Halted, Stopwatch, cause_of, now_ns, untimed
 from workers.probes.trial import GRACE_SECONDS, Trial
@@ -80,6 +80,12 @@ class ProbedBackend:
 
     def learn(self, **facts: Any) -> None:
         self.facts = self.facts.model_copy(update=facts)
+
+    def weigh_disk(self) -> int | None:
+        """A figure that the driver will not give is no fault of the backend's."""
+        with suppress(Exception):
+            return None if self.facts.remote else self.untimed(self.driver.disk_bytes, CHECK_SECONDS)
+        return None
 
     def check(self) -> None:
         self.untimed(self.driver.check, CHECK_SECONDS)
@@ -159,12 +165,8 @@ class ProbedBackend:
         # Trials that overlap cannot tell whose bytes were whose.
         bytes_served = self._bytes_served if count == 1 else None
         trials = [Trial(self.driver, name, self.halt, deadline_seconds, bytes_served) for name in names]
-        with self.removal.watching(trials):
-            gc.disable()  # a collection would land inside somebody's timer
-            try:
-                _live_side_by_side(trials, script)
-            finally:
-                gc.enable()
+        with self.removal.watching(trials), collector_paused():
+            _live_side_by_side(trials, script)
         return trials
 
     def settle_after(self, trials: list[Trial]) -> None:

@@ -59,13 +59,15 @@ def clear_libraries(specs: list[BackendSpec]) -> None:
 class Bench:
     """A backend that fails any step of getting ready is reported with the reason, and the others go on."""
 
-    def __init__(self, link: Link, report: Report, halt: Halt) -> None:
+    def __init__(self, link: Link, report: Report, halt: Halt, weighs_disks: bool = False) -> None:
         self.backends: list[ProbedBackend] = []
         self.images: list[Image] = []
         self.store: Store | None = None
         self._link = link
         self._report = report
         self._halt = halt
+        self._weighs_disks = weighs_disks
+        self._disk_bytes_before: dict[str, int | None] = {}
         self._opened: list[ProbedBackend] = []
         self._exits = ExitStack()
 
@@ -76,6 +78,8 @@ class Bench:
         with self._exits:
             faults = {each.name: fault for each in self._opened if (fault := each.close(self._halt.hurry))}
         for backend in self._opened:
+            if backend.facts.disk_bytes_before is not None:
+                backend.learn(disk_bytes_after=backend.weigh_disk())
             if backend in self.backends and backend.name in faults:
                 self._report(Notice(f"{backend.name}: {faults[backend.name]}"))
             if backend in self.backends or backend.removal.leaked:
@@ -85,6 +89,11 @@ class Bench:
     def set_up(self, specs: list[BackendSpec], image_names: list[str], **site_changes: Any) -> None:
         self.images = [Image(name) for name in image_names]
         self._exits.callback(clear_libraries, specs)
+        # All first, since two backends may share an engine.
+        for spec in specs if self._weighs_disks else ():
+            with suppress(Exception):  # which getting it ready will report
+                unopened = ProbedBackend(spec.name, spec.open_driver(), self._halt)
+                self._disk_bytes_before[spec.name] = unopened.weigh_disk()
         for spec in specs:
             with self._reporting_failure(spec.name):
                 self._get_ready(spec, site_changes)
@@ -129,7 +138,7 @@ class Bench:
             if rate := self._link.bits_per_second:
                 backend.fetch_allowance_seconds = max(each.unpacked_bytes for each in self.images) * 8 / rate
         backend.images_used = set(spec.images_used)
-        backend.learn(hardware=spec.hardware)
+        backend.learn(hardware=spec.hardware, disk_bytes_before=self._disk_bytes_before.get(spec.name))
         self._opened.append(backend)
         self._report(Activity(f"preparing {spec.name}"))
         backend.removal.require_none_listed()

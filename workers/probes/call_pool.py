@@ -5,6 +5,7 @@ import threading
 from contextlib import suppress
 from queue import SimpleQueue
 
+from workers.probes.backend import OutOfThreads
 from workers.probes.stopwatch import Call, DeadlinePassed, Timing, make_calls, now_ns
 
 
@@ -40,7 +41,7 @@ class CallPool:
         self._all: list[Inbox] = []
 
     def begin(self, *calls: Call, at_ns: int = 0) -> OpenCall:
-        """Make the calls, at once or at `at_ns`. Raises `RuntimeError` if the host refuses a thread."""
+        """Make the calls, at once or at `at_ns`. Raises `OutOfThreads`."""
         inbox = self._idle.pop() if self._idle else self._new_thread()
         inbox.put(call := OpenCall(calls, at_ns))
         return call
@@ -56,7 +57,10 @@ class CallPool:
 
     def _new_thread(self) -> Inbox:
         inbox = Inbox()
-        threading.Thread(target=self._serve, args=(inbox,), daemon=True).start()
+        try:
+            threading.Thread(target=self._serve, args=(inbox,), daemon=True).start()
+        except RuntimeError as error:
+            raise OutOfThreads("this host refused the threads for so many calls at once") from error
         self._all.append(inbox)
         return inbox
 

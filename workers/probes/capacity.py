@@ -16,12 +16,11 @@ from measurements.statistics.trials import Trials
 from measurements.statistics.windows.rollouts import LEAST_LIVES_A_WINDOW
 from measurements.statistics.windows.tally import Tally
 from measurements.summary import summarize_tally
-from workers.probes.backend import OutOfThreads, UnsoundHarness
+from workers.probes.backend import OutOfThreads, ProbedBackend, UnsoundHarness
 from workers.probes.events import Activity, Event, Notice, RoundDone, SamplesTaken, TeardownsFailed
 from workers.probes.rounds import Rounds
 from workers.probes.scenarios.rollouts import Rollouts, RolloutsScenario
 from workers.probes.suites import Suite
-from workers.probes.window import Window
 
 # One more than is needed, since lives vary and grow with the load.
 PLANNED_LIVES = LEAST_LIVES_A_WINDOW + 1
@@ -80,11 +79,11 @@ class _Lengthened(RolloutsScenario):
 
     watch: _Watch
 
-    async def load(self, window: Window) -> None:
-        least = PLANNED_LIVES * self.expected_life_seconds(window.backend)
+    def as_planned(self, backend: ProbedBackend) -> RolloutsScenario:
+        least = PLANNED_LIVES * self.expected_life_seconds(backend)
         self.watch.seconds = max(self.settings.window_seconds, least)
         settings = self.settings.model_copy(update={"window_seconds": self.watch.seconds})
-        await RolloutsScenario(self.case, settings, self.suite).load(window)
+        return RolloutsScenario(self.case, settings, self.suite)
 
 
 class CapacitySearch:
@@ -137,7 +136,8 @@ class CapacitySearch:
             failures, watch.host_gave_out = [], True
             self._report(Notice(str(shortage)))
             self._backend.settle()
-        watch.add(failures)
+            self._rounds.crew.close_window([])
+        watch.add([*failures, *self._rounds.crew.samples_of_others()])
         if str(case) in self._backend.facts.refusals or not (watch.tally.trials or watch.host_gave_out):
             return None
         attempt = self._judge(planned, earlier)
@@ -173,7 +173,7 @@ class CapacitySearch:
                 "failed": summary.trials if watch.all_failed else len(watch.failed),
                 "startup_ms": _slow_startup_ms(watch.tally),
                 "tax": seen.observed.tax if seen.observed else None,
-                "late_p95_ms": summary.late_p95_ms,
+                "late_p95_ms": summary.worst_late_p95_ms,
                 "late_limit_ms": rollouts_late_limit_ms(Trials(case, watch.tally.kept.samples)),
                 "mean_in_flight": seen.mean_in_flight,
                 "spare_memory_mb": watch.spare_mb,

@@ -93,7 +93,8 @@ class TeardownsFailed:
     round: int
     cause: str
     trials: list[int] | None = None
-    """None is all of the round's."""
+    """None is all of the round's on this host."""
+    host: str = ""
 
 
 @dataclass(frozen=True)
@@ -121,8 +122,14 @@ class Swept:
     faults: dict[str, str]
 
 
+@dataclass(frozen=True)
+class Question:
+    """It is answered and not stored. `workers.probes.crew` has the kinds."""
+
+
 Event = (
     Activity
+    | Question
     | RoundsPlanned
     | ConditionsKnown
     | BackendKnown
@@ -135,4 +142,4 @@ Event = (
     | ConformanceFinding
     | Swept
 )
-Report = Callable[[Event], None]
+Report = Callable[[Event], object]

@@ -4,11 +4,13 @@ import os
 import platform
 import re
 import statistics
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 
-from measurements.conditions import Host
+from measurements.conditions import Host, HostCpu
 from workers.drivers.contract import Driver, ExecResult, Options, Site
 from workers.probes.stopwatch import Halt
 from workers.probes.trial import Trial
@@ -37,6 +39,29 @@ def load() -> float:
 def busy_share() -> float:
     """Pause, and return the share of the host's CPU time that was in use meanwhile."""
     return round(psutil.cpu_percent(IDLE_PAUSE_SECONDS) / 100, 3)
+
+
+@contextmanager
+def counting_cpu(so_far: HostCpu, tell: Callable[[HostCpu], None]) -> Iterator[None]:
+    """Tells the new total, however the block ends."""
+    busy_before, all_before = _cpu_seconds()
+    try:
+        yield
+    finally:
+        busy, in_all = _cpu_seconds()
+        tell(
+            HostCpu(
+                busy_seconds=so_far.busy_seconds + max(0, busy - busy_before),
+                available_seconds=so_far.available_seconds + max(0, in_all - all_before),
+            )
+        )
+
+
+def _cpu_seconds() -> tuple[float, float]:
+    """In use, and in all. A guest's time is counted within `user`, and stolen time was never ours."""
+    times = psutil.cpu_times()._asdict()
+    busy = sum(times.get(name, 0) for name in ("user", "nice", "system", "irq", "softirq"))
+    return busy, busy + times["idle"] + times.get("iowait", 0)
 
 
 class _EmptyDriver(Driver[Options]):

@@ -7,7 +7,7 @@ from random import Random
 
 from measurements.capacity import Limits, Search
 from measurements.conditions import Conditions
-from workers.drivers.contract import Image
+from workers.drivers.contract import DriverError, Image
 from workers.images.standard import STANDARD
 from workers.images.store import DEFAULT_LINK, Link
 from workers.probes import host
@@ -15,9 +15,10 @@ from workers.probes.backend import ProbedBackend
 from workers.probes.bench import BackendSpec, Bench, clear_libraries
 from workers.probes.capacity import CapacitySearch
 from workers.probes.conformance import check_conformance
+from workers.probes.crew import ALONE, Crew, Place
 from workers.probes.events import Activity, BackendChecked, ConditionsKnown, Report, Swept
 from workers.probes.rounds import Rounds
-from workers.probes.scenarios.stages import stages_of
+from workers.probes.scenarios.stages import SCENARIO_TYPES, stages_of
 from workers.probes.stopwatch import Halt, cause_of
 from workers.probes.suites import Scenarios, Suite
 
@@ -35,6 +36,8 @@ class Measure:
     image: str | None = None
     limits: Limits | None = None
     """With these, it searches for the capacity of its one backend under the suite's rollouts."""
+    place: Place = ALONE
+    """Among the hosts that share its windows."""
 
     def perform(self, report: Report, halt: Halt) -> None:
         stages = stages_of(self.suite, self.scenarios)
@@ -52,7 +55,7 @@ class Measure:
             overhead_us=host.harness_overhead_us(),
         )
         report(ConditionsKnown(conditions))
-        with Bench(self.link, report, halt) as bench:
+        with Bench(self.link, report, halt, weighs_disks="rollouts" in self.scenarios.listed()) as bench:
             at_once = max(scenario.at_once for stage in stages for scenario in stage)
             at_once = self.limits.up_to if self.limits else at_once
             bench.set_up(self.backends, self._image_names(), **size.model_dump(), concurrency=at_once)
@@ -60,12 +63,36 @@ class Measure:
                 link = str(self.link) if bench.store else ""
                 conditions = conditions.model_copy(update={**_identify(bench.images), "link": link})
                 report(ConditionsKnown(conditions))
-            rounds = Rounds(bench.backends, bench.images, report, self.seed, self.trials, bench.require_sound)
-            if self.limits is None:
+            rounds = Rounds(
+                bench.backends,
+                bench.images,
+                report,
+                self.seed,
+                self.trials,
+                bench.require_sound,
+                crew=Crew(self.place, report, halt),
+            )
+            if not rounds.crew.leads:
+                self._follow(rounds)
+            elif self.limits is None:
                 rounds.measure(stages)
             elif bench.backends:
                 conditions = self._search(rounds, self.limits, conditions)
             report(ConditionsKnown(conditions.model_copy(update={"load_after": host.load()})))
+
+    def _follow(self, rounds: Rounds) -> None:
+        """A host that cannot do its part raises, since the load would be less than its case says."""
+        for backend in rounds.backends:
+            backend.learn(commands_take_turns=False)  # the leader finds out
+            for order in rounds.crew.orders():
+                name = order.case.scenario
+                settings = getattr(self.scenarios, name).model_copy(
+                    update={"window_seconds": order.window_seconds}
+                )
+                scenario = SCENARIO_TYPES[name](order.case, settings, self.suite)
+                failures = rounds.take_one_turn(backend, scenario, order.round)
+                if rounds.crew.closed != order:
+                    raise DriverError(failures[0].error if failures else f"it refused {order.case}")
 
     def _search(self, rounds: Rounds, limits: Limits, conditions: Conditions) -> Conditions:
         def tell(search: Search) -> None:

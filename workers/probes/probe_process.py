@@ -4,20 +4,21 @@ The two sides take turns: the child sends an event, and starts no timer until th
 If either side dies, the other notices and clears up.
 """
 
+import gc
 import os
 import resource
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import Self
 
 from workers.drivers.contract import DriverError
 from workers.host.own_settings import environment_without_settings
-from workers.probes.events import Event
+from workers.probes.events import Event, Question
 from workers.probes.jobs import Job
 from workers.probes.stopwatch import Halt, Halted, cause_of
 
@@ -81,8 +82,10 @@ class ProbeProcess:
         assert self._child.stdin
         self._child.stdin.close()
 
-    def events(self, idle_seconds: float) -> Iterator[Event | None]:
-        """Each event, or None after each idle spell. Raises `Halted` if the job was stopped."""
+    def events(
+        self, idle_seconds: float, answer: Callable[[Question], object] = lambda question: None
+    ) -> Iterator[Event | None]:
+        """Each event, or None after a question or an idle spell. Raises `Halted` if the job was stopped."""
         try:
             while True:
                 if not self._connection.poll(idle_seconds):
@@ -95,8 +98,12 @@ class ProbeProcess:
                     raise message
                 if isinstance(message, str):
                     raise ProbeFailed(message)
-                yield message
-                self._connection.send(None)
+                if isinstance(message, Question):
+                    self._connection.send(answer(message))
+                    yield None
+                else:
+                    yield message
+                    self._connection.send(None)
         except (EOFError, ConnectionError):
             raise ProbeDied(f"the probe's process died with status {self._child.wait()}") from None
 
@@ -104,17 +111,20 @@ class ProbeProcess:
 def _serve(connection: Connection) -> None:
     hurry = Halt()
     halt = Halt(hurry)
+    one_at_a_time = threading.Lock()
 
     def halt_when_input_closes() -> None:
         os.read(lifeline, 1)
         halt.pull()
 
-    def report(event: Event) -> None:
+    def report(event: Event) -> object:
         try:
-            connection.send(event)
-            connection.recv()
+            with one_at_a_time:  # a window sends samples while it waits for other hosts
+                connection.send(event)
+                return connection.recv()
         except (EOFError, ConnectionError):
             halt.pull()
+            return None
 
     # Off standard input, where a program that a driver starts would inherit it.
     lifeline = os.dup(0)
@@ -138,4 +148,5 @@ if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard)), hard))
     for descriptor in sys.argv[1:]:
         os.set_inheritable(int(descriptor), False)
+    gc.freeze()  # so that a collection passes over all that was imported
     _serve(Connection(int(sys.argv[1])))

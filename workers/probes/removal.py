@@ -46,7 +46,7 @@ class Holder(Protocol):
 class Removal:
     """A sandbox that outlives its turn is not tried again until the end, so each turn's work is bounded."""
 
-    def __init__(self, driver: AnyDriver, halt: Halt, tell: Callable[[str], None]) -> None:
+    def __init__(self, driver: AnyDriver, halt: Halt, tell: Callable[[str], object]) -> None:
         self.halt = halt
         self.journal = Journal(driver.site)
         self.can_list = False

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -10,9 +11,12 @@ from math import ceil
 from random import Random
 from typing import Any
 
-from measurements.samples import Sample, Status
+from measurements.conditions import HostCpu
+from measurements.samples import Case, Sample, Status
+from measurements.scenarios import Load
 from workers.drivers.contract import Image, Unsupported
 from workers.probes.backend import ProbedBackend, UnsoundHarness
+from workers.probes.crew import Crew
 from workers.probes.events import (
     NotSupported,
     Report,
@@ -23,7 +27,7 @@ from workers.probes.events import (
     TeardownsFailed,
     WindowProgress,
 )
-from workers.probes.host import busy_share
+from workers.probes.host import busy_share, counting_cpu
 from workers.probes.operation import KEPT_CHARACTERS, storable
 from workers.probes.removal import STILL_LISTED, unverified
 from workers.probes.scenarios.base import Scenario
@@ -63,7 +67,11 @@ class Rounds:
     read_host_busy: Callable[[], float | None] = busy_share
     watch_window: Callable[[], None] = lambda: None
     """Called a few times a second during a window. It may end the window by raising `UnsoundHarness`."""
-    _trial_numbers: Iterator[int] = field(default_factory=lambda: count(1))
+    crew: Crew = field(default_factory=Crew)
+
+    def __post_init__(self) -> None:
+        # Hosts that share a run share no number.
+        self._trial_numbers = count(1 + self.crew.place.index, self.crew.place.of)
 
     def measure(self, stages: list[Stage]) -> None:
         order = Random(self.seed)
@@ -179,20 +187,17 @@ class Rounds:
                 load = f"{in_flight:,} in flight after {now - began:,.0f} s"
                 self.report(WindowProgress(f"{scenario.case} on {backend.name}: {load}"))
 
+        scenario = scenario.as_planned(backend)
+        start = self.crew.open_window(scenario.case, round, scenario.settings.window_seconds)
         turn = Turn(self.seed, round, image, self._trial_numbers, send, host_busy, participant.warm_up_error)
+        turn.crew, turn.start = self.crew, start
         window = Window(backend, turn, scenario.deadline_seconds(backend))
-        window.run(scenario.load)
+        with _noting_host_cpu(backend, scenario.case):
+            window.run(scenario.load)
         participant.warm_up_error = turn.warm_up_error
-        failed = partial(TeardownsFailed, backend.name, scenario.case, round)
-        try:
-            if listed := window.trials_still_listed():
-                self.report(failed(STILL_LISTED, listed))
-        except Halted:
-            raise
-        except Exception as error:
-            self.report(failed(storable(unverified(error))))
-        if fault := backend.settle():
-            self.report(failed(storable(fault)))
+        failed = partial(TeardownsFailed, backend.name, scenario.case, round, host=self.crew.place.host)
+        for failure in self.crew.close_window([failed(*each) for each in _faults_after(window)]):
+            self.report(failure)
 
     def _set_up(self, participant: _Participant, image: Image) -> None:
         backend, scenario = participant.backend, participant.scenario
@@ -224,6 +229,28 @@ class Rounds:
             if metrics != participant.unsupported_metrics:
                 participant.unsupported_metrics = metrics
                 self.report(NotSupported(backend.name, participant.scenario.case, metrics=metrics))
+
+
+def _faults_after(window: Window) -> Iterator[tuple[str, list[int] | None]]:
+    """Each cause, with the trials whose teardown it fails, or None for all."""
+    try:
+        if listed := window.trials_still_listed():
+            yield STILL_LISTED, listed
+    except Halted:
+        raise
+    except Exception as error:
+        yield storable(unverified(error)), None
+    if fault := window.backend.settle():
+        yield storable(fault), None
+
+
+def _noting_host_cpu(backend: ProbedBackend, case: Case) -> AbstractContextManager[None]:
+    if backend.facts.remote or case.kind.load is not Load.IN_FLIGHT:
+        return nullcontext()
+    known = backend.facts.host_cpu
+    return counting_cpu(
+        known.get(str(case), HostCpu()), lambda cpu: backend.learn(host_cpu=known | {str(case): cpu})
+    )
 
 
 def _needs_first_use(backend: ProbedBackend, stage: Stage) -> bool:

@@ -3,18 +3,22 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Callable, Coroutine, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import count
 from typing import Any
 
 from measurements.samples import Sample
-from workers.probes.backend import OutOfThreads, ProbedBackend
+from workers.drivers.contract import DriverError
+from workers.probes.backend import HOUSEKEEPING_SECONDS, ProbedBackend
 from workers.probes.call_pool import CallPool
+from workers.probes.crew import Crew, Start
+from workers.probes.garbage import collector_paused
 from workers.probes.operation import Operation
-from workers.probes.starting_line import LEAD_NS
-from workers.probes.stopwatch import Halted, now_ns
+from workers.probes.starting_line import LEAD_NS, lead_ns
+from workers.probes.stopwatch import DeadlinePassed, Halted, now_ns
 from workers.probes.window_trial import Script, WindowTrial
 
 # How often samples leave, and so the most that a killed run loses.
@@ -38,6 +42,9 @@ class Turn:
     host_busy: float | None = None
     warm_up_error: str = ""
     """Stands until a trial has succeeded."""
+    crew: Crew = field(default_factory=Crew)
+    start: Start | None = None
+    """Where several hosts share the window."""
 
 
 class Window:
@@ -47,19 +54,17 @@ class Window:
         self.in_flight: set[WindowTrial] = set()
         self._deadline = deadline_seconds
         self._name_start = f"{backend.driver.site.prefix}{secrets.token_hex(4)}-"
-        self._wall_offset_ns = time.time_ns() - now_ns()
+        self._wall_offset_ns = turn.start.wall_offset_ns if turn.start else time.time_ns() - now_ns()
         self._unsent: list[Sample] = []
         self._ended: list[WindowTrial] = []
 
     def run(self, load: Callable[["Window"], Task]) -> None:
         """Returns once `load`, and every task that it has spawned, has ended."""
         try:
-            asyncio.run(self._serve(load))
+            with collector_paused() as self._collect_if_grown:
+                asyncio.run(self._serve(load))
         except ExceptionGroup as errors:
-            error = errors.exceptions[0]
-            if isinstance(error, RuntimeError):
-                raise OutOfThreads("this host refused the threads for so many calls at once") from error
-            raise error from None
+            raise errors.exceptions[0] from None
         finally:
             self.pool.close()
             self.backend.removal.note_ended([*self._ended, *self.in_flight])
@@ -74,6 +79,33 @@ class Window:
         listed = self.backend.removal.verify(lambda name: name.startswith(self._name_start))
         return sorted(int(name.removeprefix(self._name_start)) for name in listed)
 
+    def opens_ns(self) -> int:
+        """Ask as the load begins."""
+        return self.turn.start.at_ns if self.turn.start else now_ns() + LEAD_NS
+
+    async def batch_starts(self, at_once: int, seconds: float) -> AsyncIterator[int]:
+        """For `seconds`, a moment for each batch. Ask for the next once this host's last one has ended."""
+        own, first = len(self.own(at_once)), self.turn.start
+        self.pool.keep_ready(own)
+        if first is None:
+            ends_ns = now_ns() + round(seconds * 1e9)
+            yield now_ns() + lead_ns(own)
+            while now_ns() < ends_ns:
+                self.pool.keep_ready(own)
+                yield now_ns() + lead_ns(own)
+            return
+        start: Start | None = first
+        batches = count(1)
+        while start and start.wall_ns - first.wall_ns < seconds * 1e9:
+            await self.until(start.at_ns - lead_ns(own))
+            yield start.at_ns
+            self.pool.keep_ready(own)
+            start = await asyncio.to_thread(self.turn.crew.open_batch, next(batches))
+
+    def own(self, in_all: int) -> range:
+        """Of so many slots or arrivals, this host's."""
+        return range(self.turn.crew.place.index, in_all, self.turn.crew.place.of)
+
     def spawn(self, task: Task) -> None:
         self._tasks.create_task(task)
 
@@ -81,20 +113,36 @@ class Window:
         """Returns a little early. A start's thread sleeps the rest, more exactly than the event loop can."""
         await asyncio.sleep((moment_ns - LEAD_NS - now_ns()) / 1e9)
 
-    async def trial(self, script: Script, batch: int | None = None) -> WindowTrial:
+    async def trial(self, script: Script, batch: int | None = None, cache: str = "") -> WindowTrial:
+        """`cache` is set where warm and cold starts are mixed."""
         turn, number = self.turn, next(self.turn.trial_numbers)
         shared: dict[str, Any] = {"trial": number, "round": turn.round, "image": turn.image, "batch": batch}
-        samples_of = partial(self._samples_of, **shared, warm_up_error=turn.warm_up_error)
+        shared |= {"cache": cache, "host": turn.crew.place.host, "warm_up_error": turn.warm_up_error}
+        samples_of = partial(self._samples_of, **shared)
         name = f"{self._name_start}{number}"
         trial = WindowTrial(self.backend.driver, name, self.pool, self._deadline, samples_of, self._take)
         self.backend.removal.note_coming([name])
         self.in_flight.add(trial)
+        if cache == "cold":
+            await self._untimed(self.backend.driver.make_cold, name)
         await trial.live(script)
         self.in_flight.remove(trial)
         self._ended.append(trial)
         if not trial.failed:
             turn.warm_up_error = ""
+        if cache == "cold":
+            self.spawn(self._remove_cold_copy(name))
         return trial
+
+    async def _untimed(self, call: Callable[[str], None], name: str) -> None:
+        timing = await self.pool.begin(partial(call, name)).result(HOUSEKEEPING_SECONDS)
+        if timing.error:
+            raise timing.error
+
+    async def _remove_cold_copy(self, name: str) -> None:
+        """Beside the slot's next rollout, as a node collects its unused images."""
+        with suppress(DriverError, OSError, DeadlinePassed):  # it goes when the driver is closed
+            await self._untimed(self.backend.driver.remove_cold_copy, name)
 
     def _samples_of(self, operation: Operation, **shared: Any) -> Iterable[Sample]:
         if "startup" in operation.metrics:
@@ -126,6 +174,7 @@ class Window:
             if time.monotonic() - journaled_at > JOURNAL_SECONDS:
                 self.backend.removal.note_ended(self._ended)
                 self._ended, journaled_at = [], time.monotonic()
+            self._collect_if_grown()
 
     async def _watch_for_halt(self, working: asyncio.Task[None]) -> None:
         while not working.done():

@@ -57,13 +57,20 @@ def save_backend(backend: Backend, option_values: Mapping[str, Any]) -> None:
     backend.save()
 
 
+def _key_of(backend: Backend) -> str:
+    """By name and driver: a name that is used again for another driver must not inherit its files."""
+    return _short_digest(f"{backend.name}:{backend.driver}")
+
+
+def prefix_of(backend: Backend, installation: str) -> str:
+    return f"envtax-{installation}-{_key_of(backend)}-"
+
+
 def site_of(backend: Backend) -> Site:
-    # By name and driver: a name that is used again for another driver must not inherit its files.
-    key = _short_digest(f"{backend.name}:{backend.driver}")
     return Site(
-        folder=settings.ENVTAX_HOME / "backends" / key,
+        folder=settings.ENVTAX_HOME / "backends" / _key_of(backend),
         library=settings.IMAGE_LIBRARY,
-        prefix=f"envtax-{installation_id()}-{key}-",
+        prefix=prefix_of(backend, installation_id()),
         reachable_networks=None if backend.trusted else tuple(settings.ENVTAX_ALLOWED_NETWORKS),
     )
 

@@ -1,6 +1,6 @@
 """From what a user types to the request for a capacity search."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -26,7 +26,11 @@ class _Typed(BaseModel):
 
 
 def capacity_request(
-    backend: str, suite: str, spelled: Callable[[str], str], **limits: float | None
+    backend: str,
+    suite: str,
+    spelled: Callable[[str], str],
+    hosts: Sequence[str] = (),
+    **limits: float | None,
 ) -> CapacityRequest:
     """A limit that is None takes its default. A refusal names one as `spelled`."""
     typed = checked(_Typed, {name: value for name, value in limits.items() if value is not None}, spelled)
@@ -44,6 +48,7 @@ def capacity_request(
         backends=[backend],
         suite=suite,
         scenarios=["rollouts"],
+        hosts=list(hosts),
         limits=Limits(
             max_startup_seconds=typed.max_startup,
             max_failures=typed.max_failures / 100,

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from threading import Event as Flag
 
 from django.conf import settings
@@ -11,22 +10,24 @@ from django.db import DatabaseError, IntegrityError, InterfaceError, transaction
 from django.utils import timezone
 
 from measurements.errors import InputError
-from measurements.models import Backend, Participant, Run
+from measurements.models import Backend, LoadHost, Participant, Run
 from workers.drivers.registry import driver_class
-from workers.images.store import Link
 from workers.probes.bench import BackendSpec, problem_of
 from workers.probes.events import BackendChecked, Event
 from workers.probes.jobs import Measure
 from workers.probes.probe_process import ProbeDied, ProbeFailed
 from workers.probes.stopwatch import Halted, cause_of
-from workers.probes.suites import Suite
-from workers.runs.backends import installation_id, require_not_in_use, spec_of
+from workers.runs.backends import installation_id, require_not_in_use
 from workers.runs.disk_reserve import keep_reserve
 from workers.runs.host_lock import HostBusy
-from workers.runs.probing import Watcher, log_notices, perform
+from workers.runs.hosts.closing import close_shared_run
+from workers.runs.hosts.meeting import Meeting
+from workers.runs.hosts.membership import Membership
+from workers.runs.hosts.request import require_hosts_free
+from workers.runs.planning import job_of, spec_for, suite_of
+from workers.runs.probing import Watcher, log_notices, no_answer, perform
 from workers.runs.recorder import DiskFull, Recorder, RunTakenAway, end_run, patiently
 from workers.runs.recovery import recover
-from workers.runs.requests import CapacityRequest, request_of
 
 STOPPED = "it was stopped before its end"
 
@@ -40,7 +41,10 @@ def execute(run: Run, lock: int, stop: Flag, watch: Watcher = log_notices) -> No
     probe_died = False
     status, error = Run.Status.INTERRUPTED, STOPPED
     try:
-        status, error = _measure(run, lock, stop, watch)
+        membership = Membership.join(run)
+        status, error = (
+            _lead(run, lock, stop, watch, membership) if membership else _measure(run, lock, stop, watch)
+        )
     except RunTakenAway:
         pass
     except ProbeDied as death:
@@ -78,13 +82,27 @@ def _claim(run: Run) -> bool:
             )
             if claimed:
                 require_not_in_use(backends, but_by=run)
+                require_hosts_free(run)
     except IntegrityError:
         raise HostBusy("another run is using this host") from None
     return bool(claimed)
 
 
-def _measure(run: Run, lock: int, stop: Flag, watch: Watcher) -> tuple[Run.Status, str]:
-    recorder = Recorder(run)
+def _lead(run: Run, lock: int, stop: Flag, watch: Watcher, membership: Membership) -> tuple[Run.Status, str]:
+    with membership.beating():
+        try:
+            outcome = _measure(run, lock, stop, watch, membership)
+            if outcome[0] == Run.Status.INTERRUPTED and stop.is_set():
+                membership.become(LoadHost.State.ENDING, error="was stopped")
+        finally:
+            fault = close_shared_run(run, membership, lock)
+    return (Run.Status.INTERRUPTED, fault) if fault else outcome
+
+
+def _measure(
+    run: Run, lock: int, stop: Flag, watch: Watcher, membership: Membership | None = None
+) -> tuple[Run.Status, str]:
+    recorder = Recorder(run, is_shared=bool(membership))
     cancelled = False
 
     def note(event: Event) -> None:
@@ -94,10 +112,13 @@ def _measure(run: Run, lock: int, stop: Flag, watch: Watcher) -> tuple[Run.Statu
     def should_stop() -> bool:
         nonlocal cancelled
         cancelled |= recorder.beat()
-        return cancelled or stop.is_set()
+        return cancelled or stop.is_set() or bool(membership and membership.fault)
 
+    job, answer = _job(run, note), no_answer
+    if membership:
+        job, answer = replace(job, place=membership.place), Meeting(membership.me).answer
     try:
-        perform(_job(run, note), lock, note, should_stop)
+        perform(job, lock, note, should_stop, answer)
     except Halted:
         return (Run.Status.CANCELLED, "") if cancelled else (Run.Status.INTERRUPTED, STOPPED)
     if recorder.any_backend_ready:
@@ -106,9 +127,7 @@ def _measure(run: Run, lock: int, stop: Flag, watch: Watcher) -> tuple[Run.Statu
 
 
 def _job(run: Run, note: Watcher) -> Measure:
-    request = request_of(run)
-    suite = Suite.model_validate(run.request["suite_content"])
-    specs = []
+    suite, specs = suite_of(run), []
     for participant in run.participants.select_related("backend"):
         if participant.backend is None:
             note(
@@ -119,18 +138,7 @@ def _job(run: Run, note: Watcher) -> Measure:
             specs.append(_enter(participant, participant.backend, many_images=len(suite.images.names) > 1))
         except InputError as error:
             note(problem_of(participant.name, error))
-    return Measure(
-        backends=specs,
-        suite_name=Path(request.suite).stem,
-        suite=suite,
-        scenarios=suite.scenarios.only(request.scenarios or suite.scenarios.listed()),
-        link=Link.parse(request.link),
-        seed=request.seed or 0,
-        host_name=settings.ENVTAX_HOST,
-        trials=request.trials,
-        image=request.image,
-        limits=request.limits if isinstance(request, CapacityRequest) else None,
-    )
+    return job_of(run, specs)
 
 
 def _enter(participant: Participant, backend: Backend, many_images: bool) -> BackendSpec:
@@ -142,6 +150,4 @@ def _enter(participant: Participant, backend: Backend, many_images: bool) -> Bac
     participant.system = driver.mechanism.system if driver.mechanism else backend.system
     participant.attested = backend.attested and not driver.mechanism
     participant.save()
-    earlier = backend.participants.all() if many_images else []
-    used = frozenset(cost.image for each in earlier for cost in each.facts.preparations)
-    return replace(spec_of(backend), name=participant.name, images_used=used, hardware=backend.hardware)
+    return spec_for(participant, backend, many_images)

@@ -11,6 +11,7 @@ from measurements.masking import Mask
 from measurements.samples import Sample
 from workers.host.own_settings import setting
 from workers.probes import events
+from workers.probes.crew import WindowDone
 
 T = TypeVar("T")
 
@@ -56,6 +57,12 @@ def masked(event: events.Event, mask: Mask) -> events.Event:
         case events.Swept(faults):
             return events.Swept(_values(faults, mask))
     return masked_fields(event, mask)
+
+
+def masked_question(question: events.Question, mask: Mask) -> events.Question:
+    if isinstance(question, WindowDone):
+        return replace(question, failures=[masked_fields(each, mask) for each in question.failures])
+    return question
 
 
 def masked_fields(record: T, mask: Mask) -> T:

@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Callable
 
-from workers.probes.events import Event, Notice
+from workers.probes.events import Event, Notice, Question
 from workers.probes.jobs import Job
 from workers.probes.probe_process import ProbeFailed, ProbeProcess
-from workers.runs.masking import mask_with, masked
+from workers.runs.masking import mask_with, masked, masked_question
 
 logger = logging.getLogger(__name__)
 
@@ -21,12 +21,25 @@ def log_notices(event: Event) -> None:
         logger.warning("%s", event.text)
 
 
-def perform(job: Job, lock: int, watch: Watcher, should_stop: Callable[[], bool]) -> None:
+def no_answer(question: Question) -> object:
+    """For a job on one host, which asks nothing."""
+    raise TypeError(question)
+
+
+def perform(
+    job: Job,
+    lock: int,
+    watch: Watcher,
+    should_stop: Callable[[], bool],
+    answer: Callable[[Question], object] = no_answer,
+) -> None:
     """`should_stop` is asked after each event and each heartbeat. Raises `Halted` if the job was stopped."""
     mask = mask_with(secret for spec in job.backends for secret in spec.secrets)
     with ProbeProcess(job, keep_open=[lock]) as probe:
         try:
-            for event in probe.events(HEARTBEAT_SECONDS):
+            for event in probe.events(
+                HEARTBEAT_SECONDS, lambda question: answer(masked_question(question, mask))
+            ):
                 if event:
                     watch(masked(event, mask))
                 if should_stop():

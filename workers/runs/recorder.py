@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import QuerySet
@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from measurements.models import Run, Series
 from measurements.sample_table import write_samples
-from measurements.samples import Case, Sample
+from measurements.samples import Case, Sample, Status
 from measurements.signals import runs_ended
 from workers.drivers.contract import DriverError
 from workers.probes import events
@@ -29,6 +29,7 @@ SUMMARY_SECONDS = 2
 SUMMARY_SHARE = 0.02
 ACTIVITY_LENGTH = 300  # what the column holds
 
+T = TypeVar("T")
 Key = tuple[str, Case]
 
 
@@ -41,8 +42,9 @@ class RunTakenAway(Exception):
 
 
 class Recorder:
-    def __init__(self, run: Run) -> None:
-        self.run = run
+    def __init__(self, run: Run, is_shared: bool = False) -> None:
+        """If `is_shared`, other hosts store samples of its windows too."""
+        self.run, self._is_shared = run, is_shared
         self.any_backend_ready = False
         run.refresh_from_db()  # its series take their date from when it was claimed
         self._participants = {participant.name: participant for participant in run.participants.all()}
@@ -61,6 +63,11 @@ class Recorder:
         else:
             self._write(partial(self._store, event))
         self._keep_summaries_current(event)
+
+    def store_for_leader(self, event: events.SamplesTaken) -> None:
+        """The host that leads the run keeps its summaries."""
+        patiently(partial(self._window, event.backend, event.case))
+        self._write(partial(self._store, event))
 
     def beat(self) -> bool:
         """Show that the run lives. Returns whether somebody asked to cancel it."""
@@ -145,8 +152,10 @@ class Recorder:
         elif isinstance(event, events.RoundDone):
             taken = event.samples
         for key, samples in taken.items():
-            if samples and key[1].kind.in_windows:
-                self._window(*key).tally.add(samples)
+            if samples and key[1].kind.in_windows and self._is_shared:
+                self._write(self._window(*key).catch_up)
+            elif samples and key[1].kind.in_windows:
+                self._window(*key).count(samples)
         self._stale |= taken.keys()
         if isinstance(event, events.TeardownsFailed):
             self._stale.add((event.backend, event.case))
@@ -167,7 +176,7 @@ class Recorder:
 
     def _window(self, backend: str, case: Case) -> WindowStorage:
         if (backend, case) not in self._windows:
-            self._windows[backend, case] = WindowStorage(self._series(backend, case))
+            self._windows[backend, case] = WindowStorage(self._series(backend, case), self._is_shared)
         return self._windows[backend, case]
 
     def _series(self, backend: str, case: Case) -> Series:
@@ -186,11 +195,18 @@ def end_run(run: Run, status: Run.Status, error: str = "") -> None:
             _gather_preparations(run)
         if ended and status != Run.Status.FINISHED:  # a finished one summarised each stage as it ended
             for series in Series.objects.filter(participant__run=run):
-                if (series.summary.samples if series.summary else 0) != series.samples.count():
+                if not _is_summarized(series):
                     series.refresh_summary()
     if ended:
         run.refresh_from_db()
         runs_ended.send_robust(Run, runs=[run])
+
+
+def _is_summarized(series: Series) -> bool:
+    """A window's teardowns may be failed after they were counted."""
+    failed = series.samples.exclude(status=Status.OK).values("trial").distinct()
+    counted = (series.summary.samples, series.summary.failed) if series.summary else (0, 0)
+    return counted == (series.samples.count(), failed.count())
 
 
 def _gather_preparations(run: Run) -> None:
@@ -201,13 +217,12 @@ def _gather_preparations(run: Run) -> None:
             participant.pending_preparations.all().delete()
 
 
-def patiently(write: Callable[[], object]) -> None:
+def patiently(write: Callable[[], T]) -> T:
     """Outlast a database that restarts, or a disk that is full for a moment."""
     give_up_at = time.monotonic() + DATABASE_PATIENCE_SECONDS
     while True:
         try:
-            write()
-            return
+            return write()
         except (OperationalError, InterfaceError):
             connection.close()
             if time.monotonic() > give_up_at:

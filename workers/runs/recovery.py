@@ -40,7 +40,8 @@ def recover(
     give_up_silent_runs()
     dead = list(Run.objects.filter(installation=installation_id(), status=Run.Status.RUNNING))
     for run in dead:
-        end_run(run, Run.Status.INTERRUPTED, "the process that ran it died")
+        cause = f"host {run.host} died" if run.load_hosts.exists() else "the process that ran it died"
+        end_run(run, Run.Status.INTERRUPTED, cause)
     if always_sweep or dead:
         faults = sweep(_in_doubt(), lock, watch, should_stop, before_a_run)
         for name, fault in {} if should_stop() else faults.items():

@@ -11,11 +11,12 @@ from pydantic import BaseModel, ConfigDict
 
 from measurements.capacity import Limits
 from measurements.errors import InputError
-from measurements.models import Participant, Run
+from measurements.models import LoadHost, Participant, Run
 from measurements.samples import SCENARIOS
 from workers.images.store import DEFAULT_LINK, Link
-from workers.probes.suites import MOST_ROUNDS, load_suite, shipped_suites
+from workers.probes.suites import MOST_ROUNDS, Scenarios, Suite, load_suite, shipped_suites
 from workers.runs.backends import find_backend
+from workers.runs.hosts.request import require_shareable
 
 SEEDS = 2**31
 MOST_IMAGE_NAME = 300
@@ -34,6 +35,11 @@ class RunRequest(BaseModel):
     image: str | None = None
     link: str = str(DEFAULT_LINK)
     seed: int | None = None
+    hosts: list[str] = []
+    """Those that share its windows. The first leads, and runs any other scenario alone."""
+
+    def scenarios_of(self, suite: Suite) -> Scenarios:
+        return suite.scenarios.only(self.scenarios or suite.scenarios.listed())
 
     def require_sound(self) -> None:
         if not self.backends:
@@ -68,16 +74,22 @@ def create_run(request: RunRequest, host: str = "") -> Run:
     """Store a queued run. It holds the suite's content, since its worker may not have the file."""
     request.require_sound()
     backends = [find_backend(name) for name in request.backends]
+    suite = load_suite(request.suite)
+    if request.hosts:
+        require_shareable(request.hosts, backends, request.scenarios_of(suite))
     stored: dict[str, Any] = {
         **request.model_dump(),
         "link": str(Link.parse(request.link)),
         "seed": secrets.randbelow(SEEDS) if request.seed is None else request.seed,
-        "suite_content": load_suite(request.suite).model_dump(mode="json"),
+        "suite_content": suite.model_dump(mode="json"),
     }
     if request.suite not in shipped_suites():
         # Runs are public, and the rest of the path is nobody's business.
         stored["suite"] = f"./{Path(request.suite).name}"
-    run = Run.objects.create(request=stored, host=host)
+    run = Run.objects.create(request=stored, host=request.hosts[0] if request.hosts else host)
+    LoadHost.objects.bulk_create(
+        LoadHost(run=run, name=name, place=place) for place, name in enumerate(request.hosts)
+    )
     Participant.objects.bulk_create(
         Participant(run=run, backend=backend, name=backend.name, driver=backend.driver)
         for backend in backends
@@ -90,18 +102,21 @@ def repeat_command(run: Run) -> str:
     if "backends" not in run.request:
         return ""
     request = request_of(run)
-    if isinstance(request, CapacityRequest):
-        return _capacity_command(request)
+    words = _capacity_words(request) if isinstance(request, CapacityRequest) else _measure_words(request)
+    return shlex.join([*words, "--hosts", ",".join(request.hosts)] if request.hosts else words)
+
+
+def _measure_words(request: RunRequest) -> list[str]:
     words = ["envtax", "measure", *request.backends, "--suite", request.suite]
     for scenario in request.scenarios:
         words += ["--scenario", scenario]
     for option in ("trials", "image", "link", "seed"):
         if (value := getattr(request, option)) is not None:
             words += [f"--{option}", str(value)]
-    return shlex.join(words)
+    return words
 
 
-def _capacity_command(request: CapacityRequest) -> str:
+def _capacity_words(request: CapacityRequest) -> list[str]:
     limits = request.limits
     words = ["envtax", "capacity", *request.backends, "--suite", request.suite]
     for flag, value in {
@@ -111,7 +126,7 @@ def _capacity_command(request: CapacityRequest) -> str:
         "--up-to": limits.up_to,
     }.items():
         words += [] if value is None else [flag, f"{value:.12g}"]
-    return shlex.join(words)
+    return words
 
 
 def cancel(run: Run) -> None:

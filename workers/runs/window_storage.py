@@ -1,8 +1,9 @@
 """Stores a window's samples as they come, and keeps their summary current without reading them again."""
 
-from django.db.models import F
+from django.db.models import F, Max
 
-from measurements.models import Series
+from measurements.models import Series, StoredSample
+from measurements.models.results import as_samples
 from measurements.sample_table import write_samples
 from measurements.samples import Sample, Status
 from measurements.statistics.windows.tally import Tally
@@ -16,9 +17,12 @@ TRIALS_A_STATEMENT = 10_000
 class WindowStorage:
     """Each method that writes may be tried again after its transaction failed, or its reply was lost."""
 
-    def __init__(self, series: Series) -> None:
+    def __init__(self, series: Series, is_shared: bool) -> None:
         self.series = series
-        self.tally = Tally()
+        self._is_shared = is_shared
+        self._is_behind = is_shared
+        """The table has what the tally lacks."""
+        self._tally, self._read_to = Tally(), 0
 
     def write(self, samples: list[Sample]) -> None:
         first = samples[0]
@@ -26,16 +30,31 @@ class WindowStorage:
         if not self.series.samples.filter(**same).exists():
             write_samples(self.series, samples)
 
+    def count(self, samples: list[Sample]) -> None:
+        """Once they are stored."""
+        if not self._is_behind:
+            self._tally.add(samples)
+
+    def catch_up(self) -> None:
+        """Call while holding the run's row, so that no host has samples under way with lower IDs."""
+        tally, after = self._tally, self._read_to
+        self._tally, self._read_to = Tally(), 0  # should the reading fail halfway
+        last = StoredSample.objects.aggregate(last=Max("id"))["last"] or 0
+        tally.add(as_samples(self.series.samples.filter(id__gt=after, id__lte=last)))
+        self._tally, self._read_to, self._is_behind = tally, last, self._is_shared
+
     def fail_teardowns(self, failure: TeardownsFailed) -> None:
-        teardowns = self.series.samples.filter(round=failure.round, metric="teardown", status=Status.OK)
+        of_window = self.series.samples.filter(round=failure.round, host=failure.host)
+        teardowns = of_window.filter(metric="teardown", status=Status.OK)
         chosen = [teardowns]
         if (trials := failure.trials) is not None:
             places = range(0, len(trials), TRIALS_A_STATEMENT)
             chosen = [teardowns.filter(trial__in=trials[at : at + TRIALS_A_STATEMENT]) for at in places]
         for rows in chosen:
             rows.update(status=Status.FAILED, error=failure.cause, lost_ms=F("duration_ms"), duration_ms=None)
-        self.tally = Tally()
-        self.tally.add(self.series.read_samples())
+        self._tally, self._read_to, self._is_behind = Tally(), 0, True
 
     def refresh_summary(self) -> None:
-        self.series.store_summary(summarize_tally(self.series.case, self.tally))
+        if self._is_behind:
+            self.catch_up()
+        self.series.store_summary(summarize_tally(self.series.case, self._tally))

@@ -4,8 +4,9 @@ from typing import Annotated
 from django_typer.management import TyperCommand
 from typer import Argument, Exit, Option
 
-from dashboard.management.options import JsonOption, flag
+from dashboard.management.options import HostsOption, JsonOption, flag, host_names
 from dashboard.management.terminal.measuring import measure_here, refuse_bad_request
+from dashboard.management.terminal.waiting import measure_on_workers
 from dashboard.presentation.reports.run import run_report
 from measurements.capacity import DEFAULT_MAX_FAILURES, DEFAULT_UP_TO
 from measurements.models import Run
@@ -36,19 +37,21 @@ class Command(TyperCommand):
                 metavar="N", help=f"The most to try. Default: {DEFAULT_UP_TO}. A remote backend requires it."
             ),
         ] = None,
+        hosts: HostsOption = None,
         as_json: JsonOption = False,
     ) -> None:
         request = capacity_request(
             backend,
             suite,
             flag,
+            host_names(hosts),
             max_startup=max_startup,
             max_failures=max_failures,
             max_tax=max_tax,
             up_to=up_to,
         )
-        refuse_bad_request(request, measured_here=True)
-        run = measure_here(request)
+        refuse_bad_request(request, measured_here=not request.hosts)
+        run = measure_on_workers(request) if request.hosts else measure_here(request)
         search = run.conditions.capacity_search
         answer = {
             **{name: getattr(search, name, None) for name in ("capacity", "first_over", "limited_by")},

@@ -6,7 +6,9 @@ from typing import Annotated
 from django_typer.management import TyperCommand
 from typer import Argument, Exit, Option
 
+from dashboard.management.options import HostsOption, host_names
 from dashboard.management.terminal.measuring import measure_here, refuse_bad_request
+from dashboard.management.terminal.waiting import measure_on_workers
 from dashboard.presentation.reports.run import backends_without_result, run_report
 from dashboard.uploading import Destination, UploadFailed
 from measurements.errors import InputError
@@ -30,6 +32,7 @@ class Command(TyperCommand):
         link: Annotated[str, Option(help="The store's limit, or `unlimited`.")] = str(DEFAULT_LINK),
         seed: Annotated[int | None, Option(help="Fixes the order of turns and the images sampled.")] = None,
         queue: Annotated[bool, Option("--queue", help="Hand the run to a Celery worker.")] = False,
+        hosts: HostsOption = None,
         upload: Annotated[
             str | None, Option(metavar="URL", help="Then send the run there, with the token in ENVTAX_TOKEN.")
         ] = None,
@@ -43,8 +46,9 @@ class Command(TyperCommand):
             image=image,
             link=link,
             seed=seed,
+            hosts=host_names(hosts),
         )
-        refuse_bad_request(request, measured_here=not queue)
+        refuse_bad_request(request, measured_here=not (queue or request.hosts))
         if queue and upload is not None:
             raise InputError(
                 "--upload sends a run measured here and now; send a queued one with envtax upload"
@@ -57,7 +61,7 @@ class Command(TyperCommand):
             enqueue(run)
             print("Queued. `envtax up` or `envtax worker` will measure it.", file=sys.stderr)
         else:
-            run = measure_here(request)
+            run = measure_on_workers(request) if request.hosts else measure_here(request)
         failed = [] if queue else backends_without_result(run)
         leaked = {
             each.name: count for each in run.participants.all() if (count := each.facts.leaked_sandboxes)

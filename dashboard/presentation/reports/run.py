@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from dashboard.presentation.capacity import SearchView
+from dashboard.presentation.load_details import load_details
 from dashboard.presentation.marks import case_marks, grouped_notes, mark_notes, marks_of
 from dashboard.presentation.reports.images import image_lines
 from dashboard.presentation.reports.text import as_text, mark_texts, status_of, step_lines, table
@@ -71,10 +72,13 @@ def _case_lines(case: Case, results: list[Result]) -> list[str]:
 
 
 def _rollouts_lines(results: list[Result]) -> list[str]:
-    if not (found := rollouts_table(results)):
-        return []
-    rows = [[row.result.name, *(cell.plain.replace("\n", "; ") for cell in row.cells)] for row in found.rows]
-    return ["", *table(["backend", *found.headings], rows)]
+    lines = []
+    for found in filter(None, [rollouts_table(results), *load_details(results)]):
+        rows = [
+            [row.result.name, *(cell.plain.replace("\n", "; ") for cell in row.cells)] for row in found.rows
+        ]
+        lines += ["", *table(["backend", *found.headings], rows)]
+    return lines
 
 
 def _median(result: Result, metric: str) -> str:

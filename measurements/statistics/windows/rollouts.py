@@ -6,6 +6,7 @@ from itertools import accumulate
 from measurements.samples import LOST, RESET, Case
 from measurements.statistics.summary_part import SummaryPart
 from measurements.statistics.windows.cells import Span
+from measurements.statistics.windows.host_cost import HostCost, host_cost
 from measurements.statistics.windows.observed_tax import ObservedTax, observed_tax
 from measurements.statistics.windows.tally import Ages, Tally
 
@@ -32,6 +33,7 @@ class RolloutsSummary(SummaryPart):
     lost: Casualties | None = None
     reset: Casualties | None = None
     window_is_short: bool = False
+    cost: HostCost | None = None
 
 
 def summarize_rollouts(case: Case, tally: Tally) -> RolloutsSummary:
@@ -58,6 +60,7 @@ def summarize_rollouts(case: Case, tally: Tally) -> RolloutsSummary:
         lost=_casualties(tally.ages[LOST]),
         reset=_casualties(tally.ages[RESET]),
         window_is_short=not tally.batches and window_us < LEAST_LIVES_A_WINDOW * life_us,
+        cost=host_cost(tally.kept.samples),
     )
 
 

@@ -43,6 +43,7 @@ class Tally:
         """By round, the first start and the last."""
         self.batches: dict[tuple[int, int], Batch] = {}
         self.ages = {LOST: Ages(), RESET: Ages()}
+        self.trials_by_host: Counter[str] = Counter()
 
     @property
     def samples(self) -> int:
@@ -67,6 +68,7 @@ class Tally:
             if failed:
                 self.failures.add(sample)
             if sample.metric == "startup":
+                self.trials_by_host[sample.host] += 1
                 self._note_start(sample)
             if failed or sample.metric == "teardown":
                 self._note_end(sample)

@@ -1,14 +1,11 @@
 """The `docker` driver."""
 
 import secrets
-import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from docker import APIClient
 from docker.errors import APIError, NotFound
 
 from workers.drivers.contract import (
@@ -22,28 +19,25 @@ from workers.drivers.contract import (
     Treatment,
     Unavailable,
     Unsupported,
+    Usage,
 )
+from workers.drivers.docker.cold_copies import ColdCopies, why_no_cold_copies
+from workers.drivers.docker.connection import Connector
 from workers.drivers.docker.container_config import LABEL, container_config
-from workers.drivers.docker.images import EngineImages
 from workers.drivers.docker.limits import enforceable_limits
 from workers.drivers.docker.network import NO_NETWORK, require_connected, require_network
 from workers.drivers.docker.options import DockerOptions
-from workers.drivers.docker.processes import container_memory, run_in_container
+from workers.drivers.docker.processes import run_in_container
 from workers.drivers.docker.resident_shell import attach_shell, join_error_output, require_attachable
 from workers.drivers.docker.runtime import PLAIN_RUNTIMES, Runtime, examine_runtime, require_runtime
+from workers.drivers.docker.snapshots import Snapshots
+from workers.drivers.docker.usage import ContainerUsage, container_memory, engine_disk_bytes
 from workers.host.engines.client import connect, engine_errors, is_over_network
 from workers.host.memory_kills import OF_ITS_CGROUP, ask_memory_kills
 from workers.host.shell import Shell
 from workers.images.library import Library
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True, slots=True)
-class _Connection:
-    engine: APIClient
-    images: EngineImages
-    info: dict[str, Any]
 
 
 class DockerDriver(Driver[DockerOptions]):
@@ -54,16 +48,14 @@ class DockerDriver(Driver[DockerOptions]):
     def __init__(self, options: DockerOptions, site: Site) -> None:
         super().__init__(options, site)
         self._library = Library(site.library)
-        self._lock = threading.Lock()
-        self._connection: _Connection | None = None
+        self._connected = Connector(options.host, site)
         self._image = Image("")
         self._reference = options.image
         self._known_digests: set[str] = set()
         self._wanted: set[str] = set()
         self._paused: set[str] = set()
         self._shells: dict[str, Shell] = {}
-        self._snapshots: dict[str, set[str]] = {}
-        """Each snapshot's ID, with the sandboxes that keep it: its source and those restored from it."""
+        self._snapshots, self._cold_copies, self._usage = Snapshots(), ColdCopies(site), ContainerUsage()
         self._runtime = Runtime("")
         self._network = NO_NETWORK
 
@@ -117,8 +109,10 @@ class DockerDriver(Driver[DockerOptions]):
             return "an engine can copy a container's files, but not its running processes"
         if ability is Ability.SNAPSHOT and not self._runtime.engine_sees_writes:
             return "its runtime keeps a container's writes where the engine cannot commit them"
-        if ability in (Ability.DROP_CACHE, Ability.PUBLISH) and not self.uses_store:
+        if ability in (Ability.DROP_CACHE, Ability.PUBLISH, Ability.COLD_COPY) and not self.uses_store:
             return "it starts from its own image, which does not come from envtax's store"
+        if ability is Ability.COLD_COPY and self._connected.current:
+            return why_no_cold_copies(self._connected.current)
         return super().why_not(ability)
 
     def set_network(self, wanted: bool) -> None:
@@ -130,7 +124,7 @@ class DockerDriver(Driver[DockerOptions]):
                 self._examine("network", partial(require_connected, engine))
 
     def create(self, name: str) -> None:
-        self._start(name, self._reference)
+        self._start(name, self._cold_copies.reference(name) or self._reference)
 
     def exec(self, name: str, command: str) -> ExecResult:
         if shell := self._shells.get(name):
@@ -149,7 +143,7 @@ class DockerDriver(Driver[DockerOptions]):
             with suppress(APIError):  # it is not running, or not there
                 engine.kill(name)
             self._remove(name)
-            self._release_snapshots(name)
+            self._snapshots.release(engine, name)
 
     def leftovers(self) -> list[str]:
         with engine_errors():
@@ -168,7 +162,7 @@ class DockerDriver(Driver[DockerOptions]):
                 connection.engine.remove_image(snapshot)
             connection.images.remove_all()
             connection.engine.close()
-        self._connection = None
+        self._connected.current = None
 
     def memory_bytes(self, name: str) -> int | None:
         with engine_errors():
@@ -176,6 +170,21 @@ class DockerDriver(Driver[DockerOptions]):
 
     def memory_kills(self, name: str) -> int | None:
         return None if name in self._paused else ask_memory_kills(partial(self.exec, name), OF_ITS_CGROUP)
+
+    def usage(self, name: str) -> Usage | None:
+        return self._usage.of(self._connected().engine.inspect_container(name)["Id"])
+
+    def disk_bytes(self) -> int | None:
+        with closing(connect(self.options.host)) as engine:
+            return engine_disk_bytes(engine)
+
+    def make_cold(self, name: str) -> None:
+        self._require(Ability.COLD_COPY)
+        self._cold_copies.make(name, self._image, self._connected().images)
+
+    def remove_cold_copy(self, name: str) -> None:
+        with engine_errors():
+            self._cold_copies.remove(name, self._connected().images)
 
     def drop_cache(self) -> None:
         self._require(Ability.DROP_CACHE)
@@ -193,15 +202,12 @@ class DockerDriver(Driver[DockerOptions]):
             self._connected().engine.unpause(name)
 
     def snapshot(self, name: str) -> str:
-        """A commit: the container's files, without its processes."""
         self._require(Ability.SNAPSHOT)
         with engine_errors():
-            snapshot = str(self._connected().engine.commit(name)["Id"])
-        self._snapshots[snapshot] = {name}
-        return snapshot
+            return self._snapshots.take(self._connected().engine, name)
 
     def restore(self, snapshot: str, name: str) -> None:
-        self._snapshots[snapshot].add(name)
+        self._snapshots.keep(snapshot, name)
         self._start(name, snapshot)
 
     def publish(self, image: Image) -> int:
@@ -220,15 +226,6 @@ class DockerDriver(Driver[DockerOptions]):
     def _require(self, ability: Ability) -> None:
         if reason := self.why_not(ability):
             raise Unsupported(reason)
-
-    def _connected(self) -> _Connection:
-        with self._lock:
-            if self._connection is None:
-                # After a deadline, a sandbox has two calls open: the one that hangs and its destroy.
-                engine = connect(self.options.host, 2 * self.site.concurrency + 1)
-                images = EngineImages(engine, self._library, self.site.folder / "pulled-images")
-                self._connection = _Connection(engine, images, engine.info())
-            return self._connection
 
     def _first_pull(self) -> None:
         try:
@@ -273,12 +270,6 @@ class DockerDriver(Driver[DockerOptions]):
     def _remove(self, name: str) -> None:
         with suppress(NotFound):
             self._connected().engine.remove_container(name, v=True, force=True)
-
-    def _release_snapshots(self, name: str) -> None:
-        for snapshot, keepers in list(self._snapshots.items()):
-            keepers.discard(name)
-            if not keepers and self._snapshots.pop(snapshot, None) is not None:
-                self._connected().engine.remove_image(snapshot)
 
     def _confirm_runtime(self) -> Runtime:
         connection = self._connected()

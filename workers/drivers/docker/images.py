@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,8 @@ class EngineImages:
         self._engine = engine
         self._library = library
         self._ledger = ledger
-        self._pulling = threading.Lock()
+        self._pulling: dict[str, threading.Lock] = {}
+        self._keeping_ledger = threading.Lock()
         self.is_podman = is_podman(engine)
 
     def holds(self, reference: str) -> bool:
@@ -34,14 +35,15 @@ class EngineImages:
 
     def adopt(self, reference: str) -> None:
         """Note that the image is ours to remove. Call it before the pull."""
-        if reference not in self._adopted():
-            self._ledger.parent.mkdir(parents=True, exist_ok=True)
-            with self._ledger.open("a") as ledger:
-                print(reference, file=ledger)
+        with self._keeping_ledger:
+            if reference not in self._adopted():
+                self._ledger.parent.mkdir(parents=True, exist_ok=True)
+                with self._ledger.open("a") as ledger:
+                    print(reference, file=ledger)
 
     def pull(self, reference: str, go_on: Callable[[], None] = lambda: None) -> None:
-        """Concurrent starts share one pull, as on a cluster's node. `go_on` raises to abandon it."""
-        with self._pulling:
+        """Starts of one image share one pull, as on a cluster's node. `go_on` raises to abandon it."""
+        with self._pulling.setdefault(reference, threading.Lock()):
             go_on()
             if self.holds(reference):
                 return
@@ -75,12 +77,12 @@ class EngineImages:
     def _remove(self, references: list[str]) -> None:
         """One that cannot go yet stays in the ledger, for another try."""
         gone = set()
-        with self._pulling:
-            for reference in references:
-                with suppress(APIError):
-                    self._remove_reference(reference)
-                    if not self.holds(reference):
-                        gone.add(reference)
+        for reference in references:
+            with self._pulling.pop(reference, nullcontext()), suppress(APIError):
+                self._remove_reference(reference)
+                if not self.holds(reference):
+                    gone.add(reference)
+        with self._keeping_ledger:
             if gone.intersection(adopted := self._adopted()):
                 self._ledger.write_text("".join(f"{each}\n" for each in adopted if each not in gone))
 

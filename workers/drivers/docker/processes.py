@@ -1,9 +1,7 @@
-"""Runs a command in a container, and reads what a container's processes hold."""
+"""Runs a command in a container."""
 
 import struct
 import time
-from contextlib import suppress
-from pathlib import Path
 
 import docker
 
@@ -30,22 +28,3 @@ def run_in_container(engine: docker.APIClient, container: str, command: str) -> 
     if state["ExitCode"] is None:
         raise DriverError("the engine gave no exit status for the command")
     return ExecResult(state["ExitCode"], output)
-
-
-def container_memory(container_id: str) -> int | None:
-    """The proportional set size of its processes and of the shim or monitor that serves it.
-
-    None where this host cannot see them: an engine in a VM, or processes that are another user's.
-    """
-    total = 0
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(FileNotFoundError, ProcessLookupError):
-            try:
-                if any(
-                    container_id.encode() in (process / name).read_bytes() for name in ("cmdline", "cgroup")
-                ):
-                    lines = (process / "smaps_rollup").read_text().splitlines()
-                    total += sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("Pss:"))
-            except PermissionError:
-                return None
-    return total or None

@@ -21,14 +21,16 @@ from workers.drivers.contract import (
     Site,
     Treatment,
     Unavailable,
+    Usage,
 )
 from workers.drivers.reference.microvm.guest import find_busybox
 from workers.drivers.reference.microvm.kernel import find_kernel
 from workers.drivers.reference.microvm.node import Node
-from workers.drivers.reference.microvm.processes import QEMU, kill_guest, running_guests
-from workers.drivers.reference.microvm.qemu import Snapshot
+from workers.drivers.reference.microvm.processes import QEMU, guest_usage, kill_guest, running_guests
+from workers.drivers.reference.microvm.qemu import Blueprint, Snapshot
 from workers.drivers.reference.microvm.sandbox import Sandbox
 from workers.host.requirements import require_fuse, require_mkfs_erofs, require_namespaces, require_program
+from workers.host.usage import folder_bytes
 
 
 class AgentenvStyleDriver(Driver[Options]):
@@ -59,6 +61,7 @@ class AgentenvStyleDriver(Driver[Options]):
         self._full_boot = False
         self._sandboxes: dict[str, Sandbox] = {}
         self._snapshots: dict[str, dict[str, Snapshot]] = {}
+        self._cold_blueprints: dict[str, Blueprint] = {}
         self._lock = threading.Lock()
 
     @property
@@ -107,6 +110,7 @@ class AgentenvStyleDriver(Driver[Options]):
     def close(self) -> None:
         for name in self._sandboxes.copy():
             self.destroy(name)
+        self._cold_blueprints.clear()
         self._node.close()
 
     def memory_bytes(self, name: str) -> int | None:
@@ -117,6 +121,19 @@ class AgentenvStyleDriver(Driver[Options]):
 
     def memory_kills(self, name: str) -> int | None:
         return self._sandbox(name).memory_kills()
+
+    def usage(self, name: str) -> Usage | None:
+        return guest_usage(pid) if (pid := self._sandbox(name).pid) else None
+
+    def disk_bytes(self) -> int | None:
+        return folder_bytes(self.site.folder)
+
+    def make_cold(self, name: str) -> None:
+        self._cold_blueprints[name] = self._node.cold_blueprint(name)
+
+    def remove_cold_copy(self, name: str) -> None:
+        if self._cold_blueprints.pop(name, None):
+            self._node.remove_cold_copy(name)
 
     def drop_cache(self) -> None:
         self._node.drop_cache()
@@ -154,7 +171,8 @@ class AgentenvStyleDriver(Driver[Options]):
         self._full_boot = full
 
     def _add(self, name: str, parent: Sandbox | None = None) -> Sandbox:
-        sandbox = Sandbox(name, parent.blueprint if parent else self._node.blueprint, self.site.folder)
+        blueprint = parent.blueprint if parent else self._cold_blueprints.get(name, self._node.blueprint)
+        sandbox = Sandbox(name, blueprint, self.site.folder)
         if self._sandboxes.setdefault(name, sandbox) is not sandbox:
             raise DriverError(f"a sandbox is already called {name}")
         return sandbox

@@ -51,7 +51,8 @@ class DsecStyleDriver(LazyDriver[Options]):
             raise Unavailable("this host has no loop devices", device_remedy("loop"))
 
     def needed(self, cgroups: Hierarchies) -> Hierarchies:
-        return cgroups._replace(cpu_usage="")
+        """A v2 group, which it joins for the freezer, counts CPU time too."""
+        return cgroups._replace(cpu_usage="") if cgroups.unified else cgroups
 
     def why_not(self, ability: Ability) -> str | None:
         if ability is Ability.PAUSE and not Hierarchies.find().freezer:

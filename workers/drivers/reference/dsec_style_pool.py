@@ -73,7 +73,7 @@ class DsecStylePoolDriver(DsecStyleDriver):
         if self._made_at_size != self._size():
             self._empty_pool()
         self._refill_due = True
-        if not self._pool:
+        if not self._pool or name in self._cold_copies:
             return self._request(name)
         sandbox = self._pool.popleft()
         self._claimed_as[sandbox.name] = name

@@ -45,6 +45,11 @@ class EagerDriver(NamespaceDriver[Options]):
         super().drop_cache()
         self._delete(Path(UNPACKED_FOLDER), Path(SCRATCH_FOLDER))
 
+    def remove_cold_copy(self, name: str) -> None:
+        layers = self._cold_copies.get(name, ())
+        super().remove_cold_copy(name)
+        self._delete(*(Path(UNPACKED_FOLDER, layer.key) for layer in layers))
+
     def publish(self, image: Image) -> int:
         scratch = self.site.folder / _scratch_of(image)  # deleting it is not publishing, so `forget` does
         lower = [self.library.blob_path(layer.digest) for layer in image.layers[:-1]]

@@ -63,9 +63,6 @@ class WeenvStyleDriver(LazyDriver[Options]):
         require_program("mksquashfs", "squashfs-tools")
         require_program("squashfuse_ll", "squashfuse")
 
-    def needed(self, cgroups: Hierarchies) -> Hierarchies:
-        return cgroups.without_freezer()
-
     def why_not(self, ability: Ability) -> str | None:
         if ability is Ability.QUOTA:
             cgroups = self._cgroups if self._node else Hierarchies.find()

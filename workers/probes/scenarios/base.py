@@ -1,7 +1,7 @@
 """What all scenarios share, and the plainest of them: one sandbox's startup, execs and teardown."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from measurements.samples import Case
 from measurements.scenarios import ScenarioKind
@@ -82,6 +82,10 @@ class Scenario(Generic[SettingsT]):
     def turn(self, backend: ProbedBackend) -> list[Trial]:
         """One backend's part of one round."""
         return backend.run_trials(self.script, self.deadline_seconds(backend))
+
+    def as_planned(self, backend: ProbedBackend) -> "Scenario[Any]":
+        """After the warm-up: with the settings that its window will really have."""
+        return self
 
     async def load(self, window: Window) -> None:
         """In place of `turn`, where the scenario's kind is measured in windows."""

@@ -2,28 +2,27 @@
 
 import asyncio
 import math
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import count, cycle, islice
-from random import Random
 from statistics import fmean
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from measurements.samples import LOST, RESET, Case
 from measurements.scenarios import ScenarioKind, rollouts_variant
 from measurements.tax.profile import MAX_SPREAD
-from workers.drivers.contract import Image
+from workers.drivers.contract import Ability, AnyDriver, Driver, Image
 from workers.probes.backend import ProbedBackend
 from workers.probes.copied_files import BEFORE_VERIFIER, Moment
 from workers.probes.delivery import NOT_COPIED
+from workers.probes.draws import Draws
 from workers.probes.operation import Operation
 from workers.probes.proof import Proof, fresh_number, write_state
 from workers.probes.queueing import commands_take_turns
 from workers.probes.scenarios.agent import OUT_OF_MEMORY, Agent, AgentScenario, not_run_fault, rewarded
 from workers.probes.settings import MOST_AT_ONCE, MOST_IN_FLIGHT, Seconds
-from workers.probes.starting_line import LEAD_NS, lead_ns
 from workers.probes.stopwatch import cause_of, now_ns
 from workers.probes.trial import Trial
 from workers.probes.window import Window
@@ -31,6 +30,7 @@ from workers.probes.window_trial import WindowTrial
 
 # With no model time, a backend that refuses every start would otherwise be asked thousands of times a second.
 SHORTEST_LIFE_SECONDS = 0.1
+COLD_SHARE_DIGITS = 4
 
 
 class Rollouts(Agent):
@@ -41,8 +41,20 @@ class Rollouts(Agent):
     spread: float = Field(0.5, ge=0, le=MAX_SPREAD)
     synchronous: bool = False
     lifecycle_only: bool = False
+    cold_share: float | None = Field(None, ge=0, le=1)
 
-    CHOOSE_CASES = ("concurrency", "synchronous", "lifecycle_only")
+    CHOOSE_CASES = ("concurrency", "synchronous", "lifecycle_only", "cold_share")
+
+    @field_validator("cold_share")
+    @classmethod
+    def _in_few_digits(cls, share: float | None) -> float | None:
+        """It is part of a case's name."""
+        if share and share < 10**-COLD_SHARE_DIGITS:
+            raise ValueError(f"must be 0, or at least {10**-COLD_SHARE_DIGITS:g}")
+        return round(share, COLD_SHARE_DIGITS) if share else None
+
+    def variant(self, lifecycle_only: bool = False) -> str:
+        return rollouts_variant(self.synchronous, lifecycle_only or self.lifecycle_only, self.cold_share or 0)
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
@@ -58,15 +70,24 @@ class RolloutsScenario(AgentScenario[Rollouts]):
 
     @classmethod
     def cases_by_stage(cls, kind: ScenarioKind, settings: Rollouts) -> list[list[Case]]:
-        variant = rollouts_variant(settings.synchronous, settings.lifecycle_only)
-        return [[Case(kind.name, "warm", each, variant)] for each in sorted(set(settings.concurrency))]
+        return [
+            [Case(kind.name, "warm", each, settings.variant())] for each in sorted(set(settings.concurrency))
+        ]
 
     def adapted_to(self, backend: ProbedBackend, images: list[Image]) -> Self:
         if self.has_steps_for(backend, images):
             return self
-        return replace(
-            self, case=replace(self.case, variant=rollouts_variant(self.settings.synchronous, True))
-        )
+        return replace(self, case=replace(self.case, variant=self.settings.variant(lifecycle_only=True)))
+
+    def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
+        if self.settings.cold_share and (reason := backend.driver.why_not(Ability.COLD_COPY)):
+            return f"the suite asks for cold starts, and {reason}"
+        return super().why_not(backend, images)
+
+    def deadline_seconds(self, backend: ProbedBackend) -> float:
+        """Cold starts share the link."""
+        cold_at_once = math.ceil((self.settings.cold_share or 0) * self.at_once)
+        return self.settings.deadline_seconds + cold_at_once * backend.fetch_allowance_seconds
 
     def warm_up(self, backend: ProbedBackend) -> str:
         error = super().warm_up(backend)
@@ -101,9 +122,9 @@ class RolloutsScenario(AgentScenario[Rollouts]):
         if self.settings.synchronous:
             return await self._batches(window)
         life_seconds = self.expected_life_seconds(window.backend)
-        first_ns = now_ns() + LEAD_NS
+        first_ns = window.opens_ns()
         ends_ns = first_ns + round(self.settings.window_seconds * 1e9)
-        for slot in range(self.at_once):
+        for slot in window.own(self.at_once):
             if (at_ns := first_ns + round(slot / self.at_once * life_seconds * 1e9)) < ends_ns:
                 await window.until(at_ns)
                 window.spawn(self._fill_slot(window, slot, at_ns, ends_ns, life_seconds))
@@ -113,9 +134,7 @@ class RolloutsScenario(AgentScenario[Rollouts]):
         self, window: Window, slot: int, at_ns: int, ends_ns: int, life_seconds: float
     ) -> None:
         for nth in count():
-            trial = await window.trial(
-                partial(self._live, window, self._wait_seconds(window, slot, nth), at_ns)
-            )
+            trial = await self._rollout(window, slot, nth, at_ns)
             # Or a backend that fails at once would be given many times its share of starts.
             at_ns = now_ns() + round(life_seconds * 1e9) * trial.failed
             if at_ns >= ends_ns:
@@ -123,25 +142,24 @@ class RolloutsScenario(AgentScenario[Rollouts]):
             await window.until(at_ns)
 
     async def _batches(self, window: Window) -> None:
-        ends_ns = now_ns() + round(self.settings.window_seconds * 1e9)
-        for batch in count():
-            window.pool.keep_ready(self.at_once)
-            at_ns = now_ns() + lead_ns(self.at_once)
-            waits = [self._wait_seconds(window, slot, batch) for slot in range(self.at_once)]
-            await asyncio.gather(
-                *(window.trial(partial(self._live, window, each, at_ns), batch) for each in waits)
-            )
+        batches, seconds = count(), self.settings.window_seconds
+        ends_ns = window.opens_ns() + round(seconds * 1e9)
+        async for at_ns in window.batch_starts(self.at_once, seconds):
+            batch, slots = next(batches), window.own(self.at_once)
+            await asyncio.gather(*(self._rollout(window, slot, batch, at_ns) for slot in slots))
             # A batch in which all failed early still takes the model's time, for the reason above.
-            least_seconds = max(SHORTEST_LIFE_SECONDS, self.settings.turns * max(waits))
-            if (next_ns := max(now_ns(), at_ns + round(least_seconds * 1e9))) >= ends_ns:
-                return
-            await window.until(next_ns)
+            wait = max((self._draws(window).wait_seconds(slot, batch) for slot in slots), default=0)
+            least_seconds = max(SHORTEST_LIFE_SECONDS, self.settings.turns * wait)
+            await asyncio.sleep((min(at_ns + least_seconds * 1e9, ends_ns) - now_ns()) / 1e9)
 
-    def _wait_seconds(self, window: Window, slot: int, nth: int) -> float:
-        """Before each command of one rollout. It depends on no backend, so all get the same."""
-        sigma = math.sqrt(math.log1p(self.settings.spread**2))
-        chance = Random(f"{window.turn.seed} {window.turn.round} {slot} {nth}")
-        return self.settings.model_seconds * chance.lognormvariate(-(sigma**2) / 2, sigma)
+    def _draws(self, window: Window) -> Draws:
+        settings, seed = self.settings, f"{window.turn.seed} {window.turn.round}"
+        return Draws(seed, settings.model_seconds, settings.spread, settings.cold_share or 0)
+
+    async def _rollout(self, window: Window, slot: int, nth: int, at_ns: int) -> WindowTrial:
+        draws, batch = self._draws(window), nth if self.settings.synchronous else None
+        script = partial(self._live, window, draws.wait_seconds(slot, nth), at_ns)
+        return await window.trial(script, batch, draws.cache(slot, nth))
 
     async def _live(self, window: Window, wait_seconds: float, at_ns: int, trial: WindowTrial) -> None:
         state, is_real = fresh_number(), self.case.has_real_commands
@@ -159,7 +177,8 @@ class RolloutsScenario(AgentScenario[Rollouts]):
             fault = self.reward_fault(window.backend, rewarded(verification).reward)
             if fault and self.settings.turns >= len(self.steps):
                 trial.fail(fault)
-        await trial.teardown()
+        usage = await trial.read(trial.driver.usage) if _reports_usage(trial.driver) else None
+        (await trial.teardown()).extra |= asdict(usage) if usage else {}
 
     async def _deliver_in_window(self, trial: WindowTrial, moment: Moment) -> None:
         if delivery := self.deliveries.get(moment):
@@ -179,6 +198,10 @@ class RolloutsScenario(AgentScenario[Rollouts]):
             await _require_no_memory_kill(trial)  # which would explain the failure
             trial.fail(fault if came_back else f"{LOST}: {fault}")
         return operation
+
+
+def _reports_usage(driver: AnyDriver) -> bool:
+    return type(driver).usage is not Driver.usage and not driver.runs_elsewhere
 
 
 def _check_user(backend: ProbedBackend, trial: Trial) -> None:

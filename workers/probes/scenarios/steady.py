@@ -11,8 +11,6 @@ from measurements.scenarios import ScenarioKind
 from workers.probes.proof import Proof
 from workers.probes.scenarios.base import Scenario
 from workers.probes.settings import MOST_AT_ONCE, MOST_IN_FLIGHT, ScenarioSettings, Seconds
-from workers.probes.starting_line import LEAD_NS
-from workers.probes.stopwatch import now_ns
 from workers.probes.window import Window
 from workers.probes.window_trial import WindowTrial
 
@@ -64,8 +62,8 @@ class SteadyScenario(Scenario[Steady]):
             await window.trial(partial(self._live, at_ns))
             room.release()
 
-        first_ns = now_ns() + LEAD_NS
-        for place in range(self.settings.arrivals(self.rate)):
+        first_ns = window.opens_ns()
+        for place in window.own(self.settings.arrivals(self.rate)):
             intended_ns = first_ns + round(place * 1e9 / self.rate)
             await window.until(intended_ns)
             await room.acquire()

@@ -88,6 +88,13 @@ class Node:
         disk = _disk(prepared.files, prepared.blobs)
         self._prepared = replace(prepared, blueprint=replace(prepared.blueprint, disk=disk))
 
+    def cold_blueprint(self, copy: str) -> Blueprint:
+        prepared = self._ready()
+        return replace(prepared.blueprint, disk=_disk(prepared.files, prepared.blobs, copy))
+
+    def remove_cold_copy(self, copy: str) -> None:
+        self._ready().files.forget(copy)
+
     def publish(self, image: Image) -> int:
         """The new template is made here too, but stays on the node and so adds no bytes to the store."""
         top = EROFS.convert(self._library, image.layers[-1], self._library.changed_layer_tar(image))
@@ -144,5 +151,5 @@ class Node:
         return self._templates.get(self._made_from(blueprint, blobs), boot_and_save)
 
 
-def _disk(files: LazyFiles, blobs: Sequence[Blob]) -> Disk:
-    return Disk([files.path(blob.digest, blob.size) for blob in blobs])
+def _disk(files: LazyFiles, blobs: Sequence[Blob], copy: str = "") -> Disk:
+    return Disk([files.path(blob.digest, blob.size, copy) for blob in blobs])

@@ -7,7 +7,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from workers.host import linux
+from workers.host.usage import Usage, bytes_written_by
 
 QEMU = "qemu-system-x86_64"
 _LABEL = "envtax-label-"
@@ -65,3 +68,12 @@ def kill_guest(name: str) -> None:
             ending = select.poll()
             ending.register(process, select.POLLIN)
             ending.poll()
+
+
+def guest_usage(pid: int) -> Usage:
+    """A guest never gives memory back, so what it holds now is its peak. Shared pages are divided."""
+    qemu = psutil.Process(pid)
+    page_tables_kb = Path(f"/proc/{pid}/status").read_text().partition("\nVmPTE:")[2].split()[0]
+    cpu = qemu.cpu_times()
+    memory = qemu.memory_full_info().pss + 1024 * int(page_tables_kb)
+    return Usage(memory, cpu.user + cpu.system, bytes_written_by([pid]))

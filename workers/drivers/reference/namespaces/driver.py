@@ -2,6 +2,8 @@
 
 import os
 import pickle
+import secrets
+import socket
 import sys
 import threading
 from abc import abstractmethod
@@ -20,14 +22,23 @@ from workers.drivers.contract import (
     Site,
     Treatment,
     Unsupported,
+    Usage,
 )
-from workers.drivers.reference.namespaces.messages import WRITES_FOLDER, LayerSource, NodeSettings, Start
+from workers.drivers.reference.namespaces.messages import (
+    WRITES_FOLDER,
+    LayerSource,
+    NodeSettings,
+    RemoveCopies,
+    Start,
+)
 from workers.drivers.reference.namespaces.sandbox import Sandbox, destroy_unheld, running_shells
+from workers.drivers.reference.namespaces.sandbox_init import await_layer_server
 from workers.drivers.reference.namespaces.writes import WritableLayers
 from workers.host.cgroups import Group, Size
 from workers.host.helper_process import HelperProcess
 from workers.host.hierarchies import Hierarchies
 from workers.host.requirements import require_file_system, require_namespaces
+from workers.host.usage import folder_bytes
 from workers.images.library import Library
 from workers.images.store_client import Blob
 
@@ -53,6 +64,7 @@ class NamespaceDriver(Driver[OptionsT]):
         self._node_layers: set[LayerSource] = set()
         self._image = Image("")
         self._layers: tuple[LayerSource, ...] = ()
+        self._cold_copies: dict[str, tuple[LayerSource, ...]] = {}
         self._sandboxes: dict[str, Sandbox] = {}
         self._lock = threading.RLock()
 
@@ -72,7 +84,7 @@ class NamespaceDriver(Driver[OptionsT]):
         return image.layers
 
     def needed(self, cgroups: Hierarchies) -> Hierarchies:
-        return cgroups.without_freezer()._replace(cpu_usage="")
+        return cgroups.without_freezer()
 
     def check(self) -> None:
         require_namespaces(self.user_namespace)
@@ -149,6 +161,25 @@ class NamespaceDriver(Driver[OptionsT]):
     def memory_kills(self, name: str) -> int | None:
         return self._sandbox(name).group.memory_kills()
 
+    def usage(self, name: str) -> Usage:
+        return self._sandbox(name).usage()
+
+    def disk_bytes(self) -> int | None:
+        return folder_bytes(self.site.folder)
+
+    def make_cold(self, name: str) -> None:
+        keys = (secrets.token_hex(KEY_DIGITS // 2) for _ in self._layers)
+        self._cold_copies[name] = tuple(
+            layer._replace(key=key, copy=key) for layer, key in zip(self._layers, keys, strict=True)
+        )
+
+    def remove_cold_copy(self, name: str) -> None:
+        if (layers := self._cold_copies.pop(name, None)) and (node := self._node):
+            answer, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+            with theirs:
+                socket.send_fds(node.channel, [pickle.dumps(RemoveCopies(layers))], [theirs.fileno()])
+            await_layer_server(answer)
+
     def drop_cache(self) -> None:
         """A new node has no mount, chunk or cached page of the old one's."""
         if settings := self._node_settings:
@@ -175,7 +206,8 @@ class NamespaceDriver(Driver[OptionsT]):
         env = {"HOME": "/root"} | dict(entry.partition("=")[::2] for entry in self._image.env)
         user = None if self.user_namespace else self._image.user  # which maps no user but root
         ids = (user.uid, user.gid, user.groups) if user else None
-        start = Start(name, self._layers, env, self._image.workdir, self._size(), memory_ceiling, ids)
+        layers = self._cold_copies.get(name, self._layers)
+        start = Start(name, layers, env, self._image.workdir, self._size(), memory_ceiling, ids)
         return Sandbox(self._node.channel, start, Group(self._cgroups, name), self._writes)
 
     def _sandbox(self, name: str) -> Sandbox:
@@ -193,6 +225,7 @@ class NamespaceDriver(Driver[OptionsT]):
         with self._lock:
             node, self._node, self._node_settings = self._node, None, None
             self._node_layers.clear()
+            self._cold_copies.clear()
         if node:
             node.close()
         for name in list(self._sandboxes):

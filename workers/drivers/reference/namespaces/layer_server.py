@@ -4,7 +4,7 @@ import pickle
 import pkgutil
 import socket
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
@@ -13,6 +13,7 @@ from workers.drivers.reference.namespaces.messages import (
     MESSAGE_BYTES,
     LayerSource,
     NodeSettings,
+    RemoveCopies,
 )
 
 LAYERS_AT_ONCE = 16  # enough to fill the link and the cores
@@ -23,6 +24,9 @@ class LayerFormat(Protocol):
 
     def bring(self, layer: LayerSource) -> Path:
         """Returns a folder that shows the layer's files."""
+
+    def remove(self, layer: LayerSource, folder: Path) -> None:
+        """Of a copy. `folder` is what `bring` returned."""
 
 
 def serve(settings: NodeSettings, requests: socket.socket) -> None:
@@ -38,20 +42,32 @@ def serve(settings: NodeSettings, requests: socket.socket) -> None:
             link.unlink(missing_ok=True)
             link.symlink_to(layer_format.bring(layer))
 
+    def remove(layer: LayerSource, arrival: list[Future[None]]) -> None:
+        wait(arrival)  # its sandbox may have been destroyed at a deadline
+        if (link := Path(layer.key)).is_symlink():
+            layer_format.remove(layer, link.readlink())
+            link.unlink()
+
     requests.send(b"+")
     while True:
         message, fds, _, _ = socket.recv_fds(requests, MESSAGE_BYTES, 1)
         if not message:
             return
-        layers: list[LayerSource] = pickle.loads(message)
-        for layer in reversed(layers):  # the base is the largest, so it goes first
-            if layer.key not in jobs or jobs[layer.key].done():
-                jobs[layer.key] = pool.submit(bring, layer)
-        awaited = [jobs[layer.key] for layer in layers]
+        request: list[LayerSource] | RemoveCopies = pickle.loads(message)
+        if isinstance(request, RemoveCopies):
+            awaited = [
+                pool.submit(remove, layer, [jobs.pop(layer.key)] if layer.key in jobs else [])
+                for layer in request.layers
+            ]
+        else:
+            for layer in reversed(request):  # the base is the largest, so it goes first
+                if layer.key not in jobs or jobs[layer.key].done():
+                    jobs[layer.key] = pool.submit(bring, layer)
+            awaited = [jobs[layer.key] for layer in request]
         threading.Thread(target=_answer, args=(awaited, socket.socket(fileno=fds[0]))).start()
 
 
-def _answer(jobs: list[Future[None]], sandbox: socket.socket) -> None:
+def _answer(jobs: list[Future[None]], asker: socket.socket) -> None:
     error = next(filter(None, (job.exception() for job in jobs)), None)
-    with sandbox, suppress(OSError):  # it may have been destroyed meanwhile
-        sandbox.send(b"+" if error is None else str(error).encode(errors="replace"))
+    with asker, suppress(OSError):  # a sandbox may have been destroyed meanwhile
+        asker.send(b"+" if error is None else str(error).encode(errors="replace"))

@@ -22,7 +22,16 @@ TABLE_BYTES_AHEAD = 256 * 1024  # about what the link carries while squashfuse s
 _SUPERBLOCK = struct.Struct("<40xQ16xQ")  # bytes_used and inode_table_start
 
 
-class LazyErofs:
+class _Mounted:
+    _files: LazyFiles
+
+    def remove(self, layer: LayerSource, folder: Path) -> None:
+        linux.unmount(str(folder))
+        folder.rmdir()  # which also detaches it from the sandboxes that started meanwhile
+        self._files.forget(layer.copy)
+
+
+class LazyErofs(_Mounted):
     """The metadata is fetched whole, and the kernel reads the data from a lazy file."""
 
     def __init__(self, store: str, folder: Path) -> None:
@@ -32,7 +41,7 @@ class LazyErofs:
     def bring(self, layer: LayerSource) -> Path:
         metadata, data = layer.blobs
         target = _mount_point(layer)
-        with tempfile.TemporaryFile(dir=".") as local, self._files.path(*data).open("rb") as lazy:
+        with tempfile.TemporaryFile(dir=".") as local, self._files.path(*data, layer.copy).open("rb") as lazy:
             with self._client.open(metadata[0]) as packed, gzip.open(packed) as unpacked:
                 shutil.copyfileobj(unpacked, local)
             local.flush()
@@ -43,7 +52,7 @@ class LazyErofs:
         return target
 
 
-class LazySquashfs:
+class LazySquashfs(_Mounted):
     """squashfuse reads metadata and data alike from a lazy file."""
 
     def __init__(self, store: str, folder: Path) -> None:
@@ -52,7 +61,7 @@ class LazySquashfs:
     def bring(self, layer: LayerSource) -> Path:
         [packed] = layer.blobs
         target = _mount_point(layer)
-        lazy = self._files.path(*packed)
+        lazy = self._files.path(*packed, layer.copy)
         command = ["squashfuse_ll", "-o", "ro,allow_other", str(lazy), str(target)]
         with subprocess.Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE) as mounting:
             with suppress(OSError):  # squashfuse meets the same fault, and reports it

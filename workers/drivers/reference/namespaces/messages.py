@@ -28,6 +28,12 @@ class LayerSource(NamedTuple):
     """A short name for the layer, because all of an overlay's options must fit in one page."""
     blobs: tuple[tuple[str, int], ...]
     """Each as its digest and size. Unpickling a `Blob` would make the launcher import an HTTP client."""
+    copy: str = ""
+    """The key again, where one sandbox must fetch the layer for itself."""
+
+
+class RemoveCopies(NamedTuple):
+    layers: tuple[LayerSource, ...]
 
 
 class Start(NamedTuple):

@@ -58,7 +58,11 @@ def _launch_until_closed(settings: NodeSettings) -> None:
             message, fds, _, _ = socket.recv_fds(channel, MESSAGE_BYTES, 2)
             if not message:
                 return
-            _launch(pickle.loads(message), settings, layer_server, *fds)
+            if isinstance(request := pickle.loads(message), Start):
+                _launch(request, settings, layer_server, *fds)
+            else:
+                socket.send_fds(layer_server, [message], fds)
+                os.close(*fds)
     finally:
         for name in settings.cgroups.names(settings.prefix):
             Group(settings.cgroups, name).let_die()

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 
 from workers.drivers.reference.namespaces.messages import MESSAGE_BYTES, Bounds
-from workers.host.cgroups import Group, Size, Usage
+from workers.host.cgroups import Demand, Group, Size
 from workers.host.helper_channel import owner_channel, report_ready
 from workers.host.hierarchies import Hierarchies
 
@@ -29,23 +29,23 @@ def next_quota(quota: float, used: float, least: float, most: float) -> float:
 class ElasticQuota:
     def __init__(self, group: Group, bounds: Bounds, now: float) -> None:
         self._group, self._bounds, self._size = group, bounds, bounds.least
-        self._usage, self.sampled_at = group.usage(), now
+        self._demand, self.sampled_at = group.demand(), now
 
     def adjust(self, now: float) -> None:
-        usage, size, (_, least, most) = self._group.usage(), self._size, self._bounds
+        demand, size, (_, least, most) = self._group.demand(), self._size, self._bounds
         wanted = Size(
-            next_quota(size.cpus, self._cpus_used(usage, now), least.cpus, most.cpus),
-            int(next_quota(size.memory_bytes, usage.memory_bytes, least.memory_bytes, most.memory_bytes)),
+            next_quota(size.cpus, self._cpus_used(demand, now), least.cpus, most.cpus),
+            int(next_quota(size.memory_bytes, demand.memory_bytes, least.memory_bytes, most.memory_bytes)),
         )
-        self._usage, self.sampled_at = usage, now
+        self._demand, self.sampled_at = demand, now
         if wanted != size:
             self._group.limit(wanted, most.memory_bytes)
             self._size = wanted
 
-    def _cpus_used(self, usage: Usage, now: float) -> float:
-        if usage.throttled_periods > self._usage.throttled_periods:
+    def _cpus_used(self, demand: Demand, now: float) -> float:
+        if demand.throttled_periods > self._demand.throttled_periods:
             return self._size.cpus  # it ran into the quota, even if only late in the sample
-        return (usage.cpu_seconds - self._usage.cpu_seconds) / (now - self.sampled_at)
+        return (demand.cpu_seconds - self._demand.cpu_seconds) / (now - self.sampled_at)
 
 
 def main(cgroups: Hierarchies) -> None:

@@ -16,6 +16,7 @@ from workers.drivers.reference.namespaces.writes import WritableLayers
 from workers.host import linux
 from workers.host.cgroups import PATIENCE_SECONDS, Group
 from workers.host.shell import Shell
+from workers.host.usage import Usage, bytes_written_by
 
 
 class Sandbox:
@@ -40,16 +41,18 @@ class Sandbox:
             os.close(output)
 
     def memory_bytes(self) -> int | None:
-        with self._lock:
-            if (pidfd := self._first_process()) is None:
-                return None
-            facts = Path(f"/proc/self/fdinfo/{pidfd}").read_text()
-        first = psutil.Process(int(facts.partition("\nPid:")[2].split()[0]))
+        if (pid := self._pid()) is None:
+            return None
+        first = psutil.Process(pid)
         total = 0
         for process in [first, *first.children(recursive=True)]:
             with suppress(psutil.NoSuchProcess):
                 total += process.memory_full_info().pss
         return total
+
+    def usage(self) -> Usage:
+        written = bytes_written_by(self.group.pids() or list(filter(None, [self._pid()])))
+        return Usage(self.group.peak_memory_bytes(), self.group.cpu_seconds(), written)
 
     def destroy(self) -> None:
         self.shell.close()
@@ -61,6 +64,13 @@ class Sandbox:
             self._commands.close()
             self.group.remove()
             self._writes.remove(self.name)
+
+    def _pid(self) -> int | None:
+        with self._lock:
+            if (pidfd := self._first_process()) is None:
+                return None
+            facts = Path(f"/proc/self/fdinfo/{pidfd}").read_text()
+        return int(facts.partition("\nPid:")[2].split()[0])
 
     def _first_process(self) -> int | None:
         """The launcher sends the pidfd at once, and it waits in the socket until we need it."""

@@ -90,7 +90,7 @@ def become_sandbox(
         linux.unshare(_NAMESPACES)
         fcntl.ioctl(socket.SocketType(socket.AF_UNIX), _SET_INTERFACE_FLAGS, _LOOPBACK_UP)
         if arrival:
-            _wait_for_layers(arrival)
+            await_layer_server(arrival)
         os.closerange(3, _LAUNCHER_DESCRIPTORS)  # or a WORKDIR of /proc/self/fd/N would lead out
         linux.unshare(linux.CLONE_NEWNS)  # only now, since it copies the layers' mounts
         _mount_root(start, settings)
@@ -115,7 +115,7 @@ def _ask_for_layers(start: Start, layer_server: socket.socket) -> socket.socket 
     return ours
 
 
-def _wait_for_layers(arrival: socket.socket) -> None:
+def await_layer_server(arrival: socket.socket) -> None:
     with arrival:
         if (answer := arrival.recv(MESSAGE_BYTES)) != b"+":
             raise OSError(answer.decode() or "the layer server has gone")

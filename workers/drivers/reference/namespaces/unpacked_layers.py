@@ -31,3 +31,6 @@ class Unpacked:
                     unpack_layer(stream, Path(scratch, "tree"), digest)
                 Path(scratch, "tree").rename(unpacked)
         return unpacked
+
+    def remove(self, layer: LayerSource, folder: Path) -> None:
+        """The driver deletes the files, since only it may act as their owner."""

@@ -1,0 +1,102 @@
+"""Tables that go with lasting load: its cold starts, its cost to the host, and the hosts that made it."""
+
+from collections.abc import Callable, Sequence
+
+from dashboard.presentation.exhibit import Cell, Row, Table
+from measurements import units
+from measurements.selection.result import Result
+from measurements.statistics.ranking import fails_too_often
+from measurements.statistics.windows.host_cost import HostCost
+from measurements.summary import Summary
+
+NOT_VISIBLE = Cell("not visible", tone="muted")
+COLD_HEADINGS = ("cold starts", "warm startup", "cold startup", "warm total", "cold total")
+COST_HEADINGS = ("peak memory", "sandbox CPU", "written", "whole host CPU", "left on disk")
+
+
+def load_details(results: Sequence[Result]) -> list[Table]:
+    """Of one case. Only those that have a row."""
+    measured = [(result, result.summary) for result in results if result.summary]
+
+    def table(caption: str, headings: Sequence[str], cells: Callable[[Result, Summary], list[Cell]]) -> Table:
+        rows = [Row(result, found) for result, summary in measured if (found := cells(result, summary))]
+        return Table(caption, headings, rows)
+
+    by_host = [
+        Row(result, [Cell(host.name), Cell(f"{host.trials:,}"), Cell(units.duration(host.late_p95_ms))])
+        for result, summary in measured
+        for host in summary.hosts
+    ]
+    tables = [
+        table(
+            "Warm and cold starts: median startup, and median total time in the environment",
+            COLD_HEADINGS,
+            _cold_cells,
+        ),
+        table(
+            "What a rollout cost the host, on average, and what the run left on disk",
+            COST_HEADINGS,
+            _cost_cells,
+        ),
+        Table("The hosts that shared the load", ("host", "trials", "p95 lateness"), by_host),
+    ]
+    return [each for each in tables if each.rows]
+
+
+def _cold_cells(result: Result, summary: Summary) -> list[Cell]:
+    if not summary.by_cache:
+        return []
+    parts = warm, cold = summary.part("warm"), summary.part("cold")
+    startups = (each.metrics["startup"].median_ms if "startup" in each.metrics else None for each in parts)
+    totals = (each.trial_ms.median if each.trial_ms else None for each in parts)
+    timed = warm.trials + cold.trials
+    return [
+        Cell(
+            units.percent(cold.trials / timed if timed else None),
+            f"{cold.trials:,} of {timed:,}",
+            result.series,
+        ),
+        *(Cell(units.duration(ms), series=result.series) for ms in (*startups, *totals)),
+    ]
+
+
+def _cost_cells(result: Result, summary: Summary) -> list[Cell]:
+    if not summary.rollouts:
+        return []
+    cost = summary.rollouts.cost or HostCost()
+    highest = f"highest {units.size(cost.highest_memory_bytes)}"
+    cells = [
+        _figure(result, cost.peak_memory_bytes, units.size, highest),
+        _figure(result, cost.cpu_seconds, _seconds),
+        _figure(result, cost.bytes_written, units.size),
+        _whole_host_cpu(result, summary),
+        _left_on_disk(result),
+    ]
+    return [] if all(cell == NOT_VISIBLE for cell in cells) else cells
+
+
+def _seconds(seconds: float) -> str:
+    return units.duration(1000 * seconds)
+
+
+def _figure(result: Result, value: float | None, show: Callable[[float], str], detail: str = "") -> Cell:
+    return NOT_VISIBLE if value is None else Cell(show(value), detail, result.series, "teardown")
+
+
+def _whole_host_cpu(result: Result, summary: Summary) -> Cell:
+    cpu = result.participant.facts.host_cpu.get(str(result.case))
+    if cpu is None or cpu.busy_share is None:
+        return NOT_VISIBLE
+    in_use = f"{units.percent(cpu.busy_share)} in use"
+    # A rollout that failed or was cut off has used an unknown part of a whole one's time.
+    if summary.unfinished or fails_too_often(summary):
+        return Cell(in_use)
+    return Cell(_seconds(cpu.busy_seconds / summary.trials), in_use)
+
+
+def _left_on_disk(result: Result) -> Cell:
+    facts = result.participant.facts
+    if facts.disk_bytes_before is None or facts.disk_bytes_after is None:
+        return NOT_VISIBLE
+    added = max(0, facts.disk_bytes_after - facts.disk_bytes_before)
+    return Cell(units.size(added), f"{units.size(facts.disk_bytes_after)} in all")
