@@ -1,6 +1,8 @@
 """A scratch data folder that the benchmarks of one command share, and two ways to measure in it."""
 
 import atexit
+import csv
+import io
 import os
 import secrets
 import shutil
@@ -39,11 +41,17 @@ def environment(folder: Path) -> dict[str, str]:
     return os.environ | {"ENVTAX_HOME": str(folder), "DATABASE_URL": "", "CELERY_BROKER_URL": ""}
 
 
-def envtax(*arguments: object) -> str:
+def envtax(*arguments: object, check: bool = True) -> str:
     command = [sys.executable, "-m", "dashboard", *map(str, arguments)]
     return subprocess.run(
-        command, env=environment(home()), check=True, stdout=subprocess.PIPE, text=True
+        command, env=environment(home()), check=check, stdout=subprocess.PIPE, text=True
     ).stdout
+
+
+def latest_summary(backend: str) -> dict[str, dict[str, str]]:
+    """By metric, the summary CSV's last row for it."""
+    rows = csv.DictReader(io.StringIO(envtax("export", "--summary")))
+    return {row["metric"]: row for row in rows if row["backend"] == backend}
 
 
 def site(name: str) -> Site:

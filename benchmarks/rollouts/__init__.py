@@ -3,9 +3,16 @@
 import os
 import sys
 
-from benchmarks.rollouts import coverage, empty, truth
+from benchmarks.rollouts import coverage, empty, real, truth
 
-PARTS = {"coverage": coverage.main, "truth": truth.main, "empty": empty.main}
+PARTS = {
+    "coverage": coverage.main,
+    "truth": truth.main,
+    "empty": empty.main,
+    "thousand": real.thousand,
+    "capacities": real.capacities,
+    "soak": real.soak,
+}
 
 
 def main() -> None:

@@ -1,8 +1,7 @@
 """Ten thousand rollouts on a driver that does nothing, through `envtax measure`, with every sample stored."""
 
-import csv
-import io
 import os
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -15,13 +14,14 @@ import psutil
 
 from benchmarks.figures import show
 from benchmarks.scale.pages import connect, get, serving
-from benchmarks.workplace import environment, envtax, home
+from benchmarks.workplace import environment, envtax, home, latest_summary
 from tests.support.installation import Installation
 
 IN_FLIGHT = 10_000
 MINUTES = int(os.environ.get("ENVTAX_ROLLOUTS_MINUTES", 30))
 EARLY_MINUTES = min(5, MINUTES)
 PAGE_REQUESTS = 200
+START_SECONDS = 15
 SUITE = f"""
 version = 1
 [scenarios.rollouts]
@@ -41,13 +41,16 @@ def main() -> None:
     megabytes: dict[int, float] = {}
     """By minute, the most in use."""
     with subprocess.Popen(command, env=environment(home()), stdout=subprocess.DEVNULL) as measuring:
-        began = time.monotonic()
+        began, is_cancelled = time.monotonic(), False
         while measuring.poll() is None:
+            # The slowest rollouts would take another ten minutes to end, under hardly any load.
+            if not is_cancelled and time.monotonic() - began > 60 * MINUTES + START_SECONDS:
+                measuring.send_signal(signal.SIGINT)
+                is_cancelled = True
             minute = int((time.monotonic() - began) / 60) + 1
             megabytes[minute] = max(megabytes.get(minute, 0), _megabytes(measuring.pid))
             time.sleep(1)
-    rows = csv.DictReader(io.StringIO(envtax("export", "--summary", "--backend", "empty")))
-    startup = next(row for row in rows if row["metric"] == "startup")
+    startup = latest_summary("empty")["startup"]
     show("mean in flight", float(startup["mean_in_flight"] or 0), at_least=0.99 * IN_FLIGHT)
     show("p95 lateness", float(startup["late_p95_ms"]), " ms", at_most=20)
     show("most memory", max(megabytes.values()), " MB", at_most=600)
@@ -63,7 +66,7 @@ def main() -> None:
 def _time_page(run: str) -> None:
     installation = Installation(home(), DATABASE_URL="", CELERY_BROKER_URL="")
     with closing(sqlite3.connect(home() / "envtax.sqlite3")) as database:
-        [(samples,)] = database.execute("SELECT count(*) FROM measurements_sample")
+        [(samples,)] = database.execute("SELECT count(*) FROM measurements_storedsample")
     with serving(installation, "--processes", "1") as port, connect(port) as server:
         first, *rest = (get(server, f"/runs/{run}/") for _ in range(PAGE_REQUESTS + 1))
     show("samples stored", samples / 1e6, " million", at_least=2)

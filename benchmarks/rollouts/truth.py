@@ -45,6 +45,15 @@ def _rollouts(backend: ProbedBackend, concurrency: int, settings: dict[str, Any]
         [backend], {"rollouts": {"concurrency": [concurrency], "rounds": 1, **settings}}
     ).values()
     assert not summary.failed, summary.failures
+    if backend.name != "known":
+        [cpu] = backend.facts.host_cpu.values()
+        backend.learn(host_cpu={})
+        show(
+            f"{backend.name}, {settings['turns']} turns: CPU in use",
+            100 * (cpu.busy_share or 0),
+            "%",
+            at_most=50,
+        )
     return summary
 
 
