@@ -12,7 +12,7 @@ SEARCH, CONFIRMING = "search", "confirming"
 """How the variant of a capacity search's case ends."""
 # Rollouts of the probe's own command are further from training than an episode, and closer than the rest.
 LIFECYCLE_ROLLOUTS_BASIS = 3
-_COLD_SHARE = re.compile(r"([0-9]+(?:\.[0-9]+)?)% cold")
+_COLD_SHARE = re.compile(r"([0-9]+(?:\.[0-9]+)?)%\scold")
 
 
 def rollouts_variant(synchronous: bool, lifecycle_only: bool, cold_share: float = 0) -> str:
