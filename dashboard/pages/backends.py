@@ -38,6 +38,7 @@ ABILITIES = {
     Ability.QUOTA: "Elastic quota",
     Ability.FULL_BOOT: "Restore against full boot",
     Ability.NETWORK: "A network, where the suite asks",
+    Ability.COLD_COPY: "Cold starts among warm rollouts",
 }
 
 

@@ -212,4 +212,4 @@ def _what(case: Case, metric: str) -> str:
         cold="cold " * (case.cache == "cold"),
         concurrency=case.concurrency,
         variant=kind.variants.get(case.variant, case.variant or "an unnamed setting"),
-    )
+    ) + (f" ({case.variant})" if case.variant and not kind.has_variants else "")

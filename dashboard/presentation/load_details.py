@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 from dashboard.presentation.exhibit import Cell, Row, Table
 from measurements import units
 from measurements.selection.result import Result
-from measurements.statistics.ranking import fails_too_often
 from measurements.statistics.windows.host_cost import HostCost
 from measurements.summary import Summary
 
-NOT_VISIBLE = Cell("not visible", tone="muted")
+NOT_VISIBLE, NOT_YET = Cell("not visible", tone="muted"), Cell("not yet", tone="muted")
+# A rollout that failed or was cut off has used an unknown part of a whole one's CPU time.
+MOST_INCOMPLETE = 0.05
 COLD_HEADINGS = ("cold starts", "warm startup", "cold startup", "warm total", "cold total")
-COST_HEADINGS = ("peak memory", "sandbox CPU", "written", "whole host CPU", "left on disk")
+COST_HEADINGS = ("peak memory", "sandbox CPU", "written", "host CPU per rollout", "left by the run")
 
 
 def load_details(results: Sequence[Result]) -> list[Table]:
@@ -34,7 +35,8 @@ def load_details(results: Sequence[Result]) -> list[Table]:
             _cold_cells,
         ),
         table(
-            "What a rollout cost the host, on average, and what the run left on disk",
+            "The mean cost of a warm rollout’s sandbox, the whole host’s CPU time per rollout, "
+            "and what the run left on disk",
             COST_HEADINGS,
             _cost_cells,
         ),
@@ -85,18 +87,19 @@ def _figure(result: Result, value: float | None, show: Callable[[float], str], d
 
 def _whole_host_cpu(result: Result, summary: Summary) -> Cell:
     cpu = result.participant.facts.host_cpu.get(str(result.case))
+    # The count is stored when a window ends, so it would lag behind the rollouts.
+    if result.run.is_active and not result.participant.facts.remote:
+        return NOT_YET
     if cpu is None or cpu.busy_share is None:
         return NOT_VISIBLE
-    in_use = f"{units.percent(cpu.busy_share)} in use"
-    # A rollout that failed or was cut off has used an unknown part of a whole one's time.
-    if summary.unfinished or fails_too_often(summary):
-        return Cell(in_use)
+    in_use = f"CPUs {units.percent(cpu.busy_share)} busy"
+    if summary.unfinished + summary.failed > MOST_INCOMPLETE * summary.trials:
+        return Cell("too few ended", in_use, tone="muted")
     return Cell(_seconds(cpu.busy_seconds / summary.trials), in_use)
 
 
 def _left_on_disk(result: Result) -> Cell:
     facts = result.participant.facts
     if facts.disk_bytes_before is None or facts.disk_bytes_after is None:
-        return NOT_VISIBLE
-    added = max(0, facts.disk_bytes_after - facts.disk_bytes_before)
-    return Cell(units.size(added), f"{units.size(facts.disk_bytes_after)} in all")
+        return NOT_YET if result.run.is_active and facts.disk_bytes_before is not None else NOT_VISIBLE
+    return Cell(units.size(max(0, facts.disk_bytes_after - facts.disk_bytes_before)))

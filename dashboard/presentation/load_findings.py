@@ -27,6 +27,8 @@ def load_findings(result: Result, summary: Summary) -> Iterator[tuple[str, str]]
                 "short window",
                 f"its window was shorter than two rollouts of {life}, so it was seldom under full load",
             )
+    if summary.by_cache and not summary.part("cold").trials and not result.run.is_active:
+        yield "no cold start", "none of its rollouts started cold; raise cold_share or window_seconds"
     if result.case.kind.load is Load.IN_FLIGHT and result.participant.recorded_facts.get(
         "commands_take_turns"
     ):

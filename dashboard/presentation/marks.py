@@ -75,6 +75,7 @@ MARKS = {
         _caveat("commands queue", "It runs one command at a time across all of its sandboxes."),
         _caveat("starts rate-limited", "It refused starts that came faster than some rate."),
         _caveat("backend full", "It refused starts once it held some number of sandboxes."),
+        _caveat("no cold start", "It had too few rollouts for any to start cold at this share."),
         _caveat("short window", "The window was shorter than two rollouts, so it was mostly ramp and drain."),
         _remark(
             "sampled timings", "Its timings are from a random part of its trials. Its counts are of all."

@@ -40,6 +40,7 @@ def over_time(results: Sequence[Result]) -> Exhibit | None:
             ("Failures", "failed", count_axis),
             ("Rollouts in flight" if table else "Trials in flight", "in_flight", count_axis),
         )
+        if any(getattr(point, field) is not None for _, points in timelines for point in points)
     ]
     if table is None:
         rows = [Row(result, [_figure(result, each.sandboxes_per_second)]) for result, each in shown.items()]

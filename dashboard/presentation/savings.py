@@ -4,7 +4,7 @@ from dashboard.presentation.capacity import LIMIT_NAMES, capacity_text, workload
 from dashboard.presentation.exhibit import Cell, Row, Table
 from dashboard.presentation.taxes import tax_cell, tax_marks, tax_text
 from measurements import units
-from measurements.selection.hosts import HostsNeeded
+from measurements.selection.hosts import COLD_SHARE, HostsNeeded
 from measurements.selection.result import series_of
 from measurements.selection.taxes import Taxed, Taxes
 from measurements.tax import Estimate, Fleet, sandboxes_needed
@@ -55,7 +55,9 @@ def _hosts_cells(each: Taxed, need: HostsNeeded) -> list[Cell]:
     assert search.limited_by
     deciding = search.held or search.over
     series = series_of(need.searched, deciding.case) if deciding else None
-    hosts = units.MISSING if need.hosts is None else f"{'at most ' * search.is_lower_bound}{need.hosts:,}"
+    # With another share of cold starts the backend may hold fewer than the search reached.
+    at_most = "at most " * (search.is_lower_bound and COLD_SHARE not in need.unlike)
+    hosts = units.MISSING if need.hosts is None else f"{at_most}{need.hosts:,}"
     unlike = f"; unlike the tax’s run in {', '.join(need.unlike)}" if need.unlike else ""
     return [
         Cell(hosts, "services like the one measured" * need.searched.facts.remote),

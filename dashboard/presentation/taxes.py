@@ -57,6 +57,8 @@ def caveats_of(each: Taxed) -> list[str]:
             caveats.append(
                 f"the task’s own work is taken from {fastest}, which ran it fastest "
                 "and so has no command overhead by definition"
+                + " when warm"
+                * bool(each.tax.profile.cold_share)
             )
         case [of_steps, of_verifier]:
             caveats.append(

@@ -54,7 +54,7 @@ def choose_basis(
     """With every start cold, the cold trials are the basis if there are any."""
 
     def choose(selection: Selection) -> Case:
-        return (auto and auto_case(results, selection, workload.profile.cold_share > 0)) or choose_case(
+        return (auto and auto_case(results, selection, workload.profile.cold_share)) or choose_case(
             results, selection
         )
 
@@ -78,11 +78,12 @@ def bases_of(results: Results) -> list[Case]:
     return sorted(by_twins.values(), key=lambda case: (distance_from_training(case), case.cold_share))
 
 
-def auto_case(results: Results, selection: Selection, has_cold_starts: bool = False) -> Case | None:
+def auto_case(results: Results, selection: Selection, cold_share: float = 0) -> Case | None:
     """The most lifelike in which the named backends can be compared, or else that any backend has."""
     cases = bases_of(results)
-    if has_cold_starts:  # leaving them out would be a larger error than leaving out contention
-        cases = [case for case in cases if warm_and_cold(case)[1] in results.measured_cases] or cases
+    if cold_share:  # leaving cold starts out would be a larger error than leaving out contention
+        cases = [case for case in cases if _has_cold_trials(results, case)] or cases
+        cases.sort(key=lambda case: (distance_from_training(case), abs(case.cold_share - cold_share)))
     if selection.cache == "cold":
         cases = [cold for _, cold in map(warm_and_cold, cases) if cold in results.measured_cases]
     for field in CASE_FIELDS:
@@ -90,6 +91,12 @@ def auto_case(results: Results, selection: Selection, has_cold_starts: bool = Fa
     cases = results.shared(cases)
     comparable = (case for case in cases if not (results.names and results.differences(case)))
     return next(comparable, cases[0] if cases else None)
+
+
+def _has_cold_trials(results: Results, case: Case) -> bool:
+    if not case.cold_share:
+        return warm_and_cold(case)[1] in results.measured_cases
+    return any(each.summary.part("cold").trials for each in results.of(case) if each.summary)
 
 
 def distance_from_training(case: Case) -> float:

@@ -1,5 +1,6 @@
 """From a backend's capacity to the hosts that a training loop needs."""
 
+import math
 from dataclasses import dataclass
 
 from measurements.capacity import Search
@@ -7,6 +8,8 @@ from measurements.models import Participant
 from measurements.selection.likeness import differences
 from measurements.selection.taxes import Taxed, Taxes
 from measurements.tax import sandboxes_needed
+
+COLD_SHARE = "cold share"
 
 
 @dataclass(frozen=True)
@@ -36,5 +39,7 @@ def hosts_needed(taxes: Taxes, rollouts_a_minute: float | None) -> dict[Taxed, H
             in_flight = None if rollouts_a_minute is None else sandboxes_needed(each.tax, rollouts_a_minute)
         unlike = [*differences(measured, searched, None)]
         unlike += ["options"] * ((measured.driver, measured.options) != (searched.driver, searched.options))
+        searched_share = search.attempts[0].case.cold_share if search.attempts else 0
+        unlike += [COLD_SHARE] * (not math.isclose(searched_share, each.tax.profile.cold_share, abs_tol=1e-4))
         found[each] = HostsNeeded(searched, search, in_flight, unlike)
     return found

@@ -79,7 +79,7 @@ class Taxes:
 
     @property
     def better_basis(self) -> Case | None:
-        best = auto_case(self.results, Selection(cache=self.case.cache), self.asked.cold_share > 0)
+        best = auto_case(self.results, Selection(cache=self.case.cache), self.asked.cold_share)
         return best if best and distance_from_training(best) < distance_from_training(self.case) else None
 
     @cached_property

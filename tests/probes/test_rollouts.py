@@ -216,8 +216,9 @@ def test_a_share_of_rollouts_start_cold_and_each_has_its_cost(tmp_path, synchron
     assert (summary.part("cold").trials, driver.copies) == (len(driver.started_cold), set())
     assert 0 < summary.part("cold").trials == summary.trials - summary.part("warm").trials
     cost = summary.rollouts.cost
+    last_warm = max(each.trial for each in outcome.samples() if each.cache == "warm")
     assert (cost.highest_memory_bytes, cost.cpu_seconds, cost.bytes_written) == (
-        1000 * summary.trials,
+        1000 * last_warm,
         0.5,
         None,
     )

@@ -96,7 +96,7 @@ def mixed(trial, at):
     cost = {"peak_memory_bytes": 5_000_000, "cpu_seconds": 0.25, "bytes_written": 4096}
     if trial % 4:
         return {"cache": "warm", "host": "near", "late_ms": 1, **cost}
-    return {"cache": "cold", "host": "=far", "late_ms": 400, "startup": 2100, **cost}
+    return {"cache": "cold", "host": "=far", "late_ms": 400, "startup": 2100, **cost, "cpu_seconds": 9}
 
 
 def test_a_mix_gives_the_tax_for_any_cold_share(command):
@@ -115,7 +115,14 @@ def test_a_mix_gives_the_tax_for_any_cold_share(command):
     assert tax("--train-seconds=0", "--cold-share=0") == pytest.approx(0.18 / 3.18)
     assert tax("--train-seconds=0", "--cold-share=0.9") == pytest.approx(1.98 / 4.98)
     store_series(run, "a", ROLLOUTS, window(60))
-    assert command("tax", "--scenario=auto", "--json")["variant"] == ""
+    store_series(run, "a", Case("rollouts", "warm", 4, "5% cold"), window(60, cache="warm"))
+    store_series(run, "a", Case("rollouts", "warm", 4, "90% cold"), window(60, shaped=mixed))
+    chosen = {
+        share: command("tax", "--scenario=auto", f"--cold-share={share}", "--json")["variant"]
+        for share in (0, 0.05, 0.8)
+    }
+    assert chosen == {0: "", 0.05: "25% cold", 0.8: "90% cold"}
+    assert run_report(run).count("none of its rollouts started cold") == 1
 
 
 def test_the_report_has_cold_starts_the_cost_and_each_hosts_lateness():
@@ -126,7 +133,8 @@ def test_the_report_has_cold_starts_the_cost_and_each_hosts_lateness():
     report = " ".join(run_report(run).split())
     assert "100 ms 2.10 s 180 ms 2.18 s" in report
     assert (
-        f"5.00 MB (highest 5.00 MB) 250 ms 4.10 kB {33_000 / trials:.0f} ms (25.0% in use) 3.00 MB" in report
+        f"5.00 MB (highest 5.00 MB) 250 ms 4.10 kB {33_000 / trials:.0f} ms (CPUs 25.0% busy) 3.00 MB"
+        in report
     )
     assert re.search(r"a =far \d+ 400 ms a near \d+ 1.00 ms", report)
     assert "limited by our own client, which began trials 400 ms late" in report

@@ -184,7 +184,11 @@ class Rounds:
             self.watch_window()
             if (now := time.monotonic()) - told_at > PROGRESS_SECONDS:
                 told_at = now
-                load = f"{in_flight:,} in flight after {now - began:,.0f} s"
+                place, seconds = self.crew.place, scenario.settings.window_seconds
+                whose = f" from {place.host}, one of {place.of} hosts," if place.of > 1 else ""
+                load = (
+                    f"{in_flight:,} in flight{whose} after {now - began:,.0f} s of a {seconds:,.0f} s window"
+                )
                 self.report(WindowProgress(f"{scenario.case} on {backend.name}: {load}"))
 
         scenario = scenario.as_planned(backend)

@@ -8,7 +8,7 @@ from measurements.statistics.summary_part import SummaryPart
 
 
 class HostCost(SummaryPart):
-    """Means over the rollouts that succeeded, since a cluster pays their sum."""
+    """Means over warm rollouts. A cold one's image is fetched outside its sandbox, where this cannot see."""
 
     peak_memory_bytes: float | None = None
     highest_memory_bytes: int | None = None
@@ -17,7 +17,8 @@ class HostCost(SummaryPart):
 
 
 def host_cost(samples: Iterable[Sample]) -> HostCost | None:
-    ends = [each for each in samples if each.metric == "teardown" and each.duration_ms is not None]
+    teardowns = (each for each in samples if each.metric == "teardown" and each.cache != "cold")
+    ends = [each for each in teardowns if each.duration_ms is not None]
     peaks = [each.peak_memory_bytes for each in ends if each.peak_memory_bytes is not None]
     cost = HostCost(
         peak_memory_bytes=_mean(peaks),

@@ -41,7 +41,7 @@ class Rollouts(Agent):
     spread: float = Field(0.5, ge=0, le=MAX_SPREAD)
     synchronous: bool = False
     lifecycle_only: bool = False
-    cold_share: float | None = Field(None, ge=0, le=1)
+    cold_share: float | None = Field(None, ge=0)
 
     CHOOSE_CASES = ("concurrency", "synchronous", "lifecycle_only", "cold_share")
 
@@ -49,6 +49,8 @@ class Rollouts(Agent):
     @classmethod
     def _in_few_digits(cls, share: float | None) -> float | None:
         """It is part of a case's name."""
+        if share and share > 1:
+            raise ValueError("must be at most 1; write 0.1 for 10%")
         if share and share < 10**-COLD_SHARE_DIGITS:
             raise ValueError(f"must be 0, or at least {10**-COLD_SHARE_DIGITS:g}")
         return round(share, COLD_SHARE_DIGITS) if share else None
