@@ -57,6 +57,4 @@ def soak() -> None:
 def _engine() -> Iterator[None]:
     with private_docker(home() / "docker") as host:
         os.environ["DOCKER_HOST"] = host
-        if "gvisor" not in envtax("backend", "list"):
-            envtax("backend", "add", "gvisor", "--driver", "docker", "--set", "runtime=runsc")
         yield
