@@ -19,7 +19,7 @@ COPY --from=build /opt/envtax /opt/envtax
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
         binutils cpp file git jq libc6-dev make mawk patch procps python3-pip \
-        erofs-utils fuse3 squashfs-tools squashfuse mount \
+        bubblewrap erofs-utils fuse3 squashfs-tools squashfuse mount \
     && if [ "$(uname -m)" = x86_64 ]; then \
         apt-get install -y --no-install-recommends qemu-system-x86 busybox-static \
         && python -m workers.drivers.reference.microvm.kernel; \

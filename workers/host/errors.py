@@ -16,3 +16,10 @@ class Unavailable(DriverError):
         super().__init__(reason)
         self.reason = reason
         self.remedy = remedy
+
+
+def first_cause(error: BaseException) -> BaseException:
+    """Libraries wrap it in words of their own, with an address that may not be shown."""
+    while earlier := error.__cause__ or error.__context__:
+        error = earlier
+    return error

@@ -21,7 +21,7 @@ _PACKAGES = Path(__file__).parents[2]
 class HelperProcess:
     """Starts `python -m module arguments`, and returns once it has called `report_ready`."""
 
-    def __init__(self, module: str, *arguments: str) -> None:
+    def __init__(self, module: str, *arguments: str, start_seconds: float = START_SECONDS) -> None:
         self.channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         search_path = (str(_PACKAGES), os.environ.get("PYTHONPATH"))
         with theirs, tempfile.TemporaryFile() as errors:
@@ -36,7 +36,7 @@ class HelperProcess:
             )
             theirs.close()
             try:
-                self.channel.settimeout(START_SECONDS)
+                self.channel.settimeout(start_seconds)
                 answer = self.channel.recv(len(READY))
                 self.channel.settimeout(None)
             except BaseException:

@@ -28,9 +28,22 @@ MS_BIND = 0x1000
 MS_MOVE = 0x2000
 MS_REC = 0x4000
 MS_SLAVE = 0x80000
+MS_SHARED = 0x100000
+
+SANDBOX_CAPABILITIES = {
+    "CHOWN": 0,
+    "DAC_OVERRIDE": 1,
+    "FOWNER": 3,
+    "FSETID": 4,
+    "KILL": 5,
+    "SETGID": 6,
+    "SETUID": 7,
+}
+"""Images expect root to have these, and they reach only the sandbox's own files and processes."""
 
 # The same on every architecture.
-_SYS_PIDFD_SEND_SIGNAL, _SYS_PIDFD_OPEN, _SYS_CLONE3 = 424, 434, 435
+_SYS_PIDFD_SEND_SIGNAL, _SYS_PIDFD_OPEN, _SYS_CLONE3, _SYS_OPENAT2 = 424, 434, 435, 437
+_RESOLVE_NO_MAGICLINKS, _RESOLVE_IN_ROOT = 0x2, 0x10
 _MFD_CLOEXEC = 1
 _MNT_DETACH = 2
 _PR_CAPBSET_DROP = 24
@@ -61,6 +74,11 @@ def unmount(target: str) -> None:
 
 def unshare(flags: int) -> None:
     _checked(_libc.unshare(flags), "make namespaces")
+
+
+def enter_network(namespace: int) -> None:
+    """Only this thread does. `namespace` is an open /proc/PID/ns/net."""
+    _checked(_libc.setns(namespace, CLONE_NEWNET), "enter a network namespace")
 
 
 def enter_private_mounts(user_namespace: bool) -> None:
@@ -130,6 +148,15 @@ def open_pidfd(pid: int) -> int:
 def kill_by_pidfd(pidfd: int) -> None:
     arguments = (_SYS_PIDFD_SEND_SIGNAL, pidfd, signal.SIGKILL, 0, 0)
     _checked(_libc.syscall(*map(ctypes.c_long, arguments)), "kill a process")
+
+
+def open_in_root(root: int, path: str, flags: int, mode: int = 0) -> int:
+    """As if the folder `root` were /, so that no link and no .. leads out of it."""
+    how = struct.pack("3Q", flags | os.O_CLOEXEC, mode, _RESOLVE_IN_ROOT | _RESOLVE_NO_MAGICLINKS)
+    numbers = map(ctypes.c_long, (_SYS_OPENAT2, root))
+    return _checked(
+        _libc.syscall(*numbers, os.fsencode(path), how, ctypes.c_size_t(len(how))), f"open {path}"
+    )
 
 
 def file_in_memory(name: str) -> int:

@@ -1,4 +1,4 @@
-"""Runs local programs for the `process` and `command` drivers."""
+"""Runs local programs for the drivers that work through a command line."""
 
 import os
 import secrets
@@ -8,10 +8,33 @@ import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from queue import SimpleQueue
+from typing import IO
 
 from workers.host.errors import DriverError
 from workers.host.exec_result import OUTPUT_LIMIT, ExecResult
+from workers.host.file_commands import last_words
+
+
+class _Output:
+    """The end of what a program prints, up to a mark that we add when it has exited."""
+
+    def __init__(self, descriptor: int, kept_bytes: int) -> None:
+        self.end_mark = secrets.token_bytes(16)
+        self.complete = threading.Event()
+        self._tail, self._kept_bytes = b"", kept_bytes
+        threading.Thread(target=self._collect, args=(descriptor,), daemon=True).start()
+
+    @property
+    def so_far(self) -> bytes:
+        return self._tail.partition(self.end_mark)[0][-self._kept_bytes :]
+
+    def _collect(self, descriptor: int) -> None:
+        with os.fdopen(descriptor, "rb", buffering=0) as pipe:
+            while self.end_mark not in self._tail:
+                self._tail = self._tail[-self._kept_bytes - len(self.end_mark) :] + pipe.read(OUTPUT_LIMIT)
+            self.complete.set()
+            while pipe.read(OUTPUT_LIMIT):  # a child that was left running would die of a closed pipe
+                pass
 
 
 class LocalCommands:
@@ -20,6 +43,7 @@ class LocalCommands:
     def __init__(self) -> None:
         self._running: dict[int, str] = {}
         self._lingering: dict[int, str] = {}
+        self._outputs: dict[str, _Output] = {}
 
     def run(
         self,
@@ -28,6 +52,8 @@ class LocalCommands:
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
         kept_bytes: int = OUTPUT_LIMIT,
+        stdin: IO[bytes] | None = None,
+        stdout: IO[bytes] | None = None,
     ) -> ExecResult:
         """Returns when the program exits, even if children that it left still hold its output open."""
         read_end, write_end = os.pipe()
@@ -37,8 +63,8 @@ class LocalCommands:
                     argv,
                     cwd=cwd,
                     env=env,
-                    stdin=subprocess.DEVNULL,
-                    stdout=pipe,
+                    stdin=stdin or subprocess.DEVNULL,
+                    stdout=stdout or pipe,
                     stderr=pipe,
                     start_new_session=True,
                 )
@@ -46,16 +72,19 @@ class LocalCommands:
                 os.close(read_end)
                 raise DriverError(f"cannot run {argv[0]}: {error.strerror}") from None
             self._running[process.pid] = sandbox
-            end_mark, output = secrets.token_bytes(16), SimpleQueue[bytes]()
-            threading.Thread(
-                target=_collect, args=(read_end, end_mark, kept_bytes, output), daemon=True
-            ).start()
+            output = self._outputs[sandbox] = _Output(read_end, kept_bytes)
             exit_code = process.wait()
             if _signal_group(process.pid, 0):
                 self._lingering[process.pid] = sandbox
             del self._running[process.pid]
-            pipe.write(end_mark)
-        return ExecResult(exit_code, output.get())
+            self._outputs.pop(sandbox, None)
+            pipe.write(output.end_mark)
+        output.complete.wait()
+        return ExecResult(exit_code, output.so_far)
+
+    def why_waiting(self, sandbox: str) -> str:
+        said = last_words(output.so_far) if (output := self._outputs.get(sandbox)) else ""
+        return f"its last output was: {said}" if said else ""
 
     def interrupt(self, sandbox: str) -> None:
         """End the programs that somebody still waits for."""
@@ -80,13 +109,3 @@ def _signal_group(group: int, number: int) -> bool:
         os.killpg(group, number)
         return True
     return False
-
-
-def _collect(descriptor: int, end_mark: bytes, kept_bytes: int, output: SimpleQueue[bytes]) -> None:
-    with os.fdopen(descriptor, "rb", buffering=0) as pipe:
-        tail = b""
-        while end_mark not in tail:
-            tail = tail[-kept_bytes - len(end_mark) :] + pipe.read(OUTPUT_LIMIT)
-        output.put(tail.partition(end_mark)[0][-kept_bytes:])
-        while pipe.read(OUTPUT_LIMIT):  # a child that was left running would die of a closed pipe
-            pass

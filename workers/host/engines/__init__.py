@@ -1,1 +1,1 @@
-"""Connects to Docker and Podman, and keeps the private engines."""
+"""Connects to Docker and Podman, and keeps the private engines and the private Kubernetes cluster."""

@@ -5,6 +5,7 @@ ends every container and drops every mount. What remains is one cgroup tree and 
 after the engine's folder, so that the next start can remove them if this process was killed too.
 """
 
+import json
 import os
 import select
 import shutil
@@ -23,6 +24,7 @@ from filelock import FileLock, Timeout
 
 from workers.host import linux
 from workers.host.engines.cgroups import EngineCgroups
+from workers.host.engines.own_network import Ports, enter_own_network
 from workers.host.helper_channel import owner_channel, report_ready
 
 GRACE_SECONDS = 2
@@ -33,17 +35,24 @@ LOCK_SECONDS = 10
 
 POLL_SECONDS = 0.02
 
+STATE = "state"
+"""A folder in an engine's own that lasts only for one start."""
+
+READY_FILE = "ready"
+"""An engine with no Docker socket makes this file in its /run."""
+
 _HOST_STATE = ("/etc/docker", "/var/lib/containers", "/opt/containerd")
 """Engines write here whatever their settings say."""
 
 
-def keep(folder: Path, run_folder: Path, command: list[str]) -> None:
+def keep(folder: Path, run_folder: Path, ports: Ports | None, command: list[str]) -> None:
     owner = owner_channel()
     cgroups = EngineCgroups(run_folder.name, folder / "cgroups")
 
     def clear_up() -> None:
         cgroups.remove()
         shutil.rmtree(run_folder, ignore_errors=True)
+        shutil.rmtree(folder / STATE, ignore_errors=True)
 
     clear_up()
     try:
@@ -54,7 +63,7 @@ def keep(folder: Path, run_folder: Path, command: list[str]) -> None:
         if (init := os.fork()) == 0:
             owner.close()
             os.close(stop)
-            _be_init(folder, run_folder, command, cgroups, until_stop)
+            _be_init(folder, run_folder, ports, command, cgroups, until_stop)
         ended = linux.open_pidfd(init)
         try:
             _watch(owner, ended, run_folder / "engine.sock", folder / "engine.log")
@@ -68,7 +77,7 @@ def keep(folder: Path, run_folder: Path, command: list[str]) -> None:
 
 
 def _watch(owner: socket.socket, ended: int, address: Path, log: Path) -> None:
-    while not _answers(address):
+    while not (_answers(address) or address.with_name(READY_FILE).exists()):
         events = select.select([owner.fileno(), ended], [], [], POLL_SECONDS)[0]
         if ended in events:
             sys.exit(log.read_text(errors="replace").strip().rpartition("\n")[2])
@@ -88,7 +97,12 @@ def _answers(address: Path) -> bool:
 
 
 def _be_init(
-    folder: Path, run_folder: Path, command: list[str], cgroups: EngineCgroups, until_stop: int
+    folder: Path,
+    run_folder: Path,
+    ports: Ports | None,
+    command: list[str],
+    cgroups: EngineCgroups,
+    until_stop: int,
 ) -> NoReturn:
     try:
         with (folder / "engine.log").open("wb") as log, Path(os.devnull).open("rb") as nothing:
@@ -102,6 +116,8 @@ def _be_init(
         for path in map(Path, _HOST_STATE):
             if path.is_dir() and not folder.is_relative_to(path):
                 linux.mount("tmpfs", str(path), "tmpfs")
+        if ports:
+            enter_own_network(ports)
         engine = subprocess.Popen(command)
         threading.Thread(target=_stop_when_told, args=(until_stop, engine.pid), daemon=True).start()
         while os.wait()[0] != engine.pid:  # the first process adopts every orphan
@@ -129,11 +145,12 @@ def _stop_when_told(until_stop: int, engine: int) -> None:
     os._exit(0)
 
 
-def main(folder: str, run_folder: str, *command: str) -> None:
+def main(folder: str, run_folder: str, own_network: str, *command: str) -> None:
+    ports = Ports(*json.loads(own_network)) if own_network else None
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:
         with FileLock(Path(folder, "lock"), timeout=LOCK_SECONDS):
-            keep(Path(folder), Path(run_folder), list(command))
+            keep(Path(folder), Path(run_folder), ports, list(command))
     except Timeout:
         sys.exit(f"another engine is running from {folder}")
 

@@ -9,12 +9,15 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from workers.host.engines.own_network import Ports
 from workers.host.errors import Unavailable
 from workers.host.helper_process import HelperProcess
 from workers.host.requirements import AS_ROOT, require_program
 
 SOCKET = "/run/engine.sock"
 """As the engine sees it: its /run is a folder of its own."""
+
+START_SECONDS = 300  # a cluster, on a busy host
 
 _PODMAN_SETTINGS = """\
 [containers]
@@ -28,9 +31,12 @@ lock_type = "file"  # shared memory would be the machine's own Podman's too
 
 
 @contextmanager
-def private_docker(folder: Path) -> Iterator[str]:
-    """Yields the engine's address, as for DOCKER_HOST. Its images stay in `folder`."""
-    folder = _claim(folder, "dockerd", "docker.io")
+def private_docker(folder: Path, own_network: Ports | None = None) -> Iterator[str]:
+    """Yields the engine's address, as for DOCKER_HOST. Its images stay in `folder`.
+
+    With `own_network`, the bridges that a client makes are not the host's.
+    """
+    folder = claim(folder, "dockerd", "docker.io")
     runsc = shutil.which("runsc")
     settings = {
         "hosts": [f"unix://{SOCKET}"],
@@ -42,18 +48,20 @@ def private_docker(folder: Path) -> Iterator[str]:
         "ip-forward": False,
         "ip-masq": False,
         # Told to have no bridge, dockerd deletes docker0, though it is another engine's.
-        "bridge": "docker0" if _has_interface("docker0") else "none",
+        "bridge": "docker0" if _has_interface("docker0") and not own_network else "none",
         "runtimes": {"runsc": {"path": runsc, "runtimeArgs": ["--network=none"]}} if runsc else {},
     }
     (folder / "daemon.json").write_text(json.dumps(settings))
-    with _kept(folder, "dockerd", f"--config-file={folder / 'daemon.json'}") as address:
+    with kept(
+        folder, "dockerd", f"--config-file={folder / 'daemon.json'}", own_network=own_network
+    ) as address:
         yield address
 
 
 @contextmanager
 def private_podman(folder: Path) -> Iterator[str]:
     """Yields the address of Podman's Docker-compatible service."""
-    folder = _claim(folder, "podman", "podman")
+    folder = claim(folder, "podman", "podman")
     require_program("runc", "runc")
     (folder / "containers.conf").write_text(_PODMAN_SETTINGS)
     command = (
@@ -61,11 +69,11 @@ def private_podman(folder: Path) -> Iterator[str]:
         *("podman", f"--root={folder / 'data'}", "--runroot=/run/storage", "--storage-driver=overlay"),
         *("system", "service", "--time=0", f"unix://{SOCKET}"),
     )
-    with _kept(folder, *command) as address:
+    with kept(folder, *command) as address:
         yield address
 
 
-def _claim(folder: Path, program: str, package: str) -> Path:
+def claim(folder: Path, program: str, package: str) -> Path:
     if sys.platform != "linux" or os.geteuid() != 0:
         raise Unavailable("a private engine needs root on Linux", AS_ROOT)
     require_program(program, package)
@@ -78,11 +86,21 @@ def _has_interface(name: str) -> bool:
 
 
 @contextmanager
-def _kept(folder: Path, *command: str) -> Iterator[str]:
+def kept(folder: Path, *command: str, own_network: Ports | None = None) -> Iterator[str]:
+    if own_network:
+        require_program("ip", "iproute2")
+    ports = json.dumps(own_network) if own_network else ""
     # A socket's path has room for 107 bytes, so it cannot lie in a folder of the user's choosing.
     run_folder = Path("/run", f"envtax-engine-{hashlib.sha256(bytes(folder)).hexdigest()[:12]}")
     try:
-        keeper = HelperProcess("workers.host.engines.keeper", str(folder), str(run_folder), *command)
+        keeper = HelperProcess(
+            "workers.host.engines.keeper",
+            str(folder),
+            str(run_folder),
+            ports,
+            *command,
+            start_seconds=START_SECONDS,
+        )
     except (ChildProcessError, TimeoutError) as error:
         cause = str(error).partition(" did not start: ")[2] or "it gave no answer"
         raise Unavailable(
