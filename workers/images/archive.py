@@ -18,9 +18,9 @@ from pydantic import BaseModel, Field, StringConstraints, TypeAdapter, Validatio
 
 from measurements.errors import InputError
 from measurements.formats.signatures import BZIP2, GZIP, START_BYTES, TAR, XZ, ZSTD, Kind, kind_of
+from workers.host.architecture import host_architecture
 from workers.images.blobs import COPY_BYTES, DIGEST, IsalError, digest_of
 from workers.images.layer_tar import DEFAULT_PATH, Contents
-from workers.images.manifest import host_architecture
 from workers.images.steps import Announce
 
 if sys.version_info >= (3, 14):

@@ -63,3 +63,8 @@ def run_as_owner(*command: str | Path) -> None:
     if done.returncode:
         cause = (done.stderr or done.stdout).decode(errors="replace").strip().rpartition("\n")[2]
         raise DriverError(f"{command[0]} failed: {cause}")
+
+
+def delete_as_owner(path: Path) -> None:
+    if path.exists():
+        run_as_owner("rm", "-rf", "--", path)

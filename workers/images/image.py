@@ -37,5 +37,10 @@ class Image:
     """Who runs commands. None is root."""
 
     @property
+    def variables(self) -> dict[str, str]:
+        """With the HOME that a container engine would add."""
+        return {"HOME": "/root"} | dict(entry.partition("=")[::2] for entry in self.env)
+
+    @property
     def unpacked_bytes(self) -> int:
         return sum(layer.unpacked_bytes for layer in self.layers)

@@ -64,8 +64,8 @@ class LayerWriter:
         if name not in self.names:
             self.add(new_entry(name, tarfile.DIRTYPE, mode))
 
-    def add_bytes(self, name: str, content: bytes) -> None:
-        entry = new_entry(name)
+    def add_bytes(self, name: str, content: bytes, mode: int = 0o644) -> None:
+        entry = new_entry(name, mode=mode)
         entry.size = len(content)
         self.add(entry, io.BytesIO(content))
 

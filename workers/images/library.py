@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from measurements.errors import InputError
 from measurements.units import size
 from workers.images.blobs import COPY_BYTES, Blobs, digest_of
-from workers.images.image import Image, Layer
+from workers.images.image import Image, Layer, User
 from workers.images.layer_tar import Contents, unpacked_bytes, write_layer
 from workers.images.manifest import config_digest, read_diff_ids, read_image, write_manifest
 from workers.images.standard import STANDARD, build_standard
@@ -138,6 +138,11 @@ class Library:
             layers = (*image.layers[:-1], self._pack(tar))
             diff_ids = [*self.diff_ids(image)[:-1], self.blobs.add(tar)]
         digest = write_manifest(self.blobs, layers, diff_ids, image.env, image.workdir, image.user)
+        return read_image(self.blobs, image.name, digest)
+
+    def with_user(self, image: Image, user: User) -> Image:
+        """`image` with another USER, who starts in a folder that anyone can enter."""
+        digest = write_manifest(self.blobs, image.layers, self.diff_ids(image), image.env, "/", user)
         return read_image(self.blobs, image.name, digest)
 
     def with_new_base(self, image: Image, token: str) -> Image:

@@ -1,10 +1,10 @@
 """The two OCI documents that describe an image: its configuration and its manifest."""
 
 import json
-import platform
 from collections.abc import Sequence
 from typing import Any
 
+from workers.host.architecture import host_architecture
 from workers.images.blobs import Blobs
 from workers.images.image import Image, Layer, User
 
@@ -13,12 +13,6 @@ CONFIG_TYPE = "application/vnd.oci.image.config.v1+json"
 LAYER_TYPE = "application/vnd.oci.image.layer.v1.tar+gzip"
 UNPACKED_BYTES = "envtax.unpacked-bytes"
 USER_IDS = "envtax.user-ids"
-
-_OCI_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
-
-
-def host_architecture() -> str:
-    return _OCI_ARCHITECTURES.get(platform.machine(), platform.machine())
 
 
 def write_manifest(

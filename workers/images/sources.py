@@ -2,6 +2,7 @@
 
 import shutil
 import tarfile
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -21,11 +22,18 @@ _ARCHIVE_SUFFIXES = (".tar", ".tgz", ".gz", ".zst", ".xz", ".bz2")
 
 def read_source(source: str, scratch: Path, announce: Announce = silently, user: str = "") -> Contents:
     """A path that exists wins over an engine's image of the same name. `user` replaces the source's USER."""
+    return read_changed(
+        source, lambda found: replace(found, user_named=user or found.user_named), scratch, announce
+    )
+
+
+def read_changed(
+    source: str, change: Callable[[Contents], Contents], scratch: Path, announce: Announce
+) -> Contents:
     if not source:
         raise InputError("the source is empty; name an image, an archive or a folder")
     try:
-        contents = _read(source, scratch, announce)
-        return normalize(replace(contents, user_named=user or contents.user_named), scratch, announce)
+        return normalize(change(_read(source, scratch, announce)), scratch, announce)
     except InputError as error:
         cause = str(error)
     except DAMAGE as error:

@@ -1,4 +1,4 @@
-"""The image store: a read-only OCI registry on loopback, behind a limited link."""
+"""The image store: a read-only OCI registry behind a limited link."""
 
 from workers.images.store.link import DEFAULT_LINK, UNLIMITED, Link
 from workers.images.store.process import Store

@@ -1,12 +1,15 @@
 """Starts the store in a process of its own, so that it shares no interpreter lock with the stopwatch."""
 
 import mmap
+import os
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+from workers.host.errors import Unavailable
 from workers.images.store.link import DEFAULT_LINK, Link
 
 _IMPORT_ROOT = Path(__file__).parents[3]
@@ -20,6 +23,7 @@ class Store:
         self.library_folder = library_folder.absolute()
         self.link = link
         self.address = ""
+        self._listening: dict[str, str] = {}
         self._process: subprocess.Popen[bytes] | None = None
         self._served = memoryview(bytes(_COUNTER_BYTES)).cast("Q")
 
@@ -36,16 +40,26 @@ class Store:
                 pass_fds=[counter.fileno()],
                 start_new_session=True,  # after Ctrl-C, lazy mounts need the store until they are unmounted
             )
-        assert self._process.stdout
         try:
-            port = self._process.stdout.readline().decode().strip()
-            if not port:
-                raise RuntimeError("the image store did not start; its error is above")
+            self.address = self.listen("127.0.0.1:0")
         except BaseException:
             self.__exit__()
             raise
-        self.address = f"127.0.0.1:{port}"
         return self
+
+    def listen(self, address: str) -> str:
+        """On one more host:port, behind the same link. Returns it, with the port that 0 stood for."""
+        assert self._process and self._process.stdin and self._process.stdout
+        if address not in self._listening:
+            with suppress(BrokenPipeError):
+                os.write(self._process.stdin.fileno(), f"{address}\n".encode())
+            if not (answer := self._process.stdout.readline().decode().strip()):
+                raise RuntimeError("the image store did not start; its error is above")
+            if not answer.isdigit():
+                remedy = "give an address of this host, with a free port"
+                raise Unavailable(f"the image store cannot listen on {address}: {answer}", remedy)
+            self._listening[address] = f"{address.rpartition(':')[0]}:{answer}"
+        return self._listening[address]
 
     def __exit__(self, *_: object) -> None:
         if self._process:

@@ -28,14 +28,16 @@ _TLS_HANDSHAKE = b"\x16"
 
 class Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
+    allow_reuse_address = True
     request_queue_size = 4096  # a connection that finds the queue full is tried again only after a second
+    _served_lock = threading.Lock()
 
-    def __init__(self, library: Library, link: Link, counter: mmap.mmap) -> None:
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, address: str, library: Library, limiter: Limiter, counter: mmap.mmap) -> None:
+        host, _, port = address.rpartition(":")
+        super().__init__((host, int(port)), Handler)
         self.library = library
-        self.limiter = Limiter(link)
+        self.limiter = limiter
         self._served = memoryview(counter).cast("Q")
-        self._served_lock = threading.Lock()
 
     def count(self, size: int) -> None:
         with self._served_lock:
@@ -141,11 +143,16 @@ def main(library: str, link: str, counter_descriptor: str) -> None:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     with suppress(ValueError):  # macOS refuses its own hard limit
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    server = Server(Library(Path(library)), Link.parse(link), mmap.mmap(int(counter_descriptor), 0))
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    with server.library.in_use():
-        print(server.server_address[1], flush=True)
-        sys.stdin.read()  # ends when the parent closes the pipe, or dies
+    shared = Library(Path(library)), Limiter(Link.parse(link)), mmap.mmap(int(counter_descriptor), 0)
+    with shared[0].in_use():
+        for address in sys.stdin:  # ends when the parent closes the pipe, or dies
+            try:
+                server = Server(address, *shared)
+            except OSError as error:
+                print(error.strerror, flush=True)
+            else:
+                threading.Thread(target=server.serve_forever, daemon=True).start()
+                print(server.server_address[1], flush=True)
     os._exit(0)
 
 
