@@ -34,6 +34,7 @@ _BAD_INPUT = (
 
 # Where a backend's or the harness's own words may quote a path.
 _MESSAGES = frozenset({"error", "warm_up_error", "problem", "remedy", "unsupported", "output"})
+_TABLES_OF_MESSAGES = frozenset({"refusals", "unsupported_metrics", "unsupported_tasks"})
 _PATH = re.compile(r"(?<![\w.])/[\w.+-]+(?:/[\w.+-]+)*")
 
 
@@ -103,10 +104,12 @@ def public_document(run: Run) -> dict[str, Any]:
 
     mask = mask_with()  # for a run that was stored before its text was masked
 
+    def public(key: str, value: Any) -> Any:
+        if key in _TABLES_OF_MESSAGES and isinstance(value, dict):
+            return {name: public("error", text) for name, text in value.items()}
+        return local.sub("(path)", mask(value)) if key in _MESSAGES and isinstance(value, str) else value
+
     def blank_paths(part: dict[str, Any]) -> dict[str, Any]:
-        return {
-            key: local.sub("(path)", mask(value)) if key in _MESSAGES and isinstance(value, str) else value
-            for key, value in part.items()
-        }
+        return {key: public(key, value) for key, value in part.items()}
 
     return dict(json.loads(document.model_dump_json(exclude_defaults=True), object_hook=blank_paths))

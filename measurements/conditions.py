@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from enum import StrEnum
 
 from pydantic import BaseModel, ConfigDict
@@ -9,6 +10,10 @@ from pydantic import BaseModel, ConfigDict
 from measurements.capacity import Search
 
 LONGEST_SETTING = 40
+# A guest's kernel keeps up to a fifth of a small sandbox's memory for itself.
+LIMIT_TOLERANCE = 0.25
+TASK_IMAGE = ".task-"
+"""In the name of a Harbor task's image, between the task's name and a digest."""
 NO_WARM_UP = {"warm_up": "0"}
 """Among each scenario's settings, where the suite has no warm-up."""
 
@@ -24,8 +29,14 @@ class Treatment(StrEnum):
     """A part of the sandbox is started ahead of the request, outside the timer."""
     TEARDOWN_ACKNOWLEDGED = "teardown acknowledged"
     """`destroy` returns when a server has accepted the request, which may be before the sandbox is gone."""
+    THROUGH_HARBOR = "through Harbor"
+    """Harbor made the calls. It retries inside them, and a start may include a build."""
     USER_IGNORED = "USER ignored"
     """An agent's commands did not run as the image's USER. The probe finds this out; no driver reports it."""
+    NO_NETWORK = "no network"
+    """A task that Harbor would have given a network ran without one."""
+    NO_ISOLATION = "no isolation"
+    """A sandbox could see the host's files or processes. The probe finds this out too."""
 
 
 _IN_NAMESPACES = (Treatment.RESIDENT_SHELL, Treatment.WRITES_IN_MEMORY)
@@ -35,6 +46,10 @@ FORMAT_1_TREATMENTS: dict[str, tuple[Treatment, ...]] = {
     **dict.fromkeys(("dsec-style-pool", "agentenv-style"), (*_IN_NAMESPACES, Treatment.SPARE_PROCESS)),
     "e2b": (Treatment.TEARDOWN_ACKNOWLEDGED,),
 }
+
+
+def misses_limit(seen: float | None, asked: float | None) -> bool:
+    return bool(seen and asked and not math.isclose(seen, asked, rel_tol=LIMIT_TOLERANCE))
 
 
 def setting_text(value: object) -> str:
@@ -80,6 +95,8 @@ class Conditions(_Facts):
 
     Leaving defaults out lets a run agree with one from before a setting existed.
     """
+    tasks: int | None = None
+    """How many Harbor tasks its episodes were. Each has an image of its own, named after it."""
     capacity_search: Search | None = None
     """Where the run is one. It is kept here so that it outlives the samples and travels with an upload."""
 
@@ -133,6 +150,8 @@ class BackendFacts(_Facts):
     """It ran one command at a time across all of its sandboxes. Tried before `rollouts`."""
     refusals: dict[str, str] = {}
     """By case: why the backend stopped doing it, where it had already done some rounds."""
+    unsupported_tasks: dict[str, str] = {}
+    """By Harbor task: what it needs that envtax or this backend lacks."""
     host_cpu: dict[str, HostCpu] = {}
     """By case of `rollouts`, on a backend whose sandboxes run on this host."""
     disk_bytes_before: int | None = None

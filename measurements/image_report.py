@@ -1,12 +1,12 @@
 """A run on a list of images: the slowest, what preparing each cost, and rewards that differ."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from measurements.conditions import Preparation
+from measurements.conditions import TASK_IMAGE, Preparation
 from measurements.models import Participant, Run, Series
-from measurements.samples import Case
-from measurements.scenarios import KINDS
+from measurements.samples import PART_OF, Case
+from measurements.scenarios import KINDS, TOTAL
 from measurements.statistics.images import ImageSummary
 
 
@@ -22,6 +22,11 @@ class ImageRow:
     """From every episode of the run, whichever case was asked for."""
 
     @property
+    def task(self) -> str:
+        """In a run of Harbor tasks, the one whose image this is."""
+        return self.image.rpartition(TASK_IMAGE)[0]
+
+    @property
     def reward_differs(self) -> bool:
         return len(set(self.rewards.values())) > 1
 
@@ -29,7 +34,7 @@ class ImageRow:
 def image_report(
     run: Run, case: Case, metric: str = "startup", names: Iterable[str] | None = None
 ) -> list[ImageRow]:
-    """Slowest first, by the slowest backend. Empty unless the run used several images."""
+    """Slowest first, by the slowest backend. Empty unless the run used several images, or Harbor tasks."""
     participants = run.participants.all() if names is None else run.participants.filter(name__in=list(names))
     preparations = _preparations(participants)
     rewarded = [name for name, kind in KINDS.items() if kind.real_commands]
@@ -50,9 +55,9 @@ def image_report(
             image=image,
             results=results.get(image, {}),
             median_ms={
-                name: found.median_ms[metric]
+                name: ms
                 for name, found in results.get(image, {}).items()
-                if metric in found.median_ms
+                if (ms := _median_ms(found, metric)) is not None
             },
             preparations=preparations.get(image, {}),
             rewards=rewards.get(image, {}),
@@ -60,7 +65,25 @@ def image_report(
         for image in {*results, *rewards, *preparations}
     ]
     rows.sort(key=lambda row: (-max(row.median_ms.values(), default=0), row.image))
-    return rows if len(rows) > 1 else []
+    return rows if len(rows) > 1 or run.conditions.tasks else []
+
+
+def unsupported_tasks(participants: Sequence[Participant]) -> list[str]:
+    """A sentence for each task and reason. It names the backends, unless it holds for all that ran."""
+    ran = [each for each in participants if not each.problem]
+    names: dict[tuple[str, str], list[str]] = {}
+    for participant in ran:
+        for refusal in participant.facts.unsupported_tasks.items():
+            names.setdefault(refusal, []).append(participant.name)
+    where = {key: "" if len(each) == len(ran) else f" on {', '.join(each)}" for key, each in names.items()}
+    return [f"{task} is not supported{on}: {reason}." for (task, reason), on in sorted(where.items())]
+
+
+def _median_ms(found: ImageSummary, metric: str) -> float | None:
+    """The total is the sum of the phases' medians, which holds where each phase is one operation."""
+    if metric == TOTAL and "teardown" in found.median_ms and TASK_IMAGE in found.image:
+        return sum(ms for name, ms in found.median_ms.items() if name not in PART_OF)
+    return found.median_ms.get(metric)
 
 
 def _preparations(participants: Iterable[Participant]) -> dict[str, dict[str, Preparation]]:

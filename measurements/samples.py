@@ -10,6 +10,8 @@ from measurements.scenarios import KINDS, LIFECYCLE_ONLY, TOTAL, Load, ScenarioK
 SCENARIOS = tuple(KINDS)
 CACHES = ("warm", "cold")
 VARIANT_LENGTH = 80
+START_PARTS = ("schedule", "pull", "container_start")
+"""Where a backend can tell them apart, they add up to `create`."""
 METRICS = (
     "startup",
     "create",
@@ -23,10 +25,16 @@ METRICS = (
     "step",
     "verify",
     "publish",
+    "upload",
+    "download",
+    "small_upload",
+    "small_download",
+    "large_output",
+    *START_PARTS,
 )
 SUMMARY_METRICS = (*METRICS, TOTAL)
 # These are timed inside another metric, so adding them to a trial's time would count it twice.
-PART_OF = {"create": "startup", "resume_call": "resume"}
+PART_OF = {"create": "startup", "resume_call": "resume"} | dict.fromkeys(START_PARTS, "startup")
 # A shell gives 0 to 255, but a remote system may give any number. These fit the database.
 EXIT_CODES = range(-(2**31), 2**31)
 # A suite's own command runs, and is stored, between these two, followed by the probe's proof.

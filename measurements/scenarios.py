@@ -12,6 +12,7 @@ SEARCH, CONFIRMING = "search", "confirming"
 """How the variant of a capacity search's case ends."""
 # Rollouts of the probe's own command are further from training than an episode, and closer than the rest.
 LIFECYCLE_ROLLOUTS_BASIS = 3
+_TRANSFERS = ("upload", "download", "small_upload", "small_download", "large_output")
 _COLD_SHARE = re.compile(r"([0-9]+(?:\.[0-9]+)?)%\scold")
 
 
@@ -143,6 +144,14 @@ KINDS = {
             tax_basis=1,
             real_commands=True,
             load=Load.IN_FLIGHT,
+        ),
+        ScenarioKind(
+            "transfer",
+            "One large file and many small ones, into the sandbox and out of it, and a command with large "
+            "output. A small file’s time is for one file.",
+            "{metric}",
+            metrics=_TRANSFERS,
+            operations=_TRANSFERS,
         ),
         ScenarioKind(
             "update",

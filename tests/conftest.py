@@ -10,20 +10,32 @@ pytest_plugins = [
     "tests.support.images",
     "tests.support.sandboxes",
     "tests.support.services",
-    "tests.support.agents",  # last, because it imports some of the others
+    "tests.support.agents",  # these come last, because they import some of the others
+    "tests.support.kubernetes",
 ]
 
 # These go first, so that no process is left with a long test after the others have finished.
 LONGEST = ("tests/host/test_systemd_guest.py", "tests/operations/test_install.py", "tests/whole/")
 # Left out by `-m "not slow"`: what needs a browser, an engine or the standard image, or starts many programs.
-SLOW_FIXTURES = {"browser", "deployment", "docker_host", "installation", "library", "podman_host"}
+SLOW_FIXTURES = {
+    "browser",
+    "cluster",
+    "deployment",
+    "docker_host",
+    "harbor",
+    "installation",
+    "library",
+    "podman_host",
+}
 SLOW_FILES = (
     *LONGEST,
     "tests/api/test_schemathesis.py",
     "tests/claims/test_gate.py",
     "tests/claims/test_publishing.py",
     "tests/drivers/test_namespace_endings.py",
+    "tests/host/test_cluster.py",
     "tests/host/test_engines.py",
+    "tests/probes/test_reward_risks.py",
     "tests/measurements/test_calibration.py",
     "tests/operations/test_move_and_backup.py",
     "tests/operations/test_upgrade.py",

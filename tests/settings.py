@@ -13,6 +13,7 @@ atexit.register(shutil.rmtree, _home, ignore_errors=True)
 for _name in ("DOCKER_HOST", "CELERY_BROKER_URL", "ENVTAX_URL", "SECRET_KEY", "E2B_API_KEY", "E2B_API_URL"):
     os.environ.pop(_name, None)
 os.environ["DOCKER_HOST"] = f"unix://{_home}/no-engine.sock"
+os.environ["KUBECONFIG"] = f"{_home}/no-kubeconfig"
 os.environ["DATABASE_URL"] = ""
 if os.environ.get("ENVTAX_TEST_DATABASE") == "postgresql":
     _server = Postgres().__enter__()

@@ -13,7 +13,7 @@ from measurements.errors import InputError
 from measurements.leaks import MOST_NAMED, leak_note
 from measurements.models import Backend, Participant
 from measurements.samples import Family
-from workers.drivers.registry import driver_class, parse_options, split_secrets
+from workers.drivers.registry import REPLACEABLE_BACKENDS, driver_class, parse_options, split_secrets
 from workers.runs.backends import save_backend
 
 SECRET_PREFIX = "secret_"
@@ -44,8 +44,9 @@ class BackendForm(forms.ModelForm[Backend]):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        # Results and schedules know a backend by its name, and a built-in name has one meaning.
-        fixed = ["name", "driver", "options"] if self.instance.built_in else ["name"]
+        # Results and schedules know a backend by its name, and a reserved name has one meaning.
+        is_reserved = self.instance.built_in and self.instance.name not in REPLACEABLE_BACKENDS
+        fixed = ["name", "driver", "options"] if is_reserved else ["name"]
         for name in self.fields.keys() & fixed:
             self.fields[name].disabled = self.instance.pk is not None
 
@@ -122,6 +123,7 @@ class BackendAdmin(admin.ModelAdmin[Backend]):
     def save_model(self, request: HttpRequest, obj: Backend, form: BackendForm, change: bool) -> None:
         if form.is_another_system:
             obj.checked_at, obj.problem, obj.remedy = None, "", ""
+            obj.conformance_problem, obj.findings, obj.built_in = "", [], False
         was_attested = obj.attested and "attested" not in form.changed_data
         if was_attested and (form.is_another_system or "system" in form.changed_data):
             obj.attested = False

@@ -18,6 +18,7 @@ from dashboard.pages.systems import ASPECTS, SYSTEMS
 from dashboard.presentation.drivers import describe_driver, installed_drivers
 from dashboard.presentation.options import visible_options
 from measurements.errors import InputError
+from measurements.findings import REWARD_RISKS
 from measurements.models import Backend, Participant
 from measurements.samples import METRICS, Case
 from measurements.selection.cases import cases_of
@@ -39,6 +40,8 @@ ABILITIES = {
     Ability.FULL_BOOT: "Restore against full boot",
     Ability.NETWORK: "A network, where the suite asks",
     Ability.COLD_COPY: "Cold starts among warm rollouts",
+    Ability.UPLOAD: "Upload a file",
+    Ability.DOWNLOAD: "Download a file",
 }
 
 
@@ -56,11 +59,18 @@ def backend_list(request: HttpRequest) -> HttpResponse:
         "form": form,
         "page": page,
         "rows": [_identity(name, backends.get(name), latest.get(newest.get(name))) for name in page],
+        "risks": REWARD_RISKS,
+        "checked": [_risks_of(backends[name]) for name in page if name in backends],
         "systems": SYSTEMS,
         "aspects": list(zip(ASPECTS, zip(*(system.facts for system in SYSTEMS), strict=True), strict=True)),
         "ours": [_references(system.name, mechanisms) for system in SYSTEMS],
     }
     return render(request, "backends/list.html", context)
+
+
+def _risks_of(backend: Backend) -> dict[str, Any]:
+    found = {each["name"]: each for each in backend.findings}
+    return {"name": backend.name, "findings": [found[name] for name in REWARD_RISKS if name in found]}
 
 
 def _references(system: str, mechanisms: dict[str, Mechanism]) -> dict[str, Any]:
@@ -83,9 +93,14 @@ def _identity(name: str, backend: Backend | None, latest: Participant | None) ->
         "backend": backend,
         "latest": latest,
         "family": driver.family.value if driver else "",
+        "exposed": bool(backend and (backend.lacks_isolation or (latest and _is_exposed(backend, latest)))),
         "mechanism": driver.mechanism if driver else None,
         "description": describe_driver(backend.driver) if backend else "",
     }
+
+
+def _is_exposed(backend: Backend, latest: Participant) -> bool:
+    return latest.backend == backend and latest.options == backend.options and latest.lacks_isolation
 
 
 def backend_page(request: HttpRequest, name: str) -> HttpResponse:

@@ -28,9 +28,10 @@ from dashboard.presentation.capacity import SearchView
 from dashboard.presentation.options import visible_options
 from dashboard.repeated_forms import stored_once
 from measurements.errors import InputError
-from measurements.image_report import image_report
+from measurements.image_report import image_report, unsupported_tasks
 from measurements.models import Backend, Participant, Run, Worker
 from measurements.samples import Case, Origin
+from measurements.scenarios import TOTAL
 from measurements.selection.runs import results_of_run
 from workers.runs.requests import cancel, create_run, repeat_command
 from workers.tasks import enqueue
@@ -90,20 +91,27 @@ def run_page(request: HttpRequest, run_id: UUID) -> HttpResponse:
         "failed_otherwise": failed - sum(cause.trials for cause in causes),
         "repeat": repeat_command(run),
     }
-    if any(row.summary and len(row.summary.images) > 1 for table in tables for row in table.rows):
+    has_images = any(row.summary and len(row.summary.images) > 1 for table in tables for row in table.rows)
+    if has_images or (shown and run.conditions.tasks):
         context |= _images(run, participants, shown[0], form.chosen("page", 1))
     return render(request, "runs/run.html", context)
 
 
 def _images(run: Run, participants: list[Participant], case: Case, page_number: int) -> dict[str, Any]:
     # Rewards that differ come first, since they matter more than any time.
-    report = sorted(image_report(run, case), key=lambda row: not row.reward_differs)
+    has_tasks = bool(run.conditions.tasks)
+    rows = image_report(run, case, TOTAL if has_tasks else "startup")
+    report = sorted(
+        (row for row in rows if row.task or not has_tasks), key=lambda row: not row.reward_differs
+    )
     page = Paginator(report, IMAGES_A_PAGE).get_page(page_number)
     ran = [each.name for each in participants if not each.problem]
     sources = [(row, (row.results, row.median_ms, row.preparations, row.rewards)) for row in page]
     return {
         "page": page,
         "image_case": case,
+        "has_tasks": has_tasks,
+        "unsupported_tasks": unsupported_tasks(participants),
         "image_backends": [each for each in participants if each.name in ran],
         "image_rows": [
             (row, [[each.get(name) for each in by_name] for name in ran]) for row, by_name in sources

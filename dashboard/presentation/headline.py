@@ -159,7 +159,7 @@ def marks_said(named: Sequence[Result]) -> Iterator[str]:
 
 
 def _without_floor(places: Ranking, metric: str) -> Ranking:
-    """A bare process isolates nothing, so it is no answer to "which sandbox"."""
+    """A backend that isolates nothing is no answer to "which sandbox"."""
     sandboxes = [(place, result) for place, result in places if not is_floor(result)]
     has_floor = any(is_floor(result) and result.metric(metric) for _, result in places)
     if not has_floor or not _leaders(ranked := ranking([result for _, result in sandboxes], metric)):
@@ -172,7 +172,7 @@ def _run_of(places: Ranking) -> str:
 
 
 def is_floor(result: Result) -> bool:
-    return result.participant.driver == "process"
+    return result.participant.lacks_isolation
 
 
 def _is_reference(result: Result) -> bool:
@@ -207,7 +207,7 @@ def names_of(results: Sequence[Result], most: int = MOST_NAMED) -> str:
 def _what(case: Case, metric: str) -> str:
     kind = case.kind
     return kind.phrase.format(
-        metric="total time" if metric == TOTAL else metric,
+        metric="total time" if metric == TOTAL else metric.replace("_", " "),
         cache=case.cache,
         cold="cold " * (case.cache == "cold"),
         concurrency=case.concurrency,

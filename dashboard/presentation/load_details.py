@@ -1,9 +1,10 @@
-"""Tables that go with lasting load: its cold starts, its cost to the host, and the hosts that made it."""
+"""Tables that go with some results: a start's parts, cold starts, the cost to the host, and the hosts."""
 
 from collections.abc import Callable, Sequence
 
 from dashboard.presentation.exhibit import Cell, Row, Table
 from measurements import units
+from measurements.samples import START_PARTS
 from measurements.selection.result import Result
 from measurements.statistics.windows.host_cost import HostCost
 from measurements.summary import Summary
@@ -11,6 +12,7 @@ from measurements.summary import Summary
 NOT_VISIBLE, NOT_YET = Cell("not visible", tone="muted"), Cell("not yet", tone="muted")
 # A rollout that failed or was cut off has used an unknown part of a whole one's CPU time.
 MOST_INCOMPLETE = 0.05
+START_HEADINGS = ("scheduling", "pull", "container start")
 COLD_HEADINGS = ("cold starts", "warm startup", "cold startup", "warm total", "cold total")
 COST_HEADINGS = ("peak memory", "sandbox CPU", "written", "host CPU per rollout", "left by the run")
 
@@ -29,6 +31,7 @@ def load_details(results: Sequence[Result]) -> list[Table]:
         for host in summary.hosts
     ]
     tables = [
+        table("The parts of a start: medians, without the first command", START_HEADINGS, _start_cells),
         table(
             "Warm and cold starts: median startup, and median total time in the environment",
             COLD_HEADINGS,
@@ -43,6 +46,21 @@ def load_details(results: Sequence[Result]) -> list[Table]:
         Table("The hosts that shared the load", ("host", "trials", "p95 lateness"), by_host),
     ]
     return [each for each in tables if each.rows]
+
+
+def _start_cells(result: Result, summary: Summary) -> list[Cell]:
+    if "schedule" not in summary.metrics:
+        return []
+    told = result.metric("container_start")
+
+    def cell(metric: str) -> Cell:
+        if not (found := result.metric(metric)):
+            return Cell("none" if told else "not reported", tone="muted")
+        is_of_some = metric == "pull" and told and found.samples < told.samples
+        share = f"in {found.samples:,} of {told.samples:,} starts" if told and is_of_some else ""
+        return Cell(units.duration(found.median_ms), share, result.series, metric)
+
+    return list(map(cell, START_PARTS))
 
 
 def _cold_cells(result: Result, summary: Summary) -> list[Cell]:

@@ -1,13 +1,12 @@
 """The marks that go with a result wherever it appears, so that nobody takes it for more than it is."""
 
-import math
 from collections.abc import Iterable, Iterator
 from itertools import starmap
 from typing import NamedTuple
 
 from dashboard.presentation.load_findings import load_findings
 from measurements import units
-from measurements.conditions import NO_WARM_UP, Treatment
+from measurements.conditions import NO_WARM_UP, Treatment, misses_limit
 from measurements.leaks import leak_note, sandboxes
 from measurements.models import Participant, Run
 from measurements.samples import PART_OF, Family, Origin, in_metric_order
@@ -16,8 +15,6 @@ from measurements.statistics.ranking import fails_too_often
 from measurements.statistics.steps import StepSummary
 from measurements.summary import Summary
 
-# A guest's kernel keeps up to a fifth of a small sandbox's memory for itself.
-LIMIT_TOLERANCE = 0.25
 MOST_STEPS_NAMED = 3
 
 
@@ -57,7 +54,10 @@ MARKS = {
         _remark(Treatment.WRITES_IN_MEMORY, "The sandbox wrote its files to memory, not to a disk."),
         _remark(Treatment.SPARE_PROCESS, "A part of the sandbox was started ahead, outside the timer."),
         _remark(Treatment.TEARDOWN_ACKNOWLEDGED, "Teardown ends when the server accepts the request."),
+        Mark(Treatment.THROUGH_HARBOR.value, "Harbor made the calls. It retries inside them, and may build."),
         _remark(Treatment.USER_IGNORED, "Commands did not run as the image’s USER."),
+        _remark(Treatment.NO_NETWORK, "A task that Harbor would have given a network ran without one."),
+        _caveat(Treatment.NO_ISOLATION, "Its sandboxes can see the host’s files or processes."),
         _remark("teardown unverified", "The backend cannot list its sandboxes, so removal was not checked."),
         _caveat("limits not applied", "The sandbox did not have the CPUs and memory asked for.", False),
         _remark("limits unverified", "The CPUs and memory that its sandboxes had could not be read."),
@@ -101,9 +101,10 @@ def marks_of(participant: Participant) -> list[Mark]:
         "own image": facts.own_image,
         "limited link": link not in ("", "unlimited") and not facts.own_image,
         **{treatment.value: ran for treatment in participant.treatments},
+        Treatment.NO_ISOLATION.value: participant.lacks_isolation,
         "teardown unverified": ran and not participant.teardown_verified,
-        "limits not applied": _misses(facts.cpus_seen, run.recorded_conditions.get("cpus_asked"))
-        or _misses(facts.memory_mb_seen, run.recorded_conditions.get("memory_mb_asked")),
+        "limits not applied": misses_limit(facts.cpus_seen, run.recorded_conditions.get("cpus_asked"))
+        or misses_limit(facts.memory_mb_seen, run.recorded_conditions.get("memory_mb_asked")),
         "limits unverified": ran
         and bool(run.recorded_conditions.get("cpus_asked"))
         and not (facts.cpus_seen or facts.memory_mb_seen),
@@ -155,10 +156,6 @@ def step_name(step: StepSummary) -> str:
 
 def exit_text(step: StepSummary) -> str:
     return " or ".join(map(str, step.exit_codes))
-
-
-def _misses(seen: float | None, asked: float | None) -> bool:
-    return bool(seen and asked and not math.isclose(seen, asked, rel_tol=LIMIT_TOLERANCE))
 
 
 def _noted(text: str, note: str) -> Mark:

@@ -4,6 +4,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 
 from measurements.encryption import decrypt, encrypt
+from measurements.findings import ISOLATION
 
 NAME_LENGTH = 100
 # Far past any real price, and small enough that every product can be printed.
@@ -50,12 +51,19 @@ class Backend(models.Model):
     conformance_problem = models.TextField(
         blank=True, db_default="", editable=False, help_text="Why it failed its last `backend check`."
     )
+    findings = models.JSONField(default=list, blank=True, editable=False, help_text="Of that check.")
 
     class Meta:
         ordering = ["id"]
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def lacks_isolation(self) -> bool:
+        if self.driver == "process":
+            return True
+        return any((each["name"], each["result"]) == (ISOLATION, "warning") for each in self.findings)
 
     def set_options(self, shown: dict[str, Any], secrets: dict[str, str]) -> None:
         self.options = shown

@@ -67,7 +67,18 @@ class Participant(models.Model):
     @property
     def treatments(self) -> tuple[Treatment, ...]:
         recorded = self.facts.treatments
-        return FORMAT_1_TREATMENTS.get(self.driver, ()) if recorded is None else recorded
+        known = FORMAT_1_TREATMENTS.get(self.driver, ()) if recorded is None else recorded
+        # Runs from before the probe looked say nothing of it.
+        return tuple(dict.fromkeys((*known, Treatment.NO_ISOLATION))) if self.driver == "process" else known
+
+    @property
+    def lacks_isolation(self) -> bool:
+        """By its own run, or by the last check of a backend that has not changed since."""
+        if Treatment.NO_ISOLATION in self.treatments:
+            return True
+        backend = self.backend if self.run.section is Section.MEASURED else None
+        is_same = backend and (backend.driver, backend.options) == (self.driver, self.options)
+        return bool(backend and is_same and backend.lacks_isolation)
 
     @property
     def failed_check(self) -> str:

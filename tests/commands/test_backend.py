@@ -1,4 +1,5 @@
 import io
+import json
 
 import pytest
 from django.conf import settings
@@ -24,16 +25,26 @@ def add_command(name, folder, **changes):
     backend("add", name, "--driver", "command", *pairs)
 
 
-def test_a_check_is_shown_and_remembered(tmp_path):
+def test_a_check_is_shown_and_remembered(tmp_path, client):
     add_command("sound", tmp_path)
     add_command("mute", tmp_path, exec="true")
     assert backend("list").count("not checked yet") == 2
-    assert backend("check", "sound").endswith("sound conforms\n")
+    [answer] = json.loads(backend("check", "sound", "--json"))["backends"]
+    assert (answer["backend"], answer["conforms"]) == ("sound", True)
+    seen = {
+        "name": "isolation",
+        "result": "warning",
+        "detail": "a sandbox can see this host's files and processes",
+    }
+    assert seen in answer["findings"]
+    page = client.get("/backends/").content.decode()
+    assert "sound, isolation: a sandbox can see" in page
+    assert page.count(">no isolation<") == 1
     with pytest.raises(CommandError) as failure:
         backend("check", "mute")
     assert failure.value.returncode == 1
     _, sound, mute = backend("list").splitlines()
-    assert sound.endswith("can run")
+    assert sound.endswith("can run, with warnings: isolation, limits")
     assert "missing output" in mute
 
 
@@ -79,6 +90,22 @@ def test_bad_input_is_refused_and_changes_nothing(arguments, message):
     with pytest.raises(InputError, match=message):
         backend(*arguments)
     assert list(Backend.objects.values()) == before
+
+
+@pytest.mark.parametrize("theirs_first", [False, True])
+@pytest.mark.parametrize("name", ["gvisor", "bubblewrap"])
+def test_a_users_backend_wins_over_a_later_built_in_one(name, theirs_first):
+    if not theirs_first:
+        install_built_in_backends()
+    backend("add", name, "--driver", "docker", "--set", "runtime=mine")
+    install_built_in_backends()
+    theirs = Backend.objects.get(name=name)
+    assert (theirs.driver, theirs.options, theirs.built_in) == ("docker", {"runtime": "mine"}, False)
+    with pytest.raises(InputError, match="already exists"):
+        backend("add", name, "--driver", "process")
+    backend("remove", name)
+    install_built_in_backends()
+    assert Backend.objects.get(name=name).built_in
 
 
 def test_drivers_are_listed_with_their_options():

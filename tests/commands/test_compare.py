@@ -62,7 +62,7 @@ def test_it_shows_marks_and_an_unfinished_run(compare):
     run = make_run(["agentenv-style", "process"], ["warm"], origin="uploaded", status="interrupted")
     printed = compare("agentenv-style", "process", "--run", run.short_id)
     assert "reference, uploaded, emulated CPU, limited link 1Gbit/s" in printed
-    assert "real, uploaded, own image, partial run\n" in printed
+    assert "real, uploaded, own image, no isolation, partial run\n" in printed
     assert "is interrupted" in printed
 
 

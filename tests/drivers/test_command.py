@@ -2,12 +2,14 @@ import psutil
 import pytest
 
 from measurements.errors import InputError
-from tests.support.probing import command_driver, process_driver, site_in
+from tests.support.probing import command_driver, probe, process_driver, site_in
 from tests.support.residue import is_running
+from tests.support.sandboxes import add_small_image
 from tests.support.servers import wait_until
 from workers.drivers.command import CommandDriver, CommandOptions
 from workers.drivers.contract import OUTPUT_LIMIT, DriverError, Image, Treatment, Unavailable
 from workers.drivers.registry import parse_options
+from workers.probes.events import NotSupported, RoundBegun
 
 SOUND = {"start": "true", "exec": "sh -c {command}", "stop": "true"}
 
@@ -55,6 +57,8 @@ def test_a_missing_program_is_found_by_the_check(tmp_path):
         ({"stop": " "}, "stop: must be a command line"),
         ({"exec": "true"}, "exec: {command} must be in `exec`"),
         ({"stop": "sbx rm {nmae}"}, "stop: {nmae} is no placeholder; write {name}"),
+        ({"upload": "cp {source} /x"}, "upload: must hold both {source} and {target}"),
+        ({"prepare": "sbx build {name}"}, "prepare: runs before any sandbox"),
         ({"shell": "x"}, "shell: unknown key"),
     ],
 )
@@ -82,3 +86,40 @@ def test_a_stop_that_only_sends_a_request_is_reported(tmp_path):
         parse_options("command", SOUND | {"teardown_acknowledged": "true"}), site_in(tmp_path)
     )
     assert driver.describe().treatments == (Treatment.TEARDOWN_ACKNOWLEDGED,)
+
+
+def test_words_that_became_placeholders_later_keep_their_meaning(tmp_path):
+    options = SOUND | {"exec": "printf '%s|' {source} {target} ${rootfs} {command}"}
+    driver = CommandDriver(CommandOptions(**options), site_in(tmp_path))
+    assert driver.exec("n", "x").output == b"{source}|{target}|${rootfs}|x|"
+    assert not driver.takes_images
+
+
+def test_prepare_is_given_the_unpacked_image_and_so_no_start_is_cold(tmp_path, empty_library):
+    images = [
+        add_small_image(empty_library, lambda layer, n=n: layer.add_bytes("which", b"%d" % n)) for n in (1, 2)
+    ]
+    driver = command_driver(tmp_path)
+    prepare = f"sh -c 'cat $1/which >> {tmp_path}/prepared' - {{rootfs}}"
+    driver = CommandDriver(driver.options.model_copy(update={"prepare": prepare}), driver.site)
+    outcome = probe(driver, {"warm": {"rounds": 2}, "cold": {"rounds": 2}}, images)
+    assert ((tmp_path / "prepared").read_text(), outcome.errors) == ("12", set())
+    assert [each.case.scenario for each in outcome.of_kind(NotSupported)] == ["cold"]
+
+    # Cold cases go first only for a backend that can use the head start.
+    other = process_driver(tmp_path / "other")
+    other.why_not, other.drop_cache = lambda ability: None, lambda: None
+    outcome = probe({"a": driver, "b": other}, {"warm": {"rounds": 1}, "cold": {"rounds": 1}}, images[:1])
+    assert [each.text[:4] for each in outcome.of_kind(RoundBegun)] == ["warm", "cold"]
+
+    empty_library.remove(images[0].name)
+    driver.close()
+    assert len(list((tmp_path / "site/roots").iterdir())) == 1
+
+
+@pytest.mark.parametrize("scenario", [{"warm": {}}, {"steady": {"rates": [10], "window_seconds": 0.1}}])
+def test_a_timeout_shows_the_tools_last_output(tmp_path, scenario):
+    driver = command_driver(tmp_path, start="echo waiting for a node; sleep 600")
+    [(name, settings)] = scenario.items()
+    outcome = probe(driver, {name: settings | {"rounds": 1, "deadline_seconds": 1}}, warm_up=0)
+    assert outcome.errors == {"no answer within the deadline of 1 s; its last output was: waiting for a node"}

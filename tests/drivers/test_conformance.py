@@ -9,6 +9,7 @@ from tests.support.e2b_dialects import DIALECTS
 from tests.support.e2b_server import E2bServer
 from tests.support.probing import folder_commands, site_in
 from tests.support.sandboxes import add_small_image
+from tests.support.tools import apptainer_program
 from workers.drivers.registry import BUILT_IN_BACKENDS
 from workers.probes.bench import BackendSpec
 from workers.probes.events import BackendChecked, ConformanceFinding, Swept
@@ -23,6 +24,15 @@ BASICS = {
     "live sandboxes are listed",
 }
 COLD = "a cold start"
+SOUND = {"whole-output", "keeps-state", "parallel-commands"}
+# What is true of each of these, and `backend check` must say. The first three are only folders.
+WARNINGS = {
+    **{name: {"isolation", "limits"} for name in ("process", "command", "e2b")},
+    **{name: {"limits", "user"} for name in ("bubblewrap", "apptainer")},
+    "weenv-style": {"user"},
+}
+
+pytestmark = pytest.mark.usefixtures("short_idling")
 
 # By backend: its driver, its options given a way to get fixtures, and what it passes beyond the basics.
 BACKENDS = {
@@ -35,6 +45,8 @@ BACKENDS = {
         {COLD, "pause", "snapshot"},
     ),
     "gvisor": ("docker", lambda get: {"host": get("docker_host"), "runtime": "runsc"}, {COLD, "pause"}),
+    "bubblewrap": ("bubblewrap", lambda get: {}, set()),
+    "apptainer": ("apptainer", lambda get: {"program": apptainer_program()}, {COLD}),
     "podman": ("docker", lambda get: {"host": get("podman_host")}, {COLD, "pause"}),
     "e2b": ("e2b", lambda get: get("e2b_server").options(), {"pause", "snapshot", "fork"}),
     "eager": ("eager", lambda get: {}, {COLD}),
@@ -50,22 +62,26 @@ def check(driver, options, site, image=None):
     job = CheckConformance(BackendSpec("checked", driver, options, site), load_suite("quick"), image)
     job.perform(told.append, Halt())
     answer = [event for event in told if isinstance(event, BackendChecked)][-1]
-    passed = {
-        event.point for event in told if isinstance(event, ConformanceFinding) and event.outcome == "passed"
-    }
-    return answer, passed, told[-1]
+    findings = [event for event in told if isinstance(event, ConformanceFinding)]
+    return answer, {each.point: each for each in findings}, told[-1]
+
+
+def with_outcome(outcome, findings):
+    return {point for point, finding in findings.items() if finding.outcome == outcome}
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_it_conforms(backend, request, make_site, library):
     driver, options, abilities = BACKENDS[backend]
     # An engine takes half a minute over the standard image, which `up`'s test has Docker start from.
-    image = add_small_image(library).name if driver == "docker" else None
-    answer, passed, last = check(driver, options(request.getfixturevalue), make_site(store=""), image)
+    image = add_small_image(library).name if driver in ("docker", "apptainer") else None
+    answer, findings, last = check(driver, options(request.getfixturevalue), make_site(store=""), image)
     if answer.remedy and os.geteuid() != 0:
         pytest.skip(answer.problem)
     assert answer.problem == ""
-    assert passed >= BASICS | abilities
+    assert with_outcome("passed", findings) >= BASICS | abilities | SOUND
+    assert with_outcome("warning", findings) == WARNINGS.get(backend, set()) or os.geteuid() != 0, findings
+    assert (findings["file-transfer"].outcome == "passed") == (backend not in ("command", "agentenv-style"))
     assert last == Swept({})
 
 
@@ -83,7 +99,9 @@ def test_e2b_conforms_on_each_real_servers_dialect(system, abilities, scheme, tm
     authority = Authority(tmp_path)
     monkeypatch.setenv("SSL_CERT_FILE", str(authority.file))
     with E2bServer(authority.server_context() if scheme == "https" else None, DIALECTS[system]) as server:
-        answer, passed, last = check("e2b", server.options(), site_in(tmp_path))
+        answer, findings, last = check("e2b", server.options(), site_in(tmp_path))
+        passed = with_outcome("passed", findings) - SOUND - {"file-transfer"}
+        assert findings["file-transfer"].outcome == "passed"
         assert server.command_url.startswith(f"{scheme}:")
         assert (answer.problem, passed, last) == ("", BASICS | abilities, Swept({}))
         assert (server.sandboxes.live, server.sandboxes.snapshots) == ({}, {})

@@ -16,9 +16,10 @@ OPTIONS = {name: (driver, options) for name, (driver, options, _) in BACKENDS.it
         lambda get: {"host": get("docker_host"), "runtime": "runsc", "resident_shell": True},
     ),
 }
-CANNOT_SEE_KILLS = {"process", "command", "e2b", "gvisor", "gvisor-resident"}
+CANNOT_SEE_KILLS = {"process", "command", "e2b", "gvisor", "gvisor-resident", "bubblewrap", "apptainer"}
 TREATMENTS = {
-    **dict.fromkeys(["process", "command", "docker", "gvisor", "podman"], frozenset()),
+    **dict.fromkeys(["process", "command", "docker", "gvisor", "podman", "apptainer"], frozenset()),
+    "bubblewrap": {Treatment.RESIDENT_SHELL, Treatment.WRITES_IN_MEMORY},
     "e2b": {Treatment.TEARDOWN_ACKNOWLEDGED},
     "dsec-style-pool": {Treatment.RESIDENT_SHELL, Treatment.SPARE_PROCESS},
     "agentenv-style": {Treatment.RESIDENT_SHELL, Treatment.WRITES_IN_MEMORY},

@@ -30,7 +30,8 @@ def add_module(tmp_path, monkeypatch):
 
 
 def test_every_module_that_is_taken_for_a_driver_holds_one():
-    assert set(registry.driver_names()) >= {*registry.BUILT_IN_BACKENDS, "command", "e2b"}
+    others = {"command", "e2b", "kubernetes", "harbor", "apptainer"}
+    assert set(registry.driver_names()) == {*registry.BUILT_IN_BACKENDS, *others} - {"gvisor"}
     assert all(issubclass(registry.driver_class(name), Driver) for name in registry.driver_names())
 
 
@@ -44,10 +45,12 @@ def test_a_new_module_or_folder_is_a_driver_and_no_built_in_backend(add_module):
 
 def test_a_plug_in_keeps_its_name_when_a_later_driver_of_ours_takes_it(add_module, monkeypatch):
     target = f"{ProcessDriver.__module__}:ProcessDriver"
-    plug_ins = [EntryPoint(name, target, registry.ENTRY_POINT_GROUP) for name in ("later", "docker")]
+    plug_ins = [
+        EntryPoint(name, target, registry.ENTRY_POINT_GROUP) for name in ("later", "bubblewrap", "docker")
+    ]
     monkeypatch.setattr(registry, "entry_points", lambda group: plug_ins)
     add_module("later.py", "LaterDriver")
-    assert registry.driver_class("later") is ProcessDriver
+    assert registry.driver_class("later") is registry.driver_class("bubblewrap") is ProcessDriver
     assert registry.driver_class("docker").__name__ == "DockerDriver"
 
 

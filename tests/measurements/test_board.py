@@ -153,7 +153,7 @@ def test_another_suite_or_another_scenarios_settings_are_no_obstacle(changed):
 @pytest.mark.parametrize("name", ["quick", "standard"])
 def test_an_older_run_of_a_shipped_suite_has_that_suites_settings(name):
     suite = load_suite(name)
-    released = [each for each in suite.scenarios.listed() if each != "rollouts"]
+    released = [each for each in suite.scenarios.listed() if each not in ("rollouts", "transfer")]
     digest = suite.model_copy(update={"scenarios": suite.scenarios.only(released)}).digest
     measure(["old"], changed={"scenario_settings": None, "suite_digest": digest})
     measure(["new"], changed={"scenario_settings": suite.scenarios.as_conditions()})

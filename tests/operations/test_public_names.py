@@ -20,11 +20,11 @@ COMMANDS = {
     "doctor": "--json",
     "backend add": "--driver --set --sandbox-price",
     "backend list": "",
-    "backend check": "",
+    "backend check": "--image --json",
     "backend remove": "",
     "backend sweep": "--forget",
     "image add": "",
-    "measure": "--suite --scenario --trials --image --link --queue --hosts --upload --json",
+    "measure": "--suite --scenario --trials --image --task --link --queue --hosts --upload --json",
     "capacity": "--suite --max-startup --max-failures --max-tax --up-to --hosts --json",
     "compare": f"{SELECTION} --metric --fail-if-slower --json",
     "tax": f"{SELECTION} --turns --model-seconds --spread --train-seconds --rollouts --json "

@@ -88,7 +88,7 @@ def test_a_backend_runs_as_the_user_or_is_marked(backend, run_agent, empty_libra
     is_marked = Treatment.USER_IGNORED in outcome.facts.treatments
     if has_own_image:
         assert (outcome.errors, is_marked, outcome.facts.own_image) == (set(), False, True)
-    elif backend == "weenv-style" or (backend == "eager" and os.geteuid() != 0):
+    elif backend in ("weenv-style", "bubblewrap", "apptainer") or (backend == "eager" and os.geteuid() != 0):
         assert (printed(outcome)[0][:4], is_marked) == ("0 0 ", True)
     else:
         assert (printed(outcome), is_marked) == (["1200 1300 50 1300 /home/agent", "refused", "/mine"], False)

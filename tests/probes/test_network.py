@@ -35,11 +35,24 @@ def fetching(tmp_path):
 
 @pytest.mark.parametrize(
     ("backend", "options"),
-    [("process", {}), ("command", {"has_network": True}), slow("docker", {"network": "host"})],
+    [
+        ("process", {}),
+        ("command", {"has_network": True}),
+        slow("docker", {"network": "host"}),
+        *(slow(name, {}) for name in ("bubblewrap", "apptainer")),
+    ],
 )
 def test_steps_reach_a_server(backend, options, fetching, run_agent, empty_library):
     scenarios = both_scenarios(**fetching, network=True)
     assert printed(run_agent(backend, add_small_image(empty_library), scenarios, **options)) == ["served"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["bubblewrap", "apptainer"])
+def test_the_hosts_network_is_shared_only_when_asked(backend, fetching, run_agent, empty_library):
+    assert printed(run_agent(backend, add_small_image(empty_library), both_scenarios(**fetching))) == [
+        "cut off"
+    ]
 
 
 @pytest.mark.slow

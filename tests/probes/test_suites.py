@@ -5,7 +5,7 @@ from measurements.samples import SCENARIOS
 from workers.probes.suites import MOST_BYTES, load_suite
 
 # `standard` gained `rollouts` later, with a window of its own.
-AT_DEFAULTS = [name for name in SCENARIOS if name != "rollouts"]
+AT_DEFAULTS = [name for name in SCENARIOS if name not in ("rollouts", "transfer")]
 CLEAN = 'version = 1\n[scenarios.episode]\nsteps = ["""\necho é\nls"""]\nverifier = "true"\n'
 
 

@@ -10,7 +10,7 @@ import zipfile
 from functools import partial
 from pathlib import Path
 
-from workers.images.manifest import host_architecture
+from workers.host.architecture import host_architecture
 from workers.images.sources import read_source
 
 

@@ -24,6 +24,13 @@ def user_of(request):
     return b64decode(credentials).decode().partition(":")[0] or "root"
 
 
+def uploaded_file(request):
+    """The part named "file" of a multipart form."""
+    boundary = request.headers["content-type"].partition("boundary=")[2].encode()
+    parts = (part.partition(b"\r\n\r\n") for part in request.body.split(b"--" + boundary))
+    return next(content[:-2] for head, _, content in parts if b' name="file"' in head)
+
+
 def start_process(request, folder):
     start = json.loads(request.body[5:])
     return subprocess.Popen(

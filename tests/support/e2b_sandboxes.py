@@ -16,7 +16,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import parse_qsl
 
-from tests.support.e2b_envd import events_of, output_event, start_process, user_of
+from tests.support.e2b_envd import events_of, output_event, start_process, uploaded_file, user_of
 
 SIZE = {"cpuCount": 1, "memoryMB": 512, "diskSizeMB": 1024}
 
@@ -94,9 +94,7 @@ class Sandboxes:
     def run(self, request):
         """The messages of a command's stream."""
         with self._lock:
-            sandbox = self._route(request)
-            if sandbox.token and request.headers.get("x-access-token") != sandbox.token:
-                raise Refusal(401, "wrong access token")
+            sandbox = self._admitted(request)
             if (user := user_of(request)) not in self.users:
                 return [{"error": {"code": "unauthenticated", "message": f"invalid username: '{user}'"}}]
             if self._faults.error_frame:
@@ -109,10 +107,31 @@ class Sandboxes:
             sandbox.processes.append(process := start_process(request, sandbox.folder))
         return events_of(process)
 
+    def move_file(self, request):
+        """The status and reply of /files."""
+        with self._lock:
+            sandbox = self._admitted(request)
+        if (user := request.query.get("username", "root")) not in self.users:
+            raise Refusal(401, f"error looking up user '{user}'")
+        if not (path := sandbox.folder / request.query["path"]).resolve().is_relative_to(sandbox.folder):
+            raise Refusal(400, "a test's sandbox is only its folder")
+        if request.method == "POST":
+            path.write_bytes(uploaded_file(request))
+            return 200, [{"path": str(path), "name": path.name, "type": "file"}]
+        if not path.is_file():
+            raise Refusal(404, f"path '{path}' does not exist")
+        return 200, path.read_bytes()
+
     def stop_commands(self):
         with self._lock:
             for sandbox in self.live.values():
                 sandbox.signal(signal.SIGKILL)
+
+    def _admitted(self, request):
+        sandbox = self._route(request)
+        if sandbox.token and request.headers.get("x-access-token") != sandbox.token:
+            raise Refusal(401, "wrong access token")
+        return sandbox
 
     def _no_route(self, request):
         if str(request) == "POST /v2/sandboxes":

@@ -198,6 +198,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._reply(request, *canned[0])
         elif request.path == EXEC and self.server.server_port == server.command_port:
             self._stream(request, server.sandboxes.run(request))
+        elif request.path == "/files" and self.server.server_port == server.command_port:
+            self._reply(request, *server.sandboxes.move_file(request))
         elif self.server.server_port != server.port:
             raise Refusal(400, b"the proxy has no API")
         elif request.path not in ("/health", EXEC) and request.headers.get("x-api-key") != server.key:

@@ -5,7 +5,10 @@ import shutil
 
 import pytest
 
+from tests.support.harbor import private_harbor
 from workers.drivers.contract import Unavailable
+from workers.drivers.kubernetes.options import ROLE
+from workers.host.engines.cluster import private_kubernetes
 from workers.host.engines.private import private_docker, private_podman
 
 
@@ -36,3 +39,14 @@ def vfs_docker_host(tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="session")
 def podman_host(tmp_path_factory):
     yield from _serve(private_podman, tmp_path_factory.mktemp("podman"))
+
+
+# An idle cluster still uses the CPU, so it does not last for the whole session.
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    yield from _serve(lambda folder: private_kubernetes(folder, ROLE), tmp_path_factory.mktemp("cluster"))
+
+
+@pytest.fixture(scope="session")
+def harbor(tmp_path_factory):
+    yield from _serve(private_harbor, tmp_path_factory.mktemp("harbor"))

@@ -70,3 +70,9 @@ def prepared(make_site):
             return driver
 
         yield prepare
+
+
+@pytest.fixture
+def short_idling(monkeypatch):
+    """For a conformance check in this process, where nothing is lost by waiting."""
+    monkeypatch.setattr("workers.probes.reward_risks.IDLE_SECONDS", 0.01)

@@ -2,6 +2,7 @@ import re
 import shlex
 import shutil
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, ValidationInfo, field_validator
@@ -20,13 +21,21 @@ from workers.drivers.contract import (
     Unavailable,
     Unsupported,
 )
+from workers.host.file_commands import require_exit_0
 from workers.host.local_commands import LocalCommands
+from workers.images.library import Library
+from workers.images.root_folders import RootFolders
 
-_PLACEHOLDER = re.compile(r"\{(name|image|command)\}")
-COMMANDS = ("start", "exec", "stop", "list", "ping")
-QUOTED_CHARACTERS = 300
+# After a $, the later ones are a shell's own variables, as they were before they became placeholders.
+_PLACEHOLDER = re.compile(r"\{(name|image|command)\}|(?<!\$)\{(rootfs|source|target)\}")
+COMMANDS = ("start", "exec", "stop", "list", "ping", "prepare", "upload", "download")
+_TRANSFERS = {Ability.UPLOAD: "upload", Ability.DOWNLOAD: "download"}
 # A wide table of tens of thousands of sandboxes, ours and other people's.
 LIST_LIMIT = 4 * 1024 * 1024
+
+
+def _placeholders_in(text: str) -> set[str]:
+    return {found[1] or found[2] for found in _PLACEHOLDER.finditer(text)}
 
 
 class CommandOptions(Options):
@@ -46,6 +55,11 @@ class CommandOptions(Options):
         None,
         description="The cheapest request to a remote backend, timed as its round trip. By default, `list`.",
     )
+    prepare: str | None = Field(
+        None, description="Untimed, once for each image: builds or fetches what `start` needs."
+    )
+    upload: str | None = Field(None, description="Copies this host's file {source} to {target} in {name}.")
+    download: str | None = Field(None, description="Copies {source} in {name} to this host's file {target}.")
 
     @field_validator(*COMMANDS)
     @classmethod
@@ -56,6 +70,10 @@ class CommandOptions(Options):
             raise ValueError("must be a command line")
         if (info.field_name == "exec") != ("{command}" in text):
             raise ValueError("{command} must be in `exec`, and only there")
+        if info.field_name in _TRANSFERS.values() and not {"source", "target"} <= _placeholders_in(text):
+            raise ValueError("must hold both {source} and {target}")
+        if info.field_name == "prepare" and "{name}" in text:
+            raise ValueError("runs before any sandbox, so it has no {name}")
         # Other braces are the program's own, but a slip here would leave every sandbox running.
         for word in re.findall(r"(?<![${])\{(\w+)\}", _PLACEHOLDER.sub("", text)):
             if meant := get_close_matches(word.lower(), ("name", "image", "command"), n=1, cutoff=0.75):
@@ -71,7 +89,9 @@ class CommandDriver(Driver[CommandOptions]):
     def __init__(self, options: CommandOptions, site: Site) -> None:
         super().__init__(options, site)
         self._commands = LocalCommands()
-        self._image = ""
+        self._roots = RootFolders(site.folder / "roots", Library(site.library))
+        self._of_image = {"image": "", "rootfs": ""}
+        self._placeholders = _placeholders_in(f"{options.start} {options.exec} {options.prepare}")
         texts = options.model_dump(include=set(COMMANDS), exclude_none=True)
         self._templates = {option: shlex.split(text) for option, text in texts.items()}
 
@@ -81,11 +101,15 @@ class CommandDriver(Driver[CommandOptions]):
 
     @property
     def takes_images(self) -> bool:
-        return "{image}" in self.options.start + self.options.exec
+        return bool(self._placeholders & {"image", "rootfs"})
 
     @property
     def uses_store(self) -> bool:
-        return self.takes_images and self.options.image_as == "reference"
+        return "rootfs" in self._placeholders or (self.takes_images and self.options.image_as == "reference")
+
+    @property
+    def fetches_in_prepare(self) -> bool:
+        return "rootfs" in self._placeholders or bool(self.options.prepare)
 
     def check(self) -> None:
         for option, (program, *_) in self._templates.items():
@@ -96,7 +120,13 @@ class CommandDriver(Driver[CommandOptions]):
                 )
 
     def prepare(self, image: Image) -> None:
-        self._image = self.site.reference(image) if self.uses_store else image.name
+        is_pulled = self.uses_store and self.options.image_as == "reference"
+        self._of_image = {
+            "image": self.site.reference(image) if is_pulled else image.name,
+            "rootfs": str(self._roots.unpacked(image)) if "rootfs" in self._placeholders else "",
+        }
+        if self.options.prepare:
+            self._require("prepare", "")
 
     def describe(self) -> Description:
         treatments = (Treatment.TEARDOWN_ACKNOWLEDGED,) if self.options.teardown_acknowledged else ()
@@ -105,6 +135,8 @@ class CommandDriver(Driver[CommandOptions]):
     def why_not(self, ability: Ability) -> str | None:
         if ability is Ability.NETWORK and not self.options.has_network:
             return "its sandboxes are not known to have a network; if they do, set its `has_network` option"
+        if ability in _TRANSFERS and _TRANSFERS[ability] not in self._templates:
+            return f"it has no `{_TRANSFERS[ability]}` command"
         return super().why_not(ability)
 
     def set_network(self, wanted: bool) -> None:
@@ -116,12 +148,21 @@ class CommandDriver(Driver[CommandOptions]):
         self._require("start", name)
 
     def exec(self, name: str, command: str) -> ExecResult:
-        return self._run("exec", name, command)
+        return self._run("exec", name, command=command)
 
     def destroy(self, name: str) -> None:
         # What `start` left running is for `stop` to end: killing it here would hide a leak.
         self._commands.interrupt(name)
         self._require("stop", name)
+
+    def upload(self, name: str, source: Path, target: str) -> None:
+        self._transfer(Ability.UPLOAD, name, str(source), target)
+
+    def download(self, name: str, source: str, target: Path) -> None:
+        self._transfer(Ability.DOWNLOAD, name, source, str(target))
+
+    def why_waiting(self, name: str) -> str:
+        return self._commands.why_waiting(name)
 
     def leftovers(self) -> list[str] | None:
         if "list" not in self._templates:
@@ -138,17 +179,22 @@ class CommandDriver(Driver[CommandOptions]):
 
     def close(self) -> None:
         self._commands.kill()
+        self._roots.remove_unused()
 
-    def _run(self, option: str, name: str, command: str = "", kept_bytes: int = OUTPUT_LIMIT) -> ExecResult:
-        values = {"name": name, "image": self._image, "command": command}
+    def _transfer(self, ability: Ability, name: str, source: str, target: str) -> None:
+        if reason := self.why_not(ability):
+            raise Unsupported(reason)
+        self._require(_TRANSFERS[ability], name, source=source, target=target)
+
+    def _run(self, option: str, name: str, kept_bytes: int = OUTPUT_LIMIT, **values: str) -> ExecResult:
+        values |= {"name": name, **self._of_image}
+
+        def fill(found: re.Match[str]) -> str:
+            return values.get(found[1] or found[2], found[0])
+
         # One pass, so that braces in a command's own text stay as they are.
-        argv = [_PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in self._templates[option]]
+        argv = [_PLACEHOLDER.sub(fill, word) for word in self._templates[option]]
         return self._commands.run(name, argv, kept_bytes=kept_bytes)
 
-    def _require(self, option: str, name: str, kept_bytes: int = OUTPUT_LIMIT) -> bytes:
-        result = self._run(option, name, kept_bytes=kept_bytes)
-        if result.exit_code != 0:
-            output = result.output.decode(errors="replace").strip()
-            said = f": {output[-QUOTED_CHARACTERS:]}" if output else ""
-            raise DriverError(f"`{option}` exited with status {result.exit_code}{said}")
-        return result.output
+    def _require(self, option: str, name: str, kept_bytes: int = OUTPUT_LIMIT, **values: str) -> bytes:
+        return require_exit_0(self._run(option, name, kept_bytes, **values), f"`{option}`")

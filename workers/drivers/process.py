@@ -46,6 +46,12 @@ class ProcessDriver(Driver[Options]):
     def set_network(self, wanted: bool) -> None:
         """Its commands always have the host's."""
 
+    def upload(self, name: str, source: Path, target: str) -> None:
+        shutil.copyfile(source, target)
+
+    def download(self, name: str, source: str, target: Path) -> None:
+        shutil.copyfile(source, target)
+
     def leftovers(self) -> list[str]:
         return [folder.name for folder in self.site.folder.glob(f"{self.site.prefix}*")]
 

@@ -19,16 +19,24 @@ ENTRY_POINT_GROUP = "envtax.drivers"
 BUILT_IN_BACKENDS = (
     "process",
     "docker",
+    "gvisor",
+    "bubblewrap",
     "eager",
     "dsec-style",
     "dsec-style-pool",
     "weenv-style",
     "agentenv-style",
 )
-"""Every installation has these backends, each with its namesake driver and no options."""
+"""Every installation has these backends. Most have their namesake driver and no options."""
+
+REPLACEABLE_BACKENDS: dict[str, tuple[str, dict[str, str]]] = {
+    "gvisor": ("docker", {"runtime": "runsc"}),
+    "bubblewrap": ("bubblewrap", {}),
+}
+"""With their drivers and options. Users had these names first, so a user's backend replaces them."""
 
 # These were ours before any plug-in could have them. A plug-in keeps any name that we take later.
-_RESERVED_NAMES = (*BUILT_IN_BACKENDS, "command", "e2b")
+_RESERVED_NAMES = {*BUILT_IN_BACKENDS, "command", "e2b"} - REPLACEABLE_BACKENDS.keys()
 _DRIVER_FILES = ("[a-z]*.py", "*/driver.py", "reference/[a-z]*.py")
 _NOT_DRIVERS = ("contract", "registry")
 

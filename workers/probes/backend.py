@@ -16,7 +16,17 @@ from workers.drivers.contract import Ability, AnyDriver, DriverError, Image, Uns
 from workers.probes.events import BackendKnown, ImagePrepared, Notice, Report
 from workers.probes.garbage import collector_paused
 from workers.probes.removal import PATIENCE_SECONDS, Removal
-from workers.probes.stopwatch import Halt, Halted, Stopwatch, cause_of, now_ns, untimed
+from workers.probes.stopwatch import (
+    DeadlinePassed,
+    Halt,
+    Halted,
+    Stopwatch,
+    cause_in,
+    cause_of,
+    now_ns,
+    untimed,
+)
+from workers.probes.survey import Survey, runs_as, take_survey
 from workers.probes.trial import GRACE_SECONDS, Trial
 
 T = TypeVar("T")
@@ -27,13 +37,6 @@ HOUSEKEEPING_SECONDS = 120
 # Converting or pulling an image of several gigabytes.
 PREPARE_SECONDS = 1800
 PINGS = 7
-
-_SURVEY = (
-    "echo cpus $(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN);"
-    " read _ kilobytes _ < /proc/meminfo && echo memory $((kilobytes / 1024))"
-)
-# It starts no program, which a cold sandbox would have to fetch.
-_WHO = 'while read -r key _ uid _; do [ "$key" != Uid: ] || echo "uid=$uid"; done < /proc/self/status'
 
 
 class UnsoundHarness(DriverError):
@@ -62,12 +65,12 @@ class ProbedBackend:
         self.images_used: set[str] = set()
         self.fetch_allowance_seconds = 0.0
         """Added to a cold trial's deadline, so that a slow link is not taken for a hang."""
-        self.refused: dict[Ability, str] = {}
+        self._refused: dict[Ability, str] = {}
         self.untouched_rewards: dict[tuple[str, str], float | None] = {}
         """By image and verifier: the reward before any step."""
         self.usual_seconds: dict[Case, float] = {}
         """By case: how long a trial's operations took in its warm-up."""
-        self._surveyed = False
+        self._survey: Survey | None = None
         self._has_network: bool | None = False
         self._user_checked: set[str] = set()
         self._prepared: set[str] = set()
@@ -80,6 +83,9 @@ class ProbedBackend:
 
     def learn(self, **facts: Any) -> None:
         self.facts = self.facts.model_copy(update=facts)
+
+    def note(self, treatment: Treatment) -> None:
+        self.learn(treatments=tuple(dict.fromkeys((*(self.facts.treatments or ()), treatment))))
 
     def weigh_disk(self) -> int | None:
         """A figure that the driver will not give is no fault of the backend's."""
@@ -96,7 +102,10 @@ class ProbedBackend:
             return
         self.image = None
         bytes_before, started_ns = self.bytes_fetched(), now_ns()
-        self.untimed(partial(self.driver.prepare, image), PREPARE_SECONDS)
+        try:
+            self.untimed(partial(self.driver.prepare, image), PREPARE_SECONDS)
+        except DeadlinePassed as error:
+            raise DriverError(cause_in(self.driver, "", error)) from None
         cost = Preparation(
             image=image.name,
             digest=image.digest,
@@ -124,21 +133,28 @@ class ProbedBackend:
             self.untimed(partial(self.driver.set_network, wanted))
             self._has_network = wanted
 
-    def survey(self, trial: Trial) -> None:
-        """Once, where the driver does not know its limits: ask a sandbox what it sees."""
-        if self._surveyed:
-            return
-        self._surveyed = True
-        output = trial.ask(_SURVEY, "the sandbox's size could not be read").output
-        seen = {
-            words[0]: int(words[1])
-            for words in map(bytes.split, output.splitlines())
-            if len(words) == 2 and words[1].isdigit() and len(words[1]) < 10
-        }
-        self.learn(
-            cpus_seen=self.facts.cpus_seen or seen.get(b"cpus"),
-            memory_mb_seen=self.facts.memory_mb_seen or seen.get(b"memory"),
-        )
+    def survey(self, trial: Trial) -> Survey:
+        """Asks once. Where the driver knows its limits, its word stands."""
+        if self._survey is None:
+            self._survey = found = take_survey(trial)
+            self.learn(
+                cpus_seen=self.facts.cpus_seen or found.cpus,
+                memory_mb_seen=self.facts.memory_mb_seen or found.memory_mb,
+            )
+            if found.sees_host:
+                self.note(Treatment.NO_ISOLATION)
+        return self._survey
+
+    def lacks(self, ability: Ability) -> str | None:
+        return self.driver.why_not(ability) or self._refused.get(ability)
+
+    def exercise(self, ability: Ability, call: Callable[[], object]) -> None:
+        """Unless it lacks the ability, which a remote server may say only when asked."""
+        if not self.lacks(ability):
+            try:
+                call()
+            except Unsupported as refusal:
+                self._refused[ability] = str(refusal)
 
     @property
     def owes_user_check(self) -> bool:
@@ -150,12 +166,9 @@ class ProbedBackend:
         if not self.owes_user_check:
             return
         assert self.image and self.image.user
-        words = trial.ask(_WHO, "the sandbox's user could not be read").output.split()
+        if not runs_as(trial, self.image.user.uid):
+            self.note(Treatment.USER_IGNORED)
         self._user_checked.add(self.image.name)
-        if b"uid=%d" % self.image.user.uid not in words:
-            self.learn(
-                treatments=tuple(dict.fromkeys((*(self.facts.treatments or ()), Treatment.USER_IGNORED)))
-            )
 
     def run_trials(
         self, script: Callable[[Trial], object], deadline_seconds: float, count: int = 1

@@ -133,7 +133,8 @@ class Bench:
     def _prepare(self, spec: BackendSpec, backend: ProbedBackend, site_changes: dict[str, Any]) -> None:
         if backend.driver.uses_store:
             store = self._start_store(Library(spec.site.library))
-            driver = spec.open_driver(**site_changes, store=store.address)
+            chosen = backend.driver.store_address
+            driver = spec.open_driver(**site_changes, store=store.listen(chosen) if chosen else store.address)
             backend = ProbedBackend(spec.name, driver, self._halt, store.bytes_served, self._report)
             if rate := self._link.bits_per_second:
                 backend.fetch_allowance_seconds = max(each.unpacked_bytes for each in self.images) * 8 / rate

@@ -9,6 +9,7 @@ from workers.drivers.contract import OUTPUT_LIMIT, Ability, Unsupported
 from workers.probes.backend import ProbedBackend
 from workers.probes.events import ConformanceFinding
 from workers.probes.proof import OUR_FOLDER, Proof
+from workers.probes.reward_risks import find_reward_risks
 from workers.probes.scenarios.base import Scenario
 from workers.probes.scenarios.state import EXERCISES
 from workers.probes.stopwatch import Halted, cause_of
@@ -79,6 +80,7 @@ def check_conformance(backend: ProbedBackend, suite: Suite) -> Iterator[Conforma
         yield ConformanceFinding(backend.name, point, "failed" if fault else "passed", fault)
         if fault:
             return
+    yield from find_reward_risks(backend, plain.deadline_seconds(backend))
 
 
 def _exchange_commands(trial: Trial) -> None:
@@ -88,7 +90,7 @@ def _exchange_commands(trial: Trial) -> None:
             trial.fail(
                 f"{otherwise}: `{command}` gave status {result.exit_code} and {result.output[-200:]!r}"
             )
-    if len(trial.run("exec", Proof.after(_FLOOD)).timing.value.output) > OUTPUT_LIMIT:
+    if len(trial.ask(_FLOOD, "a command with long output failed").output) > OUTPUT_LIMIT:
         trial.fail(f"the driver kept more than {OUTPUT_LIMIT} bytes of a command's output")
 
 

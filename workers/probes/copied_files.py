@@ -59,13 +59,16 @@ class _Entry(Table):
 
 def _read(entries: Any, info: ValidationInfo) -> Any:
     """`load_suite` gives the suite's folder as the context. Without one, the files have been read already."""
-    if info.context is None:
-        return entries
+    return entries if info.context is None else read_files(entries, info.context) or None
+
+
+def read_files(entries: object, folder: Path) -> list[CopiedFile]:
+    """`entries` are as in a suite's text. Raises ValueError."""
     files: dict[tuple[str, str], CopiedFile] = {}
     room = MOST_FILE_BYTES
     for entry in TypeAdapter(list[_Entry]).validate_python(entries):
         try:
-            for path, target in _files_of(entry, info.context):
+            for path, target in _files_of(entry, folder):
                 with path.open("rb") as file:
                     content = file.read(room + 1)
                 if (room := room - len(content)) < 0:
@@ -84,7 +87,7 @@ def _read(entries: Any, info: ValidationInfo) -> Any:
                 )
         except OSError as error:
             raise ValueError(f"cannot read {str(error.filename)!r}: {error.strerror}") from None
-    return [files[key] for key in sorted(files)] or None
+    return [files[key] for key in sorted(files)]
 
 
 def _files_of(entry: _Entry, folder: Path) -> Iterator[tuple[Path, str]]:

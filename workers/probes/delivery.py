@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from workers.drivers.contract import AnyDriver, DriverError, ExecResult
+from workers.host.file_commands import last_words
 from workers.probes.copied_files import CopiedFile
 
 # Linux allows 128 KiB in one argument, and a backend may quote a command again on its way.
@@ -15,7 +16,6 @@ MOST_COMMAND_BYTES = 60_000
 PIECE_BYTES = 12_000
 # What `sha256sum` prints beside a name. Counting it keeps the output under `OUTPUT_LIMIT` too.
 OUTPUT_PER_FILE = 70
-QUOTED_CHARACTERS = 300
 NOT_COPIED = "the suite's files could not be copied in"
 
 _ESCAPED = [
@@ -65,7 +65,7 @@ class Delivery:
 
 
 def _refusal(command: str, result: ExecResult) -> str:
-    said = result.output.decode(errors="replace").strip()[-QUOTED_CHARACTERS:]
+    said = last_words(result.output)
     return f"{NOT_COPIED}: {command.split()[0]} exited with status {result.exit_code}: {said}".rstrip(": ")
 
 

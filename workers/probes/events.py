@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
 
 from measurements.conditions import BackendFacts, Conditions, Preparation
+from measurements.findings import Finding, Outcome
 from measurements.samples import Case, Sample
+from workers.probes.operation import storable
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,11 @@ class ConformanceFinding:
 
     backend: str
     point: str
-    outcome: Literal["passed", "failed", "not supported"]
+    outcome: Outcome
     detail: str = ""
+
+    def as_stored(self) -> Finding:
+        return Finding(name=self.point, result=self.outcome, detail=storable(self.detail))
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from workers.probes.capacity import CapacitySearch
 from workers.probes.conformance import check_conformance
 from workers.probes.crew import ALONE, Crew, Place
 from workers.probes.events import Activity, BackendChecked, ConditionsKnown, Report, Swept
+from workers.probes.queueing import SANDBOXES
 from workers.probes.rounds import Rounds
 from workers.probes.scenarios.stages import SCENARIO_TYPES, stages_of
 from workers.probes.stopwatch import Halt, cause_of
@@ -54,6 +55,9 @@ class Measure:
             seed=self.seed,
             overhead_us=host.harness_overhead_us(),
         )
+        if tasks := self.scenarios.tasks:  # each has a size of its own
+            of_tasks = {"tasks": len(tasks), "cpus_asked": None, "memory_mb_asked": None}
+            conditions = conditions.model_copy(update=of_tasks)
         report(ConditionsKnown(conditions))
         with Bench(self.link, report, halt, weighs_disks="rollouts" in self.scenarios.listed()) as bench:
             at_once = max(scenario.at_once for stage in stages for scenario in stage)
@@ -130,7 +134,7 @@ class CheckConformance:
 
     def perform(self, report: Report, halt: Halt) -> None:
         with Bench(DEFAULT_LINK, report, halt) as bench:
-            bench.set_up(self.backends, [self.image or self.suite.images.names[0]], concurrency=2)
+            bench.set_up(self.backends, [self.image or self.suite.images.names[0]], concurrency=SANDBOXES)
             for backend in bench.backends:
                 report(Activity(f"checking {backend.name}"))
                 # Until a sandbox has started from it, a chosen image may be a typing error.

@@ -32,6 +32,8 @@ class Operation:
     reward: float | None = None
     extra: dict[str, Any] = field(default_factory=dict)
     """Further fields of its last sample."""
+    parts_ms: dict[str, float] = field(default_factory=dict)
+    """By metric: parts of it that do not begin with its first call."""
 
     @property
     def exit_code(self) -> int | None:
@@ -49,8 +51,12 @@ class Operation:
         timing = self.timing
         shared["started_at"] = datetime.fromtimestamp((timing.started_ns + wall_offset_ns) / 1e9, UTC)
         *parts, whole = self.metrics
-        for metric in parts:
-            yield Sample(metric=metric, **shared, **self._outcome(timing.ended_ns[-1 if self.fault else 0]))
+        for call, metric in enumerate(parts):
+            yield Sample(
+                metric=metric, **shared, **self._outcome(timing.ended_ns[-1 if self.fault else call])
+            )
+        for metric, duration_ms in () if self.fault else self.parts_ms.items():
+            yield Sample(metric=metric, **shared, duration_ms=duration_ms)
         output = timing.value.output if isinstance(timing.value, ExecResult) else b""
         yield Sample(
             metric=whole,
@@ -73,6 +79,10 @@ class Operation:
             return {"duration_ms": elapsed_ms}
         status = Status.TIMEOUT if isinstance(self.timing.error, DeadlinePassed) else Status.FAILED
         return {"status": status, "error": storable(self.fault)[:KEPT_CHARACTERS], "lost_ms": elapsed_ms}
+
+
+def reason_in(refusal: Exception) -> str:
+    return storable(str(refusal))[:KEPT_CHARACTERS]
 
 
 def storable(text: str) -> str:

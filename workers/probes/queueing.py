@@ -18,8 +18,8 @@ SLEEP_SECONDS = 1
 LEAST_GAP_NS = 0.8 * SLEEP_SECONDS * 1e9
 
 
-def commands_take_turns(backend: ProbedBackend, most_at_once: int, deadline_seconds: float) -> bool:
-    """False also where it could not be tried."""
+def commands_take_turns(backend: ProbedBackend, most_at_once: int, deadline_seconds: float) -> bool | None:
+    """None where it could not be tried."""
     count = min(SANDBOXES, most_at_once)
     together = Barrier(count)
     ends_ns = []
@@ -35,4 +35,4 @@ def commands_take_turns(backend: ProbedBackend, most_at_once: int, deadline_seco
 
     backend.run_trials(script, deadline_seconds + count * SLEEP_SECONDS, count)
     gaps = [later - earlier for earlier, later in pairwise(sorted(ends_ns))]
-    return len(ends_ns) == count and min(gaps) >= LEAST_GAP_NS
+    return min(gaps) >= LEAST_GAP_NS if len(ends_ns) == count else None

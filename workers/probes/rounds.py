@@ -28,9 +28,9 @@ from workers.probes.events import (
     WindowProgress,
 )
 from workers.probes.host import busy_share, counting_cpu
-from workers.probes.operation import KEPT_CHARACTERS, storable
+from workers.probes.operation import KEPT_CHARACTERS, reason_in, storable
 from workers.probes.removal import STILL_LISTED, unverified
-from workers.probes.scenarios.base import Scenario
+from workers.probes.scenarios.base import NotForThisImage, Scenario
 from workers.probes.scenarios.stages import Stage
 from workers.probes.stopwatch import Halted, cause_of
 from workers.probes.window import Turn, Window
@@ -115,7 +115,7 @@ class Rounds:
             for backend in self.backends:
                 scenario = listed.adapted_to(backend, self.images)
                 reason = scenario.why_not(backend, self.images)
-                if not reason and not (backend.driver.takes_images and len(self.images) > 1):
+                if not reason and not (_has_first_uses(backend) and len(self.images) > 1):
                     reason = scenario.needs_new_image(backend)
                 if reason:
                     self.report(NotSupported(backend.name, scenario.case, reason))
@@ -142,9 +142,12 @@ class Rounds:
             backend.settle_after(trials)
         except (Halted, UnsoundHarness):
             raise
+        except NotForThisImage:
+            self.report(NotSupported(backend.name, scenario.case, "it can run none of the tasks"))
+            return []
         except Unsupported as refusal:
             participant.refused = True
-            self._report_refusal(participant, round, storable(str(refusal))[:KEPT_CHARACTERS])
+            self._report_refusal(participant, round, reason_in(refusal))
             return []
         except Exception as error:
             participant.has_trials = True
@@ -205,8 +208,7 @@ class Rounds:
 
     def _set_up(self, participant: _Participant, image: Image) -> None:
         backend, scenario = participant.backend, participant.scenario
-        backend.prepare(image)
-        backend.set_network(scenario.needs_network)
+        scenario.get_ready(backend, image)
         if scenario.needs_new_image(backend):
             backend.learn(first_use=True)
             return
@@ -258,7 +260,12 @@ def _noting_host_cpu(backend: ProbedBackend, case: Case) -> AbstractContextManag
 
 
 def _needs_first_use(backend: ProbedBackend, stage: Stage) -> bool:
-    return backend.driver.takes_images and bool(stage[0].needs_new_image(backend))
+    return _has_first_uses(backend) and bool(stage[0].needs_new_image(backend))
+
+
+def _has_first_uses(backend: ProbedBackend) -> bool:
+    """Whether its first start of an image is a cold one."""
+    return backend.driver.takes_images and not backend.driver.fetches_in_prepare
 
 
 def _title(stage: Stage) -> str:

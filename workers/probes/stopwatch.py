@@ -5,16 +5,19 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, Self, TypeVar
 
 from measurements.errors import InputError
-from workers.drivers.contract import DriverError
+from workers.drivers.contract import AnyDriver, DriverError
 
 T = TypeVar("T")
 Call = Callable[[], Any]
 
 now_ns = time.perf_counter_ns
+# A driver only has to look up what it already knows.
+NEWS_SECONDS = 0.5
 
 
 class Halted(Exception):
@@ -146,6 +149,15 @@ def untimed(call: Callable[[], T], halt: Halt, deadline_seconds: float) -> T:
         raise timing.error
     value: T = timing.value
     return value
+
+
+def cause_in(driver: AnyDriver, name: str, error: Exception) -> str:
+    """As `cause_of`. After a deadline, it adds what the driver knows of the sandbox's call."""
+    news = ""
+    if isinstance(error, DeadlinePassed):
+        with suppress(Exception):
+            news = " ".join(untimed(partial(driver.why_waiting, name), Halt(), NEWS_SECONDS).split())
+    return "; ".join(filter(None, [cause_of(error), news]))
 
 
 def cause_of(error: Exception) -> str:

@@ -1,21 +1,21 @@
 """Suites: versioned TOML files that say which scenarios to run, how often and how large."""
 
 import hashlib
-import tomllib
+from math import ceil
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import ValidationError, create_model, model_validator
+from pydantic import create_model, model_validator
 
 from measurements.conditions import NO_WARM_UP
-from measurements.errors import InputError
+from workers.probes.scenarios.harbor_task import HarborTask
 from workers.probes.scenarios.stages import SCENARIO_TYPES
-from workers.probes.settings import MOST_ROUNDS, SuiteSettings, Table
+from workers.probes.settings import MOST_ROUNDS, ScenarioSettings, SuiteSettings, Table
+from workers.probes.toml_files import MOST_BYTES, read_toml
 
 __all__ = ["MOST_BYTES", "MOST_ROUNDS", "Scenarios", "Suite", "load_suite", "shipped_suites"]
 
 SHIPPED = Path(__file__).with_name("suite_files")
-MOST_BYTES = 1024 * 1024
 
 _TABLES: dict[str, Any] = {name: (each.settings_type | None, None) for name, each in SCENARIO_TYPES.items()}
 _OneTableEach: Any = create_model("_OneTableEach", __base__=Table, **_TABLES)
@@ -23,6 +23,10 @@ _OneTableEach: Any = create_model("_OneTableEach", __base__=Table, **_TABLES)
 
 class Scenarios(_OneTableEach):
     """The settings of each scenario under its name, or None where the suite does not list it."""
+
+    @property
+    def tasks(self) -> list[HarborTask]:
+        return list(getattr(dict(self)["episode"], "tasks", None) or ())
 
     def listed(self) -> list[str]:
         return [name for name, settings in self if settings is not None]
@@ -50,6 +54,15 @@ class Suite(SuiteSettings):
             raise ValueError("scenarios: list at least one, such as [scenarios.warm]")
         return self
 
+    def of_tasks(self, tasks: list[HarborTask], trials: int | None) -> "Suite":
+        """Their warm episodes in place of its scenarios and images. Each task gets `trials` rounds."""
+        names = [task.image for task in tasks if task.image]
+        count = len(names) or 1
+        rounds = count * (trials or ceil(ScenarioSettings().rounds / count))
+        episode = {"caches": ["warm"], "tasks": tasks, "rounds": min(rounds, MOST_ROUNDS)}
+        images = {"names": names} if names else {}
+        return Suite.model_validate(dict(self) | {"scenarios": {"episode": episode}, "images": images})
+
     @property
     def digest(self) -> str:
         """Of what the suite asks for, so that comments, layout and line endings do not change it."""
@@ -64,21 +77,4 @@ def shipped_suites() -> list[str]:
 def load_suite(name_or_file: str) -> Suite:
     shipped = shipped_suites()
     path = SHIPPED / f"{name_or_file}.toml" if name_or_file in shipped else Path(name_or_file)
-    subject = f"suite {name_or_file}"
-    try:
-        with path.open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise InputError(
-            f"{subject}: {error.strerror}; name a TOML file or one of {', '.join(shipped)}"
-        ) from None
-    if len(content) > MOST_BYTES:
-        raise InputError(f"{subject}: larger than the limit of 1 MiB")
-    try:
-        return Suite.model_validate(tomllib.loads(content.decode("utf-8-sig")), context=path.parent)
-    except UnicodeDecodeError:
-        raise InputError(f"{subject}: not UTF-8 text; save it as UTF-8") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{subject}: not valid TOML: {error}") from None
-    except ValidationError as error:
-        raise InputError.from_validation(subject, error) from None
+    return read_toml(Suite, path, f"suite {name_or_file}", f"name a TOML file or one of {', '.join(shipped)}")

@@ -11,7 +11,8 @@ from workers.drivers.contract import AnyDriver, ExecResult, Unsupported
 from workers.probes.journal import Journal
 from workers.probes.operation import Operation, TrialFailed
 from workers.probes.proof import LEAVE_MARKER, REUSED, Proof, freshness_fault
-from workers.probes.stopwatch import Call, DeadlinePassed, Halt, Stopwatch, Timing, cause_of, now_ns, untimed
+from workers.probes.starting import start_calls, with_parts
+from workers.probes.stopwatch import Call, DeadlinePassed, Halt, Stopwatch, Timing, cause_in, now_ns, untimed
 
 # For what a backend that has already hung does almost at once, if it does it at all.
 GRACE_SECONDS = 2
@@ -75,8 +76,9 @@ class Trial:
                 self._destroy_all()
 
     def start(self, at_ns: int = 0) -> Operation:
-        create = partial(self.driver.create, self.expect(self.name))
-        return self.time_until_answer(("create", "startup"), create, self.name, self._first_proof, at_ns)
+        calls = start_calls(self.driver, self.expect(self.name), self._first_proof)
+        start = self.time(tuple(calls), *calls.values(), proof=self._first_proof, at_ns=at_ns)
+        return with_parts(start, self.driver, self.name)
 
     def check_fresh(self) -> None:
         if fault := freshness_fault(self.ask(LEAVE_MARKER, "freshness could not be checked")):
@@ -102,12 +104,10 @@ class Trial:
         with self._destroying(name) as destroy:
             self.untimed(destroy, "the copy could not be destroyed")
 
-    def time_until_answer(
-        self, metrics: tuple[str, ...], call: Call, name: str, proof: Proof, at_ns: int = 0
-    ) -> Operation:
+    def time_until_answer(self, metrics: tuple[str, ...], call: Call, name: str, proof: Proof) -> Operation:
         """Time a call and then a command in sandbox `name`. With one metric, the call has no sample."""
         command = partial(self.driver.exec, name, proof.command)
-        return self.time(metrics, call, command, proof=proof, at_ns=at_ns)
+        return self.time(metrics, call, command, proof=proof)
 
     def time(
         self, metrics: tuple[str, ...], *calls: Call, proof: Proof | None = None, at_ns: int = 0
@@ -123,7 +123,7 @@ class Trial:
             served = self._bytes_served()
             operation.bytes_fetched, self._bytes_counted = served - self._bytes_counted, served
         if timing.error:
-            self.fail(cause_of(timing.error))
+            self.fail(cause_in(self.driver, self.name, timing.error))
         if proof and (fault := proof.fault(timing.value)):
             self.fail(fault)
         return operation
@@ -132,7 +132,7 @@ class Trial:
         """A check on the latest operation, which fails if the check cannot be made."""
         timing = self._time(call)
         if timing.error:
-            self.fail(f"{purpose}: {cause_of(timing.error)}")
+            self.fail(f"{purpose}: {cause_in(self.driver, self.name, timing.error)}")
         return timing.value
 
     def ask(self, command: str, purpose: str, name: str = "") -> ExecResult:

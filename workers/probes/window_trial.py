@@ -12,7 +12,8 @@ from workers.drivers.contract import AnyDriver, ExecResult, Unsupported
 from workers.probes.call_pool import CallPool, OpenCall
 from workers.probes.operation import Operation, TrialFailed
 from workers.probes.proof import LEAVE_MARKER, Proof, freshness_fault
-from workers.probes.stopwatch import Call, DeadlinePassed, Timing, cause_of, now_ns
+from workers.probes.starting import start_calls, with_parts
+from workers.probes.stopwatch import Call, DeadlinePassed, Timing, cause_in, now_ns
 from workers.probes.trial import GRACE_SECONDS
 
 POLL_SECONDS = 0.02
@@ -74,11 +75,12 @@ class WindowTrial:
     async def start(self, at_ns: int, counts_lateness: bool = False) -> Operation:
         """With `counts_lateness`, it is timed from `at_ns` and not from when the call began."""
         proof = Proof.plain()
-        calls = (partial(self.driver.create, self.name), partial(self.driver.exec, self.name, proof.command))
-        self._creating = self._pool.begin(*calls, at_ns=at_ns)
+        calls = start_calls(self.driver, self.name, proof)
+        self._creating = self._pool.begin(*calls.values(), at_ns=at_ns)
         timing = await self._creating.result(self._deadline)
         self._due_ns = at_ns
-        return self.judged(self._record(("create", "startup"), timing, proof, counts_lateness), proof)
+        start = self.judged(self._record(tuple(calls), timing, proof, counts_lateness), proof)
+        return with_parts(start, self.driver, self.name)
 
     async def check_fresh(self, and_then: str = ":") -> None:
         asked = await self.ask(f"{and_then}; {LEAVE_MARKER}", "freshness could not be checked")
@@ -101,7 +103,9 @@ class WindowTrial:
 
     def judged(self, operation: Operation, proof: Proof | None = None) -> Operation:
         timing = operation.timing
-        if fault := cause_of(timing.error) if timing.error else proof and proof.fault(timing.value):
+        if timing.error:
+            self.fail(cause_in(self.driver, self.name, timing.error))
+        if proof and (fault := proof.fault(timing.value)):
             self.fail(fault)
         return operation
 
@@ -122,7 +126,7 @@ class WindowTrial:
         timing = await self._call(call)
         self._free_at_ns = timing.ended_ns[-1]
         if timing.error:
-            self.fail(f"{purpose}: {cause_of(timing.error)}")
+            self.fail(f"{purpose}: {cause_in(self.driver, self.name, timing.error)}")
         return timing.value
 
     async def read(self, figure: Callable[[str], Any]) -> Any:

@@ -12,7 +12,13 @@ from django.utils import timezone
 from measurements.errors import InputError
 from measurements.models import Backend, Participant, Run
 from workers.drivers.contract import AnyDriver, Family, Site
-from workers.drivers.registry import BUILT_IN_BACKENDS, driver_class, parse_options, split_secrets
+from workers.drivers.registry import (
+    BUILT_IN_BACKENDS,
+    REPLACEABLE_BACKENDS,
+    driver_class,
+    parse_options,
+    split_secrets,
+)
 from workers.probes.backend import CHECK_SECONDS
 from workers.probes.bench import BackendSpec, problem_of
 from workers.probes.events import BackendChecked
@@ -33,8 +39,23 @@ def _short_digest(text: str) -> str:
 
 def install_built_in_backends() -> None:
     present = set(Backend.objects.filter(name__in=BUILT_IN_BACKENDS).values_list("name", flat=True))
-    missing = [Backend(name=n, driver=n, built_in=True) for n in BUILT_IN_BACKENDS if n not in present]
+    missing = [_built_in(name) for name in BUILT_IN_BACKENDS if name not in present]
     Backend.objects.bulk_create(missing, ignore_conflicts=True)
+
+
+def _built_in(name: str) -> Backend:
+    driver, options = REPLACEABLE_BACKENDS.get(name, (name, {}))
+    return Backend(name=name, driver=driver, options=options, built_in=True)
+
+
+def new_backend(name: str, **fields: Any) -> Backend:
+    """Unsaved. Saving it replaces a built-in backend of that name, where that may be replaced."""
+    ours = Backend.objects.filter(name=name, built_in=True).first() if name in REPLACEABLE_BACKENDS else None
+    backend = Backend(name=name, **fields)
+    if ours:
+        backend.pk, backend.created_at, backend._state.adding = ours.pk, timezone.now(), False
+        backend.conformance_problem = ""
+    return backend
 
 
 def find_backend(name: str) -> Backend:

@@ -3,9 +3,10 @@
 from threading import Event as Flag
 
 from measurements.errors import InputError
+from measurements.findings import Finding
 from measurements.models import Backend
 from workers.probes.bench import problem_of
-from workers.probes.events import BackendChecked, Event, Swept
+from workers.probes.events import BackendChecked, ConformanceFinding, Event, Swept
 from workers.probes.jobs import CheckConformance
 from workers.probes.probe_process import ProbeFailed
 from workers.probes.suites import load_suite
@@ -20,11 +21,14 @@ def check_backend(
 ) -> BackendChecked:
     """Raises `HostBusy` while a run has the host or the backend, and `Halted` if it was stopped."""
     answer = BackendChecked(backend.name, "the check gave no answer")
+    findings: list[Finding] = []
 
     def note(event: Event) -> None:
         nonlocal answer
         if isinstance(event, BackendChecked):
             answer = event
+        if isinstance(event, ConformanceFinding):
+            findings.append(event.as_stored())
         if isinstance(event, Swept) and not event.faults:
             swept()
         watch(event)
@@ -38,5 +42,5 @@ def check_backend(
         answer = problem_of(backend.name, error)
     record_check(answer)
     if not answer.request_at_fault:
-        Backend.objects.filter(pk=backend.pk).update(conformance_problem=answer.problem)
+        Backend.objects.filter(pk=backend.pk).update(conformance_problem=answer.problem, findings=findings)
     return answer

@@ -50,7 +50,10 @@ def masked(event: events.Event, mask: Mask) -> events.Event:
         case events.SamplesTaken(samples=samples):
             return replace(event, samples=_samples(samples, mask))
         case events.BackendKnown(facts=facts):
-            said = {"version": mask(facts.version), "refusals": _values(facts.refusals, mask)}
+            reasons = {
+                name: _values(getattr(facts, name), mask) for name in ("refusals", "unsupported_tasks")
+            }
+            said = {"version": mask(facts.version), **reasons}
             return replace(event, facts=facts.model_copy(update=said))
         case events.NotSupported(metrics=metrics):
             return replace(masked_fields(event, mask), metrics=_values(metrics, mask))

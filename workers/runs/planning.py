@@ -34,7 +34,7 @@ def job_of(run: Run, specs: list[BackendSpec]) -> Measure:
         link=Link.parse(request.link),
         seed=request.seed or 0,
         host_name=settings.ENVTAX_HOST,
-        trials=request.trials,
+        trials=None if request.task_folders else request.trials,  # their suite has counted them
         image=request.image,
         limits=request.limits if isinstance(request, CapacityRequest) else None,
     )

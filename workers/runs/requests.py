@@ -7,13 +7,14 @@ from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from measurements.capacity import Limits
 from measurements.errors import InputError
 from measurements.models import LoadHost, Participant, Run
 from measurements.samples import SCENARIOS
 from workers.images.store import DEFAULT_LINK, Link
+from workers.probes.scenarios.harbor_task import HarborTask
 from workers.probes.suites import MOST_ROUNDS, Scenarios, Suite, load_suite, shipped_suites
 from workers.runs.backends import find_backend
 from workers.runs.hosts.request import require_shareable
@@ -38,6 +39,15 @@ class RunRequest(BaseModel):
     hosts: list[str] = []
     """Those that share its windows. The first leads, and runs any other scenario alone."""
 
+    task_folders: list[str] = []
+    """Only the command line may give them."""
+    tasks: list[HarborTask] = Field([], exclude=True)
+    """Read from those folders. A run keeps them in its suite."""
+
+    def load_suite(self) -> Suite:
+        suite = load_suite(self.suite)
+        return suite.of_tasks(self.tasks, self.trials) if self.tasks else suite
+
     def scenarios_of(self, suite: Suite) -> Scenarios:
         return suite.scenarios.only(self.scenarios or suite.scenarios.listed())
 
@@ -51,6 +61,10 @@ class RunRequest(BaseModel):
         for scenario in self.scenarios:
             if scenario not in SCENARIOS:
                 raise InputError(f"no scenario is called {scenario!r}; choose from {', '.join(SCENARIOS)}")
+        if self.task_folders and (self.image or self.hosts or set(self.scenarios) - {"episode"}):
+            raise InputError(
+                "--task runs episodes on each task's own image, so leave out --scenario, --image and --hosts"
+            )
         if self.trials is not None and not 1 <= self.trials <= MOST_ROUNDS:
             raise InputError(f"trials must be from 1 to {MOST_ROUNDS}, not {self.trials}")
         if self.seed is not None and not 0 <= self.seed < SEEDS:
@@ -74,13 +88,14 @@ def create_run(request: RunRequest, host: str = "") -> Run:
     """Store a queued run. It holds the suite's content, since its worker may not have the file."""
     request.require_sound()
     backends = [find_backend(name) for name in request.backends]
-    suite = load_suite(request.suite)
+    suite = request.load_suite()
     if request.hosts:
         require_shareable(request.hosts, backends, request.scenarios_of(suite))
     stored: dict[str, Any] = {
         **request.model_dump(),
         "link": str(Link.parse(request.link)),
         "seed": secrets.randbelow(SEEDS) if request.seed is None else request.seed,
+        "task_folders": [f"./{Path(each).resolve().name}" for each in request.task_folders],
         "suite_content": suite.model_dump(mode="json"),
     }
     if request.suite not in shipped_suites():
@@ -110,6 +125,8 @@ def _measure_words(request: RunRequest) -> list[str]:
     words = ["envtax", "measure", *request.backends, "--suite", request.suite]
     for scenario in request.scenarios:
         words += ["--scenario", scenario]
+    for folder in request.task_folders:
+        words += ["--task", folder]
     for option in ("trials", "image", "link", "seed"):
         if (value := getattr(request, option)) is not None:
             words += [f"--{option}", str(value)]

@@ -1,7 +1,9 @@
+import json
 import math
 import sys
 from contextlib import ExitStack, suppress
 from functools import partial
+from threading import Event as Flag
 from typing import Annotated
 
 from django.conf import settings
@@ -13,6 +15,7 @@ from dashboard.presentation.drivers import describe_driver
 from dashboard.presentation.reports.run import cannot_run
 from dashboard.presentation.reports.text import as_text, printable, table
 from measurements.errors import InputError
+from measurements.findings import Finding
 from measurements.leaks import sandboxes
 from measurements.models import Backend, Run
 from workers.drivers.contract import Family
@@ -21,7 +24,14 @@ from workers.images.library import Library
 from workers.probes.events import Activity, ConformanceFinding, Event
 from workers.probes.journal import Journal
 from workers.probes.stopwatch import Halted
-from workers.runs.backends import find_backend, open_driver, save_backend, site_of, unremoved_sandboxes
+from workers.runs.backends import (
+    find_backend,
+    new_backend,
+    open_driver,
+    save_backend,
+    site_of,
+    unremoved_sandboxes,
+)
 from workers.runs.conformance import check_backend
 from workers.runs.host_lock import host_lock
 from workers.runs.recovery import sweep
@@ -47,8 +57,8 @@ class Command(TyperCommand):
         """Name a driver with its options."""
         if sandbox_price is not None and math.isnan(sandbox_price):
             raise InputError("--sandbox-price must be a number")
-        backend = Backend(
-            name=name, driver=driver, system=system, hardware=hardware, sandbox_price=sandbox_price
+        backend = new_backend(
+            name, driver=driver, system=system, hardware=hardware, sandbox_price=sandbox_price
         )
         save_backend(backend, _parse(pairs or []))
         self.stdout.write(f"Added {name}.")
@@ -81,22 +91,17 @@ class Command(TyperCommand):
         self,
         names: Annotated[list[str] | None, Argument(help="By default, every backend.")] = None,
         image: Annotated[str | None, Option(help="By default, the standard image.")] = None,
+        as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     ) -> None:
-        """Start real sandboxes and hold them to the driver contract. Exits 1 if a backend fails."""
+        """Check the driver contract, and warn of what would change a reward. Exits 1 if a backend fails."""
         backends = [find_backend(name) for name in names] if names else list(Backend.objects.all())
         if image and any(map(_uses_store, backends)):
             Library(settings.IMAGE_LIBRARY).require_known(image)
-        failed = False
         with stop_on_signal() as stop:
-            for backend in backends:
-                try:
-                    answer = when_free(partial(check_backend, backend, stop, self._show, image), stop)
-                except Halted:
-                    raise KeyboardInterrupt from None
-                failed |= bool(answer.problem)
-                verdict = cannot_run(answer.problem, answer.remedy) if answer.problem else "conforms"
-                self.stdout.write(printable(f"{backend.name} {verdict}"))
-        if failed:
+            answers = [self._check(backend, image, stop, as_json) for backend in backends]
+        if as_json:
+            self.stdout.write(json.dumps({"backends": answers}))
+        if not all(answer["conforms"] for answer in answers):
             raise Exit(1)
 
     @command()
@@ -112,7 +117,7 @@ class Command(TyperCommand):
         backends = [find_backend(name) for name in names]
         with stop_on_signal() as stop, ExitStack() as stack:
             lock = when_free(lambda: stack.enter_context(host_lock()), stop)
-            faults = sweep(backends, lock, self._show, stop.is_set)
+            faults = sweep(backends, lock, _show_activity, stop.is_set)
             for backend in backends:
                 print(
                     printable(f"{backend.name}: {faults.get(backend.name, 'no sandbox remains')}"),
@@ -144,12 +149,36 @@ class Command(TyperCommand):
         backend.delete()
         self.stdout.write(f"Removed {name}. Its results stay.")
 
-    def _show(self, event: Event) -> None:
-        if isinstance(event, Activity):
-            print(printable(event.text), file=sys.stderr)
-        elif isinstance(event, ConformanceFinding):
-            detail = f": {event.detail}" if event.detail else ""
-            self.stdout.write(printable(f"  {event.outcome:13} {event.point}{detail}"))
+    def _check(self, backend: Backend, image: str | None, stop: Flag, quietly: bool) -> dict[str, object]:
+        findings: list[Finding] = []
+
+        def say(text: str) -> None:
+            if not quietly:
+                self.stdout.write(printable(text))
+
+        def watch(event: Event) -> None:
+            _show_activity(event)
+            if isinstance(event, ConformanceFinding):
+                findings.append(event.as_stored())
+                say(f"  {event.outcome:13} {event.point}: {event.detail}".removesuffix(": "))
+
+        try:
+            answer = when_free(partial(check_backend, backend, stop, watch, image), stop)
+        except Halted:
+            raise KeyboardInterrupt from None
+        say(f"{backend.name} {cannot_run(answer.problem, answer.remedy) if answer.problem else 'conforms'}")
+        return {
+            "backend": backend.name,
+            "conforms": not answer.problem,
+            "problem": answer.problem,
+            "remedy": answer.remedy,
+            "findings": findings,
+        }
+
+
+def _show_activity(event: Event) -> None:
+    if isinstance(event, Activity):
+        print(printable(event.text), file=sys.stderr)
 
 
 def _parse(pairs: list[str]) -> dict[str, str]:
@@ -183,6 +212,7 @@ def _state(backend: Backend) -> str:
         return "not checked yet"
     if backend.problem:
         return cannot_run(backend.problem, backend.remedy)
-    return (
-        f"failed its last check: {backend.conformance_problem}" if backend.conformance_problem else "can run"
-    )
+    if backend.conformance_problem:
+        return f"failed its last check: {backend.conformance_problem}"
+    warnings = ", ".join(each["name"] for each in backend.findings if each["result"] == "warning")
+    return f"can run, with warnings: {warnings}" if warnings else "can run"

@@ -3,6 +3,7 @@ import shlex
 import sys
 from typing import Annotated
 
+from django.conf import settings
 from django_typer.management import TyperCommand
 from typer import Argument, Exit, Option
 
@@ -10,10 +11,13 @@ from dashboard.management.options import HostsOption, host_names
 from dashboard.management.terminal.measuring import measure_here, refuse_bad_request
 from dashboard.management.terminal.waiting import measure_on_workers
 from dashboard.presentation.reports.run import backends_without_result, run_report
+from dashboard.presentation.reports.text import printable
 from dashboard.uploading import Destination, UploadFailed
 from measurements.errors import InputError
 from measurements.models import Run
+from workers.images.library import Library
 from workers.images.store import DEFAULT_LINK
+from workers.runs.harbor_tasks.folders import read_tasks
 from workers.runs.recovery import sweep_command
 from workers.runs.requests import RunRequest, create_run
 from workers.tasks import enqueue
@@ -29,6 +33,10 @@ class Command(TyperCommand):
         scenario: Annotated[list[str] | None, Option(help="Only these, listed in the suite or not.")] = None,
         trials: Annotated[int | None, Option(help="Rounds of each scenario: trials, or bursts.")] = None,
         image: Annotated[str | None, Option(help="See `envtax image list`.")] = None,
+        task: Annotated[
+            list[str] | None,
+            Option(metavar="FOLDER", help="A Harbor task, or a folder of them, to run as episodes."),
+        ] = None,
         link: Annotated[str, Option(help="The store's limit, or `unlimited`.")] = str(DEFAULT_LINK),
         seed: Annotated[int | None, Option(help="Fixes the order of turns and the images sampled.")] = None,
         queue: Annotated[bool, Option("--queue", help="Hand the run to a Celery worker.")] = False,
@@ -47,6 +55,7 @@ class Command(TyperCommand):
             link=link,
             seed=seed,
             hosts=host_names(hosts),
+            task_folders=task or [],
         )
         refuse_bad_request(request, measured_here=not (queue or request.hosts))
         if queue and upload is not None:
@@ -56,6 +65,11 @@ class Command(TyperCommand):
         destination = None if upload is None else Destination(upload)
         if destination:
             destination.require_welcome()
+        if task:
+            tasks = read_tasks(
+                task, Library(settings.IMAGE_LIBRARY), lambda step: print(printable(step), file=sys.stderr)
+            )
+            request = request.model_copy(update={"tasks": tasks})
         if queue:
             run = create_run(request)
             enqueue(run)

@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from typer import Option
 
 from dashboard.installation.children import Child
+from dashboard.installation.cluster import private_cluster
 from dashboard.installation.engine import private_engine
 from dashboard.installation.health import require_trusted_broker
 from dashboard.management.terminal.interruption import stop_on_signal
@@ -25,6 +26,7 @@ from dashboard.presentation.reports.text import printable
 from measurements.errors import InputError
 from measurements.models import Backend, Run
 from workers.drivers.contract import DriverError
+from workers.probes.bench import problem_of
 from workers.runs.backends import check_here, record_check
 from workers.runs.requests import RunRequest, create_run
 
@@ -44,6 +46,9 @@ class Command(TyperCommand):
         private_docker: Annotated[
             bool, Option("--private-docker", help="Start a Docker Engine of our own. Needs root.")
         ] = False,
+        private_kubernetes: Annotated[
+            bool, Option("--private-kubernetes", help="Start a Kubernetes cluster of our own. Needs root.")
+        ] = False,
     ) -> None:
         require_trusted_broker()
         with stop_on_signal() as stop, ExitStack() as stack:
@@ -57,6 +62,8 @@ class Command(TyperCommand):
                     stack.enter_context(private_engine())
                 except DriverError as error:
                     _say(f"No private Docker Engine: {error}")
+            if private_kubernetes and not stop.is_set():
+                _start_cluster(stack)
             if not stop.is_set():
                 children += [stack.enter_context(Child(name)) for name in ("worker", "beat")]
                 try:
@@ -94,6 +101,18 @@ class Command(TyperCommand):
 
 def _say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def _start_cluster(stack: ExitStack) -> None:
+    _say("Starting a private Kubernetes cluster. The first start downloads it from conda-forge.")
+    try:
+        backend = stack.enter_context(private_cluster())
+    except (DriverError, InputError) as error:
+        problem = problem_of("", error)
+        _say(f"The private Kubernetes cluster {cannot_run(problem.problem, problem.remedy)}")
+    else:
+        record_check(check_here(backend))
+        _say(f"The cluster is the backend {backend.name}, for as long as this command runs.")
 
 
 def _bracketed(address: str) -> str:

@@ -11,7 +11,6 @@ from dashboard.management.terminal.progress import progress_display
 from measurements.errors import InputError
 from measurements.models import Run
 from workers.images.library import Library
-from workers.probes.suites import load_suite
 from workers.runs.backends import find_backend, open_driver
 from workers.runs.execution import execute
 from workers.runs.host_lock import host_lock
@@ -24,7 +23,7 @@ def refuse_bad_request(request: RunRequest, measured_here: bool) -> None:
         create_run(request)
         transaction.set_rollback(True)
     if measured_here and any(open_driver(find_backend(name)).uses_store for name in request.backends):
-        wanted = [request.image] if request.image else load_suite(request.suite).images.names
+        wanted = [request.image] if request.image else request.load_suite().images.names
         known = set(Library(settings.IMAGE_LIBRARY).names())
         if missing := [name for name in wanted if name not in known]:
             raise InputError(f"no image is called {missing[0]!r}; add it with envtax image add")

@@ -23,6 +23,33 @@ def image_lines(rows: Sequence[ImageRow], case: Case, metric: str = "startup") -
     ]
 
 
+def task_lines(rows: Sequence[ImageRow]) -> list[str]:
+    """The slowest Harbor tasks, then every one whose reward differs."""
+    if not (rows := [row for row in rows if row.results]):
+        return []
+    slowest = rows[:SLOWEST_SHOWN]
+    cells = [
+        [
+            row.task,
+            name,
+            units.duration(row.median_ms.get(name)),
+            *(units.duration(result.median_ms.get(metric)) for metric in ("step", "verify")),
+            _listed(row.rewards.get(name, ())) or units.MISSING,
+            f"{result.failed} of {result.trials}",
+        ]
+        for row in slowest
+        for name, result in row.results.items()
+    ]
+    return [
+        "",
+        f"The slowest {len(slowest)} of {len(rows)} tasks:"
+        if rows[SLOWEST_SHOWN:]
+        else "Tasks, slowest first:",
+        *table(["task", "backend", "total", "solution", "tests", "reward", "failed"], cells),
+        *(f"The reward differs on {row.task}: {_rewards(row)}." for row in rows if row.reward_differs),
+    ]
+
+
 def _cells(row: ImageRow, name: str) -> list[str]:
     result, preparation = row.results.get(name), row.preparations.get(name)
     own_start = " (with the backend's own start)" if preparation and preparation.first else ""
@@ -37,7 +64,8 @@ def _cells(row: ImageRow, name: str) -> list[str]:
 
 
 def _rewards(row: ImageRow) -> str:
-    return ", ".join(
-        f"{name} gave {' and '.join(f'{reward:g}' for reward in given)}"
-        for name, given in row.rewards.items()
-    )
+    return ", ".join(f"{name} gave {_listed(given)}" for name, given in row.rewards.items())
+
+
+def _listed(rewards: Sequence[float]) -> str:
+    return " and ".join(f"{reward:g}" for reward in rewards)

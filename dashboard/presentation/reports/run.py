@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from dashboard.presentation.capacity import SearchView
 from dashboard.presentation.load_details import load_details
 from dashboard.presentation.marks import case_marks, grouped_notes, mark_notes, marks_of
-from dashboard.presentation.reports.images import image_lines
+from dashboard.presentation.reports.images import image_lines, task_lines
 from dashboard.presentation.reports.text import as_text, mark_texts, status_of, step_lines, table
 from dashboard.presentation.rollouts import rollouts_table
 from measurements import units
-from measurements.image_report import image_report
+from measurements.image_report import image_report, unsupported_tasks
 from measurements.models import Run, Series
 from measurements.samples import PART_OF, Case, in_metric_order
+from measurements.scenarios import TOTAL
 from measurements.selection.result import Result
 from measurements.selection.runs import results_of_run
 
@@ -46,7 +47,10 @@ def run_report(run: Run) -> str:
     for case in results.cases:
         lines += ["", *_case_lines(case, [result for result in results.of(case) if result.series])]
     if cases := results.cases:
-        lines += image_lines(image_report(run, cases[0]), cases[0])
+        if run.conditions.tasks:
+            lines += [*task_lines(image_report(run, cases[0], TOTAL)), *unsupported_tasks(participants)]
+        else:
+            lines += image_lines(image_report(run, cases[0]), cases[0])
         lines += ["", "Times are medians. `envtax compare A B` says how sure a difference is."]
     return as_text(lines)
 

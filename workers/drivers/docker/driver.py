@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from docker.errors import APIError, NotFound
@@ -27,7 +28,7 @@ from workers.drivers.docker.container_config import LABEL, container_config
 from workers.drivers.docker.limits import enforceable_limits
 from workers.drivers.docker.network import NO_NETWORK, require_connected, require_network
 from workers.drivers.docker.options import DockerOptions
-from workers.drivers.docker.processes import run_in_container
+from workers.drivers.docker.processes import download_from_container, run_in_container, upload_to_container
 from workers.drivers.docker.resident_shell import attach_shell, join_error_output, require_attachable
 from workers.drivers.docker.runtime import PLAIN_RUNTIMES, Runtime, examine_runtime, require_runtime
 from workers.drivers.docker.snapshots import Snapshots
@@ -144,6 +145,14 @@ class DockerDriver(Driver[DockerOptions]):
                 engine.kill(name)
             self._remove(name)
             self._snapshots.release(engine, name)
+
+    def upload(self, name: str, source: Path, target: str) -> None:
+        with engine_errors():
+            upload_to_container(self._connected().engine, name, source, target)
+
+    def download(self, name: str, source: str, target: Path) -> None:
+        with engine_errors():
+            download_from_container(self._connected().engine, name, source, target)
 
     def leftovers(self) -> list[str]:
         with engine_errors():

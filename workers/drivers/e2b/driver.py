@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from workers.drivers.contract import (
     Description,
@@ -19,6 +20,7 @@ from workers.drivers.contract import (
 from workers.drivers.e2b.api import E2bApi
 from workers.drivers.e2b.client import Client
 from workers.drivers.e2b.envd import Envd
+from workers.drivers.e2b.files import Files
 from workers.drivers.e2b.options import E2bOptions
 from workers.drivers.e2b.replies import Sandbox
 
@@ -50,6 +52,7 @@ class E2bDriver(Driver[E2bOptions]):
         self._client = Client(site)
         self._api = E2bApi(options, self._client)
         self._envd = Envd(options, self._client)
+        self._files = Files(self._envd, self._client, options.lifetime_seconds)
         self._held: dict[str, _Held] = {}
         self._snapshots_in_use: set[str] = set()
         self._source = options.template
@@ -107,6 +110,12 @@ class E2bDriver(Driver[E2bOptions]):
 
     def exec(self, name: str, command: str) -> ExecResult:
         return self._envd.run(self._find(name).sandbox, command, name)
+
+    def upload(self, name: str, source: Path, target: str) -> None:
+        self._files.upload(self._find(name).sandbox, source, target, name)
+
+    def download(self, name: str, source: str, target: Path) -> None:
+        self._files.download(self._find(name).sandbox, source, target, name)
 
     def pause(self, name: str) -> None:
         self._api.pause(self._find(name).sandbox.id, name)

@@ -23,6 +23,11 @@ _VERSIONS_WITHOUT_DEFAULT_USER = ("0.0.", "0.1.", "0.2.", "0.3.")
 # Keeps proxies from closing the stream of a silent command.
 KEEPALIVE_SECONDS = 50
 LONGEST_DNS_LABEL = 63
+_CONNECT_HEADERS = {
+    "Content-Type": "application/connect+json",
+    "Connect-Protocol-Version": "1",
+    "Keepalive-Ping-Interval": str(KEEPALIVE_SECONDS),
+}
 
 
 class _Output(BaseModel):
@@ -84,14 +89,17 @@ class Envd:
             if reply.status == 200:
                 return read_result(reply.chunks, self._key)
             words = message_in(reply.read())
+        raise self.refusal(reply.status, words)
+
+    def refusal(self, status: int, words: str) -> DriverError:
         meaning = {
             401: "the sandbox did not accept its access token",
             404: "the sandbox is gone, or sandbox_url does not lead to it",
             410: "the sandbox is paused or has expired",
-        }.get(reply.status)
+        }.get(status)
         if meaning:
-            raise DriverError(f"{meaning} (HTTP {reply.status}){quoted(words, self._key)}")
-        raise refusal(self.shared_server.title, reply.status, words, self._key)
+            return DriverError(f"{meaning} (HTTP {status}){quoted(words, self._key)}")
+        return refusal(self.shared_server.title, status, words, self._key)
 
     def _start(
         self, sandbox: Sandbox, command: str, owner: str, seconds: float
@@ -102,27 +110,25 @@ class Envd:
             self.server_of(sandbox),
             "POST",
             "/process.Process/Start",
-            self._headers(sandbox),
+            _CONNECT_HEADERS | self.headers(sandbox),
             frame(json.dumps(start).encode()),
             seconds=seconds,
             owner=owner,
         )
 
-    def _headers(self, sandbox: Sandbox) -> dict[str, str]:
-        headers = {
-            "Content-Type": "application/connect+json",
-            "Connect-Protocol-Version": "1",
-            "Keepalive-Ping-Interval": str(KEEPALIVE_SECONDS),
-            "E2b-Sandbox-Id": sandbox.id,
-            "E2b-Sandbox-Port": str(PORT),
-        }
+    def user_in(self, sandbox: Sandbox) -> str:
+        """Blank for the sandbox's default."""
+        needs_user = sandbox.envd_version.startswith(_VERSIONS_WITHOUT_DEFAULT_USER)
+        return self._options.run_as or ("user" if needs_user else "")
+
+    def headers(self, sandbox: Sandbox) -> dict[str, str]:
+        headers = {"E2b-Sandbox-Id": sandbox.id, "E2b-Sandbox-Port": str(PORT)}
         if self._routes_by_host and sandbox.domain:
             # Only a header: the connection, the guard's check and the certificate are sandbox_url's.
             headers["Host"] = _own_url(sandbox, self._options.sandbox_url).netloc.decode()
         if sandbox.token:
             headers["X-Access-Token"] = sandbox.token
-        needs_user = sandbox.envd_version.startswith(_VERSIONS_WITHOUT_DEFAULT_USER)
-        if user := self._options.run_as or ("user" if needs_user else ""):
+        if user := self.user_in(sandbox):
             headers["Authorization"] = f"Basic {b64encode(f'{user}:'.encode()).decode()}"
         return headers
 

@@ -6,7 +6,7 @@ from workers.drivers.contract import Image, Layer, Mechanism, Options, Site
 from workers.drivers.reference.namespaces.driver import NamespaceDriver, key_of
 from workers.drivers.reference.namespaces.messages import SCRATCH_FOLDER, UNPACKED_FOLDER
 from workers.host.requirements import require_program
-from workers.images.conversions import run_as_owner
+from workers.images.conversions import delete_as_owner, run_as_owner
 from workers.images.store_client import Blob
 from workers.images.unpack import unpack_flat
 
@@ -79,9 +79,8 @@ class EagerDriver(NamespaceDriver[Options]):
             self._delete(*(Path(UNPACKED_FOLDER, key) for key in unpacked - used))
 
     def _delete(self, *paths: Path) -> None:
-        for path in (self.site.folder / each for each in paths):
-            if path.exists():
-                run_as_owner("rm", "-rf", "--", path)
+        for path in paths:
+            delete_as_owner(self.site.folder / path)
 
 
 def _scratch_of(image: Image) -> Path:

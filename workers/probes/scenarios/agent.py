@@ -138,8 +138,11 @@ class AgentScenario(Scenario[AgentT]):
             _run(trial, "step", step, self.allowed, self.carry_over)
 
     def verify(self, trial: Trial, also_allowed: Collection[int] = ()) -> Operation:
+        return rewarded(self.run_verifier(trial, also_allowed))
+
+    def run_verifier(self, trial: Trial, also_allowed: Collection[int] = ()) -> Operation:
         self._deliver(trial, BEFORE_VERIFIER)
-        return rewarded(_run(trial, "verify", self.verifier, {*also_allowed, *self.allowed}))
+        return _run(trial, "verify", self.verifier, {*also_allowed, *self.allowed})
 
     def reward_fault(self, backend: ProbedBackend, reward: float | None) -> str:
         assert backend.image

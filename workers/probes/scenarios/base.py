@@ -1,7 +1,7 @@
 """What all scenarios share, and the plainest of them: one sandbox's startup, execs and teardown."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from measurements.samples import Case
 from measurements.scenarios import ScenarioKind
@@ -13,6 +13,10 @@ from workers.probes.trial import Trial
 from workers.probes.window import Window
 
 SettingsT = TypeVar("SettingsT", bound=ScenarioSettings)
+
+
+class NotForThisImage(Exception):
+    """The backend sits out this round. Its facts say why."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Scenario(Generic[SettingsT]):
     def needs_network(self) -> bool:
         return False
 
-    def adapted_to(self, backend: ProbedBackend, images: list[Image]) -> Self:
+    def adapted_to(self, backend: ProbedBackend, images: list[Image]) -> "Scenario[Any]":
         """What this backend does in its place, which may be another case."""
         return self
 
@@ -52,6 +56,11 @@ class Scenario(Generic[SettingsT]):
     def needs_new_image(self, backend: ProbedBackend) -> str | None:
         """Why a cold trial needs an image that is new to the backend."""
         return backend.driver.why_not(Ability.DROP_CACHE) if self.case.cache == "cold" else None
+
+    def get_ready(self, backend: ProbedBackend, image: Image) -> None:
+        """Untimed, before each turn."""
+        backend.prepare(image)
+        backend.set_network(self.needs_network)
 
     def warm_up(self, backend: ProbedBackend) -> str:
         """Trials that are not stored, and bring the image onto the node. Returns why the last one failed."""

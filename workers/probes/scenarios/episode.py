@@ -1,14 +1,17 @@
 """`episode`: a scripted agent's tool calls on a real repository, then a verifier."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from measurements.samples import Case
 from measurements.scenarios import ScenarioKind
 from workers.drivers.contract import Image
 from workers.probes.backend import ProbedBackend
 from workers.probes.scenarios.agent import Agent, AgentScenario
+from workers.probes.scenarios.base import Scenario
+from workers.probes.scenarios.harbor_task import HarborTask
+from workers.probes.scenarios.task_episode import TaskEpisode
 from workers.probes.settings import ScenarioSettings
 from workers.probes.trial import Trial
 
@@ -19,7 +22,17 @@ class _Caches(ScenarioSettings):
 
 # The order of the bases is that of the fields, which a suite's digest depends on.
 class Episode(Agent, _Caches):
+    tasks: list[HarborTask] | None = None
+    """From `envtax measure --task`, in place of the steps and the verifier."""
+
     CHOOSE_CASES = ("caches",)
+
+    @field_validator("tasks", mode="before")
+    @classmethod
+    def _is_not_from_a_file(cls, tasks: object, info: ValidationInfo) -> object:
+        if info.context is not None:
+            raise ValueError("give tasks on the command line, with --task FOLDER")
+        return tasks
 
 
 class EpisodeScenario(AgentScenario[Episode]):
@@ -28,6 +41,15 @@ class EpisodeScenario(AgentScenario[Episode]):
     @classmethod
     def cases_by_stage(cls, kind: ScenarioKind, settings: Episode) -> list[list[Case]]:
         return [[Case(kind.name, cache)] for cache in dict.fromkeys(settings.caches)]
+
+    def adapted_to(self, backend: ProbedBackend, images: list[Image]) -> Scenario[Any]:
+        if not (tasks := self.settings.tasks):
+            return self
+        backend.learn(unsupported_tasks={task.name: task.unsupported for task in tasks if task.unsupported})
+        backend.share_news()
+        return TaskEpisode(
+            self.case, self.settings, self.suite, {task.image: task for task in tasks if task.image}
+        )
 
     def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
         if self.has_steps_for(backend, images):

@@ -23,7 +23,7 @@ from workers.probes.proof import Proof, fresh_number, write_state
 from workers.probes.queueing import commands_take_turns
 from workers.probes.scenarios.agent import OUT_OF_MEMORY, Agent, AgentScenario, not_run_fault, rewarded
 from workers.probes.settings import MOST_AT_ONCE, MOST_IN_FLIGHT, Seconds
-from workers.probes.stopwatch import cause_of, now_ns
+from workers.probes.stopwatch import cause_in, now_ns
 from workers.probes.trial import Trial
 from workers.probes.window import Window
 from workers.probes.window_trial import WindowTrial
@@ -98,9 +98,8 @@ class RolloutsScenario(AgentScenario[Rollouts]):
         if self.case.has_real_commands:
             self.try_verifier_untouched(backend)
         if self.at_once > 1 and self.suite.warm_up and backend.facts.commands_take_turns is None:
-            backend.learn(
-                commands_take_turns=commands_take_turns(backend, self.at_once, self.deadline_seconds(backend))
-            )
+            takes_turns = commands_take_turns(backend, self.at_once, self.deadline_seconds(backend))
+            backend.learn(commands_take_turns=bool(takes_turns))
         return error
 
     def warm_up_script(self, trial: Trial) -> None:
@@ -192,7 +191,7 @@ class RolloutsScenario(AgentScenario[Rollouts]):
         operation = await trial.attempt(metric, proof)
         answer = operation.timing.value
         if error := operation.timing.error:
-            trial.fail(f"{LOST}: {cause_of(error)}")
+            trial.fail(f"{LOST}: {cause_in(trial.driver, trial.name, error)}")
         came_back = proof.came_back(answer)
         if came_back and not proof.state_came_back(answer):
             trial.fail(f"{RESET}: the sandbox no longer holds the value that was written at its start")

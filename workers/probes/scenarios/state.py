@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from workers.drivers.contract import Ability, Image, Unsupported
+from workers.drivers.contract import Ability, Image
 from workers.probes.backend import ProbedBackend
 from workers.probes.proof import Proof, fresh_number, write_state
 from workers.probes.scenarios.base import Scenario
@@ -25,7 +25,7 @@ class StateScenario(Scenario[ScenarioSettings]):
         return {
             metric: reason
             for ability, metrics in METRICS_OF.items()
-            if (reason := backend.driver.why_not(ability) or backend.refused.get(ability))
+            if (reason := backend.lacks(ability))
             for metric in metrics
         }
 
@@ -34,11 +34,7 @@ class StateScenario(Scenario[ScenarioSettings]):
             trial.start()
             trial.check_fresh()
             for ability, exercise in EXERCISES.items():
-                if not backend.driver.why_not(ability) and ability not in backend.refused:
-                    try:
-                        exercise(trial)
-                    except Unsupported as refusal:  # a remote server may say so only when asked
-                        backend.refused[ability] = str(refusal)
+                backend.exercise(ability, partial(exercise, trial))
             trial.teardown()
 
         return backend.run_trials(script, self.deadline_seconds(backend))

@@ -8,6 +8,7 @@ import sys
 import threading
 from abc import abstractmethod
 from functools import cached_property
+from pathlib import Path
 from typing import ClassVar
 
 from workers.drivers.contract import (
@@ -149,6 +150,12 @@ class NamespaceDriver(Driver[OptionsT]):
             destroy_unheld(name, Group(Hierarchies.find(), name))
             self._writes.remove(name)
 
+    def upload(self, name: str, source: Path, target: str) -> None:
+        self._sandbox(name).upload(source, target)
+
+    def download(self, name: str, source: str, target: Path) -> None:
+        self._sandbox(name).download(source, target)
+
     def leftovers(self) -> list[str]:
         if sys.platform != "linux":
             return []
@@ -203,11 +210,12 @@ class NamespaceDriver(Driver[OptionsT]):
     def _request(self, name: str, memory_ceiling: int | None = None) -> Sandbox:
         if self._node is None:
             raise DriverError("the backend is not prepared")
-        env = {"HOME": "/root"} | dict(entry.partition("=")[::2] for entry in self._image.env)
         user = None if self.user_namespace else self._image.user  # which maps no user but root
         ids = (user.uid, user.gid, user.groups) if user else None
         layers = self._cold_copies.get(name, self._layers)
-        start = Start(name, layers, env, self._image.workdir, self._size(), memory_ceiling, ids)
+        start = Start(
+            name, layers, self._image.variables, self._image.workdir, self._size(), memory_ceiling, ids
+        )
         return Sandbox(self._node.channel, start, Group(self._cgroups, name), self._writes)
 
     def _sandbox(self, name: str) -> Sandbox:

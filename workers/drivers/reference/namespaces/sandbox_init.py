@@ -26,9 +26,6 @@ DEVICE_LINKS = {
     "stderr": "/proc/self/fd/2",
     "ptmx": "pts/ptmx",
 }
-KEPT_CAPABILITIES = frozenset({0, 1, 3, 4, 5, 6, 7})
-"""CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETGID and SETUID: images expect root to have these, and
-they reach only the sandbox's own files and processes."""
 
 _NAMESPACES = linux.CLONE_NEWNET | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS | linux.CLONE_NEWCGROUP
 _LAUNCHER_DESCRIPTORS = 64  # it holds under ten, and each new one takes the lowest free number
@@ -60,7 +57,7 @@ def set_inheritance() -> None:
     """Once, in the launcher: what every sandbox inherits, and so need not spend its start on."""
     linux.unshare(linux.CLONE_NEWUTS)
     socket.sethostname("sandbox")
-    linux.limit_programs_to(KEPT_CAPABILITIES)
+    linux.limit_programs_to(frozenset(linux.SANDBOX_CAPABILITIES.values()))
     for number in signal.valid_signals():
         if signal.getsignal(number) == signal.SIG_IGN:  # which exec would keep
             signal.signal(number, signal.SIG_DFL)

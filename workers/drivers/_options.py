@@ -1,0 +1,26 @@
+"""Options that several drivers have."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+LARGEST_PORT = 65535
+
+
+def _host_and_port(text: str) -> str:
+    host, _, port = text.rpartition(":")
+    is_host = host.isascii() and host.replace(".", "").replace("-", "").isalnum() and host != "0.0.0.0"
+    if text and not (is_host and port.isascii() and port.isdigit() and int(port) <= LARGEST_PORT):
+        raise ValueError("must be a name or IPv4 address of this host with a port, such as 10.0.0.5:5000")
+    return text
+
+
+StoreAddress = Annotated[
+    str,
+    AfterValidator(_host_and_port),
+    Field(description="This host as HOST:PORT, where the image store is to listen for the backend's nodes."),
+]
+OwnImage = Annotated[
+    str,
+    Field(pattern=r"^\S*$", description="An image that the backend can pull, in place of the run's image."),
+]

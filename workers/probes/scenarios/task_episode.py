@@ -1,0 +1,90 @@
+"""`episode` on Harbor tasks: each round's image says which task it is."""
+
+from dataclasses import dataclass, replace
+
+from measurements.conditions import Treatment
+from workers.drivers.contract import Ability, DriverError, Image, Unsupported
+from workers.probes.backend import ProbedBackend
+from workers.probes.operation import reason_in
+from workers.probes.scenarios.agent import Agent, AgentScenario
+from workers.probes.scenarios.base import NotForThisImage
+from workers.probes.scenarios.harbor_task import READ_REWARD, HarborTask, reward_in
+from workers.probes.trial import Trial
+
+
+class _Solving(AgentScenario[Agent]):
+    @property
+    def steps(self) -> list[str]:
+        """A task with no solution has none, and so shows the reward of doing nothing."""
+        return self.settings.steps
+
+
+@dataclass(frozen=True)
+class TaskEpisode(AgentScenario[Agent]):
+    tasks: dict[str, HarborTask]
+    """By image. Only those that envtax can run."""
+
+    def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
+        if not self.tasks:
+            return "envtax can run none of the tasks"
+        return None if backend.driver.uses_store else "it cannot start from a task's image"
+
+    def get_ready(self, backend: ProbedBackend, image: Image) -> None:
+        task, size = self.tasks[image.name], self.suite.sandbox
+        cpus, memory_mb = task.cpus or size.cpus, task.memory_mb or size.memory_mb
+        backend.driver.site = replace(backend.driver.site, cpus=cpus, memory_mb=memory_mb)
+        try:
+            if task.network and (reason := backend.lacks(Ability.NETWORK)):
+                raise Unsupported(f"it asks for a network, and {reason}")
+            backend.prepare(image)
+            _connect(backend, task.network)
+        except Unsupported as refusal:
+            backend.learn(unsupported_tasks=backend.facts.unsupported_tasks | {task.name: reason_in(refusal)})
+            raise NotForThisImage from None
+
+    def warm_up(self, backend: ProbedBackend) -> str:
+        """A lazy backend is warm only for the files that it has touched, so it solves the task too."""
+        error = ""
+        for _ in range(self.suite.warm_up):
+            [trial] = self.turn(backend)
+            error = trial.operations[0].fault
+        return error
+
+    def turn(self, backend: ProbedBackend) -> list[Trial]:
+        assert backend.image
+        task = self.tasks[backend.image.name]
+        steps = [task.solution] if task.solution else []
+        agent = Agent.model_construct(steps=steps, verifier=task.verifier, files=task.files)
+        solving = _Solving(self.case, agent, self.suite)
+
+        def script(trial: Trial) -> None:
+            trial.start()
+            trial.check_fresh()
+            backend.survey(trial)
+            backend.check_user(trial)
+            solving.act(trial)
+            verification = solving.run_verifier(trial)
+            verification.reward = _read_reward(trial)
+            trial.teardown()
+
+        return backend.run_trials(script, task.deadline_seconds or self.settings.deadline_seconds)
+
+
+def _connect(backend: ProbedBackend, wanted: bool | None) -> None:
+    """A task that does not say gets a network where the backend has one."""
+    try:
+        backend.set_network(wanted is not False and not backend.lacks(Ability.NETWORK))
+        if wanted is None and backend.lacks(Ability.NETWORK):
+            backend.note(Treatment.NO_NETWORK)
+    except Unsupported:
+        if wanted:
+            raise
+        backend.set_network(False)
+        backend.note(Treatment.NO_NETWORK)
+
+
+def _read_reward(trial: Trial) -> float:
+    try:
+        return reward_in(trial.ask(READ_REWARD, "the reward could not be read").output)
+    except DriverError as error:
+        trial.fail(str(error))

@@ -1,0 +1,32 @@
+"""A start's calls, and its parts where the backend can tell them apart."""
+
+from contextlib import suppress
+from functools import partial
+
+from workers.drivers.contract import AnyDriver
+from workers.probes.operation import Operation
+from workers.probes.proof import Proof
+from workers.probes.stopwatch import Call
+
+
+def start_calls(driver: AnyDriver, name: str, proof: Proof) -> dict[str, Call]:
+    """By the metric that ends with each."""
+    first: dict[str, Call] = {"schedule": partial(driver.schedule, name)} if driver.splits_starts else {}
+    return first | {
+        "create": partial(driver.create, name),
+        "startup": partial(driver.exec, name, proof.command),
+    }
+
+
+def with_parts(start: Operation, driver: AnyDriver, name: str) -> Operation:
+    """Divides the time between `schedule` and `create` by the node's own account of its pull."""
+    if driver.splits_starts:
+        with suppress(Exception):  # an account that it will not give is no fault of the sandbox
+            if (seconds := driver.pull_seconds(name)) is not None:
+                scheduled_ns, created_ns, _ = start.timing.ended_ns
+                on_node_ms = (created_ns - scheduled_ns) / 1e6
+                pull_ms = min(1000 * seconds, on_node_ms)
+                start.parts_ms = ({"pull": pull_ms} if pull_ms else {}) | {
+                    "container_start": on_node_ms - pull_ms
+                }
+    return start

@@ -1,0 +1,1 @@
+"""Turns folders of Harbor tasks into episodes and their images."""
