@@ -6,7 +6,7 @@ from importlib import import_module
 from workers.probes.host import describe_host
 
 NAMES = (
-    *("harness", "backends", "docker_sdk", "first_run"),
+    *("harness", "backends", "docker_sdk", "kubernetes_client", "harbor_classes", "first_run"),
     *("calibration", "drift", "verdicts", "true_tax", "rollouts", "scale"),
 )
 

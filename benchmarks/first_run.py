@@ -23,10 +23,10 @@ def main() -> None:
     with _running() as site:
         while 'class="chart"' not in site.get("/").text:
             time.sleep(POLL_SECONDS)
-        show("first chart", time.monotonic() - started, " s", at_most=120)
+        show("first chart", time.monotonic() - started, " s", at_most=60)
         while (rows := _summary(site))[0]["run_status"] == "running":
             time.sleep(POLL_SECONDS)
-        show(f"quick suite {rows[0]['run_status']}", time.monotonic() - started, " s")
+        show(f"quick suite {rows[0]['run_status']}", time.monotonic() - started, " s", at_most=300)
         measured = sorted({row["backend"] for row in rows if row["median_ms"]})
         show(f"failures on {', '.join(measured)}", sum(int(row["failed"] or 0) for row in rows), at_most=0)
     started = time.monotonic()
