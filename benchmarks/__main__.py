@@ -6,8 +6,8 @@ from importlib import import_module
 from workers.probes.host import describe_host
 
 NAMES = (
-    *("harness", "backends", "docker_sdk", "kubernetes_client", "harbor_classes", "first_run"),
-    *("calibration", "drift", "verdicts", "true_tax", "rollouts", "scale"),
+    *("harness", "backends", "docker_sdk", "kubernetes_client", "harbor_classes", "side_by_side"),
+    *("first_run", "calibration", "drift", "verdicts", "true_tax", "rollouts", "scale"),
 )
 
 
