@@ -81,7 +81,9 @@ def test_an_upload_keeps_this_machines_paths_out_of_a_warm_ups_error():
 
 def test_a_reason_for_a_refusal_travels_without_local_paths():
     reasons = {"first": f"no {settings.ENVTAX_HOME}/file here"}
-    run = make_run({"a": Fake(facts=BackendFacts(refusals=reasons, unsupported_tasks=reasons))}, ["warm"], rounds=1)
+    run = make_run(
+        {"a": Fake(facts=BackendFacts(refusals=reasons, unsupported_tasks=reasons))}, ["warm"], rounds=1
+    )
     facts = by_upload(run).participants.get().facts
     assert facts.refusals == facts.unsupported_tasks == {"first": "no (path) here"}
 
