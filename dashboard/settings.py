@@ -48,6 +48,7 @@ INSTALLED_APPS = [
     "dashboard",
     "measurements",
     "measurements.claims",
+    "measurements.jobs",
     "django.contrib.admin.apps.SimpleAdminConfig",  # urls.py loads our part, which no command needs
     "django.contrib.auth",
     "django.contrib.contenttypes",

@@ -13,8 +13,8 @@ from django.contrib.auth.models import AnonymousUser
 from dashboard.presentation.options import WITHHELD, visible_options
 from dashboard.presentation.reports.text import printable
 from measurements.errors import InputError
-from measurements.formats.files import MEGABYTE
 from measurements.formats.storage import document_of
+from measurements.formats.text_file import MEGABYTE
 from measurements.models import Run
 from workers.host.own_settings import setting
 from workers.runs.masking import mask_with

@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.urls import include, path
 
 PAGES = (
-    *("compare", "tax", "backends", "runs", "method", "export", "imports", "claims"),
+    *("compare", "tax", "backends", "runs", "jobs", "method", "export", "imports", "claims"),
     *("submit", "sign_in", "health"),
 )
 

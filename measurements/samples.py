@@ -5,7 +5,16 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import StrEnum
 
-from measurements.scenarios import KINDS, LIFECYCLE_ONLY, TOTAL, Load, ScenarioKind, cold_share_of
+from measurements.scenarios import (
+    KINDS,
+    LIFECYCLE_ONLY,
+    REPLAY,
+    TOTAL,
+    Load,
+    ScenarioKind,
+    cold_share_of,
+    speed_of,
+)
 
 SCENARIOS = tuple(KINDS)
 CACHES = ("warm", "cold")
@@ -105,6 +114,15 @@ class Case:
     def cold_share(self) -> float:
         """Of rollouts that mix warm starts with cold ones: the share that was asked to be cold."""
         return cold_share_of(self.variant) if self.kind.load is Load.IN_FLIGHT else 0
+
+    @property
+    def is_replay(self) -> bool:
+        return self.kind.load is Load.IN_FLIGHT and self.variant.startswith(REPLAY)
+
+    @property
+    def speed(self) -> float:
+        """How many times faster a replay's waits passed. Its samples hold them at their recorded length."""
+        return speed_of(self.variant)
 
     def __str__(self) -> str:
         details = []

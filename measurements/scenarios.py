@@ -8,17 +8,28 @@ from enum import Enum
 TOTAL = "total"
 """Compared like a metric, but never a sample's: all the timed operations of a trial together."""
 SYNCHRONOUS, LIFECYCLE_ONLY = "synchronous", "lifecycle only"
+REPLAY = "replay"
+"""How the variant starts where rollouts are a job's recorded ones."""
 SEARCH, CONFIRMING = "search", "confirming"
 """How the variant of a capacity search's case ends."""
 # Rollouts of the probe's own command are further from training than an episode, and closer than the rest.
 LIFECYCLE_ROLLOUTS_BASIS = 3
 _TRANSFERS = ("upload", "download", "small_upload", "small_download", "large_output")
+_SPEED = re.compile(rf"{REPLAY}\sat\s([0-9]+(?:\.[0-9]+)?)x")
 _COLD_SHARE = re.compile(r"([0-9]+(?:\.[0-9]+)?)%\scold")
 
 
-def rollouts_variant(synchronous: bool, lifecycle_only: bool, cold_share: float = 0) -> str:
+def rollouts_variant(
+    synchronous: bool, lifecycle_only: bool, cold_share: float = 0, replay_speed: float | None = None
+) -> str:
     cold = [f"{100 * cold_share:g}% cold"] if cold_share else []
-    return ", ".join([SYNCHRONOUS] * synchronous + [LIFECYCLE_ONLY] * lifecycle_only + cold)
+    replay = [REPLAY if replay_speed == 1 else f"{REPLAY} at {replay_speed:g}x"] if replay_speed else []
+    return ", ".join(replay + [SYNCHRONOUS] * synchronous + [LIFECYCLE_ONLY] * lifecycle_only + cold)
+
+
+def speed_of(variant: str) -> float:
+    found = _SPEED.match(variant)
+    return max(1, float(found[1])) if found else 1
 
 
 def cold_share_of(variant: str) -> float:

@@ -107,7 +107,7 @@ def summarize(case: Case, samples: Iterable[Sample]) -> Summary:
     # Only samples that envtax took in a window have ages, and only they can be too many to hold.
     if not (case.kind.in_windows and first and first[0].age_ms is not None):
         return _summarize_all(case, chain(first, samples))
-    tally = Tally()
+    tally = Tally(case.speed)
     tally.add(chain(first, samples))
     return summarize_tally(case, tally)
 
@@ -180,8 +180,8 @@ def _summarize_all(case: Case, samples: Iterable[Sample], hosts: Sequence[HostLo
         trial_ms=_trial_ms(trials, totals),
         costs=trial_costs(case, charged) if charged.numbers else None,
         images=summarize_images(trials),
-        steps=() if LIFECYCLE_ONLY in case.variant else summarize_steps(every, unwarmed),
-        verifier=summarize_verifier(every, unwarmed),
+        steps=() if LIFECYCLE_ONLY in case.variant or case.is_replay else summarize_steps(every, unwarmed),
+        verifier=None if case.is_replay else summarize_verifier(every, unwarmed),
         bytes_to_first_output=_bytes(trials, [e for e in fetched if e[0].metric in ("create", "startup")]),
         bytes_per_trial=_bytes(trials, [each for each in fetched if each[0].metric != "publish"]),
         bytes_published=_bytes(trials, [each for each in published if _is_ok(each[0])]),

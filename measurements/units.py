@@ -6,6 +6,8 @@ from functools import lru_cache
 MISSING = "n/a"
 
 _TIME_UNITS = ((1.0, "ms"), (1000.0, "s"))
+_LONG_UNITS = ((60.0, "min"), (3600.0, "h"))
+_LONGEST_IN_SECONDS = 300
 _BYTE_UNITS = ((1.0, "B"), (1e3, "kB"), (1e6, "MB"), (1e9, "GB"), (1e12, "TB"))
 # Below this, milliseconds would start with a row of zeros.
 _SMALLEST_MS = 0.1
@@ -28,6 +30,24 @@ def duration(ms: float | None) -> str:
     if 0 < float(f"{ms:.2e}") < _SMALLEST_MS:
         return f"{significant(ms * 1000)} µs"
     return _in_largest_unit(ms, _TIME_UNITS)
+
+
+def period(seconds: float | None) -> str:
+    """For a job's times, which run to hours."""
+    if seconds is None:
+        return MISSING
+    if seconds == 0:
+        return "0 s"
+    if seconds < _LONGEST_IN_SECONDS:
+        return duration(seconds * 1000)
+    return _in_largest_unit(seconds, _LONG_UNITS)
+
+
+def share(fraction: float | None) -> str:
+    """To a tenth of a point, which is all that a decision needs."""
+    if fraction is None:
+        return MISSING
+    return "under 0.1%" if 0 < fraction < 0.001 else f"{fraction:.1%}"
 
 
 def size(byte_count: float | None) -> str:

@@ -11,13 +11,13 @@ from measurements.models import Token
 
 @admin.register(Token)
 class TokenAdmin(admin.ModelAdmin[Token]):
-    list_display = ["holder", "id", "created_at", "used_at", "revoked_at"]
-    fields = ["holder"]
+    list_display = ["holder", "id", "reads_jobs", "created_at", "used_at", "revoked_at"]
+    fields = ["holder", "reads_jobs"]
     actions = ["revoke"]
 
     def save_model(self, request: HttpRequest, obj: Token, form: Any, change: bool) -> None:
         if change:
-            obj.save(update_fields=["holder"])
+            obj.save(update_fields=["holder", "reads_jobs"])
         else:
             vars(request)["new_token"] = obj.issue()
 

@@ -62,7 +62,7 @@ def _title(name: str) -> str:
 
 
 def _content(part: Json | None) -> str:
-    return _type(part["content"]["application/json"]["schema"]) if part else ""
+    return _type(next(iter(part["content"].values()))["schema"]) if part else ""
 
 
 def _rows(schema: Json) -> list[Json]:

@@ -45,7 +45,7 @@ class TokenAuth(HttpBearer):
 router = Router(auth=TokenAuth(), tags=["With a token"])
 
 
-def _token(request: HttpRequest) -> Token:
+def token_of(request: HttpRequest) -> Token:
     token: Token = vars(request)["auth"]
     return token
 
@@ -56,7 +56,17 @@ def _without_token(body: bytes, request: HttpRequest) -> bytes:
 
 
 def _client(request: HttpRequest) -> str:
-    return f"token {_token(request).pk}"
+    return f"token {token_of(request).pk}"
+
+
+def admit_upload(request: HttpRequest, too_large: str) -> None:
+    """For a view that reads the body itself, since the framework's limit on one is for forms."""
+    length = request.headers.get("Content-Length", "")
+    if not length.isdecimal():
+        raise HttpError(HTTPStatus.LENGTH_REQUIRED, "send the body with a Content-Length")
+    if int(length) > MAX_RUN_BYTES:
+        raise HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, too_large)
+    UPLOADS.spend(_client(request))
 
 
 class RunOrder(BaseModel):
@@ -71,7 +81,7 @@ class RunOrder(BaseModel):
 @router.get("/token", response=replies(TokenReply))
 def get_token(request: HttpRequest) -> Token:
     """Whose token this is. Use it to try one."""
-    return _token(request)
+    return token_of(request)
 
 
 @router.post("/submissions", response=replies(SubmissionReply, HTTPStatus.CREATED))
@@ -101,19 +111,13 @@ _RUN_DOCUMENT = {"application/json": {"schema": {"$ref": "#/components/schemas/R
     description=f"Store a run from elsewhere, once, credited to the token's holder: {TOO_LARGE}.",
 )
 def upload_run(request: HttpRequest) -> Status[Any]:
-    # Read here and not by the framework, whose limit on a body is for forms.
-    length = request.headers.get("Content-Length", "")
-    if not length.isdecimal():
-        raise HttpError(HTTPStatus.LENGTH_REQUIRED, "send the run with a Content-Length")
-    if int(length) > MAX_RUN_BYTES:
-        raise HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, TOO_LARGE)
-    UPLOADS.spend(_client(request))
+    admit_upload(request, TOO_LARGE)
     body = request.read()
     refuse_binary(body)
     try:
         document = RunDocument.model_validate_json(_without_token(body, request))
     except ValidationError as error:
         raise InputError(shorten(str(InputError.from_validation("run", error)), QUOTED_CHARACTERS)) from None
-    document.credit = _token(request).holder
+    document.credit = token_of(request).holder
     stored = store_run(document, Origin.UPLOADED)
     return Status(201 if stored.is_new else 200, UploadReply(run=stored.run.pk, is_new=stored.is_new))

@@ -17,6 +17,7 @@ from psycopg.types.json import Jsonb
 from dashboard.installation import environment
 from measurements.claims import guard
 from measurements.errors import InputError
+from measurements.jobs.models import Job
 from measurements.models import Backend, Run, Submission, Token
 from measurements.models.results import ROWS_PER_FETCH
 
@@ -85,6 +86,7 @@ def _check_target() -> None:
     """All that can be added without an account is named here. Whatever else staff add needs a user."""
     own: dict[str, models.QuerySet[Any]] = {
         "runs": Run.objects.all(),
+        "jobs": Job.objects.filter(is_example=False),
         "users": User.objects.all(),
         "backends": Backend.objects.filter(built_in=False),
         "submissions": Submission.objects.all(),

@@ -22,6 +22,13 @@ HostsOption = Annotated[
     str | None,
     typer.Option(metavar="HOST,...", help="Share the load on a remote backend among these hosts' workers."),
 ]
+AllowReferenceOption = Annotated[
+    bool,
+    typer.Option(
+        "--allow-reference",
+        help="Agree to run a job's commands on a reference backend, which is no boundary for hostile code.",
+    ),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

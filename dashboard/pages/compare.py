@@ -21,6 +21,7 @@ from dashboard.presentation.steps import step_tables
 from dashboard.presentation.tax_headline import tax_headline
 from dashboard.presentation.taxes import TaxExhibits
 from dashboard.presentation.timings import Timings
+from measurements.jobs.models import Job, JobQuerySet
 from measurements.models import Backend, Run
 from measurements.samples import Case
 from measurements.selection.basis import Workload, auto_case, choose_basis
@@ -34,7 +35,7 @@ def compare(request: HttpRequest) -> HttpResponse:
     form = ChoiceForm(request.GET)
     form.is_valid()
     results, query = form.results, form.query
-    view = _View(form, form.case) if form.case else None
+    view = _View(form, form.case, Job.objects.seen_by(request.user)) if form.case else None
     active = _active_run(form)
     version = results.version(view and view.version, bool(active))
     context: dict[str, Any] = {
@@ -71,12 +72,12 @@ def compare(request: HttpRequest) -> HttpResponse:
 class _View:
     """Making one loads every summary that it shows. All that is slow waits for `context`."""
 
-    def __init__(self, form: ChoiceForm, case: Case) -> None:
+    def __init__(self, form: ChoiceForm, case: Case, jobs: JobQuerySet) -> None:
         self.results, self.case, self.query = form.results, case, form.query
         self.timings = Timings(self.results, case, form.cleaned_data["metric"])
         self.rungs = rungs_of(case, self.results.cases)
         self.results.load(self.rungs)
-        self.workload = _workload(self.query)
+        self.workload = _workload(self.query, jobs)
         self.taxes = _taxes(self.results, case, self.workload)
         cold = {"scenario": "auto", "cache": "cold"} if case.cache == "cold" else {}
         self.tax_url = links.page_url("tax", self.query, links.KEPT, **cold)
@@ -128,9 +129,9 @@ class _View:
         }
 
 
-def _workload(query: QueryDict) -> Workload:
+def _workload(query: QueryDict, jobs: JobQuerySet) -> Workload:
     """As it was chosen on the tax page, which is where a wrong value is refused."""
-    if any(name in query for name in links.PROFILE) and (form := WorkloadForm(query)).is_valid():
+    if any(name in query for name in links.PROFILE) and (form := WorkloadForm(query, jobs)).is_valid():
         return form.workload
     return Workload()
 

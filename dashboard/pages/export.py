@@ -27,8 +27,12 @@ def download(request: HttpRequest, name: str, write: Writer) -> HttpResponseBase
     # A note inside the file would break the programs that read it.
     if write is samples_csv and (pruned := scope.pruned_runs()):
         name += f"-without-{pruned}-pruned-runs"
+    return csv_response(request, name, write(scope))
+
+
+def csv_response(request: HttpRequest, name: str, chunks: Iterator[bytes]) -> HttpResponseBase:
     return StreamingHttpResponse(
-        _for_spreadsheets(write(scope)) if request.method == "GET" else (),
+        _for_spreadsheets(chunks) if request.method == "GET" else (),
         content_type="text/csv; charset=utf-8",
         headers={"Content-Disposition": f'attachment; filename="envtax-{name}.csv"'},
     )

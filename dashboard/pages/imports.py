@@ -14,12 +14,16 @@ from django.views.decorators.http import require_http_methods
 
 from measurements.errors import InputError
 from measurements.formats.checks import MAX_FACT_TEXT
-from measurements.formats.files import MAX_JSON_BYTES, MEGABYTE, ImportOptions, import_file
+from measurements.formats.files import MAX_JSON_BYTES, ImportOptions, import_file
 from measurements.formats.storage import StoredRun
+from measurements.formats.text_file import MEGABYTE
+from measurements.jobs.logs import is_log
+from measurements.jobs.uploads import on_disk
 from measurements.samples import METRICS
 
 # The file is stored within the request, which must end before a web server gives up on it.
 MAX_UPLOAD_BYTES = 25 * MEGABYTE
+A_LOG = "This is the log of a training or evaluation run. Audit it on the Jobs page."
 
 
 class ImportForm(forms.Form):
@@ -50,14 +54,18 @@ class ImportForm(forms.Form):
         return import_file(data["file"].name, data["file"].file, options)
 
 
+def is_larger_than(request: HttpRequest, most_bytes: int) -> bool:
+    length = request.headers.get("Content-Length", "")
+    return length.isdecimal() and int(length) > most_bytes
+
+
 # The CSRF check reads the whole body, so it comes after the checks of who sent it and of its size.
 @csrf_exempt
 @require_http_methods(["GET", "HEAD", "POST"])
 @staff_member_required
 @permission_required("measurements.add_run", raise_exception=True)
 def import_page(request: HttpRequest) -> HttpResponse:
-    length = request.headers.get("Content-Length", "")
-    if length.isdecimal() and int(length) > MAX_UPLOAD_BYTES:
+    if is_larger_than(request, MAX_UPLOAD_BYTES):
         limit = f"{MAX_UPLOAD_BYTES // MEGABYTE} MB"
         messages.error(request, f"The file is over this page's limit of {limit}. Use envtax import instead.")
         return _show(request, ImportForm(), HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
@@ -72,7 +80,10 @@ def _import(request: HttpRequest) -> HttpResponse:
     try:
         results = form.save()
     except InputError as error:
-        form.add_error("file", str(error))
+        file = form.cleaned_data["file"]
+        file.seek(0)
+        with on_disk(file.name, file) as copy:
+            form.add_error("file", A_LOG if is_log(copy) else str(error))
         return _show(request, form)
     new = sum(stored.is_new for stored in results)
     if len(results) > 1:

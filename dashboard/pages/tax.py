@@ -6,6 +6,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.urls import path
+from django.utils.text import Truncator
 from django.views.decorators.http import require_safe
 
 from dashboard.management.options import flag
@@ -13,10 +14,12 @@ from dashboard.pages.choice_form import TaxChoiceForm
 from dashboard.pages.fragments import fragment
 from dashboard.pages.workload_form import WorkloadForm
 from dashboard.presentation import links
+from dashboard.presentation.jobs import profile_note
 from dashboard.presentation.savings import gpu_table, hosts_table, sandbox_table
 from dashboard.presentation.tax_headline import tax_headline
 from dashboard.presentation.taxes import TaxExhibits
 from measurements.claims.quoting import Quote, published_startup_shares
+from measurements.jobs.models import Job, JobQuerySet
 from measurements.models import Run
 from measurements.selection.basis import auto_case, bases_of, choose_basis
 from measurements.selection.board import pin_of
@@ -27,6 +30,8 @@ from measurements.selection.taxes import Taxes
 from measurements.tax import Fleet
 
 CHOICE = (*links.SOURCE, *CASE_FIELDS)
+# Older ones are reached from their own pages.
+JOBS_OFFERED = 4
 
 
 @require_safe
@@ -34,7 +39,8 @@ def tax(request: HttpRequest) -> HttpResponse:
     form = TaxChoiceForm(request.GET)
     form.is_valid()
     results, query = form.results, form.query
-    workload = WorkloadForm(query, [each.name for each in results.backends])
+    jobs = Job.objects.seen_by(request.user)
+    workload = WorkloadForm(query, jobs, [each.name for each in results.backends])
     taxes = _taxes(form, workload) if workload.is_valid() and form.is_valid() and results.cases else None
     if taxes:
         workload.show_cold_share(taxes.asked.cold_share)
@@ -43,7 +49,11 @@ def tax(request: HttpRequest) -> HttpResponse:
         "workload": workload,
         "taxes": taxes,
         "carried": links.hidden_fields(query, (*CASE_FIELDS, *links.PROFILE, *links.FLEET[1:])),
-        "carried_choice": links.hidden_fields(query, (*CHOICE, "profile") if workload.named else CHOICE),
+        "carried_choice": links.hidden_fields(
+            query, [*CHOICE, *["profile"] * bool(workload.named), *["job"] * bool(workload.named_job)]
+        ),
+        "jobs": _job_links(query, jobs, workload.named_job),
+        "job_note": workload.named_job and profile_note(workload.named_job.audit),
         "profiles": _profile_links(query, workload, taxes),
         "bases": _basis_links(query, results, taxes),
         "nav_urls": {
@@ -131,9 +141,21 @@ def _profile_links(query: QueryDict, workload: WorkloadForm, taxes: Taxes | None
         links.Link(
             name,
             links.page_url("tax", query, (*CHOICE, *links.FLEET), **({"profile": slug} if slug else {})),
-            unchanged and slug == query.get("profile", ""),
+            unchanged and slug == query.get("profile", "") and not workload.named_job,
         )
         for slug, name in offered.items()
+    ]
+
+
+def _job_links(query: QueryDict, jobs: JobQuerySet, chosen: Job | None) -> list[links.Link]:
+    latest = jobs.filter(stored_audit__profile__has_key="turns").only("name")[:JOBS_OFFERED]
+    return [
+        links.Link(
+            Truncator(job.name).chars(40),
+            links.page_url("tax", query, (*CHOICE, *links.FLEET), job=job.pk),
+            job == chosen,
+        )
+        for job in dict.fromkeys([*latest, *filter(None, [chosen])])
     ]
 
 

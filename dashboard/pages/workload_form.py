@@ -4,7 +4,10 @@ from collections.abc import Sequence
 
 from django import forms
 from django.http import QueryDict
+from django.utils.text import capfirst
 
+from measurements.errors import InputError
+from measurements.jobs.models import JobQuerySet
 from measurements.models.profile import NamedProfile
 from measurements.selection.basis import Workload
 from measurements.tax import Profile
@@ -16,11 +19,12 @@ FLEET_DEFAULTS = {"gpus": 64, "price": 2.0, "per_minute": 1000}
 
 
 class WorkloadForm(forms.ModelForm[NamedProfile]):
-    """A value that the URL leaves out comes from its named profile, or else from the default one."""
+    """A value that the URL leaves out comes from its job or named profile, or else from the default one."""
 
     profile = forms.ChoiceField(
         required=False, error_messages={"invalid_choice": "No profile has that name."}
     )
+    job = forms.CharField(required=False)
     gpus = forms.IntegerField(
         label="GPUs", min_value=1, max_value=MAX_GPUS, help_text="Those that wait for a step’s rollouts."
     )
@@ -58,12 +62,19 @@ class WorkloadForm(forms.ModelForm[NamedProfile]):
             "cold_share": "The share of starts whose image is not on the node, from 0 to 1.",
         }
 
-    def __init__(self, query: QueryDict, backends: Sequence[str] | None = None) -> None:
-        """Without `backends`, any may be the one in use."""
+    def __init__(self, query: QueryDict, jobs: JobQuerySet, backends: Sequence[str] | None = None) -> None:
+        """`jobs` are those that the visitor may see. Without `backends`, any may be the one in use."""
         self._given = [name for name in PROFILE_FIELDS if query.get(name)]
         self.named_profiles = {each.slug: each for each in NamedProfile.objects.all()}
         self.named = self.named_profiles.get(query.get("profile", ""))
         self.start = Workload(self.named.profile) if self.named else Workload()
+        self.named_job, self._job_fault = None, ""
+        if prefix := query.get("job"):
+            try:
+                job = jobs.by_prefix(prefix)
+                self.start, self.named_job, self.named = Workload.of_job(job), job, None
+            except InputError as error:
+                self._job_fault = f"{capfirst(str(error)[:200])}."
         values = {
             name: f"{value:.15g}"
             for name, value in (self.start.profile.model_dump() | FLEET_DEFAULTS).items()
@@ -82,6 +93,10 @@ class WorkloadForm(forms.ModelForm[NamedProfile]):
         self._offer("profile", [(slug, slug) for slug in self.named_profiles])
         names = query.getlist("current") if backends is None else backends
         self._offer("current", [("", "The costliest"), *((name, name) for name in names)])
+
+    def clean_job(self) -> None:
+        if self._job_fault:
+            raise forms.ValidationError(self._job_fault)
 
     @property
     def workload(self) -> Workload:

@@ -17,7 +17,8 @@ from measurements.tax import Profile
 
 # The parts of a choice, by their names in an address.
 SOURCE = ("run", "board", "section", "backend")
-PROFILE = ("profile", *Profile.model_fields)
+NAMED_PROFILE = ("profile", "job")
+PROFILE = (*NAMED_PROFILE, *Profile.model_fields)
 FLEET = ("current", "gpus", "price", "per_minute")
 KEPT = (*SOURCE, *PROFILE, *FLEET)
 """What every link between the compare and tax pages keeps."""
@@ -53,7 +54,7 @@ def permalink(page: str, query: QueryDict, results: Results, **values: object) -
         values["board"] = pin_of(results)
     else:
         return ""
-    return page_url(page, query, [name for name in KEPT if name != "profile"], **values)
+    return page_url(page, query, [name for name in KEPT if name not in NAMED_PROFILE], **values)
 
 
 def profile_query(profile: Profile) -> dict[str, object]:

@@ -21,7 +21,7 @@ def load_findings(result: Result, summary: Summary) -> Iterator[tuple[str, str]]
                 "sandboxes reset",
                 _of_casualties(rollouts.reset, summary, "reset: the sandbox came back without its files"),
             )
-        if rollouts.window_is_short:
+        if rollouts.window_is_short and not result.case.is_replay:
             life = units.duration(rollouts.mean_life_ms)
             yield (
                 "short window",

@@ -32,6 +32,7 @@ def _figure_filter(show: Callable[[float | None], str]) -> Callable[[Any], str]:
 
 
 register.filter("duration", _figure_filter(units.duration))
+register.filter("period", _figure_filter(units.period))
 register.filter("bytes", _figure_filter(units.size))
 register.filter("percent", _figure_filter(units.percent))
 register.filter("ratio", _figure_filter(units.ratio))
@@ -51,6 +52,13 @@ def whole_names(sentence: str) -> str:
     return format_html_join(
         " ", "{}", ([format_html(whole, w) if re.search("[- ]", w) else w] for w in words)
     )
+
+
+@register.filter
+def code_spans(sentence: str) -> str:
+    """For a sentence that the terminal shows too, with its commands between backticks."""
+    parts = enumerate(sentence.split("`"))
+    return format_html_join("", "{}", ([format_html("<code>{}</code>", p) if n % 2 else p] for n, p in parts))
 
 
 @register.simple_tag(takes_context=True)

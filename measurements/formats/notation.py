@@ -93,12 +93,18 @@ def _digits(column: str, text: str, mark: str) -> str:
 
 def read_moment(column: str, text: str) -> datetime | None:
     """A time with no zone is taken as UTC, which is what the export wrote."""
+    return in_utc_unless_zoned(read_time(column, text)) if text.strip() else None
+
+
+def read_time(column: str, text: str) -> datetime:
+    """With a zone only if the text has one."""
     try:
-        moment = datetime.fromisoformat(text)
+        return datetime.fromisoformat(text)
     except ValueError:
-        if not text.strip():
-            return None
-        moment = _reformatted(column, text)
+        return _reformatted(column, text)
+
+
+def in_utc_unless_zoned(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 

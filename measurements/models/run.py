@@ -1,4 +1,3 @@
-import re
 import uuid
 from datetime import datetime
 
@@ -6,26 +5,12 @@ from django.db import models
 from django.utils import timezone
 
 from measurements.conditions import Conditions
-from measurements.errors import InputError
+from measurements.models.prefixes import PrefixQuerySet
 from measurements.samples import Origin, Section
 
 
-class RunQuerySet(models.QuerySet["Run"]):
-    @staticmethod
-    def prefix_filter(prefix: str) -> models.Q:
-        digits = prefix.lower().replace("-", "")
-        if not re.fullmatch("[0-9a-f]{1,32}", digits):
-            return models.Q(pk__in=())
-        return models.Q(pk__range=[uuid.UUID(digits.ljust(32, filler)) for filler in "0f"])
-
-    def by_prefix(self, prefix: str) -> "Run":
-        """The one run whose ID starts with `prefix`."""
-        found = list(self.filter(self.prefix_filter(prefix)).order_by()[:2])
-        if not found:
-            raise InputError(f"no run has an ID that starts with {prefix!r}")
-        if len(found) > 1:
-            raise InputError(f"several runs have an ID that starts with {prefix!r}; give more of it")
-        return found[0]
+class RunQuerySet(PrefixQuerySet["Run"]):
+    pass
 
 
 class Run(models.Model):

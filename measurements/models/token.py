@@ -16,6 +16,11 @@ class Token(models.Model):
     """Lets its holder submit backends, queue runs and upload them through the API."""
 
     holder = models.CharField(max_length=200, help_text="Public: uploaded runs are credited to this name.")
+    reads_jobs = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="It may read every job with its commands, and not only published ones and its own.",
+    )
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
     used_at = models.DateTimeField(null=True, editable=False)

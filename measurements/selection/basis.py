@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from measurements.errors import InputError
+from measurements.jobs.models import Job
 from measurements.models.profile import NamedProfile
 from measurements.samples import Case
 from measurements.scenarios import LIFECYCLE_ONLY, LIFECYCLE_ROLLOUTS_BASIS
@@ -31,6 +32,13 @@ class Workload:
         if slug not in profiles:
             raise InputError(f"no profile is named {slug!r}; choose from {', '.join(profiles)}")
         return cls(profiles[slug].profile)
+
+    @classmethod
+    def of_job(cls, job: Job) -> "Workload":
+        """What the job does not record keeps its default."""
+        if not job.audit.profile:
+            raise InputError(f"job {job.short_id} records no turns, so it gives no workload profile")
+        return cls(DEFAULT_PROFILE.changed(**job.audit.profile))
 
     def changed(self, values: Mapping[str, float | None], spelled: Callable[[str], str] = str) -> "Workload":
         """By the values that are not None."""

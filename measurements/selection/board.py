@@ -9,7 +9,7 @@ from measurements.errors import InputError
 from measurements.models import Participant, Run, Series
 from measurements.samples import Case, Origin, Section
 from measurements.selection import latest
-from measurements.selection.cases import OF_A_SEARCH
+from measurements.selection.cases import OF_A_REPLAY, OF_A_SEARCH
 from measurements.selection.result import Result
 from measurements.selection.results import BackendResults, Results, has_capacity, runs_of
 from measurements.selection.runs import participants_in
@@ -34,7 +34,7 @@ def board_of(section: Section, pinned: Sequence[Run] | None = None) -> Board:
         entered = Participant.objects.filter(run__in=runs, run__origin=Origin.MEASURED)
         unable = entered.filter(request_at_fault=False).exclude(problem="")
     # Every search starts with one rollout, so that case is enough to find it.
-    return _assemble(series.filter(~OF_A_SEARCH | Q(concurrency=1)), unable)
+    return _assemble(series.filter(~OF_A_SEARCH | Q(concurrency=1), ~OF_A_REPLAY), unable)
 
 
 def pin_of(results: Results) -> str:

@@ -8,12 +8,14 @@ from django.db.models import Q
 from measurements.errors import InputError
 from measurements.models import Participant, Series
 from measurements.samples import CACHES, SCENARIOS, Case
-from measurements.scenarios import CONFIRMING, KINDS, PLAIN_SCENARIOS, SEARCH, Load
+from measurements.scenarios import CONFIRMING, KINDS, PLAIN_SCENARIOS, REPLAY, SEARCH, Load
 
 CASE_FIELDS = tuple(field.name for field in fields(Case))
 _AT_ONCE = next(kind.name for kind in KINDS.values() if kind.load is Load.AT_ONCE)
 OF_A_SEARCH = Q(scenario="rollouts") & (Q(variant__endswith=SEARCH) | Q(variant__endswith=CONFIRMING))
 """The series of capacity searches. They are many, and overloaded on purpose, so only their run shows them."""
+OF_A_REPLAY = Q(scenario="rollouts", variant__startswith=REPLAY) & ~OF_A_SEARCH
+"""Each is of one job's workload, so only that job and their run show them."""
 
 
 @dataclass(frozen=True)

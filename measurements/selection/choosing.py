@@ -44,6 +44,10 @@ def choose_results(source: Source, names: Sequence[str] = (), scenario: str | No
     if not results.backends and source.section == Section.ELSEWHERE:
         raise InputError("no imported or uploaded result was found")
     if not results.backends:
+        if Series.objects.filter(OF_A_REPLAY).exists():
+            raise InputError(
+                "the board has no result, since it leaves out replays; pass --run, or run `envtax measure`"
+            )
         raise InputError("no run has finished yet; make one with `envtax measure`")
     return results
 

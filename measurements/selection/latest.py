@@ -44,7 +44,8 @@ def names_in(section: Section) -> list[str]:
     with connection.cursor() as cursor:
         cursor.execute(f"{_each('slot', _SERIES, _in(section))} SELECT value FROM known")
         slots = [json.loads(slot) for (slot,) in cursor.fetchall() if slot]
-    return list(dict.fromkeys(name for name, *case in slots if not is_of_a_search(Case(*case))))
+    cases = ((name, Case(*case)) for name, *case in slots)
+    return list(dict.fromkeys(name for name, case in cases if not (is_of_a_search(case) or case.is_replay)))
 
 
 def newest_unable() -> QuerySet[Participant]:

@@ -40,7 +40,7 @@ def measure_drift(trials: Trials, timed: Mapping[int, list[float]]) -> Drift | N
         return None
     places, third = sorted(pooled), len(pooled) // 3
     first, last = (
-        _distribution([median_of(pooled[place]) for place in part])
+        distribution_of([median_of(pooled[place]) for place in part])
         for part in (places[:third], places[-third:])
     )
     found = compare(last, first, paired=False)
@@ -51,7 +51,7 @@ def measure_drift(trials: Trials, timed: Mapping[int, list[float]]) -> Drift | N
     return Drift(ratio=found.ratio, low=found.low, high=found.high, flagged=flagged)
 
 
-def _distribution(values: list[float]) -> Distribution:
+def distribution_of(values: list[float]) -> Distribution:
     return Distribution(**distribution_fields(dict(enumerate(values)), [None] * len(values), len(values)))
 
 

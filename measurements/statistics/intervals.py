@@ -18,6 +18,7 @@ MIN_UNITS = 6
 NANOSECOND_MS = 1e-6
 # Fixed, so that the same samples give the same interval on every page and host.
 SEED = 1
+SHARE_RESAMPLES = 4000
 
 
 @lru_cache(maxsize=1024)
@@ -31,6 +32,12 @@ def bootstrap_interval(estimates: Floats, units: int) -> tuple[float, float]:
     cut = int(bootstrap_tail(units) * len(estimates))
     ordered = np.sort(estimates)
     return float(ordered[cut]), float(ordered[-1 - cut])
+
+
+def share_interval(parts: Floats, wholes: Floats, independent: int) -> tuple[float, float]:
+    """Of the sum of `parts` over that of `wholes`, which have a value for each unit."""
+    counts = resample_counts(len(parts), SHARE_RESAMPLES).T
+    return bootstrap_interval((counts @ parts) / (counts @ wholes), independent)
 
 
 @lru_cache(maxsize=16)

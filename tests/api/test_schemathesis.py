@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from measurements.claims.loading import install_claims
+from measurements.jobs.storing import audit_example
 from measurements.models import Series, Token
 from tests.support.factories import make_run
 
@@ -15,7 +16,7 @@ def test_no_request_gives_a_server_error(live_server, tmp_path, monkeypatch):
     install_claims()
     run = make_run(["process"], ["warm", "cold"], rounds=6)
     known = f'[parameters]\nrun_id = "{run.pk}"\nseries_id = {Series.objects.first().pk}\n'
-    (tmp_path / "schemathesis.toml").write_text(known)
+    (tmp_path / "schemathesis.toml").write_text(f'{known}job_id = "{audit_example().job.pk}"\n')
     arguments = [
         *(Path(sys.executable).with_name("schemathesis"), "run", f"{live_server.url}/api/v1/openapi.json"),
         *("--header", f"Authorization: Bearer {Token(holder='Some lab').issue()}"),
@@ -25,4 +26,4 @@ def test_no_request_gives_a_server_error(live_server, tmp_path, monkeypatch):
     ]
     done = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 14" in done.stdout, done.stdout
+    assert "Tested: 18" in done.stdout, done.stdout

@@ -11,6 +11,7 @@ from django.urls import URLResolver, get_resolver
 
 from measurements.claims.loading import CURATORS, install_claims
 from measurements.claims.models import Claim
+from measurements.jobs.storing import audit_example
 from measurements.models import Series
 from tests.support.factories import make_run
 from tests.support.submitting import decide, signed_in, submit, with_token
@@ -41,6 +42,17 @@ ROUTES = {
     "GET /export/samples.csv": ANYONE,
     "GET /export/summary.csv": ANYONE,
     "POST /import/": STAFF,
+    # Of a published job.
+    "GET /jobs/": ANYONE,
+    "GET /jobs/compare/": ANYONE,
+    "GET /jobs/<job_id>/": ANYONE,
+    "GET /jobs/<job_id>/rollouts/<key>/": ANYONE,
+    "GET /export/jobs/<job_id>/rollouts.csv": ANYONE,
+    "GET /export/jobs/<job_id>/spans.csv": ANYONE,
+    "POST /jobs/upload/": STAFF,
+    "POST /jobs/example/": STAFF,
+    "POST /jobs/<job_id>/publish/": STAFF,
+    "POST /jobs/<job_id>/delete/": STAFF,
     "GET /claims/": ANYONE,
     "GET /claims/ledger.json": ANYONE,
     "GET /claims/ledger.csv": ANYONE,
@@ -70,6 +82,10 @@ ROUTES = {
     "POST /api/v1/submissions": TOKEN,
     "POST /api/v1/queue": TOKEN,
     "POST /api/v1/uploads": TOKEN,
+    "GET /api/v1/jobs": TOKEN,
+    "POST /api/v1/jobs": TOKEN,
+    "GET /api/v1/jobs/<job_id>": TOKEN,
+    "GET /api/v1/jobs/<job_id>/rollouts": TOKEN,
     "GET /admin/": SIGNED_IN,
 }
 # Who may list a model, and who may add one.
@@ -131,7 +147,10 @@ def is_let_in(client, method, address):
 
 def test_each_is_let_in_where_the_table_says(clients):
     run = make_run(["process"], ["warm"], rounds=2)
+    job = audit_example().job
     values = {
+        "job_id": job.pk,
+        "key": job.rollouts.first().key,
         "name": "process",
         "run_id": run.pk,
         "series_id": Series.objects.get().pk,

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from measurements.errors import InputError
-from measurements.formats import files, grouping
+from measurements.formats import files, grouping, text_file
 from measurements.samples import Case, Sample, Status
 from tests.support.csv_files import read, samples_in
 
@@ -165,11 +165,11 @@ def test_a_file_that_cannot_be_read_is_refused_with_the_cause(content, cause):
 
 def test_a_file_past_a_limit_is_refused_before_it_is_parsed(tmp_path):
     with pytest.raises(InputError, match="1,500,000 lines"):
-        read("x\n" * (files.MAX_CSV_LINES + 1))
+        read("x\n" * (text_file.MAX_CSV_LINES + 1))
     with pytest.raises(InputError, match="limit for JSON"):
         read("{" + "x" * files.MAX_JSON_BYTES)
     with (tmp_path / "sparse").open("wb+") as file, pytest.raises(InputError, match="700 MB"):
-        file.truncate(files.MAX_CSV_BYTES + 1)
+        file.truncate(text_file.MAX_CSV_BYTES + 1)
         files.read_file(file, files.ImportOptions())
 
 

@@ -1,5 +1,6 @@
 """envtax as people get it: installed by pip, with its declared dependencies alone, far from the checkout."""
 
+import json
 import os
 import pwd
 import shutil
@@ -13,6 +14,7 @@ import pytest
 
 from tests.support.browser import wait_for_charts
 from tests.support.installation import Installation
+from tests.support.logs import write_trial
 from tests.support.servers import wait_until
 from workers.host.engines.private import private_docker
 
@@ -135,3 +137,18 @@ def test_a_user_without_root_measures_what_they_may_and_doctor_explains_the_rest
 
     assert {(row["backend"], row["status"]) for row in theirs.export()} == {(name, "ok") for name in able}
     assert (home / "envtax.sqlite3").owner() == "nobody"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="becoming another user needs root")
+def test_audit_needs_neither_root_nor_any_program(from_wheel, outside):
+    user = pwd.getpwnam("nobody")
+    (home := outside / "auditor").mkdir()
+    write_trial(home / "last-night", "only")
+    archive = shutil.make_archive(home / "last-night", "gztar", home / "last-night")
+    for path in (home, archive):
+        os.chown(path, user.pw_uid, user.pw_gid)
+    as_user = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": [], "cwd": home}
+    as_user["env"] = {"HOME": str(home), "PATH": str(home / "no-programs")}
+    audit = json.loads(run(from_wheel / "bin/envtax", "audit", archive, "--json", **as_user))
+    assert (audit["rollouts"], audit["seconds"]["teardown"]) == (1, 1)
+    assert "scripted agent" in run(from_wheel / "bin/envtax", "audit", "--example", **as_user)

@@ -12,6 +12,7 @@ from tests.support.servers import postgres_program
 FILL = """
 from django.contrib.auth.models import Group, User
 from measurements.claims.models import Claim
+from measurements.jobs.storing import audit_example
 from measurements.models import Backend
 from tests.support.capacity import store_search
 from tests.support.claims import UNDER_50_MS, acme, end_run, make_claim
@@ -28,6 +29,7 @@ claim = make_claim(UNDER_50_MS, pins=[run])
 claim.statement = "It is very fast."
 claim.save()
 store_search("acme", holds=2)
+audit_example()
 """
 # Prints all that must survive besides the samples, and fails unless cited samples are still held.
 DESCRIBE = """
@@ -35,11 +37,13 @@ from django.contrib.auth import authenticate
 from django.core.management import call_command
 from measurements.claims.guard import is_guarded
 from measurements.claims.models import Citation, Claim
+from measurements.jobs.models import Job
 from measurements.models import Backend, Run
 from measurements.claims.digests import digest_of
 import io, json
 
 assert is_guarded()
+assert Job.objects.get().rollouts.count() == Job.objects.get().audit.rollouts > 0
 assert 2 in [getattr(run.conditions.capacity_search, "capacity", None) for run in Run.objects.all()]
 assert Citation.objects.exists()
 assert all(each.digest == digest_of(each.series.read_samples()) for each in Citation.objects.all())

@@ -24,11 +24,15 @@ COMMANDS = {
     "backend remove": "",
     "backend sweep": "--forget",
     "image add": "",
-    "measure": "--suite --scenario --trials --image --task --link --queue --hosts --upload --json",
-    "capacity": "--suite --max-startup --max-failures --max-tax --up-to --hosts --json",
+    "measure": "--suite --scenario --trials --image --task --link --queue --hosts --upload --json "
+    "--job --speed --rollouts --concurrency --allow-reference",
+    "audit": "--name --example --json",
+    "job show": "--json",
+    **dict.fromkeys(("job list", "job publish", "job unpublish", "job delete"), ""),
+    "capacity": "--suite --max-startup --max-failures --max-tax --up-to --hosts --json --job",
     "compare": f"{SELECTION} --metric --fail-if-slower --json",
     "tax": f"{SELECTION} --turns --model-seconds --spread --train-seconds --rollouts --json "
-    "--profile --current --gpus --price --per-minute",
+    "--profile --job --current --gpus --price --per-minute",
     "export": "--run --summary",
     "import": "",
     "claims check": "--json",
@@ -39,7 +43,7 @@ COMMANDS = {
 }
 ROUTES = (
     *("/", "/tax/", "/backends/", "/runs/", "/claims/", "/claims/ledger.json", "/submit/", "/method/"),
-    *("/export/samples.csv", "/export/summary.csv", "/api/v1/", "/admin/", "/healthz"),
+    *("/export/samples.csv", "/export/summary.csv", "/api/v1/", "/admin/", "/healthz", "/jobs/"),
 )
 DRIVER_OPTIONS = {
     "docker": "host runtime image resident_shell",

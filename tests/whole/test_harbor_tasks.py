@@ -1,43 +1,29 @@
 """Harbor tasks through `envtax measure`, and through Harbor itself."""
 
 import json
-import shutil
 import subprocess
-from contextlib import closing
-from pathlib import Path
 
 import pytest
 
-from tests.support.archives import file, symlink, tar
-from tests.support.harbor import BASH, copy_task
+from tests.support.harbor import BASE_IMAGE, copy_task, import_base_image
 from tests.support.kubernetes import options_for
-from workers.host.engines.client import connect
-
-BASE = "task-base"
 
 
 @pytest.fixture
 def tasks(harbor, tmp_path):
-    files = [
-        file("bin/busybox", Path(shutil.which("busybox")).read_bytes(), mode=0o755),
-        symlink("bin/sh", "busybox"),
-        file("bin/bash", BASH, mode=0o755),
-        file("etc/passwd", b"root:x:0:0::/:/bin/sh\n"),
-    ]
-    with closing(connect(harbor.docker_host)) as engine:
-        engine.import_image_from_data(tar(*files), repository=BASE)
-    copy_task(tmp_path / "tasks", "solved", BASE)
-    copy_task(tmp_path / "tasks", "unsolved", BASE, without=["solution"])
+    import_base_image(harbor)
+    copy_task(tmp_path / "tasks", "solved", BASE_IMAGE)
+    copy_task(tmp_path / "tasks", "unsolved", BASE_IMAGE, without=["solution"])
     return tmp_path / "tasks"
 
 
 def test_rewards_are_harbors_on_every_backend(tasks, harbor, cluster, installation, docker_host):
     installation.environment["DOCKER_HOST"] = harbor.docker_host
-    copy_task(tasks, "trains", BASE, config="gpus = 1")
+    copy_task(tasks, "trains", BASE_IMAGE, config="gpus = 1")
     copy_task(tasks, "broken", "Not An Image")
-    online = copy_task(tasks, "online", BASE, config="allow_internet = true")
+    online = copy_task(tasks, "online", BASE_IMAGE, config="allow_internet = true")
     # It earns its reward only in a pod.
-    picky = copy_task(tasks, "picky", BASE)
+    picky = copy_task(tasks, "picky", BASE_IMAGE)
     (picky / "solution/solve.sh").write_text('#!/bin/sh\n[ -z "$KUBERNETES_PORT" ] || echo 100 > sum.txt\n')
     (online / "solution/solve.sh").write_text("#!/bin/sh\nsleep 5\n")
     pairs = [f"--set={key}={value}" for key, value in options_for(cluster).items()]

@@ -70,7 +70,7 @@ class ProbedBackend:
         """By image and verifier: the reward before any step."""
         self.usual_seconds: dict[Case, float] = {}
         """By case: how long a trial's operations took in its warm-up."""
-        self._survey: Survey | None = None
+        self.surveyed: Survey | None = None
         self._has_network: bool | None = False
         self._user_checked: set[str] = set()
         self._prepared: set[str] = set()
@@ -135,15 +135,15 @@ class ProbedBackend:
 
     def survey(self, trial: Trial) -> Survey:
         """Asks once. Where the driver knows its limits, its word stands."""
-        if self._survey is None:
-            self._survey = found = take_survey(trial)
+        if self.surveyed is None:
+            self.surveyed = found = take_survey(trial)
             self.learn(
                 cpus_seen=self.facts.cpus_seen or found.cpus,
                 memory_mb_seen=self.facts.memory_mb_seen or found.memory_mb,
             )
             if found.sees_host:
                 self.note(Treatment.NO_ISOLATION)
-        return self._survey
+        return self.surveyed
 
     def lacks(self, ability: Ability) -> str | None:
         return self.driver.why_not(ability) or self._refused.get(ability)

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, Self
 
 from measurements.errors import InputError
+from measurements.text import storable
 from workers.drivers.contract import AnyDriver, Image, Site, Unavailable
 from workers.drivers.registry import driver_class, parse_options
 from workers.images.library import Library
@@ -15,7 +16,6 @@ from workers.images.standard import STANDARD
 from workers.images.store import Link, Store
 from workers.probes.backend import PREPARE_SECONDS, ProbedBackend, UnsoundHarness
 from workers.probes.events import Activity, BackendChecked, Notice, Report, Swept
-from workers.probes.operation import storable
 from workers.probes.stopwatch import Halt, Halted, cause_of, untimed
 
 # With less than this free, a sandbox that fails may well have failed for lack of room.

@@ -16,10 +16,11 @@ from measurements.statistics.trials import Trials
 from measurements.statistics.windows.rollouts import LEAST_LIVES_A_WINDOW
 from measurements.statistics.windows.tally import Tally
 from measurements.summary import summarize_tally
-from workers.probes.backend import OutOfThreads, ProbedBackend, UnsoundHarness
+from workers.probes.backend import OutOfThreads, UnsoundHarness
 from workers.probes.events import Activity, Event, Notice, RoundDone, SamplesTaken, TeardownsFailed
 from workers.probes.rounds import Rounds
 from workers.probes.scenarios.rollouts import Rollouts, RolloutsScenario
+from workers.probes.scenarios.stages import scenario_for
 from workers.probes.suites import Suite
 
 # One more than is needed, since lives vary and grow with the load.
@@ -73,19 +74,6 @@ class _Watch:
             self.all_failed |= event.trials is None
 
 
-@dataclass(frozen=True)
-class _Lengthened(RolloutsScenario):
-    """Only the warm-up tells over how long the starts are staggered, and all must fit in the window."""
-
-    watch: _Watch
-
-    def as_planned(self, backend: ProbedBackend) -> RolloutsScenario:
-        least = PLANNED_LIVES * self.expected_life_seconds(backend)
-        self.watch.seconds = max(self.settings.window_seconds, least)
-        settings = self.settings.model_copy(update={"window_seconds": self.watch.seconds})
-        return RolloutsScenario(self.case, settings, self.suite)
-
-
 class CapacitySearch:
     def __init__(self, rounds: Rounds, suite: Suite, limits: Limits) -> None:
         settings = rollouts_of(suite)
@@ -126,9 +114,15 @@ class CapacitySearch:
 
         watch = self._watch = _Watch(spare_mb, spare_mb)
         seconds = self._seconds_for(planned, earlier)
-        scenario = _Lengthened(
-            case, self._settings.model_copy(update={"window_seconds": seconds}), self._suite, watch
-        )
+
+        def window_for_life(life_seconds: float) -> float:
+            """Starts are staggered over one life, and all must fit in the window."""
+            watch.seconds = max(seconds, PLANNED_LIVES * life_seconds)
+            return watch.seconds
+
+        scenario = scenario_for(case, self._settings, self._suite)
+        assert isinstance(scenario, RolloutsScenario)
+        scenario = replace(scenario, window_for_life=window_for_life)
         self._report(Activity(f"{'confirming' if confirming else 'trying'} {concurrency:,} in flight"))
         try:
             failures = self._rounds.take_one_turn(self._backend, scenario, self._windows_run)
@@ -149,7 +143,7 @@ class CapacitySearch:
     def _case(self, concurrency: int, confirming: bool) -> Case:
         settings = self._settings.model_copy(update={"concurrency": [concurrency]})
         listed = RolloutsScenario.cases_by_stage(KINDS["rollouts"], settings)[0][0]
-        scenario = RolloutsScenario(listed, settings, self._suite)
+        scenario = scenario_for(listed, settings, self._suite)
         case = scenario.adapted_to(self._backend, self._rounds.images).case
         return replace(case, variant=search_variant(case.variant, confirming))
 

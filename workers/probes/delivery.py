@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from workers.drivers.contract import AnyDriver, DriverError, ExecResult
 from workers.host.file_commands import last_words
-from workers.probes.copied_files import CopiedFile
+from workers.probes.copied_files import CopiedFile, Moment
 
 # Linux allows 128 KiB in one argument, and a backend may quote a command again on its way.
 MOST_COMMAND_BYTES = 60_000
@@ -62,6 +62,11 @@ class Delivery:
             if status:
                 return f"{NOT_COPIED}: writing ended with status {status}; is the target read-only or full?"
         return ""
+
+
+def deliveries_of(files: Sequence[CopiedFile]) -> dict[Moment, Delivery]:
+    moments = dict.fromkeys(file.before for file in files)
+    return {moment: Delivery([file for file in files if file.before == moment]) for moment in moments}
 
 
 def _refusal(command: str, result: ExecResult) -> str:

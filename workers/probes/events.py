@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from measurements.conditions import BackendFacts, Conditions, Preparation
 from measurements.findings import Finding, Outcome
 from measurements.samples import Case, Sample
-from workers.probes.operation import storable
+from measurements.text import storable
 
 
 @dataclass(frozen=True)

@@ -55,8 +55,9 @@ class Measure:
             seed=self.seed,
             overhead_us=host.harness_overhead_us(),
         )
-        if tasks := self.scenarios.tasks:  # each has a size of its own
-            of_tasks = {"tasks": len(tasks), "cpus_asked": None, "memory_mb_asked": None}
+        tasks, replay = self.scenarios.tasks, self.scenarios.replay
+        if tasks or (replay and replay.tasks):  # each has a size of its own
+            of_tasks = {"tasks": len(tasks) or None, "cpus_asked": None, "memory_mb_asked": None}
             conditions = conditions.model_copy(update=of_tasks)
         report(ConditionsKnown(conditions))
         with Bench(self.link, report, halt, weighs_disks="rollouts" in self.scenarios.listed()) as bench:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from measurements.samples import EXIT_CODES, Sample, Status
+from measurements.text import storable
 from workers.drivers.contract import ExecResult
 from workers.probes.exit_statuses import exit_status
 from workers.probes.stopwatch import DeadlinePassed, Timing
@@ -30,6 +31,8 @@ class Operation:
     late_ms: float | None = None
     memory_bytes: int | None = None
     reward: float | None = None
+    is_private: bool = False
+    """Its command and output are a job's, and samples are public."""
     extra: dict[str, Any] = field(default_factory=dict)
     """Further fields of its last sample."""
     parts_ms: dict[str, float] = field(default_factory=dict)
@@ -57,7 +60,7 @@ class Operation:
             )
         for metric, duration_ms in () if self.fault else self.parts_ms.items():
             yield Sample(metric=metric, **shared, duration_ms=duration_ms)
-        output = timing.value.output if isinstance(timing.value, ExecResult) else b""
+        output = timing.value.output if isinstance(timing.value, ExecResult) and not self.is_private else b""
         yield Sample(
             metric=whole,
             **shared,
@@ -69,7 +72,7 @@ class Operation:
             memory_bytes=self.memory_bytes,
             reward=self.reward,
             exit_code=self.exit_code,
-            command=storable(self.command)[:KEPT_CHARACTERS],
+            command="" if self.is_private else storable(self.command)[:KEPT_CHARACTERS],
             output=storable(output.decode(errors="replace"))[-KEPT_CHARACTERS:],
         )
 
@@ -83,8 +86,3 @@ class Operation:
 
 def reason_in(refusal: Exception) -> str:
     return storable(str(refusal))[:KEPT_CHARACTERS]
-
-
-def storable(text: str) -> str:
-    """PostgreSQL holds no NUL in text, and no database a file name's byte that was not UTF-8."""
-    return text.encode(errors="replace").decode().replace("\0", "\N{REPLACEMENT CHARACTER}")

@@ -19,13 +19,16 @@ _STATE = f"{OUR_FOLDER}/.envtax-state"
 # Called inside a step's subshell, so the proof around it stays in the working folder. It unsets what the
 # sandbox exports before it loads what the last step saved, or an `unset` would not last.
 _DEFINE_CARRY_OVER = (
+    # Bash would list them as `declare -x`, which inside a function makes them that function's own.
+    'envtax_exports() { [ -z "$BASH_VERSION" ] || [ -o posix ] ||'
+    " { set -o posix; export -p; set +o posix; return; }; export -p; }; "
     f"{CARRY_OVER.strip()}() {{ envtax_start=$PWD envtax_saved=${{{PROOF_FOLDER}:-$PWD}}/.envtax-shell;"
-    ' if [ -s "$envtax_saved" ]; then export -p > "$envtax_saved-new";'
+    ' if [ -s "$envtax_saved" ]; then envtax_exports > "$envtax_saved-new";'
     ' while IFS=" =" read -r envtax_word envtax_name envtax_value;'
     ' do [ "$envtax_word" != export ] || command unset "$envtax_name"; done < "$envtax_saved-new";'
     ' command . "$envtax_saved"; set -- "$OLDPWD"; cd "$PWD" || cd "$envtax_start"; OLDPWD=$1;'
     " fi 2>/dev/null;"
-    """ trap '{ export PWD OLDPWD; export -p >| "$envtax_saved"; } 2>/dev/null' EXIT; };"""
+    """ trap '{ export PWD OLDPWD; envtax_exports >| "$envtax_saved"; } 2>/dev/null' EXIT; };"""
 )
 
 # With noclobber the marker is made atomically, so of two trials in one sandbox only one is fresh.

@@ -14,6 +14,7 @@ from typing import Any
 from measurements.conditions import HostCpu
 from measurements.samples import Case, Sample, Status
 from measurements.scenarios import Load
+from measurements.text import storable
 from workers.drivers.contract import Image, Unsupported
 from workers.probes.backend import ProbedBackend, UnsoundHarness
 from workers.probes.crew import Crew
@@ -28,7 +29,7 @@ from workers.probes.events import (
     WindowProgress,
 )
 from workers.probes.host import busy_share, counting_cpu
-from workers.probes.operation import KEPT_CHARACTERS, reason_in, storable
+from workers.probes.operation import KEPT_CHARACTERS, reason_in
 from workers.probes.removal import STILL_LISTED, unverified
 from workers.probes.scenarios.base import NotForThisImage, Scenario
 from workers.probes.scenarios.stages import Stage

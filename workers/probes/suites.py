@@ -9,6 +9,8 @@ from pydantic import create_model, model_validator
 
 from measurements.conditions import NO_WARM_UP
 from workers.probes.scenarios.harbor_task import HarborTask
+from workers.probes.scenarios.replay_settings import ReplaySettings
+from workers.probes.scenarios.rollouts import Rollouts
 from workers.probes.scenarios.stages import SCENARIO_TYPES
 from workers.probes.settings import MOST_ROUNDS, ScenarioSettings, SuiteSettings, Table
 from workers.probes.toml_files import MOST_BYTES, read_toml
@@ -27,6 +29,10 @@ class Scenarios(_OneTableEach):
     @property
     def tasks(self) -> list[HarborTask]:
         return list(getattr(dict(self)["episode"], "tasks", None) or ())
+
+    @property
+    def replay(self) -> ReplaySettings | None:
+        return getattr(dict(self)["rollouts"], "replay", None)
 
     def listed(self) -> list[str]:
         return [name for name, settings in self if settings is not None]
@@ -62,6 +68,12 @@ class Suite(SuiteSettings):
         episode = {"caches": ["warm"], "tasks": tasks, "rounds": min(rounds, MOST_ROUNDS)}
         images = {"names": names} if names else {}
         return Suite.model_validate(dict(self) | {"scenarios": {"episode": episode}, "images": images})
+
+    def of_rollouts(self, rollouts: Rollouts) -> "Suite":
+        """These in place of its scenarios, and a replay's images in place of its own."""
+        names = [task.image for task in rollouts.replay.tasks] if rollouts.replay else []
+        images = {"names": names or self.images.names[:1]}
+        return Suite.model_validate(dict(self) | {"scenarios": {"rollouts": rollouts}, "images": images})
 
     @property
     def digest(self) -> str:

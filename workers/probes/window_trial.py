@@ -87,10 +87,13 @@ class WindowTrial:
         if fault := freshness_fault(asked):
             self.fail(fault)
 
-    async def wait(self, seconds: float) -> None:
-        """As for a model. It counts from the end of the last call, and so includes our own work since."""
+    async def wait(self, seconds: float, speed: float = 1) -> None:
+        """As for a model. It counts from the end of the last call, and so includes our own work since.
+
+        It passes `speed` times as fast, and is counted whole.
+        """
         self._release()
-        self._due_ns = self._free_at_ns + round(seconds * 1e9)
+        self._due_ns = self._free_at_ns + round(seconds / speed * 1e9)
         self._waited_ms += seconds * 1000
         self.age_ms += seconds * 1000
         await asyncio.sleep((self._due_ns - now_ns()) / 1e9)

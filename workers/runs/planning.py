@@ -5,17 +5,24 @@ from pathlib import Path
 
 from django.conf import settings
 
+from measurements.jobs.models import Replay
 from measurements.models import Backend, Participant, Run
 from workers.images.store import Link
 from workers.probes.bench import BackendSpec
+from workers.probes.capacity import rollouts_of
 from workers.probes.jobs import Measure
+from workers.probes.scenarios.replay_settings import ReplaySettings
 from workers.probes.suites import Suite
 from workers.runs.backends import spec_of
 from workers.runs.requests import CapacityRequest, request_of
 
 
 def suite_of(run: Run) -> Suite:
-    return Suite.model_validate(run.request["suite_content"])
+    suite = Suite.model_validate(run.request["suite_content"])
+    if (public := suite.scenarios.replay) and (private := Replay.objects.filter(run=run).first()):
+        whole = ReplaySettings.model_validate(dict(public) | {"plan": private.plan, "tasks": private.tasks})
+        return suite.of_rollouts(rollouts_of(suite).model_copy(update={"replay": whole}))
+    return suite
 
 
 def spec_for(participant: Participant, backend: Backend, many_images: bool = False) -> BackendSpec:
@@ -34,7 +41,8 @@ def job_of(run: Run, specs: list[BackendSpec]) -> Measure:
         link=Link.parse(request.link),
         seed=request.seed or 0,
         host_name=settings.ENVTAX_HOST,
-        trials=None if request.task_folders else request.trials,  # their suite has counted them
+        # The suite of tasks or of a replay has counted them.
+        trials=None if request.task_folders or suite.scenarios.replay else request.trials,
         image=request.image,
         limits=request.limits if isinstance(request, CapacityRequest) else None,
     )

@@ -4,6 +4,7 @@ import secrets
 import shlex
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
@@ -11,10 +12,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from measurements.capacity import Limits
 from measurements.errors import InputError
+from measurements.jobs.models import Replay
 from measurements.models import LoadHost, Participant, Run
 from measurements.samples import SCENARIOS
 from workers.images.store import DEFAULT_LINK, Link
 from workers.probes.scenarios.harbor_task import HarborTask
+from workers.probes.scenarios.rollouts import Rollouts
 from workers.probes.suites import MOST_ROUNDS, Scenarios, Suite, load_suite, shipped_suites
 from workers.runs.backends import find_backend
 from workers.runs.hosts.request import require_shareable
@@ -44,8 +47,15 @@ class RunRequest(BaseModel):
     tasks: list[HarborTask] = Field([], exclude=True)
     """Read from those folders. A run keeps them in its suite."""
 
+    rollouts: Rollouts | None = Field(None, exclude=True)
+    """Made from a job, in place of the suite's scenarios."""
+    job: UUID | None = Field(None, exclude=True)
+    """The job that those replay. A run is public, so it does not name it."""
+
     def load_suite(self) -> Suite:
         suite = load_suite(self.suite)
+        if self.rollouts:
+            return suite.of_rollouts(self.rollouts)
         return suite.of_tasks(self.tasks, self.trials) if self.tasks else suite
 
     def scenarios_of(self, suite: Suite) -> Scenarios:
@@ -102,6 +112,11 @@ def create_run(request: RunRequest, host: str = "") -> Run:
         # Runs are public, and the rest of the path is nobody's business.
         stored["suite"] = f"./{Path(request.suite).name}"
     run = Run.objects.create(request=stored, host=request.hosts[0] if request.hosts else host)
+    if request.job and (replay := suite.scenarios.replay) and replay.plan:
+        tasks = [task.model_dump(mode="json") for task in replay.tasks]
+        Replay.objects.create(
+            job_id=request.job, run=run, plan=replay.plan.model_dump(mode="json"), tasks=tasks
+        )
     LoadHost.objects.bulk_create(
         LoadHost(run=run, name=name, place=place) for place, name in enumerate(request.hosts)
     )
@@ -118,6 +133,10 @@ def repeat_command(run: Run) -> str:
         return ""
     request = request_of(run)
     words = _capacity_words(request) if isinstance(request, CapacityRequest) else _measure_words(request)
+    if replay := (run.request.get("suite_content", {}).get("scenarios", {}).get("rollouts") or {}).get(
+        "replay"
+    ):
+        words += ["--job", "ID", *(["--speed", f"{replay['speed']:g}"] if replay["speed"] != 1 else [])]
     return shlex.join([*words, "--hosts", ",".join(request.hosts)] if request.hosts else words)
 
 

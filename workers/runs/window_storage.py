@@ -22,7 +22,10 @@ class WindowStorage:
         self._is_shared = is_shared
         self._is_behind = is_shared
         """The table has what the tally lacks."""
-        self._tally, self._read_to = Tally(), 0
+        self._tally, self._read_to = self._new_tally(), 0
+
+    def _new_tally(self) -> Tally:
+        return Tally(self.series.case.speed)
 
     def write(self, samples: list[Sample]) -> None:
         first = samples[0]
@@ -38,7 +41,7 @@ class WindowStorage:
     def catch_up(self) -> None:
         """Call while holding the run's row, so that no host has samples under way with lower IDs."""
         tally, after = self._tally, self._read_to
-        self._tally, self._read_to = Tally(), 0  # should the reading fail halfway
+        self._tally, self._read_to = self._new_tally(), 0  # should the reading fail halfway
         last = StoredSample.objects.aggregate(last=Max("id"))["last"] or 0
         tally.add(as_samples(self.series.samples.filter(id__gt=after, id__lte=last)))
         self._tally, self._read_to, self._is_behind = tally, last, self._is_shared
@@ -52,7 +55,7 @@ class WindowStorage:
             chosen = [teardowns.filter(trial__in=trials[at : at + TRIALS_A_STATEMENT]) for at in places]
         for rows in chosen:
             rows.update(status=Status.FAILED, error=failure.cause, lost_ms=F("duration_ms"), duration_ms=None)
-        self._tally, self._read_to, self._is_behind = Tally(), 0, True
+        self._tally, self._read_to, self._is_behind = self._new_tally(), 0, True
 
     def refresh_summary(self) -> None:
         if self._is_behind:

@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from measurements.models import Participant, Run, Submission
 from measurements.models.worker import SILENCE_MEANS_GONE
+from measurements.text import storable
 from workers.probes.events import BackendChecked, ConformanceFinding, Event
-from workers.probes.operation import storable
 from workers.probes.stopwatch import Halted
 from workers.runs.conformance import check_backend
 from workers.runs.host_lock import HostBusy, host_lock

@@ -4,13 +4,15 @@ from typing import Annotated
 from django_typer.management import TyperCommand
 from typer import Argument, Exit, Option
 
-from dashboard.management.options import HostsOption, JsonOption, flag, host_names
-from dashboard.management.terminal.measuring import measure_here, refuse_bad_request
+from dashboard.management.options import AllowReferenceOption, HostsOption, JsonOption, flag, host_names
+from dashboard.management.terminal.measuring import announce, measure_here, refuse_bad_request
 from dashboard.management.terminal.waiting import measure_on_workers
 from dashboard.presentation.reports.run import run_report
 from measurements.capacity import DEFAULT_MAX_FAILURES, DEFAULT_UP_TO
+from measurements.jobs.models import Job
 from measurements.models import Run
 from workers.runs.capacity import capacity_request
+from workers.runs.replays.request import ReplayOptions, replaying, with_profile_of
 
 
 class Command(TyperCommand):
@@ -22,6 +24,10 @@ class Command(TyperCommand):
         suite: Annotated[
             str, Option(metavar="FILE", help="Its `rollouts` table says what a rollout does.")
         ] = "quick",
+        job: Annotated[
+            str | None, Option(metavar="ID", help="Use this job's rollouts in place of the suite's.")
+        ] = None,
+        allow_reference: AllowReferenceOption = False,
         max_startup: Annotated[
             float | None, Option(metavar="SECONDS", help="The limit on p95 startup. Default: none.")
         ] = None,
@@ -51,6 +57,11 @@ class Command(TyperCommand):
             up_to=up_to,
         )
         refuse_bad_request(request, measured_here=not request.hosts)
+        if job is not None and (found := Job.objects.whole().by_prefix(job)).audit.has_commands:
+            request = replaying(request, found, ReplayOptions(allow_reference=allow_reference), announce)
+        elif job is not None:
+            announce("The job records no commands, so the suite's steps run with the job's turns and waits.")
+            request = with_profile_of(request, found)
         run = measure_on_workers(request) if request.hosts else measure_here(request)
         search = run.conditions.capacity_search
         answer = {

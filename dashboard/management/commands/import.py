@@ -1,4 +1,4 @@
-import gc
+import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,8 +9,10 @@ from typing import IO, Annotated
 import typer
 from django_typer.management import TyperCommand
 
+from dashboard.management.terminal.garbage import no_cycle_collection
 from measurements.errors import InputError
 from measurements.formats.files import ImportOptions, import_file
+from measurements.jobs.logs import is_log
 
 
 class Command(TyperCommand):
@@ -32,23 +34,15 @@ class Command(TyperCommand):
         refusals = []
         for path in files:
             try:
-                with _opened(path) as file, _no_cycle_collection():
+                with _opened(path) as file, no_cycle_collection():
                     for stored in import_file(str(path), file, options):
                         self.stdout.write(f"{path}: {stored}")
             except InputError as error:
-                refusals.append(str(error))
+                audit = shlex.join(["envtax", "audit", str(path)])
+                a_log = f"{path}: this is the log of a training or evaluation run; use: {audit}"
+                refusals.append(a_log if is_log(path) else str(error))
         if refusals:
             raise InputError("; ".join(refusals))
-
-
-@contextmanager
-def _no_cycle_collection() -> Iterator[None]:
-    """Samples form no cycles, and looking through a million of them again and again is slow."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
 
 
 @contextmanager

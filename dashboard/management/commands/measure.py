@@ -7,18 +7,23 @@ from django.conf import settings
 from django_typer.management import TyperCommand
 from typer import Argument, Exit, Option
 
-from dashboard.management.options import HostsOption, host_names
-from dashboard.management.terminal.measuring import measure_here, refuse_bad_request
+from dashboard.management.options import AllowReferenceOption, HostsOption, flag, host_names
+from dashboard.management.terminal.measuring import announce, measure_here, refuse_bad_request
 from dashboard.management.terminal.waiting import measure_on_workers
+from dashboard.presentation.reports.job import replay_lines
 from dashboard.presentation.reports.run import backends_without_result, run_report
-from dashboard.presentation.reports.text import printable
+from dashboard.presentation.reports.text import as_text
 from dashboard.uploading import Destination, UploadFailed
 from measurements.errors import InputError
+from measurements.jobs.models import Job, Replay
+from measurements.jobs.replays import outcomes_of, outcomes_of_run
 from measurements.models import Run
+from measurements.tax.profile import checked
 from workers.images.library import Library
 from workers.images.store import DEFAULT_LINK
 from workers.runs.harbor_tasks.folders import read_tasks
 from workers.runs.recovery import sweep_command
+from workers.runs.replays.request import ReplayOptions, replaying
 from workers.runs.requests import RunRequest, create_run
 from workers.tasks import enqueue
 
@@ -37,6 +42,21 @@ class Command(TyperCommand):
             list[str] | None,
             Option(metavar="FOLDER", help="A Harbor task, or a folder of them, to run as episodes."),
         ] = None,
+        job: Annotated[
+            str | None,
+            Option(metavar="ID", help="Replay this job's commands, with its waits and concurrency."),
+        ] = None,
+        speed: Annotated[
+            float | None, Option(metavar="X", help="With --job: make the waits pass X times as fast.")
+        ] = None,
+        rollouts: Annotated[
+            int | None,
+            Option(metavar="N", help="With --job: replay about N rollouts. Default: 100, or 3 per slot."),
+        ] = None,
+        concurrency: Annotated[
+            int | None, Option(metavar="N", help="With --job: hold N at once. Default: as the job did.")
+        ] = None,
+        allow_reference: AllowReferenceOption = False,
         link: Annotated[str, Option(help="The store's limit, or `unlimited`.")] = str(DEFAULT_LINK),
         seed: Annotated[int | None, Option(help="Fixes the order of turns and the images sampled.")] = None,
         queue: Annotated[bool, Option("--queue", help="Hand the run to a Celery worker.")] = False,
@@ -55,8 +75,12 @@ class Command(TyperCommand):
             link=link,
             seed=seed,
             hosts=host_names(hosts),
-            task_folders=task or [],
+            task_folders=task if task and job is None else [],
         )
+        of_replay = {"speed": speed, "rollouts": rollouts, "concurrency": concurrency}
+        given = {name: value for name, value in of_replay.items() if value is not None}
+        if job is None and (given or allow_reference):
+            raise InputError(f"{flag(next(iter(given), 'allow_reference'))} requires --job")
         refuse_bad_request(request, measured_here=not (queue or request.hosts))
         if queue and upload is not None:
             raise InputError(
@@ -65,10 +89,13 @@ class Command(TyperCommand):
         destination = None if upload is None else Destination(upload)
         if destination:
             destination.require_welcome()
-        if task:
-            tasks = read_tasks(
-                task, Library(settings.IMAGE_LIBRARY), lambda step: print(printable(step), file=sys.stderr)
+        if job is not None:
+            options = checked(
+                ReplayOptions, given | {"allow_reference": allow_reference, "task_folders": task or []}, flag
             )
+            request = replaying(request, Job.objects.whole().by_prefix(job), options, announce)
+        elif task:
+            tasks = read_tasks(task, Library(settings.IMAGE_LIBRARY), announce)
             request = request.model_copy(update={"tasks": tasks})
         if queue:
             run = create_run(request)
@@ -87,10 +114,15 @@ class Command(TyperCommand):
                 "error": run.error,
                 "without_result": failed,
                 "leaked": leaked,
+                **(
+                    {"replay": [each.model_dump(mode="json") for each in outcomes_of_run(run)]} if job else {}
+                ),
             }
             self.stdout.write(json.dumps(answer))
         else:
             self.stdout.write(run_report(run))
+            if replay := Replay.objects.filter(run=run).first():
+                self.stdout.write(as_text(replay_lines(outcomes_of(replay), replay.job.audit.rollouts)))
         if failed:
             print(f"No successful trial: {', '.join(failed)}.", file=sys.stderr)
         if leaked:

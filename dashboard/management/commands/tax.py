@@ -7,6 +7,7 @@ from django_typer.management import TyperCommand
 from dashboard.management import options
 from dashboard.presentation.reports.tax_question import TaxQuestion, default_of
 from dashboard.presentation.reports.text import as_text
+from measurements.jobs.models import Job
 from measurements.selection.choosing import Source
 
 
@@ -30,6 +31,9 @@ class Command(TyperCommand):
         variant: options.VariantOption = None,
         profile: Annotated[
             str | None, typer.Option(metavar="SLUG", help="A named workload profile to start from.")
+        ] = None,
+        job: Annotated[
+            str | None, typer.Option(metavar="ID", help="Start from this job's turns, model time and spread.")
         ] = None,
         turns: Annotated[
             int | None, typer.Option(metavar="N", help=f"Turns per rollout. {default_of('turns')}")
@@ -79,5 +83,7 @@ class Command(TyperCommand):
     ) -> None:
         given = locals()
         question = TaxQuestion.model_construct(**{name: given[name] for name in TaxQuestion.model_fields})
-        report = question.answer(Source(run, board, section), backends or [], options.flag)
+        report = question.answer(
+            Source(run, board, section), backends or [], options.flag, Job.objects.whole()
+        )
         self.stdout.write(json.dumps(report.as_json(), indent=2) if as_json else as_text(report.lines()))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from django.core.exceptions import ValidationError
 from django_typer.management import TyperCommand, command
-from typer import Argument
+from typer import Argument, Option
 
 from dashboard.presentation.reports.text import as_text, table
 from measurements.errors import InputError
@@ -15,9 +15,15 @@ class Command(TyperCommand):
     help = "Make, list and revoke the tokens that let others write through the API."
 
     @command()
-    def add(self, holder: Annotated[str, Argument(help="Uploaded runs are credited to this name.")]) -> None:
+    def add(
+        self,
+        holder: Annotated[str, Argument(help="Uploaded runs are credited to this name.")],
+        reads_jobs: Annotated[
+            bool, Option("--reads-jobs", help="Let it read every job, even unpublished, with its commands.")
+        ] = False,
+    ) -> None:
         """Print a new token. It cannot be shown again."""
-        token = Token(holder=holder.strip())
+        token = Token(holder=holder.strip(), reads_jobs=reads_jobs)
         try:
             token.full_clean(exclude=["digest"])
         except ValidationError as error:
@@ -29,10 +35,15 @@ class Command(TyperCommand):
     def list_tokens(self) -> None:
         """Show each token's number, holder and dates."""
         rows = [
-            (str(each.pk), each.holder, *map(_day, (each.created_at, each.used_at, each.revoked_at)))
+            (
+                *(str(each.pk), each.holder, *map(_day, (each.created_at, each.used_at, each.revoked_at))),
+                "yes" if each.reads_jobs else "no",
+            )
             for each in Token.objects.all()
         ]
-        self.stdout.write(as_text(table(["token", "holder", "made", "last used", "revoked"], rows)))
+        self.stdout.write(
+            as_text(table(["token", "holder", "made", "last used", "revoked", "reads jobs"], rows))
+        )
 
     @command()
     def revoke(self, number: Annotated[int, Argument(help="See `envtax token list`.")]) -> None:

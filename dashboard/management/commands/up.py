@@ -24,6 +24,8 @@ from dashboard.pages.sign_in import sign_in_path
 from dashboard.presentation.reports.run import cannot_run
 from dashboard.presentation.reports.text import printable
 from measurements.errors import InputError
+from measurements.jobs.models import Job
+from measurements.jobs.storing import audit_example
 from measurements.models import Backend, Run
 from workers.drivers.contract import DriverError
 from workers.probes.bench import problem_of
@@ -137,6 +139,8 @@ def _check_backends(queue_run: bool) -> None:
         if check.problem:
             _say(printable(f"{check.backend} {cannot_run(check.problem, check.remedy)}"))
     if queue_run and (able := [check.backend for check in checks if not check.problem]):
+        if not Job.objects.exists():
+            audit_example()
         # The worker finds it as it starts.
         create_run(RunRequest(backends=able), host=settings.ENVTAX_HOST)
         _say(f"Measuring {', '.join(able)}. The page fills in as the run goes on; Ctrl-C stops it all.")

@@ -44,7 +44,9 @@ class TaxReport:
         current: str | None = None,
         fleet: Fleet | None = None,
         per_minute: float | None = None,
+        profile_note: str = "",
     ) -> None:
+        self._profile_note = profile_note
         self.needs = hosts_needed(taxes, per_minute)
         self.taxes, self.fleet = taxes, fleet
         self.taxed = {each.result: each for each in taxes.taxed}
@@ -129,6 +131,7 @@ class TaxReport:
 
     def notes(self) -> Iterator[str]:
         taxes = self.taxes
+        yield from filter(None, [self._profile_note])
         yield from grouped_notes((result.name, self._notes_of(result)) for result in taxes.shown)
         if taxes.asked.rollouts > 1:
             yield "With more than one rollout, an interval's upper bound is approximate."

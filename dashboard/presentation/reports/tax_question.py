@@ -5,9 +5,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from dashboard.presentation.jobs import profile_note
 from dashboard.presentation.reports.tax import TaxReport
 from measurements.errors import InputError
 from measurements.formats.checks import check_text
+from measurements.jobs.models import Job, JobQuerySet
 from measurements.selection.basis import AUTO, Workload, choose_basis
 from measurements.selection.cases import Selection
 from measurements.selection.choosing import Source, choose_results, hinting_at_elsewhere
@@ -32,6 +34,7 @@ class TaxQuestion(BaseModel):
     concurrency: int | None = None
     variant: Text | None = None
     profile: Text | None = Field(None, description="The slug of a named workload profile.")
+    job: Text | None = Field(None, description="A published job's ID, in place of `profile`.")
     turns: int | None = Field(None, description=default_of("turns"))
     model_seconds: float | None = Field(None, description=default_of("model_seconds"))
     spread: float | None = Field(None, description=default_of("spread"))
@@ -46,13 +49,20 @@ class TaxQuestion(BaseModel):
     )
 
     def answer(
-        self, source: Source, names: Sequence[str] = (), spelled: Callable[[str], str] = str
+        self,
+        source: Source,
+        names: Sequence[str] = (),
+        spelled: Callable[[str], str] = str,
+        jobs: JobQuerySet | None = None,
     ) -> TaxReport:
-        """A refusal names a parameter as `spelled`."""
+        """A refusal names a parameter as `spelled`. By default, only a published job can be named."""
+        if self.job is not None and self.profile is not None:
+            raise InputError(f"give {spelled('job')} or {spelled('profile')}, not both")
+        jobs = Job.objects.published() if jobs is None else jobs
+        job = None if self.job is None else jobs.by_prefix(self.job)
+        start = Workload() if self.profile is None else Workload.named(self.profile)
         values = {name: getattr(self, name) for name in Profile.model_fields}
-        workload = (Workload() if self.profile is None else Workload.named(self.profile)).changed(
-            values, spelled
-        )
+        workload = (Workload.of_job(job) if job else start).changed(values, spelled)
         if self.gpus is None and self.price is not None:
             raise InputError(f"{spelled('price')} requires {spelled('gpus')}")
         fleet = None if self.gpus is None else Fleet(self.gpus, self.price, spelled)
@@ -70,4 +80,5 @@ class TaxQuestion(BaseModel):
             )
         with hinting_at_elsewhere(source, names, spelled):
             case = choose_basis(results, selection, workload, auto=auto)
-        return TaxReport(Taxes(results, case, workload.under(case)), self.current, fleet, self.per_minute)
+        taxes = Taxes(results, case, workload.under(case))
+        return TaxReport(taxes, self.current, fleet, self.per_minute, profile_note(job.audit) if job else "")

@@ -5,12 +5,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from measurements.statistics.intervals import MIN_UNITS, bootstrap_interval, resample_counts
+from measurements.statistics.intervals import MIN_UNITS, share_interval
 from measurements.statistics.summary_part import SummaryPart
 from measurements.statistics.windows.blocks import UNIT_BLOCKS, MeasuredTime
 from measurements.statistics.windows.tally import Tally
-
-RESAMPLES = 4000
 
 Times = tuple[int, int, int]
 """Waiting for the model; all of the time; and all of it had no rollout failed."""
@@ -36,10 +34,9 @@ def observed_tax(tally: Tally, concurrency: int) -> ObservedTax | None:
     waited, whole, of_successes = sums.sum(axis=0)
     low = high = None
     if len(sums) >= MIN_UNITS:
-        drawn = resample_counts(len(sums), RESAMPLES).T @ sums
         # Neighbouring blocks share slow spells. Counted as ten, they held the truth in as few as 88% of runs.
         independent = len(sums) if MeasuredTime(tally.starts_us).has_enough_windows else MIN_UNITS
-        low, high = bootstrap_interval(1 - drawn[:, 0] / drawn[:, 1], independent)
+        low, high = share_interval(sums[:, 1] - sums[:, 0], sums[:, 1], independent)
     return ObservedTax(
         tax=1 - waited / whole,
         low=low,

@@ -39,9 +39,9 @@ class RolloutsSummary(SummaryPart):
 def summarize_rollouts(case: Case, tally: Tally) -> RolloutsSummary:
     spans = tally.cells.spans()
     succeeded = sum(span.cell.ended - span.cell.failed for span in spans)
-    life_us = (
-        sum(span.cell.waited_us + span.cell.environment_us for span in spans) / succeeded if succeeded else 0
-    )
+    waited_us = sum(span.cell.waited_us for span in spans)
+    lives_us = tally.real_us(waited_us + sum(span.cell.environment_us for span in spans), waited_us)
+    life_us = lives_us / succeeded if succeeded else 0
     # Batches have no ramp: each starts and drains as it does in training.
     counted = spans if tally.batches else _between_ramp_and_drain(spans, tally, life_us)
     seconds = sum(span.to_us - span.from_us for span in counted) / 1e6

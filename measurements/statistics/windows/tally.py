@@ -32,7 +32,8 @@ class Ages:
 
 
 class Tally:
-    def __init__(self) -> None:
+    def __init__(self, speed: float = 1) -> None:
+        self.speed = speed
         self.kept = Thinning()
         self.cells = Cells()
         self.failures = FailureCounts()
@@ -57,6 +58,10 @@ class Tally:
     def failed_trials(self) -> int:
         """A trial stops at its first failure."""
         return sum(count for metric, count in self.failed.items() if metric not in PART_OF)
+
+    def real_us(self, age_us: float, waited_us: float) -> float:
+        """How long that took by the clock, which is less where a replay shortened the waits."""
+        return age_us - waited_us * (1 - 1 / self.speed)
 
     def add(self, samples: Iterable[Sample]) -> None:
         for sample in samples:
@@ -98,7 +103,7 @@ class Tally:
         cell.failed += failed
         cell.change_moments_us -= moment
         # Its age leaves out our lateness, so this is its start or a little after.
-        at_start = self.cells.at(window, moment - age_us)
+        at_start = self.cells.at(window, moment - round(self.real_us(age_us, waited_us)))
         if failed:
             at_start.failed_lives_us += age_us
         else:

@@ -11,7 +11,7 @@ from workers.drivers.contract import Ability, Image
 from workers.images.standard import STANDARD
 from workers.probes.backend import ProbedBackend
 from workers.probes.copied_files import BEFORE_VERIFIER, CopiedFiles, Moment
-from workers.probes.delivery import NOT_COPIED, Delivery
+from workers.probes.delivery import NOT_COPIED, Delivery, deliveries_of
 from workers.probes.exit_statuses import KILLED, NOT_RUN
 from workers.probes.operation import Operation, TrialFailed
 from workers.probes.proof import Proof
@@ -92,11 +92,7 @@ class AgentScenario(Scenario[AgentT]):
 
     @cached_property
     def deliveries(self) -> dict[Moment, Delivery]:
-        """In the order of an episode."""
-        files = self.settings.files or ()
-        moments: list[Moment] = [*range(1, len(self.steps) + 1), BEFORE_VERIFIER]
-        due = {moment: [file for file in files if file.before == moment] for moment in moments}
-        return {moment: Delivery(its_files) for moment, its_files in due.items() if its_files}
+        return deliveries_of(self.settings.files or ())
 
     @cached_property
     def _verification(self) -> str:

@@ -2,28 +2,30 @@
 
 import asyncio
 import math
-from dataclasses import asdict, replace
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import count, cycle, islice
 from statistics import fmean
 from typing import Annotated, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from measurements.samples import LOST, RESET, Case
 from measurements.scenarios import ScenarioKind, rollouts_variant
 from measurements.tax.profile import MAX_SPREAD
 from workers.drivers.contract import Ability, AnyDriver, Driver, Image
 from workers.probes.backend import ProbedBackend
-from workers.probes.copied_files import BEFORE_VERIFIER, Moment
-from workers.probes.delivery import NOT_COPIED
+from workers.probes.copied_files import BEFORE_VERIFIER
+from workers.probes.delivery import NOT_COPIED, Delivery
 from workers.probes.draws import Draws
 from workers.probes.operation import Operation
 from workers.probes.proof import Proof, fresh_number, write_state
 from workers.probes.queueing import commands_take_turns
 from workers.probes.scenarios.agent import OUT_OF_MEMORY, Agent, AgentScenario, not_run_fault, rewarded
+from workers.probes.scenarios.replay_settings import ReplaySettings
 from workers.probes.settings import MOST_AT_ONCE, MOST_IN_FLIGHT, Seconds
-from workers.probes.stopwatch import cause_in, now_ns
+from workers.probes.stopwatch import DeadlinePassed, cause_in, cause_of, now_ns
 from workers.probes.trial import Trial
 from workers.probes.window import Window
 from workers.probes.window_trial import WindowTrial
@@ -43,6 +45,9 @@ class Rollouts(Agent):
     lifecycle_only: bool = False
     cold_share: float | None = Field(None, ge=0)
 
+    replay: ReplaySettings | None = None
+    """From `--job`, in place of the steps, the waits and the window."""
+
     CHOOSE_CASES = ("concurrency", "synchronous", "lifecycle_only", "cold_share")
 
     @field_validator("cold_share")
@@ -55,8 +60,18 @@ class Rollouts(Agent):
             raise ValueError(f"must be 0, or at least {10**-COLD_SHARE_DIGITS:g}")
         return round(share, COLD_SHARE_DIGITS) if share else None
 
+    @field_validator("replay", mode="before")
+    @classmethod
+    def _is_not_from_a_file(cls, replay: object, info: ValidationInfo) -> object:
+        if info.context is not None:
+            raise ValueError("name a job on the command line, with --job ID")
+        return replay
+
     def variant(self, lifecycle_only: bool = False) -> str:
-        return rollouts_variant(self.synchronous, lifecycle_only or self.lifecycle_only, self.cold_share or 0)
+        speed = self.replay.speed if self.replay else None
+        return rollouts_variant(
+            self.synchronous, lifecycle_only or self.lifecycle_only, self.cold_share or 0, speed
+        )
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
@@ -67,7 +82,11 @@ class Rollouts(Agent):
         return self
 
 
+@dataclass(frozen=True)
 class RolloutsScenario(AgentScenario[Rollouts]):
+    window_for_life: Callable[[float], float] | None = None
+    """In a capacity search: the window's seconds from a rollout's, which only the warm-up tells."""
+
     settings_type = Rollouts
 
     @classmethod
@@ -117,6 +136,12 @@ class RolloutsScenario(AgentScenario[Rollouts]):
     def expected_life_seconds(self, backend: ProbedBackend) -> float:
         waits = self.settings.turns * self.settings.model_seconds
         return max(SHORTEST_LIFE_SECONDS, waits + backend.usual_seconds.get(self.case, 0))
+
+    def as_planned(self, backend: ProbedBackend) -> Self:
+        if self.window_for_life is None:
+            return self
+        seconds = self.window_for_life(self.expected_life_seconds(backend))
+        return replace(self, settings=self.settings.model_copy(update={"window_seconds": seconds}))
 
     async def load(self, window: Window) -> None:
         _ = self.deliveries  # made now, or the first rollout to need one would make all the others late
@@ -168,21 +193,24 @@ class RolloutsScenario(AgentScenario[Rollouts]):
         await trial.check_fresh(and_then=write_state(state))
         works = islice(cycle(self.steps if is_real else [None]), self.settings.turns)
         for turn, work in enumerate(works, 1):
-            await self._deliver_in_window(trial, turn)
+            await self._deliver_in_window(trial, self.deliveries.get(turn))
             await trial.wait(wait_seconds)
             await self._run(trial, "step", Proof.holding(state, work, self.allowed, self.carry_over))
         if is_real:
-            await self._deliver_in_window(trial, BEFORE_VERIFIER)
+            await self._deliver_in_window(trial, self.deliveries.get(BEFORE_VERIFIER))
             verification = await self._run(trial, "verify", Proof.holding(state, self.verifier, self.allowed))
             await _require_no_memory_kill(trial)
             fault = self.reward_fault(window.backend, rewarded(verification).reward)
             if fault and self.settings.turns >= len(self.steps):
                 trial.fail(fault)
+        await self._end(trial)
+
+    async def _end(self, trial: WindowTrial) -> None:
         usage = await trial.read(trial.driver.usage) if _reports_usage(trial.driver) else None
         (await trial.teardown()).extra |= asdict(usage) if usage else {}
 
-    async def _deliver_in_window(self, trial: WindowTrial, moment: Moment) -> None:
-        if delivery := self.deliveries.get(moment):
+    async def _deliver_in_window(self, trial: WindowTrial, delivery: Delivery | None) -> None:
+        if delivery:
             copy = partial(delivery.copy_into, trial.driver, trial.name)
             if fault := await trial.untimed(copy, f"{LOST}: {NOT_COPIED}"):
                 trial.fail(fault)
@@ -190,7 +218,15 @@ class RolloutsScenario(AgentScenario[Rollouts]):
     async def _run(self, trial: WindowTrial, metric: str, proof: Proof) -> Operation:
         operation = await trial.attempt(metric, proof)
         answer = operation.timing.value
+        operation.is_private = self.settings.replay is not None
         if error := operation.timing.error:
+            if operation.is_private:  # a driver's own words may quote the command or its output
+                cause = (
+                    cause_of(error)
+                    if isinstance(error, DeadlinePassed)
+                    else f"the driver raised {type(error).__name__}"
+                )
+                trial.fail(f"{LOST}: {cause}")
             trial.fail(f"{LOST}: {cause_in(trial.driver, trial.name, error)}")
         came_back = proof.came_back(answer)
         if came_back and not proof.state_came_back(answer):

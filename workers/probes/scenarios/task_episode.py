@@ -9,7 +9,10 @@ from workers.probes.operation import reason_in
 from workers.probes.scenarios.agent import Agent, AgentScenario
 from workers.probes.scenarios.base import NotForThisImage
 from workers.probes.scenarios.harbor_task import READ_REWARD, HarborTask, reward_in
+from workers.probes.settings import Sandbox
 from workers.probes.trial import Trial
+
+NO_TASK_IMAGES = "it cannot start from a task's image"
 
 
 class _Solving(AgentScenario[Agent]):
@@ -27,20 +30,10 @@ class TaskEpisode(AgentScenario[Agent]):
     def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
         if not self.tasks:
             return "envtax can run none of the tasks"
-        return None if backend.driver.uses_store else "it cannot start from a task's image"
+        return None if backend.driver.uses_store else NO_TASK_IMAGES
 
     def get_ready(self, backend: ProbedBackend, image: Image) -> None:
-        task, size = self.tasks[image.name], self.suite.sandbox
-        cpus, memory_mb = task.cpus or size.cpus, task.memory_mb or size.memory_mb
-        backend.driver.site = replace(backend.driver.site, cpus=cpus, memory_mb=memory_mb)
-        try:
-            if task.network and (reason := backend.lacks(Ability.NETWORK)):
-                raise Unsupported(f"it asks for a network, and {reason}")
-            backend.prepare(image)
-            _connect(backend, task.network)
-        except Unsupported as refusal:
-            backend.learn(unsupported_tasks=backend.facts.unsupported_tasks | {task.name: reason_in(refusal)})
-            raise NotForThisImage from None
+        get_ready_for(self.tasks[image.name], backend, image, self.suite.sandbox)
 
     def warm_up(self, backend: ProbedBackend) -> str:
         """A lazy backend is warm only for the files that it has touched, so it solves the task too."""
@@ -68,6 +61,20 @@ class TaskEpisode(AgentScenario[Agent]):
             trial.teardown()
 
         return backend.run_trials(script, task.deadline_seconds or self.settings.deadline_seconds)
+
+
+def get_ready_for(task: HarborTask, backend: ProbedBackend, image: Image, size: Sandbox) -> None:
+    """`size` is for a task that gives none."""
+    cpus, memory_mb = task.cpus or size.cpus, task.memory_mb or size.memory_mb
+    backend.driver.site = replace(backend.driver.site, cpus=cpus, memory_mb=memory_mb)
+    try:
+        if task.network and (reason := backend.lacks(Ability.NETWORK)):
+            raise Unsupported(f"it asks for a network, and {reason}")
+        backend.prepare(image)
+        _connect(backend, task.network)
+    except Unsupported as refusal:
+        backend.learn(unsupported_tasks=backend.facts.unsupported_tasks | {task.name: reason_in(refusal)})
+        raise NotForThisImage from None
 
 
 def _connect(backend: ProbedBackend, wanted: bool | None) -> None:

@@ -26,8 +26,11 @@ SOLUTION, TESTS, DOCKERFILE = "solution/solve.sh", "tests/test.sh", "environment
 
 
 def read_tasks(named: Sequence[str], library: Library, announce: Announce) -> list[HarborTask]:
+    return read_folders(find_tasks(named), library, announce)
+
+
+def read_folders(folders: dict[str, Path], library: Library, announce: Announce) -> list[HarborTask]:
     """Every task is read before any image is built, so that a slip in the last one costs no time."""
-    folders = _find(named)
     configs = {name: read_config(folder) for name, folder in folders.items()}
     tasks, room = [], MOST_TOTAL_BYTES
     for name, folder in folders.items():
@@ -49,7 +52,12 @@ def read_tasks(named: Sequence[str], library: Library, announce: Announce) -> li
     return [task if task.unsupported else with_image(task) for task in tasks]
 
 
-def _find(named: Sequence[str]) -> dict[str, Path]:
+def task_name(folder_name: str) -> str:
+    """As an image's name must be spelled."""
+    return re.sub("[^a-z0-9]+", "-", folder_name.lower())[:LONGEST_NAME].strip("-") or "task"
+
+
+def find_tasks(named: Sequence[str]) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for text in named:
         if not (text and (given := Path(text)).is_dir()):
@@ -58,10 +66,7 @@ def _find(named: Sequence[str]) -> dict[str, Path]:
         if not configs:
             raise InputError(f"--task {text}: neither it nor a folder directly in it holds a {CONFIG_FILE}")
         for folder in (config.parent for config in configs):
-            # As an image's name must be spelled.
-            name = (
-                re.sub("[^a-z0-9]+", "-", folder.resolve().name.lower())[:LONGEST_NAME].strip("-") or "task"
-            )
+            name = task_name(folder.resolve().name)
             if not found.setdefault(name, folder).samefile(folder):
                 raise InputError(
                     f"the tasks {found[name]} and {folder} would both be called {name}; rename one"

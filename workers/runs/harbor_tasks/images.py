@@ -62,7 +62,9 @@ def _in_engine(name: str, folder: Path, config: TaskConfig, announce: Announce) 
                 raise DriverError("the engine does not have it afterwards")
             return str(found["Id"])
     except Unavailable as problem:
-        raise InputError(f"--task requires a container engine, and {problem}; {problem.remedy}") from None
+        raise InputError(
+            f"a task's image requires a container engine, and {problem}; {problem.remedy}"
+        ) from None
     except (DriverError, OSError) as error:
         verb = "pulled" if config.environment.docker_image else "built"
         raise Unsupported(f"its image could not be {verb}: {error}") from None

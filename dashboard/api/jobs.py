@@ -1,0 +1,98 @@
+"""Jobs. A token sees those that it uploaded and those that are published, unless it may read them all."""
+
+from http import HTTPStatus
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from ninja import Field, Query, Router, Schema, Status
+
+from dashboard.api.reading import Paging, replies
+from dashboard.api.schemas import Page, Reply
+from dashboard.api.writing import TokenAuth, admit_upload, token_of
+from dashboard.presentation.reports.job import JobReport
+from dashboard.presentation.reports.tax_question import Text
+from dashboard.uploading import MAX_RUN_BYTES
+from measurements.formats.text_file import MEGABYTE
+from measurements.jobs.models import Job
+from measurements.jobs.rollout import Rollout
+from measurements.jobs.uploads import audit_upload
+from measurements.models import Token
+
+router = Router(auth=TokenAuth(), tags=["Jobs, with a token"])
+
+_TOO_LARGE = f"a log may take up to {MAX_RUN_BYTES // MEGABYTE} MB; compress it, or use envtax audit"
+_LOG = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+
+
+class SpanReply(Reply):
+    phase: str
+    seconds: float | None
+    command: str = Field(description="Blank unless the token may see the job's commands.")
+    exit_code: int | None
+
+
+class RolloutReply(Reply):
+    name: str
+    task: str
+    backend: str
+    iteration: str
+    started: float | None = Field(description="In seconds since 1970, or on the log's own clock.")
+    total: float | None
+    reward: float | None
+    failure: str
+    lost: bool
+    spans: list[SpanReply] = Field(description="In order, and without overlap.")
+
+
+class LogQuery(Schema):
+    file: Text = Field("log", description="The file's name, by which a log that has grown is known again.")
+    name: Text = Field("", description="For the job. Default: the file's name.")
+
+
+def _sees_private(token: Token, job: Job) -> bool:
+    return token.reads_jobs or job.token_id == token.pk
+
+
+@router.get("/jobs", response=replies(Page[JobReport]))
+def list_jobs(request: HttpRequest, query: Query[Paging]) -> object:
+    """The jobs that this token may see, the latest audit first."""
+    token = token_of(request)
+    return query.page(Job.objects.seen_with(token), lambda job: JobReport.of(job, _sees_private(token, job)))
+
+
+@router.post(
+    "/jobs",
+    response={200: JobReport, **replies(JobReport, HTTPStatus.CREATED)},
+    openapi_extra={"requestBody": {"required": True, "content": _LOG}},
+    description=f"Audit the log or archive in the body. 200 if that updated a job. Note that {_TOO_LARGE}.",
+)
+def upload_log(request: HttpRequest, query: Query[LogQuery]) -> Status[Any]:
+    admit_upload(request, _TOO_LARGE)
+    audited = audit_upload(query.file, request, query.name, token_of(request))
+    return Status(201 if audited.added is None else 200, JobReport.of(audited.job, with_private=True))
+
+
+@router.get("/jobs/{job_id}", response=replies(JobReport))
+def get_job(request: HttpRequest, job_id: UUID) -> JobReport:
+    """One job's audit, as `envtax audit --json` gives it."""
+    token = token_of(request)
+    job = get_object_or_404(Job.objects.seen_with(token), pk=job_id)
+    return JobReport.of(job, _sees_private(token, job))
+
+
+@router.get("/jobs/{job_id}/rollouts", response=replies(Page[RolloutReply]))
+def list_rollouts(request: HttpRequest, job_id: UUID, query: Query[Paging]) -> object:
+    """A job's rollouts with their spans, in the order of their starts. Times are in seconds."""
+    token = token_of(request)
+    job = get_object_or_404(Job.objects.seen_with(token), pk=job_id)
+
+    def reply(record: str) -> RolloutReply:
+        rollout = msgspec.json.decode(record, type=Rollout)
+        for span in () if _sees_private(token, job) else rollout.spans:
+            span.command = ""
+        return RolloutReply.model_validate(rollout)
+
+    return query.page(job.rollouts.order_by("started", "id").values_list("record", flat=True), reply)

@@ -1,0 +1,125 @@
+"""Time as bars coloured by phase: a job's rollouts on a timeline, and the phases of a mean rollout."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from dashboard.charts.figure import BAD, INK, MUTED, PAPER, Figure, Trace, axis, figure, label, row_axis
+from measurements.jobs.rollout import PHASES, Rollout
+
+# The environment's phases are in colour, from Okabe and Ito's palette, and the rest in grey.
+_MARKERS: dict[str, dict[str, Any]] = {
+    "startup": {"color": "#d55e00"},
+    "setup": {"color": "#e69f00"},
+    "model": {"color": "var(--rule)"},
+    "exec": {"color": "#0072b2"},
+    "sleep": {"color": "var(--edge)"},
+    "verify": {"color": "#009e73"},
+    "teardown": {"color": "#cc79a7"},
+    "unknown": {"color": MUTED, "pattern": {"shape": "/", "size": 4, "fgcolor": MUTED, "bgcolor": PAPER}},
+}
+_LEGEND = {
+    **{"orientation": "h", "traceorder": "normal", "itemclick": False, "itemdoubleclick": False},
+    **{"x": 0, "y": 1.0, "yanchor": "bottom"},
+}
+TIMELINE_ROW_PX, BAR_ROW_PX, FRAME_PX = 16, 36, 100
+# More would be thinner than a pixel. Neighbours are then pooled by phase.
+MOST_BARS_A_ROW = 150
+
+Bar = tuple[int, float, float]
+"""Its row, start and seconds."""
+
+
+def timeline_chart(rollouts: Sequence[Rollout], origin: float | None) -> Figure:
+    """On a clock that starts at `origin`. Without one, each rollout starts at 0."""
+    bars: dict[str, list[Bar]] = {phase: [] for phase in PHASES}
+    ends = []
+    for row, rollout in enumerate(rollouts):
+        now = 0.0 if origin is None or rollout.started is None else rollout.started - origin
+        for phase, seconds in _pieces(rollout):
+            bars[phase].append((row, now, seconds))
+            now += seconds
+        ends.append(now)
+    lost = [row for row, rollout in enumerate(rollouts) if rollout.lost]
+    marker = {"color": BAD, "symbol": "x", "size": 9}
+    crosses = {
+        "name": "lost",
+        "x": [ends[row] for row in lost],
+        "y": lost,
+        "mode": "markers",
+        "marker": marker,
+    }
+    title = f"seconds since the {'rollout' if origin is None else 'job'} began"
+    rows = row_axis([label(each.name) for each in rollouts]) | {
+        "tickfont": {"color": INK, "size": 10},
+        "minor": {},
+    }
+    height = FRAME_PX + max(2, len(rollouts)) * TIMELINE_ROW_PX
+    traces = [*_traces(bars, width=0.75), *[crosses | {"hoverinfo": "name"}] * bool(lost)]
+    return figure(traces, axis(title), rows, height, barmode="overlay", showlegend=True, legend=_LEGEND)
+
+
+def mean_rollout_chart(means: Sequence[tuple[str, Mapping[str, float]]]) -> Figure:
+    """A bar for each name, from its seconds by phase."""
+    bars: dict[str, list[Bar]] = {phase: [] for phase in PHASES}
+    for row, (_, seconds) in enumerate(means):
+        now = 0.0
+        for phase in filter(seconds.get, PHASES):
+            bars[phase].append((row, now, seconds[phase]))
+            now += seconds[phase]
+    rows, height = row_axis([label(name) for name, _ in means]), FRAME_PX + len(means) * BAR_ROW_PX
+    seconds_axis = axis("seconds per rollout")
+    return figure(
+        _traces(bars, width=0.6),
+        seconds_axis,
+        rows,
+        height,
+        barmode="overlay",
+        showlegend=True,
+        legend=_LEGEND,
+    )
+
+
+def in_flight_chart(points: Sequence[tuple[float, float]]) -> Figure:
+    trace = {
+        "x": [seconds for seconds, _ in points],
+        "y": [count for _, count in points],
+        "mode": "lines",
+        "line": {"color": INK, "width": 1.5, "shape": "hv"},
+        "fill": "tozeroy",
+        "fillcolor": "var(--grid)",
+        "hovertemplate": "%{y} in flight after %{x:,.0f} s<extra></extra>",
+    }
+    return figure([trace], axis("seconds since the job began"), axis("rollouts", rangemode="tozero"), 200)
+
+
+def _pieces(rollout: Rollout) -> Iterator[tuple[str, float]]:
+    timed = [(span.phase, span.seconds) for span in rollout.spans if span.seconds]
+    if len(timed) <= MOST_BARS_A_ROW:
+        yield from timed
+        return
+    # A turn has up to three phases.
+    together = 3 * len(timed) // MOST_BARS_A_ROW + 1
+    for first in range(0, len(timed), together):
+        pooled: dict[str, float] = {}
+        for phase, seconds in timed[first : first + together]:
+            pooled[phase] = pooled.get(phase, 0) + seconds
+        yield from pooled.items()
+
+
+def _traces(bars: Mapping[str, Sequence[Bar]], width: float) -> list[Trace]:
+    return [
+        {
+            "type": "bar",
+            "orientation": "h",
+            "name": phase,
+            "y": [row for row, _, _ in its],
+            "base": [round(start, 3) for _, start, _ in its],
+            "x": (lengths := [round(seconds, 3) for _, _, seconds in its]),
+            "customdata": lengths,
+            "width": width,
+            "marker": _MARKERS[phase] | {"line": {"width": 0}},
+            "hovertemplate": f"{phase}: %{{customdata:,.3~f}} s<extra></extra>",
+        }
+        for phase, its in bars.items()
+        if its
+    ]

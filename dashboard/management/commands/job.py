@@ -1,0 +1,61 @@
+from typing import Annotated
+
+from django_typer.management import TyperCommand, command
+from typer import Argument
+
+from dashboard.management.options import JsonOption
+from dashboard.presentation.jobs import size_of, tax_range
+from dashboard.presentation.reports.job import JobReport, job_lines
+from dashboard.presentation.reports.text import as_text, table
+from measurements.jobs.models import Job
+
+JobArgument = Annotated[str, Argument(metavar="ID", help="A job's ID or its start. See `envtax job list`.")]
+
+
+class Command(TyperCommand):
+    help = "List, show, publish and delete the jobs that `envtax audit` stored."
+
+    @command(name="list")
+    def list_jobs(self) -> None:
+        """Show each job's ID, size and tax, the latest audit first."""
+        rows = [
+            (
+                *(each.short_id, f"{each.audited_at:%Y-%m-%d %H:%M}", size_of(each.audit)),
+                *(tax_range(each.audit.tax), "yes" if each.is_published else "no", each.name),
+            )
+            for each in Job.objects.whole()
+        ]
+        self.stdout.write(as_text(table(["job", "audited (UTC)", "size", "tax", "published", "name"], rows)))
+
+    @command()
+    def show(self, job: JobArgument, as_json: JsonOption = False) -> None:
+        """Print a job's audit again, with its replays."""
+        found = Job.objects.whole().by_prefix(job)
+        report = JobReport.of(found, with_private=True)
+        self.stdout.write(report.model_dump_json(indent=2) if as_json else as_text(job_lines(found)))
+
+    @command()
+    def publish(self, job: JobArgument) -> None:
+        """Let anyone see a job, its task names included. Its commands stay hidden."""
+        self._set_published(job, True)
+
+    @command()
+    def unpublish(self, job: JobArgument) -> None:
+        """Let only staff see a job again."""
+        self._set_published(job, False)
+
+    @command()
+    def delete(self, job: JobArgument) -> None:
+        """Delete a job and its commands. The runs that replayed it keep their timings."""
+        found = Job.objects.whole().by_prefix(job)
+        short_id = found.short_id
+        found.delete()
+        self.stdout.write(f"Deleted job {short_id}.")
+
+    def _set_published(self, prefix: str, is_published: bool) -> None:
+        found = Job.objects.whole().by_prefix(prefix)
+        found.is_published = is_published
+        found.save(update_fields=["is_published"])
+        self.stdout.write(
+            f"Job {found.short_id} is now seen by {'anyone' if is_published else 'staff only'}."
+        )

@@ -1,0 +1,157 @@
+"""A job's audit in sentences and tables, for its page and for the terminal."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from django.utils.text import get_text_list
+
+from measurements import units
+from measurements.jobs.audit import Audit, Part
+from measurements.jobs.logs import ADVICE
+from measurements.jobs.rollout import PHASES, TAXED
+from measurements.jobs.tax import JobTax
+
+NOT_RECORDED = "not recorded"
+EXAMPLE_NOTE = (
+    "This is envtax’s own example. We recorded it from a real Harbor job on Docker, with a scripted agent "
+    "that waits in place of a model."
+)
+# Under this, unknown time changes no decision.
+NOTABLE_SHARE = 0.005
+# Any rollout may have no setup or sleep, so their absence says nothing about the log.
+_EXPECTED = ("startup", "model", "exec", "verify", "teardown")
+
+
+class Grid(NamedTuple):
+    """A table of text. Each row's first cell is its heading."""
+
+    caption: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+def size_of(audit: Audit) -> str:
+    count, noun = (audit.steps, "training step") if audit.steps else (audit.rollouts, "rollout")
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def tax_range(tax: JobTax | None) -> str:
+    if tax is None:
+        return "no tax"
+    has_range = tax.tax_high - tax.tax >= NOTABLE_SHARE
+    return units.share(tax.tax) + (f" to {units.share(tax.tax_high)}" if has_range else "")
+
+
+def tax_interval(tax: JobTax | None) -> str:
+    return units.interval(tax.low, tax.high, units.share) if tax else ""
+
+
+def headline(audit: Audit) -> str:
+    if not (tax := audit.tax):
+        return "This log has no tax, because it does not record how long a rollout took."
+    of_what = "each training step" if tax.iterations else "the rollouts’ time"
+    if tax.tax_high - tax.tax < NOTABLE_SHARE:
+        return f"The environment took {units.share(tax.tax)} of {of_what}."
+    least, most = units.share(tax.tax), units.share(tax.tax_high)
+    return f"The environment took at least {least} of {of_what}, and at most {most}."
+
+
+def remarks(audit: Audit) -> Iterator[str]:
+    """What a reader needs to take the headline for what it is."""
+    if tax := audit.tax:
+        if tax.low is not None:
+            yield f"The tax is {units.share(tax.tax)}, with a 95% interval of {tax_interval(tax)}."
+        else:
+            yield f"An interval requires at least 6 {'steps' if tax.iterations else 'rollouts'}."
+        if tax.tax_high - tax.tax >= NOTABLE_SHARE:
+            yield "The higher figure also counts the time that the log does not explain."
+        if tax.iterations:
+            training = units.period(audit.profile.get("train_seconds", 0))
+            yield (
+                "A step waits for its slowest rollout, so the tax is the share of a step that a free "
+                f"environment would save, with {training} of training per step."
+            )
+        if audit.without_total:
+            yield f"The tax leaves out {audit.without_total:,} of the rollouts, which have no total time."
+    if audit.steps:
+        yield "The log has only totals, so the phases are those of each step’s slowest rollout."
+    if audit.has_queued_rollouts:
+        yield "Some rollouts queued behind others of their step. The tax does not count that waiting."
+
+
+def phase_grid(audit: Audit) -> Grid:
+    rows = []
+    for phase in PHASES:
+        counted = "yes" if phase in TAXED else "only the higher figure" if phase == "unknown" else "no"
+        if (seconds := audit.seconds.get(phase)) is not None:
+            share = units.share(audit.shares.get(phase))
+            rows.append(
+                (phase, share, units.period(audit.mean_seconds[phase]), units.period(seconds), counted)
+            )
+        elif phase in _EXPECTED:
+            rows.append((phase, NOT_RECORDED, "", "", counted))
+    headings = ("phase", "share", "per step" if audit.steps else "per rollout", "in all", "in the tax")
+    return Grid("Where the rollouts’ time went", headings, rows)
+
+
+def backend_grid(audit: Audit) -> Grid | None:
+    if len(audit.backends) < 2:
+        return None
+
+    def cells(part: Part) -> tuple[str, ...]:
+        shares = (units.share(part.shares[phase]) if phase in part.shares else "" for phase in audit.seconds)
+        return part.backend, f"{part.rollouts:,}", tax_range(part.tax), tax_interval(part.tax), *shares
+
+    headings = ("backend", "rollouts", "tax", "95% interval", *audit.seconds)
+    return Grid(
+        "Each backend’s tax, and each phase’s share", headings, [cells(each) for each in audit.backends]
+    )
+
+
+def task_grid(audit: Audit) -> Grid | None:
+    rows = [
+        (each.task, f"{each.rollouts:,}", units.period(each.mean_seconds), each.phase) for each in audit.tasks
+    ]
+    headings = ("task", "rollouts", "environment per rollout", "largest phase")
+    return Grid("The slowest tasks", headings, rows) if rows[1:] else None
+
+
+def command_grid(audit: Audit) -> Grid | None:
+    rows = [
+        (each.command, f"{each.runs:,}", units.period(each.seconds / each.runs), units.period(each.seconds))
+        for each in audit.commands
+    ]
+    return (
+        Grid("The commands that took the most time", ("command", "runs", "each", "in all"), rows)
+        if rows
+        else None
+    )
+
+
+def unrecorded(audit: Audit) -> list[str]:
+    """What the log did not record, and how to record it."""
+    by_advice: dict[str, list[str]] = {}
+    for phase in _EXPECTED:
+        if phase not in audit.seconds:
+            advice = " ".join(
+                dict.fromkeys(filter(None, (ADVICE[name].get(phase) for name in audit.formats)))
+            )
+            by_advice.setdefault(advice, []).append(phase)
+    return [
+        f"The log does not record {get_text_list(list(phases), 'or')} time. {advice}".strip()
+        for advice, phases in by_advice.items()
+    ]
+
+
+def profile_note(audit: Audit) -> str:
+    """Which parts of a workload come from the job."""
+    words = {
+        "turns": "turns",
+        "model_seconds": "model time (with requested sleeps)" if "sleep" in audit.seconds else "model time",
+        "spread": "spread",
+        "train_seconds": "training time",
+        "rollouts": "rollouts per step",
+    }
+    given = get_text_list([text for name, text in words.items() if name in audit.profile], "and")
+    missing = get_text_list([text for name, text in words.items() if name not in audit.profile], "or")
+    return f"The job gives the {given}." + (f" It does not record the {missing}." if missing else "")

@@ -1,0 +1,57 @@
+"""What a replay says of a job on other backends."""
+
+from collections.abc import Iterator, Sequence
+
+from django.utils.text import get_text_list
+
+from dashboard.presentation.jobs import Grid, tax_interval
+from measurements import units
+from measurements.jobs.replays import Outcome
+
+
+def replay_grid(outcomes: Sequence[Outcome]) -> Grid:
+    headings = (
+        *("backend", "tax paid in the job", "tax in the replay", "95% interval"),
+        *("environment per rollout", "in the job", "failed", "exit status differs"),
+    )
+    rows = [
+        (
+            each.backend,
+            units.share(each.paid.tax if each.paid else None),
+            units.share(each.replayed.tax if each.replayed else None),
+            tax_interval(each.replayed),
+            units.period(each.replayed_seconds),
+            units.period(each.paid_seconds),
+            f"{each.failed:,} of {each.rollouts:,}",
+            units.share(each.differing_share) if each.compared else "not recorded",
+        )
+        for each in outcomes
+    ]
+    return Grid("The job and its replay, over the phases that both hold", headings, rows)
+
+
+def replay_sentences(outcome: Outcome, job_rollouts: int) -> Iterator[str]:
+    name = outcome.backend
+    if outcome.paid_seconds is None or outcome.replayed_seconds is None:
+        cause = (
+            "no rollout succeeded" if outcome.failed == outcome.rollouts else "they time no phase in common"
+        )
+        yield f"The replay on {name} cannot be compared with the job, because {cause}."
+    else:
+        saved = outcome.paid_seconds - outcome.replayed_seconds
+        yield (
+            f"On {name}, {get_text_list(list(outcome.phases), 'and')} took {units.period(abs(saved))} "
+            f"{'less' if saved >= 0 else 'more'} per rollout than in the job, which is "
+            f"{units.period(abs(saved) * job_rollouts)} over all of its rollouts."
+        )
+        if outcome.replayed is None:
+            yield "There is no tax to compare, because the job records no model time."
+    if outcome.doubts_image:
+        odd = outcome.differing + outcome.not_found
+        yield (
+            f"On {name}, {odd:,} of {outcome.commands:,} commands ended differently than in the job, or "
+            "were not found. The image is probably not the job’s, so the work may not be the same."
+        )
+    if outcome.rewards_differing:
+        count = f"{outcome.rewards_differing:,} of {outcome.rewards_compared:,}"
+        yield f"On {name}, {count} rewards differ from the job’s."

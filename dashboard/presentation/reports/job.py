@@ -1,0 +1,137 @@
+"""A job's audit, as text and as JSON."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any, Self
+from uuid import UUID
+
+from django.utils.text import Truncator
+from pydantic import BaseModel, Field
+
+from dashboard.presentation import jobs
+from dashboard.presentation.replays import replay_grid, replay_sentences
+from dashboard.presentation.reports.text import COMMAND_WIDTH, table
+from measurements import units
+from measurements.jobs.audit import Part
+from measurements.jobs.findings import Finding, SlowCommand, SlowTask
+from measurements.jobs.logs import MOST_SKIPS_LISTED, Skipped
+from measurements.jobs.models import Job
+from measurements.jobs.replays import Outcome, outcomes_of
+from measurements.jobs.rollout import PHASES
+
+MOST_ROWS_PRINTED = 5
+MOST_SKIPS_PRINTED = 20
+
+
+class JobFigures(BaseModel):
+    rollouts: int
+    seconds: dict[str, float] = Field(description="By phase. One that the log does not record has 0.")
+    total_seconds: float = Field(description="Of the rollouts that have a total.")
+    shares: dict[str, float] = Field(description="Of `total_seconds`, for the phases that the log records.")
+    tax: float | None
+    tax_high: float | None = Field(description="With the unknown time counted as the environment's.")
+    low: float | None = Field(description="With `high`, the 95% interval of `tax`.")
+    high: float | None
+    failed: int
+    lost: int = Field(description="Of the failed rollouts, those lost to the environment.")
+
+    @staticmethod
+    def values_of(part: Part) -> dict[str, Any]:
+        tax = {name: getattr(part.tax, name, None) for name in ("tax", "tax_high", "low", "high")}
+        return dict(part) | tax | {"seconds": dict.fromkeys(PHASES, 0.0) | part.seconds}
+
+
+class JobBackendFigures(JobFigures):
+    backend: str
+
+
+class ReplayReport(BaseModel):
+    run: UUID
+    status: str
+    backends: list[Outcome]
+
+
+class JobReport(JobFigures):
+    job: UUID
+    name: str
+    is_published: bool
+    audited_at: datetime
+    formats: list[str]
+    iterations: int
+    concurrency: int | None = Field(description="The most rollouts in flight.")
+    backends: list[JobBackendFigures]
+    findings: list[Finding]
+    tasks: list[SlowTask]
+    commands: list[SlowCommand]
+    profile: dict[str, int | float] = Field(
+        description="The parts of a workload profile that the log records."
+    )
+    not_recorded: list[str] = Field(description="Phases.")
+    notes: list[str]
+    skipped_count: int
+    skipped: list[str]
+    replays: list[ReplayReport]
+
+    @classmethod
+    def of(cls, job: Job, with_private: bool) -> Self:
+        """Commands and the paths of skipped files are private."""
+        audit, skipped = job.audit, Skipped.model_validate(job.skipped)
+        values = JobFigures.values_of(audit) | {
+            "job": job.pk,
+            **{name: getattr(job, name) for name in ("name", "is_published", "audited_at")},
+            "iterations": audit.tax.iterations if audit.tax else 0,
+            "backends": [JobFigures.values_of(each) for each in audit.backends],
+            "not_recorded": [phase for phase in PHASES if phase not in audit.seconds and phase != "unknown"],
+            "notes": [*[jobs.EXAMPLE_NOTE] * job.is_example, *jobs.remarks(audit), *jobs.unrecorded(audit)],
+            "skipped_count": skipped.count,
+            "skipped": [f"{path}: {reason}" for path, reason in skipped.listed],
+            "replays": [
+                ReplayReport(run=each.run_id, status=each.run.status, backends=outcomes_of(each))
+                for each in job.measured_replays()
+            ],
+        }
+        if not with_private:
+            findings = [each.model_copy(update={"command": ""}) for each in audit.findings]
+            values |= {"findings": findings, "commands": [], "skipped": []}
+        return cls.model_validate(values)
+
+
+def job_lines(job: Job) -> Iterator[str]:
+    audit, skipped = job.audit, Skipped.model_validate(job.skipped)
+    backends = ", ".join(each.backend for each in audit.backends)
+    yield f"Job {job.pk}: {job.name}"
+    yield f"{jobs.size_of(audit)}. Log: {', '.join(audit.formats)}. Backend: {backends}."
+    yield from [jobs.EXAMPLE_NOTE] * job.is_example
+    yield from ("", jobs.headline(audit), *jobs.remarks(audit))
+    yield from _grid_lines(jobs.phase_grid(audit))
+    yield from _grid_lines(jobs.backend_grid(audit))
+    if audit.findings:
+        yield from ("", "What to fix first, with the time that it cost:")
+    for number, each in enumerate(audit.findings, 1):
+        yield f"{number}. {units.period(each.seconds)}: {each.text} {_short(each.command)}".rstrip()
+    for grid in filter(None, (jobs.task_grid(audit), jobs.command_grid(audit))):
+        rows = [(_short(first), *rest) for first, *rest in grid.rows[:MOST_ROWS_PRINTED]]
+        yield from _grid_lines(grid._replace(rows=rows))
+    if missing := jobs.unrecorded(audit):
+        yield from ("", *missing)
+    if skipped.count:
+        yield from ("", f"Skipped ({skipped.count:,}):")
+        yield from (f"  {path}: {reason}" for path, reason in skipped.listed[:MOST_SKIPS_PRINTED])
+        if skipped.count > MOST_SKIPS_PRINTED:
+            yield f"  and {skipped.count - MOST_SKIPS_PRINTED:,} more; --json lists up to {MOST_SKIPS_LISTED}"
+    for replay in job.measured_replays():
+        yield from replay_lines(outcomes_of(replay), audit.rollouts)
+
+
+def replay_lines(outcomes: Sequence[Outcome], job_rollouts: int) -> Iterator[str]:
+    if outcomes:
+        yield from _grid_lines(replay_grid(outcomes))
+        yield from dict.fromkeys(text for each in outcomes for text in replay_sentences(each, job_rollouts))
+
+
+def _grid_lines(grid: jobs.Grid | None) -> list[str]:
+    return ["", f"{grid.caption}:", *table(grid.headings, grid.rows)] if grid else []
+
+
+def _short(text: str) -> str:
+    return Truncator(" ".join(text.split())).chars(COMMAND_WIDTH)

@@ -1,0 +1,149 @@
+"""All that pages, commands and the API say of a job, so that none reads its rollouts again."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from statistics import fmean, median
+
+import numpy as np
+
+from measurements.errors import InputError
+from measurements.jobs.findings import Finding, SlowCommand, SlowTask, findings_of, tasks_by_time
+from measurements.jobs.in_flight import InFlight
+from measurements.jobs.rollout import PHASES, key_of
+from measurements.jobs.tally import Figures, Tally
+from measurements.jobs.tax import Cost, JobTax, iterations_of, job_tax, training_seconds
+from measurements.statistics.summary_part import SummaryPart
+from measurements.tax import profile as limits
+
+MOST_BACKENDS = 100
+MOST_SLOWEST = 10
+UNNAMED_BACKEND = "not recorded"
+
+
+class Part(SummaryPart):
+    """Of a whole job, or of its rollouts on one backend."""
+
+    backend: str = ""
+    rollouts: int
+    """0 for a trainer that logs only its steps."""
+    without_total: int
+    """Those that count in `seconds`, and not in `shares` or the tax."""
+    failed: int
+    lost: int
+    seconds: dict[str, float]
+    """By phase, for those that the log records."""
+    mean_seconds: dict[str, float]
+    """For each rollout that records any time."""
+    total_seconds: float
+    shares: dict[str, float]
+    """Of `total_seconds`."""
+    tax: JobTax | None
+
+
+class Audit(Part):
+    formats: list[str]
+    steps: int
+    """Where the log has only these, `seconds` and `shares` are of each step's slowest rollout."""
+    backends: list[Part]
+    findings: list[Finding]
+    tasks: list[SlowTask]
+    commands: list[SlowCommand]
+    has_commands: bool
+    tasks_key: str
+    """Equal for jobs that ran the same tasks."""
+    started: float | None
+    concurrency: int | None
+    in_flight: list[tuple[float, float]]
+    has_queued_rollouts: bool
+    """Some began only after another of their iteration had ended, which the formula does not allow for."""
+    profile: dict[str, int | float]
+    """The fields of a workload profile that the log records."""
+
+
+def audit_of(tally: Tally) -> Audit:
+    rollouts = tally.rollouts
+    by_backend: dict[str, list[Figures]] = defaultdict(list)
+    for each in rollouts:
+        by_backend[each.backend or UNNAMED_BACKEND].append(each)
+    if len(by_backend) > MOST_BACKENDS:
+        raise InputError(f"the log names {len(by_backend):,} backends, over the limit of {MOST_BACKENDS}")
+    costs = [each.cost for each in rollouts if each.cost]
+    iterations = iterations_of(costs)
+    train_seconds = training_seconds(iterations)
+    whole = _part(rollouts, train_seconds or 0)
+    placed = [each.cost for each in rollouts if each.cost and each.started is not None]
+    in_flight = (
+        InFlight([each.started for each in placed], [each.total for each in placed]) if placed else None
+    )
+    tasks = tasks_by_time(rollouts)
+    commands = [
+        SlowCommand(command=command, runs=runs, seconds=seconds)
+        for command, (seconds, runs) in tally.slowest_commands(MOST_SLOWEST)
+    ]
+    return Audit(
+        **dict(whole),
+        formats=[name for name, _ in tally.formats.most_common()],
+        steps=len(rollouts) - whole.rollouts,
+        backends=[
+            (_part(its, train_seconds or 0) if len(by_backend) > 1 else whole).model_copy(
+                update={"backend": name}
+            )
+            for name, its in sorted(by_backend.items(), key=lambda item: (-len(item[1]), item[0]))
+        ],
+        findings=findings_of(by_backend, tasks, commands),
+        tasks=tasks[:MOST_SLOWEST],
+        commands=commands,
+        has_commands=tally.has_commands,
+        tasks_key=key_of(sorted({each.task for each in rollouts})),
+        started=min((each.started for each in rollouts if each.started is not None), default=None),
+        concurrency=in_flight.peak() if in_flight else None,
+        in_flight=in_flight.over_time() if in_flight else [],
+        has_queued_rollouts=any(map(_has_queue, iterations)),
+        profile=_profile(rollouts, iterations, train_seconds),
+    )
+
+
+def _part(rollouts: Sequence[Figures], train_seconds: float) -> Part:
+    timed: Counter[str] = Counter()
+    untimed: Counter[str] = Counter()
+    for each in rollouts:
+        (timed if each.cost else untimed).update(each.seconds)
+    costs = [each.cost for each in rollouts if each.cost]
+    total = sum(cost.total for cost in costs)
+    seconds = {phase: timed[phase] + untimed[phase] for phase in PHASES if phase in timed or phase in untimed}
+    with_times = sum(bool(each.seconds) for each in rollouts)
+    return Part(
+        mean_seconds={phase: its / with_times for phase, its in seconds.items()},
+        rollouts=len(rollouts) - sum(cost.step is not None for cost in costs),
+        without_total=len(rollouts) - len(costs),
+        failed=sum(bool(each.failure) for each in rollouts),
+        lost=sum(each.lost for each in rollouts),
+        seconds=seconds,
+        total_seconds=total,
+        shares={phase: timed[phase] / total for phase in PHASES if phase in timed and total},
+        tax=job_tax(costs, train_seconds),
+    )
+
+
+def _has_queue(iteration: Sequence[Cost]) -> bool:
+    return len(iteration) > 1 and iteration[-1].started > min(cost.started + cost.total for cost in iteration)
+
+
+def _profile(
+    rollouts: Sequence[Figures], iterations: Sequence[Sequence[Cost]], train_seconds: float | None
+) -> dict[str, float]:
+    """A lost rollout ended early, so it says little of the workload."""
+    profile: dict[str, float] = {}
+    whole = [each for each in rollouts if not each.lost]
+    has_only_steps = bool(iterations and iterations[0][0].step)
+    if counts := [each.turns for each in whole if each.turns]:
+        turns = profile["turns"] = min(max(1, round(fmean(counts))), limits.MAX_TURNS)
+        if waits := [each.waited for each in whole if each.waited]:
+            profile["model_seconds"] = min(fmean(waits) / turns, limits.MAX_MODEL_SECONDS)
+            if len(waits) > 1 and not has_only_steps:
+                profile["spread"] = min(float(np.std(waits, ddof=1)) / fmean(waits), limits.MAX_SPREAD)
+    if train_seconds is not None:
+        profile["train_seconds"] = min(train_seconds, limits.MAX_TRAIN_SECONDS)
+    if iterations and not has_only_steps:
+        profile["rollouts"] = min(round(median(map(len, iterations))), limits.MAX_ROLLOUTS)
+    return {name: round(value, 6) for name, value in profile.items()}

@@ -1,0 +1,219 @@
+"""Finds the rollouts in files, folders and archives. A format is told by its content."""
+
+import codecs
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from measurements.errors import InputError
+from measurements.formats.signatures import START_BYTES, refuse_binary
+from measurements.jobs.archives import DAMAGE, ZIP_START, ZipFile, is_archive, unpacked
+from measurements.jobs.readers import atif, harbor, inspect, mini_swe_agent, spans, swe_agent, verl
+from measurements.jobs.readers.documents import LogFile
+from measurements.jobs.rollout import Rollout
+from measurements.text import storable
+
+_JSON_READERS = (harbor, atif, inspect, swe_agent, mini_swe_agent)
+ADVICE: dict[str, dict[str, str]] = {each.NAME: each.ADVICE for each in (*_JSON_READERS, verl, spans)}
+"""By format, and then by phase."""
+
+MOST_SKIPS_LISTED = 200
+# In a folder, a file with another name may be anything, and is no loss if it cannot be read.
+_LOG_SUFFIXES = (".json", ".jsonl", ".traj", ".eval", ".csv", ".tsv")
+_NOT_A_LOG = (
+    "this is no log that envtax reads: it reads those of Harbor, Inspect, mini-swe-agent, SWE-agent and "
+    f"verl, and a CSV with the columns {', '.join(spans.REQUIRED)}"
+)
+
+
+class NotALog(InputError):
+    pass
+
+
+class Skipped(BaseModel):
+    count: int = 0
+    listed: list[tuple[str, str]] = []
+    """The first few, each with its path and the reason."""
+
+
+class Logs:
+    def __init__(self, paths: Sequence[Path], shown_from: Path | None = None) -> None:
+        """Messages give paths as they were named, or relative to `shown_from`."""
+        self.skipped = Skipped()
+        self._paths = paths
+        self._shown_as = {shown_from: Path()} if shown_from else {}
+        for path in paths:
+            if not (path.is_file() or path.is_dir()):
+                raise InputError(f"{path}: there is no such file or folder")
+
+    def rollouts(self) -> Iterator[Rollout]:
+        """Each once. Raises if there is none, or if an archive is refused."""
+        keys: set[str] = set()
+        steps: list[tuple[Path, Rollout]] = []
+        has_rollouts = False
+        for path in self._paths:
+            for rollout in self._in_named(path):
+                if rollout.key in keys:
+                    continue
+                keys.add(rollout.key)
+                if rollout.step:
+                    steps.append((path, rollout))
+                else:
+                    has_rollouts = True
+                    yield rollout
+        if steps and has_rollouts:
+            self._skip(
+                steps[0][0], "verl's totals would count the rollouts' time twice; audit its log by itself"
+            )
+        elif steps:
+            yield from (rollout for _, rollout in steps)
+        elif not has_rollouts:
+            shown, reason = next(iter(self.skipped.listed), (self._shown(self._paths[0]), _NOT_A_LOG))
+            others = f" ({self.skipped.count - 1:,} more were skipped)" if self.skipped.count > 1 else ""
+            raise InputError(f"{shown}: {reason}{others}")
+
+    def _skip(self, path: Path, reason: str) -> None:
+        self.skipped.count += 1
+        if self.skipped.count <= MOST_SKIPS_LISTED:
+            self.skipped.listed.append((self._shown(path), storable(reason)[:500]))
+
+    def _shown(self, path: Path) -> str:
+        for folder, shown in reversed(self._shown_as.items()):
+            if path.is_relative_to(folder):
+                path = shown / path.relative_to(folder)
+        return storable(str(path))
+
+    def _in_named(self, path: Path) -> Iterator[Rollout]:
+        if path.is_dir():
+            yield from self._in_folder(path)
+            return
+        try:
+            start = _start_of(path)
+            if not (is_archive(start) or (start.startswith(ZIP_START) and _is_plain_zip(path))):
+                yield from self._in_file(path, is_named=True)
+                return
+            with unpacked(path, start) as folder:
+                self._shown_as[folder] = path
+                yield from self._in_folder(folder)
+        except InputError as error:
+            raise InputError(f"{self._shown(path)}: {error}") from None
+
+    def _in_folder(self, top: Path) -> Iterator[Rollout]:
+        def unreadable(error: OSError) -> None:
+            self._skip(Path(error.filename), str(error.strerror))
+
+        seen = set()
+        for name, folders, files in os.walk(top, onerror=unreadable, followlinks=True):
+            folder, status = Path(name), os.stat(name)  # noqa: PTH116
+            is_repeat = (status.st_dev, status.st_ino) in seen
+            seen.add((status.st_dev, status.st_ino))
+            trial = [] if is_repeat else self._as_trial(folder, folders, files)
+            if trial is not None:
+                folders.clear()  # an agent's own logs in it would count its rollout again
+                yield from trial
+                continue
+            folders[:] = sorted(each for each in folders if each not in (".git", "__MACOSX"))
+            for file in sorted(files):
+                if not file.startswith("._") and (path := folder / file).is_file():
+                    yield from self._in_file(path)
+
+    def _as_trial(self, folder: Path, folders: list[str], files: list[str]) -> list[Rollout] | None:
+        """None unless the folder is a Harbor trial's."""
+        result = LogFile(folder / harbor.RESULT_FILE, self._skip)
+        reason = "the trial has no result.json: it is still running, or was killed"
+        if harbor.RESULT_FILE in files and result.path.is_file():
+            try:
+                if harbor.recognises(document := result.document()):
+                    return list(harbor.read(document, result))
+                reason = "this is not a trial's result"
+            except InputError as error:
+                reason = str(error)
+        if (
+            "trial.log" in files
+            or {"agent", "verifier"} <= set(folders)
+            or self._configures_trial(result, files)
+        ):
+            self._skip(result.path if harbor.RESULT_FILE in files else folder, reason)
+            return []
+        return None
+
+    def _configures_trial(self, result: LogFile, files: list[str]) -> bool:
+        with suppress(InputError):
+            if harbor.CONFIG_FILE in files and (config := result.beside(harbor.CONFIG_FILE)).path.is_file():
+                return isinstance(document := config.document(), dict) and "trial_name" in document
+        return False
+
+    def _in_file(self, path: Path, is_named: bool = False) -> Iterator[Rollout]:
+        try:
+            yield from _read(LogFile(path, self._skip), is_named)
+        except InputError as error:
+            if is_named or (path.suffix in _LOG_SUFFIXES and not isinstance(error, NotALog)):
+                self._skip(path, str(error))
+
+
+def _start_of(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(START_BYTES)
+    except OSError as error:
+        raise InputError(str(error.strerror)) from None
+
+
+def _is_plain_zip(path: Path) -> bool:
+    """Neither an Inspect log nor a workbook."""
+    with suppress(*DAMAGE), ZipFile(path) as archive:
+        return not inspect.is_eval(archive) and {"[Content_Types].xml", "mimetype"}.isdisjoint(
+            archive.namelist()
+        )
+    return False
+
+
+def _read(file: LogFile, is_named: bool) -> Iterator[Rollout]:
+    start = _start_of(file.path)
+    # As Windows saves JSON. Its parser reads all of these.
+    text = start.removeprefix(codecs.BOM_UTF8).removeprefix(codecs.BOM_UTF16_LE).replace(b"\0", b"").lstrip()
+    if start.startswith(ZIP_START):
+        yield from _in_zip(file, start)
+    elif is_archive(start):
+        file.skip("this archive is inside a folder; audit it by naming it")
+    elif verl.starts_like_one(text):
+        yield from verl.read(file)
+    elif text.startswith((b"{", b"[")):
+        yield from _in_document(file.document(), file, is_named)
+    elif spans.starts_like_one(start):
+        yield from spans.read(file)
+    elif not text:
+        raise InputError("the file is empty")
+    else:
+        refuse_binary(start)
+        raise (InputError if file.path.suffix in (".json", ".eval", ".traj") else NotALog)(_NOT_A_LOG)
+
+
+def _in_zip(file: LogFile, start: bytes) -> Iterator[Rollout]:
+    try:
+        archive = ZipFile(file.path)
+    except DAMAGE:
+        raise InputError("this zip is damaged, or is still being written") from None
+    with archive:
+        if not inspect.is_eval(archive):
+            refuse_binary(start)
+        yield from inspect.read_eval(archive, file)
+
+
+def _in_document(document: Any, file: LogFile, is_named: bool) -> Iterator[Rollout]:
+    if reader := next((each for each in _JSON_READERS if each.recognises(document)), None):
+        yield from reader.read(document, file)
+    elif is_named and harbor.is_result_of_job(document):
+        raise NotALog("this is the summary of a Harbor job; name the folder that holds it")
+    else:
+        raise NotALog(_NOT_A_LOG)
+
+
+def is_log(path: Path) -> bool:
+    with suppress(InputError):
+        return any(True for _ in Logs([path]).rollouts())
+    return False

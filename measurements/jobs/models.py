@@ -1,0 +1,114 @@
+import uuid
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import msgspec
+from django.db import models
+from django.utils import timezone
+
+from measurements.jobs.audit import Audit
+from measurements.jobs.rollout import LONGEST_LABEL, Rollout
+from measurements.models import Run, Token
+from measurements.models.prefixes import PrefixQuerySet
+
+ROWS_PER_FETCH = 500
+SEE_PRIVATE = "jobs.view_job"
+
+
+class JobQuerySet(PrefixQuerySet["Job"]):
+    def whole(self) -> "JobQuerySet":
+        """Without those that are still being read."""
+        return self.filter(stored_audit__isnull=False)
+
+    def published(self) -> "JobQuerySet":
+        return self.whole().filter(is_published=True)
+
+    def seen_by(self, user: Any) -> "JobQuerySet":
+        return self.whole() if user.has_perm(SEE_PRIVATE) else self.published()
+
+    def seen_with(self, token: Token) -> "JobQuerySet":
+        """A token's holder may be a stranger who only uploads."""
+        if token.reads_jobs:
+            return self.whole()
+        return self.whole().filter(models.Q(is_published=True) | models.Q(token=token))
+
+
+class Job(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    name = models.CharField(max_length=LONGEST_LABEL)
+    source = models.CharField(max_length=LONGEST_LABEL, help_text="The name of its log, to know it again.")
+    digest = models.CharField(max_length=32, blank=True, help_text="Of all its rollouts.")
+    token = models.ForeignKey(
+        Token, models.SET_NULL, null=True, blank=True, help_text="Where one uploaded it."
+    )
+    is_published = models.BooleanField(default=False)
+    is_example = models.BooleanField(default=False)
+    audited_at = models.DateTimeField(default=timezone.now)
+    stored_audit = models.JSONField(null=True, blank=True)
+    skipped = models.JSONField(default=dict, blank=True)
+
+    objects = JobQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-audited_at", "id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def short_id(self) -> str:
+        return self.id.hex[:8]
+
+    @cached_property
+    def audit(self) -> Audit:
+        return Audit.model_validate(self.stored_audit)
+
+    def measured_replays(self) -> models.QuerySet["Replay"]:
+        """The newest first, and without capacity searches."""
+        replays = self.replays.exclude(run__request__has_key="limits")
+        return replays.select_related("run").defer("plan", "tasks", "run__request")
+
+
+class StoredRollout(models.Model):
+    """A `Rollout` as JSON, beside the few of its fields by which it is found."""
+
+    # As for samples: checking the key row by row would slow a large audit.
+    job = models.ForeignKey(Job, models.CASCADE, related_name="rollouts", db_index=False, db_constraint=False)
+    key = models.CharField(max_length=24)
+    started = models.FloatField(help_text="0 where it is not known.")
+    taxed_seconds = models.FloatField()
+    record = models.TextField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["job", "started", "id"], name="rollouts_by_start"),
+            models.Index(fields=["job", "taxed_seconds", "id"], name="rollouts_by_cost"),
+        ]
+        constraints = [models.UniqueConstraint(fields=["job", "key"], name="one_rollout_per_key")]
+
+    def __str__(self) -> str:
+        return self.key
+
+
+def as_rollouts(stored: models.QuerySet[StoredRollout]) -> Iterator[Rollout]:
+    decode = msgspec.json.Decoder(Rollout).decode
+    return map(decode, stored.values_list("record", flat=True).iterator(chunk_size=ROWS_PER_FETCH))
+
+
+class Replay(models.Model):
+    """What a run replays. Runs are public, so it is kept here, and goes when its job is deleted."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="replays")
+    run = models.OneToOneField(Run, models.CASCADE, related_name="replay")
+    plan = models.JSONField(help_text="A `Plan`.")
+    tasks = models.JSONField(
+        default=list, blank=True, help_text="For each of the plan's rounds, or for none."
+    )
+    outcomes = models.JSONField(null=True, blank=True, help_text="Kept once the run has ended.")
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"run {self.run}"

@@ -1,0 +1,85 @@
+"""What the readers of JSON share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+from measurements.errors import InputError
+from measurements.formats.checks import MAX_NUMBER, check_moment
+from measurements.formats.notation import in_utc_unless_zoned
+from measurements.formats.text_file import MEGABYTE, parse_json
+from measurements.samples import EXIT_CODES
+
+# Parsing takes several times a file's size in memory.
+MAX_DOCUMENT_BYTES = 500 * MEGABYTE
+# Three years. Sums of such numbers stay far from overflow.
+MAX_SECONDS = 1e8
+
+T = TypeVar("T")
+Seconds = Annotated[float, msgspec.Meta(ge=0, le=MAX_SECONDS)]
+Milliseconds = Annotated[float, msgspec.Meta(ge=0, le=1000 * MAX_SECONDS)]
+
+
+@dataclass(frozen=True, slots=True)
+class LogFile:
+    path: Path
+    note_skipped: Callable[[Path, str], None]
+
+    def skip(self, reason: object) -> None:
+        """For a part of the file, where the rest can still be read."""
+        self.note_skipped(self.path, str(reason))
+
+    def beside(self, name: str) -> "LogFile":
+        return LogFile(self.path.parent / name, self.note_skipped)
+
+    def content(self) -> bytes:
+        try:
+            with self.path.open("rb", buffering=0) as file:
+                require_parsable(file.seek(0, 2))
+                file.seek(0)
+                return file.readall()
+        except OSError as error:
+            raise InputError(str(error.strerror)) from None
+
+    def document(self) -> Any:
+        return parse_json(self.content())
+
+
+def require_parsable(size: int) -> None:
+    if size > MAX_DOCUMENT_BYTES:
+        raise InputError(f"{size:,} bytes of JSON is over the limit of {MAX_DOCUMENT_BYTES // MEGABYTE} MB")
+
+
+def shaped(document: object, shape: type[T]) -> T:
+    """Keys that `shape` does not name are ignored. A number may be written as text."""
+    try:
+        return msgspec.convert(document, shape, strict=False)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise InputError(f"a value is missing or wrong: {error}") from None
+
+
+def finite(value: object) -> float | None:
+    return float(value) if isinstance(value, int | float) and abs(value) <= MAX_NUMBER else None
+
+
+def exit_code(value: object) -> int | None:
+    """mini-swe-agent writes -1 for a command that did not end."""
+    return value if type(value) is int and value in EXIT_CODES and value != -1 else None
+
+
+class Clock:
+    """Turns times into seconds. Those with no zone are read as UTC, which changes no duration."""
+
+    def __init__(self) -> None:
+        self._has_zones: bool | None = None
+
+    def __call__(self, moment: datetime) -> float:
+        has_zone = moment.tzinfo is not None
+        if self._has_zones not in (None, has_zone):
+            raise InputError("some times have a time zone and some have none, so they cannot be compared")
+        self._has_zones = has_zone
+        return check_moment(in_utc_unless_zoned(moment)).timestamp()

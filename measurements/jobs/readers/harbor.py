@@ -1,0 +1,236 @@
+"""A Harbor trial: its result.json, and its agent's trajectory where there is one."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct, field
+
+from measurements.errors import InputError
+from measurements.jobs.readers import atif, mini_swe_agent
+from measurements.jobs.readers.documents import Clock, LogFile, Milliseconds, finite, shaped
+from measurements.jobs.rollout import Rollout, Span, key_of, label
+
+NAME = "Harbor"
+ADVICE = {
+    "model": 'Have the agent list its model calls in `context.metadata["api_request_times_msec"]`, as '
+    "Terminus-2 does.",
+    "exec": "Have the agent put `duration_ms` and `exit_code` in each tool call’s `extra`, in its "
+    "trajectory.json.",
+    "verify": "No trial reached its verifier.",
+    "teardown": "It is known only for a trial that ends with a verifier in the same sandbox.",
+}
+RESULT_FILE, CONFIG_FILE = "result.json", "config.json"
+
+_AGENTS_WITH_NO_MODEL = ("oracle", "nop")
+# Harbor's errors that leave a trial with no reward through no fault of the model, and providers' own.
+_OF_THE_ENVIRONMENT = re.compile(
+    "Environment|Sandbox|Container|Healthcheck|MemoryLimit|SSHAccess|AgentSetup|RuntimeRequest"
+    "|Verifier|TestsDir|RewardFile|Docker|Daytona|Modal[A-Z]|E2B|GKE|Runloop"
+)
+
+
+class _Timing(Struct):
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+
+
+class _Metadata(Struct):
+    api_request_times_msec: list[Milliseconds] | None = None
+
+
+class _AgentResult(Struct):
+    metadata: _Metadata | None = None
+
+
+class _Verdict(Struct):
+    rewards: dict[str, Any] | None = None
+    reward: Any = None
+    """In Harbor's first versions."""
+
+
+class _Error(Struct):
+    exception_type: str
+
+
+class _Stage(Struct, kw_only=True):
+    """The whole of most trials. A task with several steps has one for each."""
+
+    step_name: str = ""
+    agent_execution: _Timing | None = None
+    verifier: _Timing | None = None
+    agent_result: _AgentResult | None = None
+    verifier_result: _Verdict | None = None
+    exception_info: _Error | None = None
+
+
+class _Environment(Struct):
+    type: str | None = None
+    import_path: str | None = None
+
+
+class _Task(Struct):
+    path: str | None = None
+    git_url: str | None = None
+
+
+class _Config(Struct):
+    environment: _Environment = field(default_factory=_Environment)
+    task: _Task = field(default_factory=_Task)
+
+
+class _Agent(Struct):
+    name: str = ""
+
+
+class _Trial(_Stage, kw_only=True):
+    trial_name: str
+    task_name: str
+    id: str = ""
+    config: _Config = field(default_factory=_Config)
+    agent_info: _Agent | None = None
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    environment_setup: _Timing | None = None
+    agent_setup: _Timing | None = None
+    verifier_environment_mode: str | None = None
+    step_results: list[_Stage] | None = None
+
+
+def recognises(document: Any) -> bool:
+    """A trial's config.json has a `trial_name` too."""
+    return isinstance(document, dict) and "trial_name" in document and "task_name" in document
+
+
+def is_result_of_job(document: Any) -> bool:
+    return isinstance(document, dict) and "n_total_trials" in document
+
+
+def read(document: Any, file: LogFile) -> Iterator[Rollout]:
+    trial = shaped(document, _Trial)
+    stages = trial.step_results or [trial]
+    life, turns, keeps_shell = _Life(trial.started_at), 0, False
+    life.add("startup", trial.environment_setup)
+    life.add("setup", trial.agent_setup)
+    for stage in stages:
+        seconds = life.advance_over("agent_execution", stage.agent_execution)
+        if trial.agent_info and trial.agent_info.name in _AGENTS_WITH_NO_MODEL:
+            life.spans += [Span("model", 0.0), Span("exec", seconds)]
+        else:
+            agent = _agent_of(stage, file)
+            life.spans += agent.spans if seconds is None else _fitted(agent.spans, seconds)
+            turns, keeps_shell = turns + len(agent.replies), keeps_shell or agent.keeps_shell
+        ends_verified = life.add("verify", stage.verifier)
+    # Harbor does not time its teardown, which is all that it does after a verifier in the same sandbox.
+    total = life.end(
+        trial.finished_at,
+        "teardown" if ends_verified and trial.verifier_environment_mode != "separate" else "unknown",
+    )
+    failure = next(
+        (each.exception_info.exception_type for each in (trial, *stages) if each.exception_info), ""
+    )
+    never_began = trial.environment_setup is not None and stages[0].agent_execution is None
+    environment, task = trial.config.environment, trial.config.task
+    yield Rollout(
+        format=NAME,
+        key=key_of(NAME, trial.id, trial.trial_name),
+        name=label(trial.trial_name),
+        spans=life.spans,
+        total=total,
+        started=life.started,
+        turns=turns,
+        task=label(trial.task_name),
+        backend=label((environment.import_path or "").rpartition(":")[2] or environment.type or "docker"),
+        reward=_reward(trial.verifier_result),
+        failure=label(failure),
+        lost=failure not in ("", "CancelledError")
+        and (never_began or bool(_OF_THE_ENVIRONMENT.search(failure))),
+        keeps_shell=keeps_shell,
+        task_folder=task.path if task.path and task.path.isprintable() and not task.git_url else "",
+    )
+
+
+class _Life:
+    """A trial's spans, in the order that Harbor goes through its phases."""
+
+    def __init__(self, started_at: datetime | None) -> None:
+        self._clock = Clock()
+        self.started = self._now = self._clock(started_at) if started_at else None
+        self.spans: list[Span] = []
+
+    def advance_over(self, name: str, timing: _Timing | None) -> float | None:
+        """Notes the gap before the phase, and returns the phase's own time."""
+        if not (timing and timing.started_at and timing.finished_at):
+            return None
+        start, end = self._clock(timing.started_at), self._clock(timing.finished_at)
+        if end < start:
+            raise InputError(f"its {name} ends before it starts; did the clock change?")
+        if self._now is not None:
+            if start > self._now:
+                self.spans.append(Span("unknown", start - self._now))
+            start, end = max(start, self._now), max(end, self._now)
+        self._now = end
+        return end - start
+
+    def add(self, phase: str, timing: _Timing | None) -> bool:
+        if (seconds := self.advance_over(phase, timing)) is not None:
+            self.spans.append(Span(phase, seconds))
+        return seconds is not None
+
+    def end(self, finished_at: datetime | None, last_phase: str) -> float | None:
+        """Returns the total."""
+        if finished_at is None or self.started is None or self._now is None:
+            return None
+        if (finished := self._clock(finished_at)) < self._now:
+            raise InputError("the trial ends before one of its phases does; did the clock change?")
+        self.spans.append(Span(last_phase, finished - self._now))
+        return finished - self.started
+
+
+def _agent_of(stage: _Stage, result: LogFile) -> atif.Turns:
+    folder = f"steps/{label(stage.step_name).replace('..', '')}/agent" if stage.step_name else "agent"
+    turns = atif.Turns()
+    if (file := result.beside(f"{folder}/trajectory.json")).path.is_file():
+        try:
+            turns = _turns_in(file)
+        except InputError as error:
+            file.skip(error)
+    metadata = stage.agent_result and stage.agent_result.metadata
+    times = (metadata and metadata.api_request_times_msec) or []
+    # Calls that summarise the context have a time and no step. The totals are right wherever they are put.
+    extra = [Span("model", None) for _ in times[len(turns.replies) :]]
+    for reply, ms in zip([*turns.replies, *extra], times, strict=False):
+        reply.seconds = ms / 1000
+    return atif.Turns(turns.spans + extra, turns.replies or extra, turns.keeps_shell)
+
+
+def _turns_in(file: LogFile) -> atif.Turns:
+    """mini-swe-agent's own file has times, which Harbor drops when it converts it."""
+    document = file.document()
+    match document:
+        case {"agent": {"name": "mini-swe-agent"}}:
+            if (own := file.beside("mini-swe-agent.trajectory.json")).path.is_file():
+                spans = next(mini_swe_agent.read(own.document(), own)).spans
+                return atif.Turns(spans, [span for span in spans if span.phase == "model"])
+    return atif.turns_of(document, file)
+
+
+def _fitted(spans: list[Span], seconds: float) -> list[Span]:
+    """An agent that is stopped never waits out its last sleeps. What its spans leave over is unknown."""
+    excess = sum([span.seconds for span in spans if span.seconds]) - seconds
+    if excess <= 0:
+        return [*spans, Span("unknown", -excess)]
+    for phase in ("unknown", "sleep", "exec", "model"):
+        for span in reversed(spans):
+            if span.phase == phase and span.seconds:
+                cut = min(span.seconds, excess)
+                span.seconds, excess = span.seconds - cut, excess - cut
+    return spans
+
+
+def _reward(verdict: _Verdict | None) -> float | None:
+    if verdict is None:
+        return None
+    rewards = verdict.rewards or {"reward": verdict.reward}
+    return finite(next(iter(rewards.values())) if len(rewards) == 1 else rewards.get("reward"))

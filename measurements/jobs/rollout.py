@@ -1,0 +1,96 @@
+"""One recorded rollout, as every reader gives it. It holds no prompt, model text or command output."""
+
+from hashlib import blake2b
+
+from msgspec import Struct
+
+from measurements.text import storable
+
+PHASES = {
+    "startup": "Making the sandbox.",
+    "setup": "Installing the agent or the task’s files in it.",
+    "model": "Waiting for the model.",
+    "exec": "The agent’s commands, with their own work.",
+    "sleep": "Waits that the agent asked for, which no backend can shorten.",
+    "verify": "The verifier, with its own work.",
+    "teardown": "Removing the sandbox.",
+    "unknown": "Time that the log does not explain.",
+}
+TAXED = ("startup", "setup", "exec", "verify", "teardown")
+WAITS = ("model", "sleep")
+
+LONGEST_LABEL = 200
+# As for a suite's steps. A longer command is stored cut, and is never replayed.
+LONGEST_COMMAND = 20_000
+
+
+# A job has millions of these, and a Struct is made and stored several times as fast as a dataclass.
+class Span(Struct, array_like=True, gc=False):
+    phase: str
+    seconds: float | None
+    """None where the log says that it happened, but not for how long."""
+    command: str = ""
+    exit_code: int | None = None
+
+
+class StepTotals(Struct):
+    """From a trainer that logs only its steps. The rollout that has these is the step's slowest."""
+
+    train_seconds: float
+    longest_model_seconds: float
+    mean_model_seconds: float | None
+
+
+class Rollout(Struct, omit_defaults=True, kw_only=True):
+    format: str
+    key: str
+    """From `key_of`. It is the same each time that the log is read, even if the rollout has grown."""
+    name: str
+    spans: list[Span]
+    """In order and without overlap. Where there is a total, they add up to it."""
+    total: float | None = None
+    started: float | None = None
+    """In seconds since 1970, or on the log's own clock."""
+    turns: float = 0
+    task: str = ""
+    backend: str = ""
+    iteration: str = ""
+    reward: float | None = None
+    failure: str = ""
+    """The kind of error alone, since its message may quote output."""
+    lost: bool = False
+    """The failure was the environment's."""
+    keeps_shell: bool = False
+    """`cd` and `export` lasted from one command to the next."""
+    image: str = ""
+    workdir: str = ""
+    task_folder: str = ""
+    step: StepTotals | None = None
+
+    def seconds(self) -> dict[str, float]:
+        """By phase, for those whose time is recorded."""
+        sums: dict[str, float] = {}
+        for span in self.spans:
+            if span.seconds is not None:
+                sums[span.phase] = sums.get(span.phase, 0) + span.seconds
+        return sums
+
+
+def taxed_seconds(seconds: dict[str, float]) -> float:
+    return sum(seconds.get(phase, 0) for phase in TAXED)
+
+
+def key_of(*identity: object) -> str:
+    return blake2b(ascii(identity).encode(), digest_size=12).hexdigest()
+
+
+def label(text: object) -> str:
+    """A name from a log, on one line and fit to store."""
+    return storable(" ".join(str(text)[: 2 * LONGEST_LABEL].split()))[:LONGEST_LABEL]
+
+
+def command_text(text: str) -> str:
+    text = text.strip()
+    if len(text) > LONGEST_COMMAND:
+        text = f"{text[:LONGEST_COMMAND]}…"
+    return text if text.isascii() and "\0" not in text else storable(text)

@@ -1,0 +1,71 @@
+"""Keeps the few figures of each rollout that an audit needs, so that a large job fits in memory."""
+
+from collections import Counter
+from heapq import nlargest
+from typing import NamedTuple
+
+from measurements.jobs.rollout import Rollout, taxed_seconds
+from measurements.jobs.tax import Cost
+
+# Past this, the half that took the least time so far is forgotten.
+MOST_COMMANDS = 200_000
+LONGEST_COMMAND_SHOWN = 200
+
+
+class Figures(NamedTuple):
+    """Of one rollout."""
+
+    seconds: dict[str, float]
+    cost: Cost | None
+    started: float | None
+    turns: float
+    waited: float | None
+    """For the model and in sleeps, with any call that was not timed taking as long as the others."""
+    task: str
+    backend: str
+    reward: float | None
+    failure: str
+    lost: bool
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.rollouts: list[Figures] = []
+        self.formats: Counter[str] = Counter()
+        self.has_commands = False
+        self.commands: dict[str, tuple[float, int]] = {}
+        """For those that were timed: their seconds, and how often they ran."""
+
+    def add(self, rollout: Rollout) -> Figures:
+        seconds, calls, timed_calls = rollout.seconds(), 0, 0
+        for span in rollout.spans:
+            if span.phase == "model":
+                calls += 1
+                timed_calls += span.seconds is not None
+            elif span.command and span.phase == "exec":
+                self.has_commands = True
+                if span.seconds is not None:
+                    command = span.command[:LONGEST_COMMAND_SHOWN]
+                    so_far, runs = self.commands.get(command, (0, 0))
+                    self.commands[command] = (so_far + span.seconds, runs + 1)
+        if len(self.commands) > MOST_COMMANDS:
+            self.commands = dict(self.slowest_commands(MOST_COMMANDS // 2))
+        cost = waited = None
+        if rollout.total is not None:
+            taxed, unknown = taxed_seconds(seconds), seconds.get("unknown", 0)
+            cost = Cost(rollout.total, taxed, unknown, rollout.started or 0, rollout.iteration, rollout.step)
+        if rollout.step:
+            waited = rollout.step.mean_model_seconds
+        elif seconds.get("model"):
+            waited = seconds["model"] * calls / timed_calls + seconds.get("sleep", 0)
+        self.formats[rollout.format] += 1
+        self.rollouts.append(
+            Figures(
+                *(seconds, cost, rollout.started, rollout.turns, waited),
+                *(rollout.task, rollout.backend, rollout.reward, rollout.failure, rollout.lost),
+            )
+        )
+        return self.rollouts[-1]
+
+    def slowest_commands(self, count: int) -> list[tuple[str, tuple[float, int]]]:
+        return nlargest(count, self.commands.items(), key=lambda item: item[1][0])

@@ -1,0 +1,160 @@
+"""`measure --job` and `capacity --job`, on real sandboxes."""
+
+import csv
+import json
+import shlex
+import sqlite3
+import subprocess
+
+import pytest
+
+from measurements.errors import InputError
+from measurements.jobs.plan import RecordedStep
+from measurements.jobs.storing import audit_logs
+from tests.support.logs import write_spans
+from tests.support.probing import folder_commands
+from workers.drivers.contract import ExecResult
+from workers.probes.proof import write_state
+from workers.probes.scenarios.replay import proof_of
+from workers.runs.backends import install_built_in_backends
+from workers.runs.replays.request import ReplayOptions, replaying
+from workers.runs.requests import RunRequest
+
+COLUMNS = ("rollout", "phase", "start", "end", "command", "exit_code", "iteration")
+
+
+def write_job(path, commands, rollouts=4, at_once=2, iterations=False):
+    """Each starts in 1 s, and waits 2 s before each command of 1 s. `commands` has their statuses."""
+    with path.open("w") as file:
+        table = csv.writer(file)
+        table.writerow(COLUMNS)
+        for number in range(rollouts):
+            wave = number // at_once
+            at, iteration = wave * (1 + 3 * len(commands)), wave if iterations else ""
+            table.writerow([number, "startup", at, at + 1, "", "", iteration])
+            for turn, (command, status) in enumerate(commands.items()):
+                table.writerow([number, "model", at + 1 + 3 * turn, at + 3 + 3 * turn, "", "", ""])
+                table.writerow([number, "exec", at + 3 + 3 * turn, at + 4 + 3 * turn, command, status, ""])
+    return path
+
+
+def test_a_replay_runs_the_recorded_commands_and_keeps_them_private(installation, library, tmp_path):
+    installation.share_images(library)
+    commands = {
+        "echo planted > f": 0,
+        "grep planted f": 0,
+        "if then (": 2,
+        "kill -9 $$": 137,
+        "no-such-tool": 0,
+    }
+    job = installation.json("audit", write_job(tmp_path / "log.csv", commands))["job"]
+    backends = "bubblewrap", "dsec-style"
+    measured = installation.json("measure", *backends, "--job", job, "--speed", 20, "--allow-reference")
+
+    for outcome in measured["replay"]:
+        assert (outcome["rollouts"], outcome["failed"], outcome["phases"]) == (4, 0, ["startup", "exec"])
+        assert (outcome["compared"], outcome["differing"]) == (20, 4)
+        assert (outcome["paid"]["tax"], outcome["paid_seconds"]) == (6 / 16, 6)
+        # For the recorded 10 s of waiting, and not the half second that it took.
+        taxed = outcome["replayed_seconds"]
+        assert outcome["replayed"]["tax"] == pytest.approx(taxed / (taxed + 10))
+    assert tuple(outcome["backend"] for outcome in measured["replay"]) == backends
+    samples = installation.export()
+    assert {(row["scenario"], row["concurrency"], row["variant"]) for row in samples} == {
+        ("rollouts", "2", "replay at 20x")
+    }
+    assert {row["waited_ms"] for row in samples if row["metric"] == "teardown"} == {"10000"}
+    assert "image is probably not the job’s" in installation.run("job", "show", job).stdout
+    assert "the board has no result" in installation.run("tax", "--scenario", "auto", status=2).stderr.lower()
+
+    installation.run("job", "delete", job)
+    with sqlite3.connect(installation.home / "envtax.sqlite3") as database:
+        kept = "\n".join(database.iterdump())
+    assert not [text for text in ("planted", job, job.replace("-", "")) if text in kept]
+    assert len(installation.export()) == len(samples)
+
+
+def test_a_backend_that_was_never_checked_and_sees_the_host_runs_nothing(installation, tmp_path):
+    touch = shlex.join(["touch", str(tmp_path / "escaped")])
+    job = installation.json("audit", write_job(tmp_path / "log.csv", {touch: 0}))["job"]
+    options = (f"--set={name}={value}" for name, value in folder_commands(tmp_path / "sandboxes").items())
+    installation.run("backend", "add", "folders", "--driver", "command", *options)
+    (suite := tmp_path / "suite.toml").write_text("version = 1\nwarm_up = 0\n[scenarios.rollouts]")
+    refused = installation.run("measure", "folders", "--job", job, "--suite", suite, status=1)
+    assert "it has no isolation" in refused.stdout
+    installation.run("capacity", "folders", "--job", job, "--up-to", 1, status=1)
+    assert not (tmp_path / "escaped").exists()
+
+
+def test_a_capacity_search_repeats_the_jobs_rollouts(installation, library, tmp_path):
+    installation.share_images(library)
+    log = write_spans(
+        tmp_path / "log.csv", "a,model,0,0.05,", "a,exec,0.05,1,exit 3", header=",".join(COLUMNS[:5])
+    )
+    job = installation.json("audit", log)["job"]
+    (suite := tmp_path / "suite.toml").write_text("version = 1\n[scenarios.rollouts]\nwindow_seconds = 0.3")
+    installation.run(
+        "capacity", "bubblewrap", "--job", job, "--up-to", 1, "--suite", suite, "--max-failures", 50
+    )
+    steps = [row for row in installation.export() if row["metric"] == "step"]
+    assert len(steps) > 1
+    assert {(row["exit_code"], row["status"]) for row in steps} == {("3", "ok")}
+
+
+@pytest.fixture
+def plan(db, tmp_path):
+    install_built_in_backends()
+
+    def of(backend="docker", options=None, commands=None, **job):
+        found = audit_logs([write_job(tmp_path / "log.csv", commands or {"ls": 0}, **job)]).job
+        return replaying(
+            RunRequest(backends=[backend]), found, ReplayOptions(**options or {}), print
+        ).rollouts
+
+    return of
+
+
+@pytest.mark.parametrize(
+    ("backend", "options", "cause"),
+    [("process", {"allow_reference": True}, "no isolation"), ("dsec-style", {}, "--allow-reference")],
+)
+def test_a_models_commands_need_isolation_or_consent(plan, backend, options, cause):
+    with pytest.raises(InputError, match=cause):
+        plan(backend, options)
+
+
+def test_a_large_job_is_sampled_at_its_own_concurrency(plan):
+    settings = plan(rollouts=500, at_once=10, iterations=True)
+    assert (settings.concurrency, settings.synchronous, settings.replay.plan.batch) == ([10], True, 10)
+    assert [len(each) for each in settings.replay.plan.rounds] == [100]
+    assert "ls" not in json.dumps(settings.model_dump(mode="json")["replay"])
+    fewer = plan(options={"rollouts": 7, "concurrency": 3}, rollouts=500, at_once=10)
+    assert (fewer.concurrency, fewer.synchronous, len(fewer.replay.plan.rounds[0])) == ([3], False, 7)
+
+
+def test_a_job_with_no_commands_cannot_be_replayed(plan):
+    with pytest.raises(InputError, match="records no commands"):
+        plan(commands={"": 0})
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+@pytest.mark.parametrize("status", [0, None])
+def test_commands_run_in_bash_and_carry_over(tmp_path, monkeypatch, shell, status):
+    monkeypatch.setattr("workers.probes.scenarios.replay.UNENDED_SECONDS", 1)
+
+    def run(text):
+        done = subprocess.run([shell, "-c", text], cwd=tmp_path, capture_output=True, start_new_session=True)
+        return ExecResult(done.returncode, done.stdout)
+
+    def replay(command):
+        step = RecordedStep(wait_seconds=0, command=command, seconds=None, exit_code=status)
+        proof = proof_of(step, 12345, keeps_shell=True)
+        answer = run(proof.command)
+        assert not proof.fault(answer)
+        return answer.output.partition(b"\n")[0]
+
+    run(write_state(12345))
+    replay('mkdir sub && cd sub && export WORD="it\'s kept"')
+    assert replay('[[ $PWD == */sub ]] && cat <<< "$WORD"') == b"it's kept"
+    if status is None:
+        assert replay("echo serving; sleep 600") == b"serving"

@@ -1,0 +1,74 @@
+"""Real Harbor, Inspect and mini-swe-agent on a private engine, each with a scripted model.
+
+The other modules here run under those tools' own Pythons. Each also times the tool's calls for itself.
+"""
+
+import json
+import os
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+from tests.support.harbor import BASE_IMAGE
+from tests.support.tools import evaluator_tools, harbor_tools
+
+HERE = Path(__file__).parent
+# For each turn, the model's seconds and the command.
+TURNS = [[0.4, "echo one > /made"], [0.9, "sleep 0.5; cat /made"], [0.6, "test -e /missing"]]
+
+
+def write_task(folder, turns=TURNS, image=BASE_IMAGE, test="sleep 0.3; test -e /made"):
+    """The scripted agent finds its turns in the instruction."""
+    for name, text in {
+        "task.toml": f'[environment]\ndocker_image = "{image}"\ncpus = 1\nmemory_mb = 512\n',
+        "instruction.md": json.dumps(turns),
+        "environment/Dockerfile": f"FROM {image}\n",
+        "tests/test.sh": f"#!/bin/sh\nif {test}; then echo 1; else echo 0; fi > /logs/verifier/reward.txt\n",
+    }.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+def run_harbor(harbor, folder, task, *options):
+    """Like the next two, it returns the log, and the true seconds of each phase."""
+    arguments = [
+        "run",
+        "-p",
+        task,
+        "-a",
+        "in_harbor:ScriptedAgent",
+        "-o",
+        folder,
+        "--job-name",
+        "job",
+        "--yes",
+    ]
+    return folder / "job", _run(harbor, harbor_tools(), "in_harbor", folder, *arguments, *options)
+
+
+def run_inspect(harbor, folder):
+    truth = _run(harbor, evaluator_tools(), "in_inspect", folder, BASE_IMAGE, json.dumps(TURNS))
+    return next(folder.glob("logs/*.eval")), truth
+
+
+def run_mini_swe_agent(harbor, folder):
+    truth = _run(harbor, evaluator_tools(), "in_mini_swe_agent", folder, BASE_IMAGE, json.dumps(TURNS))
+    return folder / "scripted.traj.json", truth
+
+
+def _run(harbor, tools, module, folder, *arguments):
+    folder.mkdir(parents=True)
+    environment = harbor.settings | {
+        "PATH": f"{harbor_tools() / 'bin'}:{os.defpath}",
+        "PYTHONPATH": str(HERE),
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    }
+    command = [tools / "bin/python", "-c", f"import {module}; {module}.main()", *map(str, arguments)]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    truth = Counter()
+    for phase, seconds in map(json.loads, (folder / "truth.txt").read_text().splitlines()):
+        truth[phase] += seconds
+    return dict(truth)

@@ -1,0 +1,66 @@
+import asyncio
+import json
+import sys
+from pathlib import Path
+
+import inspect_ai
+from inspect_ai.dataset import Sample
+from inspect_ai.model import ModelOutput, ModelUsage, get_model
+from inspect_ai.scorer import Score, accuracy, scorer
+from inspect_ai.solver import generate, use_tools
+from inspect_ai.tool import tool
+from inspect_ai.util import sandbox
+from inspect_ai.util._sandbox.docker.docker import DockerSandboxEnvironment
+from true_times import note, time_calls, timing
+
+
+@tool
+def shell():
+    async def execute(command: str):
+        """Run a command.
+
+        Args:
+            command: The command.
+        """
+        with timing("exec"):
+            return (await sandbox().exec(["sh", "-c", command])).stdout
+
+    return execute
+
+
+@scorer(metrics=[accuracy()])
+def made():
+    async def score(state, target):
+        with timing("verify"):
+            return Score(value="C" if (await sandbox().exec(["test", "-e", "/made"])).success else "I")
+
+    return score
+
+
+def main():
+    image, turns = sys.argv[1], [*json.loads(sys.argv[2]), [0.3, None]]
+
+    async def reply(messages, *_):
+        seconds, command = turns[sum(message.role == "assistant" for message in messages)]
+        await asyncio.sleep(seconds)
+        note("model", seconds)
+        output = ModelOutput.for_tool_call("mockllm", "shell", {"command": command})
+        output = output if command else ModelOutput.from_content("mockllm", "Done.")
+        output.usage = ModelUsage()  # or it would download a tokenizer
+        return output
+
+    service = {"image": image, "x-local": True, "command": "sleep 600", "network_mode": "none"}
+    Path("compose.yaml").write_text(
+        json.dumps({"services": {"default": service | {"stop_grace_period": "0s"}}})
+    )
+    time_calls(DockerSandboxEnvironment, "sample_init", "startup")
+    time_calls(DockerSandboxEnvironment, "connection", "startup")
+    time_calls(DockerSandboxEnvironment, "sample_cleanup", "teardown")
+    task = inspect_ai.Task(
+        dataset=[Sample(input="Make a file.")],
+        solver=[use_tools(shell()), generate()],
+        scorer=made(),
+        sandbox=("docker", "compose.yaml"),
+    )
+    [log] = inspect_ai.eval(task, model=get_model("mockllm/model", custom_outputs=reply), display="none")
+    assert log.status == "success", log.error

@@ -1,0 +1,182 @@
+"""`rollouts` with a job's recorded commands and waits. A model wrote those commands."""
+
+import asyncio
+import math
+import shlex
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, partial
+
+from measurements.jobs.plan import Plan, RecordedRollout, RecordedStep
+from measurements.samples import Family
+from workers.drivers.contract import DriverError, Image, Unsupported
+from workers.probes.backend import ProbedBackend
+from workers.probes.copied_files import BEFORE_VERIFIER, Moment
+from workers.probes.delivery import Delivery, deliveries_of
+from workers.probes.proof import Proof, fresh_number, write_state
+from workers.probes.scenarios.harbor_task import READ_REWARD, HarborTask, reward_in
+from workers.probes.scenarios.replay_settings import ReplaySettings
+from workers.probes.scenarios.rollouts import RolloutsScenario
+from workers.probes.scenarios.task_episode import NO_TASK_IMAGES, get_ready_for
+from workers.probes.starting_line import lead_ns
+from workers.probes.stopwatch import now_ns
+from workers.probes.trial import Trial
+from workers.probes.window import Window
+from workers.probes.window_trial import WindowTrial
+
+NOT_ISOLATED = "it has no isolation, and a model wrote the job's commands"
+NOT_ALLOWED = "a reference backend is no boundary for hostile code, and a model wrote the job's commands"
+# A command that the job did not see end may be a server. It is stopped after Terminus-2's longest wait.
+UNENDED_SECONDS = 60
+# A slower backend must have time for the job's longest command.
+DEADLINE_TIMES_RECORDED = 10
+ANY_STATUS = range(256)
+
+
+class ReplayScenario(RolloutsScenario):
+    @property
+    def _replay(self) -> ReplaySettings:
+        assert self.settings.replay
+        return self.settings.replay
+
+    @property
+    def _plan(self) -> Plan:
+        assert self._replay.plan
+        return self._replay.plan
+
+    @property
+    def allowed(self) -> Collection[int]:
+        return ANY_STATUS
+
+    def has_steps_for(self, backend: ProbedBackend, images: list[Image]) -> bool:
+        return True
+
+    def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
+        if self._replay.plan is None:
+            return "its job has been deleted"
+        if backend.driver.shares_host_files:
+            return NOT_ISOLATED
+        if backend.driver.family is Family.REFERENCE and not self._plan.allows_reference:
+            return NOT_ALLOWED
+        if self._replay.tasks and not backend.driver.uses_store:
+            return f"{NO_TASK_IMAGES}; to replay on its own image, pass --image standard"
+        return super().why_not(backend, images)
+
+    def get_ready(self, backend: ProbedBackend, image: Image) -> None:
+        if task := next((task for task in self._replay.tasks if task.image == image.name), None):
+            return get_ready_for(task, backend, image, self.suite.sandbox)
+        return super().get_ready(backend, image)
+
+    def deadline_seconds(self, backend: ProbedBackend) -> float:
+        return self._deadline_seconds
+
+    @cached_property
+    def _deadline_seconds(self) -> float:
+        recorded = (step.seconds or 0 for each in self._plan.rounds for one in each for step in one.steps)
+        return max(
+            self.settings.deadline_seconds,
+            2 * UNENDED_SECONDS,
+            DEADLINE_TIMES_RECORDED * max(recorded, default=0),
+            *(task.deadline_seconds or 0 for task in self._replay.tasks),
+        )
+
+    def warm_up(self, backend: ProbedBackend) -> str:
+        """No recorded command runs until a sandbox has shown that it cannot see this host."""
+
+        def look(trial: Trial) -> None:
+            trial.start()
+            backend.survey(trial)
+
+        error = super().warm_up(backend)
+        if backend.surveyed is None:
+            [trial] = backend.run_trials(look, self.deadline_seconds(backend))
+            if backend.surveyed is None:
+                raise DriverError(f"its isolation could not be checked: {trial.fault}")
+        if backend.surveyed.sees_host:
+            raise Unsupported(NOT_ISOLATED)
+        return error
+
+    def warm_up_script(self, trial: Trial) -> None:
+        trial.start()
+        trial.check_fresh()
+        trial.run("step", Proof.plain())
+
+    def try_verifier_untouched(self, backend: ProbedBackend) -> None:
+        """No reward is expected of a replay."""
+
+    async def load(self, window: Window) -> None:
+        """Each rollout once, and as in the job, the first all at once. A capacity search repeats them."""
+        _ = self._task_deliveries
+        if self.window_for_life:
+            return await super().load(window)
+        rollouts = self._rollouts_of(window)
+        window.pool.keep_ready(self.at_once)
+        if not self.settings.synchronous:
+            waiting, at_ns = iter(rollouts), now_ns() + lead_ns(self.at_once)
+            await asyncio.gather(*(self._work_through(window, waiting, at_ns) for _ in range(self.at_once)))
+            return None
+        for batch, first in enumerate(range(0, len(rollouts), self.at_once)):
+            at_ns, together = now_ns() + lead_ns(self.at_once), rollouts[first : first + self.at_once]
+            await asyncio.gather(*(self._replay_one(window, each, at_ns, batch) for each in together))
+        return None
+
+    def _rollouts_of(self, window: Window) -> list[RecordedRollout]:
+        return self._plan.rounds[window.turn.round % len(self._plan.rounds)]
+
+    async def _work_through(self, window: Window, waiting: Iterator[RecordedRollout], at_ns: int) -> None:
+        for recorded in waiting:
+            await self._replay_one(window, recorded, at_ns)
+            at_ns = now_ns()
+
+    async def _rollout(self, window: Window, slot: int, nth: int, at_ns: int) -> WindowTrial:
+        rollouts = self._rollouts_of(window)
+        recorded = rollouts[(nth * self.at_once + slot) % len(rollouts)]
+        return await self._replay_one(window, recorded, at_ns, nth if self.settings.synchronous else None)
+
+    async def _replay_one(
+        self, window: Window, recorded: RecordedRollout, at_ns: int, batch: int | None = None
+    ) -> WindowTrial:
+        tasks = self._replay.tasks
+        task = tasks[window.turn.round % len(tasks)] if tasks else None
+        return await window.trial(partial(self._relive, recorded, task, at_ns), batch)
+
+    async def _relive(
+        self, recorded: RecordedRollout, task: HarborTask | None, at_ns: int, trial: WindowTrial
+    ) -> None:
+        state, speed = fresh_number(), self._replay.speed
+        deliveries = self._task_deliveries[task.name] if task else {}
+        await trial.start(at_ns)
+        await trial.check_fresh(and_then=write_state(state))
+        await self._deliver_in_window(trial, deliveries.get(1))
+        for step in recorded.steps:
+            await trial.wait(step.wait_seconds, speed)
+            await self._run(trial, "step", proof_of(step, state, recorded.keeps_shell))
+        await self._deliver_in_window(trial, deliveries.get(BEFORE_VERIFIER))
+        await trial.wait(recorded.last_wait_seconds, speed)
+        if task and task.verifier:
+            verification = await self._run(trial, "verify", Proof.holding(state, task.verifier, self.allowed))
+            if answer := await trial.read(lambda name: trial.driver.exec(name, READ_REWARD)):
+                with suppress(DriverError):  # tests that write no reward are no fault of the backend's
+                    verification.reward = reward_in(answer.output)
+        await self._end(trial)
+
+    @cached_property
+    def _task_deliveries(self) -> dict[str, dict[Moment, Delivery]]:
+        return {task.name: deliveries_of(task.files) for task in self._replay.tasks}
+
+
+def proof_of(step: RecordedStep, state: int, keeps_shell: bool) -> Proof:
+    """Agents write for Bash. Under `eval`, a command that does not parse cannot break the proof."""
+    proof = Proof.holding(state, f"eval {shlex.quote(step.command)}", ANY_STATUS, keeps_shell)
+    if step.exit_code is None:
+        # If the job timed it, then the job may have stopped it at that time.
+        limit = math.ceil(max(UNENDED_SECONDS, step.seconds or 0))
+        run = f"! command -v timeout >/dev/null || exec timeout -s KILL {limit} $envtax_sh -c"
+    else:
+        run = '[ -n "$BASH_VERSION" ] || [ $envtax_sh = sh ] || exec bash -c'
+    choose = "envtax_sh=sh; ! command -v bash >/dev/null || envtax_sh=bash"
+    text = '"$envtax_text"'
+    return replace(
+        proof, command=f"envtax_text={shlex.quote(proof.command)}; {choose}; {run} {text}; eval {text}"
+    )

@@ -1,0 +1,18 @@
+"""What makes `rollouts` replay a job."""
+
+from pydantic import Field
+
+from measurements.jobs.plan import Plan
+from workers.probes.scenarios.harbor_task import HarborTask
+from workers.probes.settings import Table
+
+
+class ReplaySettings(Table):
+    """A run is public, so of these it stores only the first two."""
+
+    digest: str
+    speed: float
+    plan: Plan | None = Field(None, exclude=True, repr=False)
+    """None once the job has been deleted."""
+    tasks: list[HarborTask] = Field([], exclude=True, repr=False)
+    """One for each of the plan's rounds, or none where they run on the run's image."""

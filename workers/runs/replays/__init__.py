@@ -1,0 +1,1 @@
+"""Turns a job into the request for a run that replays it."""
