@@ -1,7 +1,9 @@
 """One `standard` run of the six real systems that can be started on one machine."""
 
 import os
+import re
 import time
+from pathlib import Path
 
 from benchmarks.figures import show
 from benchmarks.workplace import envtax, home
@@ -11,9 +13,18 @@ from tests.support.tools import apptainer_program
 from workers.drivers.kubernetes.options import ROLE
 from workers.host.engines.cluster import private_kubernetes
 from workers.host.engines.private import private_docker
+from workers.probes.suites import SHIPPED
 
-# Few, because each of Harbor's teardowns waits out a grace period of 10 s.
-ROUNDS = 3
+# Each of Harbor's teardowns waits out a grace period of 10 s, so the other scenarios get one round.
+WARM_ROUNDS = 6
+
+
+def _standard_in_fewer_rounds() -> Path:
+    text = re.sub(r"rounds = \d+", "rounds = 1", (SHIPPED / "standard.toml").read_text())
+    (suite := home() / "standard.toml").write_text(
+        text.replace("warm]\nrounds = 1", f"warm]\nrounds = {WARM_ROUNDS}")
+    )
+    return suite
 
 
 def main() -> None:
@@ -33,5 +44,5 @@ def main() -> None:
             envtax("backend", "add", name, "--driver", driver, *settings)
         started = time.monotonic()
         backends = ("docker", "gvisor", "bubblewrap", *added)
-        print(envtax("measure", *backends, "--suite", "standard", "--trials", ROUNDS, check=False))
+        print(envtax("measure", *backends, "--suite", _standard_in_fewer_rounds(), check=False))
         show("the whole run", (time.monotonic() - started) / 60, " minutes")

@@ -1,0 +1,26 @@
+"""The audit of real Harbor, Inspect and mini-swe-agent runs, against a stopwatch around their calls."""
+
+import json
+
+from benchmarks.figures import show
+from benchmarks.workplace import envtax, home
+from tests.support import scripted
+from tests.support.harbor import import_base_image, private_harbor
+
+ALLOWED_SHARE, ALLOWED_MS = 0.02, 50
+
+
+def main() -> None:
+    with private_harbor(home() / "harbor") as harbor:
+        import_base_image(harbor)
+        runs = {
+            "Harbor": scripted.run_harbor(harbor, home() / "in-harbor", scripted.write_task(home() / "task")),
+            "Inspect": scripted.run_inspect(harbor, home() / "in-inspect"),
+            "mini-swe-agent": scripted.run_mini_swe_agent(harbor, home() / "in-mini"),
+        }
+    for tool, (log, truth) in runs.items():
+        audited = json.loads(envtax("audit", log, "--json"))["seconds"]
+        for phase, seconds in truth.items():
+            allowed_ms = max(ALLOWED_MS, round(1000 * ALLOWED_SHARE * seconds))
+            what = f"{tool}, {phase}: {audited[phase]:.3f} s for a true {seconds:.3f} s, which is off by"
+            show(what, 1000 * abs(audited[phase] - seconds), " ms", at_most=allowed_ms)
