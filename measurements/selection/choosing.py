@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from measurements.errors import InputError
-from measurements.models import Participant, Run
+from measurements.models import Participant, Run, Series
 from measurements.samples import Section
 from measurements.selection.board import Board, board_of, pinned_runs
-from measurements.selection.cases import NoSuchCase, fitting_cases
+from measurements.selection.cases import OF_A_REPLAY, NoSuchCase, fitting_cases
 from measurements.selection.results import BackendResults, Results
 from measurements.selection.runs import participants_in, results_of_run
 
@@ -46,7 +46,7 @@ def choose_results(source: Source, names: Sequence[str] = (), scenario: str | No
     if not results.backends:
         if Series.objects.filter(OF_A_REPLAY).exists():
             raise InputError(
-                "the board has no result, since it leaves out replays; pass --run, or run `envtax measure`"
+                "the board has no result, since it leaves out replays; name a run, or make another"
             )
         raise InputError("no run has finished yet; make one with `envtax measure`")
     return results
