@@ -35,6 +35,8 @@ class Treatment(StrEnum):
     """An agent's commands did not run as the image's USER. The probe finds this out; no driver reports it."""
     NO_NETWORK = "no network"
     """A task that Harbor would have given a network ran without one."""
+    LIMITS_NOT_APPLIED = "limits not applied"
+    """A task's sandbox lacked the task's size. For any other run, its conditions tell."""
     NO_ISOLATION = "no isolation"
     """A sandbox could see the host's files or processes. The probe finds this out too."""
 

@@ -19,18 +19,23 @@ _MARKERS: dict[str, dict[str, Any]] = {
 }
 _LEGEND = {
     **{"orientation": "h", "traceorder": "normal", "itemclick": False, "itemdoubleclick": False},
-    **{"x": 0, "y": 1.0, "yanchor": "bottom"},
+    **{"xref": "container", "x": 0, "y": 1.0, "yanchor": "bottom", "maxheight": 90},
 }
-TIMELINE_ROW_PX, BAR_ROW_PX, FRAME_PX = 16, 36, 100
+TIMELINE_ROW_PX, BAR_ROW_PX, FRAME_PX = 16, 36, 124
 # More would be thinner than a pixel. Neighbours are then pooled by phase.
 MOST_BARS_A_ROW = 150
+# Further apart on one clock, each rollout would be a sliver.
+FARTHEST_APART_LIVES = 50
 
 Bar = tuple[int, float, float]
 """Its row, start and seconds."""
 
 
 def timeline_chart(rollouts: Sequence[Rollout], origin: float | None) -> Figure:
-    """On a clock that starts at `origin`. Without one, each rollout starts at 0."""
+    """On a clock that starts at `origin`. Without one, or if they are far apart, each starts at 0."""
+    starts, longest = [each.started or 0 for each in rollouts], max(each.total or 0 for each in rollouts)
+    if max(starts) - min(starts) > FARTHEST_APART_LIVES * longest:
+        origin = None
     bars: dict[str, list[Bar]] = {phase: [] for phase in PHASES}
     ends = []
     for row, rollout in enumerate(rollouts):
@@ -87,7 +92,7 @@ def in_flight_chart(points: Sequence[tuple[float, float]]) -> Figure:
         "line": {"color": INK, "width": 1.5, "shape": "hv"},
         "fill": "tozeroy",
         "fillcolor": "var(--grid)",
-        "hovertemplate": "%{y} in flight after %{x:,.0f} s<extra></extra>",
+        "hovertemplate": "up to %{y} in flight after %{x:,.0f} s<extra></extra>",
     }
     return figure([trace], axis("seconds since the job began"), axis("rollouts", rangemode="tozero"), 200)
 

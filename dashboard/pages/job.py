@@ -19,7 +19,7 @@ from dashboard.pages import export
 from dashboard.pages.paging import PagedForm
 from dashboard.presentation import job_comparison, jobs
 from dashboard.presentation.marks import case_marks, marks_of
-from dashboard.presentation.replays import replay_grid, replay_sentences
+from dashboard.presentation.replays import REPLAY_CAVEAT, replay_grid, replay_sentences
 from measurements.jobs.export import WRITERS
 from measurements.jobs.models import SEE_PRIVATE, Job, Replay, StoredRollout, as_rollouts
 from measurements.jobs.replays import outcomes_of
@@ -66,7 +66,8 @@ def job_page(request: HttpRequest, job_id: UUID) -> HttpResponse:
         "tasks": jobs.task_grid(audit),
         "commands": jobs.command_grid(audit) if is_private_shown else None,
         "unrecorded": jobs.unrecorded(audit),
-        "replays": [_replay(each, audit.rollouts) for each in job.measured_replays()[:REPLAYS_SHOWN]],
+        "replays": [_replay(each) for each in job.measured_replays()[:REPLAYS_SHOWN]],
+        "replay_caveat": REPLAY_CAVEAT,
         "form": form,
         "order": order,
         "page": page,
@@ -83,10 +84,10 @@ def _date(seconds: float | None) -> datetime | None:
     return datetime.fromtimestamp(seconds, UTC) if seconds and seconds > EARLIEST_DATE_SECONDS else None
 
 
-def _replay(replay: Replay, job_rollouts: int) -> dict[str, Any]:
+def _replay(replay: Replay) -> dict[str, Any]:
     outcomes, results = outcomes_of(replay), results_of_run(replay.run)
     measured = [result for case in results.cases for result in results.of(case)]
-    sentences = (text for each in outcomes for text in replay_sentences(each, job_rollouts))
+    sentences = (text for each in outcomes for text in replay_sentences(each))
     return {
         "run": replay.run,
         "speed": max((case.speed for case in results.cases), default=1),

@@ -29,6 +29,7 @@ from dashboard.presentation.options import visible_options
 from dashboard.repeated_forms import stored_once
 from measurements.errors import InputError
 from measurements.image_report import image_report, unsupported_tasks
+from measurements.jobs.models import Job
 from measurements.models import Backend, Participant, Run, Worker
 from measurements.samples import Case, Origin
 from measurements.scenarios import TOTAL
@@ -90,6 +91,9 @@ def run_page(request: HttpRequest, run_id: UUID) -> HttpResponse:
         "failed": failed,
         "failed_otherwise": failed - sum(cause.trials for cause in causes),
         "repeat": repeat_command(run),
+        "job": Job.objects.seen_by(request.user).filter(replays__run=run).only("name").first()
+        if run.request.get("job_options")
+        else None,
     }
     has_images = any(row.summary and len(row.summary.images) > 1 for table in tables for row in table.rows)
     if has_images or (shown and run.conditions.tasks):

@@ -43,7 +43,7 @@ def comparison_remarks(before: Audit, after: Audit) -> Iterator[str]:
 def comparison_grid(before: Audit, after: Audit) -> Grid:
     both = before, after
     rows = [
-        ("tax", *(tax_range(each.tax) for each in both), ""),
+        ("tax", *(tax_range(each.tax) for each in both), _change_of_tax(before, after)),
         ("95% interval", *(tax_interval(each.tax) for each in both), ""),
         ("size", *map(size_of, both), ""),
         ("lost to the environment", *(f"{each.lost:,}" for each in both), ""),
@@ -60,6 +60,12 @@ def comparison_grid(before: Audit, after: Audit) -> Grid:
             cells = (NOT_RECORDED if each is None else units.period(each) for each in (was, now))
             rows.append((f"{phase} per rollout", *cells, change))
     return Grid("The two jobs", ("figure", "before", "after", "change"), rows)
+
+
+def _change_of_tax(before: Audit, after: Audit) -> str:
+    if not (before.tax and after.tax) or _unshared(before, after):
+        return ""
+    return f"{100 * (after.tax.tax - before.tax.tax):+.1f} points".replace("-", "−")
 
 
 def _unshared(before: Audit, after: Audit) -> list[str]:

@@ -14,7 +14,7 @@ from measurements.jobs.tax import JobTax
 NOT_RECORDED = "not recorded"
 EXAMPLE_NOTE = (
     "This is envtax’s own example. We recorded it from a real Harbor job on Docker, with a scripted agent "
-    "that waits in place of a model."
+    "that waits in place of a model, and saved it as a spans CSV."
 )
 # Under this, unknown time changes no decision.
 NOTABLE_SHARE = 0.005
@@ -73,6 +73,8 @@ def remarks(audit: Audit) -> Iterator[str]:
             )
         if audit.without_total:
             yield f"The tax leaves out {audit.without_total:,} of the rollouts, which have no total time."
+    if audit.without_times and audit.seconds:
+        yield f"Times per rollout leave out {audit.without_times:,} of the rollouts, which record no time."
     if audit.steps:
         yield "The log has only totals, so the phases are those of each step’s slowest rollout."
     if audit.has_queued_rollouts:
@@ -82,7 +84,7 @@ def remarks(audit: Audit) -> Iterator[str]:
 def phase_grid(audit: Audit) -> Grid:
     rows = []
     for phase in PHASES:
-        counted = "yes" if phase in TAXED else "only the higher figure" if phase == "unknown" else "no"
+        counted = "yes" if phase in TAXED else "perhaps" if phase == "unknown" else "no"
         if (seconds := audit.seconds.get(phase)) is not None:
             share = units.share(audit.shares.get(phase))
             rows.append(
@@ -154,4 +156,8 @@ def profile_note(audit: Audit) -> str:
     }
     given = get_text_list([text for name, text in words.items() if name in audit.profile], "and")
     missing = get_text_list([text for name, text in words.items() if name not in audit.profile], "or")
-    return f"The job gives the {given}." + (f" It does not record the {missing}." if missing else "")
+    return (
+        f"The job gives the {given}. "
+        + (f"It does not record the {missing}. " if missing else "")
+        + "Each command’s time is that of the commands measured here. For the job’s own, replay it."
+    )

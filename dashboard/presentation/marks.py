@@ -59,7 +59,9 @@ MARKS = {
         _remark(Treatment.NO_NETWORK, "A task that Harbor would have given a network ran without one."),
         _caveat(Treatment.NO_ISOLATION, "Its sandboxes can see the host’s files or processes."),
         _remark("teardown unverified", "The backend cannot list its sandboxes, so removal was not checked."),
-        _caveat("limits not applied", "The sandbox did not have the CPUs and memory asked for.", False),
+        _caveat(
+            Treatment.LIMITS_NOT_APPLIED, "The sandbox did not have the CPUs and memory asked for.", False
+        ),
         _remark("limits unverified", "The CPUs and memory that its sandboxes had could not be read."),
         _caveat("last check failed", "The backend failed its most recent check."),
         _caveat("client-limited", "Trials began so late that our own client shaped the result."),
@@ -103,7 +105,8 @@ def marks_of(participant: Participant) -> list[Mark]:
         **{treatment.value: ran for treatment in participant.treatments},
         Treatment.NO_ISOLATION.value: participant.lacks_isolation,
         "teardown unverified": ran and not participant.teardown_verified,
-        "limits not applied": misses_limit(facts.cpus_seen, run.recorded_conditions.get("cpus_asked"))
+        Treatment.LIMITS_NOT_APPLIED.value: Treatment.LIMITS_NOT_APPLIED in participant.treatments
+        or misses_limit(facts.cpus_seen, run.recorded_conditions.get("cpus_asked"))
         or misses_limit(facts.memory_mb_seen, run.recorded_conditions.get("memory_mb_asked")),
         "limits unverified": ran
         and bool(run.recorded_conditions.get("cpus_asked"))

@@ -8,6 +8,12 @@ from dashboard.presentation.jobs import Grid, tax_interval
 from measurements import units
 from measurements.jobs.replays import Outcome
 
+REPLAY_CAVEAT = (
+    "These figures count only the phases that both the job and the replay time. The job also ran on its own "
+    "machines, through its own framework, whose waits a replay may not pay. To see what the backend alone "
+    "changes, replay on the job’s own backend too, and compare the replays."
+)
+
 
 def replay_grid(outcomes: Sequence[Outcome]) -> Grid:
     headings = (
@@ -30,28 +36,27 @@ def replay_grid(outcomes: Sequence[Outcome]) -> Grid:
     return Grid("The job and its replay, over the phases that both hold", headings, rows)
 
 
-def replay_sentences(outcome: Outcome, job_rollouts: int) -> Iterator[str]:
+def replay_sentences(outcome: Outcome) -> Iterator[str]:
     name = outcome.backend
-    if outcome.paid_seconds is None or outcome.replayed_seconds is None:
-        cause = (
-            "no rollout succeeded" if outcome.failed == outcome.rollouts else "they time no phase in common"
-        )
-        yield f"The replay on {name} cannot be compared with the job, because {cause}."
-    else:
-        saved = outcome.paid_seconds - outcome.replayed_seconds
-        yield (
-            f"On {name}, {get_text_list(list(outcome.phases), 'and')} took {units.period(abs(saved))} "
-            f"{'less' if saved >= 0 else 'more'} per rollout than in the job, which is "
-            f"{units.period(abs(saved) * job_rollouts)} over all of its rollouts."
-        )
-        if outcome.replayed is None:
-            yield "There is no tax to compare, because the job records no model time."
     if outcome.doubts_image:
         odd = outcome.differing + outcome.not_found
         yield (
             f"On {name}, {odd:,} of {outcome.commands:,} commands ended differently than in the job, or "
-            "were not found. The image is probably not the job’s, so the work may not be the same."
+            "were not found. The image is probably not the job’s, so do not take the figures for a saving."
         )
+    elif outcome.paid_seconds is not None and outcome.replayed_seconds is not None:
+        saved = outcome.paid_seconds - outcome.replayed_seconds
+        yield (
+            f"On {name}, {get_text_list(list(outcome.phases), 'and')} took {units.period(abs(saved))} "
+            f"{'less' if saved >= 0 else 'more'} per rollout than in the job, or about "
+            f"{units.period(abs(saved) * outcome.stands_for)} in all."
+        )
+    if outcome.paid_seconds is None:
+        has_none = outcome.failed == outcome.rollouts
+        cause = "no rollout succeeded" if has_none else "they time no phase in common"
+        yield f"The replay on {name} cannot be compared with the job, because {cause}."
+    elif outcome.replayed is None:
+        yield "There is no tax to compare, because the job records no model time."
     if outcome.rewards_differing:
         count = f"{outcome.rewards_differing:,} of {outcome.rewards_compared:,}"
         yield f"On {name}, {count} rewards differ from the job’s."

@@ -66,7 +66,9 @@ def parse_json(content: bytes | str) -> Any:
     try:
         return json.loads(content)
     except json.JSONDecodeError as error:
-        raise InputError(f"line {error.lineno}: this is not valid JSON ({error.msg})") from None
+        raise InputError(
+            f"line {error.lineno}: this is not valid JSON ({error.msg.removesuffix(' at')})"
+        ) from None
     except UnicodeDecodeError:
         raise InputError(f"this is not UTF-8; {_UNPACK_OR_SAVE}") from None
     except (RecursionError, ValueError):

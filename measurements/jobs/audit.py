@@ -9,7 +9,7 @@ import numpy as np
 from measurements.errors import InputError
 from measurements.jobs.findings import Finding, SlowCommand, SlowTask, findings_of, tasks_by_time
 from measurements.jobs.in_flight import InFlight
-from measurements.jobs.rollout import PHASES, key_of
+from measurements.jobs.rollout import PHASES, TAXED, key_of
 from measurements.jobs.tally import Figures, Tally
 from measurements.jobs.tax import Cost, JobTax, iterations_of, job_tax, training_seconds
 from measurements.statistics.summary_part import SummaryPart
@@ -28,6 +28,7 @@ class Part(SummaryPart):
     """0 for a trainer that logs only its steps."""
     without_total: int
     """Those that count in `seconds`, and not in `shares` or the tax."""
+    without_times: int
     failed: int
     lost: int
     seconds: dict[str, float]
@@ -58,6 +59,11 @@ class Audit(Part):
     """Some began only after another of their iteration had ended, which the formula does not allow for."""
     profile: dict[str, int | float]
     """The fields of a workload profile that the log records."""
+
+    @property
+    def is_worth_replaying(self) -> bool:
+        """A replay would have something to be compared with."""
+        return self.has_commands and not self.seconds.keys().isdisjoint(TAXED)
 
 
 def audit_of(tally: Tally) -> Audit:
@@ -116,6 +122,7 @@ def _part(rollouts: Sequence[Figures], train_seconds: float) -> Part:
         mean_seconds={phase: its / with_times for phase, its in seconds.items()},
         rollouts=len(rollouts) - sum(cost.step is not None for cost in costs),
         without_total=len(rollouts) - len(costs),
+        without_times=len(rollouts) - with_times,
         failed=sum(bool(each.failure) for each in rollouts),
         lost=sum(each.lost for each in rollouts),
         seconds=seconds,
@@ -146,4 +153,4 @@ def _profile(
         profile["train_seconds"] = min(train_seconds, limits.MAX_TRAIN_SECONDS)
     if iterations and not has_only_steps:
         profile["rollouts"] = min(round(median(map(len, iterations))), limits.MAX_ROLLOUTS)
-    return {name: round(value, 6) for name, value in profile.items()}
+    return {name: round(value, 4) for name, value in profile.items()}

@@ -23,16 +23,11 @@ class InFlight:
         return max(1, int(self.at(self._starts).max()))
 
     def over_time(self) -> list[tuple[float, float]]:
-        """For equal parts of the job: the seconds from its start to the part's, and the mean in flight."""
-        starts, ends = self._starts - self._starts[0], self._ends - self._starts[0]
-        if not ends[-1] > 0:
+        """For equal parts of the job: the seconds from its start to the part's, and the most in flight."""
+        first, last = self._starts[0], self._ends[-1]
+        if not last > first:
             return []
-        edges = np.linspace(0, ends[-1], POINTS + 1)
-        means = np.diff(_time_since(starts, edges) - _time_since(ends, edges)) / edges[1]
-        return list(zip(edges[:-1].round(3).tolist(), means.clip(0).round(2).tolist(), strict=True))
-
-
-def _time_since(ordered: Floats, moments: Floats) -> Floats:
-    """At each moment, the sum of the times since each of `ordered` that has passed."""
-    passed = np.searchsorted(ordered, moments)
-    return np.asarray(passed * moments - np.append(0, ordered.cumsum())[passed])
+        edges = np.linspace(first, last, POINTS + 1)
+        most = self.at(edges)
+        np.maximum.at(most, np.searchsorted(edges, self._starts, "right") - 1, self.at(self._starts))
+        return list(zip((edges - first).round(3).tolist(), most.tolist(), strict=True))

@@ -25,7 +25,7 @@ MOST_SKIPS_LISTED = 200
 # In a folder, a file with another name may be anything, and is no loss if it cannot be read.
 _LOG_SUFFIXES = (".json", ".jsonl", ".traj", ".eval", ".csv", ".tsv")
 _NOT_A_LOG = (
-    "this is no log that envtax reads: it reads those of Harbor, Inspect, mini-swe-agent, SWE-agent and "
+    "envtax does not know this format. It reads the logs of Harbor, Inspect, mini-swe-agent, SWE-agent and "
     f"verl, and a CSV with the columns {', '.join(spans.REQUIRED)}"
 )
 

@@ -62,5 +62,6 @@ class Plan(BaseModel):
     """A backend runs one image at a time, so each image has a round. Its rollouts start in this order."""
     batch: int | None = None
     """Where the job has iterations: so many start together, and the next wait for the slowest."""
-    has_own_images: bool = False
+    stands_for: int
+    """How many of the job's rollouts these were chosen from."""
     allows_reference: bool = False

@@ -40,7 +40,8 @@ class Outcome(SummaryPart):
     """Of the others, those that the shell could not find."""
     rewards_compared: int
     rewards_differing: int
-    has_own_images: bool
+    stands_for: int
+    """How many of the job's rollouts could have been replayed."""
 
     @property
     def differing_share(self) -> float | None:
@@ -98,7 +99,7 @@ def _outcome(series: Series, plan: Plan, train_seconds: float) -> Outcome:
         replayed=job_tax(replayed, train_seconds) if has_tax else None,
         paid_seconds=fmean(cost.taxed for cost in paid) if is_comparable else None,
         replayed_seconds=sum(cost.taxed for cost in replayed) / len(paid) if is_comparable else None,
-        has_own_images=plan.has_own_images,
+        stands_for=plan.stands_for,
         **{name: counts[name] for name in _COUNTS},
     )
 

@@ -54,7 +54,9 @@ def audit_logs(
         draft.digest = _write(draft, logs.rollouts(), tally)
         draft.skipped = logs.skipped.model_dump()
         with transaction.atomic():
-            audited = _merge(draft, earlier, tally) if (earlier := _earlier_job(draft)) else Audited(draft)
+            audited = (
+                _merge(draft, earlier, tally) if (earlier := _earlier_job(draft, name)) else Audited(draft)
+            )
             job = audited.job
             job.name, job.audited_at = name.strip() or job.name, timezone.now()
             job.stored_audit = audit_of(tally).model_dump(mode="json")
@@ -100,9 +102,10 @@ def _write(job: Job, rollouts: Iterable[Rollout], tally: Tally) -> str:
     return f"{digest % 2**128:032x}"
 
 
-def _earlier_job(draft: Job) -> Job | None:
-    """One with the very same rollouts, or one from a log of the same name that these continue."""
-    alike = Job.objects.whole().filter(Q(digest=draft.digest) | Q(source=draft.source), token=draft.token)
+def _earlier_job(draft: Job, name: str) -> Job | None:
+    """One from a log of the same name that these continue, or a copy that is given no name of its own."""
+    is_copy = Q(digest=draft.digest, **{"name": name} if name else {})
+    alike = Job.objects.whole().filter(is_copy | Q(source=draft.source), token=draft.token)
     candidates = sorted(alike.select_for_update(), key=lambda job: job.digest != draft.digest)
     return next((job for job in candidates if job.digest == draft.digest or _continues(draft, job)), None)
 

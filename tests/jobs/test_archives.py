@@ -58,7 +58,7 @@ def test_an_entry_outside_the_folder_refuses_the_whole_archive(tmp_path, suffix,
 def test_a_link_in_an_archive_is_not_followed(tmp_path):
     (tmp_path / "job").mkdir()
     (tmp_path / "job/link.csv").symlink_to(write_spans(tmp_path / "outside.csv", "a,exec,0,1"))
-    with pytest.raises(InputError, match="no log"):
+    with pytest.raises(InputError, match="does not know this format"):
         read(tmp_path / shutil.make_archive(tmp_path / "job", "tar", tmp_path / "job"))
 
 

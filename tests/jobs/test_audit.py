@@ -124,6 +124,12 @@ def test_a_csv_that_grew_is_the_same_job_and_one_that_changed_is_another(tmp_pat
     assert Job.objects.get(pk=first["job"]).audit.total_seconds == 7
 
 
+def test_a_copy_under_a_new_name_does_not_rename_the_job(tmp_path, audit):
+    first = audit(write_spans(tmp_path / "one.csv", "1,startup,0,2"))
+    copy = write_spans(tmp_path / "two.csv", "1,startup,0,2")
+    assert audit(copy)["job"] == first["job"] != audit(copy, "--name", "Other")["job"]
+
+
 def test_a_refused_audit_stores_nothing(tmp_path, audit):
     write_trial(tmp_path / "job", "a")
     (tmp_path / "cut.tgz").write_bytes(b"\x1f\x8b\x08")
@@ -153,7 +159,7 @@ def test_a_job_is_a_workload_profile(tmp_path, audit, command):
     write_trial(tmp_path, "b", turns=[(4, "ls", 1)] * 4)
     by_job = command("tax", "--job", audit(tmp_path)["job"][:8], "--rollouts", 8, "--json")
     by_hand = command(
-        "tax", "--turns", 3, "--model-seconds", 4, "--spread", 0.471405, "--rollouts", 8, "--json"
+        "tax", "--turns", 3, "--model-seconds", 4, "--spread", 0.4714, "--rollouts", 8, "--json"
     )
     assert (by_job["profile"], by_job["backends"]) == (by_hand["profile"], by_hand["backends"])
     assert "does not record the training time" in by_job["notes"][0]

@@ -174,3 +174,9 @@ def test_json_as_windows_saves_it(tmp_path, encoding):
     path = write_trial(tmp_path, "a")
     path.write_text(path.read_text(), encoding=encoding, newline="\r\n")
     assert seconds_in(only(path)) == USUAL
+
+
+def test_numbers_written_as_text(tmp_path):
+    metadata = {"api_request_times_msec": ["3000", "5000"]}
+    write_trial(tmp_path, "a", verifier_result={"rewards": {"r": "0.5"}}, agent_result={"metadata": metadata})
+    assert (seconds_in(only(tmp_path)), only(tmp_path).reward) == (USUAL, 0.5)

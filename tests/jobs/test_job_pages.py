@@ -120,7 +120,7 @@ def test_downloads_keep_text_as_text_and_the_spans_audit_alike(job, staff, tmp_p
 
 def test_a_wrong_upload_is_explained(staff, tmp_path):
     refused = staff.post("/jobs/upload/", {"file": SimpleUploadedFile("notes.txt", b"hello")})
-    assert refused.context["upload"].errors["file"][0].startswith("notes.txt: this is no log")
+    assert refused.context["upload"].errors["file"][0].startswith("notes.txt: envtax does not know")
     assert staff.post("/jobs/upload/", CONTENT_LENGTH=str(10**9)).status_code == 413
     with write_trial(tmp_path, "a").open("rb") as log:
         assert "Audit it on the Jobs page" in staff.post("/import/", {"file": log}).text
@@ -186,3 +186,10 @@ def test_from_an_upload_to_a_deletion_in_a_browser(page, live_server, tmp_path):
     page.get_by_role("link", name="Delete").click()
     page.get_by_role("button", name="Delete this job").click()
     assert [each.is_example for each in Job.objects.all()] == [True]
+
+
+def test_rollouts_that_are_weeks_apart_can_still_be_seen(staff, tmp_path):
+    job = audit_logs([write_spans(tmp_path / "log", "a,exec,0,5", "b,exec,3000000,3000005")]).job
+    shown = staff.get(f"/jobs/{job.pk}/").context
+    assert shown["timeline"]["data"][0]["base"] == [0, 0]
+    assert sum(shown["in_flight"]["data"][0]["y"]) == 2

@@ -163,8 +163,8 @@ def test_verls_steps(tmp_path, db, command):
     ("content", "cause"),
     [
         (b"", "empty"),
-        (b"hello", "no log that envtax reads"),
-        (b'{"a": 1}', "no log that envtax reads"),
+        (b"hello", "does not know this format"),
+        (b'{"a": 1}', "does not know this format"),
         (b"[" * 100_000, "nested too deeply"),
         (b"PAR1\x15", "Parquet"),
         (b'{"step": 1, "data": {}}', "timing_s/step"),

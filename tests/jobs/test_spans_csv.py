@@ -52,6 +52,7 @@ def test_every_spelling_gives_the_same_times(tmp_path, text):
         ("a,exec,1.77237E+09,1.77237E+09", "lost its seconds"),
         ("a,exec,1772366400000,1772366401000", "milliseconds"),
         ("a,exec,01/02/2026 12:00:01,01/02/2026 12:00:02", "day first or month first"),
+        ("a,exec,about 0,1", "is not a time"),
         ("a,exec,1,nan", "not a finite number"),
     ],
 )
@@ -62,7 +63,7 @@ def test_a_wrong_or_ambiguous_row_is_refused(tmp_path, row, cause):
 
 def test_optional_columns_and_a_span_that_has_not_ended(tmp_path):
     header = "rollout,phase,start,end,backend,iteration,command,failed"
-    rows = "a,startup,0,1,modal,1,,", "a,exec,1,2,,,'=1+1,TRUE", "a,startup,5,6,,2,,0", "a,model,6,"
+    rows = "a,startup,0,1,modal,1,,", "a,exec,1,2e+00,Modal.,,'=1+1,TRUE", "a,startup,5,6,,2,,0", "a,model,6,"
     [first, second], [skipped] = read(write_spans(tmp_path / "log.csv", *rows, header=header))
     assert (first.backend, first.iteration, commands_in(first), first.lost) == ("modal", "1", ["=1+1"], True)
     assert (second.backend, second.iteration, second.total, second.lost) == ("modal", "2", 1, False)
@@ -80,3 +81,10 @@ def test_each_moment_counts_once_and_no_command_is_lost(drawn):
     assert sum(span.seconds or 0 for span in spans) == 30
     assert sum(span.seconds or 0 for span in spans if span.phase == "model") == len(with_model)
     assert sorted(span.command for span in spans if span.command) == sorted(each.command for each in events)
+
+
+def test_a_last_line_that_is_still_being_written_is_skipped(tmp_path):
+    (tmp_path / "log.csv").write_text(f"{CLEAN}b,exec,10,1")
+    [rollout], [skipped] = read(tmp_path / "log.csv")
+    assert seconds_in(rollout) == EXPECTED
+    assert "line 6" in skipped

@@ -147,6 +147,8 @@ def test_our_own_lateness_is_named_after_a_second_window(search, monkeypatch):
 
 
 def test_it_does_not_try_more_than_the_hosts_memory_would_hold(search, monkeypatch):
+    # So that a reading falls in the moment when a short window is full.
+    monkeypatch.setattr("workers.probes.window.SEND_SECONDS", 0.01)
     monkeypatch.setattr(capacity, "reserve_mb", lambda: 650)
     monkeypatch.setattr(capacity, "available_mb", lambda: 1000 - 100 * len(search.driver.held))
     found = search(max_failures=0.5)

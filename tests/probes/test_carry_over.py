@@ -34,7 +34,7 @@ def test_by_default_each_step_has_a_new_shell(tmp_path):
     assert outcome.errors == {"the verifier gave a reward of 0, not 1"}
 
 
-@pytest.mark.parametrize("shell", [["dash"], ["bash", "--posix"], ["busybox", "sh"]], ids=" ".join)
+@pytest.mark.parametrize("shell", [["dash"], ["bash"], ["bash", "--posix"], ["busybox", "sh"]], ids=" ".join)
 @pytest.mark.parametrize(
     ("steps", "expected"),
     [

@@ -8,7 +8,7 @@ from workers.host.engines.cluster import kubernetes_tools
 
 HARBOR = "harbor==0.26.*"
 # Inspect 0.3.260 and later require Docker Engine 24, and Debian 12 has 20.10.
-EVALUATORS = ("inspect-ai==0.3.230", "mini-swe-agent==2.4.*")
+EVALUATORS = ("inspect-ai==0.3.230", "agent-client-protocol==0.10.*", "mini-swe-agent==2.4.*")
 
 
 def apptainer_program():
@@ -29,7 +29,7 @@ def harbor_tools():
 
 def evaluator_tools():
     """A Python with Inspect and mini-swe-agent, whose logs envtax audits."""
-    return conda_tools("evaluators-2", ["python 3.12.*", "pip"], _pip_install(*EVALUATORS))
+    return conda_tools("evaluators-3", ["python 3.12.*", "pip"], _pip_install(*EVALUATORS))
 
 
 if __name__ == "__main__":

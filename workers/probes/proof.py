@@ -20,7 +20,7 @@ _STATE = f"{OUR_FOLDER}/.envtax-state"
 # sandbox exports before it loads what the last step saved, or an `unset` would not last.
 _DEFINE_CARRY_OVER = (
     # Bash would list them as `declare -x`, which inside a function makes them that function's own.
-    'envtax_exports() { [ -z "$BASH_VERSION" ] || [ -o posix ] ||'
+    'envtax_exports() { [ -z "${BASH_VERSION-}" ] || [ -o posix ] ||'
     " { set -o posix; export -p; set +o posix; return; }; export -p; }; "
     f"{CARRY_OVER.strip()}() {{ envtax_start=$PWD envtax_saved=${{{PROOF_FOLDER}:-$PWD}}/.envtax-shell;"
     ' if [ -s "$envtax_saved" ]; then envtax_exports > "$envtax_saved-new";'

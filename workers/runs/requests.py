@@ -51,6 +51,8 @@ class RunRequest(BaseModel):
     """Made from a job, in place of the suite's scenarios."""
     job: UUID | None = Field(None, exclude=True)
     """The job that those replay. A run is public, so it does not name it."""
+    job_options: list[str] = []
+    """For the command that repeats the run."""
 
     def load_suite(self) -> Suite:
         suite = load_suite(self.suite)
@@ -133,10 +135,7 @@ def repeat_command(run: Run) -> str:
         return ""
     request = request_of(run)
     words = _capacity_words(request) if isinstance(request, CapacityRequest) else _measure_words(request)
-    if replay := (run.request.get("suite_content", {}).get("scenarios", {}).get("rollouts") or {}).get(
-        "replay"
-    ):
-        words += ["--job", "ID", *(["--speed", f"{replay['speed']:g}"] if replay["speed"] != 1 else [])]
+    words += request.job_options
     return shlex.join([*words, "--hosts", ",".join(request.hosts)] if request.hosts else words)
 
 

@@ -43,7 +43,7 @@ class Command(TyperCommand):
         if as_json:
             return self.stdout.write(JobReport.of(job, with_private=True).model_dump_json(indent=2))
         steps = ["", f"For its timeline, run `envtax up`, sign in, and open /jobs/{job.pk}/."]
-        if job.audit.has_commands:
+        if job.audit.is_worth_replaying:
             steps.append(
                 f"To see what another backend would save: envtax measure BACKEND --job {job.short_id}"
             )

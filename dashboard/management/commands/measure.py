@@ -16,7 +16,7 @@ from dashboard.presentation.reports.text import as_text
 from dashboard.uploading import Destination, UploadFailed
 from measurements.errors import InputError
 from measurements.jobs.models import Job, Replay
-from measurements.jobs.replays import outcomes_of, outcomes_of_run
+from measurements.jobs.replays import outcomes_of_run
 from measurements.models import Run
 from measurements.tax.profile import checked
 from workers.images.library import Library
@@ -121,8 +121,8 @@ class Command(TyperCommand):
             self.stdout.write(json.dumps(answer))
         else:
             self.stdout.write(run_report(run))
-            if replay := Replay.objects.filter(run=run).first():
-                self.stdout.write(as_text(replay_lines(outcomes_of(replay), replay.job.audit.rollouts)))
+            if job:
+                self.stdout.write(as_text(replay_lines(Replay.objects.filter(run=run))))
         if failed:
             print(f"No successful trial: {', '.join(failed)}.", file=sys.stderr)
         if leaked:

@@ -1,6 +1,6 @@
 """A job's audit, as text and as JSON."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any, Self
 from uuid import UUID
@@ -9,13 +9,13 @@ from django.utils.text import Truncator
 from pydantic import BaseModel, Field
 
 from dashboard.presentation import jobs
-from dashboard.presentation.replays import replay_grid, replay_sentences
+from dashboard.presentation.replays import REPLAY_CAVEAT, replay_grid, replay_sentences
 from dashboard.presentation.reports.text import COMMAND_WIDTH, table
 from measurements import units
 from measurements.jobs.audit import Part
 from measurements.jobs.findings import Finding, SlowCommand, SlowTask
 from measurements.jobs.logs import MOST_SKIPS_LISTED, Skipped
-from measurements.jobs.models import Job
+from measurements.jobs.models import Job, Replay
 from measurements.jobs.replays import Outcome, outcomes_of
 from measurements.jobs.rollout import PHASES
 
@@ -119,14 +119,18 @@ def job_lines(job: Job) -> Iterator[str]:
         yield from (f"  {path}: {reason}" for path, reason in skipped.listed[:MOST_SKIPS_PRINTED])
         if skipped.count > MOST_SKIPS_PRINTED:
             yield f"  and {skipped.count - MOST_SKIPS_PRINTED:,} more; --json lists up to {MOST_SKIPS_LISTED}"
-    for replay in job.measured_replays():
-        yield from replay_lines(outcomes_of(replay), audit.rollouts)
+    yield from replay_lines(job.measured_replays())
 
 
-def replay_lines(outcomes: Sequence[Outcome], job_rollouts: int) -> Iterator[str]:
-    if outcomes:
-        yield from _grid_lines(replay_grid(outcomes))
-        yield from dict.fromkeys(text for each in outcomes for text in replay_sentences(each, job_rollouts))
+def replay_lines(replays: Iterable[Replay]) -> Iterator[str]:
+    measured = [(each.run, outcomes) for each in replays if (outcomes := outcomes_of(each))]
+    for run, outcomes in measured:
+        grid = replay_grid(outcomes)
+        yield from _grid_lines(
+            grid._replace(caption=f"{grid.caption} (run {run}, {run.measured_at:%Y-%m-%d})")
+        )
+        yield from dict.fromkeys(text for each in outcomes for text in replay_sentences(each))
+    yield from ("", REPLAY_CAVEAT) if measured else ()
 
 
 def _grid_lines(grid: jobs.Grid | None) -> list[str]:

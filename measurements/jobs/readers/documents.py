@@ -1,6 +1,7 @@
 """What the readers of JSON share."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -63,6 +64,10 @@ def shaped(document: object, shape: type[T]) -> T:
 
 
 def finite(value: object) -> float | None:
+    """Of a value that may be anything, such as a score."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = float(value)
     return float(value) if isinstance(value, int | float) and abs(value) <= MAX_NUMBER else None
 
 

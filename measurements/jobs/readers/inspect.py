@@ -161,7 +161,7 @@ def _rollout(sample: _Sample, of: _Eval) -> Rollout:
         turns=turns,
         task=label(f"{of.task} {sample.id}"),
         backend=backend,
-        reward=_GRADES.get(score) if isinstance(score, str) else finite(score),
+        reward=finite(_GRADES.get(score, score) if isinstance(score, str) else score),
         failure="error" if sample.error else "",
         lost=sample.error is not None
         and backend != NO_SANDBOX

@@ -1,8 +1,10 @@
 """The spans CSV, which any trainer can write: a row for each phase of each rollout."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 from measurements.errors import InputError
 from measurements.formats.cells import unguard
@@ -23,8 +25,8 @@ COLUMNS = (*REQUIRED, "backend", "iteration", "command", "failed", "task", "rewa
 _HEADER = re.compile(rb"^(?=.*\brollout\b)(?=.*\b(phase|start)\b).*[,;\t|]", re.IGNORECASE | re.MULTILINE)
 _HAS_SECONDS = re.compile(r"\d:\d\d:\d\d|T\d{6}")
 _IS_A_DATE = re.compile(r"\d[-/:]\d|\dT\d|[A-Za-z]{3} \d")
-_ROUNDED = re.compile(r"\d[.,]\d{1,7}E\+\d\d")
-_TRUTH = {"": False} | dict.fromkeys(("0", "false", "no", "n"), False)
+_ROUNDED = re.compile(r"\d[.,]\d{1,7}E\+(0[6-9]|[1-9]\d)")
+_TRUTH = dict.fromkeys(("0", "false", "no", "n"), False)
 _TRUTH |= dict.fromkeys(("1", "true", "yes", "y"), True)
 
 
@@ -47,7 +49,8 @@ def read(file: LogFile) -> Iterator[Rollout]:
     with file.path.open("rb") as stream, checked_text(stream) as text:
         table = Table(text, COLUMNS, REQUIRED, decimals=("start", "end", "reward"))
         table.refuse_misspellings(COLUMNS)
-        rollouts = _gather(table, file)
+        last_byte = os.pread(stream.fileno(), 1, os.fstat(stream.fileno()).st_size - 1)
+        rollouts = _gather(table, file, ends_with_line_end=last_byte in b"\r\n")
     if not rollouts:
         raise InputError("the table has no finished span")
     for (name, iteration, backend), rows in rollouts.items():
@@ -71,42 +74,57 @@ def read(file: LogFile) -> Iterator[Rollout]:
         )
 
 
-def _gather(table: Table, file: LogFile) -> dict[tuple[str, str, str], _Rows]:
-    rollouts: dict[tuple[str, str, str], _Rows] = {}
-    latest: dict[str, tuple[str, str]] = {}
-    mark, pick = table.decimal_mark(), table.picker(COLUMNS)
-    times = _Times(mark)
-    for row in table.rows():
-        if table.repeats_header(row):
-            continue
-        name, phase, start, end, backend, iteration, command, failed, task, reward, status = pick(row)
-        if not end.strip() and not command.strip():
+class _Rollouts:
+    def __init__(self, table: Table) -> None:
+        self.found: dict[tuple[str, str, str], _Rows] = {}
+        self._latest: dict[str, tuple[str, str]] = {}
+        self._spellings: dict[str, str] = {}
+        self._mark = table.decimal_mark()
+        self._times = _Times(self._mark)
+
+    def add(self, cells: tuple[str, ...]) -> None:
+        """In the order of COLUMNS."""
+        name, phase, start, end, backend, iteration, command, failed, task, reward, status = cells
+        if not (name := _name(name)):
+            raise InputError("rollout is blank")
+        began, ended = self._times("start", start), self._times("end", end) if end.strip() else None
+        if ended is not None and ended < began:
+            raise InputError(f"end {quote(end)} is before start {quote(start)}")
+        phase = one_of("phase", phase.strip().lower(), PHASES)
+        code = exit_code(read_whole("exit_code", self._mark, status))
+        has_failed = _TRUTH[one_of("value of failed", failed.strip().lower() or "no", _TRUTH)]
+        earned = finite(read_decimal("reward", self._mark, reward))
+        # A rollout's later rows may leave out what its first one said.
+        was_in, was_on = self._latest.get(name, ("", ""))
+        self._latest[name] = (_name(iteration) or was_in, self._backend(backend) or was_on)
+        rows = self.found.setdefault((name, *self._latest[name]), _Rows())
+        rows.events.append(Event(began, ended, phase, command_text(unguard(command)), code))
+        rows.task = rows.task or _name(task)
+        rows.reward = rows.reward if earned is None else earned
+        if has_failed and rows.failed_in not in TAXED:
+            rows.failed_in = phase
+
+    def _backend(self, cell: str) -> str:
+        """As it was first spelled, or "Docker" on one row would split a rollout in two."""
+        name = _name(cell)
+        return self._spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)
+
+
+def _gather(table: Table, file: LogFile, ends_with_line_end: bool) -> dict[tuple[str, str, str], _Rows]:
+    rollouts, pick, rows = _Rollouts(table), table.picker(COLUMNS), table.rows()
+    pick_if_open = table.picker(("end", "command"))
+    for row in rows:
+        if not "".join(pick_if_open(row)).strip():
             file.skip(f"line {table.line}: the span has no end")
-            continue
-        try:
-            if not (name := _name(name)):
-                raise InputError("rollout is blank")
-            began, ended = times("start", start), times("end", end) if end.strip() else None
-            if ended is not None and ended < began:
-                raise InputError(f"end {quote(end)} is before start {quote(start)}")
-            phase = one_of("phase", phase.strip().lower(), PHASES)
-            code = exit_code(read_whole("exit_code", mark, status))
-            # A rollout's later rows may leave out what its first one said.
-            was_in, was_on = latest.get(name, ("", ""))
-            latest[name] = (_name(iteration) or was_in, _name(backend) or was_on)
-            rows = rollouts.setdefault((name, *latest[name]), _Rows())
-            rows.events.append(Event(began, ended, phase, command_text(unguard(command)), code))
-            rows.task = rows.task or _name(task)
-            if reward.strip():
-                rows.reward = finite(read_decimal("reward", mark, reward))
-            if (
-                _TRUTH[one_of("value of failed", failed.strip().lower(), _TRUTH)]
-                and rows.failed_in not in TAXED
-            ):
-                rows.failed_in = phase
-        except InputError as error:
-            raise InputError(f"line {table.line}: {error}") from None
-    return rollouts
+        elif not table.repeats_header(row):
+            try:
+                rollouts.add(pick(row))
+            except InputError as error:
+                fault = f"line {table.line}: {error}"
+                if ends_with_line_end or next(rows, None) or not rollouts.found:
+                    raise InputError(fault) from None
+                file.skip(f"{fault}; the line may be unfinished")
+    return rollouts.found
 
 
 def _name(cell: str) -> str:
@@ -129,13 +147,14 @@ class _Times:
                 f"{column} {quote(text)}: some times are dates and some are seconds; use one kind"
             )
         self._are_dates = is_date
+        moment = read_time(column, text) if is_date else None
         if _ROUNDED.fullmatch(text) or (is_date and not _HAS_SECONDS.search(text)):
             raise InputError(
                 f"{column} {quote(text)} has lost its seconds, as when a spreadsheet rounds a column; "
                 "use the original file"
             )
-        if is_date:
-            return self._clock(read_time(column, text))
+        if moment:
+            return self._clock(moment)
         seconds = read_decimal(column, self._mark, text) or 0.0
         if not abs(seconds) < LATEST.timestamp():
             raise InputError(f"{column} {quote(text)} is too large for seconds; is it in milliseconds?")

@@ -18,7 +18,7 @@ from workers.probes.proof import Proof, fresh_number, write_state
 from workers.probes.scenarios.harbor_task import READ_REWARD, HarborTask, reward_in
 from workers.probes.scenarios.replay_settings import ReplaySettings
 from workers.probes.scenarios.rollouts import RolloutsScenario
-from workers.probes.scenarios.task_episode import NO_TASK_IMAGES, get_ready_for
+from workers.probes.scenarios.task_episode import NO_TASK_IMAGES, get_ready_for, survey_task
 from workers.probes.starting_line import lead_ns
 from workers.probes.stopwatch import now_ns
 from workers.probes.trial import Trial
@@ -86,16 +86,15 @@ class ReplayScenario(RolloutsScenario):
 
         def look(trial: Trial) -> None:
             trial.start()
-            backend.survey(trial)
+            survey_task(backend, trial)
 
-        error = super().warm_up(backend)
         if backend.surveyed is None:
             [trial] = backend.run_trials(look, self.deadline_seconds(backend))
             if backend.surveyed is None:
                 raise DriverError(f"its isolation could not be checked: {trial.fault}")
         if backend.surveyed.sees_host:
             raise Unsupported(NOT_ISOLATED)
-        return error
+        return super().warm_up(backend)
 
     def warm_up_script(self, trial: Trial) -> None:
         trial.start()

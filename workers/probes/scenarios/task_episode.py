@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from measurements.conditions import Treatment
+from measurements.conditions import Treatment, misses_limit
 from workers.drivers.contract import Ability, DriverError, Image, Unsupported
 from workers.probes.backend import ProbedBackend
 from workers.probes.operation import reason_in
@@ -53,7 +53,7 @@ class TaskEpisode(AgentScenario[Agent]):
         def script(trial: Trial) -> None:
             trial.start()
             trial.check_fresh()
-            backend.survey(trial)
+            survey_task(backend, trial)
             backend.check_user(trial)
             solving.act(trial)
             verification = solving.run_verifier(trial)
@@ -75,6 +75,15 @@ def get_ready_for(task: HarborTask, backend: ProbedBackend, image: Image, size: 
     except Unsupported as refusal:
         backend.learn(unsupported_tasks=backend.facts.unsupported_tasks | {task.name: reason_in(refusal)})
         raise NotForThisImage from None
+
+
+def survey_task(backend: ProbedBackend, trial: Trial) -> None:
+    """Only the first task's sandbox is asked, so it is held against that task's size."""
+    if backend.surveyed is None:
+        backend.survey(trial)
+        facts, site = backend.facts, backend.driver.site
+        if misses_limit(facts.cpus_seen, site.cpus) or misses_limit(facts.memory_mb_seen, site.memory_mb):
+            backend.note(Treatment.LIMITS_NOT_APPLIED)
 
 
 def _connect(backend: ProbedBackend, wanted: bool | None) -> None:

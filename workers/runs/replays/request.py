@@ -44,6 +44,12 @@ class ReplayOptions(BaseModel):
     allow_reference: bool = False
     task_folders: list[str] = []
 
+    def as_flags(self) -> list[str]:
+        """Without the folders, whose names may be private."""
+        numbers = self.model_dump(include={"speed", "rollouts", "concurrency"}, exclude_defaults=True)
+        flags = [word for name, value in numbers.items() for word in (f"--{name}", f"{value:g}")]
+        return ["--job", "ID", *flags, *["--allow-reference"] * self.allow_reference]
+
 
 @dataclass
 class _Round:
@@ -66,7 +72,7 @@ def replaying(request: RequestT, job: Job, options: ReplayOptions, announce: Ann
             "The job's images are not known here, so the suite's is used. Pass --task or --image for another."
         )
     elif unplaced := by_place.pop(None, None) if len(by_place) > 1 else None:
-        announce(f"{len(unplaced):,} rollouts are left out, because their tasks were not found.")
+        announce(f"Rollouts left out, because their tasks or images are not known here: {len(unplaced):,}.")
 
     is_synchronous = job.audit.profile.get("rollouts", 1) > 1
     recorded = job.audit.concurrency or 1
@@ -85,7 +91,7 @@ def replaying(request: RequestT, job: Job, options: ReplayOptions, announce: Ann
     plan = Plan(
         rounds=[_recorded(job, each.keys) for each in rounds],
         batch=at_once if is_synchronous else None,
-        has_own_images=bool(tasks),
+        stands_for=sum(map(len, by_place.values())),
         allows_reference=options.allow_reference,
     )
     if not isinstance(request, CapacityRequest):
@@ -105,14 +111,23 @@ def replaying(request: RequestT, job: Job, options: ReplayOptions, announce: Ann
             **{"steps": [], "verifier": None, "files": None, "lifecycle_only": False, "cold_share": None},
         }
     )
-    return request.model_copy(update={"job": job.pk, "rollouts": rollouts, "scenarios": ["rollouts"]})
+    return request.model_copy(
+        update={
+            "job": job.pk,
+            "job_options": options.as_flags(),
+            "rollouts": rollouts,
+            "scenarios": ["rollouts"],
+        }
+    )
 
 
 def with_profile_of(request: RequestT, job: Job) -> RequestT:
     """For a job with no commands: the suite's steps, with the job's turns and waits."""
     if "model_seconds" not in job.audit.profile:
         raise InputError(f"job {job.short_id} records neither commands nor model time")
-    return request.model_copy(update={"rollouts": _with_profile(request, job)})
+    return request.model_copy(
+        update={"rollouts": _with_profile(request, job), "job_options": ReplayOptions().as_flags()}
+    )
 
 
 def _with_profile(request: RunRequest, job: Job) -> Rollouts:
