@@ -32,7 +32,7 @@ def inspect_sample(older=False):
         event("tool", 5, 10),
         event("sandbox", 5, 8, cmd="attachment://1", result=2),
         event("sandbox", 6, 9, cmd="beside it", result=0),
-        event("model", 8.5, 11),
+        event("model", 8.5, output={"time": 2.5}),
         *(scorer[0], event("sandbox", 11, 12, cmd="the test"), scorer[1]),
     ]
     scores = {"match": {"value": "C"}}

@@ -60,9 +60,7 @@ def private_harbor(folder):
     tools, [port] = harbor_tools(), quiet_ports(1)
     with private_docker(folder / "engine", Ports(outward=[port])) as host:
         harbor = Harbor(folder, host, f"127.0.0.1:{port}")
-        (plugins := folder / "config/cli-plugins").mkdir(parents=True, exist_ok=True)
-        (plugins / "docker-compose").unlink(missing_ok=True)
-        (plugins / "docker-compose").symlink_to(tools / "bin/docker-compose")
+        offer_compose(tools, folder / "config")
         words = [
             "env",
             *(f"{name}={value}" for name, value in harbor.settings.items()),
@@ -74,6 +72,12 @@ def private_harbor(folder):
         Path(harbor.python).chmod(0o755)
         Path(harbor.no_grace).write_text(json.dumps({"services": {"main": {"stop_grace_period": "0s"}}}))
         yield harbor
+
+
+def offer_compose(tools, docker_config):
+    (plugins := docker_config / "cli-plugins").mkdir(parents=True, exist_ok=True)
+    (plugins / "docker-compose").unlink(missing_ok=True)
+    (plugins / "docker-compose").symlink_to(tools / "bin/docker-compose")
 
 
 def import_base_image(harbor):

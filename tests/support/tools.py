@@ -29,7 +29,10 @@ def harbor_tools():
 
 def evaluator_tools():
     """A Python with Inspect and mini-swe-agent, whose logs envtax audits."""
-    return conda_tools("evaluators-3", ["python 3.12.*", "pip"], _pip_install(*EVALUATORS))
+    # Inspect reads Compose's version, and conda-forge's later builds give theirs as "dev".
+    return conda_tools(
+        "evaluators-1", ["python 3.12.*", "pip", "docker-compose 2.40.*"], _pip_install(*EVALUATORS)
+    )
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ ADVICE = {
         ("startup", "exec", "teardown"),
         "Inspect records these for a task that has a sandbox, since spring 2025.",
     ),
-    "model": "Use a version of Inspect whose model events have a `completed` time.",
+    "model": "Use a version of Inspect that times its model calls.",
     "verify": "No sample was scored.",
 }
 NO_SANDBOX = "no sandbox"
@@ -52,6 +52,7 @@ class _Event(Struct):
     action: Any = None
     cmd: Any = None
     result: Any = None
+    output: Any = None
 
 
 class _Score(Struct):
@@ -138,7 +139,7 @@ def _rollout(sample: _Sample, of: _Eval) -> Rollout:
     ]
     started = total = None
     if moments:
-        started, last = min(moments), max(moments)
+        started, last = min(moments), max(*moments, *(each.end or 0 for each in events), 0)
         ended = last
         if sample.completed_at:
             ended = max(last, clock(sample.completed_at))
@@ -179,7 +180,10 @@ def _events(sample: _Sample, clock: Clock, has_sandbox: bool) -> tuple[list[Even
             raise InputError(f"a {label(each.event)} event ends before it starts; did the clock change?")
         part = str(each.name if each.event == "step" else each.id)
         if each.event == "model":
-            events.append(Event(start, end, "model"))
+            # Some versions write only how long the call took.
+            took = finite(each.output.get("time")) if isinstance(each.output, dict) else None
+            ends = end if end is not None or took is None else start + max(0, took)
+            events.append(Event(start, ends, "model"))
         elif each.event == "sandbox":
             within = {phase for phase, _ in open_parts.values()}
             phase = "setup" if "startup" in within else "verify" if within else "exec"

@@ -9,7 +9,7 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
-from tests.support.harbor import BASE_IMAGE
+from tests.support.harbor import BASE_IMAGE, offer_compose
 from tests.support.tools import evaluator_tools, harbor_tools
 
 HERE = Path(__file__).parent
@@ -58,9 +58,10 @@ def run_mini_swe_agent(harbor, folder):
 
 
 def _run(harbor, tools, module, folder, *arguments):
-    folder.mkdir(parents=True)
+    offer_compose(tools, folder / "config")
     environment = harbor.settings | {
         "PATH": f"{harbor_tools() / 'bin'}:{os.defpath}",
+        "DOCKER_CONFIG": str(folder / "config"),
         "PYTHONPATH": str(HERE),
         "PYTHONDONTWRITEBYTECODE": "1",
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",

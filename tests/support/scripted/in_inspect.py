@@ -11,7 +11,7 @@ from inspect_ai.solver import generate, use_tools
 from inspect_ai.tool import tool
 from inspect_ai.util import sandbox
 from inspect_ai.util._sandbox.docker.docker import DockerSandboxEnvironment
-from true_times import note, time_calls, timing
+from true_times import FILE, note, time_calls, timing
 
 
 @tool
@@ -62,5 +62,9 @@ def main():
         scorer=made(),
         sandbox=("docker", "compose.yaml"),
     )
-    [log] = inspect_ai.eval(task, model=get_model("mockllm/model", custom_outputs=reply), display="none")
-    assert log.status == "success", log.error
+    model = get_model("mockllm/model", custom_outputs=reply)
+    # In a process's first sample, `init` also holds the loading of Inspect's own modules.
+    for folder in ("first-logs", "logs"):
+        FILE.unlink(missing_ok=True)
+        [log] = inspect_ai.eval(task, model=model, display="none", log_dir=folder)
+        assert log.status == "success", log.error
