@@ -20,6 +20,9 @@ def main() -> None:
         }
     for tool, (log, truth) in runs.items():
         audited = json.loads(envtax("audit", log, "--json"))["seconds"]
+        if waited := truth.pop("random wait", 0):
+            show(f"{tool}, its own random wait, which its log cannot tell from startup", 1000 * waited, " ms")
+            truth["startup"] += waited
         for phase, seconds in truth.items():
             allowed_ms = max(ALLOWED_MS, round(1000 * ALLOWED_SHARE * seconds))
             what = f"{tool}, {phase}: {audited[phase]:.3f} s for a true {seconds:.3f} s, which is off by"

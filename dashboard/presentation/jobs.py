@@ -8,6 +8,7 @@ from django.utils.text import get_text_list
 from measurements import units
 from measurements.jobs.audit import Audit, Part
 from measurements.jobs.logs import ADVICE
+from measurements.jobs.readers import inspect
 from measurements.jobs.rollout import PHASES, TAXED
 from measurements.jobs.tax import JobTax
 
@@ -77,6 +78,8 @@ def remarks(audit: Audit) -> Iterator[str]:
         yield f"Times per rollout leave out {audit.without_times:,} of the rollouts, which record no time."
     if audit.steps:
         yield "The log has only totals, so the phases are those of each step’s slowest rollout."
+    if inspect.NAME in audit.formats and "startup" in audit.seconds:
+        yield "Inspect’s startup includes its own random wait of up to 1 s, and any wait for a free sandbox."
     if audit.has_queued_rollouts:
         yield "Some rollouts queued behind others of their step. The tax does not count that waiting."
 

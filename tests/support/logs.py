@@ -4,8 +4,6 @@ import json
 import uuid
 from datetime import UTC, datetime, timedelta
 
-from measurements.jobs.logs import Logs
-
 START = datetime(2026, 3, 1, 12, tzinfo=UTC)
 # Stands wherever a log has a prompt, a model's text or a command's output.
 PRIVATE = "planted-private-text"
@@ -23,6 +21,8 @@ def write_json(path, document):
 
 def read(*paths):
     """The rollouts, and the reasons for what was skipped."""
+    from measurements.jobs.logs import Logs  # needs Django, which the benchmarks do not set up
+
     logs = Logs(paths)
     return list(logs.rollouts()), [f"{path}: {reason}" for path, reason in logs.skipped.listed]
 

@@ -45,7 +45,9 @@ def test_harbors_job_is_audited_and_replayed_on_its_tasks_image(harbor, installa
 
 def test_inspects_log(harbor, tmp_path):
     import_base_image(harbor)
-    assert_holds_the_script(*scripted.run_inspect(harbor, tmp_path / "run"))
+    log, truth = scripted.run_inspect(harbor, tmp_path / "run")
+    truth["startup"] += truth.pop("random wait")
+    assert_holds_the_script(log, truth)
 
 
 def test_mini_swe_agents_trajectory(harbor, tmp_path):

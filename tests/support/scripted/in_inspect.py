@@ -2,8 +2,10 @@ import asyncio
 import json
 import sys
 from pathlib import Path
+from random import random
 
 import inspect_ai
+from inspect_ai._eval.task import sandbox as sandbox_start
 from inspect_ai.dataset import Sample
 from inspect_ai.model import ModelOutput, ModelUsage, get_model
 from inspect_ai.scorer import Score, accuracy, scorer
@@ -11,7 +13,7 @@ from inspect_ai.solver import generate, use_tools
 from inspect_ai.tool import tool
 from inspect_ai.util import sandbox
 from inspect_ai.util._sandbox.docker.docker import DockerSandboxEnvironment
-from true_times import FILE, note, time_calls, timing
+from true_times import note, time_calls, timing
 
 
 @tool
@@ -37,6 +39,12 @@ def made():
     return score
 
 
+def noted_random_wait():
+    """Inspect waits this long before it starts a sandbox, inside `init`."""
+    note("random wait", seconds := random())
+    return seconds
+
+
 def main():
     image, turns = sys.argv[1], [*json.loads(sys.argv[2]), [0.3, None]]
 
@@ -56,6 +64,7 @@ def main():
     time_calls(DockerSandboxEnvironment, "sample_init", "startup")
     time_calls(DockerSandboxEnvironment, "connection", "startup")
     time_calls(DockerSandboxEnvironment, "sample_cleanup", "teardown")
+    sandbox_start.random = noted_random_wait
     task = inspect_ai.Task(
         dataset=[Sample(input="Make a file.")],
         solver=[use_tools(shell()), generate()],
@@ -63,8 +72,5 @@ def main():
         sandbox=("docker", "compose.yaml"),
     )
     model = get_model("mockllm/model", custom_outputs=reply)
-    # In a process's first sample, `init` also holds the loading of Inspect's own modules.
-    for folder in ("first-logs", "logs"):
-        FILE.unlink(missing_ok=True)
-        [log] = inspect_ai.eval(task, model=model, display="none", log_dir=folder)
-        assert log.status == "success", log.error
+    [log] = inspect_ai.eval(task, model=model, display="none")
+    assert log.status == "success", log.error
