@@ -15,7 +15,7 @@ def moment(seconds):
 
 def write_json(path, document):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(document, indent=2))
+    path.write_text(json.dumps(document))
     return path
 
 
