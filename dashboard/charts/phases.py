@@ -19,7 +19,7 @@ _MARKERS: dict[str, dict[str, Any]] = {
 }
 _LEGEND = {
     **{"orientation": "h", "traceorder": "normal", "itemclick": False, "itemdoubleclick": False},
-    **{"xref": "container", "x": 0, "y": 1.0, "yanchor": "bottom", "maxheight": 90},
+    **{"x": 0, "y": 1.0, "yanchor": "bottom", "maxheight": 90},
 }
 TIMELINE_ROW_PX, BAR_ROW_PX, FRAME_PX = 16, 36, 124
 # More would be thinner than a pixel. Neighbours are then pooled by phase.
