@@ -58,7 +58,7 @@ def timeline_chart(rollouts: Sequence[Rollout], origin: float | None) -> Figure:
         "tickfont": {"color": INK, "size": 10},
         "minor": {},
     }
-    height = FRAME_PX + max(2, len(rollouts)) * TIMELINE_ROW_PX
+    height = FRAME_PX + max(6, len(rollouts)) * TIMELINE_ROW_PX
     traces = [*_traces(bars, width=0.75), *[crosses | {"hoverinfo": "name"}] * bool(lost)]
     return figure(traces, axis(title), rows, height, barmode="overlay", showlegend=True, legend=_LEGEND)
 
