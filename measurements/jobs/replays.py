@@ -58,7 +58,9 @@ def outcomes_of(replay: Replay) -> list[Outcome]:
         plan = Plan.model_validate(replay.plan)
         train_seconds = replay.job.audit.profile.get("train_seconds", 0)
         all_series = Series.objects.filter(~OF_A_SEARCH, participant__run=replay.run, unsupported="")
-        found = (_outcome(series, plan, train_seconds) for series in all_series.select_related("participant"))
+        # A series is stored at its backend's first turn, and turns come in a random order.
+        in_order = all_series.select_related("participant").order_by("participant", "pk")
+        found = (_outcome(series, plan, train_seconds) for series in in_order)
         replay.outcomes = [each.model_dump(mode="json") for each in found if each.rollouts]
         Replay.objects.filter(pk=replay.pk).update(outcomes=replay.outcomes)
     return [Outcome.model_validate(each) for each in replay.outcomes or ()]
