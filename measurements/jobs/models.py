@@ -37,10 +37,12 @@ class JobQuerySet(PrefixQuerySet["Job"]):
 class Job(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     name = models.CharField(max_length=LONGEST_LABEL)
-    source = models.CharField(max_length=LONGEST_LABEL, help_text="The name of its log, to know it again.")
-    digest = models.CharField(max_length=32, blank=True, help_text="Of all its rollouts.")
+    source = models.CharField(
+        max_length=LONGEST_LABEL, help_text="The name of its log, used to recognise a repeated audit."
+    )
+    digest = models.CharField(max_length=32, blank=True, help_text="A digest of all its rollouts.")
     token = models.ForeignKey(
-        Token, models.SET_NULL, null=True, blank=True, help_text="Where one uploaded it."
+        Token, models.SET_NULL, null=True, blank=True, help_text="The API token that uploaded it, if any."
     )
     is_published = models.BooleanField(default=False)
     is_example = models.BooleanField(default=False)
@@ -64,6 +66,10 @@ class Job(models.Model):
     def audit(self) -> Audit:
         return Audit.model_validate(self.stored_audit)
 
+    def set_published(self, is_published: bool) -> None:
+        self.is_published = is_published
+        self.save(update_fields=["is_published"])
+
     def measured_replays(self) -> models.QuerySet["Replay"]:
         """The newest first, and without capacity searches."""
         replays = self.replays.exclude(run__request__has_key="limits")
@@ -76,7 +82,7 @@ class StoredRollout(models.Model):
     # As for samples: checking the key row by row would slow a large audit.
     job = models.ForeignKey(Job, models.CASCADE, related_name="rollouts", db_index=False, db_constraint=False)
     key = models.CharField(max_length=24)
-    started = models.FloatField(help_text="0 where it is not known.")
+    started = models.FloatField(help_text="The start time in seconds, or 0 if it is unknown.")
     taxed_seconds = models.FloatField()
     record = models.TextField()
 
@@ -101,11 +107,13 @@ class Replay(models.Model):
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="replays")
     run = models.OneToOneField(Run, models.CASCADE, related_name="replay")
-    plan = models.JSONField(help_text="A `Plan`.")
+    plan = models.JSONField(help_text="The rollouts to replay, as a `Plan`.")
     tasks = models.JSONField(
-        default=list, blank=True, help_text="For each of the plan's rounds, or for none."
+        default=list,
+        blank=True,
+        help_text="The Harbor task of each of the plan’s rounds. Empty if it has no tasks.",
     )
-    outcomes = models.JSONField(null=True, blank=True, help_text="Kept once the run has ended.")
+    outcomes = models.JSONField(null=True, blank=True, help_text="Stored when the run has ended.")
 
     class Meta:
         ordering = ["-id"]

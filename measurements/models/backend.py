@@ -13,7 +13,7 @@ MOST_PRICE = 1_000_000
 # "@" would be read as NAME@RUN, and a leading "-" as a flag.
 validate_name = RegexValidator(
     r"\A[^-@\s\x00-\x1f\x7f]([^@\x00-\x1f\x7f]*[^@\s\x00-\x1f\x7f])?\Z",
-    'A name has no "@" or control character, no space at either end, and does not start with "-".',
+    'A name cannot contain "@" or a control character, start with "-", or start or end with a space.',
 )
 
 
@@ -22,25 +22,30 @@ class Backend(models.Model):
 
     name = models.CharField(max_length=NAME_LENGTH, unique=True, validators=[validate_name])
     driver = models.CharField(max_length=100)
-    options = models.JSONField(default=dict, blank=True, help_text="Without secrets.")
+    options = models.JSONField(default=dict, blank=True, help_text="The driver’s options, except secrets.")
     encrypted_secrets = models.TextField(blank=True, editable=False)
     built_in = models.BooleanField(default=False, editable=False)
     trusted = models.BooleanField(
-        default=True, help_text="Off for a visitor's backend, which may reach only public addresses."
+        default=True,
+        help_text="Turn this off for a visitor’s backend, so that it can reach only public addresses.",
     )
-    system = models.CharField(max_length=100, blank=True, help_text="The system behind it, such as AgentENV.")
+    system = models.CharField(
+        max_length=100, blank=True, help_text="The sandbox system that it connects to, such as AgentENV."
+    )
     attested = models.BooleanField(
-        default=False, help_text="Staff vouch that this backend is that system itself."
+        default=False, help_text="Staff have confirmed that this backend really is the named system."
     )
     hardware = models.CharField(
-        max_length=200, blank=True, help_text="For a remote backend, as its owner declares it."
+        max_length=200,
+        blank=True,
+        help_text="The hardware that a remote backend runs on, according to its owner.",
     )
     sandbox_price = models.FloatField(
         "price per sandbox-hour",
         null=True,
         blank=True,
         validators=[MinValueValidator(0), MaxValueValidator(MOST_PRICE)],
-        help_text="Optional, in the currency of your GPU price. Savings take it into account.",
+        help_text="Optional. Use the currency of your GPU price. Savings take this cost into account.",
     )
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -51,7 +56,9 @@ class Backend(models.Model):
     conformance_problem = models.TextField(
         blank=True, db_default="", editable=False, help_text="Why it failed its last `backend check`."
     )
-    findings = models.JSONField(default=list, blank=True, editable=False, help_text="Of that check.")
+    findings = models.JSONField(
+        default=list, blank=True, editable=False, help_text="The findings of its last `backend check`."
+    )
 
     class Meta:
         ordering = ["id"]

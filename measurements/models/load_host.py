@@ -16,15 +16,21 @@ class LoadHost(models.Model):
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="load_hosts")
     name = models.CharField(max_length=HOST_NAME_LENGTH)
-    place = models.PositiveSmallIntegerField(help_text="The host in place 0 leads.")
+    place = models.PositiveSmallIntegerField(help_text="The host in place 0 is the leader.")
     state = models.CharField(max_length=10, choices=State, default=State.WAITING)
-    error = models.TextField(blank=True, help_text="Why it did not do its part.")
-    installation = models.CharField(max_length=16, blank=True, help_text="Its sandboxes are named after it.")
-    beats = models.PositiveBigIntegerField(default=0, help_text="A count, since hosts' clocks may differ.")
+    error = models.TextField(blank=True, help_text="Why it did not complete its share of the run.")
+    installation = models.CharField(
+        max_length=16,
+        blank=True,
+        help_text="The ID of its data folder, which appears in its sandboxes’ names.",
+    )
+    beats = models.PositiveBigIntegerField(
+        default=0, help_text="Heartbeats are counted, not timed, because hosts’ clocks may differ."
+    )
     order = models.JSONField(null=True, help_text="The last window and batch that it was ready for.")
-    start_at = models.DateTimeField(null=True, help_text="The leader sets it, by the database's clock.")
+    start_at = models.DateTimeField(null=True, help_text="Set by the leader, using the database’s clock.")
     windows_done = models.PositiveIntegerField(default=0)
-    failures = models.JSONField(default=list, help_text="Of the teardowns in its last window.")
+    failures = models.JSONField(default=list, help_text="The teardowns that failed in its last window.")
     leaked_sandboxes = models.PositiveIntegerField(default=0)
     leaked_names = models.JSONField(default=list)
 

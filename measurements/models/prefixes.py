@@ -28,5 +28,7 @@ class PrefixQuerySet(models.QuerySet[Row]):
         if not found:
             raise InputError(f"no {noun} has an ID that starts with {prefix!r}")
         if len(found) > 1:
-            raise InputError(f"several {noun}s have an ID that starts with {prefix!r}; give more of it")
+            raise InputError(
+                f"several {noun}s have an ID that starts with {prefix!r}; give more characters of the ID"
+            )
         return found[0]

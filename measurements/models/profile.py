@@ -13,35 +13,44 @@ class NamedProfile(models.Model):
     """A workload profile that the tax calculator offers. It is an assumption, never a measurement."""
 
     name = models.CharField(max_length=60, unique=True)
-    slug = models.SlugField(unique=True, help_text="Names it in the calculator’s address.")
-    description = models.CharField(max_length=300, blank=True, help_text="What it assumes.")
+    slug = models.SlugField(unique=True, help_text="Identifies the profile in URLs and on the command line.")
+    description = models.CharField(
+        max_length=300, blank=True, help_text="The workload that this profile assumes."
+    )
 
     turns = models.PositiveIntegerField(
-        default=DEFAULT_PROFILE.turns, validators=_between(1, limits.MAX_TURNS), help_text="In a rollout."
+        "turns per rollout",
+        default=DEFAULT_PROFILE.turns,
+        validators=_between(1, limits.MAX_TURNS),
+        help_text="One command runs in each turn.",
     )
     model_seconds = models.FloatField(
+        "model seconds per turn",
         default=DEFAULT_PROFILE.model_seconds,
         validators=_between(0, limits.MAX_MODEL_SECONDS),
-        help_text="Of generation, a turn.",
+        help_text="The time that the model spends generating each reply.",
     )
     spread = models.FloatField(
         default=DEFAULT_PROFILE.spread,
         validators=_between(0, limits.MAX_SPREAD),
-        help_text="Deviation of a rollout’s model time over its mean.",
+        help_text="How much model time varies between rollouts: its standard deviation divided by its mean.",
     )
     train_seconds = models.FloatField(
-        "training seconds",
+        "training seconds per step",
         default=DEFAULT_PROFILE.train_seconds,
         validators=_between(0, limits.MAX_TRAIN_SECONDS),
-        help_text="An iteration.",
+        help_text="The time spent training after a step’s rollouts have finished.",
     )
     rollouts = models.PositiveIntegerField(
+        "rollouts per step",
         default=DEFAULT_PROFILE.rollouts,
         validators=_between(1, limits.MAX_ROLLOUTS),
-        help_text="That wait for each other. 1 is asynchronous.",
+        help_text="The step waits for the slowest one. Enter 1 for asynchronous training.",
     )
     cold_share = models.FloatField(
-        default=DEFAULT_PROFILE.cold_share, validators=_between(0, 1), help_text="Of starts, from 0 to 1."
+        default=DEFAULT_PROFILE.cold_share,
+        validators=_between(0, 1),
+        help_text="The share of starts whose image is not yet on the node, from 0 to 1.",
     )
 
     class Meta:

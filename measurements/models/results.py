@@ -30,14 +30,18 @@ class Participant(models.Model):
     backend = models.ForeignKey(Backend, models.SET_NULL, null=True, blank=True, related_name="participants")
     name = models.CharField(max_length=NAME_LENGTH)
     driver = models.CharField(max_length=100, blank=True)
-    options = models.JSONField(default=dict, blank=True, help_text="Without secrets.")
+    options = models.JSONField(default=dict, blank=True, help_text="The driver’s options, except secrets.")
     family = models.CharField(
         max_length=10,
         blank=True,
         choices=[(each.value, each.value) for each in Family],
-        help_text="Blank where an imported file does not say.",
+        help_text="Blank if an imported file does not state it.",
     )
-    system = models.CharField(max_length=100, blank=True, help_text="What it is, or what it imitates.")
+    system = models.CharField(
+        max_length=100,
+        blank=True,
+        help_text="The system that it is, or that a reference backend is modelled on.",
+    )
     attested = models.BooleanField(default=False)
     recorded_facts = models.JSONField(default=dict, blank=True)
     problem = models.TextField(blank=True, help_text="Why it could not run.")
@@ -45,7 +49,7 @@ class Participant(models.Model):
     request_at_fault = models.BooleanField(
         default=False,
         db_default=False,
-        help_text="Its problem was this run's alone, so the board leaves it out.",
+        help_text="The problem came from this run’s request, so the board ignores it.",
     )
     teardown_verified = models.BooleanField(default=False)
 
@@ -121,9 +125,9 @@ class Series(models.Model):
     cache = models.CharField(max_length=4, default="warm")
     concurrency = models.PositiveIntegerField(default=1)
     variant = models.CharField(max_length=VARIANT_LENGTH, blank=True)
-    unsupported = models.TextField(blank=True, help_text="Why the backend cannot do this case.")
+    unsupported = models.TextField(blank=True, help_text="Why the backend does not support this case.")
     unsupported_metrics = models.JSONField(
-        default=dict, blank=True, help_text="Reasons by metric, where it can do only part of the case."
+        default=dict, blank=True, help_text="The reason for each metric that it does not support."
     )
     stored_summary = models.JSONField(null=True, blank=True)
     summary_version = models.PositiveSmallIntegerField(db_default=0, db_index=True, editable=False)

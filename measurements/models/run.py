@@ -32,18 +32,24 @@ class Run(models.Model):
     )
     status = models.CharField(max_length=12, choices=Status, default=Status.QUEUED, db_index=True)
     error = models.TextField(blank=True, help_text="Why it did not finish.")
-    request = models.JSONField(default=dict, blank=True, help_text="What was asked for.")
+    request = models.JSONField(
+        default=dict, blank=True, help_text="The backends, suite and options requested."
+    )
     recorded_conditions = models.JSONField(default=dict, blank=True)
     credit = models.TextField(blank=True, help_text="Who made an uploaded or imported run.")
 
     created_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True, blank=True)
     finished_at = models.DateTimeField(null=True, blank=True)
-    pruned_at = models.DateTimeField(null=True, blank=True, help_text="When its raw samples were dropped.")
+    pruned_at = models.DateTimeField(null=True, blank=True, help_text="When its raw samples were deleted.")
 
-    host = models.CharField(max_length=255, blank=True, help_text="The host that must run it, or that did.")
-    installation = models.CharField(max_length=16, blank=True, help_text="The data folder that ran it.")
-    needs_sweep = models.BooleanField(default=False, help_text="Its sandboxes are not known to be gone.")
+    host = models.CharField(
+        max_length=255, blank=True, help_text="The host that must run it, or that ran it."
+    )
+    installation = models.CharField(
+        max_length=16, blank=True, help_text="The ID of the data folder that ran it."
+    )
+    needs_sweep = models.BooleanField(default=False, help_text="Some of its sandboxes may still exist.")
     heartbeat_at = models.DateTimeField(null=True, blank=True)
     cancel_requested = models.BooleanField(default=False)
     activity = models.CharField(max_length=300, blank=True, help_text="What it is doing now.")

@@ -13,8 +13,10 @@ class Schedule(models.Model):
     """A run that is asked for again and again."""
 
     name = models.CharField(max_length=100, unique=True)
-    request = models.JSONField(default=dict, editable=False, help_text="As in a run.")
-    host = models.CharField(max_length=255, blank=True, help_text="Blank for any host.")
+    request = models.JSONField(
+        default=dict, editable=False, help_text="The request for each run that it queues."
+    )
+    host = models.CharField(max_length=255, blank=True, help_text="Leave this blank to run on any host.")
     every_minutes = models.PositiveIntegerField(
         "minutes between runs",
         default=60,
@@ -24,7 +26,9 @@ class Schedule(models.Model):
     enabled = models.BooleanField(default=True)
     last_run = models.ForeignKey(Run, models.SET_NULL, null=True, editable=False, related_name="+")
     problem = models.TextField(
-        blank=True, editable=False, help_text="Why its last turn queued no run, or left a backend out."
+        blank=True,
+        editable=False,
+        help_text="Why it queued no run, or left out a backend, when it was last due.",
     )
 
     class Meta:

@@ -23,24 +23,33 @@ class Submission(models.Model):
     link_digest = models.CharField(max_length=64, unique=True, editable=False)
     status = models.CharField(max_length=10, choices=Status, default=Status.PENDING, db_index=True)
     revision = models.PositiveIntegerField(
-        default=0, help_text="Moves with each change, so that a decision or a check fits what it saw."
+        default=0,
+        help_text="Increases with each change, so that a decision or check applies to one version only.",
     )
     created_at = models.DateTimeField(auto_now_add=True)
 
     name = models.CharField(max_length=NAME_LENGTH)
     system = models.CharField(max_length=100, blank=True)
     driver = models.CharField(max_length=100)
-    options = models.JSONField(default=dict, help_text="Without secrets.")
-    encrypted_secrets = models.TextField(blank=True, editable=False, help_text="Until the backend has them.")
-    cpus = models.FloatField("CPUs of a sandbox")
-    memory_mb = models.PositiveIntegerField("memory of a sandbox (MiB)")
+    options = models.JSONField(default=dict, help_text="The driver’s options, except secrets.")
+    encrypted_secrets = models.TextField(
+        blank=True, editable=False, help_text="Kept here until approval moves them to the backend."
+    )
+    cpus = models.FloatField("CPUs per sandbox")
+    memory_mb = models.PositiveIntegerField("memory per sandbox (MiB)")
     hardware = models.CharField(max_length=HARDWARE_LENGTH, blank=True)
     suite = models.CharField(max_length=100)
-    contact = models.CharField(max_length=CONTACT_LENGTH, blank=True, help_text="Never public.")
+    contact = models.CharField(
+        max_length=CONTACT_LENGTH, blank=True, help_text="This is never shown publicly."
+    )
 
-    reason = models.TextField(blank=True, help_text="Of the last decision. The submitter reads it.")
+    reason = models.TextField(
+        blank=True, help_text="The reason for the last decision. The submitter can read it."
+    )
     approved_name = models.CharField(
-        max_length=NAME_LENGTH, blank=True, help_text="Earlier results under this name are its own."
+        max_length=NAME_LENGTH,
+        blank=True,
+        help_text="Earlier results under this name belong to this submission.",
     )
     backend = models.OneToOneField(Backend, models.SET_NULL, null=True, blank=True, related_name="+")
 

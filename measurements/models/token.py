@@ -15,11 +15,13 @@ class TokenQuerySet(models.QuerySet["Token"]):
 class Token(models.Model):
     """Lets its holder submit backends, queue runs and upload them through the API."""
 
-    holder = models.CharField(max_length=200, help_text="Public: uploaded runs are credited to this name.")
+    holder = models.CharField(
+        max_length=200, help_text="This name is public. Uploaded runs are credited to it."
+    )
     reads_jobs = models.BooleanField(
         default=False,
         db_default=False,
-        help_text="It may read every job with its commands, and not only published ones and its own.",
+        help_text="Lets it read every job and its commands. Otherwise it reads published jobs and its own.",
     )
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)

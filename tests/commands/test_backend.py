@@ -72,7 +72,7 @@ def test_removing_waits_for_runs_and_keeps_their_results():
     ("arguments", "message"),
     [
         (["add", "process", "--driver", "process"], "already exists"),
-        (["add", "a@b", "--driver", "process"], 'no "@"'),
+        (["add", "a@b", "--driver", "process"], 'cannot contain "@"'),
         (["add", "x" * 101, "--driver", "process"], "at most 100 characters"),
         (["add", "x", "--driver", "nope"], "no driver is called 'nope'"),
         (["add", "x", "--driver", "command"], "start: must be given"),
