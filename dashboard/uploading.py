@@ -21,7 +21,10 @@ from workers.runs.masking import mask_with
 
 # A run is checked and stored within one request, which must end before a web server gives up on it.
 MAX_RUN_BYTES = 50 * MEGABYTE
-TOO_LARGE = f"a run may take up to {MAX_RUN_BYTES // MEGABYTE} MB as JSON; export and import a larger one"
+TOO_LARGE = (
+    f"an uploaded run is limited to {MAX_RUN_BYTES // MEGABYTE} MB of JSON; "
+    "use envtax export and envtax import for a larger one"
+)
 TIMEOUT = httpx.Timeout(300, connect=15)
 QUOTED_CHARACTERS = 400
 # The token or the run itself is wrong, so trying again cannot help.
@@ -78,8 +81,8 @@ class Destination:
         try:
             said = reply.json()[answer if reply.is_success else "detail"]
         except (ValueError, LookupError, TypeError):
-            moved = f", and points to {reply.headers['Location']}" if reply.has_redirect_location else ""
-            fault = f"{self.url} answered with status {reply.status_code}, not as envtax does{moved}"
+            moved = f" and a redirect to {reply.headers['Location']}" if reply.has_redirect_location else ""
+            fault = f"{self.url} did not answer as envtax does: it gave status {reply.status_code}{moved}"
             raise UploadFailed(printable(fault)) from None
         if not reply.is_success:
             failure = InputError if reply.status_code in _BAD_INPUT else UploadFailed

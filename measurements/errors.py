@@ -1,7 +1,7 @@
 """The one error that means "your input is wrong", and our words for what a schema finds wrong."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,14 +15,16 @@ _WORDS = {
     "greater_than_equal": "must be at least {ge:,.15g}",
     "less_than": "must be under {lt:,.15g}",
     "less_than_equal": "must be at most {le:,.15g}",
-    "too_short": "must list at least {min_length:,}",
-    "too_long": "must list at most {max_length:,}",
+    "too_short": "must have {min_length:,} or more items",
+    "too_long": "must have {max_length:,} or fewer items",
     "string_type": "must be text",
     **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "must be a whole number"),
     **dict.fromkeys(("float_type", "float_parsing"), "must be a number"),
     **dict.fromkeys(("bool_type", "bool_parsing"), "must be true or false"),
     **dict.fromkeys(("list_type", "tuple_type"), "must be a list"),
-    **dict.fromkeys(("dict_type", "model_type", "model_attributes_type"), "must hold keys with values"),
+    **dict.fromkeys(
+        ("dict_type", "model_type", "model_attributes_type"), "must be a set of keys with values"
+    ),
 }
 
 
@@ -37,6 +39,14 @@ class InputError(ValueError):
             key = ".".join(str(part) for part in fault["loc"])
             faults.append(f"{key}: {wording(fault)}" if key else wording(fault))
         return cls(f"{subject}: {'; '.join(faults)}")
+
+
+class InputErrorList(InputError):
+    """Several unrelated inputs are wrong. A command prints each message on its own line."""
+
+    def __init__(self, messages: Sequence[str]) -> None:
+        super().__init__("; ".join(messages))
+        self.messages = messages
 
 
 def wording(fault: Mapping[str, Any]) -> str:

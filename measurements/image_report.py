@@ -41,7 +41,8 @@ def image_report(
     series = Series.objects.filter(participant__in=participants, scenario__in=[case.scenario, *rewarded])
     results: dict[str, dict[str, ImageSummary]] = {}
     rewards: dict[str, dict[str, tuple[float, ...]]] = {}
-    for each in series.select_related("participant"):
+    # Series are stored in the random order of the backends' first turns.
+    for each in series.select_related("participant").order_by("participant", "pk"):
         name = each.participant.name
         for found in each.summary.images if each.summary else ():
             if each.case == case:

@@ -44,8 +44,8 @@ def search_variant(variant: str, confirming: bool) -> str:
 class Load(Enum):
     """How a scenario's cases ask for more of a backend. Each value names what is counted."""
 
-    AT_ONCE = "sandboxes asked for at once"
-    RATE = "arrivals a second"
+    AT_ONCE = "sandboxes requested at once"
+    RATE = "arrivals per second"
     IN_FLIGHT = "rollouts in flight"
 
 
@@ -112,7 +112,7 @@ KINDS = {
         ),
         ScenarioKind(
             "burst",
-            "Sandboxes asked for at once, and all kept until the last is ready.",
+            "Many sandboxes requested at once, and all kept until the last one is ready.",
             "{cold}{metric} with {concurrency} at once",
             unit="burst",
             tax_basis=5,
@@ -121,16 +121,16 @@ KINDS = {
         ),
         ScenarioKind(
             "steady",
-            "Arrivals at a fixed rate, timed from their intended start.",
+            "Sandboxes requested at a fixed rate, each timed from when it was due to start.",
             "{cold}{metric} at {variant}",
             tax_basis=6,
             load=Load.RATE,
         ),
         ScenarioKind(
             "state",
-            "Pause, resume, snapshot and fork, each proved by state that survives. They are not alike: a "
-            "container is frozen in place and its snapshot holds files, where a microVM saves its memory "
-            "too.",
+            "Pause, resume, snapshot and fork, each checked by reading back the sandbox’s state. Backends "
+            "do different work here: a container is frozen in place and its snapshot contains only files, "
+            "while a microVM also saves its memory.",
             "{metric}",
             metrics=("resume", "pause", "snapshot", "fork"),
             operations=("pause", "resume", "snapshot", "fork"),
@@ -147,7 +147,7 @@ KINDS = {
         ),
         ScenarioKind(
             "rollouts",
-            "Many sandboxes that live as in training: each waits for a model before every command.",
+            "Many sandboxes used as in training: each waits for a simulated model before every command.",
             "{metric} with {concurrency} rollouts in flight",
             unit="window",
             metrics=("startup", "step", "verify"),
@@ -158,16 +158,16 @@ KINDS = {
         ),
         ScenarioKind(
             "transfer",
-            "One large file and many small ones, into the sandbox and out of it, and a command with large "
-            "output. A small file’s time is for one file.",
+            "Copying one large file and many small ones into and out of the sandbox, and running a command "
+            "with large output. Times for small files are per file.",
             "{metric}",
             metrics=_TRANSFERS,
             operations=_TRANSFERS,
         ),
         ScenarioKind(
             "update",
-            "One layer changes: publishing it, and the next start. The eager driver rebuilds the whole image "
-            "as one artifact.",
+            "Publishing an image after one layer changes, and the next start. The eager driver rebuilds the "
+            "whole image as one artifact.",
             "{metric} when a layer changes",
             metrics=("publish",),
             operations=("publish",),
@@ -181,7 +181,7 @@ KINDS = {
         ),
         ScenarioKind(
             "boot",
-            "A restore from a snapshot against a full boot.",
+            "Restoring from a snapshot, compared with a full boot.",
             "{metric} by {variant}",
             variants={"restore": "restoring a snapshot", "full": "a full boot"},
         ),

@@ -1,6 +1,13 @@
-"""Text from outside, made fit to store."""
+"""Text from outside, made fit to store and to compare."""
+
+from unicodedata import normalize
 
 
 def storable(text: str) -> str:
     """PostgreSQL holds no NUL in text, and no database a file name's byte that was not UTF-8."""
     return text.encode(errors="replace").decode().replace("\0", "\N{REPLACEMENT CHARACTER}")
+
+
+def loose_spelling(name: str) -> str:
+    """The same for names that differ only in letter case, Unicode form or a full stop at the end."""
+    return normalize("NFKC", name).casefold().rstrip(".")

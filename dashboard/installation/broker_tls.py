@@ -27,7 +27,9 @@ def amqp_tls(url: str) -> dict[str, Any]:
     if not (stated := _options(url)):
         return {}
     if not stated.keys() <= _AMQP_NAMES.keys():
-        raise InputError(f"CELERY_BROKER_URL may have these TLS options for AMQP: {', '.join(_AMQP_NAMES)}")
+        raise InputError(
+            f"CELERY_BROKER_URL accepts only these TLS options for AMQP: {', '.join(_AMQP_NAMES)}"
+        )
     options = {_AMQP_NAMES[name]: value for name, value in stated.items()}
     if options.pop("check_hostname") and options["cert_reqs"] != ssl.CERT_NONE:
         options["server_hostname"] = urlsplit(url).hostname
@@ -54,7 +56,7 @@ def _options(url: str) -> dict[str, Any]:
         try:
             ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(stated["ssl_ca_certs"])
         except OSError as error:
-            cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+            cause = "it contains no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
             raise InputError(f"the ssl_ca_certs file of CELERY_BROKER_URL cannot be used: {cause}") from None
     return _VERIFYING | stated
 

@@ -40,7 +40,7 @@ def allowed_networks() -> list[str]:
 
 def proxies(default: int) -> int:
     if not re.fullmatch("[0-9]?", count := setting("ENVTAX_PROXIES").strip()):
-        raise InputError("ENVTAX_PROXIES must be a count of proxies, from 0 to 9")
+        raise InputError("ENVTAX_PROXIES must be the number of proxies, from 0 to 9")
     return int(count or default)
 
 

@@ -67,11 +67,14 @@ def _check_source(file: Path) -> None:
     executor = MigrationExecutor(connections[SOURCE])
     applied = MigrationRecorder(connections[SOURCE]).applied_migrations().keys()
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        raise InputError(f"{file} is not of this version of envtax; run `envtax migrate` on it first")
+        raise InputError(f"{file} is not from this version of envtax; run `envtax migrate` on it first")
     if not applied <= MigrationRecorder(connection).applied_migrations().keys():
-        raise InputError(f"{file} is of a later version of envtax; move it with that version")
+        raise InputError(f"{file} is from a later version of envtax; move it with that version")
     if run := Run.objects.using(SOURCE).filter(status=Run.Status.RUNNING).first():
-        raise InputError(f"run {run} is still running; let it end, or start and stop envtax if it died")
+        raise InputError(
+            f"run {run} is still running; wait for it to end, "
+            "or if its process died, start and stop envtax once"
+        )
     for backend in Backend.objects.using(SOURCE):
         try:
             backend.options_with_secrets()
@@ -111,4 +114,4 @@ def _copy(model: type[models.Model]) -> int:
             return int(cursor.rowcount)
     except DataError as error:
         cause = str(error).splitlines()[0]
-        raise InputError(f"nothing was moved: PostgreSQL refuses {model._meta.db_table}: {cause}") from None
+        raise InputError(f"nothing was moved: PostgreSQL rejected {model._meta.db_table}: {cause}") from None

@@ -31,7 +31,10 @@ def upgrade_summaries() -> None:
     outdated = Series.objects.filter(summary_version__lt=SUMMARY_VERSION)
     if not (total := outdated.count()):
         return
-    say(f"Updating {total:,} results from an earlier version. If interrupted, the next command continues.")
+    say(
+        f"Updating {total:,} results from an earlier version. "
+        "If you interrupt this, the next command will resume it."
+    )
     sizes = list(outdated.values_list("pk").annotate(Count("samples")).order_by("pk"))
     done, reported_at = 0, time.monotonic()
     for batch in _batches(sizes):

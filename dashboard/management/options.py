@@ -1,32 +1,57 @@
-"""The options by which `compare` and `tax` select a result."""
+"""Options that several commands share."""
 
 from typing import Annotated
 
 import typer
 
 RunOption = Annotated[
-    str | None, typer.Option(metavar="ID", help="A run's ID or its start. Default: the board.")
+    str | None,
+    typer.Option(
+        metavar="ID", help="A run's ID, or its first few characters. Default: each backend's latest result."
+    ),
 ]
 BoardOption = Annotated[
-    str | None, typer.Option(metavar="IDS", help="The board as it once stood, from a page's permanent link.")
+    str | None,
+    typer.Option(
+        metavar="IDS",
+        help="Use the same results as a page's permanent link. Copy the value of `board` from the link.",
+    ),
 ]
 SectionOption = Annotated[
     str | None,
-    typer.Option(metavar="measured|elsewhere", help="`elsewhere` is the imported and uploaded results."),
+    typer.Option(
+        metavar="measured|elsewhere",
+        help="Use results measured here, or imported and uploaded ones (`elsewhere`).",
+    ),
 ]
-ScenarioOption = Annotated[str | None, typer.Option(metavar="NAME", help="Default: warm.")]
-CacheOption = Annotated[str | None, typer.Option(metavar="warm|cold", help="Default: warm.")]
-ConcurrencyOption = Annotated[int | None, typer.Option(metavar="N", help="The size of a burst.")]
-VariantOption = Annotated[str | None, typer.Option(metavar="NAME", help="A rate, a quota or a way to boot.")]
+ScenarioOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The scenario to use, such as cold, burst or episode. Default: warm."),
+]
+CacheOption = Annotated[
+    str | None,
+    typer.Option(metavar="warm|cold", help="Whether the image was already on the node. Default: warm."),
+]
+ConcurrencyOption = Annotated[
+    int | None, typer.Option(metavar="N", help="The number of sandboxes at once, for burst or rollouts.")
+]
+VariantOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="The scenario's variant, such as an arrival rate, a quota or a boot method."
+    ),
+]
 HostsOption = Annotated[
     str | None,
-    typer.Option(metavar="HOST,...", help="Share the load on a remote backend among these hosts' workers."),
+    typer.Option(
+        metavar="HOST,...", help="Generate the load on a remote backend from the workers on these hosts."
+    ),
 ]
 AllowReferenceOption = Annotated[
     bool,
     typer.Option(
         "--allow-reference",
-        help="Agree to run a job's commands on a reference backend, which is no boundary for hostile code.",
+        help="Allow a job's commands to run on a reference backend, which is not safe for hostile code.",
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]

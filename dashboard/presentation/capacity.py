@@ -22,8 +22,8 @@ LIMIT_NAMES = {
     Limit.FAILURES: "failures",
     Limit.STARTUP: "startup",
     Limit.TAX: "the tax",
-    Limit.CLIENT: "envtax’s own lateness",
-    Limit.UP_TO: "the most that it was asked to try",
+    Limit.CLIENT: "envtax’s own delays",
+    Limit.UP_TO: "the highest number that it was asked to try",
 }
 
 
@@ -46,7 +46,7 @@ class SearchView:
     backend: BackendResults
 
     headings: ClassVar = (
-        *("rollouts asked", "outcome", "failed", "p95 startup", "observed tax", "p95 lateness"),
+        *("rollouts at once", "outcome", "failed", "p95 startup", "observed tax", "p95 lateness"),
         *("mean in flight", "window", "memory left"),
     )
 
@@ -63,9 +63,10 @@ class SearchView:
                 return f"Searching for the capacity of {name}"
             return f"The search ended before it found the capacity of {name}"
         if not search.capacity:
-            return f"{name} holds no rollout within the limits, limited by {LIMIT_NAMES[search.limited_by]}"
+            cause = LIMIT_NAMES[search.limited_by]
+            return f"{name} cannot run even one rollout within the limits, because of {cause}"
         count = f"{capacity_text(search)} rollout{'s' * (search.capacity > 1)}"
-        return f"{name} holds {count}, limited by {LIMIT_NAMES[search.limited_by]}"
+        return f"{name} can run {count} at once, limited by {LIMIT_NAMES[search.limited_by]}"
 
     @property
     def notes(self) -> list[str]:
@@ -108,11 +109,14 @@ class SearchView:
         search, limits = self.search, self.search.limits
         held, over = search.held, search.over
         if over:
-            yield f"At {over.concurrency:,}, {self._what_broke(over)}."
+            yield f"At {over.concurrency:,} at once, {self._what_broke(over)}."
         if search.limited_by is Limit.CLIENT:
-            yield "The backend may hold more. If it runs on this host, it may also be what used up the CPU."
+            yield (
+                "The backend may be able to run more. If it runs on this host, it may also have caused "
+                "the delays by using up the CPU."
+            )
         if held and not search.has_ended:
-            yield f"The most that kept every limit is {held.concurrency:,}, which is not confirmed."
+            yield f"The highest number within every limit was {held.concurrency:,}, but it is not confirmed."
         if held and search.has_ended:
             yield from _failure_notes(held, limits)
         for series in self.backend.series.values():
@@ -136,8 +140,8 @@ class SearchView:
             Limit.HOST: host,
             Limit.FAILURES: f"{over.failed:,} of {over.rollouts:,} rollouts failed",
             Limit.STARTUP: f"p95 startup was {units.duration(over.startup_ms)}",
-            Limit.TAX: f"the observed tax was {units.percent(over.tax)}",
-            Limit.CLIENT: f"envtax’s p95 lateness was {units.duration(over.late_p95_ms)}",
+            Limit.TAX: f"the observed tax was {units.share(over.tax)}",
+            Limit.CLIENT: f"envtax itself started operations {units.duration(over.late_p95_ms)} late at p95",
         }
         return ", and ".join(text for limit, text in said.items() if limit in over.broke)
 
@@ -158,7 +162,7 @@ class SearchView:
                 Limit.FAILURES,
             ),
             cell(units.duration(attempt.startup_ms), Limit.STARTUP, "startup"),
-            cell(units.percent(attempt.tax), Limit.TAX),
+            cell(units.share(attempt.tax), Limit.TAX),
             cell(units.duration(attempt.late_p95_ms), Limit.CLIENT),
             cell(units.MISSING if in_flight is None else units.significant(in_flight)),
             cell(units.duration(1000 * seconds or None)),
@@ -172,17 +176,18 @@ def _outcome(attempt: Attempt) -> Cell:
         return Cell("repeated", f"{broke}, perhaps by chance" if broke else "too short", tone="muted")
     if broke:
         return Cell("not confirmed" if attempt.confirming else "over", broke, tone="bad")
-    return Cell("confirmed", tone="good") if attempt.confirming else Cell("held")
+    return Cell("confirmed", tone="good") if attempt.confirming else Cell("within limits")
 
 
 def _failure_notes(held: Attempt, limits: Limits) -> Iterator[str]:
+    highest = units.share(_highest_rate(held)).removeprefix("under ")
     yield (
         f"In the confirming window, {held.failed:,} of {held.rollouts:,} rollouts failed. If failures are "
-        f"independent, their rate is under {units.percent(_highest_rate(held))} with 95% confidence."
+        f"independent, their rate is under {highest} with 95% confidence."
     )
     if limits.max_failures and held.rollouts < limits.rollouts_to_judge_failures:
         yield (
-            f"That is too few rollouts to judge a limit of {_share(limits.max_failures)}, which takes "
+            f"That is too few rollouts to judge a limit of {_share(limits.max_failures)}, which requires "
             f"{limits.rollouts_to_judge_failures:,.0f} or more. Raise the suite’s window_seconds."
         )
 

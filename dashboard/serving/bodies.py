@@ -52,7 +52,7 @@ class Bodies:
             with SpooledTemporaryFile(IN_MEMORY_BYTES) as body:
                 while held < length:
                     if (message := await receive())["type"] == "http.disconnect":
-                        raise Refused(HTTPStatus.REQUEST_TIMEOUT, "The request did not arrive whole.")
+                        raise Refused(HTTPStatus.REQUEST_TIMEOUT, "The request was incomplete.")
                     written = body.write(message["body"])
                     held += written
                     self._held_bytes += written

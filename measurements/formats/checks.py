@@ -93,15 +93,17 @@ def check_sample(sample: Sample) -> Sample:
         if (value := getattr(sample, name)) or name == "metric":
             check_field(name, value)
     if (sample.status is Status.OK) != (sample.duration_ms is not None):
-        raise InputError("a success has a duration_ms, and a failure has no duration but lost_ms")
+        raise InputError(
+            "a successful sample requires a duration_ms, and a failed one must use lost_ms instead"
+        )
     return sample
 
 
 def check_text(text: str, limit: int = MAX_TEXT) -> str:
     if len(text) > limit:
-        raise InputError(f"a text has {len(text):,} characters, over the limit of {limit:,}")
+        raise InputError(f"a text value has {len(text):,} characters, over the limit of {limit:,}")
     if _UNSTORABLE.search(text):
-        raise InputError("a text holds a NUL or half of a surrogate pair")
+        raise InputError("a text value contains a NUL or half of a surrogate pair")
     return text
 
 
@@ -115,7 +117,7 @@ def check_moment(moment: datetime) -> datetime:
 
 def check_name(name: str) -> str:
     if not re.match(validate_name.regex, name):
-        raise InputError(f"{quote(name)} cannot name a backend. {validate_name.message}")
+        raise InputError(f"{quote(name)} is not a valid backend name. {validate_name.message}")
     return name
 
 

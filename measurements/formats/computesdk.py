@@ -87,7 +87,7 @@ def _refuse_other_benchmark(result: _AnyResult) -> None:
     if "ttiMs" not in keys and (has_other_mode or any(key.endswith("Ms") for key in keys)):
         benchmark = f"ComputeSDK's {quote(result.mode or '')}" if has_other_mode else "another ComputeSDK"
         raise InputError(
-            f"this is from {benchmark} benchmark; only sandbox results are read, which have ttiMs"
+            f"this is from {benchmark} benchmark; envtax reads only sandbox results, which have ttiMs"
         )
 
 

@@ -67,7 +67,7 @@ class SeriesDocument(_Part):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.unsupported and self.samples:
-            raise InputError("a case that is not supported has no samples")
+            raise InputError("a case that is marked as not supported cannot have samples")
         if twice := _repeated((s.trial, s.metric) for s in self.samples if s.metric in ONCE_A_TRIAL):
             raise InputError("trial {} has more than one {}".format(*twice))
         return self
@@ -121,7 +121,7 @@ class RunDocument(RunHeader):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if twice := _repeated(participant.name for participant in self.participants):
-            raise InputError(f"the backend {quote(twice)} is there twice")
+            raise InputError(f"the backend {quote(twice)} appears twice")
         if self.started_at and self.finished_at and self.finished_at < self.started_at:
             raise InputError("finished_at is before started_at")
         return self

@@ -62,4 +62,6 @@ def _read_json(text: TextIO, options: ImportOptions) -> RunDocument:
             return read_computesdk(content)
         case {"results": [{"command": _} | {"times": _} | {"measurements": _}, *_]}:
             return read_hyperfine(content, options.metric, options.backends)
-    raise InputError("this JSON has no results of ComputeSDK (by provider) or of hyperfine (by command)")
+    raise InputError(
+        "this JSON contains neither ComputeSDK results (by provider) nor hyperfine results (by command)"
+    )

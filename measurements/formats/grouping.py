@@ -1,7 +1,6 @@
 """Sorts the rows of a samples CSV into runs, backends and cases."""
 
 import json
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -28,6 +27,7 @@ from measurements.formats.notation import read_decimal, read_moment, read_whole
 from measurements.models import Run
 from measurements.samples import Case, Sample
 from measurements.scenarios import KINDS, PLAIN_SCENARIOS
+from measurements.text import loose_spelling
 
 # A series costs as much to store as a hundred samples, so their number has a limit of its own.
 MAX_SERIES = 50_000
@@ -208,19 +208,22 @@ def _label(text: str) -> UUID | str:
 
 
 def _check_distinct(name: str, others: Iterable[str]) -> None:
-    def likeness(text: str) -> str:
-        return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
-
     for other in others:
-        if likeness(other) == likeness(name):
-            raise InputError(f"backend {quote(name)} is nearly {quote(other)} above; spell it alike or apart")
+        if loose_spelling(other) == loose_spelling(name):
+            raise InputError(
+                f"backend {quote(name)} is almost the same as {quote(other)} above; "
+                "use the same spelling, or a clearly different name"
+            )
 
 
 def _check_same(row: Row, first: Row, columns: dict[str, str], whole: str) -> None:
     for name in columns:
         if row[name] != first[name]:
             here, above = (quote(str(each[name] or "")) for each in (row, first))
-            raise InputError(f"{name} is {here}, but {above} above for the same {whole}; is it another run?")
+            raise InputError(
+                f"{name} is {here}, but an earlier row of the same {whole} has {above}; "
+                "is this row from another run?"
+            )
 
 
 def _drop_coarse_times(series: SeriesDocument) -> None:

@@ -59,7 +59,7 @@ def read_hyperfine(content: object, metric: str, names: Sequence[str]) -> RunDoc
     if len(names) != len(file.results):
         raise InputError(
             f"give one backend name (--backend) for each of the {len(file.results)} results, in order; "
-            "a command line can hold secrets, so it is never used as a name"
+            "a command line can contain secrets, so it is never used as a name"
         )
     outcomes = [_outcomes(number, result) for number, result in enumerate(file.results, 1)]
     run = {

@@ -87,7 +87,7 @@ def _digits(column: str, text: str, mark: str) -> str:
     if _NUMBERS[mark].fullmatch(plain):
         return plain.replace("," if mark == "." else ".", "").replace(",", ".")
     if decimal_mark_in(text):
-        raise InputError(f"{column} {quote(text)} has another decimal mark than this file's {mark!r}")
+        raise InputError(f"{column} {quote(text)} does not use this file's decimal mark, {mark!r}")
     raise InputError(f"{column} {quote(text)} is not a finite number")
 
 

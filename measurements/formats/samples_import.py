@@ -63,7 +63,7 @@ def read_samples_csv(text: TextIO) -> list[RunDocument]:
         for (line, series, _, _), sample in zip(block, samples, strict=True):
             if not series.add(sample):
                 twice = f"trial {sample.trial} has a second {sample.metric}"
-                raise InputError(f"line {line}: {twice}; is the row doubled, or of another run?")
+                raise InputError(f"line {line}: {twice}; is the row a duplicate, or from another run?")
     return grouping.documents()
 
 
@@ -109,7 +109,7 @@ def _placed_rows(table: Table, grouping: Grouping, is_export: bool) -> Iterator[
             raise InputError(f"line {table.line}: {error}") from None
         yield table.line, series, outcome, of_sample(row)
     if not seen:
-        raise InputError("there is a header but no sample")
+        raise InputError("the file has a header but no samples")
 
 
 def _without_missing(cells: tuple[str, ...]) -> tuple[str, ...]:

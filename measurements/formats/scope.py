@@ -86,7 +86,9 @@ class Scope:
             )
             yield Batch(series.order_by(*_ORDER), participants, some)
             if self.runs.filter(pk__in=some).count() < len(some):
-                raise InputError("the export is incomplete, because a run was pruned or deleted meanwhile")
+                raise InputError(
+                    "the export is incomplete, because a run was pruned or deleted while it was being written"
+                )
 
 
 def _any_of(**values: list[Any]) -> Q:
@@ -95,7 +97,7 @@ def _any_of(**values: list[Any]) -> Q:
 
 def _checked(name: str, text: str) -> Any:
     if "\0" in text:
-        raise InputError(f"{name} holds a NUL")
+        raise InputError(f"{name} contains a NUL")
     if known := {"scenario": SCENARIOS, "cache": CACHES, "metric": SUMMARY_METRICS}.get(name):
         return one_of(name, text, known)
     if name == "run":

@@ -109,8 +109,8 @@ def _store_run(document: RunDocument, origin: ForeignOrigin) -> StoredRun:
         run = Run.objects.get(pk=document.id)
         if not run.pruned_at and not _holds(run, document):
             raise RunConflictError(
-                f"run {run} is already stored, with other names or samples, and a stored run is never "
-                "changed; to store this one in its place, delete that run in the admin first"
+                f"run {run} is already stored, with different names or samples, and a stored run is never "
+                "changed; to replace it, delete that run in the admin first"
             ) from None
         return StoredRun(run, is_new=False)
     return StoredRun(run, is_new=True)

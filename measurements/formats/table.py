@@ -45,7 +45,7 @@ class Table:
     def refuse_repeats(self, columns: Sequence[str]) -> None:
         for name in columns:
             if self.header.count(name) > 1:
-                raise InputError(f"line {self._header_line}: the column {name} is there twice")
+                raise InputError(f"line {self._header_line}: the column {name} appears twice")
 
     def refuse_misspellings(self, columns: Sequence[str]) -> None:
         """Ignoring "scenaro" would silently file cold starts as warm ones."""
@@ -54,7 +54,9 @@ class Table:
             if name not in self._known and (
                 meant := difflib.get_close_matches(name, missing, 1, MISSPELLING_LIKENESS)
             ):
-                raise InputError(f"line {self.line}: rename the column {quote(name)}; is it {meant[0]}?")
+                raise InputError(
+                    f"line {self.line}: rename the column {quote(name)}; did you mean {meant[0]}?"
+                )
 
     def picker(self, columns: Sequence[str]) -> Picker:
         """Takes these cells from a row. A column that the file lacks gives a blank."""
@@ -89,7 +91,7 @@ class Table:
                 self.line = self._header_line + reader.line_num + 1
         except csv.Error as error:
             raise InputError(
-                f"line {self.line}: a quote is misplaced, or a cell too long ({error})"
+                f"line {self.line}: a quote is misplaced, or a cell is too long ({error})"
             ) from None
 
     def _refuse_overflow(self, row: list[str]) -> None:
@@ -139,7 +141,7 @@ def _find_header(text: TextIO, required: Sequence[str]) -> tuple[int, str, list[
     if not set(required) & set(names):
         raise InputError(f"this is neither a JSON object nor a CSV with the columns {', '.join(required)}")
     if missing := [name for name in required if name not in names]:
-        raise InputError(f"line {number}: the header lacks {', '.join(missing)}")
+        raise InputError(f"line {number}: the header is missing {', '.join(missing)}")
     text.seek(0)
     # Read again as CSV, because a quoted name may hold the delimiter.
     header = next(csv.reader(islice(text, number - 1, number), delimiter=delimiter, skipinitialspace=True))

@@ -54,7 +54,9 @@ def _check_lines(file: IO[bytes]) -> None:
     while block := file.read(MEGABYTE):
         if (at := block.find(b"\0")) >= 0:
             line = lines + block.count(b"\n", 0, at) + 1
-            raise InputError(f"line {line}: a NUL byte, so this is not UTF-8 text; {_UNPACK_OR_SAVE}")
+            raise InputError(
+                f"line {line}: there is a NUL byte, so this is not UTF-8 text; {_UNPACK_OR_SAVE}"
+            )
         lines += block.count(b"\n") or block.count(b"\r")
         if lines > MAX_CSV_LINES:
             raise InputError(f"the file is over the limit of {MAX_CSV_LINES:,} lines; split it")

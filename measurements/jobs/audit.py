@@ -3,8 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean, median
+from typing import Annotated
 
 import numpy as np
+from pydantic import AfterValidator
 
 from measurements.errors import InputError
 from measurements.jobs.findings import Finding, SlowCommand, SlowTask, findings_of, tasks_by_time
@@ -41,6 +43,11 @@ class Part(SummaryPart):
     tax: JobTax | None
 
 
+def _to_three_figures(value: float) -> float:
+    """A profile is shown and typed in again, so it has no more digits than a person would write."""
+    return value if isinstance(value, int) else float(f"{value:.3g}")
+
+
 class Audit(Part):
     formats: list[str]
     steps: int
@@ -57,7 +64,7 @@ class Audit(Part):
     in_flight: list[tuple[float, float]]
     has_queued_rollouts: bool
     """Some began only after another of their iteration had ended, which the formula does not allow for."""
-    profile: dict[str, int | float]
+    profile: dict[str, Annotated[int | float, AfterValidator(_to_three_figures)]]
     """The fields of a workload profile that the log records."""
 
     @property

@@ -89,7 +89,8 @@ def _slow_tasks(tasks: Sequence[SlowTask]) -> list[Finding]:
             kind="task",
             seconds=(each.mean_seconds - usual) * each.rollouts,
             text=f"The task {each.task} spends {units.period(each.mean_seconds)} in the environment "
-            f"per rollout, and a typical task {units.period(usual)}. Its largest phase is {each.phase}.",
+            f"per rollout, compared with {units.period(usual)} for a typical task. "
+            f"Its largest phase is {each.phase}.",
         )
         for each in tasks
         if each.mean_seconds > SLOW_TASK_RATIO * usual
@@ -165,7 +166,7 @@ def _constant(rollouts: Sequence[Figures], where: str) -> Iterator[Finding]:
             continue
         low, usual, high = np.quantile(seconds, [0.1, 0.5, 0.9]).tolist()
         if usual >= LEAST_CONSTANT_SECONDS and high - low <= CONSTANT_WITHIN * usual:
-            cause = "A time this constant is often a fixed wait or a timeout, and not work."
+            cause = "Such a constant time often means a fixed wait or a timeout, not real work."
             if phase == "teardown" and GRACE_SECONDS <= usual <= 1.3 * GRACE_SECONDS:
                 cause = (
                     f"Docker waits {GRACE_SECONDS} s for a container that ignores the signal to stop. "

@@ -179,7 +179,7 @@ def _read(file: LogFile, is_named: bool) -> Iterator[Rollout]:
     if start.startswith(ZIP_START):
         yield from _in_zip(file, start)
     elif is_archive(start):
-        file.skip("this archive is inside a folder; audit it by naming it")
+        file.skip("this archive is inside a folder; to audit it, give its own path")
     elif verl.starts_like_one(text):
         yield from verl.read(file)
     elif text.startswith((b"{", b"[")):
@@ -208,7 +208,7 @@ def _in_document(document: Any, file: LogFile, is_named: bool) -> Iterator[Rollo
     if reader := next((each for each in _JSON_READERS if each.recognises(document)), None):
         yield from reader.read(document, file)
     elif is_named and harbor.is_result_of_job(document):
-        raise NotALog("this is the summary of a Harbor job; name the folder that holds it")
+        raise NotALog("this is the summary of a Harbor job; audit the folder that contains it")
     else:
         raise NotALog(_NOT_A_LOG)
 

@@ -7,12 +7,12 @@ from msgspec import Struct
 from measurements.text import storable
 
 PHASES = {
-    "startup": "Making the sandbox.",
-    "setup": "Installing the agent or the task’s files in it.",
+    "startup": "Creating the sandbox.",
+    "setup": "Installing the agent or the task’s files in the sandbox.",
     "model": "Waiting for the model.",
-    "exec": "The agent’s commands, with their own work.",
+    "exec": "Running the agent’s commands, including the work that they do.",
     "sleep": "Waits that the agent asked for, which no backend can shorten.",
-    "verify": "The verifier, with its own work.",
+    "verify": "Running the verifier, including the work that it does.",
     "teardown": "Removing the sandbox.",
     "unknown": "Time that the log does not explain.",
 }

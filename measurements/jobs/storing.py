@@ -45,7 +45,7 @@ def audit_logs(
     paths: Sequence[Path], name: str = "", token: Token | None = None, shown_from: Path | None = None
 ) -> Audited:
     if len(name) > LONGEST_LABEL or not name.isprintable():
-        raise InputError(f"a job's name has at most {LONGEST_LABEL} characters, all printable")
+        raise InputError(f"a job's name must have at most {LONGEST_LABEL} characters, all printable")
     logs, source = Logs(paths, shown_from), _source_of(paths)
     Job.objects.filter(stored_audit__isnull=True, audited_at__lt=timezone.now() - ABANDONED_AFTER).delete()
     draft = Job.objects.create(name=name.strip() or source, source=source, token=token)

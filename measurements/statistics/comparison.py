@@ -55,7 +55,7 @@ def compare(a: Distribution | None, b: Distribution | None, paired: bool) -> Com
     if a is None or b is None or a.median is None or b.median is None:
         return Comparison(why_no_interval="no successful sample to compare")
     if min(a.median, b.median) < NANOSECOND_MS:
-        return Comparison(why_no_interval="a median of zero has no ratio")
+        return Comparison(why_no_interval="a median is zero, so there is no ratio")
     ratio = a.median / b.median
     fewest = min(a, b, key=lambda each: (each.units, each.trials))
     if fewest.units < MIN_UNITS:

@@ -8,7 +8,7 @@ from itertools import combinations
 from measurements.statistics.comparison import Verdict, compare
 from measurements.statistics.intervals import MIN_UNITS
 from measurements.summary import Summary
-from measurements.units import percent
+from measurements.units import share
 
 # Failures have no duration, so a backend that fails its slow trials would otherwise look fast.
 MAX_FAILURE_RATE = 0.05
@@ -59,7 +59,7 @@ def rank(
 
 def _why_unranked(summary: Summary | None, metric: str) -> str:
     if summary and fails_too_often(summary):
-        return f"{percent(summary.failure_rate)} of trials failed"
+        return f"{share(summary.failure_rate)} of trials failed"
     if summary is None or metric not in summary.metrics:
         return "not measured"
     if summary.metrics[metric].units < MIN_UNITS:

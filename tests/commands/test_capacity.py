@@ -70,7 +70,9 @@ def test_a_backend_that_holds_none_exits_1(command, holding, capsys):
         command("capacity", "mine", "--suite", holding(0, model_seconds=0.05), "--json")
     answer = json.loads(capsys.readouterr().out)
     assert (answer["capacity"], answer["first_over"], answer["limited_by"]) == (0, 1, "failures")
-    assert "mine holds no rollout within the limits, limited by failures" in run_report(Run.objects.get())
+    assert "mine cannot run even one rollout within the limits, because of failures" in run_report(
+        Run.objects.get()
+    )
 
 
 def test_a_suite_that_the_backend_cannot_run_gives_the_reason_and_no_capacity(command, tmp_path, capsys):
@@ -133,7 +135,7 @@ def test_its_page_gives_the_command_that_repeats_it(holding):
 def test_the_report_says_when_the_failure_limit_rests_on_too_few_rollouts():
     few, enough = (run_report(store_search("a", holds)) for holds in (8, 40))
     assert "0 of 24 rollouts failed. If failures are independent, their rate is under 11.7%" in few
-    assert "too few rollouts to judge a limit of 1%, which takes 100" in few
+    assert "too few rollouts to judge a limit of 1%, which requires 100" in few
     assert "too few" not in enough
 
 

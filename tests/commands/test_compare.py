@@ -131,7 +131,7 @@ def test_the_gate_cannot_pass_without_an_interval(compare):
         (["a", "b", "--metric", "speed"], "no metric is named 'speed'"),
         (["a", "b", "--metric", "fork"], "warm has no fork; choose a --metric from startup, create, exec"),
         (["a", "b", "--scenario", "state"], "no result for state; there is warm"),
-        (["a", "a", "--fail-if-slower", 5], "against themselves"),
+        (["a", "a", "--fail-if-slower", 5], "with themselves"),
         (["a", "b", "--fail-if-slower", "nan"], "percentage of 0 or more"),
     ],
 )

@@ -23,7 +23,7 @@ def test_it_measures_on_an_empty_data_folder(tmp_path):
 def test_backends_that_fail_or_cannot_run_are_named_and_the_others_go_on(installation, tmp_path):
     add_command_backend(installation, "[bold]mute", tmp_path / "mute", exec="true")
     done = installation.run("measure", "process", "[bold]mute", "docker", "--trials", "1", status=1)
-    assert "No successful trial: [bold]mute, docker." in done.stderr
+    assert "had no successful trial: [bold]mute, docker." in done.stderr
     assert "is finished" in done.stdout
     assert "[bold]mute: startup failed: missing output" in done.stdout
     assert "cannot run: no container engine" in done.stdout

@@ -1,6 +1,7 @@
 import pytest
 
 from dashboard.presentation.reports.run import run_report
+from measurements.image_report import image_report
 from tests.support.factories import Fake, make_run
 
 pytestmark = pytest.mark.django_db
@@ -22,3 +23,13 @@ def test_only_a_backend_that_ran_unchecked_is_marked_unverified():
 def test_a_failed_run_says_so():
     run = make_run({}, status="failed", error="the disk is full")
     assert run_report(run).startswith(f"Run {run.pk} failed: the disk is full.")
+
+
+def test_images_list_backends_in_their_own_order_whichever_was_measured_first():
+    run = make_run({"a": 10, "b": 20}, ["warm"], rounds=2, images=["x", "y"])
+    first, second = run.participants.all()
+    stored_first = first.series.get()
+    stored_first.delete()
+    stored_first.save()
+    assert stored_first.pk > second.series.get().pk
+    assert [list(row.results) for row in image_report(run, stored_first.case)] == [["a", "b"]] * 2

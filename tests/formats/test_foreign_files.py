@@ -93,7 +93,7 @@ def test_a_file_stored_without_those_failures_is_not_stored_a_second_time(db):
     ],
 )
 def test_computesdks_other_benchmarks_are_refused_by_name(result, benchmark):
-    with pytest.raises(InputError, match=f"from {benchmark} benchmark; only sandbox results are read"):
+    with pytest.raises(InputError, match=f"from {benchmark} benchmark; envtax reads only sandbox results"):
         read(computesdk(result))
 
 

@@ -134,7 +134,7 @@ def test_an_outcome_in_doubt_is_refused(columns, rows, cause):
 
 
 def test_a_flag_may_not_be_there_twice():
-    with pytest.raises(InputError, match="line 1: the column success is there twice"):
+    with pytest.raises(InputError, match="line 1: the column success appears twice"):
         read(table("duration_ms,success,Success", "1,True,False"))
 
 

@@ -120,7 +120,7 @@ def test_other_samples_under_a_stored_id_refuse_the_whole_file():
     run = make_run(["eager"], ["warm"], rounds=1)
     new = "00000000-0000-4000-8000-000000000000"
 
-    with pytest.raises(InputError, match=f"run {run} is already stored, with other"):
+    with pytest.raises(InputError, match=f"run {run} is already stored, with different"):
         store(f"run,backend,metric,duration_ms\n{new},a,exec,1\n{run.id},eager,startup,1\n")
 
     assert list(Run.objects.all()) == [run]
@@ -202,10 +202,10 @@ def test_a_date_in_the_future_does_not_make_a_run_the_newest_for_ever():
         ({"run": {"conditions": {"host": {"cpu": "x" * 3000}}}}, "over the limit"),
         ({"run": {"conditions": {"host": {"cores": -1}}}}, "cores is negative"),
         ({"run": {"conditions": {"seed": 10**30}}}, "out of range"),
-        ({"run": {"participants": []}}, "at least 1"),
-        ({"run": {"participants": [{"name": "a"}] * 2}}, "'a' is there twice"),
+        ({"run": {"participants": []}}, "1 or more items"),
+        ({"run": {"participants": [{"name": "a"}] * 2}}, "'a' appears twice"),
         ({"participant": {"attested": True}}, "attested: unknown key"),
-        ({"participant": {"name": "a@b"}}, "cannot name a backend"),
+        ({"participant": {"name": "a@b"}}, "not a valid backend name"),
         ({"participant": {"name": "a" * 101}}, "at most 100"),
         ({"participant": {"options": {"a": [{"\0": 1}]}}}, "NUL"),
         ({"participant": {"options": {"a": float("nan")}}}, "options"),
@@ -213,12 +213,12 @@ def test_a_date_in_the_future_does_not_make_a_run_the_newest_for_ever():
         ({"participant": {"series": [{"scenario": "warm"}] * 2}}, "twice"),
         ({"series": {"scenario": "hot"}}, "unknown scenario"),
         ({"series": {"concurrency": 2**31}}, "concurrency"),
-        ({"series": {"unsupported": "no"}}, "has no samples"),
+        ({"series": {"unsupported": "no"}}, "cannot have samples"),
         ({"series": {"unsupported_metrics": {"x": "no"}}}, "unknown metric"),
         ({"series": {"samples": [{"trial": 0, "metric": "startup", "duration_ms": 1}] * 2}}, "more than one"),
         ({"sample": {"duration_ms": -1}}, "duration_ms is -1"),
         ({"sample": {"duration_ms": float("inf")}}, "duration_ms"),
-        ({"sample": {"status": "failed"}}, "a failure has no duration"),
+        ({"sample": {"status": "failed"}}, "must use lost_ms"),
         ({"sample": {"bytes_fetched": 2**63}}, "bytes_fetched"),
         ({"sample": {"exit_code": 2**31}}, "exit_code"),
         ({"sample": {"host_busy": 1.5}}, "host_busy is 1.5"),

@@ -158,11 +158,21 @@ def test_a_job_is_a_workload_profile(tmp_path, audit, command):
     write_trial(tmp_path, "a")
     write_trial(tmp_path, "b", turns=[(4, "ls", 1)] * 4)
     by_job = command("tax", "--job", audit(tmp_path)["job"][:8], "--rollouts", 8, "--json")
-    by_hand = command(
-        "tax", "--turns", 3, "--model-seconds", 4, "--spread", 0.4714, "--rollouts", 8, "--json"
-    )
+    by_hand = command("tax", "--turns", 3, "--model-seconds", 4, "--spread", 0.471, "--rollouts", 8, "--json")
     assert (by_job["profile"], by_job["backends"]) == (by_hand["profile"], by_hand["backends"])
+    assert by_job["profile"]["spread"] == 0.471
     assert "does not record the training time" in by_job["notes"][0]
+
+
+def test_an_audit_ends_with_the_steps_to_a_report(command):
+    steps = command("audit", "--example").partition("Next steps:")[2].splitlines()
+    job = Job.objects.get().short_id
+    assert [line.strip() for line in steps if line.startswith(" ")] == [
+        "envtax up",
+        "envtax measure BACKEND...",
+        f"envtax measure BACKEND --job {job}",
+        f"envtax report --job {job} --output report.html",
+    ]
 
 
 def test_listing_publishing_and_deleting(command, audit):

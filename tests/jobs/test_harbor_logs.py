@@ -41,7 +41,7 @@ def test_a_trial_is_found_from_its_job_its_folder_or_its_file(tmp_path, named):
 
 
 def test_the_jobs_own_result_points_to_its_folder(tmp_path):
-    with pytest.raises(InputError, match="name the folder"):
+    with pytest.raises(InputError, match="audit the folder"):
         read(write_json(tmp_path / "result.json", {"n_total_trials": 1}))
 
 

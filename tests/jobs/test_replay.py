@@ -8,9 +8,13 @@ import subprocess
 
 import pytest
 
+from dashboard.presentation.marks import MARKS
 from measurements.errors import InputError
+from measurements.jobs.models import Replay
 from measurements.jobs.plan import RecordedStep
+from measurements.jobs.replays import Outcome
 from measurements.jobs.storing import audit_logs
+from tests.support.factories import make_run
 from tests.support.logs import write_spans
 from tests.support.probing import folder_commands
 from workers.drivers.contract import ExecResult
@@ -130,6 +134,19 @@ def test_a_large_job_is_sampled_at_its_own_concurrency(plan):
     assert "ls" not in json.dumps(settings.model_dump(mode="json")["replay"])
     fewer = plan(options={"rollouts": 7, "concurrency": 3}, rollouts=500, at_once=10)
     assert (fewer.concurrency, fewer.synchronous, len(fewer.replay.plan.rounds[0])) == ([3], False, 7)
+
+
+def test_a_printed_replay_marks_our_reference_backends(db, tmp_path, command):
+    job = audit_logs([write_job(tmp_path / "log.csv", {"ls": 0})]).job
+    run = make_run(["docker", "dsec-style"], ["warm"], rounds=1)
+    blank = dict.fromkeys(Outcome.model_fields, 0) | {"phases": [], "paid": None, "replayed": None}
+    outcomes = [blank | {"backend": each.name} for each in run.participants.all()]
+    Replay.objects.create(job=job, run=run, plan={}, outcomes=outcomes)
+    lines = command("job", "show", job.short_id).splitlines()
+    docker, ours, meaning = (line for line in lines if line.startswith(("docker", "dsec-style", "(")))
+    assert "reference" not in docker
+    assert ours.startswith("dsec-style (reference) ")
+    assert meaning == f"(reference): {MARKS['reference'].meaning}"
 
 
 def test_a_job_with_no_commands_cannot_be_replayed(plan):

@@ -101,7 +101,7 @@ def test_a_move_that_is_refused_leaves_the_target_ready_for_another(source, post
         whole.backup(copy)
         copy.execute("UPDATE auth_user SET last_name = ?", ["a\0b"])
         copy.commit()
-    assert "nothing was moved: PostgreSQL refuses auth_user" in target.run("move", other, status=2).stderr
+    assert "nothing was moved: PostgreSQL rejected auth_user" in target.run("move", other, status=2).stderr
     target.run("move", file)
 
 

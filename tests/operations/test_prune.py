@@ -45,7 +45,7 @@ def test_only_old_ended_runs_that_no_claim_rests_on_lose_their_samples(envtax):
 
     said = envtax("prune", "--older-than", "30d").out
 
-    assert said == f"Dropped {2 * before[old]} samples of 2 run(s). Kept as evidence: 2 run(s).\n"
+    assert said == f"Deleted {2 * before[old]} samples from 2 runs. Kept 2 runs that claims cite.\n"
     assert set(Run.objects.exclude(pruned_at=None)) == {old, failed}
     assert samples_in(old) == samples_in(failed) == 0
     assert all(samples_in(run) == before[run] for run in (young, running, pinned, followed))
@@ -55,7 +55,9 @@ def test_only_old_ended_runs_that_no_claim_rests_on_lose_their_samples(envtax):
 def test_a_dry_run_says_what_would_go_and_changes_nothing(envtax):
     run = run_of(8)
     count = samples_in(run)
-    assert f"Would drop {count} samples of 1 run" in envtax("prune", "--older-than", "1w", "--dry-run").out
+    assert (
+        f"Would delete {count} samples from 1 run" in envtax("prune", "--older-than", "1w", "--dry-run").out
+    )
     assert samples_in(run) == count
     assert Run.objects.get().pruned_at is None
 
@@ -96,11 +98,11 @@ def test_what_an_interrupted_prune_leaves_is_not_exported_and_goes_next_time(env
 
     exported = envtax("export")
     assert {row["run"] for row in csv.DictReader(io.StringIO(exported.out))} == {str(young.pk)}
-    assert "Left out: 1 pruned run" in exported.err
+    assert "Left out 1 pruned run" in exported.err
     assert "without-1-pruned-runs.csv" in client.head("/export/samples.csv")["Content-Disposition"]
     assert envtax("export", "--run", str(young.pk)).err == ""
 
-    assert f"Dropped {count - 20} samples of 1 run" in envtax("prune", "--older-than", "99999w").out
+    assert f"Deleted {count - 20} samples from 1 run" in envtax("prune", "--older-than", "99999w").out
 
 
 @pytest.mark.parametrize("age", ["90", "3m", "1.5d", "d", "", "999999999999d", "٣d"])

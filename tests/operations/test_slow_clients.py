@@ -92,7 +92,7 @@ def test_stalled_downloads_hold_no_connection_or_transaction_of_postgresql(deplo
 def test_a_download_whose_run_is_pruned_meanwhile_fails_visibly(installation, clients):
     import_large_run(installation)
     response = ask(clients, installation.web("--processes", "1"), SAMPLES_CSV).getresponse()
-    assert "of 1 run(s)" in installation.run("prune", "--older-than", "0h").stdout
+    assert "from 1 run." in installation.run("prune", "--older-than", "0h").stdout
     with pytest.raises(IncompleteRead):
         response.read()
 

@@ -132,9 +132,9 @@ def test_a_worker_takes_messages_from_a_redis_with_a_private_authority(installat
     [
         ("ssl_cert_reqs=hunter2", "other than required, optional or none"),
         ("ssl_ca_certs=/hunter2", "No such file"),
-        (f"ssl_ca_certs={__file__}", "holds no PEM certificate"),
+        (f"ssl_ca_certs={__file__}", "contains no PEM certificate"),
         ("ssl=1&ssl_cert_reqs=none", "both ssl and"),
-        ("ssl_hunter2=1", "may have these TLS options"),
+        ("ssl_hunter2=1", "accepts only these TLS options"),
     ],
 )
 def test_a_malformed_tls_option_is_named_and_not_repeated(query, cause):

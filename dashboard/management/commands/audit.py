@@ -10,11 +10,16 @@ from dashboard.management.terminal.garbage import no_cycle_collection
 from dashboard.presentation.reports.job import JobReport, job_lines
 from dashboard.presentation.reports.text import as_text
 from measurements.errors import InputError
+from measurements.jobs.models import Job
 from measurements.jobs.storing import audit_example, audit_logs
 
 
 class Command(TyperCommand):
-    help = "Say where a real run's time went, from its logs. It stores them as one job, without their text."
+    help = (
+        "Show where a training or evaluation run's time went, from its logs. "
+        "The timings and commands are stored as one job. "
+        "Prompts, model replies and command output are not stored."
+    )
 
     def handle(
         self,
@@ -27,14 +32,19 @@ class Command(TyperCommand):
                 readable=False,
             ),
         ] = None,
-        name: Annotated[str, Option("--name", metavar="NAME", help="Default: the path's name.")] = "",
+        name: Annotated[
+            str,
+            Option(
+                "--name", metavar="NAME", help="A name for the job. Default: the name of the file or folder."
+            ),
+        ] = "",
         example: Annotated[
             bool, Option("--example", help="Audit the example that comes with envtax.")
         ] = False,
         as_json: JsonOption = False,
     ) -> None:
         if bool(paths) == example:
-            raise InputError("name the logs to audit, or pass --example alone")
+            raise InputError("give either the paths of the logs to audit or --example, but not both")
         with no_cycle_collection():
             audited = audit_logs(paths, name) if paths else audit_example()
         job = audited.job
@@ -42,9 +52,26 @@ class Command(TyperCommand):
             print(f"This job was audited before. New rollouts: {audited.added:,}.", file=sys.stderr)
         if as_json:
             return self.stdout.write(JobReport.of(job, with_private=True).model_dump_json(indent=2))
-        steps = ["", f"For its timeline, run `envtax up`, sign in, and open /jobs/{job.pk}/."]
-        if job.audit.is_worth_replaying:
-            steps.append(
-                f"To see what another backend would save: envtax measure BACKEND --job {job.short_id}"
-            )
-        return self.stdout.write(as_text([*job_lines(job), *steps]))
+        return self.stdout.write(as_text([*job_lines(job), "", "Next steps:", *_next_steps(job)]))
+
+
+def _next_steps(job: Job) -> list[str]:
+    sign_in = "" if job.is_published else ", sign in"
+    steps = [
+        (f"See its timeline: start the dashboard{sign_in} and open /jobs/{job.pk}/.", "envtax up"),
+        (
+            "Measure the backends to compare. The first `envtax up` does this for all that can run here.",
+            "envtax measure BACKEND...",
+        ),
+    ]
+    if job.audit.is_worth_replaying:
+        replay = f"envtax measure BACKEND --job {job.short_id}"
+        steps.append(("Replay its commands to see what another backend would save.", replay))
+    # A report takes its workload from the job, which a log with no turns cannot give.
+    workload = f" --job {job.short_id}" if job.audit.profile else ""
+    steps.append(("Write a report that you can send.", f"envtax report{workload} --output report.html"))
+    return [
+        line
+        for number, (purpose, command) in enumerate(steps, 1)
+        for line in (f"{number}. {purpose}", f"     {command}")
+    ]

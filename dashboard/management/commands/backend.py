@@ -10,6 +10,7 @@ from django.conf import settings
 from django_typer.management import TyperCommand, command
 from typer import Argument, Exit, Option
 
+from dashboard.management.options import JsonOption
 from dashboard.management.terminal.interruption import stop_on_signal, when_free
 from dashboard.presentation.drivers import describe_driver
 from dashboard.presentation.reports.run import cannot_run
@@ -38,23 +39,29 @@ from workers.runs.recovery import sweep
 
 
 class Command(TyperCommand):
-    help = "Add, list, check, sweep and remove the backends that can be measured."
+    help = "Add, list, check and remove backends, the sandbox systems that envtax measures."
 
     @command()
     def add(
         self,
-        name: str,
-        driver: Annotated[str, Option(help=f"One of {', '.join(driver_names())}.")],
+        name: Annotated[str, Argument(help="The name that results and other commands will use.")],
+        driver: Annotated[str, Option(help=f"How to reach the backend. One of {', '.join(driver_names())}.")],
         pairs: Annotated[
-            list[str] | None, Option("--set", metavar="KEY=VALUE", help="See `envtax backend drivers`.")
+            list[str] | None,
+            Option(
+                "--set",
+                metavar="KEY=VALUE",
+                help="Set one of the driver's options. See `envtax backend drivers`.",
+            ),
         ] = None,
-        system: Annotated[str, Option(help="The system behind it, such as AgentENV.")] = "",
-        hardware: Annotated[str, Option(help="What a remote backend runs on.")] = "",
+        system: Annotated[str, Option(help="The sandbox system that it connects to, such as AgentENV.")] = "",
+        hardware: Annotated[str, Option(help="The hardware that a remote backend runs on.")] = "",
         sandbox_price: Annotated[
-            float | None, Option(metavar="P", help="Price per sandbox-hour, which savings take into account.")
+            float | None,
+            Option(metavar="P", help="The price per sandbox-hour. Savings take it into account."),
         ] = None,
     ) -> None:
-        """Name a driver with its options."""
+        """Add a backend: a driver and its options, under a name that you choose."""
         if sandbox_price is not None and math.isnan(sandbox_price):
             raise InputError("--sandbox-price must be a number")
         backend = new_backend(
@@ -65,7 +72,7 @@ class Command(TyperCommand):
 
     @command(name="list")
     def list_backends(self) -> None:
-        """Show each backend with the state of its last check."""
+        """Show each backend and the result of its last check."""
         rows = [(each.name, each.driver, _family(each), _state(each)) for each in Backend.objects.all()]
         self.stdout.write(as_text(table(["backend", "driver", "family", "last check"], rows)))
 
@@ -89,11 +96,13 @@ class Command(TyperCommand):
     @command(name="check")
     def check_backends(
         self,
-        names: Annotated[list[str] | None, Argument(help="By default, every backend.")] = None,
-        image: Annotated[str | None, Option(help="By default, the standard image.")] = None,
-        as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+        names: Annotated[list[str] | None, Argument(help="The backends to check. Default: all.")] = None,
+        image: Annotated[
+            str | None, Option(help="The image to check with. Default: the standard image.")
+        ] = None,
+        as_json: JsonOption = False,
     ) -> None:
-        """Check the driver contract, and warn of what would change a reward. Exits 1 if a backend fails."""
+        """Check that backends work, and warn of faults that could change a reward. Exits 1 if one fails."""
         backends = [find_backend(name) for name in names] if names else list(Backend.objects.all())
         if image and any(map(_uses_store, backends)):
             Library(settings.IMAGE_LIBRARY).require_known(image)
@@ -107,13 +116,16 @@ class Command(TyperCommand):
     @command()
     def sweep(
         self,
-        names: Annotated[list[str], Argument(metavar="BACKEND...")],
+        names: Annotated[list[str], Argument(metavar="BACKEND...", help="See `envtax backend list`.")],
         forget: Annotated[
             bool,
-            Option("--forget", help="Stop looking for those that remain, as you have removed them yourself."),
+            Option(
+                "--forget",
+                help="Stop tracking the remaining sandboxes. Use this after removing them yourself.",
+            ),
         ] = False,
     ) -> None:
-        """Remove the sandboxes that earlier runs left, and print the names of those that remain."""
+        """Remove the sandboxes that earlier runs left behind, and list any that could not be removed."""
         backends = [find_backend(name) for name in names]
         with stop_on_signal() as stop, ExitStack() as stack:
             lock = when_free(lambda: stack.enter_context(host_lock()), stop)
@@ -132,8 +144,8 @@ class Command(TyperCommand):
             raise Exit(1)
 
     @command()
-    def remove(self, name: str) -> None:
-        """Forget a backend and its key. Its results stay."""
+    def remove(self, name: Annotated[str, Argument(help="See `envtax backend list`.")]) -> None:
+        """Remove a backend and its stored key. Its results are kept."""
         backend = find_backend(name)
         if backend.built_in:
             raise InputError(f"{name} is built in, and cannot be removed")
@@ -147,7 +159,7 @@ class Command(TyperCommand):
                 file=sys.stderr,
             )
         backend.delete()
-        self.stdout.write(f"Removed {name}. Its results stay.")
+        self.stdout.write(f"Removed {name}. Its results are kept.")
 
     def _check(self, backend: Backend, image: str | None, stop: Flag, quietly: bool) -> dict[str, object]:
         findings: list[Finding] = []

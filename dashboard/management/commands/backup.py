@@ -13,15 +13,17 @@ from measurements.models import Run
 
 
 class Command(TyperCommand):
-    help = "Copy the SQLite database and the secret key into a new data folder. Runs may go on meanwhile."
+    help = "Copy the SQLite database and the secret key into a new data folder. It is safe during a run."
 
-    def handle(self, folder: Annotated[Path, Argument(help="It must not exist yet.")]) -> None:
+    def handle(
+        self, folder: Annotated[Path, Argument(help="The folder to create. It must not exist yet.")]
+    ) -> None:
         if connection.vendor != "sqlite":
             raise InputError("back up PostgreSQL with `pg_dump --format=custom`, and keep SECRET_KEY with it")
         try:
             folder.mkdir(mode=0o700, parents=True)
         except OSError as error:
-            raise InputError(f"cannot make {folder}: {error.strerror}") from None
+            raise InputError(f"cannot create {folder}: {error.strerror}") from None
         try:
             key, partial = folder / "secret-key", folder.resolve() / "partial"
             key.touch(mode=0o600)

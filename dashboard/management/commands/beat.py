@@ -6,7 +6,7 @@ from workers.celery import app
 
 
 class Command(TyperCommand):
-    help = "Run Celery beat, which queues scheduled runs. One is enough for an installation."
+    help = "Run Celery beat, which queues scheduled runs. An installation needs only one."
 
     def handle(self) -> None:
         end_with_supervisor()

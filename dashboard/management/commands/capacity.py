@@ -16,31 +16,38 @@ from workers.runs.replays.request import ReplayOptions, replaying, with_profile_
 
 
 class Command(TyperCommand):
-    help = "Find the most rollouts that a backend holds within limits. Exits 1 if it finds no capacity."
+    help = (
+        "Find how many rollouts a backend can run at once within your limits. "
+        "Exits 1 if it finds no capacity."
+    )
 
     def handle(
         self,
         backend: Annotated[str, Argument(metavar="BACKEND", help="See `envtax backend list`.")],
         suite: Annotated[
-            str, Option(metavar="FILE", help="Its `rollouts` table says what a rollout does.")
+            str, Option(metavar="FILE", help="A suite whose `rollouts` table defines what each rollout does.")
         ] = "quick",
         job: Annotated[
-            str | None, Option(metavar="ID", help="Use this job's rollouts in place of the suite's.")
+            str | None, Option(metavar="ID", help="Use this job's rollouts instead of the suite's.")
         ] = None,
         allow_reference: AllowReferenceOption = False,
         max_startup: Annotated[
-            float | None, Option(metavar="SECONDS", help="The limit on p95 startup. Default: none.")
+            float | None,
+            Option(metavar="SECONDS", help="The longest acceptable p95 startup. Default: no limit."),
         ] = None,
         max_failures: Annotated[
-            float, Option(metavar="PERCENT", help="The limit on rollouts that fail.")
+            float, Option(metavar="PERCENT", help="The largest acceptable share of failed rollouts.")
         ] = 100 * DEFAULT_MAX_FAILURES,
         max_tax: Annotated[
-            float | None, Option(metavar="PERCENT", help="The limit on the observed tax. Default: none.")
+            float | None,
+            Option(metavar="PERCENT", help="The highest acceptable observed tax. Default: no limit."),
         ] = None,
         up_to: Annotated[
             int | None,
             Option(
-                metavar="N", help=f"The most to try. Default: {DEFAULT_UP_TO}. A remote backend requires it."
+                metavar="N",
+                help=f"The most rollouts to try at once. Default: {DEFAULT_UP_TO}. "
+                "Required for a remote backend, which may be billed.",
             ),
         ] = None,
         hosts: HostsOption = None,

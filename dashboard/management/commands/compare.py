@@ -19,17 +19,21 @@ from measurements.statistics.ranking import fails_too_often
 
 
 class Command(TyperCommand):
-    help = "Compare two backends, or one backend in two runs: the ratio of A's median to B's, and a verdict."
+    help = (
+        "Compare two backends, or one backend in two runs. "
+        "Prints the ratio of A's median time to B's, and whether A is faster, slower or the same."
+    )
 
     def handle(
         self,
-        a: Annotated[str, typer.Argument(metavar="A[@RUN]", help="The backend that is judged.")],
-        b: Annotated[str, typer.Argument(metavar="B[@RUN]", help="The backend that it is held against.")],
+        a: Annotated[str, typer.Argument(metavar="A[@RUN]", help="The backend to evaluate.")],
+        b: Annotated[str, typer.Argument(metavar="B[@RUN]", help="The backend to compare it with.")],
         run: Annotated[
             str | None,
             typer.Option(
                 metavar="ID",
-                help="A run's ID or its start. Default: the newest that holds both, or the board.",
+                help="A run's ID, or its first few characters. Default: the newest run with both backends, "
+                "or else each backend's latest result.",
             ),
         ] = None,
         board: options.BoardOption = None,
@@ -39,14 +43,14 @@ class Command(TyperCommand):
         concurrency: options.ConcurrencyOption = None,
         variant: options.VariantOption = None,
         metric: Annotated[
-            str, typer.Option(metavar="NAME", help="What is compared. `total` is a whole episode.")
+            str, typer.Option(metavar="NAME", help="The metric to compare. `total` is a whole episode.")
         ] = "startup",
         fail_if_slower: Annotated[
             float | None,
             typer.Option(
                 metavar="PERCENT",
-                help="Exit 1 if A is surely slower by more than this or failed over 5% of its trials, "
-                "and 2 if there is no interval.",
+                help="Exit 1 if A is slower by more than this with 95% confidence, or failed over 5% of its "
+                "trials. Exit 2 if there is no confidence interval.",
             ),
         ] = None,
         as_json: options.JsonOption = False,
@@ -77,13 +81,15 @@ def _require_metric(report: ComparisonReport) -> None:
 def _why_gate_fails(report: ComparisonReport, percent: float) -> str:
     a, b, low = report.a, report.b, report.comparison.low
     if a.summary and fails_too_often(a.summary):
-        return f"{a.name} failed {units.percent(a.summary.failure_rate)} of its trials"
+        return f"{a.name} failed {units.share(a.summary.failure_rate)} of its trials"
     if failure := a.newer_failure:
         return f"{a.name} failed in the newer run {failure.run}: {failure.why_none()}"
     if a.participant == b.participant:
-        raise InputError("--fail-if-slower would hold the samples against themselves; name another run")
+        raise InputError("--fail-if-slower would compare the samples with themselves; name another run")
     if low is None:
-        raise InputError(f"--fail-if-slower has no interval to judge: {report.comparison.why_no_interval}")
+        raise InputError(
+            f"--fail-if-slower has no interval to decide with: {report.comparison.why_no_interval}"
+        )
     if not report.pair.runs_were_named:
         _require_fair(report)
     if low > 1 + percent / 100:

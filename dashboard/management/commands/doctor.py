@@ -1,14 +1,15 @@
 import json
 from importlib.metadata import version
-from typing import Annotated, Any
+from typing import Any
 
 from django.conf import settings
 from django.db import DatabaseError, connection
 from django_typer.management import TyperCommand
-from typer import Exit, Option
+from typer import Exit
 
 from dashboard.installation.health import broker_problem
 from dashboard.installation.readiness import ensure_ready
+from dashboard.management.options import JsonOption
 from dashboard.presentation.reports.run import cannot_run
 from dashboard.presentation.reports.text import as_text, table
 from measurements.models import Backend
@@ -17,9 +18,12 @@ from workers.runs.backends import check_here, record_check
 
 
 class Command(TyperCommand):
-    help = "Say what can run on this host, and how to fix the rest. Exits 1 without database or broker."
+    help = (
+        "Show which backends can run on this host, and how to fix the others. "
+        "Exits 1 if the database or the broker is unavailable."
+    )
 
-    def handle(self, as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False) -> None:
+    def handle(self, as_json: JsonOption = False) -> None:
         report = _examine()
         self.stdout.write(json.dumps(report, indent=2) if as_json else _as_text(report))
         if report["database"]["problem"] or report["broker"]["problem"]:

@@ -3,6 +3,7 @@ from contextlib import closing
 from typing import Annotated
 
 import typer
+from django.template.defaultfilters import pluralize
 from django_typer.management import TyperCommand
 
 from measurements.formats.cells import BYTE_ORDER_MARK
@@ -17,16 +18,25 @@ class Command(TyperCommand):
     def handle(
         self,
         run: Annotated[
-            list[str] | None, typer.Option(metavar="ID", help="Only this run. The default is every run.")
+            list[str] | None,
+            typer.Option(
+                metavar="ID", help="Export only this run. Repeat it for several. Default: every run."
+            ),
         ] = None,
-        summary: Annotated[bool, typer.Option("--summary", help="One row a metric, not a sample.")] = False,
+        summary: Annotated[
+            bool, typer.Option("--summary", help="Write one row per metric instead of one per sample.")
+        ] = False,
         bom: Annotated[
-            bool, typer.Option("--bom", help="Start with a byte-order mark, which Excel needs to see UTF-8.")
+            bool,
+            typer.Option(
+                "--bom", help="Start with a byte-order mark, so that Excel reads the file as UTF-8."
+            ),
         ] = False,
     ) -> None:
         scope = Scope.parse({"run": run or []})
         if not summary and (pruned := scope.pruned_runs()):
-            print(f"Left out: {pruned:,} pruned run(s). --summary still has their figures.", file=sys.stderr)
+            runs = f"{pruned:,} pruned run{pluralize(pruned)}"
+            print(f"Left out {runs}. Use --summary to export the figures of pruned runs.", file=sys.stderr)
         # Bytes, so that neither the locale nor the platform's line ending changes the file.
         output = sys.stdout.buffer
         output.write(BYTE_ORDER_MARK if bom else b"")

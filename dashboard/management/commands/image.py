@@ -30,7 +30,7 @@ class Command(TyperCommand):
             str, Argument(help="An image in the Docker Engine, a `docker save` or OCI archive, or a folder.")
         ],
         user: Annotated[
-            str, Option(help="Who runs commands, as USER or USER:GROUP, in place of the image's own USER.")
+            str, Option(help="Run commands as USER or USER:GROUP, instead of the image's own USER.")
         ] = "",
     ) -> None:
         """Copy an image into the library."""
@@ -47,7 +47,7 @@ class Command(TyperCommand):
 
     @command()
     def remove(self, name: Name) -> None:
-        """Delete an image's files. Its results stay, and the standard image is built again when needed."""
+        """Delete an image's files. Its results are kept. The standard image is rebuilt when needed."""
         self.library.remove(name)
         self.stdout.write(f"Removed {name}.")
 

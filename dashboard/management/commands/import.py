@@ -10,25 +10,28 @@ import typer
 from django_typer.management import TyperCommand
 
 from dashboard.management.terminal.garbage import no_cycle_collection
-from measurements.errors import InputError
+from measurements.errors import InputError, InputErrorList
 from measurements.formats.files import ImportOptions, import_file
 from measurements.jobs.logs import is_log
 
 
 class Command(TyperCommand):
-    help = "Store results from files: a samples CSV, ComputeSDK's results, or hyperfine's JSON."
+    help = "Import results from a samples CSV, ComputeSDK's results or hyperfine's JSON."
 
     def handle(
         self,
         files: Annotated[
-            list[Path], typer.Argument(metavar="FILE...", help="Each is stored whole or not at all.")
+            list[Path],
+            typer.Argument(metavar="FILE...", help="Each file is imported completely or not at all."),
         ],
         metric: Annotated[str, typer.Option(metavar="NAME", help="The metric that hyperfine timed.")] = "",
         backend: Annotated[
             list[str] | None,
             typer.Option(metavar="NAME", help="A name for each of hyperfine's results, in order."),
         ] = None,
-        credit: Annotated[str, typer.Option(help="Who made the results, where the file does not say.")] = "",
+        credit: Annotated[
+            str, typer.Option(help="Who to credit for the results, if the file does not say.")
+        ] = "",
     ) -> None:
         options = ImportOptions(metric, backend or (), credit)
         refusals = []
@@ -42,7 +45,7 @@ class Command(TyperCommand):
                 a_log = f"{path}: this is the log of a training or evaluation run; use: {audit}"
                 refusals.append(a_log if is_log(path) else str(error))
         if refusals:
-            raise InputError("; ".join(refusals))
+            raise InputErrorList(refusals)
 
 
 @contextmanager

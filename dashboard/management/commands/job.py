@@ -9,7 +9,9 @@ from dashboard.presentation.reports.job import JobReport, job_lines
 from dashboard.presentation.reports.text import as_text, table
 from measurements.jobs.models import Job
 
-JobArgument = Annotated[str, Argument(metavar="ID", help="A job's ID or its start. See `envtax job list`.")]
+JobArgument = Annotated[
+    str, Argument(metavar="ID", help="A job's ID, or its first few characters. See `envtax job list`.")
+]
 
 
 class Command(TyperCommand):
@@ -17,7 +19,7 @@ class Command(TyperCommand):
 
     @command(name="list")
     def list_jobs(self) -> None:
-        """Show each job's ID, size and tax, the latest audit first."""
+        """Show each job's ID, size and tax, most recently audited first."""
         rows = [
             (
                 *(each.short_id, f"{each.audited_at:%Y-%m-%d %H:%M}", size_of(each.audit)),
@@ -31,17 +33,19 @@ class Command(TyperCommand):
     def show(self, job: JobArgument, as_json: JsonOption = False) -> None:
         """Print a job's audit again, with its replays."""
         found = Job.objects.whole().by_prefix(job)
-        report = JobReport.of(found, with_private=True)
-        self.stdout.write(report.model_dump_json(indent=2) if as_json else as_text(job_lines(found)))
+        if as_json:
+            self.stdout.write(JobReport.of(found, with_private=True).model_dump_json(indent=2))
+        else:
+            self.stdout.write(as_text(job_lines(found)))
 
     @command()
     def publish(self, job: JobArgument) -> None:
-        """Let anyone see a job, its task names included. Its commands stay hidden."""
+        """Make a job public, including its task names. Its commands stay hidden."""
         self._set_published(job, True)
 
     @command()
     def unpublish(self, job: JobArgument) -> None:
-        """Let only staff see a job again."""
+        """Make a job visible to staff only."""
         self._set_published(job, False)
 
     @command()
@@ -54,8 +58,7 @@ class Command(TyperCommand):
 
     def _set_published(self, prefix: str, is_published: bool) -> None:
         found = Job.objects.whole().by_prefix(prefix)
-        found.is_published = is_published
-        found.save(update_fields=["is_published"])
+        found.set_published(is_published)
         self.stdout.write(
-            f"Job {found.short_id} is now seen by {'anyone' if is_published else 'staff only'}."
+            f"Job {found.short_id} is now visible to {'anyone' if is_published else 'staff only'}."
         )

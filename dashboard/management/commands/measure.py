@@ -7,7 +7,7 @@ from django.conf import settings
 from django_typer.management import TyperCommand
 from typer import Argument, Exit, Option
 
-from dashboard.management.options import AllowReferenceOption, HostsOption, flag, host_names
+from dashboard.management.options import AllowReferenceOption, HostsOption, JsonOption, flag, host_names
 from dashboard.management.terminal.measuring import announce, measure_here, refuse_bad_request
 from dashboard.management.terminal.waiting import measure_on_workers
 from dashboard.presentation.reports.job import replay_lines
@@ -29,15 +29,25 @@ from workers.tasks import enqueue
 
 
 class Command(TyperCommand):
-    help = "Run a suite on some backends. Exits 1 if one could not run or had no successful trial."
+    help = "Measure one or more backends. Exits 1 if a backend could not run or had no successful trial."
 
     def handle(
         self,
         backends: Annotated[list[str], Argument(metavar="BACKEND...", help="See `envtax backend list`.")],
-        suite: Annotated[str, Option(help="quick, standard, soak, or a TOML file.")] = "quick",
-        scenario: Annotated[list[str] | None, Option(help="Only these, listed in the suite or not.")] = None,
-        trials: Annotated[int | None, Option(help="Rounds of each scenario: trials, or bursts.")] = None,
-        image: Annotated[str | None, Option(help="See `envtax image list`.")] = None,
+        suite: Annotated[
+            str, Option(help="The scenarios to run: quick, standard, soak, or a TOML file.")
+        ] = "quick",
+        scenario: Annotated[
+            list[str] | None,
+            Option(help="Run only this scenario, even if the suite does not list it. Repeat it for several."),
+        ] = None,
+        trials: Annotated[
+            int | None,
+            Option(help="The number of rounds per scenario. A round is one trial, burst or window."),
+        ] = None,
+        image: Annotated[
+            str | None, Option(help="The image that sandboxes start from. See `envtax image list`.")
+        ] = None,
         task: Annotated[
             list[str] | None,
             Option(metavar="FOLDER", help="A Harbor task, or a folder of them, to run as episodes."),
@@ -47,24 +57,39 @@ class Command(TyperCommand):
             Option(metavar="ID", help="Replay this job's commands, with its waits and concurrency."),
         ] = None,
         speed: Annotated[
-            float | None, Option(metavar="X", help="With --job: make the waits pass X times as fast.")
+            float | None, Option(metavar="X", help="With --job: make the waits X times shorter.")
         ] = None,
         rollouts: Annotated[
             int | None,
-            Option(metavar="N", help="With --job: replay about N rollouts. Default: 100, or 3 per slot."),
+            Option(
+                metavar="N",
+                help="With --job: replay about N rollouts. "
+                "Default: 100, or 3 times the concurrency if that is more.",
+            ),
         ] = None,
         concurrency: Annotated[
-            int | None, Option(metavar="N", help="With --job: hold N at once. Default: as the job did.")
+            int | None,
+            Option(metavar="N", help="With --job: run N rollouts at once. Default: as many as the job did."),
         ] = None,
         allow_reference: AllowReferenceOption = False,
-        link: Annotated[str, Option(help="The store's limit, or `unlimited`.")] = str(DEFAULT_LINK),
-        seed: Annotated[int | None, Option(help="Fixes the order of turns and the images sampled.")] = None,
-        queue: Annotated[bool, Option("--queue", help="Hand the run to a Celery worker.")] = False,
+        link: Annotated[
+            str, Option(help="The simulated bandwidth to the image store, such as 100Mbit/s, or `unlimited`.")
+        ] = str(DEFAULT_LINK),
+        seed: Annotated[
+            int | None, Option(help="A random seed for the order of the backends and the choice of images.")
+        ] = None,
+        queue: Annotated[
+            bool, Option("--queue", help="Queue the run for a worker instead of measuring now.")
+        ] = False,
         hosts: HostsOption = None,
         upload: Annotated[
-            str | None, Option(metavar="URL", help="Then send the run there, with the token in ENVTAX_TOKEN.")
+            str | None,
+            Option(
+                metavar="URL",
+                help="Upload the finished run to this installation, using the token in ENVTAX_TOKEN.",
+            ),
         ] = None,
-        as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+        as_json: JsonOption = False,
     ) -> None:
         request = RunRequest(
             backends=backends,
@@ -84,7 +109,7 @@ class Command(TyperCommand):
         refuse_bad_request(request, measured_here=not (queue or request.hosts))
         if queue and upload is not None:
             raise InputError(
-                "--upload sends a run measured here and now; send a queued one with envtax upload"
+                "--upload cannot be used with --queue; when the run has finished, send it with envtax upload"
             )
         destination = None if upload is None else Destination(upload)
         if destination:
@@ -124,10 +149,10 @@ class Command(TyperCommand):
             if job:
                 self.stdout.write(as_text(replay_lines(Replay.objects.filter(run=run))))
         if failed:
-            print(f"No successful trial: {', '.join(failed)}.", file=sys.stderr)
+            print(f"These backends had no successful trial: {', '.join(failed)}.", file=sys.stderr)
         if leaked:
             print(
-                f"To try again to remove what leaked: {sweep_command(leaked)}",
+                f"Some sandboxes could not be removed. To try again, run: {sweep_command(leaked)}",
                 file=sys.stderr,
             )
         if destination:
@@ -141,7 +166,7 @@ def _upload(run: Run, destination: Destination) -> None:
         f"The run is stored here; send it with: {shlex.join(['envtax', 'upload', str(run), destination.url])}"
     )
     if run.status != Run.Status.FINISHED:
-        return print(f"Not uploaded, since it did not finish. {kept}", file=sys.stderr)
+        return print(f"Not uploaded, because the run did not finish. {kept}", file=sys.stderr)
     try:
         return print(destination.send(run), file=sys.stderr)
     except (UploadFailed, InputError) as failure:

@@ -14,7 +14,9 @@ class Command(TyperCommand):
 
     def handle(
         self,
-        file: Annotated[Path | None, Argument(help="By default, the one in the data folder.")] = None,
+        file: Annotated[
+            Path | None, Argument(help="The SQLite file. Default: the one in the data folder.")
+        ] = None,
     ) -> None:
         file = file or settings.ENVTAX_HOME / "envtax.sqlite3"
         move(file, lambda table, rows: print(f"{table}: {rows:,} rows", file=sys.stderr))

@@ -2,6 +2,7 @@ import re
 from datetime import timedelta
 from typing import Annotated
 
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 from django_typer.management import TyperCommand
 from typer import Option
@@ -14,17 +15,30 @@ _HOURS = {"h": 1, "d": 24, "w": 7 * 24}
 
 
 class Command(TyperCommand):
-    help = "Drop the raw samples of old runs. Summaries stay, and so does all that a claim cites."
+    help = "Delete the raw samples of old runs. Summaries are kept, and so is every run that a claim cites."
 
     def handle(
         self,
-        older_than: Annotated[str, Option(metavar="AGE", help="Since the run ended: 36h, 90d or 12w.")],
-        dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
+        older_than: Annotated[
+            str,
+            Option(
+                metavar="AGE", help="Prune runs that ended longer ago than this, such as 36h, 90d or 12w."
+            ),
+        ],
+        dry_run: Annotated[
+            bool, Option("--dry-run", help="Show what would be deleted, and delete nothing.")
+        ] = False,
     ) -> None:
         if not (age := re.fullmatch("([0-9]{1,5})([hdw])", older_than)):
-            raise InputError(f"the age {older_than!r} must look like 36h, 90d or 12w, in at most five digits")
+            raise InputError(
+                f"the age {older_than!r} must look like 36h, 90d or 12w, with at most five digits"
+            )
         done = prune(timezone.now() - timedelta(hours=int(age[1]) * _HOURS[age[2]]), dry_run)
         self.stdout.write(
-            f"{'Would drop' if dry_run else 'Dropped'} {done.samples:,} samples of {done.runs:,} run(s). "
-            f"Kept as evidence: {done.kept_as_evidence:,} run(s)."
+            f"{'Would delete' if dry_run else 'Deleted'} {done.samples:,} samples from {_runs(done.runs)}. "
+            f"Kept {_runs(done.kept_as_evidence)} that claims cite."
         )
+
+
+def _runs(count: int) -> str:
+    return f"{count:,} run{pluralize(count)}"

@@ -9,12 +9,13 @@ from measurements.errors import InputError
 
 
 class Command(TyperCommand):
-    help = "Print a link that signs you in as staff. It works once, within an hour."
+    help = "Print a link that signs you in as staff. It works once and expires after an hour."
 
     def handle(
         self,
         url: Annotated[
-            str, typer.Option(help="Where it is served, if not at ENVTAX_URL or on port 8000.")
+            str,
+            typer.Option(help="The dashboard's address. Default: ENVTAX_URL, or else http://127.0.0.1:8000."),
         ] = "",
     ) -> None:
         public = public_address()

@@ -12,17 +12,18 @@ from measurements.models import Token
 
 
 class Command(TyperCommand):
-    help = "Make, list and revoke the tokens that let others write through the API."
+    help = "Create, list and revoke the tokens that let others write through the API."
 
     @command()
     def add(
         self,
         holder: Annotated[str, Argument(help="Uploaded runs are credited to this name.")],
         reads_jobs: Annotated[
-            bool, Option("--reads-jobs", help="Let it read every job, even unpublished, with its commands.")
+            bool,
+            Option("--reads-jobs", help="Let it read every job and its commands, even unpublished jobs."),
         ] = False,
     ) -> None:
-        """Print a new token. It cannot be shown again."""
+        """Create a token and print it. It cannot be shown again."""
         token = Token(holder=holder.strip(), reads_jobs=reads_jobs)
         try:
             token.full_clean(exclude=["digest"])
@@ -42,14 +43,14 @@ class Command(TyperCommand):
             for each in Token.objects.all()
         ]
         self.stdout.write(
-            as_text(table(["token", "holder", "made", "last used", "revoked", "reads jobs"], rows))
+            as_text(table(["token", "holder", "created", "last used", "revoked", "reads jobs"], rows))
         )
 
     @command()
     def revoke(self, number: Annotated[int, Argument(help="See `envtax token list`.")]) -> None:
-        """End a token at once. What it uploaded stays."""
+        """Revoke a token immediately. Whatever it uploaded is kept."""
         if not Token.objects.filter(pk=number).revoke():
-            raise InputError(f"no live token has the number {number}; see envtax token list")
+            raise InputError(f"no active token has the number {number}; see envtax token list")
         self.stdout.write(f"Revoked token {number}.")
 
 

@@ -1,6 +1,5 @@
 import os
 import socket
-import sys
 import time
 from contextlib import ExitStack
 from http.client import HTTPConnection
@@ -19,6 +18,7 @@ from dashboard.installation.children import Child
 from dashboard.installation.cluster import private_cluster
 from dashboard.installation.engine import private_engine
 from dashboard.installation.health import require_trusted_broker
+from dashboard.installation.upgrade import say
 from dashboard.management.terminal.interruption import stop_on_signal
 from dashboard.pages.sign_in import sign_in_path
 from dashboard.presentation.reports.run import cannot_run
@@ -38,18 +38,28 @@ RESTART_SECONDS = 10
 
 
 class Command(TyperCommand):
-    help = "Serve the dashboard, with a worker and beat. On an empty database, measure what can run here."
+    help = (
+        "Start the dashboard, with a worker and the scheduler. "
+        "If there are no runs yet, it also measures every backend that can run on this host."
+    )
 
     def handle(
         self,
-        port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+        port: Annotated[
+            int, Option(min=0, max=65535, help="The port to listen on. 0 picks a free port.")
+        ] = 8000,
         host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
-        no_measure: Annotated[bool, Option("--no-measure", help="Queue no first run.")] = False,
+        no_measure: Annotated[
+            bool, Option("--no-measure", help="Do not start the first measurement.")
+        ] = False,
         private_docker: Annotated[
-            bool, Option("--private-docker", help="Start a Docker Engine of our own. Needs root.")
+            bool, Option("--private-docker", help="Start a private Docker Engine to measure. Requires root.")
         ] = False,
         private_kubernetes: Annotated[
-            bool, Option("--private-kubernetes", help="Start a Kubernetes cluster of our own. Needs root.")
+            bool,
+            Option(
+                "--private-kubernetes", help="Start a private Kubernetes cluster to measure. Requires root."
+            ),
         ] = False,
     ) -> None:
         require_trusted_broker()
@@ -63,7 +73,7 @@ class Command(TyperCommand):
                 try:
                     stack.enter_context(private_engine())
                 except DriverError as error:
-                    _say(f"No private Docker Engine: {error}")
+                    say(f"The private Docker Engine did not start: {error}")
             if private_kubernetes and not stop.is_set():
                 _start_cluster(stack)
             if not stop.is_set():
@@ -71,7 +81,7 @@ class Command(TyperCommand):
                 try:
                     _check_backends(queue_run=not no_measure and not Run.objects.exists())
                 except OperationalError as error:  # the dashboard is up, and /healthz must say so
-                    _say(f"The backends were not checked, because the database went away: {error}")
+                    say(f"The backends were not checked, because the database is unavailable: {error}")
                 _keep_alive(children, stop)
 
     def _serve(self, host: str, port: int, stack: ExitStack) -> Child:
@@ -97,24 +107,20 @@ class Command(TyperCommand):
         sign_in = "" if has_password else sign_in_path()
         print(f"envtax is at {url}/", flush=True)
         if sign_in:
-            _say(f"Sign in as staff, once, within an hour: {url}{sign_in}")
+            say(f"Sign in as staff with this link, which works once and expires in an hour: {url}{sign_in}")
         return web
 
 
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
-
-
 def _start_cluster(stack: ExitStack) -> None:
-    _say("Starting a private Kubernetes cluster. The first start downloads it from conda-forge.")
+    say("Starting a private Kubernetes cluster. The first start downloads it from conda-forge.")
     try:
         backend = stack.enter_context(private_cluster())
     except (DriverError, InputError) as error:
         problem = problem_of("", error)
-        _say(f"The private Kubernetes cluster {cannot_run(problem.problem, problem.remedy)}")
+        say(f"The private Kubernetes cluster {cannot_run(problem.problem, problem.remedy)}")
     else:
         record_check(check_here(backend))
-        _say(f"The cluster is the backend {backend.name}, for as long as this command runs.")
+        say(f"The cluster is the backend named {backend.name}. It runs until this command stops.")
 
 
 def _bracketed(address: str) -> str:
@@ -137,13 +143,13 @@ def _check_backends(queue_run: bool) -> None:
     for check in checks:
         record_check(check)
         if check.problem:
-            _say(printable(f"{check.backend} {cannot_run(check.problem, check.remedy)}"))
+            say(printable(f"{check.backend} {cannot_run(check.problem, check.remedy)}"))
     if queue_run and (able := [check.backend for check in checks if not check.problem]):
         if not Job.objects.exists():
             audit_example()
         # The worker finds it as it starts.
         create_run(RunRequest(backends=able), host=settings.ENVTAX_HOST)
-        _say(f"Measuring {', '.join(able)}. The page fills in as the run goes on; Ctrl-C stops it all.")
+        say(f"Measuring {', '.join(able)}. Results appear on the page as they arrive. Press Ctrl-C to stop.")
 
 
 def _keep_alive(children: list[Child], stop: Event) -> None:
@@ -152,6 +158,6 @@ def _keep_alive(children: list[Child], stop: Event) -> None:
         for child in children:
             if (status := child.exit_status) is None or time.monotonic() - started[child] < RESTART_SECONDS:
                 continue
-            _say(f"The {child.name} process ended with status {status}; starting it again.")
+            say(f"The {child.name} process ended with status {status}; starting it again.")
             child.start()
             started[child] = time.monotonic()

@@ -12,8 +12,8 @@ class Command(TyperCommand):
 
     def handle(
         self,
-        run: Annotated[str, Argument(help="Its ID, or the start of it.")],
-        url: Annotated[str, Argument(help="Such as https://envtax.example.org.")],
+        run: Annotated[str, Argument(help="The run's ID, or its first few characters.")],
+        url: Annotated[str, Argument(help="The other installation, such as https://envtax.example.org.")],
     ) -> None:
         destination, chosen = Destination(url), Run.objects.by_prefix(run)
         destination.require_welcome()

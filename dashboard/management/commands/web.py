@@ -38,12 +38,14 @@ def _collect_garbage(_worker: object, _request: object) -> None:
 
 
 class Command(TyperCommand):
-    help = "Serve the dashboard alone. It needs no privileges."
+    help = "Serve only the dashboard, with no worker. It requires no privileges."
 
     def handle(
         self,
-        bind: Annotated[str, Option(help="HOST:PORT, or unix:PATH.")] = "127.0.0.1:8000",
-        processes: Annotated[int, Option(min=1, max=256)] = 2,
+        bind: Annotated[
+            str, Option(help="The address to listen on: HOST:PORT or unix:PATH.")
+        ] = "127.0.0.1:8000",
+        processes: Annotated[int, Option(min=1, max=256, help="The number of server processes.")] = 2,
     ) -> None:
         # Every page and what it computes with is loaded once, before the processes are forked.
         get_resolver().check()

@@ -8,12 +8,12 @@ from contextlib import contextmanager, suppress
 from threading import Event
 from typing import TypeVar
 
+from dashboard.management.terminal.loading import INTERRUPTED
 from workers.runs.host_lock import HostBusy
 
 T = TypeVar("T")
 
 RETRY_SECONDS = 0.5
-INTERRUPTED = 128 + signal.SIGINT
 # After a second Ctrl-C the command ends by then, whatever it waits for. Its helper processes end with it.
 LAST_SECONDS = 8
 STOPPING_NOW = "Stopping now. Any sandboxes that remain are removed the next time envtax measures."

@@ -123,16 +123,16 @@ class ComparisonReport:
             if reason := side.why_none(self.metric):
                 yield f"{side.name}: {reason}"
             elif side.summary and fails_too_often(side.summary):
-                rate = units.percent(side.summary.failure_rate)
+                rate = units.share(side.summary.failure_rate)
                 yield f"{side.name} is not ranked: {rate} of its trials failed, and have no timing."
             yield from (f"{side.name}: {note}" for note in mark_notes(all_marks(side)))
             yield from run_notes(side.run)
         for newer in self.pair.newer_results:
             yield f"{newer.name} has a newer result. To use it, name {newer.name}@{newer.run}."
         if self.a.participant == self.b.participant:
-            yield "Both sides are the same samples. Name another run as NAME@RUN."
+            yield "Both sides use the same samples. Name another run as NAME@RUN."
         if not self.places:
-            yield f"Not ranked: the two runs are not known to agree in {self.unlike_conditions}."
+            yield f"The results are not ranked, because the two runs may differ in {self.unlike_conditions}."
 
 
 def _total_ms(side: Result) -> float | None:

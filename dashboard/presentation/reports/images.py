@@ -52,13 +52,13 @@ def task_lines(rows: Sequence[ImageRow]) -> list[str]:
 
 def _cells(row: ImageRow, name: str) -> list[str]:
     result, preparation = row.results.get(name), row.preparations.get(name)
-    own_start = " (with the backend's own start)" if preparation and preparation.first else ""
+    note = " (includes starting the backend)" if preparation and preparation.first else ""
     return [
         row.image,
         name,
         units.duration(row.median_ms.get(name)),
         f"{result.failed} of {result.trials}" if result else units.MISSING,
-        units.duration(preparation.seconds * 1000 if preparation else None) + own_start,
+        units.duration(preparation.seconds * 1000 if preparation else None) + note,
         units.size(preparation.bytes_fetched if preparation else None),
     ]
 

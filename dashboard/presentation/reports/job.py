@@ -9,6 +9,7 @@ from django.utils.text import Truncator
 from pydantic import BaseModel, Field
 
 from dashboard.presentation import jobs
+from dashboard.presentation.marks import MARKS
 from dashboard.presentation.replays import REPLAY_CAVEAT, replay_grid, replay_sentences
 from dashboard.presentation.reports.text import COMMAND_WIDTH, table
 from measurements import units
@@ -18,22 +19,26 @@ from measurements.jobs.logs import MOST_SKIPS_LISTED, Skipped
 from measurements.jobs.models import Job, Replay
 from measurements.jobs.replays import Outcome, outcomes_of
 from measurements.jobs.rollout import PHASES
+from measurements.samples import Family
 
 MOST_ROWS_PRINTED = 5
 MOST_SKIPS_PRINTED = 20
+REFERENCE = MARKS["reference"]
 
 
 class JobFigures(BaseModel):
     rollouts: int
-    seconds: dict[str, float] = Field(description="By phase. One that the log does not record has 0.")
-    total_seconds: float = Field(description="Of the rollouts that have a total.")
-    shares: dict[str, float] = Field(description="Of `total_seconds`, for the phases that the log records.")
+    seconds: dict[str, float] = Field(
+        description="Seconds by phase. A phase that the log does not record has 0."
+    )
+    total_seconds: float = Field(description="The summed time of the rollouts that have a total time.")
+    shares: dict[str, float] = Field(description="Each recorded phase's share of `total_seconds`.")
     tax: float | None
-    tax_high: float | None = Field(description="With the unknown time counted as the environment's.")
-    low: float | None = Field(description="With `high`, the 95% interval of `tax`.")
+    tax_high: float | None = Field(description="The tax if all unknown time is counted as environment time.")
+    low: float | None = Field(description="`low` and `high` are the 95% interval of `tax`.")
     high: float | None
     failed: int
-    lost: int = Field(description="Of the failed rollouts, those lost to the environment.")
+    lost: int = Field(description="The failed rollouts whose failure was caused by the environment.")
 
     @staticmethod
     def values_of(part: Part) -> dict[str, Any]:
@@ -58,7 +63,7 @@ class JobReport(JobFigures):
     audited_at: datetime
     formats: list[str]
     iterations: int
-    concurrency: int | None = Field(description="The most rollouts in flight.")
+    concurrency: int | None = Field(description="The largest number of rollouts in flight at once.")
     backends: list[JobBackendFigures]
     findings: list[Finding]
     tasks: list[SlowTask]
@@ -66,7 +71,7 @@ class JobReport(JobFigures):
     profile: dict[str, int | float] = Field(
         description="The parts of a workload profile that the log records."
     )
-    not_recorded: list[str] = Field(description="Phases.")
+    not_recorded: list[str] = Field(description="The phases that the log does not record.")
     notes: list[str]
     skipped_count: int
     skipped: list[str]
@@ -106,9 +111,10 @@ def job_lines(job: Job) -> Iterator[str]:
     yield from _grid_lines(jobs.phase_grid(audit))
     yield from _grid_lines(jobs.backend_grid(audit))
     if audit.findings:
-        yield from ("", "What to fix first, with the time that it cost:")
+        yield from ("", "What to fix first, and how much time each problem cost:")
     for number, each in enumerate(audit.findings, 1):
-        yield f"{number}. {units.period(each.seconds)}: {each.text} {_short(each.command)}".rstrip()
+        command = f" Command: {_short(each.command)}" if each.command else ""
+        yield f"{number}. {units.period(each.seconds)}: {each.text}{command}"
     for grid in filter(None, (jobs.task_grid(audit), jobs.command_grid(audit))):
         rows = [(_short(first), *rest) for first, *rest in grid.rows[:MOST_ROWS_PRINTED]]
         yield from _grid_lines(grid._replace(rows=rows))
@@ -125,10 +131,13 @@ def job_lines(job: Job) -> Iterator[str]:
 def replay_lines(replays: Iterable[Replay]) -> Iterator[str]:
     measured = [(each.run, outcomes) for each in replays if (outcomes := outcomes_of(each))]
     for run, outcomes in measured:
+        ours = set(run.participants.filter(family=Family.REFERENCE).values_list("name", flat=True))
         grid = replay_grid(outcomes)
-        yield from _grid_lines(
-            grid._replace(caption=f"{grid.caption} (run {run}, {run.measured_at:%Y-%m-%d})")
-        )
+        rows = [(f"{name} ({REFERENCE.text})" if name in ours else name, *rest) for name, *rest in grid.rows]
+        caption = f"{grid.caption} (run {run}, {run.measured_at:%Y-%m-%d})"
+        yield from _grid_lines(grid._replace(caption=caption, rows=rows))
+        if any(each.backend in ours for each in outcomes):
+            yield f"({REFERENCE.text}): {REFERENCE.meaning}"
         yield from dict.fromkeys(text for each in outcomes for text in replay_sentences(each))
     yield from ("", REPLAY_CAVEAT) if measured else ()
 

@@ -51,7 +51,10 @@ def run_report(run: Run) -> str:
             lines += [*task_lines(image_report(run, cases[0], TOTAL)), *unsupported_tasks(participants)]
         else:
             lines += image_lines(image_report(run, cases[0]), cases[0])
-        lines += ["", "Times are medians. `envtax compare A B` says how sure a difference is."]
+        lines += [
+            "",
+            "Times are medians. To check whether a difference is significant, run `envtax compare A B`.",
+        ]
     return as_text(lines)
 
 

@@ -67,4 +67,4 @@ def status_of(run: Run) -> str:
 def run_notes(run: Run) -> list[str]:
     if run.status == Run.Status.FINISHED:
         return []
-    return [f"Run {run} {status_of(run)}, so its results are not whole."]
+    return [f"Run {run} {status_of(run)}, so its results are incomplete."]

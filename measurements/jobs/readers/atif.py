@@ -17,7 +17,7 @@ from measurements.jobs.rollout import Rollout, Span, command_text, key_of, label
 NAME = "ATIF"
 ADVICE = dict.fromkeys(
     ("startup", "model", "exec", "verify", "teardown"),
-    "A trajectory holds no durations. Audit the whole Harbor job folder.",
+    "A trajectory does not record durations. Audit the whole Harbor job folder.",
 )
 
 # By name, whether the tool keeps one shell. An editor's `command`, such as "create", is no shell command.

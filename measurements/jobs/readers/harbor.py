@@ -19,7 +19,7 @@ ADVICE = {
     "exec": "Have the agent put `duration_ms` and `exit_code` in each tool call’s `extra`, in its "
     "trajectory.json.",
     "verify": "No trial reached its verifier.",
-    "teardown": "It is known only for a trial that ends with a verifier in the same sandbox.",
+    "teardown": "Teardown time is known only when a trial ends with a verifier in the same sandbox.",
 }
 RESULT_FILE, CONFIG_FILE = "result.json", "config.json"
 

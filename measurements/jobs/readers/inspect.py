@@ -27,7 +27,7 @@ NAME = "Inspect"
 ADVICE = {
     **dict.fromkeys(
         ("startup", "exec", "teardown"),
-        "Inspect records these for a task that has a sandbox, since spring 2025.",
+        "Versions of Inspect since spring 2025 record these for tasks that have a sandbox.",
     ),
     "model": "Use a version of Inspect that times its model calls.",
     "verify": "No sample was scored.",

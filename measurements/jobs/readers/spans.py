@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from unicodedata import normalize
 
 from measurements.errors import InputError
 from measurements.formats.cells import unguard
@@ -15,9 +14,12 @@ from measurements.formats.text_file import checked_text
 from measurements.jobs.overlaps import Event, end_to_end
 from measurements.jobs.readers.documents import Clock, LogFile, exit_code, finite
 from measurements.jobs.rollout import PHASES, TAXED, Rollout, command_text, key_of, label
+from measurements.text import loose_spelling
 
 NAME = "spans CSV"
-ADVICE = dict.fromkeys(("startup", "model", "exec", "verify", "teardown"), "Write a row for each such span.")
+ADVICE = dict.fromkeys(
+    ("startup", "model", "exec", "verify", "teardown"), "Add a row to the CSV for each span of these phases."
+)
 
 REQUIRED = ("rollout", "phase", "start", "end")
 COLUMNS = (*REQUIRED, "backend", "iteration", "command", "failed", "task", "reward", "exit_code")
@@ -107,7 +109,7 @@ class _Rollouts:
     def _backend(self, cell: str) -> str:
         """As it was first spelled, or "Docker" on one row would split a rollout in two."""
         name = _name(cell)
-        return self._spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)
+        return self._spellings.setdefault(loose_spelling(name), name)
 
 
 def _gather(table: Table, file: LogFile, ends_with_line_end: bool) -> dict[tuple[str, str, str], _Rows]:

@@ -17,7 +17,7 @@ ADVICE = {
         ("startup", "model", "verify", "teardown"),
         "SWE-agent times only its commands. Run it through Harbor, or write a spans CSV.",
     ),
-    "exec": "Older versions time nothing. Use version 1 or later.",
+    "exec": "Older versions of SWE-agent record no times. Use version 1 or later.",
 }
 _LOST = ("exit_environment_error", "exit_environment")
 

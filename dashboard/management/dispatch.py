@@ -1,0 +1,105 @@
+"""Runs the command that was named, and turns its errors into a message and an exit status."""
+
+import gc
+import os
+import sys
+from importlib.metadata import version
+from typing import NoReturn
+
+import django
+import typer
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import (
+    CommandError,
+    call_command,
+    execute_from_command_line,
+    get_commands,
+    load_command_class,
+)
+from django.db import OperationalError
+
+from dashboard.installation.engine import follow_private_engine
+from dashboard.management.terminal.loading import INTERRUPTED, exit_at_ctrl_c
+from dashboard.management.usage import usage
+from measurements.errors import InputError, InputErrorList
+from workers.drivers.contract import DriverError
+from workers.host.own_settings import withhold_settings
+
+BAD_INPUT = 2
+DATABASE_LEFT_AS_IT_IS = (
+    *("check", "help", "version", "doctor", "image"),
+    *("dbshell", "dumpdata", "loaddata", "flush"),
+    *("makemigrations", "migrate", "showmigrations", "sqlmigrate", "squashmigrations"),
+)
+
+
+def run_command_line() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
+    try:
+        _run(sys.argv[1:])
+        sys.stdout.flush()
+    except InputErrorList as errors:
+        for message in errors.messages:
+            _print_error(message)
+        sys.exit(BAD_INPUT)
+    except (InputError, ImproperlyConfigured) as error:
+        _fail(str(error), BAD_INPUT)
+    except CommandError as error:
+        if isinstance(error.__cause__, typer.Exit):
+            sys.exit(error.returncode)
+        _fail(getattr(error.__cause__, "format_message", error.__str__)(), BAD_INPUT)
+    except OperationalError as error:
+        _fail(f"the database cannot be used: {error}", BAD_INPUT)
+    except BrokenPipeError:
+        # Python flushes standard output again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (DriverError, OSError) as error:
+        _fail(str(error), 1)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+
+
+def _print_error(message: str) -> None:
+    print(f"envtax: {' '.join(message.split())}", file=sys.stderr)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    _print_error(message)
+    sys.exit(status)
+
+
+def _run(arguments: list[str]) -> None:
+    if arguments == ["--version"]:
+        return print(version("envtax"))
+    # Loading makes no garbage, and searching it for some is a third of a command's start and end.
+    gc.disable()
+    with exit_at_ctrl_c():
+        django.setup()
+        commands = get_commands()
+        if arguments in ([], ["--help"], ["-h"]):
+            return print(usage())
+        name = arguments[0].replace("-", "_")
+        ours = load_command_class("dashboard", name) if commands.get(name) == "dashboard" else None
+    if name not in commands and name not in ("help", "version"):
+        raise InputError(f"no command is called {arguments[0]!r}; see envtax --help")
+    _require_text(arguments)
+    follow_private_engine()
+    sys.argv[0] = "envtax"
+    if name not in DATABASE_LEFT_AS_IT_IS and "--help" not in arguments:
+        with exit_at_ctrl_c():
+            from dashboard.installation.readiness import ensure_ready  # needs Django set up
+        ensure_ready()
+    gc.freeze()
+    gc.enable()
+    if ours:
+        withhold_settings()
+        call_command(ours, *arguments[1:])
+    else:
+        execute_from_command_line(["envtax", *arguments])
+    return None
+
+
+def _require_text(arguments: list[str]) -> None:
+    for argument in arguments:
+        if any("\udc80" <= character <= "\udcff" for character in argument):
+            raise InputError(f"the argument {argument!r} is not valid text in this locale")
