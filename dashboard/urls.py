@@ -2,8 +2,8 @@ from django.contrib import admin
 from django.urls import include, path
 
 PAGES = (
-    *("compare", "tax", "backends", "runs", "jobs", "method", "export", "imports", "claims"),
-    *("submit", "sign_in", "health"),
+    *("front", "compare", "tax", "report", "sources", "backends", "runs", "jobs", "method"),
+    *("export", "imports", "claims", "submit", "sign_in", "health"),
 )
 
 admin.autodiscover()

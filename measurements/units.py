@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 MISSING = "n/a"
+SMALLEST_SHARE = 0.001
 
 _TIME_UNITS = ((1.0, "ms"), (1000.0, "s"))
 _LONG_UNITS = ((60.0, "min"), (3600.0, "h"))
@@ -47,7 +48,26 @@ def share(fraction: float | None) -> str:
     """To a tenth of a point, which is all that a decision needs."""
     if fraction is None:
         return MISSING
-    return "under 0.1%" if 0 < fraction < 0.001 else f"{fraction:.1%}"
+    return "under 0.1%" if 0 < fraction < SMALLEST_SHARE else f"{fraction:.1%}"
+
+
+def share_interval(low: float | None, high: float | None) -> str:
+    if low is not None and high is not None and 0 <= low <= high < SMALLEST_SHARE:
+        return share(high)
+    return interval(low, high, signed_share)
+
+
+def signed_share(fraction: float) -> str:
+    return minus(f"{fraction:z.1%}")
+
+
+def amount(value: float) -> str:
+    """Of money, hours or sandboxes."""
+    return minus(significant(value))
+
+
+def minus(text: str) -> str:
+    return text.replace("-", "\N{MINUS SIGN}")
 
 
 def size(byte_count: float | None) -> str:

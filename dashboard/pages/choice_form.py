@@ -54,33 +54,34 @@ def _one_of(noun: str, choices: Sequence[str]) -> forms.ChoiceField:
     return forms.ChoiceField(
         choices=[(each, each) for each in choices],
         required=False,
-        error_messages={"invalid_choice": f"The {noun} is one of {', '.join(choices)}."},
+        error_messages={"invalid_choice": f"The {noun} must be one of {', '.join(choices)}."},
     )
 
 
 class ChoiceForm(forms.Form):
     """After `is_valid`, `results` holds what was chosen and `case` the case to show, if there is one."""
 
-    page = "compare"
     run = _Names(
-        label="Runs", required=False, help_text="With none ticked, each backend’s latest result is shown."
+        label="Runs", required=False, help_text="If you tick none, each backend’s latest result is shown."
     )
     board = forms.CharField(required=False)
     section = _one_of("section", [section.value for section in Section])
-    backend = _Names(label="Backends", required=False, help_text="With none ticked, all are shown.")
+    backend = _Names(label="Backends", required=False, help_text="If you tick none, all are shown.")
     scenario = _one_of("scenario", SCENARIOS)
     cache = _one_of("cache", CACHES)
     concurrency = forms.IntegerField(
         required=False,
         min_value=1,
-        error_messages=dict.fromkeys(("invalid", "min_value"), "The concurrency is a whole number from 1."),
+        error_messages=dict.fromkeys(
+            ("invalid", "min_value"), "The concurrency must be a whole number, 1 or more."
+        ),
     )
     variant = forms.CharField(required=False)
     metric = _one_of("metric", SUMMARY_METRICS)
 
-    def __init__(self, query: QueryDict) -> None:
+    def __init__(self, query: QueryDict, page: str) -> None:
         super().__init__(query)
-        self.query = query
+        self.query, self.page = query, page
         self.results = Results([])
         self.case: Case | None = None
 
@@ -151,6 +152,12 @@ class ChoiceForm(forms.Form):
         return links.page_url(self.page, self.query, kept)
 
     @property
+    def everything_url(self) -> str:
+        """Every backend's latest results, for the same workload."""
+        case = () if self.case_errors else (*CASE_FIELDS, "metric")
+        return links.page_url(self.page, self.query, (*links.PROFILE, *links.FLEET, *case))
+
+    @property
     def carried_source(self) -> Mapping[str, list[str]]:
         """Ticked runs win over these."""
         return {} if self.errors else links.hidden_fields(self.query, ("board", "section"))
@@ -176,7 +183,6 @@ class ChoiceForm(forms.Form):
 class TaxChoiceForm(ChoiceForm):
     """It leaves the case open, because the workload has a say in it."""
 
-    page = "tax"
     scenario = _one_of("scenario", (*SCENARIOS, AUTO))
 
     def clean_scenario(self) -> str:
@@ -185,6 +191,14 @@ class TaxChoiceForm(ChoiceForm):
 
     def choose_case(self) -> None:
         pass
+
+    def _results(self, names: list[str]) -> Results:
+        """Savings need the backend in use, so narrowing the backends never leaves it out."""
+        results = super()._results(names)
+        in_use = [
+            each.participant.name for each in results.everyone if each.name == self.query.get("current")
+        ]
+        return super()._results([*names, *in_use]) if names and not {*in_use} <= {*names} else results
 
     @property
     def is_auto(self) -> bool:

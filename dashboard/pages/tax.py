@@ -1,122 +1,127 @@
-"""What each backend would cost the visitor's own training loop."""
+"""The calculator: what each backend would cost the visitor's own training loop."""
 
-import shlex
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.http import HttpRequest, HttpResponse, QueryDict
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils.text import Truncator
 from django.views.decorators.http import require_safe
 
-from dashboard.management.options import flag
-from dashboard.pages.choice_form import TaxChoiceForm
+from dashboard.pages.calculation import Calculation
 from dashboard.pages.fragments import fragment
 from dashboard.pages.workload_form import WorkloadForm
 from dashboard.presentation import links
+from dashboard.presentation.decision import Decision
 from dashboard.presentation.jobs import profile_note
-from dashboard.presentation.savings import gpu_table, hosts_table, sandbox_table
+from dashboard.presentation.tax_bars import TaxBars
 from dashboard.presentation.tax_headline import tax_headline
-from dashboard.presentation.taxes import TaxExhibits
+from dashboard.presentation.taxes import TaxTable, against_rollouts, whole_of
 from measurements.claims.quoting import Quote, published_startup_shares
-from measurements.jobs.models import Job, JobQuerySet
-from measurements.models import Run
-from measurements.selection.basis import auto_case, bases_of, choose_basis
-from measurements.selection.board import pin_of
-from measurements.selection.cases import CASE_FIELDS, NoSuchCase, warm_and_cold
-from measurements.selection.hosts import hosts_needed
+from measurements.jobs.models import Job
+from measurements.selection.basis import bases_of
+from measurements.selection.cases import CASE_FIELDS, warm_and_cold
 from measurements.selection.results import Results
 from measurements.selection.taxes import Taxes
-from measurements.tax import Fleet
 
 CHOICE = (*links.SOURCE, *CASE_FIELDS)
 # Older ones are reached from their own pages.
 JOBS_OFFERED = 4
 
 
+class Preset(NamedTuple):
+    """A button that fills in some of the fields, and leaves the others as they are."""
+
+    text: str
+    value: str
+    is_current: bool
+
+
 @require_safe
 def tax(request: HttpRequest) -> HttpResponse:
-    form = TaxChoiceForm(request.GET)
-    form.is_valid()
-    results, query = form.results, form.query
-    jobs = Job.objects.seen_by(request.user)
-    workload = WorkloadForm(query, jobs, [each.name for each in results.backends])
-    taxes = _taxes(form, workload) if workload.is_valid() and form.is_valid() and results.cases else None
-    if taxes:
-        workload.show_cold_share(taxes.asked.cold_share)
+    if "fill" in request.GET:
+        return redirect(_filled(request))
+    calculation = Calculation(request)
+    form, workload, taxes, query = (
+        calculation.choice,
+        calculation.workload,
+        calculation.taxes,
+        calculation.query,
+    )
     context: dict[str, Any] = {
         "form": form,
         "workload": workload,
         "taxes": taxes,
-        "carried": links.hidden_fields(query, (*CASE_FIELDS, *links.PROFILE, *links.FLEET[1:])),
+        "carried": links.hidden_fields(query, (*CASE_FIELDS, *links.PROFILE, *links.FLEET)),
         "carried_choice": links.hidden_fields(
             query, [*CHOICE, *["profile"] * bool(workload.named), *["job"] * bool(workload.named_job)]
         ),
-        "jobs": _job_links(query, jobs, workload.named_job),
+        "profiles": _profile_presets(calculation),
+        "jobs": _job_presets(calculation),
         "job_note": workload.named_job and profile_note(workload.named_job.audit),
-        "profiles": _profile_links(query, workload, taxes),
-        "bases": _basis_links(query, results, taxes),
-        "nav_urls": {
-            "compare": _compare_url(form, taxes),
-            "tax": links.page_url("tax", query, (*links.KEPT, *(CASE_FIELDS if taxes else ()))),
-        },
+        "bases": _basis_links(query, calculation.results, taxes),
+        "nav_urls": links.nav_urls(query),
     }
-    if taxes:
-        fleet = {name: workload.cleaned_data[name] for name in links.FLEET}
-        quotes = published_startup_shares()
-        version = results.version(taxes.case, taxes.asked, fleet, bool(taxes.of_the_rest), quotes)
-        values = links.case_query(taxes.case) | links.profile_query(taxes.asked)
-        context |= {
-            "permalink": links.permalink("tax", query, results, **values),
-            "headline": fragment(
-                "tax/headline.html", version, lambda: {"headline": tax_headline(taxes), "taxes": taxes}
-            ),
-            "results": fragment("tax/results.html", version, lambda: _results(taxes, quotes, **fleet)),
-        }
+    if decision := calculation.decision(with_defaults=True):
+        workload.show_cold_share(decision.taxes.asked.cold_share)
+        context |= _of_decision(decision, calculation)
     return render(request, "tax/page.html", context)
 
 
-def _taxes(form: TaxChoiceForm, workload_form: WorkloadForm) -> Taxes | None:
-    results, selection, workload = form.results, form.selection, workload_form.workload
-    if not selection and not auto_case(results, selection):
-        return None
-    try:
-        case = choose_basis(results, selection, workload, auto=form.is_auto, choose_case=Results.usual_case)
-    except NoSuchCase as error:
-        form.refuse(error)
-        return None
-    return Taxes(results, case, workload.under(case))
-
-
-def _results(
-    taxes: Taxes, quotes: list[Quote], current: str, gpus: int, price: float, per_minute: float
-) -> dict[str, Any]:
-    savings, fleet = None, {}
-    if in_use := taxes.in_use(current):
-        if taxes.asked.rollouts > 1:
-            savings = gpu_table(taxes, in_use, Fleet(gpus, price))
-            fleet = {"current": in_use.result.name, "gpus": str(gpus), "price": f"{price:.15g}"}
-        else:
-            savings = sandbox_table(taxes, in_use, per_minute)
-    needs = hosts_needed(taxes, per_minute)
-    if needs and taxes.asked.rollouts == 1:
-        fleet = {"per_minute": f"{per_minute:.15g}"}
+def _of_decision(decision: Decision, calculation: Calculation) -> dict[str, Any]:
+    taxes, results, query, job = decision.taxes, calculation.results, calculation.query.copy(), decision.job
+    # A cold basis implies it, and the pages that these links lead to may have another.
+    if taxes.asked.cold_share:
+        query["cold_share"] = f"{taxes.asked.cold_share:.15g}"
+    quotes = published_startup_shares()
+    inputs = decision.named, decision.fleet, decision.per_minute, job and (job.pk, decision.replays)
+    # Finding these loads their summaries, which then count in the version.
+    tables = taxes.case, decision.with_cold.case, bool(taxes.of_the_rest)
+    version = results.version(tables, taxes.asked, inputs, quotes)
+    case = links.case_query(taxes.case)
+    fleet = {name: calculation.workload.data[name] for name in links.FLEET[1:]}
+    pinned = case | links.profile_query(taxes.asked)
+    if job and decision.current and not decision.is_assumed:
+        pinned["current"] = decision.current.name
     return {
-        "taxes": taxes,
-        "hosts": hosts_table(needs) if needs else None,
-        "tax_exhibits": TaxExhibits(taxes, sorted({quote.value for quote in quotes})),
-        "quotes": quotes,
-        "differences": taxes.results.differences(taxes.case),
-        "savings": savings,
-        "current": current,
-        "csv": links.tax_csv_links(taxes),
-        "commands": [*_commands(taxes, fleet), *(_commands(rest, {}) if (rest := taxes.of_the_rest) else ())],
+        "permalink": links.permalink("tax", query, results, **pinned),
+        "report_url": links.page_url("report", query, **case, **fleet),
+        "nav_urls": links.nav_urls(query)
+        | {
+            "tax": links.page_url("tax", query, (*links.KEPT, *CASE_FIELDS)),
+            "compare": links.page_url("compare", query, **case if calculation.choice.selection else {}),
+        },
+        "headline": fragment(
+            "tax/headline.html", version, lambda: {"headline": tax_headline(taxes), "decision": decision}
+        ),
+        "results": fragment("tax/results.html", version, lambda: _results(decision, quotes)),
     }
 
 
-def _compare_url(form: TaxChoiceForm, taxes: Taxes | None) -> str:
-    case = links.case_query(taxes.case) if taxes and form.selection else {}
-    return links.page_url("compare", form.query, links.KEPT, **case)
+def _results(decision: Decision, quotes: list[Quote]) -> dict[str, Any]:
+    taxes = decision.taxes
+    return {
+        "decision": decision,
+        "taxes": taxes,
+        "bars": TaxBars({f"Share of {whole_of(taxes.asked)}": taxes}),
+        "tax_table": TaxTable(taxes),
+        "against_rollouts": against_rollouts(taxes) if taxes.taxed else None,
+        "quotes": quotes,
+        "differences": taxes.results.differences(taxes.case),
+    }
+
+
+def _filled(request: HttpRequest) -> str:
+    """The address without the fields that the pressed preset has values for."""
+    kind, _, name = request.GET["fill"].partition(":")
+    replaced = set(links.PROFILE)
+    if kind == "job":
+        query = QueryDict(mutable=True)
+        query["job"] = name
+        job = WorkloadForm(query, Job.objects.seen_by(request.user)).named_job
+        replaced = {*links.NAMED_PROFILE, *(job.audit.profile if job else ())}
+    keep = [each for each in (*links.KEPT, *CASE_FIELDS) if each not in replaced]
+    return links.page_url("tax", request.GET, keep, **{kind: name} if kind in links.NAMED_PROFILE else {})
 
 
 def _basis_links(query: QueryDict, results: Results, taxes: Taxes | None) -> list[links.Link]:
@@ -124,56 +129,34 @@ def _basis_links(query: QueryDict, results: Results, taxes: Taxes | None) -> lis
     found = []
     for case in bases_of(results):
         warm, cold = twins = warm_and_cold(case)
-        target = cold if taxes and taxes.case.cache == "cold" and cold in results.measured_cases else case
-        url = links.page_url("tax", query, links.KEPT, **links.case_query(target))
-        found.append(
-            links.Link(
-                "lifecycle" if case.kind.cache else str(warm), url, bool(taxes and taxes.case in twins)
-            )
-        )
+        is_cold = taxes is not None and taxes.case.cache == "cold"
+        target = cold if is_cold and cold in results.measured_cases else case
+        share = {"cold_share": f"{taxes.asked.cold_share:.15g}"} if taxes and is_cold else {}
+        url = links.page_url("tax", query, links.KEPT, **links.case_query(target), **share)
+        text = "lifecycle" if case.kind.cache else str(warm)
+        found.append(links.Link(text, url, bool(taxes and taxes.case in twins)))
     return found
 
 
-def _profile_links(query: QueryDict, workload: WorkloadForm, taxes: Taxes | None) -> list[links.Link]:
-    offered = {"": "Default"} | {slug: each.name for slug, each in workload.named_profiles.items()}
-    unchanged = taxes is not None and taxes.asked == workload.start.under(taxes.case)
+def _profile_presets(calculation: Calculation) -> list[Preset]:
+    workload, taxes = calculation.workload, calculation.taxes
+    is_unchanged = bool(taxes and taxes.asked == workload.start.under(taxes.case) and not workload.named_job)
     return [
-        links.Link(
-            name,
-            links.page_url("tax", query, (*CHOICE, *links.FLEET), **({"profile": slug} if slug else {})),
-            unchanged and slug == query.get("profile", "") and not workload.named_job,
-        )
-        for slug, name in offered.items()
+        Preset("Default", "default", is_unchanged and not workload.named),
+        *(
+            Preset(each.name, f"profile:{slug}", is_unchanged and each == workload.named)
+            for slug, each in workload.named_profiles.items()
+        ),
     ]
 
 
-def _job_links(query: QueryDict, jobs: JobQuerySet, chosen: Job | None) -> list[links.Link]:
-    latest = jobs.filter(stored_audit__profile__has_key="turns").only("name")[:JOBS_OFFERED]
+def _job_presets(calculation: Calculation) -> list[Preset]:
+    chosen = calculation.workload.named_job
+    latest = calculation.jobs.filter(stored_audit__profile__has_key="turns").only("name")[:JOBS_OFFERED]
     return [
-        links.Link(
-            Truncator(job.name).chars(40),
-            links.page_url("tax", query, (*CHOICE, *links.FLEET), job=job.pk),
-            job == chosen,
-        )
+        Preset(Truncator(job.name).chars(40), f"job:{job.pk}", job == chosen)
         for job in dict.fromkeys([*latest, *filter(None, [chosen])])
     ]
-
-
-def _commands(taxes: Taxes, fleet: dict[str, str]) -> list[str]:
-    """Those that print the same figures, now and later: one for the board, or one for each chosen run."""
-    results = taxes.results
-    values = links.case_query(taxes.case) | {"cache": taxes.case.cache} | links.profile_query(taxes.asked)
-    is_everyone = not results.names and len(taxes.shown) == len(results.backends)
-    by_run: dict[Run | None, list[str]] = {}
-    for result in taxes.shown if taxes.taxed else ():
-        by_run.setdefault(None if results.is_board else result.run, []).append(result.participant.name)
-    commands = []
-    for run, names in by_run.items():
-        source = {"run": run.short_id} if run else {"board": pin_of(results)}
-        options = source | values | (fleet if not run or len(results.runs) == 1 else {})
-        words = [word for name, value in options.items() for word in (flag(name), str(value))]
-        commands.append(shlex.join(["envtax", "tax", *([] if is_everyone else names), *words]))
-    return commands
 
 
 urlpatterns = [path("tax/", tax, name="tax")]

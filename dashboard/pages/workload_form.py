@@ -16,6 +16,9 @@ from measurements.tax.savings import MAX_GPUS, MAX_PER_MINUTE, MAX_PRICE
 PROFILE_FIELDS = tuple(Profile.model_fields)
 # Round numbers to start from, which the page calls assumptions.
 FLEET_DEFAULTS = {"gpus": 64, "price": 2.0, "per_minute": 1000}
+# Most users know these. The others wait behind "More inputs".
+ASKED_FIRST = ("turns", "model_seconds", "rollouts", "gpus", "price")
+ASKED_LATER = ("current", "spread", "cold_share", "train_seconds", "per_minute")
 
 
 class WorkloadForm(forms.ModelForm[NamedProfile]):
@@ -26,7 +29,7 @@ class WorkloadForm(forms.ModelForm[NamedProfile]):
     )
     job = forms.CharField(required=False)
     gpus = forms.IntegerField(
-        label="GPUs", min_value=1, max_value=MAX_GPUS, help_text="Those that wait for a step’s rollouts."
+        label="GPUs", min_value=1, max_value=MAX_GPUS, help_text="The GPUs that wait for a step’s rollouts."
     )
     price = forms.FloatField(
         label="GPU price per hour", min_value=0, max_value=MAX_PRICE, help_text="In any currency."
@@ -35,12 +38,12 @@ class WorkloadForm(forms.ModelForm[NamedProfile]):
         label="Rollouts per minute",
         min_value=0,
         max_value=MAX_PER_MINUTE,
-        help_text="For asynchronous training.",
+        help_text="How many asynchronous training must finish.",
     )
     current = forms.ChoiceField(
         label="Backend in use",
         required=False,
-        help_text="Savings are measured against it.",
+        help_text="Savings are compared with this backend.",
         error_messages={"invalid_choice": "Choose one of the backends shown."},
     )
 
@@ -50,16 +53,18 @@ class WorkloadForm(forms.ModelForm[NamedProfile]):
         labels = {
             "turns": "Turns per rollout",
             "model_seconds": "Model seconds per turn",
-            "train_seconds": "Training seconds",
+            "train_seconds": "Training seconds per step",
+            "spread": "Spread",
+            "cold_share": "Cold share",
             "rollouts": "Rollouts per step",
         }
         help_texts = {
             "turns": "One command runs in each turn.",
-            "model_seconds": "The time spent generating.",
-            "spread": "The deviation of a rollout’s model time over its mean.",
-            "train_seconds": "The time per step after the rollouts.",
+            "model_seconds": "The time that the model takes to reply.",
+            "spread": "The standard deviation of a rollout’s model time, divided by its mean.",
+            "train_seconds": "The time spent training after the rollouts end.",
             "rollouts": "The step waits for the slowest one. Enter 1 for asynchronous training.",
-            "cold_share": "The share of starts whose image is not on the node, from 0 to 1.",
+            "cold_share": "The share of starts whose image is not yet on the host, from 0 to 1.",
         }
 
     def __init__(self, query: QueryDict, jobs: JobQuerySet, backends: Sequence[str] | None = None) -> None:
@@ -82,17 +87,27 @@ class WorkloadForm(forms.ModelForm[NamedProfile]):
         super().__init__(values | {name: value for name, value in query.items() if value})
         for name in (*PROFILE_FIELDS, *FLEET_DEFAULTS):
             whole = not isinstance(self.fields[name], forms.FloatField)
+            # A browser sends a number field that it cannot read as blank, which would mean the default.
+            hints = {"inputmode": "numeric" if whole else "decimal", "placeholder": values[name]}
+            self.fields[name].widget = forms.TextInput(hints)
             self.fields[name].error_messages |= {
-                "invalid": "Give a whole number." if whole else "Give a number.",
-                "min_value": "Give at least %(limit_value)s.",
-                "max_value": "Give at most %(limit_value)s.",
+                "invalid": "Enter a whole number." if whole else "Enter a number.",
+                "min_value": "Enter at least %(limit_value)s.",
+                "max_value": "Enter at most %(limit_value)s.",
             }
         # The column's own floor of 0 would be named for a negative count, though 0 is refused too.
         for name in ("turns", "rollouts"):
             self.fields[name].validators.clear()
         self._offer("profile", [(slug, slug) for slug in self.named_profiles])
         names = query.getlist("current") if backends is None else backends
-        self._offer("current", [("", "The costliest"), *((name, name) for name in names)])
+        self._offer("current", [("", "Not stated"), *((name, name) for name in names)])
+        if (current := query.get("current")) and current not in names:
+            # It is refused, and stays in view until the visitor chooses another.
+            self.fields["current"].widget.choices = [
+                *self.fields["current"].widget.choices,
+                (current, current),
+            ]
+        self._is_changed = {name for name in ASKED_LATER if self.data.get(name, "") != values.get(name, "")}
 
     def clean_job(self) -> None:
         if self._job_fault:
@@ -112,9 +127,14 @@ class WorkloadForm(forms.ModelForm[NamedProfile]):
         field.choices = choices
 
     @property
-    def profile_fields(self) -> list[forms.BoundField]:
-        return [self[name] for name in PROFILE_FIELDS]
+    def first_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in ASKED_FIRST]
 
     @property
-    def fleet_fields(self) -> list[forms.BoundField]:
-        return [self[name] for name in ("current", *FLEET_DEFAULTS)]
+    def later_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in ASKED_LATER]
+
+    @property
+    def shows_later_fields(self) -> bool:
+        """A value that the visitor chose, right or wrong, is never out of sight."""
+        return bool(self._is_changed)

@@ -8,6 +8,7 @@ from django.utils.html import format_html
 
 from dashboard.charts.figure import ChartLabel, Figure
 from dashboard.presentation.labels import html_label
+from dashboard.presentation.links import sources_url
 from dashboard.presentation.marks import Mark, grouped_notes, mark_notes, marks_of
 from dashboard.templatetags.envtax import samples_link
 from measurements import units
@@ -26,6 +27,16 @@ class Cell:
     metric: str = ""
     tone: str = ""
     """A class of the stylesheet: good, warn, bad or muted."""
+    sources: Sequence[Series] = ()
+    """In place of `series`, for a figure that may rest on several."""
+
+    @property
+    def link(self) -> str:
+        """The text, leading to all the samples behind it."""
+        first, *others = dict.fromkeys(self.sources) or [self.series]
+        if others:
+            return format_html('<a class="figure" href="{}">{}</a>', sources_url(self.sources), self.text)
+        return samples_link(first, self.text, self.metric) if first else self.text
 
     @property
     def plain(self) -> str:
@@ -34,7 +45,7 @@ class Cell:
     @property
     def html(self) -> str:
         """A page has hundreds of cells, and a template takes three times as long over each."""
-        text = samples_link(self.series, self.text, self.metric) if self.series else self.text
+        text = self.link
         if self.detail:
             return format_html('<td class="number {}">{}<small>{}</small></td>', self.tone, text, self.detail)
         return format_html('<td class="number {}">{}</td>', self.tone, text)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from dashboard.presentation.marks import all_marks
 from dashboard.presentation.timings import Timings
 from measurements import units
-from measurements.samples import Case, Family
+from measurements.samples import Case
 from measurements.scenarios import TOTAL
 from measurements.selection.result import Ranking, Result, ranking
 from measurements.statistics.intervals import MIN_UNITS
@@ -57,8 +57,8 @@ def headline(timings: Timings) -> Headline:
     details = [*_certainty(sandboxes, metric), *_caveats(places, sandboxes, metric)]
     named = _named(sandboxes, metric)
     ranked = [result for place, result in sandboxes if place.rank]
-    real = next((each for each in ranked if not _is_reference(each)), None)
-    if real and real not in named and _is_reference(ranked[0]):
+    real = next((each for each in ranked if not each.is_reference), None)
+    if real and real not in named and ranked[0].is_reference:
         details.append(f"The best-placed real sandbox is {real.name}, at {_median(real, metric)}.")
     named += [each for each in (*ranked[:2], real) if each]
     if "cold" in timings.twins:
@@ -136,7 +136,7 @@ def _variants(timings: Timings) -> Iterator[str]:
 
 def _caveats(places: Ranking, sandboxes: Ranking, metric: str) -> Iterator[str]:
     if sandboxes is not places:
-        floor = next(result for _, result in places if is_floor(result) and result.metric(metric))
+        floor = next(result for _, result in places if result.is_floor and result.metric(metric))
         yield f"With no isolation at all, {floor.name} takes {_median(floor, metric)}."
     named = _named(sandboxes, metric)
     if limited := [result for result in named if result.summary and result.summary.client_limited]:
@@ -159,9 +159,8 @@ def marks_said(named: Sequence[Result]) -> Iterator[str]:
 
 
 def _without_floor(places: Ranking, metric: str) -> Ranking:
-    """A backend that isolates nothing is no answer to "which sandbox"."""
-    sandboxes = [(place, result) for place, result in places if not is_floor(result)]
-    has_floor = any(is_floor(result) and result.metric(metric) for _, result in places)
+    sandboxes = [(place, result) for place, result in places if not result.is_floor]
+    has_floor = any(result.is_floor and result.metric(metric) for _, result in places)
     if not has_floor or not _leaders(ranked := ranking([result for _, result in sandboxes], metric)):
         return places
     return ranked
@@ -169,14 +168,6 @@ def _without_floor(places: Ranking, metric: str) -> Ranking:
 
 def _run_of(places: Ranking) -> str:
     return places[0][1].run.short_id
-
-
-def is_floor(result: Result) -> bool:
-    return result.participant.lacks_isolation
-
-
-def _is_reference(result: Result) -> bool:
-    return result.participant.family == Family.REFERENCE
 
 
 def _named(places: Ranking, metric: str) -> list[Result]:

@@ -7,6 +7,7 @@ from django.http import QueryDict
 from django.urls import reverse
 
 from measurements.formats.scope import SERIES_SEPARATOR
+from measurements.models import Series
 from measurements.samples import Case, Section
 from measurements.selection.board import MOST_PINNED, pin_of
 from measurements.selection.cases import CASE_FIELDS, usual_case
@@ -21,7 +22,9 @@ NAMED_PROFILE = ("profile", "job")
 PROFILE = (*NAMED_PROFILE, *Profile.model_fields)
 FLEET = ("current", "gpus", "price", "per_minute")
 KEPT = (*SOURCE, *PROFILE, *FLEET)
-"""What every link between the compare and tax pages keeps."""
+"""What every link between the front page, the compare page and the calculator keeps."""
+WARM_AND_COLD = "warm-and-cold"
+"""As `starts`, it asks the tax CSV for the front page's rows."""
 
 
 class Link(NamedTuple):
@@ -30,10 +33,15 @@ class Link(NamedTuple):
     is_current: bool = False
 
 
-def page_url(page: str, query: QueryDict, keep: Collection[str] = KEPT, **changes: object) -> str:
+def page_url(page: str, query: QueryDict, keep: Collection[str] = KEPT, /, **changes: object) -> str:
     """`page` with the `keep` part of `query`, and `changes`."""
     values: dict[str, object] = {name: query.getlist(name) for name in keep if any(query.getlist(name))}
     return reverse(page, query=values | changes)
+
+
+def nav_urls(query: QueryDict) -> dict[str, str]:
+    """For the site's navigation, so that it keeps what the visitor chose."""
+    return {page: page_url(page, query) for page in ("front", "tax", "compare")}
 
 
 def with_section(query: QueryDict, results: Results) -> QueryDict:
@@ -46,15 +54,16 @@ def with_section(query: QueryDict, results: Results) -> QueryDict:
     return named
 
 
-def permalink(page: str, query: QueryDict, results: Results, **values: object) -> str:
-    """To these very results, whatever is measured later. Blank where an address cannot name them all."""
+def pinned(results: Results) -> dict[str, object]:
+    """Names these very results, whatever is measured later. Empty where an address cannot name them all."""
     if not results.is_board:
-        values["run"] = [run.pk for run in results.runs]
-    elif len(runs_of(results.everyone)) <= MOST_PINNED:
-        values["board"] = pin_of(results)
-    else:
-        return ""
-    return page_url(page, query, [name for name in KEPT if name not in NAMED_PROFILE], **values)
+        return {"run": [run.pk for run in results.runs]}
+    return {"board": pin_of(results)} if len(runs_of(results.everyone)) <= MOST_PINNED else {}
+
+
+def permalink(page: str, query: QueryDict, results: Results, **values: object) -> str:
+    keep = [name for name in KEPT if name not in NAMED_PROFILE]
+    return page_url(page, query, keep, **values | pin) if (pin := pinned(results)) else ""
 
 
 def profile_query(profile: Profile) -> dict[str, object]:
@@ -105,8 +114,10 @@ def metric_links(query: QueryDict, case: Case, metrics: Sequence[str], current: 
     ]
 
 
-def csv_links(results: Results, shown: Iterable[Result], cases: Collection[Case]) -> list[Link]:
-    """Exactly these cases of these results."""
+def csv_links(
+    results: Results, shown: Iterable[Result], cases: Collection[Case], metrics: Sequence[str]
+) -> list[Link]:
+    """The summary of exactly these metrics, cases and results, and all the samples behind it."""
     query: dict[str, object]
     scenarios = {case.scenario for case in cases}
     # A filter cannot ask for a blank variant.
@@ -125,13 +136,24 @@ def csv_links(results: Results, shown: Iterable[Result], cases: Collection[Case]
         for name in CASE_FIELDS[1:]:
             if len(values := {getattr(case, name) for case in cases}) == 1 and (value := values.pop()):
                 query[name] = value
-    kinds = ["Summary"] if all(run.pruned_at for run in results.runs) else ["Samples", "Summary"]
-    return [Link(f"{kind} CSV", reverse(f"export-{kind.lower()}", query=query)) for kind in kinds]
+    links = [Link("Summary CSV", reverse("export-summary", query=query | {"metric": metrics}))]
+    if not all(run.pruned_at for run in results.runs):
+        links.append(Link("Samples CSV", reverse("export-samples", query=query)))
+    return links
 
 
-def tax_csv_links(taxes: Taxes) -> list[Link]:
-    rest = taxes.of_the_rest
-    return csv_links(taxes.results, taxes.shown, [*taxes.cases, *(rest.cases if rest else ())])
+def tax_csv_url(taxes: Taxes, **more: object) -> str:
+    """Of this table's rows, whatever is measured later."""
+    results = taxes.results
+    names = [each.participant.name for each in taxes.shown]
+    is_everyone = not results.names and len(names) == len(results.backends)
+    query = pinned(results) | ({} if is_everyone else {"backend": list(dict.fromkeys(names))})
+    return reverse("export-tax", query=query | case_query(taxes.case) | profile_query(taxes.asked) | more)
+
+
+def sources_url(series: Iterable[Series]) -> str:
+    """The page that lists these series. It is written out, since a page has hundreds of these."""
+    return f"/samples/?series={SERIES_SEPARATOR.join(dict.fromkeys(str(each.pk) for each in series))}"
 
 
 def hidden_fields(query: QueryDict, names: Collection[str]) -> Mapping[str, list[str]]:

@@ -1,33 +1,47 @@
-"""A table of taxes as charts, tables and the sentences that qualify them."""
+"""A table of taxes, and the sentences that qualify it."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from dashboard.charts.dots import Dot, dot_chart
-from dashboard.charts.figure import ChartLabel, Figure, share_axis
-from dashboard.charts.iteration import iteration_chart, level_with_bars
+from django.utils.text import capfirst
+
+from dashboard.charts.figure import share_axis
 from dashboard.charts.lines import curve_chart
 from dashboard.presentation.exhibit import Cell, Exhibit, Panel, Row, Table, with_dates
 from dashboard.presentation.labels import chart_label
+from dashboard.presentation.links import tax_csv_url
 from dashboard.presentation.marks import Mark, case_marks, failed_share
 from measurements import units
 from measurements.selection.taxes import Taxed, Taxes
-from measurements.statistics.ranking import MAX_FAILURE_RATE
-from measurements.tax import tax_curve
+from measurements.tax import Profile, tax_curve
 
 CURVE_ROLLOUTS = (1, 4, 16, 64, 256, 1024)
-_EXPLANATIONS = {
-    "lifecycle only": "real commands can cost more than the probe’s, which the episode scenario shows",
-    "contention not included": "fewer sandboxes were measured at once than there are rollouts",
+# It differs between backends, which would repeat one caveat for each.
+_COUNT_OF_TRIALS = re.compile(r"(?<= trials), not \d+$")
+_IN_FULL = {
+    "lifecycle only": "lifecycle only: these trials ran a trivial command, and real commands can cost more",
+    "contention not included": (
+        "contention not included: fewer sandboxes were measured at once than a step has rollouts"
+    ),
 }
 
 
+def _share_text(share: float, at_least: bool) -> str:
+    return f"at least {share:.1%}" if at_least else units.share(share)
+
+
 def tax_text(each: Taxed) -> str:
-    return f"{'at least ' * each.tax.at_least}{units.percent(each.tax.tax)}"
+    return _share_text(each.tax.tax, each.tax.at_least)
 
 
 def overhead_text(each: Taxed) -> str:
-    return f"{'at least ' * each.overhead.at_least}{units.percent(each.overhead.share)}"
+    return _share_text(each.overhead.share, each.overhead.at_least)
+
+
+def whole_of(profile: Profile) -> str:
+    """What a tax is a share of."""
+    return "an iteration" if profile.rollouts > 1 or profile.train_seconds else "a rollout’s time"
 
 
 def tax_marks(each: Taxed, taxes: Taxes) -> list[Mark]:
@@ -42,7 +56,7 @@ def tax_marks(each: Taxed, taxes: Taxes) -> list[Mark]:
     if (applied := each.tax.profile.cold_share) != taxes.asked.cold_share:
         text = "cold starts only" if applied else "warm starts only"
         found.append(Mark(text, "The other kind of start was not measured.", is_caveat=True))
-    if each.tax.failed > MAX_FAILURE_RATE * each.tax.trials:
+    if each.fails_too_often:
         found.append(failed_share(each.tax.failed / each.tax.trials))
     return found
 
@@ -56,9 +70,7 @@ def caveats_of(each: Taxed) -> list[str]:
         case [fastest]:
             caveats.append(
                 f"the task’s own work is taken from {fastest}, which ran it fastest "
-                "and so has no command overhead by definition"
-                + " when warm"
-                * bool(each.tax.profile.cold_share)
+                "and so has no command overhead when warm, by definition"
             )
         case [of_steps, of_verifier]:
             caveats.append(
@@ -68,101 +80,82 @@ def caveats_of(each: Taxed) -> list[str]:
     return caveats
 
 
-def tax_cell(each: Taxed, text: str, detail: str = "", tone: str = "") -> Cell:
-    main = each.cold if each.tax.profile.cold_share > 0.5 else each.warm
-    return Cell(text, detail, main.series, tone=tone)
+def caveat_sentences(taxed: Sequence[Taxed], of: Callable[[Taxed], list[str]] = caveats_of) -> list[str]:
+    """Each caveat once, with the backends that it applies to unless it applies to all."""
+    holders: dict[str, dict[str, None]] = {}
+    for each in taxed:
+        for caveat in of(each):
+            text = _IN_FULL.get(caveat) or _COUNT_OF_TRIALS.sub("", caveat)
+            text = text.replace("at least: ", "“At least” marks a lower bound: ")
+            holders.setdefault(text, {})[each.name] = None
+    everyone = {each.name for each in taxed}
+    return [
+        f"{capfirst(text)}." if names.keys() == everyone else f"{capfirst(text)} ({', '.join(names)})."
+        for text, names in holders.items()
+    ]
+
+
+def tax_cell(each: Taxed, text: str, detail: str = "") -> Cell:
+    return Cell(text, "" if detail == text else detail, sources=each.series)
 
 
 @dataclass(frozen=True)
-class TaxExhibits:
+class TaxTable:
+    """templates/tax/table.html shows one."""
+
     taxes: Taxes
-    published_shares: Sequence[float] = ()
-    """Startup's share of an iteration, as publishers claim it."""
+    said_above: Sequence[str] = ()
 
-    def caveats(self) -> list[tuple[str, list[str]]]:
-        """Each caveat, with the names that it holds for, or none where it holds for all."""
-        holders: dict[str, list[str]] = {}
-        for each in self.taxes.taxed:
-            for caveat in caveats_of(each):
-                text = f"{caveat}: {_EXPLANATIONS[caveat]}" if caveat in _EXPLANATIONS else caveat
-                holders.setdefault(text, []).append(each.result.name)
-        return [
-            (text, [] if len(names) == len(self.taxes.taxed) else names) for text, names in holders.items()
-        ]
+    def caveats(self) -> list[str]:
+        return [each for each in caveat_sentences(self.taxes.taxed) if each not in self.said_above]
 
-    def of_the_rest(self) -> "TaxExhibits | None":
-        return TaxExhibits(self.taxes.of_the_rest) if self.taxes.of_the_rest else None
+    def csv_url(self) -> str:
+        return tax_csv_url(self.taxes)
 
-    def overview(self) -> Exhibit:
-        return Exhibit([Panel("", self._dots())] if self.taxes.taxed else [], self.table())
-
-    def iteration(self) -> Exhibit:
-        if not self.taxes.taxed:
-            return self.overview()
-        rows = [(self._label(each), each.tax, each.overhead) for each in self.taxes.taxed]
-        bars = iteration_chart(rows, self.published_shares)
-        panels = [
-            Panel("Shares of an iteration, and its length", bars),
-            Panel("The tax", level_with_bars(self._dots())),
-        ]
-        return Exhibit(panels, self.table())
-
-    def against_rollouts(self) -> Exhibit | None:
-        taxes = self.taxes
-        if not taxes.taxed:
-            return None
-        counts = sorted({*CURVE_ROLLOUTS, taxes.asked.rollouts})
-        curves, rows = [], []
-        for each in taxes.taxed:
-            curve = tax_curve(each.warm.summary, each.cold.summary, taxes.asked, counts) or []
-            curves.append((self._label(each), dict(zip(map(float, counts), curve, strict=True))))
-            cells = [tax_cell(each, units.percent(tax)) for tax in curve]
-            rows.append(Row(each.result, cells, marks=tax_marks(each, taxes)))
-        chart = curve_chart(curves, "rollouts per step", share_axis, units.percent)
-        table = Table("The tax, by rollouts per step", [f"{count:,}" for count in counts], rows)
-        return Exhibit([Panel("", chart)], table, [label for label, _ in curves])
+    def of_the_rest(self) -> "TaxTable | None":
+        return TaxTable(self.taxes.of_the_rest, self.caveats()) if self.taxes.of_the_rest else None
 
     def table(self) -> Table:
         taxes = self.taxes
-        rows = [Row(each.result, _cells(each), marks=tax_marks(each, taxes)) for each in taxes.taxed]
-        rows += [Row(result, why_empty=reason) for result, reason in taxes.untaxed.items()]
-        rows.sort(key=lambda row: row.result.group)
-        headings = [
-            "tax",
-            "overhead",
-            "own work",
-            "startup",
-            "exec",
-            "teardown",
-            "without failures",
-            "iteration",
+        rows = [
+            Row(result, self._cells(each), marks=tax_marks(each, taxes))
+            if (each := taxes.of(result))
+            else Row(result, why_empty=taxes.untaxed[result])
+            for result in taxes.in_order()
         ]
+        headings = ["tax", "overhead", "own work", "startup", "exec", "teardown"]
         caption = (
-            f"From {taxes.case}: the tax and the overhead with their 95% intervals, and each phase’s share"
+            f"Shares of {whole_of(taxes.asked)}, with 95% intervals, measured in {taxes.case}. "
+            "The tax is overhead plus own work, and also startup plus exec plus teardown"
         )
-        return with_dates(Table(caption, headings, rows, explained=True))
+        return with_dates(Table(caption, [*headings, "without failures", "iteration"], rows, explained=True))
 
-    def _label(self, each: Taxed) -> ChartLabel:
-        return chart_label(each.result, tax_marks(each, self.taxes))
+    def _cells(self, each: Taxed) -> list[Cell]:
+        tax, overhead = each.tax, each.overhead
+        points = f"{(tax.tax - tax.without_failures) * 100:z.1f}"
+        added = f"{tax.failed:,} failed, adding {points} points" if tax.failed else "none failed"
+        with_work = [*each.series, *self.taxes.work_series(each)]
+        return [
+            tax_cell(each, tax_text(each), units.share_interval(tax.low, tax.high)),
+            Cell(overhead_text(each), units.share_interval(overhead.low, overhead.high), sources=with_work),
+            Cell(units.share(overhead.work_share), sources=with_work),
+            *(
+                Cell("not measured", tone="muted") if share is None else tax_cell(each, units.share(share))
+                for share in tax.phase_shares.values()
+            ),
+            tax_cell(each, units.share(tax.without_failures), added),
+            tax_cell(each, units.duration(tax.iteration_seconds * 1000)),
+        ]
 
-    def _dots(self) -> Figure:
-        taxed = self.taxes.taxed
-        dots = [Dot(each.tax.tax, each.tax.low, each.tax.high) for each in taxed]
-        return dot_chart(list(map(self._label, taxed)), {"tax": dots}, share_axis, units.percent)
 
-
-def _cells(each: Taxed) -> list[Cell]:
-    tax, overhead = each.tax, each.overhead
-    points = units.significant((tax.tax - tax.without_failures) * 100)
-    added = f"{tax.failed:,} failed, adding {points} points" if tax.failed else "none failed"
-    return [
-        tax_cell(each, tax_text(each), units.interval(tax.low, tax.high, units.percent)),
-        tax_cell(each, overhead_text(each), units.interval(overhead.low, overhead.high, units.percent)),
-        tax_cell(each, units.percent(overhead.work_share)),
-        *(
-            Cell("not measured", tone="muted") if share is None else tax_cell(each, units.percent(share))
-            for share in tax.phase_shares.values()
-        ),
-        tax_cell(each, units.percent(tax.without_failures), added),
-        tax_cell(each, units.duration(tax.iteration_seconds * 1000)),
-    ]
+def against_rollouts(taxes: Taxes) -> Exhibit:
+    counts = sorted({*CURVE_ROLLOUTS, taxes.asked.rollouts})
+    curves, rows = [], []
+    for each in taxes.taxed:
+        marks = tax_marks(each, taxes)
+        curve = tax_curve(each.warm.summary, each.cold.summary, taxes.asked, counts) or []
+        curves.append((chart_label(each.result, marks), dict(zip(map(float, counts), curve, strict=True))))
+        rows.append(Row(each.result, [tax_cell(each, units.share(tax)) for tax in curve], marks=marks))
+    chart = curve_chart(curves, "rollouts per step", share_axis, units.share)
+    table = Table("The tax, by rollouts per step", [f"{count:,}" for count in counts], rows)
+    return Exhibit([Panel("", chart)], table, [label for label, _ in curves])

@@ -20,6 +20,7 @@ from dashboard.presentation.exhibit import (
     with_dates,
 )
 from dashboard.presentation.labels import chart_label
+from dashboard.presentation.links import Link, csv_links
 from dashboard.presentation.marks import Mark, case_marks, failure_marks
 from measurements import units
 from measurements.samples import METRICS, PART_OF, Case
@@ -37,6 +38,7 @@ class Timings:
         twins = twins_of(case)
         both = case in twins.values() and all(twin in results.measured_cases for twin in twins.values())
         self.twins = twins if both else {}
+        self.twin_names = list(self.twins)
         self.shown = self.twins or {"median": case}
         results.load(self.shown.values())
         self.metrics = self._metrics()
@@ -71,6 +73,10 @@ class Timings:
             if any(isinstance(dot, Dot) for dots in sets.values() for dot in dots):
                 panels.append(Panel(metric, dot_chart(labels, sets, duration_axis, units.duration)))
         return Exhibit(panels, table)
+
+    def csv_links(self) -> list[Link]:
+        """Of what `medians` shows."""
+        return csv_links(self.results, self.ordered, self.shown.values(), self.metrics or [self.metric])
 
     def against_twin(self) -> Table | None:
         if not self.twins:
@@ -111,7 +117,7 @@ class Timings:
         tables = []
         for ranking in self.rankings:
             timed = [result for _, result in ranking if result.metric(self.metric)]
-            caption = f"The row’s median {self.metric} over the column’s, with its 95% interval"
+            caption = f"The row’s median {self.metric} divided by the column’s, with its 95% interval"
             if len(timed) > MOST_PAIRED:
                 caption += (
                     f". These are the first {MOST_PAIRED} of {len(timed)}; choose backends to see others"

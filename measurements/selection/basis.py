@@ -101,6 +101,11 @@ def auto_case(results: Results, selection: Selection, cold_share: float = 0) -> 
     return next(comparable, cases[0] if cases else None)
 
 
+def basis_with_cold(results: Results) -> Case | None:
+    """The most lifelike that has cold trials, or where none has, the most lifelike."""
+    return auto_case(results, Selection(), cold_share=0.5)
+
+
 def _has_cold_trials(results: Results, case: Case) -> bool:
     if not case.cold_share:
         return warm_and_cold(case)[1] in results.measured_cases

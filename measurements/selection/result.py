@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
 from measurements.models import Participant, Run, Series
-from measurements.samples import Case
+from measurements.samples import Case, Family
 from measurements.statistics.comparison import Comparison, compare
 from measurements.statistics.metric import MetricSummary
 from measurements.statistics.ranking import Place, rank
@@ -35,6 +35,15 @@ class Result:
     @property
     def run(self) -> Run:
         return self.participant.run
+
+    @property
+    def is_reference(self) -> bool:
+        return self.participant.family == Family.REFERENCE
+
+    @property
+    def is_floor(self) -> bool:
+        """It isolates nothing, so it shows the least that is possible and is no answer to "which sandbox"."""
+        return self.participant.lacks_isolation
 
     @cached_property
     def summary(self) -> Summary | None:

@@ -4,12 +4,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from measurements.samples import Case
+from measurements.models import Series
+from measurements.samples import CACHES, Case
 from measurements.selection.basis import auto_case, distance_from_training
 from measurements.selection.cases import Selection, warm_and_cold
 from measurements.selection.likeness import LINK, differences
 from measurements.selection.result import Result
 from measurements.selection.results import Results
+from measurements.statistics.ranking import MAX_FAILURE_RATE
 from measurements.tax import (
     Candidate,
     Fleet,
@@ -21,8 +23,11 @@ from measurements.tax import (
     environment_tax,
     lowest_work,
     overhead_of,
+    sandboxes_needed,
     saving,
 )
+
+PARTS = ("startup", "command overhead", "teardown", "own work")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +47,30 @@ class Taxed:
         share = self.tax.profile.cold_share
         weighed = ((self.warm, 1 - share), (self.cold, share))
         return list(dict.fromkeys(each for each, weight in weighed if weight))
+
+    @property
+    def series(self) -> list[Series]:
+        return [each.series for each in self.sources if each.series]
+
+    @property
+    def parts(self) -> dict[str, float]:
+        """The shares that add up to the tax."""
+        tax = self.tax
+        work = min(self.overhead.work_share, tax.exec_share)
+        shares = (tax.startup_share, tax.exec_share - work, tax.teardown_share, work)
+        return dict(zip(PARTS, shares, strict=True))
+
+    @property
+    def name(self) -> str:
+        return self.result.name
+
+    def starts_like(self, other: "Taxed") -> bool:
+        """If not, the cold starts that one of them lacks would count as a saving."""
+        return self.tax.profile.cold_share == other.tax.profile.cold_share
+
+    @property
+    def fails_too_often(self) -> bool:
+        return self.tax.failed > MAX_FAILURE_RATE * self.tax.trials
 
     @property
     def candidate(self) -> Candidate:
@@ -92,6 +121,25 @@ class Taxes:
         measured = [each.name for each in self.results.of(case) if each.summary and each.name in lacking]
         return Taxes(self.results, case, self.asked, measured) if measured else None
 
+    def with_rest(self) -> list["Taxes"]:
+        return [self, *filter(None, [self.of_the_rest])]
+
+    def of(self, result: Result) -> Taxed | None:
+        return next((each for each in self.taxed if each.result is result), None)
+
+    def work_series(self, one: Taxed) -> list[Series]:
+        """Those that its task's own work is taken from."""
+        names = one.overhead.work.backends if one.overhead.work else []
+        return [each.series for each in self._could_be_fastest if each.name in names and each.series]
+
+    def in_order(self) -> list[Result]:
+        """As a table lists them: group by group, the lowest tax first, and then those with none."""
+        return sorted([*(each.result for each in self.taxed), *self.untaxed], key=lambda each: each.group)
+
+    def for_everyone(self) -> dict[str, tuple["Taxes", Result]]:
+        """By name, with the table that has its result: this one, or that of the rest."""
+        return {each.name: (taxes, each) for taxes in self.with_rest() for each in taxes.in_order()}
+
     def comparable_with(self, one: Taxed) -> list[Taxed]:
         """Those under the same conditions, itself among them."""
         return [each for each in self.taxed if each.result.group == one.result.group]
@@ -103,8 +151,18 @@ class Taxes:
         return costliest(self.comparable_with(self.taxed[0])) if self.taxed else None
 
     def savings(self, current: Taxed, fleet: Fleet) -> dict[Taxed, Saving | None]:
-        rivals = self.comparable_with(current)
-        return {each: saving(current.candidate, each.candidate, self.asked, fleet) for each in rivals}
+        return {
+            each: saving(current.candidate, each.candidate, self.asked, fleet)
+            if each.starts_like(current)
+            else None
+            for each in self.comparable_with(current)
+        }
+
+    def sandboxes_saved(self, current: Taxed, other: Taxed, rollouts_a_minute: float) -> int | None:
+        if not other.starts_like(current):
+            return None
+        ours, theirs = (sandboxes_needed(each.tax, rollouts_a_minute) for each in (current, other))
+        return ours - theirs
 
     def _taxed(self, result: Result) -> Taxed | None:
         # The twin alone would give a tax too, but not of the case that was asked for.
@@ -130,6 +188,21 @@ class Taxes:
         if (key := tuple(peers)) not in self._works:
             self._works[key] = lowest_work(peers)
         return self._works[key]
+
+
+def warm_and_cold_taxes(results: Results, case: Case, profile: Profile) -> dict[str, Taxes]:
+    """With every image warm, and with every image cold, as far as each was measured."""
+    twins = zip(CACHES, warm_and_cold(case), (0, 1), strict=True)
+    return {
+        cache: Taxes(results, twin, profile.changed(cold_share=share))
+        for cache, twin, share in twins
+        if twin in results.measured_cases
+    }
+
+
+def real_sandboxes(taxed: Sequence[Taxed]) -> list[Taxed]:
+    """Those that somebody could deploy."""
+    return [each for each in taxed if not (each.result.is_reference or each.result.is_floor)]
 
 
 def costliest(lowest_first: Sequence[Taxed]) -> Taxed:

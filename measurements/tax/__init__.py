@@ -3,7 +3,16 @@
 from measurements.tax.estimate import Tax, environment_tax, startup_share_interval, tax_curve
 from measurements.tax.overhead import Overhead, overhead_of
 from measurements.tax.profile import DEFAULT_PROFILE, Profile
-from measurements.tax.savings import Candidate, Estimate, Fleet, Saving, sandboxes_needed, saving
+from measurements.tax.savings import (
+    Candidate,
+    Estimate,
+    Fleet,
+    Saving,
+    TimeSaved,
+    sandboxes_needed,
+    saving,
+    time_saved,
+)
 from measurements.tax.work import Work, lowest_work
 
 __all__ = [
@@ -15,6 +24,7 @@ __all__ = [
     "Profile",
     "Saving",
     "Tax",
+    "TimeSaved",
     "Work",
     "environment_tax",
     "lowest_work",
@@ -23,4 +33,5 @@ __all__ = [
     "saving",
     "startup_share_interval",
     "tax_curve",
+    "time_saved",
 ]

@@ -56,6 +56,12 @@ class Tax:
     def at_least(self) -> bool:
         return bool(self.at_least_reasons)
 
+    def is_apart_from(self, other: "Tax") -> bool:
+        """Whether both have an interval, and the two do not overlap."""
+        if self.low is None or self.high is None or other.low is None or other.high is None:
+            return False
+        return self.high < other.low or other.high < self.low
+
     @property
     def caveats(self) -> list[str]:
         caveats = [f"at least: {reason}" for reason in self.at_least_reasons]

@@ -59,6 +59,10 @@ class Estimate:
     low: float | None = None
     high: float | None = None
 
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low is not None and self.high is not None and not self.low <= 0 <= self.high
+
 
 @dataclass(frozen=True)
 class Saving:
@@ -69,32 +73,69 @@ class Saving:
     """Less the difference in what the sandboxes cost. None where the GPUs have no price."""
 
 
-def saving(current: Candidate, other: Candidate, profile: Profile, fleet: Fleet) -> Saving | None:
-    """None where no GPU waits (one rollout), or where either backend has no tax."""
-    ours, theirs = gather(current.warm, current.cold, profile), gather(other.warm, other.cold, profile)
-    if profile.rollouts == 1 or ours is None or theirs is None:
-        return None
+@dataclass(frozen=True)
+class TimeSaved:
+    """Negative where the other backend is slower."""
+
+    share: Estimate
+    """Of the current backend's iteration."""
+    sandbox_seconds: Estimate
+    """Of a sandbox's life."""
+
+
+def time_saved(
+    current: Candidate, other: Candidate, profile: Profile, *, interval: bool = True
+) -> TimeSaved | None:
+    """None where either backend has no tax."""
 
     def saved(mine: Floats, yours: Floats) -> Floats:
-        """GPU hours and money, from two backends' iterations and sandbox lives."""
+        (iteration, life), (other_iteration, other_life) = mine, yours
+        return np.array([quotient(iteration - other_iteration, iteration), life - other_life])
+
+    estimates = _estimates(current, other, profile, saved, interval)
+    return TimeSaved(*estimates) if estimates else None
+
+
+def saving(
+    current: Candidate, other: Candidate, profile: Profile, fleet: Fleet, *, interval: bool = True
+) -> Saving | None:
+    """None where no GPU waits (one rollout), or where either backend has no tax."""
+
+    def saved(mine: Floats, yours: Floats) -> Floats:
+        """GPU hours and money."""
         (iteration, life), (other_iteration, other_life) = mine, yours
         hours = fleet.gpus * HOURS_A_DAY * quotient(iteration - other_iteration, iteration)
         dearer = other_life * (other.sandbox_price or 0) - life * (current.sandbox_price or 0)
         sandboxes = profile.rollouts * HOURS_A_DAY * quotient(dearer, iteration)
         return np.array([hours, hours * (fleet.price or 0) - sandboxes])
 
-    values = saved(_seconds(ours, ours.measured), _seconds(theirs, theirs.measured)).tolist()
-    estimates = [Estimate(value) for value in values]
-    if ours.has_bounds and theirs.has_bounds:
-        # All backends draw the same units, so a shift makes two of them independent.
-        shift = int(current.warm is not other.warm or current.cold is not other.cold)
-        drawn = saved(_seconds(ours, ours.resampled), np.roll(_seconds(theirs, theirs.resampled), shift, 1))
-        bounds = (bootstrap_interval(each, min(ours.units, theirs.units)) for each in drawn)
-        estimates = [
-            Estimate(value, min(low, value), max(high, value))
-            for value, (low, high) in zip(values, bounds, strict=True)
-        ]
+    if profile.rollouts == 1 or not (estimates := _estimates(current, other, profile, saved, interval)):
+        return None
     return Saving(estimates[0], None if fleet.price is None else estimates[1])
+
+
+def _estimates(
+    current: Candidate,
+    other: Candidate,
+    profile: Profile,
+    saved: Callable[[Floats, Floats], Floats],
+    interval: bool,
+) -> list[Estimate] | None:
+    """One for each figure that `saved` makes of the two backends' `_seconds`."""
+    ours, theirs = gather(current.warm, current.cold, profile), gather(other.warm, other.cold, profile)
+    if ours is None or theirs is None:
+        return None
+    values = saved(_seconds(ours, ours.measured), _seconds(theirs, theirs.measured)).tolist()
+    if not (interval and ours.has_bounds and theirs.has_bounds):
+        return [Estimate(value) for value in values]
+    # All backends draw the same units, so a shift makes two of them independent.
+    shift = int(current.warm is not other.warm or current.cold is not other.cold)
+    drawn = saved(_seconds(ours, ours.resampled), np.roll(_seconds(theirs, theirs.resampled), shift, 1))
+    bounds = (bootstrap_interval(each, min(ours.units, theirs.units)) for each in drawn)
+    return [
+        Estimate(value, min(low, value), max(high, value))
+        for value, (low, high) in zip(values, bounds, strict=True)
+    ]
 
 
 def sandboxes_needed(tax: Tax, rollouts_a_minute: float) -> int:

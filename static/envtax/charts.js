@@ -53,6 +53,7 @@
 
   document.addEventListener("DOMContentLoaded", drawNewCharts);
   document.addEventListener("htmx:afterSettle", drawNewCharts);
+  document.addEventListener("envtax:updated", drawNewCharts);
   document.addEventListener("toggle", drawNewCharts, true);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawn.forEach(draw));
 })();

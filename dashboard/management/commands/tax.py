@@ -1,89 +1,45 @@
 import json
 from typing import Annotated
 
-import typer
 from django_typer.management import TyperCommand
+from typer import Option
 
-from dashboard.management import options
-from dashboard.presentation.reports.tax_question import TaxQuestion, default_of
+from dashboard.management import options, tax_options
 from dashboard.presentation.reports.text import as_text
 from measurements.jobs.models import Job
 from measurements.selection.choosing import Source
 
+CURRENT_HELP = "The backend in use today, for savings. Default: the costliest."
+SCENARIO_HELP = "Default: warm. `auto` is the measured scenario that is closest to training."
+
 
 class Command(TyperCommand):
-    help = "Show the share of an RL iteration that each backend costs, under a workload profile."
+    help = "Show the share of a training iteration that each backend would cost your workload."
 
     def handle(
         self,
-        backends: Annotated[list[str] | None, typer.Argument(help="Default: all.")] = None,
-        run: options.RunOption = None,
-        board: options.BoardOption = None,
-        section: options.SectionOption = None,
-        scenario: Annotated[
-            str | None,
-            typer.Option(
-                metavar="NAME", help="Default: warm. `auto` is the most lifelike that was measured."
-            ),
-        ] = None,
+        backends: tax_options.Backends = None,
+        job: tax_options.Job = None,
+        profile: tax_options.Profile = None,
+        turns: tax_options.Turns = None,
+        model_seconds: tax_options.ModelSeconds = None,
+        rollouts: tax_options.Rollouts = None,
+        gpus: tax_options.Gpus = None,
+        price: tax_options.Price = None,
+        current: Annotated[str | None, Option(metavar="BACKEND", help=CURRENT_HELP)] = None,
+        spread: tax_options.Spread = None,
+        cold_share: tax_options.ColdShare = None,
+        train_seconds: tax_options.TrainSeconds = None,
+        per_minute: tax_options.PerMinute = None,
+        scenario: Annotated[str | None, Option(metavar="NAME", help=SCENARIO_HELP)] = None,
         cache: options.CacheOption = None,
         concurrency: options.ConcurrencyOption = None,
         variant: options.VariantOption = None,
-        profile: Annotated[
-            str | None, typer.Option(metavar="SLUG", help="A named workload profile to start from.")
-        ] = None,
-        job: Annotated[
-            str | None, typer.Option(metavar="ID", help="Start from this job's turns, model time and spread.")
-        ] = None,
-        turns: Annotated[
-            int | None, typer.Option(metavar="N", help=f"Turns per rollout. {default_of('turns')}")
-        ] = None,
-        model_seconds: Annotated[
-            float | None,
-            typer.Option(metavar="S", help=f"Model time per turn. {default_of('model_seconds')}"),
-        ] = None,
-        spread: Annotated[
-            float | None,
-            typer.Option(
-                metavar="X",
-                help=f"The deviation of a rollout's model time over its mean. {default_of('spread')}",
-            ),
-        ] = None,
-        train_seconds: Annotated[
-            float | None,
-            typer.Option(metavar="S", help=f"Training time per step. {default_of('train_seconds')}"),
-        ] = None,
-        rollouts: Annotated[
-            int | None,
-            typer.Option(
-                metavar="N", help=f"Rollouts per step; 1 is asynchronous training. {default_of('rollouts')}"
-            ),
-        ] = None,
-        cold_share: Annotated[
-            float | None,
-            typer.Option(
-                metavar="X",
-                help=f"Cold starts, from 0 to 1. {default_of('cold_share')} Under a cold cache, 1.",
-            ),
-        ] = None,
-        current: Annotated[
-            str | None,
-            typer.Option(metavar="BACKEND", help="Savings count from this backend. Default: the costliest."),
-        ] = None,
-        gpus: Annotated[int | None, typer.Option(metavar="N", help="Show the GPU hours saved.")] = None,
-        price: Annotated[
-            float | None,
-            typer.Option(metavar="P", help="GPU price per hour. With --gpus, show the money saved."),
-        ] = None,
-        per_minute: Annotated[
-            float | None,
-            typer.Option(metavar="N", help="Rollouts per minute. With a capacity, show the hosts needed."),
-        ] = None,
+        run: options.RunOption = None,
+        board: options.BoardOption = None,
+        section: options.SectionOption = None,
         as_json: options.JsonOption = False,
     ) -> None:
-        given = locals()
-        question = TaxQuestion.model_construct(**{name: given[name] for name in TaxQuestion.model_fields})
-        report = question.answer(
-            Source(run, board, section), backends or [], options.flag, Job.objects.whole()
-        )
+        question, source = tax_options.question_of(locals()), Source(run, board, section)
+        report = question.answer(source, backends or [], options.flag, Job.objects.whole())
         self.stdout.write(json.dumps(report.as_json(), indent=2) if as_json else as_text(report.lines()))

@@ -54,7 +54,7 @@ class TaxReport:
         if fleet and current and not self.current:
             reason = next(reason for result, reason in taxes.untaxed.items() if result.name == current)
             raise InputError(
-                f"savings cannot count from {current}, which has no tax in {taxes.case}: {reason}"
+                f"there are no savings to show, because {current} has no tax in {taxes.case}: {reason}"
             )
         self.savings: dict[Taxed, Saving | None] = {}
         if self.current and fleet:
@@ -70,9 +70,12 @@ class TaxReport:
             **asdict(self.taxes.case),
             "profile": self.taxes.profile.model_dump(),
             "current": self.current.result.name if self.current else None,
-            "backends": [self._tax_figures(each) | self.other_figures(each) for each in self.taxes.shown],
+            "backends": list(map(self.figures, self.taxes.shown)),
             "notes": list(self.notes()),
         }
+
+    def figures(self, result: Result) -> dict[str, Any]:
+        return self._tax_figures(result) | self.other_figures(result)
 
     def other_figures(self, result: Result) -> dict[str, Any]:
         """All of a row but the tax itself, which the API gives as one object."""
@@ -108,7 +111,7 @@ class TaxReport:
             + (f"run {self.runs[0]}" if one_run else f"from the latest results of {len(self.runs)} runs"),
             f"Profile: {taxes.asked}",
         ]
-        ordered = sorted([*self.taxed, *taxes.untaxed], key=lambda result: result.group)
+        ordered = taxes.in_order()
         rows = [
             [
                 result.name,
@@ -138,9 +141,9 @@ class TaxReport:
         elif self.fleet:
             yield "With 1 rollout no GPU waits, so no GPU time is saved. Set the rollouts per step above 1."
         if any(need.in_flight is None for need in self.needs.values()):
-            yield "For the hosts needed, give the rollouts per minute, or the rollouts per step."
+            yield "To see the hosts needed, give the rollouts per minute or the rollouts per step."
         if better := taxes.better_basis:
-            yield f"A better basis exists: {better}, which is closer to training. Choose the scenario `auto`."
+            yield f"The results of {better} are closer to training. To use them, choose the scenario `auto`."
         if rest := taxes.of_the_rest:
             yield f"For backends with no {taxes.case.scenario}, choose the scenario `{rest.case.scenario}`."
         yield from difference_lines(taxes.results.differences(taxes.case))
@@ -180,9 +183,9 @@ def _figure_cells(each: Taxed | None) -> list[str]:
     tax = each.tax
     return [
         tax_text(each),
-        units.interval(tax.low, tax.high, units.percent),
+        units.share_interval(tax.low, tax.high),
         overhead_text(each),
-        *map(units.percent, (each.overhead.work_share, *tax.phase_shares.values(), tax.without_failures)),
+        *map(units.share, (each.overhead.work_share, *tax.phase_shares.values(), tax.without_failures)),
         units.duration(tax.iteration_seconds * 1000),
         f"{tax.failed} of {tax.trials}",
     ]

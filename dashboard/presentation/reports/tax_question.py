@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from dashboard.presentation.decision import Decision
 from dashboard.presentation.jobs import profile_note
 from dashboard.presentation.reports.tax import TaxReport
 from measurements.errors import InputError
@@ -28,7 +29,8 @@ class TaxQuestion(BaseModel):
     model_config = ConfigDict(protected_namespaces=())
 
     scenario: Text | None = Field(
-        None, description="`warm`, unless the other parameters rule it out. `auto` is the most lifelike."
+        None,
+        description="`warm`, unless the other parameters rule it out. `auto` is the closest to training.",
     )
     cache: Text | None = None
     concurrency: int | None = None
@@ -41,9 +43,9 @@ class TaxQuestion(BaseModel):
     train_seconds: float | None = Field(None, description=default_of("train_seconds"))
     rollouts: int | None = Field(None, description=default_of("rollouts"))
     cold_share: float | None = Field(None, description=f"{default_of('cold_share')} Under a cold cache, 1.")
-    current: Text | None = Field(None, description="Savings count from this backend. Default: the costliest.")
+    current: Text | None = Field(None, description="The backend in use today. Default: the costliest.")
     gpus: int | None = Field(None, description="Gives the GPU hours saved.")
-    price: float | None = Field(None, description="Of a GPU hour. With `gpus`, gives the money saved.")
+    price: float | None = Field(None, description="GPU price per hour. With `gpus`, gives the money saved.")
     per_minute: float | None = Field(
         None, description="Rollouts per minute of asynchronous training. Gives the hosts needed."
     )
@@ -56,10 +58,20 @@ class TaxQuestion(BaseModel):
         jobs: JobQuerySet | None = None,
     ) -> TaxReport:
         """A refusal names a parameter as `spelled`. By default, only a published job can be named."""
+        job = self.named_job(spelled, jobs)
+        asked = self.decision(source, names, spelled, job)
+        note = profile_note(job.audit) if job else ""
+        return TaxReport(asked.taxes, self.current, asked.fleet, self.per_minute, note)
+
+    def named_job(self, spelled: Callable[[str], str], jobs: JobQuerySet | None) -> Job | None:
         if self.job is not None and self.profile is not None:
             raise InputError(f"give {spelled('job')} or {spelled('profile')}, not both")
         jobs = Job.objects.published() if jobs is None else jobs
-        job = None if self.job is None else jobs.by_prefix(self.job)
+        return None if self.job is None else jobs.by_prefix(self.job)
+
+    def decision(
+        self, source: Source, names: Sequence[str], spelled: Callable[[str], str], job: Job | None
+    ) -> Decision:
         start = Workload() if self.profile is None else Workload.named(self.profile)
         values = {name: getattr(self, name) for name in Profile.model_fields}
         workload = (Workload.of_job(job) if job else start).changed(values, spelled)
@@ -81,4 +93,4 @@ class TaxQuestion(BaseModel):
         with hinting_at_elsewhere(source, names, spelled):
             case = choose_basis(results, selection, workload, auto=auto)
         taxes = Taxes(results, case, workload.under(case))
-        return TaxReport(taxes, self.current, fleet, self.per_minute, profile_note(job.audit) if job else "")
+        return Decision(taxes, self.current or "", fleet, self.per_minute, job)

@@ -1,0 +1,65 @@
+"""One line for each reference backend: what its mechanism buys over the baseline."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from measurements import units
+from measurements.selection.result import Result
+from measurements.selection.taxes import Taxed, Taxes
+from measurements.tax import time_saved
+
+BASELINE = "eager"
+# In points of tax. A smaller difference would be printed as 0.0.
+SMALLEST_POINTS = 0.05
+
+
+class Mechanism(NamedTuple):
+    text: str
+    cache: str
+    """The kind of start that it is meant to speed up."""
+
+
+# By driver.
+MECHANISMS = {
+    "dsec-style": Mechanism("loads images on demand", "cold"),
+    "dsec-style-pool": Mechanism("starts sandboxes in advance", "warm"),
+    "weenv-style": Mechanism("joins separate layers on demand", "cold"),
+    "agentenv-style": Mechanism("restores a microVM snapshot", "cold"),
+}
+
+
+def mechanism_lines(by_cache: Mapping[str, Taxes]) -> list[tuple[Result, str]]:
+    """Each sentence follows its backend's name."""
+    shown = next(iter(by_cache.values())).shown
+    return [
+        (result, f"{mechanism.text}: {_gain(result, mechanism.cache, by_cache.get(mechanism.cache))}.")
+        for driver, mechanism in MECHANISMS.items()
+        for result in shown
+        if result.is_reference and result.participant.driver == driver
+    ]
+
+
+def _gain(result: Result, cache: str, taxes: Taxes | None) -> str:
+    if result.participant.facts.emulated_cpu:
+        return "its emulated CPU hides any gain"
+    each = taxes.in_use(result.name) if taxes else None
+    peers = taxes.comparable_with(each) if taxes and each else []
+    baseline = next((other for other in peers if other.result.participant.driver == BASELINE), None)
+    if not (each and baseline):
+        return f"no {cache} result to compare"
+    ours, theirs = (_startup(one, cache) for one in (each, baseline))
+    return f"{cache} startup takes {ours} instead of {theirs}, {_change_in_tax(each, baseline)}"
+
+
+def _startup(each: Taxed, cache: str) -> str:
+    summary = each.result.summary
+    startup = summary and summary.part(cache).metrics.get("startup")
+    return units.duration(startup.median_ms if startup else None)
+
+
+def _change_in_tax(each: Taxed, baseline: Taxed) -> str:
+    points = (each.tax.tax - baseline.tax.tax) * 100
+    saved = time_saved(baseline.candidate, each.candidate, each.tax.profile)
+    if abs(points) < SMALLEST_POINTS or not (saved and saved.share.excludes_zero):
+        return "with no clear change in tax"
+    return f"and the tax is {abs(points):.1f} points {'lower' if points < 0 else 'higher'}"

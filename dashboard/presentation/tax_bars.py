@@ -1,0 +1,126 @@
+"""Each backend's tax as a bar of its parts. It is a table, so it needs no script and it prints."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from django.utils.text import get_text_list
+
+from dashboard.presentation.exhibit import Cell
+from dashboard.presentation.marks import Mark, marks_of
+from dashboard.presentation.taxes import caveat_sentences, tax_cell, tax_marks, tax_text
+from measurements import units
+from measurements.samples import Family
+from measurements.selection.result import Result
+from measurements.selection.taxes import PARTS, Taxed, Taxes
+
+LIFECYCLE_ONLY = Mark(
+    "lifecycle only", "It ran no real commands, so its tax reads low beside the rest.", True
+)
+OTHER_CONDITIONS = Mark(
+    "other conditions", "It was measured unlike the rest, and is not ranked with them.", True
+)
+
+
+class Segment(NamedTuple):
+    part: str
+    text: str
+    percent: str
+    """Of its bar's length."""
+
+
+class Bar(NamedTuple):
+    figure: Cell
+    segments: list[Segment]
+    length: str = "0"
+    """As a fraction of the longest bar."""
+
+    @property
+    def description(self) -> str:
+        return ", ".join(segment.text for segment in self.segments) or "no time"
+
+
+class BarRow(NamedTuple):
+    result: Result
+    marks: list[Mark]
+    bars: list[Bar]
+
+
+@dataclass(frozen=True)
+class TaxBars:
+    """templates/tax/bars.html shows them."""
+
+    columns: Mapping[str, Taxes]
+    """By heading. All bars share one scale."""
+    parts = PARTS
+
+    @cached_property
+    def taxed(self) -> list[Taxed]:
+        return [
+            each for column in self.columns.values() for taxes in column.with_rest() for each in taxes.taxed
+        ]
+
+    def caveats(self) -> list[str]:
+        """Those of the taxes. The table of all figures has those of the overhead."""
+        caveats = caveat_sentences(self.taxed, lambda each: each.tax.caveats)
+        fastest = (name for each in self.taxed if each.overhead.work for name in each.overhead.work.backends)
+        if names := get_text_list(list(dict.fromkeys(fastest)), "and"):
+            return [*caveats, f"Own work is the commands’ shortest time, here on {names}."]
+        return [*caveats, "With one backend, all of the commands’ time counts as own work."]
+
+    def groups(self) -> list[tuple[str, list[BarRow]]]:
+        """Real systems first. A backend with no isolation comes last among them."""
+        columns = {heading: taxes.for_everyone() for heading, taxes in self.columns.items()}
+        rows = [self._row(name, columns) for name in next(iter(columns.values()))]
+        rows.sort(key=lambda row: (row.result.is_floor, LIFECYCLE_ONLY in row.marks))
+        real = [row for row in rows if not row.result.is_reference]
+        are_known = all(row.result.participant.family == Family.REAL for row in real)
+        groups = {
+            "Real systems" if are_known else "Real and imported systems": real,
+            "Reference backends: our own small models, not the vendors’ systems": [
+                row for row in rows if row.result.is_reference
+            ],
+        }
+        return [(title, rows) for title, rows in groups.items() if rows]
+
+    def _row(self, name: str, columns: Mapping[str, Mapping[str, tuple[Taxes, Result]]]) -> BarRow:
+        entries = {heading: column[name] for heading, column in columns.items()}
+        bars, marks = [], {}
+        for heading, (taxes, result) in entries.items():
+            each = taxes.of(result)
+            if not each:
+                reason = taxes.untaxed[result]
+                bars.append(Bar(Cell(reason.partition(":")[0], reason), []))
+                continue
+            bars.append(self._bar(each))
+            marks[heading] = [*marks_of(result.participant), *tax_marks(each, taxes)]
+            marks[heading] += [LIFECYCLE_ONLY] * (taxes is not self.columns[heading])
+            marks[heading] += [OTHER_CONDITIONS] * bool(result.group)
+        _, result = next(iter(entries.values()))
+        return BarRow(result, _merged(marks), bars)
+
+    def _bar(self, each: Taxed) -> Bar:
+        tax, longest = each.tax, max(other.tax.tax for other in self.taxed)
+        segments = [
+            Segment(part, f"{part}: {units.share(share)}", f"{100 * share / tax.tax:.2f}")
+            for part, share in each.parts.items()
+            if share > 0
+        ]
+        figure = tax_cell(each, tax_text(each), units.share_interval(tax.low, tax.high))
+        return Bar(figure, segments, f"{tax.tax / longest if longest else 0:.4f}")
+
+
+def _merged(by_heading: Mapping[str, list[Mark]]) -> list[Mark]:
+    """Each mark once. One that applies to a single column names it. A group's title says the family."""
+    holders: dict[str, dict[str, Mark]] = {}
+    for heading, marks in by_heading.items():
+        for mark in marks:
+            if (mark.in_charts or mark.is_caveat) and mark.text not in tuple(Family):
+                holders.setdefault(mark.text, {})[heading] = mark
+    merged = []
+    for text, held in holders.items():
+        heading, mark = next(iter(held.items()))
+        is_everywhere = len(held) == len(by_heading)
+        merged.append(mark if is_everywhere else mark._replace(text=f"{heading.split()[0].lower()}: {text}"))
+    return merged
