@@ -109,7 +109,7 @@ def test_no_redirect_is_followed(e2b):
     with E2bServer() as elsewhere:
         driver = e2b.started(LOOPBACK_ALLOWED)
         e2b.faults.redirect = elsewhere.url
-        assert "redirect (HTTP 307), and envtax follows none" in failure(driver.check)
+        assert "redirect (HTTP 307), which envtax does not follow" in failure(driver.check)
         assert "redirect" in failure(driver.exec, ONE, "true")
         assert not elsewhere.connections
 

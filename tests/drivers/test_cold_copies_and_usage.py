@@ -93,6 +93,6 @@ def test_each_cold_copy_is_fetched_and_usage_follows_the_work(driver, own_store,
 @pytest.mark.slow
 @pytest.mark.parametrize("driver", ["podman"], indirect=True)
 def test_podman_claims_no_figure_that_it_cannot_give(driver):
-    assert "never fetch a layer that they hold" in driver.why_not(Ability.COLD_COPY)
+    assert "never fetch a layer that they already have" in driver.why_not(Ability.COLD_COPY)
     usage = driver.usage(start(driver))
     assert (usage.peak_memory_bytes > 0, usage.bytes_written, driver.disk_bytes()) == (True, None, None)

@@ -46,7 +46,7 @@ def test_a_server_that_hangs_or_drips_is_given_up(e2b, monkeypatch, fault):
 def test_some_other_web_server_is_named(e2b):
     assert "no E2B API at api_url" in failure(e2b.driver(api_url=f"{e2b.server.url}/wrong").check)
     e2b.faults.canned = {"GET": (200, b"<html>Welcome</html>")}
-    assert "not one of the E2B API" in failure(e2b.driver().check)
+    assert "does not match the E2B API" in failure(e2b.driver().check)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,8 @@ def test_a_429_is_not_retried(e2b):
 def test_an_error_inside_a_forks_201_is_a_failure(e2b):
     e2b.faults.fork_error = True
     assert (
-        failure(e2b.started().fork, ONE, TWO) == "the fork's child did not start: no memory left on the node"
+        failure(e2b.started().fork, ONE, TWO)
+        == "the forked sandbox did not start: no memory left on the node"
     )
 
 
@@ -165,10 +166,10 @@ def test_the_key_is_hidden_across_frames_and_at_the_cut():
     ("reply", "cause"),
     [
         (b" " * (REPLY_LIMIT + 1), "larger than 4 MiB"),
-        (b'{"sandboxID": "../templates/base"}', "not one of the E2B API"),
-        (b'{"sandboxID": "a", "domain": "a.example/path#"}', "not one of the E2B API"),
-        (b'{"sandboxID": "a", "envdAccessToken": "a\\r\\nb: c"}', "not one of the E2B API"),
-        (b"[" * 100_000, "not one of the E2B API"),
+        (b'{"sandboxID": "../templates/base"}', "does not match the E2B API"),
+        (b'{"sandboxID": "a", "domain": "a.example/path#"}', "does not match the E2B API"),
+        (b'{"sandboxID": "a", "envdAccessToken": "a\\r\\nb: c"}', "does not match the E2B API"),
+        (b"[" * 100_000, "does not match the E2B API"),
     ],
     ids=["huge", "id", "domain", "token", "deep"],
 )

@@ -44,9 +44,9 @@ def test_checking_an_address_resolves_nothing(url, monkeypatch):
 @pytest.mark.parametrize(
     ("url", "cause"),
     [
-        ("https://me:hunter2@sandboxes.example", "no user name or password"),
-        ("https://sandboxes.example/?key=hunter2", "no query"),
-        ("https://sandboxes.example/a\r\nb", "no query"),
+        ("https://me:hunter2@sandboxes.example", "not contain a user name or password"),
+        ("https://sandboxes.example/?key=hunter2", "not contain a query"),
+        ("https://sandboxes.example/a\r\nb", "not contain a query"),
         ("unix:///run/some.sock", "must start with http"),
         ("file:///some/file", "must start with http"),
         ("sandboxes.example:8000", "must start with http"),

@@ -112,7 +112,7 @@ def test_a_package_file_gives_the_kernel_without_apt_or_dpkg_and_a_bad_one_loses
 
 
 def test_the_meta_package_is_refused(tmp_path):
-    with pytest.raises(DriverError, match="holds no kernel"):
+    with pytest.raises(DriverError, match="does not contain a kernel"):
         keep_kernel(tmp_path, tmp_path / "kept")
 
 

@@ -137,7 +137,7 @@ def test_without_cgroups_it_runs_and_claims_no_limit(prepared, small, monkeypatc
     driver = prepared("weenv-style", *small)
     name = start(driver)
     assert (driver.describe().cpus, driver.describe().memory_mb, driver.leftovers()) == (None, None, [name])
-    with pytest.raises(Unsupported, match="may not set CPU and memory quotas"):
+    with pytest.raises(Unsupported, match="not allowed to set CPU and memory quotas"):
         driver.set_elastic_quota(True)
 
 

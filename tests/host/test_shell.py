@@ -76,9 +76,9 @@ def test_it_refuses_a_nul(resident):
 
 
 def test_it_says_when_the_other_end_has_gone(resident):
-    with pytest.raises(DriverError, match="has gone: farewell"):
+    with pytest.raises(DriverError, match="has exited: farewell"):
         resident.run_resident("echo farewell; exit")
-    with pytest.raises(DriverError, match="has gone"):
+    with pytest.raises(DriverError, match="has exited"):
         resident.run("true")
 
 

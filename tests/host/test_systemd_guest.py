@@ -106,4 +106,4 @@ def test_a_run_in_a_login_session_is_marked_as_having_no_limits(guest):
     report, results = measure(guest)
     assert results == 3, report
     assert all("limits not applied" in marks(report, backend) for backend in BACKENDS), report
-    assert "it may not set CPU and memory quotas here" in report
+    assert "envtax is not allowed to set CPU and memory quotas here" in report

@@ -162,7 +162,7 @@ REFUSED = {
     "'manifest.json': Invalid JSON": tar_of(SAVED | {"manifest.json": b"[{"}),
     "is for 'linux/mips'": tar_of(saved_files(*LAYERS, architecture="mips")),
     "no image for 'linux/": tar_of(oci_files(architecture="mips")),
-    "holds 2 images": tar_of(two_images()),
+    "contains 2 images": tar_of(two_images()),
     "the limit is 125": tar_of(saved_files(*[b""] * 126)),
 }
 

@@ -25,7 +25,7 @@ TWO_TRIALS = {"warm": {"rounds": 2}}
         ({"exec": 'sh -c "$2"; exit 3'}, "exited with status 3"),
         ({"start": "echo no capacity >&2; exit 9"}, "`start` exited with status 9: no capacity"),
         ({"exec": 'mkdir -p same; cd same; sh -c "$2"'}, "reused"),
-        ({"exec": 'cd /dev/fd; sh -c "$2"'}, "freshness could not be checked"),
+        ({"exec": 'cd /dev/fd; sh -c "$2"'}, "could not check that the sandbox is new"),
     ],
 )
 def test_a_cheat_fails_every_sample(tmp_path, changes, cause):

@@ -98,7 +98,7 @@ def test_a_target_that_cannot_be_made_is_named(tmp_path):
 
 def test_nothing_is_copied_to_a_path_of_the_host(tmp_path):
     outcome = with_file(tmp_path, ProcessDriver, carried(str(tmp_path / "outside")))
-    assert ["a path of the host" in each.reason for each in outcome.of_kind(NotSupported)] == [True, True]
+    assert ["on the host itself" in each.reason for each in outcome.of_kind(NotSupported)] == [True, True]
     assert not (tmp_path / "outside").exists()
 
 
@@ -150,12 +150,12 @@ def test_results_are_set_apart_by_what_is_copied_and_not_by_where_it_was_kept(tm
         ('source = "a"', "files.0.before: must be given"),
         ('source = "a", before = 0', "must be a step's number"),
         ('source = "a", before = true', "must be a step's number"),
-        ('source = "a", before = 3', "before step 3, but the last is 2"),
+        ('source = "a", before = 3', "before step 3, but the last step is 2"),
         ('source = "a", before = 1, base64 = ""', "files.0.base64: unknown key"),
         ('source = "a", before = 1}, {source = "./a", before = 1', "two files are copied to 'a'"),
         ('source = "a", before = 1}, {source = "large", before = 1', "larger than the limit of 4 MiB"),
         ('source = "many", before = 1', "more than the limit of 500 files"),
-        ('source = "empty", before = 1', "holds no files"),
+        ('source = "empty", before = 1', "contains no files"),
         ('source = "pipe", before = 1', "is a pipe, a device or a link to a folder"),
     ],
 )

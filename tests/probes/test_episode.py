@@ -56,7 +56,7 @@ def test_any_reward_may_be_accepted(tmp_path):
 
 def test_the_standard_episode_needs_the_standard_image(tmp_path):
     [told] = episode(tmp_path).of_kind(NotSupported)
-    assert "needs the standard image" in told.reason
+    assert "requires the standard image" in told.reason
 
 
 def test_each_commands_exit_status_is_kept(tmp_path):

@@ -48,7 +48,7 @@ def test_a_sound_backend_shows_no_fault_and_is_left_empty(tmp_path):
     ("backend", "kind", "cause"),
     [
         (Vanishing, "lost", "lost: 404: no such sandbox"),
-        (Emptying, "reset", "reset: the sandbox no longer holds"),
+        (Emptying, "reset", "reset: the sandbox no longer contains"),
     ],
 )
 def test_a_sandbox_that_vanishes_or_comes_back_empty_is_named_with_its_age(tmp_path, backend, kind, cause):

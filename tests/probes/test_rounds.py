@@ -129,7 +129,7 @@ def test_a_backend_that_does_not_settle_keeps_what_was_timed(tmp_path):
     samples = probe(process_driver(tmp_path, Restless), {"warm": {"rounds": 1}}).samples()
     assert [(each.metric, each.error) for each in samples] == [
         *[(metric, "") for metric in ("create", "startup", "exec", "exec")],
-        ("teardown", "it did not settle after its turn: the pool is stuck"),
+        ("teardown", "its background work did not finish after the round: the pool is stuck"),
     ]
 
 
@@ -149,5 +149,5 @@ def test_a_refusal_after_some_rounds_keeps_them_and_its_reason(tmp_path):
     outcome = probe(process_driver(tmp_path, Tiring), {"warm": {"rounds": 4}}, warm_up=0)
     assert len(outcome.samples("startup")) == 2
     assert outcome.facts.refusals == {
-        "warm": "it refused round 3 and any later ones: the plan allows two sandboxes"
+        "warm": "it refused round 3, so any later rounds were skipped: the plan allows two sandboxes"
     }

@@ -62,8 +62,8 @@ def test_honest_state_gives_every_metric(tmp_path):
     ("cheat", "metric", "cause"),
     [
         (ForgetsOnResume, "resume", "exited with status"),
-        (SavesNothing, "snapshot", "does not hold the state as it stood"),
-        (SharesWrites, "fork", "the child's write reached its parent"),
+        (SavesNothing, "snapshot", "does not contain the state that was saved"),
+        (SharesWrites, "fork", "also changed its parent"),
     ],
 )
 def test_state_that_does_not_survive_fails_its_metric(tmp_path, cheat, metric, cause):

@@ -84,7 +84,7 @@ def test_a_file_saved_on_windows_is_the_same_suite(tmp_path):
         ),
         ("version = 1\n[scenarios.cold]\ndeadline_seconds = nan", "scenarios.cold.deadline_seconds"),
         ("version = 1\n[scenarios.burst]\nwarm = [4, 5000]", "scenarios.burst.warm.1: must be at most"),
-        ("version = 1\n[scenarios.steady]\nrates = [1e6]", "takes `rates` of up to 10000"),
+        ("version = 1\n[scenarios.steady]\nrates = [1e6]", "`rates` must be at most 10000"),
         ("version = 1\n[scenarios.episode]\nsteps = ['ls']", "scenarios.episode: give both"),
         (CLEAN + "allowed_exit_codes = [-9]", "allowed_exit_codes.0: must be at least 0"),
         ("version = 1\nimages = {names = ['a'], sample = 2}\n[scenarios.warm]", "images: `sample` is 2"),

@@ -67,7 +67,7 @@ def test_a_run_in_which_nothing_can_run_has_failed():
     assert "removed" in gone
     assert [each.request_at_fault for each in run.participants.all()] == [True, False, False, False]
     assert "no driver is called" in odd
-    assert "cannot keep to public addresses" in untrusted
+    assert "cannot restrict itself to public addresses" in untrusted
     assert "no container engine" in docker
 
 

@@ -49,7 +49,7 @@ def test_an_older_task_on_a_named_image_is_read(read, tmp_path):
     ("config", "reason"),
     [
         ('[[steps]]\nname = "a"', "it needs several steps"),
-        ('[environment]\nos = "windows"', "it needs the windows system"),
+        ('[environment]\nos = "windows"', "it needs the windows operating system"),
         ('[environment]\nnetwork_mode = "allowlist"', "limited to some hosts"),
         ('[agent]\nnetwork_mode = "no-network"', "a network that changes"),
         ('[verifier]\nenvironment_mode = "separate"', "a second sandbox"),
@@ -73,7 +73,7 @@ def test_a_link_out_of_a_task_is_not_followed(read, tmp_path):
 def test_bad_folders_are_refused(read, tmp_path):
     with pytest.raises(InputError, match="there is no such folder"):
         read(tmp_path / "absent")
-    with pytest.raises(InputError, match="neither it nor a folder directly in it"):
+    with pytest.raises(InputError, match="in it or in its immediate subfolders"):
         read(tmp_path)
     first, second = (copy_task(tmp_path, name, "base") for name in ("a_b", "a-b"))
     with pytest.raises(InputError, match="would both be called a-b"):
@@ -105,10 +105,10 @@ def test_a_reward_is_read(file, text, reward):
     ("output", "message"),
     [
         (b"", "the tests wrote neither"),
-        (answer("txt", ""), "holds no reward"),
-        (answer("txt", "nan"), "holds no finite number"),
-        (answer("json", '{"reward": "1"}'), "holds no finite number"),
-        (answer("json", '{"a": 1, "b": 0}'), 'holds 2 values, and none is called "reward"'),
+        (answer("txt", ""), "does not contain a reward"),
+        (answer("txt", "nan"), "does not contain a finite number"),
+        (answer("json", '{"reward": "1"}'), "does not contain a finite number"),
+        (answer("json", '{"a": 1, "b": 0}'), 'contains 2 values, and none is called "reward"'),
     ],
 )
 def test_what_is_no_reward_is_never_taken_for_0(output, message):

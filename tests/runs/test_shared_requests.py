@@ -41,7 +41,7 @@ def begin(run):
         ({"hosts": ["a", "broken"]}, "cloud cannot run on broken: no driver"),
         ({"backends": ["process"]}, "requires a remote backend"),
         ({"backends": ["cloud", "process"]}, "one backend at a time"),
-        ({"scenarios": ["warm"]}, "hosts share only steady and rollouts"),
+        ({"scenarios": ["warm"]}, "--hosts works only with steady and rollouts"),
     ],
 )
 def test_a_run_that_cannot_be_shared_is_refused(changes, cause):

@@ -155,7 +155,7 @@ def a_host_that_dies_is_named_and_cleared_up_after(fleet, server, hosts, dies):
 
     ended = "SELECT status, error FROM measurements_run WHERE id = %s AND status != 'running'"
     [outcome] = wait_until(lambda: fleet.rows(ended, run), "the run's end")
-    assert outcome == ("interrupted", f"host {dies} died, so the load is not whole")
+    assert outcome == ("interrupted", f"host {dies} died, so part of the load is missing")
     assert stored <= set(fleet.samples(run))
     assert server.sandboxes.live == {}
     [(summary,)] = fleet.rows("SELECT stored_summary FROM measurements_series ORDER BY id DESC LIMIT 1")

@@ -18,9 +18,11 @@ def _host_and_port(text: str) -> str:
 StoreAddress = Annotated[
     str,
     AfterValidator(_host_and_port),
-    Field(description="This host as HOST:PORT, where the image store is to listen for the backend's nodes."),
+    Field(description="The HOST:PORT at which the backend's nodes can reach this host's image store."),
 ]
 OwnImage = Annotated[
     str,
-    Field(pattern=r"^\S*$", description="An image that the backend can pull, in place of the run's image."),
+    Field(
+        pattern=r"^\S*$", description="An image that the backend can pull, to use instead of the run's image."
+    ),
 ]

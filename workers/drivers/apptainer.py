@@ -41,7 +41,7 @@ LIST_BYTES = 16 * 1024 * 1024
 
 class ApptainerOptions(Options):
     program: str = Field("apptainer", min_length=1, description="The `apptainer` program, or its full path.")
-    flags: str = Field("", description="More flags for `apptainer instance start`, such as --cpus=1.")
+    flags: str = Field("", description="Extra flags for `apptainer instance start`, such as --cpus=1.")
 
     @field_validator("flags")
     @classmethod

@@ -113,7 +113,7 @@ class BubblewrapDriver(Driver[Options]):
 
     def why_not(self, ability: Ability) -> str | None:
         if ability in (Ability.DROP_CACHE, Ability.COLD_COPY):
-            return "bubblewrap fetches no images, so envtax unpacks one before any start"
+            return "bubblewrap does not fetch images, so envtax unpacks the image before any start"
         return super().why_not(ability)
 
     def set_network(self, wanted: bool) -> None:

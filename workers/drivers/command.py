@@ -44,19 +44,25 @@ class CommandOptions(Options):
     stop: str = Field(description="Removes sandbox {name}.")
     list: str | None = Field(None, description="Prints the live names. Without it, teardown is unverified.")
     image_as: Literal["reference", "name"] = Field(
-        "reference", description="Whether {image} is what to pull from envtax's store, or the bare name."
+        "reference",
+        description="Whether {image} is a reference to pull from envtax's image store, "
+        "or only the image's name.",
     )
     teardown_acknowledged: bool = Field(
-        False, description="`stop` only sends a request, and may exit before the sandbox is gone."
+        False, description="Set this if `stop` only sends a request, and may exit before the sandbox is gone."
     )
-    has_network: bool = Field(False, description="`start` gives its sandboxes a network.")
-    remote: bool = Field(False, description="Its sandboxes run on other machines, such as a cluster's.")
+    has_network: bool = Field(False, description="Set this if `start` gives its sandboxes a network.")
+    remote: bool = Field(
+        False, description="Set this if the sandboxes run on other machines, such as a cluster."
+    )
     ping: str | None = Field(
         None,
-        description="The cheapest request to a remote backend, timed as its round trip. By default, `list`.",
+        description="Makes the cheapest request to a remote backend, to time the round trip. "
+        "The default is `list`.",
     )
     prepare: str | None = Field(
-        None, description="Untimed, once for each image: builds or fetches what `start` needs."
+        None,
+        description="Builds or fetches what `start` needs. It runs once for each image, and is not timed.",
     )
     upload: str | None = Field(None, description="Copies this host's file {source} to {target} in {name}.")
     download: str | None = Field(None, description="Copies {source} in {name} to this host's file {target}.")
@@ -71,13 +77,13 @@ class CommandOptions(Options):
         if (info.field_name == "exec") != ("{command}" in text):
             raise ValueError("{command} must be in `exec`, and only there")
         if info.field_name in _TRANSFERS.values() and not {"source", "target"} <= _placeholders_in(text):
-            raise ValueError("must hold both {source} and {target}")
+            raise ValueError("must contain both {source} and {target}")
         if info.field_name == "prepare" and "{name}" in text:
-            raise ValueError("runs before any sandbox, so it has no {name}")
+            raise ValueError("runs before any sandbox exists, so it cannot use {name}")
         # Other braces are the program's own, but a slip here would leave every sandbox running.
         for word in re.findall(r"(?<![${])\{(\w+)\}", _PLACEHOLDER.sub("", text)):
             if meant := get_close_matches(word.lower(), ("name", "image", "command"), n=1, cutoff=0.75):
-                raise ValueError(f"{{{word}}} is no placeholder; write {{{meant[0]}}}")
+                raise ValueError(f"{{{word}}} is not a placeholder; write {{{meant[0]}}}")
         return text
 
 

@@ -159,7 +159,7 @@ class Driver(ABC, Generic[OptionsT]):
 
     def ping(self) -> None:
         """For a remote backend: the cheapest request that it answers, timed as the round trip."""
-        raise Unsupported("the driver has no request to time")
+        raise Unsupported("the driver cannot time a round trip to the backend")
 
     def why_not(self, ability: Ability) -> str | None:
         """None if the backend has the ability, else the reason. By default, whether the method is its own."""

@@ -11,7 +11,7 @@ from workers.host.usage import folder_bytes
 
 
 class ProcessDriver(Driver[Options]):
-    """A fresh folder and a plain subprocess, with no isolation: the floor."""
+    """A baseline with no isolation: a sandbox is a new folder, and a command is a plain subprocess."""
 
     shares_host_files = True
 

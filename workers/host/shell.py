@@ -19,7 +19,7 @@ from workers.host.exec_result import OUTPUT_LIMIT, ExecResult
 READ_BYTES = 64 * 1024  # what a pipe holds
 MARK_ROOM = 64  # more than a closing mark with its exit code takes
 LAST_WORDS_BYTES = 300  # enough for the error that a sandbox dies with
-GONE = "the sandbox's shell has gone"
+GONE = "the sandbox's shell has exited"
 _EXIT_CODE = re.compile(rb"\w+>(\d+)\n")
 
 
@@ -44,7 +44,7 @@ class Shell:
     def run(self, command: str, launcher: str = "") -> ExecResult:
         """Run `command` in a new shell, through any `launcher`. Background children are not waited for."""
         if "\0" in command:
-            raise DriverError("a shell command cannot hold a NUL character")
+            raise DriverError("a shell command cannot contain a NUL character")
         return self.run_resident(f"{launcher} /bin/sh -c -- {shlex.quote(command)} </dev/null 2>&1")
 
     def close(self) -> None:

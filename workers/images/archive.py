@@ -188,7 +188,9 @@ def decompressed(file: IO[bytes]) -> IO[bytes]:
     if kind is None or kind is TAR:
         return file
     if kind not in _DECOMPRESSORS:
-        raise InputError(f"it is {kind.name}, not a tar archive that is plain or in gzip, zstd, xz or bzip2")
+        raise InputError(
+            f"it is {kind.name}, not a tar archive (plain, or compressed with gzip, zstd, xz or bzip2)"
+        )
     plain: IO[bytes] = _DECOMPRESSORS[kind](file)
     return plain
 
@@ -226,13 +228,13 @@ def _the_one_image(files: Files) -> _Parts:
     else:
         raise InputError(
             "it has no manifest.json or index.json, so it is neither from `docker save` nor an OCI archive; "
-            "if it holds a file system, unpack it and add the folder"
+            "if it contains a file system, unpack it and add the folder"
         )
     images = {parts.Config: parts for parts in found}
     if not images:
-        raise InputError(f"it holds no image for {_Platform()}")
+        raise InputError(f"it contains no image for {_Platform()}")
     if len(images) > 1:
-        raise InputError(f"it holds {len(images)} images; save the one that you want by itself")
+        raise InputError(f"it contains {len(images)} images; save the one that you want by itself")
     return images.popitem()[1]
 
 

@@ -69,7 +69,7 @@ class Library:
         """`write_contents` is given a scratch folder, and answers for its layers being safe to unpack."""
         if not NAME.fullmatch(name):
             raise InputError(
-                f"{name!r} cannot name an image: use up to 100 lower-case letters and digits, "
+                f"{name!r} is not a valid image name: use up to 100 lower-case letters and digits, "
                 "with . _ or - between them"
             )
         if name == STANDARD:

@@ -71,7 +71,7 @@ def normalize(contents: Contents, scratch: Path, announce: Announce) -> Contents
                         file.write(bytes(tarfile.RECORDSIZE))
                 written[digest] = path
     if not written:
-        raise InputError("the image holds no files")
+        raise InputError("the image contains no files")
     return replace(contents, tars=list(written.values()))
 
 
@@ -132,7 +132,7 @@ class _Tree:
             return  # the root's owner and mode are the backend's to choose
         *parents, name = _split(entry.name) or [""]
         if name.removeprefix(WHITEOUT) in ("", ".", ".."):
-            raise InputError("names no file inside the image's root")
+            raise InputError("does not name a file inside the image's root")
         if any(part.startswith(WHITEOUT) for part in parents):
             return  # the bookkeeping of AUFS, in old images
         if not (0 <= entry.uid <= LARGEST_ID and 0 <= entry.gid <= LARGEST_ID):
@@ -153,7 +153,7 @@ class _Tree:
             kept = dict(before.children) if before and entry.isdir() else {}
             folder.children[name] = _Node(entry, archive, self._layer, kept)
         else:
-            raise InputError("is of no known kind of file")
+            raise InputError("is an unknown type of file")
 
     def _hide(self, folder: _Node, names: list[str]) -> None:
         """A whiteout acts on the layers below, wherever it stands among its own layer's entries."""
@@ -174,7 +174,7 @@ class _Tree:
         except InputError as error:
             raise InputError(f"is a hard link to {target[:200]!r}, which {error}") from None
         if node is None or node.entry.isdir():
-            raise InputError(f"is a hard link to {target[:200]!r}, which is no file in the image")
+            raise InputError(f"is a hard link to {target[:200]!r}, which is not a file in the image")
         if node.layer != self._layer:
             self._linked_from_below.add(node.entry)
         return replace(node, layer=self._layer)

@@ -59,7 +59,7 @@ def _read_folder(folder: Path, scratch: Path, announce: Announce) -> Contents:
     if is_saved or (folder / "oci-layout").exists():
         return read_contents(Files(folder), scratch, announce)
     if scratch.resolve().is_relative_to(folder.resolve()):
-        raise InputError("the folder holds envtax's own data folder")
+        raise InputError("the folder contains envtax's own data folder")
     announce("Reading the folder")
     with tarfile.TarFile(scratch / "folder.tar", "w", copybufsize=COPY_BYTES) as tar:
         tar.add(folder.resolve(), ".")

@@ -195,7 +195,7 @@ class ProbedBackend:
         except Halted:
             raise
         except Exception as error:
-            return f"it did not settle after its turn: {cause_of(error)}"
+            return f"its background work did not finish after the round: {cause_of(error)}"
         return ""
 
     def close(self, halt: Halt | None = None) -> str:

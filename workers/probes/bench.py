@@ -40,7 +40,9 @@ class BackendSpec:
         site = replace(self.site, **site_changes)
         driver = driver_class(self.driver)
         if site.reachable_networks is not None and not driver.guards_addresses:
-            raise InputError(f"it is not trusted, and driver {self.driver} cannot keep to public addresses")
+            raise InputError(
+                f"it is not trusted, and the {self.driver} driver cannot restrict itself to public addresses"
+            )
         return driver(parse_options(self.driver, self.options), site)
 
 
@@ -161,5 +163,5 @@ class Bench:
         if image := library.find(name):
             return image
         library.require_known(name)
-        self._report(Activity(f"building the {name} image, once"))
+        self._report(Activity(f"building the {name} image (first use only)"))
         return untimed(partial(library.get, name), self._halt, PREPARE_SECONDS)

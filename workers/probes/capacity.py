@@ -194,7 +194,9 @@ class CapacitySearch:
         watch.spare_mb = min(watch.spare_mb, available_mb())
         if watch.spare_mb < self._search.reserve_memory_mb and not watch.host_gave_out:
             watch.host_gave_out = True
-            raise ShortOfMemory(f"the window was stopped, with {watch.spare_mb:,} MiB of memory left")
+            raise ShortOfMemory(
+                f"the window was stopped because this host had only {watch.spare_mb:,} MiB of memory left"
+            )
 
 
 def _slow_startup_ms(tally: Tally) -> float | None:

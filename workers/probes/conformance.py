@@ -20,14 +20,19 @@ from workers.probes.trial import Trial
 _EXCHANGES: tuple[tuple[str, int, list[bytes], str], ...] = (
     ("exit 7", 7, [], "a command's exit status was lost"),
     ("echo out; echo err >&2", 0, [b"err", b"out"], "standard output or standard error was lost"),
-    ("""printf '%s\\n' "it's" '"$x"' {name}""", 0, [b'"$x"', b"it's", b"{name}"], "quoting was changed"),
+    (
+        """printf '%s\\n' "it's" '"$x"' {name}""",
+        0,
+        [b'"$x"', b"it's", b"{name}"],
+        "a command's quoting was changed",
+    ),
     ("read line || printf empty", 0, [b"empty"], "a command's input was not empty"),
     (f"echo kept > {OUR_FOLDER}/.envtax-file; x=leaked; cd /", 0, [], "the working folder cannot be written"),
     (
         f"read y < {OUR_FOLDER}/.envtax-file; echo $y$x",
         0,
         [b"kept"],
-        "each command needs a new shell in the same folder",
+        "each command must run in a new shell in the same folder",
     ),
 )
 _FLOOD = "x=0123456789abcdef; for i in 1 2 3 4 5 6 7 8 9 10 11 12 13; do x=$x$x; done; echo $x"
@@ -111,4 +116,4 @@ def _find_in_list(trial: Trial) -> None:
     if listed is None:
         raise Unsupported("it cannot list its sandboxes, so teardown is unverified")
     if trial.name not in listed:
-        trial.fail("a live sandbox was not listed, so the list cannot verify a teardown")
+        trial.fail("a live sandbox was not listed, so the list cannot be used to verify a teardown")

@@ -109,7 +109,7 @@ def _files_of(entry: _Entry, folder: Path) -> Iterator[tuple[Path, str]]:
             raise ValueError(f"the name of {str(path)!r} is too long or not printable")
         yield path, inside
     if is_empty:
-        raise ValueError(f"the folder {entry.source!r} holds no files")
+        raise ValueError(f"the folder {entry.source!r} contains no files")
 
 
 def _walk(source: Path) -> Iterator[Path]:

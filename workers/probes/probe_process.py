@@ -105,7 +105,7 @@ class ProbeProcess:
                     yield message
                     self._connection.send(None)
         except (EOFError, ConnectionError):
-            raise ProbeDied(f"the probe's process died with status {self._child.wait()}") from None
+            raise ProbeDied(f"the measuring process died with status {self._child.wait()}") from None
 
 
 def _serve(connection: Connection) -> None:

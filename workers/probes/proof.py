@@ -36,7 +36,8 @@ LEAVE_MARKER = (
     f"if (set -C; : > {_MARKER}) 2>/dev/null; then echo fresh;"
     f" elif [ -e {_MARKER} ]; then echo reused; else echo unwritable; fi"
 )
-REUSED = "reused: the sandbox held another trial's marker"
+FRESHNESS_UNKNOWN = "could not check that the sandbox is new"
+REUSED = "reused: the sandbox contained another trial's marker file"
 
 
 def freshness_fault(answer: ExecResult) -> str:
@@ -47,7 +48,7 @@ def freshness_fault(answer: ExecResult) -> str:
     return (
         ""
         if b"fresh" in words
-        else "freshness could not be checked: no marker could be left in the working folder"
+        else f"{FRESHNESS_UNKNOWN}: a marker file could not be written in its working folder"
     )
 
 

@@ -73,7 +73,9 @@ def _in_few_sandboxes(backend: ProbedBackend, deadline_seconds: float) -> list[C
 def _isolation(backend: ProbedBackend, trial: Trial) -> str:
     if seen := backend.survey(trial).sees_host:
         trial.fail(f"{_SEES} {' and '.join(seen)}")
-    return "only this host was looked for, not the one that runs it" if backend.facts.remote else ""
+    if backend.facts.remote:
+        return "this checks isolation from this host only, not from the remote host that runs the sandbox"
+    return ""
 
 
 def _limits(backend: ProbedBackend, trial: Trial) -> str:
@@ -88,7 +90,7 @@ def _limits(backend: ProbedBackend, trial: Trial) -> str:
     if not (facts.cpus_seen or facts.memory_mb_seen):
         raise Unsupported("a sandbox's CPUs and memory could not be read")
     if shown and misses_limit(shown, max(1, site.cpus)):
-        return f"programs see {shown} CPUs under its limit of {site.cpus:g}, and may start as many workers"
+        return f"programs see {shown} CPUs although the limit is {site.cpus:g}, and may start as many workers"
     return ""
 
 
@@ -108,7 +110,7 @@ def _file_transfer(backend: ProbedBackend, trial: Trial) -> str:
         raise Unsupported(reason)
     upload_files(trial, "upload", FILE_BYTES)
     backend.exercise(Ability.DOWNLOAD, partial(download_files, trial, "download", FILE_BYTES))
-    return "upload only" if backend.lacks(Ability.DOWNLOAD) else ""
+    return "it supports upload only" if backend.lacks(Ability.DOWNLOAD) else ""
 
 
 def _keeps_state(backend: ProbedBackend, trial: Trial) -> str:

@@ -132,7 +132,11 @@ class Rounds:
             return []
         if (reason := scenario.needs_new_image(backend)) and image.name in backend.images_used:
             # Stands only if no round gives this case a sample.
-            self.report(NotSupported(backend.name, scenario.case, f"{reason}, and no image is new to it"))
+            self.report(
+                NotSupported(
+                    backend.name, scenario.case, f"{reason}, and it has already used every image in this run"
+                )
+            )
             return []
         try:
             self._set_up(participant, image)
@@ -223,7 +227,7 @@ class Rounds:
     def _report_refusal(self, participant: _Participant, round: int, reason: str) -> None:
         backend, case = participant.backend, participant.scenario.case
         if participant.has_trials:
-            refusal = f"it refused round {round + 1} and any later ones: {reason}"
+            refusal = f"it refused round {round + 1}, so any later rounds were skipped: {reason}"
             backend.learn(refusals={**backend.facts.refusals, str(case): refusal})
         else:
             self.report(NotSupported(backend.name, case, reason))

@@ -83,14 +83,18 @@ def _prepare(trial: Trial, command: str) -> bytes:
     purpose = "the sandbox could not be made ready for a transfer"
     result = trial.ask(command, purpose)
     if result.exit_code in NOT_RUN:
-        raise Unsupported(f"its image lacks a program that the proof requires: {last_words(result.output)}")
+        raise Unsupported(
+            f"its image lacks a program that is required to check the transfer: {last_words(result.output)}"
+        )
     if result.exit_code:
         trial.fail(f"{purpose}: {last_words(result.output)}")
     return result.output
 
 
 def _digests(trial: Trial, folder: str) -> dict[str, str]:
-    output = trial.ask(f"cd {shlex.quote(folder)} && sha256sum *", "no digest could be taken").output
+    output = trial.ask(
+        f"cd {shlex.quote(folder)} && sha256sum *", "the files' digests could not be computed"
+    ).output
     return {os.fsdecode(name): digest.decode() for digest, name in _DIGEST.findall(output)}
 
 

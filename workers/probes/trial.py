@@ -10,7 +10,7 @@ from measurements.samples import Sample
 from workers.drivers.contract import AnyDriver, ExecResult, Unsupported
 from workers.probes.journal import Journal
 from workers.probes.operation import Operation, TrialFailed
-from workers.probes.proof import LEAVE_MARKER, REUSED, Proof, freshness_fault
+from workers.probes.proof import FRESHNESS_UNKNOWN, LEAVE_MARKER, REUSED, Proof, freshness_fault
 from workers.probes.starting import start_calls, with_parts
 from workers.probes.stopwatch import Call, DeadlinePassed, Halt, Stopwatch, Timing, cause_in, now_ns, untimed
 
@@ -81,7 +81,7 @@ class Trial:
         return with_parts(start, self.driver, self.name)
 
     def check_fresh(self) -> None:
-        if fault := freshness_fault(self.ask(LEAVE_MARKER, "freshness could not be checked")):
+        if fault := freshness_fault(self.ask(LEAVE_MARKER, FRESHNESS_UNKNOWN)):
             self.fail(fault, self.operations if fault == REUSED else None)
 
     def run(self, metric: str, proof: Proof) -> Operation:

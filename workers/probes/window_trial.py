@@ -11,7 +11,7 @@ from measurements.samples import Sample
 from workers.drivers.contract import AnyDriver, ExecResult, Unsupported
 from workers.probes.call_pool import CallPool, OpenCall
 from workers.probes.operation import Operation, TrialFailed
-from workers.probes.proof import LEAVE_MARKER, Proof, freshness_fault
+from workers.probes.proof import FRESHNESS_UNKNOWN, LEAVE_MARKER, Proof, freshness_fault
 from workers.probes.starting import start_calls, with_parts
 from workers.probes.stopwatch import Call, DeadlinePassed, Timing, cause_in, now_ns
 from workers.probes.trial import GRACE_SECONDS
@@ -83,7 +83,7 @@ class WindowTrial:
         return with_parts(start, self.driver, self.name)
 
     async def check_fresh(self, and_then: str = ":") -> None:
-        asked = await self.ask(f"{and_then}; {LEAVE_MARKER}", "freshness could not be checked")
+        asked = await self.ask(f"{and_then}; {LEAVE_MARKER}", FRESHNESS_UNKNOWN)
         if fault := freshness_fault(asked):
             self.fail(fault)
 

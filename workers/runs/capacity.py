@@ -37,7 +37,7 @@ def capacity_request(
     if is_remote(find_backend(backend)) and typed.up_to is None:
         raise InputError(
             f"{backend} is remote and may be billed, so {spelled('up_to')} is required: "
-            "the most sandboxes to hold at once"
+            "it limits how many sandboxes run at once"
         )
     up_to, content = typed.up_to or DEFAULT_UP_TO, load_suite(suite)
     if (content.images.sample or len(content.images.names)) > 1:

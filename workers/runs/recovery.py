@@ -45,7 +45,11 @@ def recover(
     if always_sweep or dead:
         faults = sweep(_in_doubt(), lock, watch, should_stop, before_a_run)
         for name, fault in {} if should_stop() else faults.items():
-            watch(Notice(f"Leftovers of {name} may remain: {fault}. See {sweep_command([name])}"))
+            watch(
+                Notice(
+                    f"Leftovers of {name} may remain: {fault}. To remove them, run {sweep_command([name])}"
+                )
+            )
         _clear_reminders(but_for=faults)
 
 

@@ -47,7 +47,7 @@ def approve(submission: Submission, reason: str = "") -> None:
     elif current.can_try_again(by_staff=True):
         _move(current, Status.APPROVED)
     else:
-        raise InputError(f"it is not waiting for approval, but {current.get_status_display()}")
+        raise InputError(f"it is not waiting for approval; its status is: {current.get_status_display()}")
 
 
 @transaction.atomic
@@ -80,7 +80,7 @@ def _locked(submission: Submission, unchanged: bool = False) -> Submission:
     if current is None or current.status == Status.WITHDRAWN:
         raise InputError("the submission was withdrawn")
     if unchanged and current.revision != submission.revision:
-        raise InputError("the submission has changed meanwhile; look at it again")
+        raise InputError("the submission has changed meanwhile; review it again")
     return current
 
 

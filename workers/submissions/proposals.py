@@ -38,12 +38,16 @@ class Proposal(BaseModel):
     name: Annotated[Line, AfterValidator(check_name)] = Field(max_length=NAME_LENGTH)
     system: Line = Field("", max_length=100, description="The system behind it, such as AgentENV.")
     driver: Line = Field(max_length=100, examples=["e2b"])
-    options: dict[str, JsonValue] = Field(repr=False, description="The driver's options, with any key.")
-    cpus: float = Field(gt=0, le=MOST_CPUS, description="Of one sandbox.")
-    memory_mb: int = Field(ge=1, le=MOST_MEMORY_MB, description="Of one sandbox.")
+    options: dict[str, JsonValue] = Field(
+        repr=False, description="The driver's options, including any API key."
+    )
+    cpus: float = Field(gt=0, le=MOST_CPUS, description="The number of CPUs in one sandbox.")
+    memory_mb: int = Field(ge=1, le=MOST_MEMORY_MB, description="The memory of one sandbox, in MiB.")
     hardware: Line = Field("", max_length=HARDWARE_LENGTH, description="What the server runs on.")
-    suite: ShippedSuite = Field("quick", description="A shipped suite, run once the check has passed.")
-    contact: Line = Field(min_length=1, max_length=CONTACT_LENGTH, description="Only staff see it.")
+    suite: ShippedSuite = Field("quick", description="The built-in suite to run once the check has passed.")
+    contact: Line = Field(
+        min_length=1, max_length=CONTACT_LENGTH, description="How to reach you. Only staff see it."
+    )
 
 
 class OptionsError(InputError):

@@ -11,7 +11,7 @@ _CONTAINERD_STORE = ["driver-type", "io.containerd.snapshotter.v1"]
 def why_no_cold_copies(connection: Connection) -> str | None:
     """Docker's own image store knows a layer by all that lies below it. The others know it by its digest."""
     if connection.images.is_podman or _CONTAINERD_STORE in (connection.info.get("DriverStatus") or []):
-        return "Podman and Docker's containerd image store never fetch a layer that they hold"
+        return "Podman and Docker's containerd image store never fetch a layer that they already have"
     return None
 
 

@@ -66,7 +66,9 @@ class EngineImages:
                 self._remove_reference(reference)
         for image in self._holders(diff_ids):
             name = next((each for each in _references(image) if not self._is_ours(each)), image["Id"])
-            raise Unsupported(f"the engine also holds its layers as {name}, which envtax will not remove")
+            raise Unsupported(
+                f"the engine also has this image's layers in {name}, which envtax will not remove"
+            )
 
     def remove(self, reference: str) -> None:
         self._remove([reference])

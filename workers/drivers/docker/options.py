@@ -9,22 +9,22 @@ class DockerOptions(Options):
     host: str = Field(
         "",
         pattern=r"^$|^(unix|tcp|ssh)://\S+$",
-        description="The engine's unix://, tcp:// or ssh:// address. Blank follows DOCKER_HOST.",
+        description="The engine's unix://, tcp:// or ssh:// address. The default is DOCKER_HOST.",
     )
     runtime: str = Field(
         "",
         pattern=r"^\S*$",
-        description="An OCI runtime that the engine knows, such as runsc. Blank is its default.",
+        description="An OCI runtime that the engine has, such as runsc. The default is the engine's own.",
     )
     image: str = Field(
         "",
         pattern=r"^\S*$",
-        description="An image that the engine has or can pull, in place of the run's image.",
+        description="An image that the engine has or can pull, to use instead of the run's image.",
     )
     network: str = Field(
         "",
         pattern=r"^$|^[A-Za-z0-9][A-Za-z0-9_.-]*$",
-        description="The engine's network that containers join where a suite asks for one. Blank is bridge.",
+        description="The network that containers join when a suite asks for one. The default is bridge.",
     )
     resident_shell: bool = Field(
         False,

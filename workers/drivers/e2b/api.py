@@ -94,7 +94,7 @@ class E2bApi:
         child = next(iter(parse(replies.Forks, answer.body).root), replies.Fork())
         if child.error or not child.sandbox:
             words = child.error.message if child.error else ""
-            raise DriverError(f"the fork's child did not start{replies.quoted(words, self._key)}")
+            raise DriverError(f"the forked sandbox did not start{replies.quoted(words, self._key)}")
         return child.sandbox
 
     def kill(self, id: str, owner: str) -> None:

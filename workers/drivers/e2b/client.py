@@ -87,8 +87,8 @@ class Client:
         ):
             if 300 <= response.status < 400:
                 raise DriverError(
-                    f"{server.title} answered with a redirect (HTTP {response.status}), and envtax follows"
-                    " none: give the final address"
+                    f"{server.title} answered with a redirect (HTTP {response.status}), which envtax does not"
+                    " follow: give the final address"
                 )
             yield Reply(response.status, httpx.Headers(response.headers), response.iter_stream())
 
@@ -202,11 +202,11 @@ def _explain(error: Exception, connection: Connection, seconds: float) -> str:
             return "refused the connection: nothing listens on that port"
         case ssl.SSLCertVerificationError():
             reason, _, _host = error.verify_message.partition(",")
-            remedy = ". For a private authority, set SSL_CERT_FILE where envtax measures"
+            remedy = ". For a private certificate authority, set SSL_CERT_FILE on the measuring host"
             unknown_issuer = error.verify_code in _UNKNOWN_ISSUER
             return f"has a TLS certificate that is not trusted: {reason}{remedy if unknown_issuer else ''}"
         case ssl.SSLError():
-            return "broke off TLS, or does not speak it on that port"
+            return "ended the TLS connection, or does not use TLS on that port"
         case OSError():
             return f"could not be reached: {error.strerror}"
     return "closed the connection before its reply was complete, or does not speak HTTP/1.1"

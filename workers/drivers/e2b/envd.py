@@ -137,7 +137,7 @@ def _own_url(sandbox: Sandbox, like: str) -> httpx.URL:
     """The sandbox's name under its domain, with the scheme and port of `like`."""
     if len(label := f"{PORT}-{sandbox.id}") > LONGEST_DNS_LABEL:
         raise DriverError(
-            "the sandbox's ID is too long for a host name: set a sandbox_url that reads headers"
+            "the sandbox's ID is too long for a host name: set sandbox_url to a proxy that routes by headers"
         )
     url = httpx.URL(like)
     return httpx.URL(scheme=url.scheme, host=f"{label}.{sandbox.domain}", port=url.port)

@@ -26,30 +26,35 @@ class E2bOptions(Options):
     sandbox_url: str = Field(
         "",
         max_length=LONGEST_ADDRESS,
-        description="Where commands go; E2B and CubeSandbox require it. "
-        "If blank: the domain that the server names, or else api_url.",
+        description="The address that commands are sent to. E2B and CubeSandbox require it. "
+        "The default is the domain that the server names, or else api_url.",
     )
-    api_key: SecretStr = Field(SecretStr(""), description="Sent to api_url only. If blank, none is sent.")
-    template: str = Field("", description="What every sandbox starts from, whatever the suite's images.")
+    api_key: SecretStr = Field(
+        SecretStr(""), description="The key is sent to api_url only. If it is blank, none is sent."
+    )
+    template: str = Field(
+        "", description="The template that every sandbox starts from, whatever the suite's images are."
+    )
     images: str = Field(
         "",
         max_length=LONGEST_IMAGE_MAP,
-        description="In place of template: IMAGE=TEMPLATE for each of a suite's images, with commas between.",
+        description="Instead of one template, list IMAGE=TEMPLATE for each of a suite's images, "
+        "separated by commas.",
     )
     cold_start: bool = Field(
         False,
-        description="AgentENV only, in place of template: have the server pull each image by its name, "
+        description="AgentENV only. Instead of using a template, the server pulls each image by its name, "
         "or by the reference that `images` gives it.",
     )
     lifetime_seconds: int = Field(
-        1800, ge=60, le=86_400, description="After this long the server removes a sandbox by itself."
+        1800, ge=60, le=86_400, description="The server removes a sandbox by itself after this many seconds."
     )
     teardown_waits: bool = Field(
         False,
-        description="The server answers a removal only when the sandbox is gone, as AgentENV and "
-        "CubeSandbox do. Otherwise teardown is marked as only acknowledged.",
+        description="Set this if the server replies to a removal only when the sandbox is gone, "
+        "as AgentENV and CubeSandbox do. Otherwise teardown is marked as only acknowledged.",
     )
-    run_as: str = Field("", description="The account that runs commands. If blank: the sandbox's default.")
+    run_as: str = Field("", description="The account that runs commands. The default is the sandbox's own.")
 
     @property
     def image_map(self) -> dict[str, str]:
@@ -67,9 +72,9 @@ class E2bOptions(Options):
     @classmethod
     def _is_a_web_address(cls, text: str) -> str:
         if "@" in text:
-            raise ValueError("must hold no user name or password; give the key as api_key")
+            raise ValueError("must not contain a user name or password; give the key as api_key")
         if re.search(r"[?#\s\\]", text):
-            raise ValueError("must hold no query, fragment, space or backslash")
+            raise ValueError("must not contain a query, fragment, space or backslash")
         try:
             url = httpx.URL(text)
         except (httpx.InvalidURL, ValueError):
@@ -107,7 +112,7 @@ class E2bOptions(Options):
     @classmethod
     def _is_a_map(cls, text: str) -> str:
         if not _parse_image_map(text):
-            raise ValueError("must hold at least one IMAGE=TEMPLATE")
+            raise ValueError("must contain at least one IMAGE=TEMPLATE")
         return text
 
     @model_validator(mode="after")
@@ -115,7 +120,7 @@ class E2bOptions(Options):
         # A template that stood in for an unmapped image would put that image's name on its timings.
         if bool(self.template) == bool(self.images or self.cold_start):
             raise ValueError(
-                "give either `template`, or `images` and/or `cold_start`, to start sandboxes from"
+                "say what sandboxes start from: give either `template`, or `images` and/or `cold_start`"
             )
         return self
 

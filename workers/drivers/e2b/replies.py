@@ -58,7 +58,7 @@ def parse(shape: type[ReplyT], body: bytes) -> ReplyT:
     try:
         return shape.model_validate_json(body)
     except ValidationError:
-        raise DriverError("the server's reply is not one of the E2B API: check the address") from None
+        raise DriverError("the server's reply does not match the E2B API: check the address") from None
 
 
 def message_in(body: bytes) -> str:
@@ -86,7 +86,7 @@ def quoted(words: str, key: str) -> str:
 
 def refusal(title: str, status: int, words: str, key: str) -> DriverError:
     meaning = {
-        401: "rejected the API key" if key else "wants an API key, and none was given",
+        401: "rejected the API key" if key else "requires an API key, and none was given",
         403: "does not let this API key do that",
         429: "is limiting the rate of requests or the number of sandboxes",
     }.get(status, "failed" if status >= 500 else "refused the request")

@@ -32,14 +32,15 @@ _ON_THIS_HOST = (*_COMPOSED, "apple-container", "kata", "sbx", "singularity")
 
 
 class HarborOptions(Options):
-    python: str = Field(min_length=1, description="A Python that has Harbor installed, by its full path.")
+    python: str = Field(min_length=1, description="The full path of a Python that has Harbor installed.")
     environment: str = Field(
         "docker",
         pattern=r"^[\w.:-]+$",
-        description="As for `harbor run --env`, such as daytona or modal. Or your own, as module:Class.",
+        description="A name that `harbor run --env` accepts, such as daytona or modal, "
+        "or your own module:Class.",
     )
     kwargs: str = Field(
-        "{}", description="The environment's own settings, as a JSON object. Not for secrets."
+        "{}", description="The environment's own settings, as a JSON object. Do not put secrets here."
     )
     image: OwnImage = ""
     store_address: StoreAddress = ""

@@ -32,7 +32,9 @@ class Environments:
         try:
             self._config = EnvironmentConfig(**kind, kwargs=kwargs)
         except ValueError as error:  # on one line, since envtax shows the last
-            sys.exit(f"it does not take {environment}: {' '.join(str(error).split())[:150]}")
+            sys.exit(
+                f"it does not accept the environment {environment}: {' '.join(str(error).split())[:150]}"
+            )
         self.live: dict[str, Any] = {}
 
     async def check(self) -> str:

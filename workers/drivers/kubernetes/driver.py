@@ -67,9 +67,7 @@ class KubernetesDriver(Driver[KubernetesOptions]):
         except Unavailable:
             raise
         except DriverError as error:
-            remedy = (
-                "check that the cluster is up, and that the kubeconfig's user has the rights of envtax's Role"
-            )
+            remedy = "check that the cluster is up, and that the kubeconfig's user is bound to envtax's Role"
             raise Unavailable(str(error), remedy) from None
 
     def prepare(self, image: Image) -> None:

@@ -41,9 +41,13 @@ class _Template(BaseModel):
 
 
 class KubernetesOptions(Options):
-    kubeconfig: str = Field("", description="A kubeconfig file. Blank follows KUBECONFIG, as kubectl does.")
-    context: str = Field("", description="A context in that file. Blank is its current one.")
-    namespace: str = Field("", pattern=_NAME, description="Where pods are made. Blank is the context's.")
+    kubeconfig: str = Field("", description="A kubeconfig file. The default is KUBECONFIG, as for kubectl.")
+    context: str = Field("", description="A context in that file. The default is its current context.")
+    namespace: str = Field(
+        "",
+        pattern=_NAME,
+        description="The namespace in which pods are created. The default is the context's.",
+    )
     runtime_class: str = Field("", pattern=_NAME, description="A RuntimeClass, such as gvisor.")
     pod_template: str = Field(
         "",
@@ -56,7 +60,7 @@ class KubernetesOptions(Options):
         3600,
         ge=1,
         le=2**31 - 1,
-        description="The cluster stops a pod after this long, even if envtax has died.",
+        description="The cluster stops a pod after this many seconds, even if envtax has died.",
     )
 
     @property

@@ -18,7 +18,7 @@ _IDLE = ["sh", "-c", "trap exit TERM; read line"]
 GRACE_SECONDS = 1
 _ON_ITS_WAY = ("ContainerCreating", "PodInitializing")
 _PULL_FAULTS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
-OUT_OF_MEMORY = "the pod was killed for memory"
+OUT_OF_MEMORY = "the pod ran out of memory and was killed"
 # The second time, where there is one, includes the wait for other pulls.
 _PULLED = re.compile(r'" in (?P<own>[0-9.hmµns]+)(?: \((?P<whole>[0-9.hmµns]+) including waiting\))?')
 

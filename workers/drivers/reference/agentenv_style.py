@@ -40,15 +40,15 @@ class AgentenvStyleDriver(Driver[Options]):
     mechanism = Mechanism(
         system="AgentENV",
         shares=(
-            "One microVM a sandbox, restored from a memory snapshot that all share copy-on-write.",
+            "Each sandbox is a microVM, restored from a memory snapshot that they all share copy-on-write.",
             "The disk is made of layers, whose blocks are fetched from the store when first touched.",
             "Snapshots and forks copy only the memory written since the restore.",
-            "A paused sandbox is a snapshot, and holds no process.",
+            "A paused sandbox is a snapshot, and has no running process.",
         ),
         lacks=(
             "It runs QEMU and EROFS, not Firecracker and OverlayBD. Without KVM it emulates the CPU.",
             "The memory snapshot stays on the node, even for a cold start; AgentENV fetches it on demand. "
-            "It holds the booted kernel, the mounted layers and the inodes of /bin/sh and its libraries, "
+            "It contains the booted kernel, the mounted layers and the inodes of /bin/sh and its libraries, "
             "but no file's contents.",
             "It has no network and no API server. It has no pool: every start waits for a new QEMU.",
             "A sandbox's writes stay in its memory, not in a disk layer. Snapshots never leave the node.",
@@ -179,5 +179,5 @@ class AgentenvStyleDriver(Driver[Options]):
 
     def _sandbox(self, name: str) -> Sandbox:
         if (sandbox := self._sandboxes.get(name)) is None:
-            raise DriverError(f"there is no sandbox {name}")
+            raise DriverError(f"no sandbox is called {name}")
         return sandbox

@@ -56,7 +56,7 @@ class DsecStyleDriver(LazyDriver[Options]):
 
     def why_not(self, ability: Ability) -> str | None:
         if ability is Ability.PAUSE and not Hierarchies.find().freezer:
-            return "it pauses by the cgroup freezer, and may not make cgroups here"
+            return "pausing requires the cgroup freezer, and envtax is not allowed to create cgroups here"
         return super().why_not(ability)
 
     def pause(self, name: str) -> None:

@@ -17,8 +17,8 @@ from workers.images.squashfs import SQUASHFS
 MEMORY_GROWTH = 8  # an elastic sandbox may reach this many times the memory asked
 HOST_MEMORY_SHARE = 0.5  # but no more of the host's than this, so that the harness survives
 NO_QUOTAS = (
-    "it may not set CPU and memory quotas here: on cgroup v2, put `python -m workers.host.delegated_scope` "
-    "before the envtax command, and on v1 run envtax as root"
+    "envtax is not allowed to set CPU and memory quotas here: on cgroup v2, put "
+    "`python -m workers.host.delegated_scope` before the envtax command, and on v1 run envtax as root"
 )
 
 

@@ -61,7 +61,7 @@ class Agent(ScenarioSettings):
         for file in self.files or ():
             if isinstance(file.before, int) and file.before > len(self.steps):
                 raise ValueError(
-                    f"a file is copied before step {file.before}, but the last is {len(self.steps)}"
+                    f"a file is copied before step {file.before}, but the last step is {len(self.steps)}"
                 )
         return self
 
@@ -103,7 +103,7 @@ class AgentScenario(Scenario[AgentT]):
         if backend.driver.shares_host_files and any(
             file.target.startswith("/") for file in self.settings.files or ()
         ):
-            return "a file's `target` is absolute, which on this backend is a path of the host itself"
+            return "a file's `target` is absolute, so this backend would write the file on the host itself"
         if self.needs_network and (reason := backend.driver.why_not(Ability.NETWORK)):
             return f"the suite asks for a network, and {reason}"
         return None
@@ -191,5 +191,5 @@ def _run(
 
 def _require_no_memory_kill(trial: Trial) -> None:
     """The status need not show one: a pipeline or a test runner outlives its child."""
-    if trial.read(trial.driver.memory_kills, "kills for memory could not be read"):
+    if trial.read(trial.driver.memory_kills, "the number of out-of-memory kills could not be read"):
         trial.fail("; ".join(filter(None, [OUT_OF_MEMORY, trial.fault])))

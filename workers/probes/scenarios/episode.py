@@ -54,7 +54,10 @@ class EpisodeScenario(AgentScenario[Episode]):
     def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
         if self.has_steps_for(backend, images):
             return super().why_not(backend, images)
-        return "the standard episode needs the standard image; a suite can give its own steps and verifier"
+        return (
+            "the standard episode requires the standard image; "
+            "to run without it, set `steps` and `verifier` in a suite"
+        )
 
     def warm_up(self, backend: ProbedBackend) -> str:
         error = super().warm_up(backend)

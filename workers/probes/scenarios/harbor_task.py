@@ -43,11 +43,11 @@ def reward_in(answer: bytes) -> float:
     try:
         reward = json.loads(text) if file.strip().endswith(".json") else float(text)
     except (ValueError, RecursionError):
-        raise DriverError(f"{file.strip()} holds no reward: {text[:100]!r}") from None
+        raise DriverError(f"{file.strip()} does not contain a reward: {text[:100]!r}") from None
     if isinstance(reward, dict):
         if "reward" not in reward and len(reward) != 1:
-            raise DriverError(f'{file.strip()} holds {len(reward)} values, and none is called "reward"')
+            raise DriverError(f'{file.strip()} contains {len(reward)} values, and none is called "reward"')
         reward = reward.get("reward", next(iter(reward.values())))
     if not (isinstance(reward, int | float) and abs(reward) <= sys.float_info.max):
-        raise DriverError(f"{file.strip()} holds no finite number: {text[:100]!r}")
+        raise DriverError(f"{file.strip()} does not contain a finite number: {text[:100]!r}")
     return float(reward)

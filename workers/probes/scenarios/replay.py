@@ -26,7 +26,7 @@ from workers.probes.window import Window
 from workers.probes.window_trial import WindowTrial
 
 NOT_ISOLATED = "it has no isolation, and a model wrote the job's commands"
-NOT_ALLOWED = "a reference backend is no boundary for hostile code, and a model wrote the job's commands"
+NOT_ALLOWED = "a reference backend is not a security boundary, and a model wrote the job's commands"
 # A command that the job did not see end may be a server. It is stopped after Terminus-2's longest wait.
 UNENDED_SECONDS = 60
 # A slower backend must have time for the job's longest command.

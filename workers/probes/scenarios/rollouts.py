@@ -76,9 +76,13 @@ class Rollouts(Agent):
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
         if self.lifecycle_only and self.steps:
-            raise ValueError("`lifecycle_only` runs the probe's own command, so it takes no `steps`")
+            raise ValueError(
+                "`lifecycle_only` runs a built-in command, so it cannot be combined with `steps`"
+            )
         if self.synchronous and max(self.concurrency) > MOST_AT_ONCE:
-            raise ValueError(f"a synchronous batch starts all at once, so it has at most {MOST_AT_ONCE}")
+            raise ValueError(
+                f"synchronous rollouts all start at once, so `concurrency` must be at most {MOST_AT_ONCE}"
+            )
         return self
 
 
@@ -230,7 +234,7 @@ class RolloutsScenario(AgentScenario[Rollouts]):
             trial.fail(f"{LOST}: {cause_in(trial.driver, trial.name, error)}")
         came_back = proof.came_back(answer)
         if came_back and not proof.state_came_back(answer):
-            trial.fail(f"{RESET}: the sandbox no longer holds the value that was written at its start")
+            trial.fail(f"{RESET}: the sandbox no longer contains the value that was written when it started")
         if fault := proof.fault(answer) or (came_back and not_run_fault(operation, self.allowed)):
             await _require_no_memory_kill(trial)  # which would explain the failure
             trial.fail(fault if came_back else f"{LOST}: {fault}")

@@ -53,7 +53,7 @@ def _snapshot(trial: Trial) -> None:
     _new_state(trial, trial.name, unlike=state)
     copy = trial.expect(f"{trial.name}-copy")
     trial.untimed(partial(trial.driver.restore, snapshot, copy), "the snapshot could not be restored")
-    _require_state(trial, copy, state, "the snapshot does not hold the state as it stood")
+    _require_state(trial, copy, state, "the restored snapshot does not contain the state that was saved")
     trial.destroy_copy(copy)
 
 
@@ -63,9 +63,9 @@ def _fork(trial: Trial) -> None:
     fork = partial(trial.driver.fork, trial.name, child)
     trial.time_until_answer(("fork",), fork, child, Proof.of_state(state))
     child_state = _new_state(trial, child, unlike=state)
-    _require_state(trial, trial.name, state, "the child's write reached its parent")
+    _require_state(trial, trial.name, state, "a write in the forked sandbox also changed its parent")
     _new_state(trial, trial.name, unlike=child_state)
-    _require_state(trial, child, child_state, "the parent's write reached its child")
+    _require_state(trial, child, child_state, "a write in the parent also changed the forked sandbox")
     trial.destroy_copy(child)
 
 

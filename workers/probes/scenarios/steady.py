@@ -33,7 +33,8 @@ class Steady(ScenarioSettings):
             raise ValueError("each of `rates` times `window_seconds` must be at least 1")
         if any(rate > HIGHEST_RATE and rate * self.window_seconds > MOST_AT_ONCE for rate in self.rates):
             raise ValueError(
-                f"a window of over {MOST_AT_ONCE} arrivals takes `rates` of up to {HIGHEST_RATE}"
+                f"`rates` must be at most {HIGHEST_RATE} per second when a window has over {MOST_AT_ONCE} "
+                "arrivals"
             )
         return self
 

@@ -35,7 +35,7 @@ class UpdateScenario(Scenario[ScenarioSettings]):
             trial.start()
             trial.check_fresh()
             if token.encode() not in trial.ask(_READ_TOKEN, "the change could not be read").output:
-                trial.fail("the sandbox does not hold the changed layer", trial.operations)
+                trial.fail("the sandbox does not contain the changed layer", trial.operations)
             trial.teardown()
 
         try:

@@ -77,7 +77,7 @@ class TaskConfig(_Part):
         values = (*place.env.values(), *verifier.env.values(), *self.solution.env.values())
         lacked = {
             "several steps": self.steps,
-            f"the {place.os} system": place.os.lower() != "linux",
+            f"the {place.os} operating system": place.os.lower() != "linux",
             "a GPU or a TPU": place.gpus or place.tpu,
             "MCP servers": place.mcp_servers,
             "a health check": place.healthcheck,

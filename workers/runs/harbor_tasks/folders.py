@@ -40,7 +40,9 @@ def read_folders(folders: dict[str, Path], library: Library, announce: Announce)
             tasks.append(_refused(name, refusal))
         if (room := room - sum(len(file.content) for file in tasks[-1].files)) < 0:
             limit = f"the limit of {MOST_TOTAL_BYTES >> 20} MiB"
-            raise InputError(f"the tasks' solutions and tests together pass {limit}; measure fewer at a time")
+            raise InputError(
+                f"the tasks' solutions and tests together exceed {limit}; measure fewer at a time"
+            )
 
     def with_image(task: HarborTask) -> HarborTask:
         try:
@@ -64,7 +66,7 @@ def find_tasks(named: Sequence[str]) -> dict[str, Path]:
             raise InputError(f"--task {text}: there is no such folder")
         configs = list(given.glob(CONFIG_FILE)) or sorted(given.glob(f"*/{CONFIG_FILE}"))
         if not configs:
-            raise InputError(f"--task {text}: neither it nor a folder directly in it holds a {CONFIG_FILE}")
+            raise InputError(f"--task {text}: there is no {CONFIG_FILE} in it or in its immediate subfolders")
         for folder in (config.parent for config in configs):
             name = task_name(folder.resolve().name)
             if not found.setdefault(name, folder).samefile(folder):

@@ -59,7 +59,7 @@ def _in_engine(name: str, folder: Path, config: TaskConfig, announce: Announce) 
                     )
                 )
             if not (found := find_image(engine, reference)):
-                raise DriverError("the engine does not have it afterwards")
+                raise DriverError("the engine reported success, but does not have the image")
             return str(found["Id"])
     except Unavailable as problem:
         raise InputError(

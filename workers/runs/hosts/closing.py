@@ -29,7 +29,7 @@ def close_shared_run(run: Run, membership: Membership, lock: int) -> str:
         if each.state == State.DEAD and (doubt := _sweep_for(each, participant, lock))
     ]
     membership.become(State.LEFT)
-    return membership.fault and ". ".join([f"{membership.fault}, so the load is not whole", *doubts])
+    return membership.fault and ". ".join([f"{membership.fault}, so part of the load is missing", *doubts])
 
 
 def _add_leaks(participant: Participant, hosts: list[LoadHost]) -> None:

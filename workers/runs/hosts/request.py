@@ -21,13 +21,15 @@ def require_shareable(hosts: list[str], backends: list[Backend], scenarios: Scen
     if len(hosts) > MOST_HOSTS:
         raise InputError(f"--hosts takes at most {MOST_HOSTS} hosts")
     if len(backends) > 1:
-        raise InputError("--hosts loads one backend at a time")
+        raise InputError("--hosts works with one backend at a time")
     if not is_remote(backends[0]):
         raise InputError(
-            f"--hosts requires a remote backend, and {backends[0].name} runs on each host itself"
+            f"--hosts requires a remote backend, and {backends[0].name} runs its sandboxes locally"
         )
     if not set(SHARED_SCENARIOS) & set(scenarios.listed()):
-        raise InputError(f"hosts share only {' and '.join(SHARED_SCENARIOS)}; choose one with --scenario")
+        raise InputError(
+            f"--hosts works only with {' and '.join(SHARED_SCENARIOS)}; choose one with --scenario"
+        )
     alive = {worker.host: worker for worker in Worker.objects.alive()}
     for host in hosts:
         if host not in alive:

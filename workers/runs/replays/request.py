@@ -61,7 +61,8 @@ def replaying(request: RequestT, job: Job, options: ReplayOptions, announce: Ann
     """It builds or pulls the images of the job's tasks, unless the request names an image."""
     if request.hosts or set(request.scenarios) - {"rollouts"} or (request.image and options.task_folders):
         raise InputError(
-            "--job runs `rollouts` from one host, on the tasks' images or on --image, not on both"
+            "--job runs only the `rollouts` scenario, and cannot be combined with --hosts, "
+            "or with both --task and --image"
         )
     _require_safe(request.backends, options.allow_reference)
     by_place = _replayable(job, None if request.image else Places(options.task_folders))
@@ -69,7 +70,8 @@ def replaying(request: RequestT, job: Job, options: ReplayOptions, announce: Ann
         if options.task_folders:
             raise InputError("none of the job's tasks is in the folders that --task names")
         announce(
-            "The job's images are not known here, so the suite's is used. Pass --task or --image for another."
+            "The job's images are not known here, so the suite's image is used. To choose another, "
+            "pass --task or --image."
         )
     elif unplaced := by_place.pop(None, None) if len(by_place) > 1 else None:
         announce(f"Rollouts left out, because their tasks or images are not known here: {len(unplaced):,}.")
@@ -80,7 +82,7 @@ def replaying(request: RequestT, job: Job, options: ReplayOptions, announce: Ann
         recorded, int(job.audit.profile["rollouts"]) if is_synchronous else sum(map(len, by_place.values()))
     )
     if at_once > (most := MOST_AT_ONCE if is_synchronous else MOST_IN_FLIGHT):
-        raise InputError(f"a replay holds at most {most:,} rollouts at once; pass a lower --concurrency")
+        raise InputError(f"a replay runs at most {most:,} rollouts at once; pass a lower --concurrency")
     if isinstance(request, CapacityRequest):  # a search runs on one image, and chooses its own concurrency
         is_synchronous &= request.limits.up_to <= MOST_AT_ONCE
         by_place = dict([max(by_place.items(), key=lambda item: len(item[1]))])

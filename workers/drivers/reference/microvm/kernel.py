@@ -86,7 +86,7 @@ def keep_kernel(package: Path, folder: Path, modules: Sequence[str] = MODULES) -
     image = next(package.glob("boot/vmlinuz-*"), None)
     built_in_list = next(package.glob("**/modules.builtin"), None)
     if not (image and built_in_list):
-        raise DriverError("the package holds no kernel with its modules")
+        raise DriverError("the package does not contain a kernel with its modules")
     if not EROFS_KERNEL.is_met_by(release := image.name.removeprefix("vmlinuz-")):
         raise DriverError(_too_old(release))
     built_in = {_module_name(line) for line in built_in_list.read_text().split()}

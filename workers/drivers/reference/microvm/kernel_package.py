@@ -52,7 +52,7 @@ def unpack(package: Path, folder: Path) -> None:
                     (folder / name).parent.mkdir(parents=True, exist_ok=True)
                     (folder / name).write_bytes(content.read())
     except (ValueError, tarfile.TarError, lzma.LZMAError) as error:
-        raise DriverError(f"{package.name} is not a whole package from Debian ({error})") from None
+        raise DriverError(f"{package.name} is not a complete Debian package ({error})") from None
 
 
 def _data_of(package: Path) -> bytes:

@@ -153,7 +153,7 @@ class Qemu:
                     raise DriverError(f"QEMU refused: {reply['error']['desc']}")
                 if not self._unanswered:
                     return reply["return"]
-        raise DriverError("QEMU has gone")
+        raise DriverError("QEMU has exited")
 
 
 def _encode(*requests: Request) -> bytes:

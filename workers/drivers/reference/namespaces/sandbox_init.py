@@ -115,7 +115,7 @@ def _ask_for_layers(start: Start, layer_server: socket.socket) -> socket.socket 
 def await_layer_server(arrival: socket.socket) -> None:
     with arrival:
         if (answer := arrival.recv(MESSAGE_BYTES)) != b"+":
-            raise OSError(answer.decode() or "the layer server has gone")
+            raise OSError(answer.decode() or "the layer server has exited")
 
 
 def try_upper_layer(folder: str, user_namespace: bool) -> None:
