@@ -9,7 +9,7 @@ import pytest
 from tests.support.probing import Outcome, command_driver, probe, process_driver
 from workers.drivers.contract import DriverError, Unavailable
 from workers.drivers.process import ProcessDriver
-from workers.probes import removal, trial
+from workers.probes import holder, removal, trial
 from workers.probes.backend import ProbedBackend
 from workers.probes.events import BackendKnown, Notice
 from workers.probes.journal import Journal
@@ -30,7 +30,7 @@ def sweep(driver):
 def impatient(monkeypatch):
     monkeypatch.setattr(removal, "PATIENCE_SECONDS", 0.5)
     monkeypatch.setattr(removal, "QUIET_SECONDS", 0)
-    for module in (removal, trial):
+    for module in (holder, removal, trial):
         monkeypatch.setattr(module, "GRACE_SECONDS", 0.1)
 
 

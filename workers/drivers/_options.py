@@ -26,3 +26,5 @@ OwnImage = Annotated[
         pattern=r"^\S*$", description="An image that the backend can pull, to use instead of the run's image."
     ),
 ]
+HAS_OWN_IMAGE = "it starts from its own image, which does not come from envtax's store"
+"""Why a backend with an `image` option cannot be given a cold or a changed one."""

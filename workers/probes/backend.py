@@ -15,6 +15,7 @@ from measurements.samples import Case
 from workers.drivers.contract import Ability, AnyDriver, DriverError, Image, Unsupported
 from workers.probes.events import BackendKnown, ImagePrepared, Notice, Report
 from workers.probes.garbage import collector_paused
+from workers.probes.holder import GRACE_SECONDS
 from workers.probes.removal import PATIENCE_SECONDS, Removal
 from workers.probes.stopwatch import (
     DeadlinePassed,
@@ -27,7 +28,7 @@ from workers.probes.stopwatch import (
     untimed,
 )
 from workers.probes.survey import Survey, runs_as, take_survey
-from workers.probes.trial import GRACE_SECONDS, Trial
+from workers.probes.trial import Trial
 
 T = TypeVar("T")
 

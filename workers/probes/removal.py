@@ -7,13 +7,14 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from random import sample
 from threading import Timer
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from measurements.leaks import sandboxes, some_of
 from workers.drivers.contract import AnyDriver, DriverError, Unavailable
+from workers.probes.holder import GRACE_SECONDS, Holder
 from workers.probes.journal import Journal
 from workers.probes.stopwatch import DeadlinePassed, Halt, Halted, cause_of, untimed
-from workers.probes.trial import GRACE_SECONDS, Trial
+from workers.probes.trial import Trial
 
 T = TypeVar("T")
 
@@ -27,20 +28,6 @@ STILL_LISTED = "still listed after teardown"
 
 def unverified(error: Exception) -> str:
     return f"teardown could not be verified: {cause_of(error)}"
-
-
-class Holder(Protocol):
-    """A trial, as far as its sandboxes go."""
-
-    name: str
-    requested: set[str]
-    alive: list[str]
-    destroy_hung: bool
-
-    @property
-    def may_get_sandbox(self) -> bool: ...
-
-    def wait_for_late_sandbox(self, seconds: float) -> None: ...
 
 
 class Removal:

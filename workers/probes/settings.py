@@ -2,7 +2,7 @@
 
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 from measurements.conditions import setting_text
 
@@ -14,6 +14,17 @@ MOST_IN_FLIGHT = 20_000
 
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 ImageName = Annotated[str, Field(min_length=1, max_length=300, pattern=r"^[^\s\x00]+$")]
+
+
+def not_from_a_file(advice: str) -> BeforeValidator:
+    """For a setting that only the command line gives. A suite's file is read with its folder as context."""
+
+    def check(value: object, info: ValidationInfo) -> object:
+        if info.context is not None:
+            raise ValueError(advice)
+        return value
+
+    return BeforeValidator(check)
 
 
 class Table(BaseModel):

@@ -13,9 +13,9 @@ from workers.probes.scenarios.replay_settings import ReplaySettings
 from workers.probes.scenarios.rollouts import Rollouts
 from workers.probes.scenarios.stages import SCENARIO_TYPES
 from workers.probes.settings import MOST_ROUNDS, ScenarioSettings, SuiteSettings, Table
-from workers.probes.toml_files import MOST_BYTES, read_toml
+from workers.probes.toml_files import read_toml
 
-__all__ = ["MOST_BYTES", "MOST_ROUNDS", "Scenarios", "Suite", "load_suite", "shipped_suites"]
+__all__ = ["MOST_ROUNDS", "Scenarios", "Suite", "load_suite", "shipped_suites"]
 
 SHIPPED = Path(__file__).with_name("suite_files")
 

@@ -8,17 +8,15 @@ from typing import Any, NoReturn
 
 from measurements.samples import Sample
 from workers.drivers.contract import AnyDriver, ExecResult, Unsupported
+from workers.probes.holder import GRACE_SECONDS, Holder
 from workers.probes.journal import Journal
 from workers.probes.operation import Operation, TrialFailed
 from workers.probes.proof import FRESHNESS_UNKNOWN, LEAVE_MARKER, REUSED, Proof, freshness_fault
 from workers.probes.starting import start_calls, with_parts
-from workers.probes.stopwatch import Call, DeadlinePassed, Halt, Stopwatch, Timing, cause_in, now_ns, untimed
-
-# For what a backend that has already hung does almost at once, if it does it at all.
-GRACE_SECONDS = 2
+from workers.probes.stopwatch import Call, Halt, Stopwatch, Timing, cause_in, now_ns, untimed
 
 
-class Trial:
+class Trial(Holder):
     def __init__(
         self,
         driver: AnyDriver,
@@ -27,17 +25,10 @@ class Trial:
         deadline_seconds: float,
         bytes_served: Callable[[], int] | None = None,
     ) -> None:
-        self.driver = driver
-        self.name = name
+        super().__init__(driver, name, deadline_seconds)
         self.halt = halt
         self.operations: list[Operation] = []
-        self.requested: set[str] = set()
-        """Its own sandbox, and any copy or child."""
-        self.alive: list[str] = []
-        """Those of them that no call has destroyed."""
-        self.destroy_hung = False
         self._is_getting_sandbox = False
-        self._deadline = deadline_seconds
         self._stopwatch = Stopwatch(halt, deadline_seconds)
         self._bytes_served = bytes_served
         self._bytes_counted = bytes_served() if bytes_served else 0
@@ -56,7 +47,6 @@ class Trial:
 
     @property
     def may_get_sandbox(self) -> bool:
-        """A call that makes one was left behind, and has not returned."""
         return self._is_getting_sandbox and self._stopwatch.has_open_call
 
     def wait_for_late_sandbox(self, seconds: float) -> None:
@@ -181,12 +171,10 @@ class Trial:
         self.alive.remove(name)
 
     def _destroy_all(self) -> None:
-        """What will not go stays in `alive`."""
         for name in self.alive[::-1]:
-            seconds = GRACE_SECONDS if self.destroy_hung else self._deadline
             try:
-                untimed(partial(self.driver.destroy, name), self.halt, seconds)
+                untimed(partial(self.driver.destroy, name), self.halt, self._seconds_to_destroy)
             except Exception as error:
-                self.destroy_hung |= isinstance(error, DeadlinePassed)
+                self._note_destroy(name, error)
             else:
-                self.alive.remove(name)
+                self._note_destroy(name, None)

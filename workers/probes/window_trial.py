@@ -10,18 +10,18 @@ from typing import Any, NoReturn
 from measurements.samples import Sample
 from workers.drivers.contract import AnyDriver, ExecResult, Unsupported
 from workers.probes.call_pool import CallPool, OpenCall
+from workers.probes.holder import GRACE_SECONDS, Holder
 from workers.probes.operation import Operation, TrialFailed
 from workers.probes.proof import FRESHNESS_UNKNOWN, LEAVE_MARKER, Proof, freshness_fault
 from workers.probes.starting import start_calls, with_parts
 from workers.probes.stopwatch import Call, DeadlinePassed, Timing, cause_in, now_ns
-from workers.probes.trial import GRACE_SECONDS
 
 POLL_SECONDS = 0.02
 
 Script = Callable[["WindowTrial"], Awaitable[object]]
 
 
-class WindowTrial:
+class WindowTrial(Holder):
     """Only its latest operation is held back, since a check may still fail it."""
 
     def __init__(
@@ -33,16 +33,13 @@ class WindowTrial:
         samples_of: Callable[..., Iterable[Sample]],
         taken: Callable[[Iterable[Sample]], None],
     ) -> None:
-        self.driver = driver
-        self.name = name
-        self.requested = {name}
-        self.alive = [name]
-        self.destroy_hung = False
+        super().__init__(driver, name, deadline_seconds)
+        self.requested, self.alive = {name}, [name]
         self.failed = False
         self.age_ms = 0.0
         """Its timed operations and its waits. Our own lateness and checks are not in it."""
         self._waited_ms = 0.0
-        self._pool, self._deadline = pool, deadline_seconds
+        self._pool = pool
         self._samples_of, self._taken = samples_of, taken
         self._latest: Operation | None = None
         self._creating: OpenCall | None = None
@@ -166,7 +163,5 @@ class WindowTrial:
 
     async def _destroy(self) -> None:
         if self.alive:
-            patience = GRACE_SECONDS if self.destroy_hung else self._deadline
-            timing = await self._call(partial(self.driver.destroy, self.name), patience)
-            self.destroy_hung |= isinstance(timing.error, DeadlinePassed)
-            self.alive = [self.name] if timing.error else []
+            timing = await self._call(partial(self.driver.destroy, self.name), self._seconds_to_destroy)
+            self._note_destroy(self.name, timing.error)

@@ -20,7 +20,7 @@ from workers.probes.probe_process import ProbeDied, ProbeFailed
 from workers.probes.stopwatch import Halted, cause_of
 from workers.runs.backends import installation_id, require_not_in_use
 from workers.runs.disk_reserve import keep_reserve
-from workers.runs.host_lock import HostBusy
+from workers.runs.host_lock import HOST_IN_USE, HostBusy
 from workers.runs.hosts.closing import close_shared_run
 from workers.runs.hosts.meeting import Meeting
 from workers.runs.hosts.membership import Membership
@@ -87,7 +87,7 @@ def _claim(run: Run) -> bool:
                 require_not_in_use(backends, but_by=run)
                 require_hosts_free(run)
     except IntegrityError:
-        raise HostBusy("another run is using this host") from None
+        raise HostBusy(HOST_IN_USE) from None
     return bool(claimed)
 
 

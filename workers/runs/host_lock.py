@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from django.conf import settings
 
+HOST_IN_USE = "another run is using this host"
+
 
 class HostBusy(Exception):
     """Another run has this host, or a remote backend that this run needs."""
@@ -18,5 +20,5 @@ def host_lock() -> Iterator[int]:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise HostBusy("another run is using this host") from None
+            raise HostBusy(HOST_IN_USE) from None
         yield file.fileno()

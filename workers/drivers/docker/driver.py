@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from docker.errors import APIError, NotFound
 
+from workers.drivers._options import HAS_OWN_IMAGE
 from workers.drivers.contract import (
     Ability,
     Description,
@@ -111,7 +112,7 @@ class DockerDriver(Driver[DockerOptions]):
         if ability is Ability.SNAPSHOT and not self._runtime.engine_sees_writes:
             return "its runtime keeps a container's writes where the engine cannot commit them"
         if ability in (Ability.DROP_CACHE, Ability.PUBLISH, Ability.COLD_COPY) and not self.uses_store:
-            return "it starts from its own image, which does not come from envtax's store"
+            return HAS_OWN_IMAGE
         if ability is Ability.COLD_COPY and self._connected.current:
             return why_no_cold_copies(self._connected.current)
         return super().why_not(ability)

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from workers.drivers._options import HAS_OWN_IMAGE
 from workers.drivers.contract import (
     Ability,
     Description,
@@ -94,7 +95,7 @@ class KubernetesDriver(Driver[KubernetesOptions]):
 
     def why_not(self, ability: Ability) -> str | None:
         if ability in (Ability.DROP_CACHE, Ability.COLD_COPY) and not self.uses_store:
-            return "it starts from its own image, which does not come from envtax's store"
+            return HAS_OWN_IMAGE
         return super().why_not(ability)
 
     def set_network(self, wanted: bool) -> None:

@@ -1,5 +1,6 @@
 """What all scenarios share, and the plainest of them: one sandbox's startup, execs and teardown."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -28,6 +29,8 @@ class Scenario(Generic[SettingsT]):
     suite: SuiteSettings
 
     settings_type: ClassVar[type[ScenarioSettings]] = ScenarioSettings
+    metrics_of: ClassVar[Mapping[Ability, tuple[str, ...]]] = {}
+    """The metrics that a backend gives only if it has the ability."""
 
     @classmethod
     def cases_by_stage(cls, kind: ScenarioKind, settings: SettingsT) -> list[list[Case]]:
@@ -51,7 +54,12 @@ class Scenario(Generic[SettingsT]):
         return None
 
     def unsupported_metrics(self, backend: ProbedBackend) -> dict[str, str]:
-        return {}
+        return {
+            metric: reason
+            for ability, metrics in self.metrics_of.items()
+            if (reason := backend.lacks(ability))
+            for metric in metrics
+        }
 
     def needs_new_image(self, backend: ProbedBackend) -> str | None:
         """Why a cold trial needs an image that is new to the backend."""

@@ -1,8 +1,8 @@
 """`episode`: a scripted agent's tool calls on a real repository, then a verifier."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field
 
 from measurements.samples import Case
 from measurements.scenarios import ScenarioKind
@@ -12,7 +12,7 @@ from workers.probes.scenarios.agent import Agent, AgentScenario
 from workers.probes.scenarios.base import Scenario
 from workers.probes.scenarios.harbor_task import HarborTask
 from workers.probes.scenarios.task_episode import TaskEpisode
-from workers.probes.settings import ScenarioSettings
+from workers.probes.settings import ScenarioSettings, not_from_a_file
 from workers.probes.trial import Trial
 
 
@@ -22,17 +22,12 @@ class _Caches(ScenarioSettings):
 
 # The order of the bases is that of the fields, which a suite's digest depends on.
 class Episode(Agent, _Caches):
-    tasks: list[HarborTask] | None = None
+    tasks: Annotated[
+        list[HarborTask] | None, not_from_a_file("give tasks on the command line, with --task FOLDER")
+    ] = None
     """From `envtax measure --task`, in place of the steps and the verifier."""
 
     CHOOSE_CASES = ("caches",)
-
-    @field_validator("tasks", mode="before")
-    @classmethod
-    def _is_not_from_a_file(cls, tasks: object, info: ValidationInfo) -> object:
-        if info.context is not None:
-            raise ValueError("give tasks on the command line, with --task FOLDER")
-        return tasks
 
 
 class EpisodeScenario(AgentScenario[Episode]):

@@ -9,7 +9,7 @@ from itertools import count, cycle, islice
 from statistics import fmean
 from typing import Annotated, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from measurements.samples import LOST, RESET, Case
 from measurements.scenarios import ScenarioKind, rollouts_variant
@@ -24,7 +24,7 @@ from workers.probes.proof import Proof, fresh_number, write_state
 from workers.probes.queueing import commands_take_turns
 from workers.probes.scenarios.agent import OUT_OF_MEMORY, Agent, AgentScenario, not_run_fault, rewarded
 from workers.probes.scenarios.replay_settings import ReplaySettings
-from workers.probes.settings import MOST_AT_ONCE, MOST_IN_FLIGHT, Seconds
+from workers.probes.settings import MOST_AT_ONCE, MOST_IN_FLIGHT, Seconds, not_from_a_file
 from workers.probes.stopwatch import DeadlinePassed, cause_in, cause_of, now_ns
 from workers.probes.trial import Trial
 from workers.probes.window import Window
@@ -45,7 +45,9 @@ class Rollouts(Agent):
     lifecycle_only: bool = False
     cold_share: float | None = Field(None, ge=0)
 
-    replay: ReplaySettings | None = None
+    replay: Annotated[
+        ReplaySettings | None, not_from_a_file("name a job on the command line, with --job ID")
+    ] = None
     """From `--job`, in place of the steps, the waits and the window."""
 
     CHOOSE_CASES = ("concurrency", "synchronous", "lifecycle_only", "cold_share")
@@ -59,13 +61,6 @@ class Rollouts(Agent):
         if share and share < 10**-COLD_SHARE_DIGITS:
             raise ValueError(f"must be 0, or at least {10**-COLD_SHARE_DIGITS:g}")
         return round(share, COLD_SHARE_DIGITS) if share else None
-
-    @field_validator("replay", mode="before")
-    @classmethod
-    def _is_not_from_a_file(cls, replay: object, info: ValidationInfo) -> object:
-        if info.context is not None:
-            raise ValueError("name a job on the command line, with --job ID")
-        return replay
 
     def variant(self, lifecycle_only: bool = False) -> str:
         speed = self.replay.speed if self.replay else None

@@ -17,17 +17,11 @@ METRICS_OF = {
 
 
 class StateScenario(Scenario[ScenarioSettings]):
+    metrics_of = METRICS_OF
+
     def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
         reasons = [backend.driver.why_not(ability) or "" for ability in METRICS_OF]
         return "; ".join(reasons) if all(reasons) else None
-
-    def unsupported_metrics(self, backend: ProbedBackend) -> dict[str, str]:
-        return {
-            metric: reason
-            for ability, metrics in METRICS_OF.items()
-            if (reason := backend.lacks(ability))
-            for metric in metrics
-        }
 
     def turn(self, backend: ProbedBackend) -> list[Trial]:
         def script(trial: Trial) -> None:

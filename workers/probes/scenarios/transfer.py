@@ -37,14 +37,7 @@ class Transfer(ScenarioSettings):
 
 class TransferScenario(Scenario[Transfer]):
     settings_type = Transfer
-
-    def unsupported_metrics(self, backend: ProbedBackend) -> dict[str, str]:
-        return {
-            metric: reason
-            for ability, metrics in METRICS_OF.items()
-            if (reason := backend.lacks(ability))
-            for metric in metrics
-        }
+    metrics_of = METRICS_OF
 
     def turn(self, backend: ProbedBackend) -> list[Trial]:
         def script(trial: Trial) -> None:

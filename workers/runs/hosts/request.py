@@ -10,7 +10,7 @@ from measurements.scenarios import KINDS
 from measurements.statistics.windows.hosts import MOST_HOSTS
 from workers.probes.suites import Scenarios
 from workers.runs.backends import is_remote
-from workers.runs.host_lock import HostBusy
+from workers.runs.host_lock import HOST_IN_USE, HostBusy
 
 SHARED_SCENARIOS = [name for name, kind in KINDS.items() if kind.in_windows]
 
@@ -47,7 +47,7 @@ def require_hosts_free(run: Run) -> None:
     list(Worker.objects.filter(host__in=wanted).select_for_update())
     others = Run.objects.filter(status=Run.Status.RUNNING).exclude(pk=run.pk).exclude(installation="")
     if others.filter(Q(host__in=wanted) | Q(load_hosts__name__in=wanted)).exists():
-        raise HostBusy("another run is using this host" if len(wanted) == 1 else "one of its hosts is busy")
+        raise HostBusy(HOST_IN_USE if len(wanted) == 1 else "one of its hosts is busy")
 
 
 def runs_to_join(host: str) -> list[Run]:

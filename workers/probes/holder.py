@@ -1,0 +1,40 @@
+"""What every kind of trial knows of its sandboxes, and the rules for destroying them."""
+
+from abc import ABC, abstractmethod
+
+from workers.drivers.contract import AnyDriver
+from workers.probes.stopwatch import DeadlinePassed
+
+# For what a backend that has already hung does almost at once, if it does it at all.
+GRACE_SECONDS = 2
+
+
+class Holder(ABC):
+    def __init__(self, driver: AnyDriver, name: str, deadline_seconds: float) -> None:
+        self.driver = driver
+        self.name = name
+        self.requested: set[str] = set()
+        """Its own sandbox, and any copy or child."""
+        self.alive: list[str] = []
+        """Those of them that no call has destroyed."""
+        self.destroy_hung = False
+        self._deadline = deadline_seconds
+
+    @property
+    @abstractmethod
+    def may_get_sandbox(self) -> bool:
+        """A call that makes one was left behind, and has not returned."""
+
+    @abstractmethod
+    def wait_for_late_sandbox(self, seconds: float) -> None:
+        """Until that call has returned, or the time is up."""
+
+    @property
+    def _seconds_to_destroy(self) -> float:
+        return GRACE_SECONDS if self.destroy_hung else self._deadline
+
+    def _note_destroy(self, name: str, error: Exception | None) -> None:
+        """After an untimed attempt. A sandbox that will not go stays in `alive`."""
+        self.destroy_hung |= isinstance(error, DeadlinePassed)
+        if error is None:
+            self.alive.remove(name)
