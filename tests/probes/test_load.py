@@ -79,3 +79,26 @@ def test_a_host_short_of_threads_ends_the_run_and_blames_no_backend(tmp_path, mo
     monkeypatch.setattr(threading.Thread, "start", refuse_the_third_trial)
     with pytest.raises(OutOfThreads, match="for 4 trials at once"):
         probe(process_driver(tmp_path), {"burst": {"warm": [4], "cold": []}})
+
+
+def test_a_window_short_of_a_thread_to_send_its_samples_blames_no_backend(tmp_path, monkeypatch):
+    start = threading.Thread.start
+
+    def refuse_the_event_loops(thread):
+        if thread.name.startswith("asyncio"):
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", refuse_the_event_loops)
+    with pytest.raises(OutOfThreads, match="lower the concurrency"):
+        probe(process_driver(tmp_path), {"steady": {"rates": [10], "window_seconds": 0.1}})
+
+
+def test_a_drivers_own_runtime_error_fails_its_round_and_not_the_run(tmp_path):
+    class Unfinished(ProcessDriver):
+        @property
+        def splits_starts(self):
+            raise NotImplementedError("not written yet")
+
+    outcome = probe(process_driver(tmp_path, Unfinished), {"burst": {"warm": [4], "cold": []}})
+    assert outcome.errors == {"outside the timer: NotImplementedError: not written yet"}

@@ -2,11 +2,11 @@
 
 import secrets
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
-from threading import Barrier
+from threading import Barrier, BrokenBarrierError
 from typing import Any, TypeVar
 
 from measurements.conditions import BackendFacts, Preparation, Treatment
@@ -46,6 +46,20 @@ class UnsoundHarness(DriverError):
 
 class OutOfThreads(UnsoundHarness):
     pass
+
+
+@contextmanager
+def starting_threads(for_what: str) -> Iterator[None]:
+    """Raises `OutOfThreads` if the host refuses one. Python says so with a plain `RuntimeError`."""
+    try:
+        yield
+    except RuntimeError as error:
+        if "can't start new thread" not in str(error):
+            raise
+        raise OutOfThreads(
+            f"this host could not start the threads for {for_what} at once; "
+            "lower the concurrency, or raise its limit on processes"
+        ) from error
 
 
 class ProbedBackend:
@@ -258,7 +272,10 @@ def _live_side_by_side(trials: list[Trial], script: Callable[[Trial], object]) -
     all_have_threads = Barrier(len(trials))
 
     def when_all_can(trial: Trial) -> None:
-        all_have_threads.wait()
+        try:
+            all_have_threads.wait()
+        except BrokenBarrierError:  # whoever broke it raises the cause
+            return
         script(trial)
 
     def live(trial: Trial) -> None:
@@ -268,10 +285,10 @@ def _live_side_by_side(trials: list[Trial], script: Callable[[Trial], object]) -
             all_have_threads.abort()
             raise
 
-    with ThreadPoolExecutor(len(trials)) as threads:
+    with starting_threads(f"{len(trials)} trials"), ThreadPoolExecutor(len(trials)) as threads:
         try:
             for life in [threads.submit(live, trial) for trial in trials]:
                 life.result()
-        except RuntimeError as error:
+        except RuntimeError:
             all_have_threads.abort()
-            raise OutOfThreads(f"this host refused the threads for {len(trials)} trials at once") from error
+            raise

@@ -5,7 +5,7 @@ import threading
 from contextlib import suppress
 from queue import SimpleQueue
 
-from workers.probes.backend import OutOfThreads
+from workers.probes.backend import starting_threads
 from workers.probes.stopwatch import Call, DeadlinePassed, Timing, make_calls, now_ns
 
 
@@ -57,10 +57,8 @@ class CallPool:
 
     def _new_thread(self) -> Inbox:
         inbox = Inbox()
-        try:
+        with starting_threads("so many calls"):
             threading.Thread(target=self._serve, args=(inbox,), daemon=True).start()
-        except RuntimeError as error:
-            raise OutOfThreads("this host refused the threads for so many calls at once") from error
         self._all.append(inbox)
         return inbox
 

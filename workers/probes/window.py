@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -12,7 +12,7 @@ from typing import Any
 
 from measurements.samples import Sample
 from workers.drivers.contract import DriverError
-from workers.probes.backend import HOUSEKEEPING_SECONDS, ProbedBackend
+from workers.probes.backend import HOUSEKEEPING_SECONDS, ProbedBackend, starting_threads
 from workers.probes.call_pool import CallPool
 from workers.probes.crew import Crew, Start
 from workers.probes.garbage import collector_paused
@@ -61,10 +61,9 @@ class Window:
     def run(self, load: Callable[["Window"], Task]) -> None:
         """Returns once `load`, and every task that it has spawned, has ended."""
         try:
-            with collector_paused() as self._collect_if_grown:
+            # The event loop starts threads of its own, besides the pool's.
+            with starting_threads("so many calls"), collector_paused() as self._collect_if_grown:
                 asyncio.run(self._serve(load))
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
         finally:
             self.pool.close()
             self.backend.removal.note_ended([*self._ended, *self.in_flight])
@@ -153,17 +152,14 @@ class Window:
         self._unsent += samples
 
     async def _serve(self, load: Callable[["Window"], Task]) -> None:
-        async with asyncio.TaskGroup() as chores:
+        async with _task_group() as chores:
             working = chores.create_task(self._work(load))
             chores.create_task(self._keep_house(working))
             chores.create_task(self._watch_for_halt(working))
 
     async def _work(self, load: Callable[["Window"], Task]) -> None:
-        try:
-            async with asyncio.TaskGroup() as self._tasks:
-                self.spawn(load(self))
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        async with _task_group() as self._tasks:
+            self.spawn(load(self))
 
     async def _keep_house(self, working: asyncio.Task[None]) -> None:
         journaled_at = time.monotonic()
@@ -181,3 +177,13 @@ class Window:
             if self.backend.halt.pulled:
                 raise Halted
             await asyncio.wait([working], timeout=SEND_SECONDS / 2)
+
+
+@asynccontextmanager
+async def _task_group() -> AsyncIterator[asyncio.TaskGroup]:
+    """It raises its first error, and not a group of them."""
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            yield tasks
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
