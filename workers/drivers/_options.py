@@ -2,9 +2,23 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 LARGEST_PORT = 65535
+
+
+def must(rule: str) -> WrapValidator:
+    """Put it after a `pattern`, so that an error gives this rule and not the regular expression."""
+
+    def check(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return validate(value)
+        except ValidationError as error:
+            if error.errors()[0]["type"] == "string_pattern_mismatch":
+                raise ValueError(f"must {rule}") from None
+            raise
+
+    return WrapValidator(check)
 
 
 def _host_and_port(text: str) -> str:
@@ -15,16 +29,15 @@ def _host_and_port(text: str) -> str:
     return text
 
 
+Word = Annotated[str, Field(pattern=r"^\S*$"), must("not contain spaces")]
 StoreAddress = Annotated[
     str,
     AfterValidator(_host_and_port),
     Field(description="The HOST:PORT at which the backend's nodes can reach this host's image store."),
 ]
 OwnImage = Annotated[
-    str,
-    Field(
-        pattern=r"^\S*$", description="An image that the backend can pull, to use instead of the run's image."
-    ),
+    Word,
+    Field(description="An image that the backend can pull, to use instead of the run's image."),
 ]
 HAS_OWN_IMAGE = "it starts from its own image, which does not come from envtax's store"
 """Why a backend with an `image` option cannot be given a cold or a changed one."""

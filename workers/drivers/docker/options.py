@@ -1,29 +1,39 @@
 """The `docker` driver's options."""
 
+from typing import Annotated
+
 from pydantic import Field
 
+from workers.drivers._options import Word, must
 from workers.drivers.contract import Options
+
+_Address = Annotated[
+    str,
+    Field(pattern=r"^$|^(unix|tcp|ssh)://\S+$"),
+    must("start with unix://, tcp:// or ssh://, and contain no spaces"),
+]
+_NetworkName = Annotated[
+    str,
+    Field(pattern=r"^$|^[A-Za-z0-9][A-Za-z0-9_.-]*$"),
+    must("be a network's name: a letter or digit, followed by letters, digits and _.-"),
+]
 
 
 class DockerOptions(Options):
-    host: str = Field(
+    host: _Address = Field(
         "",
-        pattern=r"^$|^(unix|tcp|ssh)://\S+$",
         description="The engine's unix://, tcp:// or ssh:// address. The default is DOCKER_HOST.",
     )
-    runtime: str = Field(
+    runtime: Word = Field(
         "",
-        pattern=r"^\S*$",
         description="An OCI runtime that the engine has, such as runsc. The default is the engine's own.",
     )
-    image: str = Field(
+    image: Word = Field(
         "",
-        pattern=r"^\S*$",
         description="An image that the engine has or can pull, to use instead of the run's image.",
     )
-    network: str = Field(
+    network: _NetworkName = Field(
         "",
-        pattern=r"^$|^[A-Za-z0-9][A-Za-z0-9_.-]*$",
         description="The network that containers join when a suite asks for one. The default is bridge.",
     )
     resident_shell: bool = Field(

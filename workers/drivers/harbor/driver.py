@@ -4,13 +4,13 @@ import json
 import secrets
 import shutil
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from workers.drivers._options import OwnImage, StoreAddress
+from workers.drivers._options import OwnImage, StoreAddress, must
 from workers.drivers.contract import (
     OUTPUT_LIMIT,
     Ability,
@@ -29,13 +29,15 @@ from workers.drivers.harbor.connection import Connection
 # Harbor finds their sandboxes by name. Any other's is lost with the process that started it.
 _COMPOSED = ("docker", "podman")
 _ON_THIS_HOST = (*_COMPOSED, "apple-container", "kata", "sbx", "singularity")
+_Environment = Annotated[
+    str, Field(pattern=r"^[\w.:-]+$"), must("be a name such as daytona, or module:Class")
+]
 
 
 class HarborOptions(Options):
     python: str = Field(min_length=1, description="The full path of a Python that has Harbor installed.")
-    environment: str = Field(
+    environment: _Environment = Field(
         "docker",
-        pattern=r"^[\w.:-]+$",
         description="A name that `harbor run --env` accepts, such as daytona or modal, "
         "or your own module:Class.",
     )
@@ -48,9 +50,10 @@ class HarborOptions(Options):
     @field_validator("kwargs")
     @classmethod
     def _is_an_object(cls, text: str) -> str:
-        if not isinstance(json.loads(text), dict):
-            raise ValueError('must be a JSON object, such as {"region": "us"}')
-        return text
+        with suppress(ValueError, RecursionError):
+            if isinstance(json.loads(text), dict):
+                return text
+        raise ValueError('must be a JSON object, such as {"region": "us"}')
 
     @model_validator(mode="after")
     def _can_get_an_image(self) -> Self:

@@ -1,16 +1,20 @@
 """The `kubernetes` driver's options."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from workers.drivers._options import OwnImage, StoreAddress
+from workers.drivers._options import OwnImage, StoreAddress, must
 from workers.drivers.contract import Options
 
 ROLE = Path(__file__).with_name("role.yaml")
-_NAME = r"^$|^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"
+_Name = Annotated[
+    str,
+    Field(pattern=r"^$|^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"),
+    must("be lower-case letters and digits, with . or - between them"),
+]
 
 
 class _Open(BaseModel):
@@ -43,12 +47,11 @@ class _Template(BaseModel):
 class KubernetesOptions(Options):
     kubeconfig: str = Field("", description="A kubeconfig file. The default is KUBECONFIG, as for kubectl.")
     context: str = Field("", description="A context in that file. The default is its current context.")
-    namespace: str = Field(
+    namespace: _Name = Field(
         "",
-        pattern=_NAME,
         description="The namespace in which pods are created. The default is the context's.",
     )
-    runtime_class: str = Field("", pattern=_NAME, description="A RuntimeClass, such as gvisor.")
+    runtime_class: _Name = Field("", description="A RuntimeClass, such as gvisor.")
     pod_template: str = Field(
         "",
         max_length=100_000,
