@@ -20,7 +20,10 @@ def assert_holds_the_script(log, truth, first_timed=0):
     # A busy machine can only lengthen a wait.
     waits = [span.seconds for span in rollout.spans if span.phase == "model" and span.seconds]
     assert all(waited >= delay - 0.01 for waited, delay in zip(waits, DELAYS[first_timed:], strict=False))
-    assert all(rollout.seconds()[phase] >= 0.9 * seconds for phase, seconds in truth.items())
+    # Each true time was taken inside the logged one, so that holds for these too.
+    assert {"model", "exec"} <= truth.keys()
+    for phase, seconds in truth.items():
+        assert rollout.seconds()[phase] >= seconds - 0.01, phase
     assert sum(rollout.seconds().values()) == pytest.approx(rollout.total)
 
 

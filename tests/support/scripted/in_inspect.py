@@ -1,6 +1,8 @@
 import asyncio
 import json
 import sys
+from contextlib import nullcontext
+from functools import wraps
 from pathlib import Path
 from random import random
 
@@ -15,6 +17,8 @@ from inspect_ai.util import sandbox
 from inspect_ai.util._sandbox.docker.docker import DockerSandboxEnvironment
 from true_times import note, time_calls, timing
 
+SHELL = ["sh", "-c"]
+
 
 @tool
 def shell():
@@ -24,8 +28,7 @@ def shell():
         Args:
             command: The command.
         """
-        with timing("exec"):
-            return (await sandbox().exec(["sh", "-c", command])).stdout
+        return (await sandbox().exec([*SHELL, command])).stdout
 
     return execute
 
@@ -43,6 +46,18 @@ def noted_random_wait():
     """Inspect waits this long before it starts a sandbox, inside `init`."""
     note("random wait", seconds := random())
     return seconds
+
+
+def time_the_tools_commands():
+    """Inside what Inspect times. Around it, ours would include Inspect's logging, which load can lengthen."""
+    original = DockerSandboxEnvironment.exec
+
+    @wraps(original)  # Inspect reads its signature
+    async def timed(self, cmd, **options):
+        with timing("exec") if cmd[:2] == SHELL else nullcontext():
+            return await original(self, cmd, **options)
+
+    DockerSandboxEnvironment.exec = timed
 
 
 def main():
@@ -64,6 +79,7 @@ def main():
     time_calls(DockerSandboxEnvironment, "sample_init", "startup")
     time_calls(DockerSandboxEnvironment, "connection", "startup")
     time_calls(DockerSandboxEnvironment, "sample_cleanup", "teardown")
+    time_the_tools_commands()
     sandbox_start.random = noted_random_wait
     task = inspect_ai.Task(
         dataset=[Sample(input="Make a file.")],
