@@ -7,6 +7,7 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
 from dashboard.presentation.drivers import describe_driver, installed_drivers
+from dashboard.templatetags.envtax import code_spans
 from measurements.credentials import secret_names
 from measurements.encryption import decrypt
 from measurements.errors import InputError
@@ -53,7 +54,7 @@ class BackendForm(forms.ModelForm[Backend]):
     def clean_options(self) -> dict[str, Any]:
         options = self.cleaned_data["options"]
         if not isinstance(options, dict | None):
-            raise forms.ValidationError('Give an object in braces, such as {"runtime": "runsc"}.')
+            raise forms.ValidationError('Enter a JSON object, such as {"runtime": "runsc"}.')
         return options or {}
 
     def clean(self) -> dict[str, Any]:
@@ -62,7 +63,7 @@ class BackendForm(forms.ModelForm[Backend]):
             try:
                 self._check_options(self.cleaned_data["driver"])
             except InputError as error:
-                self.add_error("options", str(error))
+                self.add_error("options", code_spans(str(error)))
             self._check_attestation(self.cleaned_data["driver"])
         return self.cleaned_data
 
@@ -83,7 +84,8 @@ class BackendForm(forms.ModelForm[Backend]):
             return
         if driver_class(driver).family is Family.REFERENCE:
             self.add_error(
-                "attested", "A reference backend is ours, and can never be attested as a real system."
+                "attested",
+                "A reference backend is part of envtax, so it cannot be attested as a real system.",
             )
         elif not self.cleaned_data.get("system"):
             self.add_error("system", "Name the system that you attest this backend to be.")
@@ -92,10 +94,10 @@ class BackendForm(forms.ModelForm[Backend]):
 @admin.register(Backend)
 class BackendAdmin(admin.ModelAdmin[Backend]):
     form = BackendForm
-    list_display = ["name", "driver", "system", "attested", "trusted", "checked_at", "problem"]
+    list_display = ["name", "driver", "shown_problem", "system", "attested", "trusted", "checked_at"]
     list_filter = ["driver", "attested", "trusted"]
     search_fields = ["name", "system"]
-    readonly_fields = ["options_by_driver", "has_secret", "checked_at", "problem", "remedy"]
+    readonly_fields = ["options_by_driver", "has_secret", "checked_at", "shown_problem", "shown_remedy"]
 
     def get_fieldsets(self, request: HttpRequest, obj: Backend | None = None) -> Any:
         secrets = [*(SECRET_PREFIX + name for name in _secret_names()), "forget_secrets"]
@@ -105,7 +107,7 @@ class BackendAdmin(admin.ModelAdmin[Backend]):
             ("Each driver’s options", {"fields": ["options_by_driver"], "classes": ["collapse"]}),
             ("Secrets", {"fields": ["has_secret", *(secrets if may_edit else [])]}),
             ("What it is", {"fields": ["system", "attested", "hardware", "sandbox_price", "trusted"]}),
-            ("Last check", {"fields": ["checked_at", "problem", "remedy"]}),
+            ("Last check", {"fields": ["checked_at", "shown_problem", "shown_remedy"]}),
         ]
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
@@ -114,7 +116,8 @@ class BackendAdmin(admin.ModelAdmin[Backend]):
                 label=name,
                 required=False,
                 widget=forms.PasswordInput({"autocomplete": "new-password"}),
-                help_text="Encrypted, and never shown again. Blank keeps what is stored.",
+                help_text="It is stored encrypted and never shown again. "
+                "Leave it blank to keep the stored one.",
             )
             for name in _secret_names()
         }
@@ -148,11 +151,20 @@ class BackendAdmin(admin.ModelAdmin[Backend]):
     def has_secret(self, backend: Backend) -> bool:
         return bool(backend.encrypted_secrets)
 
+    @admin.display(description="Problem", ordering="problem")
+    def shown_problem(self, backend: Backend) -> str:
+        return code_spans(backend.problem)
+
+    @admin.display(description="How to fix it")
+    def shown_remedy(self, backend: Backend) -> str:
+        return code_spans(backend.remedy)
+
     @admin.display(description="Drivers")
     def options_by_driver(self, backend: Backend) -> str:
         parts = []
         for driver in installed_drivers():
-            options = [(name, each.get("description", "")) for name, each in _option_schemas(driver).items()]
+            schemas = _option_schemas(driver).items()
+            options = [(name, code_spans(each.get("description", ""))) for name, each in schemas]
             lines = format_html_join("", "<br><code>{}</code> {}", options)
             parts.append([format_html("<strong>{}</strong> {}{}", driver, describe_driver(driver), lines)])
         return format_html_join("", "<p>{}</p>", parts)

@@ -3,6 +3,7 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from measurements.claims.citations import cited_runs
@@ -33,16 +34,17 @@ class RunAdmin(admin.ModelAdmin[Run]):
     @admin.action(description="Cancel selected runs", permissions=["cancel"])
     def cancel_runs(self, request: HttpRequest, runs: QuerySet[Run]) -> None:
         active = list(runs.filter(status__in=Run.ACTIVE))
+        others = " The others had already ended." if len(active) < runs.count() else ""
         for run in active:
             cancel(run)
-        self.message_user(request, f"Cancelled {len(active)}; any others had already ended.")
+        self.message_user(request, f"Cancelled {len(active)} run{pluralize(len(active))}.{others}")
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Django's own would load every sample in order to list it."""
         runs = list(objs)
         cited = set(cited_runs().values_list("pk", flat=True))
         protected = [f"Run {run} is evidence for a claim." for run in runs if run.pk in cited]
-        protected += [f"Run {run} is {run.status}: cancel it first." for run in runs if run.is_active]
+        protected += [f"Run {run} is {run.status}. Cancel it first." for run in runs if run.is_active]
         unswept = " and the only record that its sandboxes may still be alive"
         listed = [f"Run {run}, with all its samples{unswept if run.needs_sweep else ''}" for run in runs]
         return listed, {"runs": len(runs)}, set(), protected

@@ -39,5 +39,5 @@ class ScheduleAdmin(admin.ModelAdmin[Schedule]):
         return [
             (None, {"fields": TIMING}),
             ("The run", {"fields": list(RunForm.base_fields) if may_edit else ["request", "host"]}),
-            ("Its last turn", {"fields": self.readonly_fields}),
+            ("The last time it was due", {"fields": self.readonly_fields}),
         ]

@@ -15,14 +15,14 @@ class DecisionForm(forms.ModelForm[Submission]):
     decision = forms.ChoiceField(
         choices=[("approve", "Approve"), ("decline", "Decline")],
         widget=forms.RadioSelect,
-        help_text="On approval a worker contacts the server. Approve it again to restart one "
-        "that has no results. Declining deletes the key, and any backend.",
+        help_text="Approving lets a worker contact the server. To restart a submission that has no "
+        "results, approve it again. Declining deletes its key, and its backend if it has one.",
     )
 
     reason = forms.CharField(
         required=False,
         widget=forms.Textarea({"rows": 3}),
-        help_text="The submitter reads it, in place of any earlier note. A decline requires one.",
+        help_text="The submitter sees this instead of any earlier note. It is required if you decline.",
     )
 
     class Meta:

@@ -3,6 +3,7 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.template.defaultfilters import pluralize
 from django.template.loader import render_to_string
 
 from dashboard.repeated_forms import Confirmation
@@ -32,4 +33,5 @@ class TokenAdmin(admin.ModelAdmin[Token]):
 
     @admin.action(description="Revoke selected tokens", permissions=["change"])
     def revoke(self, request: HttpRequest, tokens: QuerySet[Token]) -> None:
-        self.message_user(request, f"Revoked {Token.objects.filter(pk__in=tokens).revoke()}.")
+        count = Token.objects.filter(pk__in=tokens).revoke()
+        self.message_user(request, f"Revoked {count} token{pluralize(count)}.")

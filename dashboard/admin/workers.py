@@ -3,6 +3,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
+from dashboard.templatetags.envtax import code_spans
 from measurements.models import Run, Worker
 
 COLUMNS = ("host", "state", "seen_at", "version", "can_run", "cannot_run")
@@ -22,7 +23,7 @@ class WorkerAdmin(admin.ModelAdmin[Worker]):
 
     def state(self, worker: Worker) -> str:
         if not worker.is_alive:
-            return "stopped" if worker.stopped else "silent"
+            return "stopped" if worker.stopped else "not responding"
         run = Run.objects.filter(host=worker.host, status=Run.Status.RUNNING).first()
         if run is None:
             return "idle"
@@ -34,6 +35,5 @@ class WorkerAdmin(admin.ModelAdmin[Worker]):
         return ", ".join(backend for backend, problem in worker.problems.items() if not problem)
 
     def cannot_run(self, worker: Worker) -> str:
-        return format_html_join(
-            "", "<div>{}: {}</div>", (each for each in worker.problems.items() if each[1])
-        )
+        problems = ((name, code_spans(problem)) for name, problem in worker.problems.items() if problem)
+        return format_html_join("", "<div>{}: {}</div>", problems)

@@ -1,10 +1,10 @@
-"""A backend's median over runs. A line joins only runs of like conditions."""
+"""A backend's median over runs. A line joins only runs with the same conditions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from dashboard.charts.figure import INK, Figure, axis, duration_axis, figure
+from dashboard.charts.figure import INK, MOST_TICKS, Figure, axis, duration_axis, figure
 from dashboard.charts.palette import look_of
 from measurements import units
 from measurements.statistics.distribution import Distribution
@@ -71,7 +71,8 @@ def history_figure(backend: str, metric: str, points: Sequence[Point]) -> Figure
     yaxis = duration_axis([*lows, *highs], f"median {metric}")
     return figure(
         [lines, results, rings],
-        axis("run (UTC)", type="date", nticks=4, tickformat="%b %-d<br>%H:%M"),
+        # Plotly's own format suits runs that are seconds or months apart, and gives each date once.
+        axis("time of the run (UTC)", type="date", nticks=MOST_TICKS),
         yaxis,
         height=280,
     )

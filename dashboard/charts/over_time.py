@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
-from dashboard.charts.figure import Axis, ChartLabel, Figure, Trace, axis, figure, hover
+from dashboard.charts.figure import MOST_TICKS, Axis, ChartLabel, Figure, Trace, axis, figure, hover
 from measurements.statistics.windows.timeline import Point
 
 HEIGHT = 220
-MOST_TIME_TICKS = 4  # more would collide at 390 px
 
 Read = Callable[[Point], float | None]
 
@@ -24,7 +23,7 @@ def over_time_chart(
 ) -> Figure:
     traces = [_trace(chart_label, points, read) for chart_label, points in timelines]
     values = [value for trace in traces for value in trace["y"] if value is not None]
-    return figure(traces, axis("time (UTC)", type="date", nticks=MOST_TIME_TICKS), make_axis(values), HEIGHT)
+    return figure(traces, axis("time (UTC)", type="date", nticks=MOST_TICKS), make_axis(values), HEIGHT)
 
 
 def _trace(chart_label: ChartLabel, points: Sequence[Point], read: Read) -> Trace:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from dashboard.charts.figure import BAD, INK, MUTED, PAPER, Figure, Trace, axis, figure, label, row_axis
+from dashboard.charts.figure import BAD, INK, MUTED, PAPER, Axis, Figure, Trace, axis, figure, label, row_axis
 from measurements.jobs.rollout import PHASES, Rollout
 
 # The environment's phases are in colour, from Okabe and Ito's palette, and the rest in grey.
@@ -57,10 +57,11 @@ def timeline_chart(rollouts: Sequence[Rollout], origin: float | None) -> Figure:
     rows = row_axis([label(each.name) for each in rollouts]) | {
         "tickfont": {"color": INK, "size": 10},
         "minor": {},
+        "showticklabels": len(rollouts) > 1,
     }
     height = FRAME_PX + max(6, len(rollouts)) * TIMELINE_ROW_PX
     traces = [*_traces(bars, width=0.75), *[crosses | {"hoverinfo": "name"}] * bool(lost)]
-    return figure(traces, axis(title), rows, height, barmode="overlay", showlegend=True, legend=_LEGEND)
+    return _bar_chart(traces, title, rows, height)
 
 
 def mean_rollout_chart(means: Sequence[tuple[str, Mapping[str, float]]]) -> Figure:
@@ -72,16 +73,11 @@ def mean_rollout_chart(means: Sequence[tuple[str, Mapping[str, float]]]) -> Figu
             bars[phase].append((row, now, seconds[phase]))
             now += seconds[phase]
     rows, height = row_axis([label(name) for name, _ in means]), FRAME_PX + len(means) * BAR_ROW_PX
-    seconds_axis = axis("seconds per rollout")
-    return figure(
-        _traces(bars, width=0.6),
-        seconds_axis,
-        rows,
-        height,
-        barmode="overlay",
-        showlegend=True,
-        legend=_LEGEND,
-    )
+    return _bar_chart(_traces(bars, width=0.6), "seconds per rollout", rows, height)
+
+
+def _bar_chart(traces: Sequence[Trace], title: str, rows: Axis, height: int) -> Figure:
+    return figure(traces, axis(title), rows, height, barmode="overlay", showlegend=True, legend=_LEGEND)
 
 
 def in_flight_chart(points: Sequence[tuple[float, float]]) -> Figure:

@@ -44,7 +44,6 @@ def timeline_figure(moments: Sequence[Moment]) -> Figure:
         duration_axis((moment.ms for moment in moments), "startup"),
         height=320 + LEGEND_ROW_PX * min(len(traces) // 2, MOST_LEGEND_ROWS),
         showlegend=True,
-        legend={"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
     )
 
 

@@ -1,6 +1,5 @@
 """The list of backends, and a page for every name that is a backend's or has results."""
 
-from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
 
@@ -8,11 +7,10 @@ from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path, register_converter
-from django.utils.http import urlencode
 
-from dashboard.charts.history import history_figure
+from dashboard.pages import export
 from dashboard.pages.backend_names import BackendNameConverter
-from dashboard.pages.history import history, points_of
+from dashboard.pages.history import history_download, history_section
 from dashboard.pages.paging import PagedForm
 from dashboard.pages.systems import ASPECTS, SYSTEMS
 from dashboard.presentation.drivers import describe_driver, installed_drivers
@@ -20,25 +18,21 @@ from dashboard.presentation.options import visible_options
 from measurements.errors import InputError
 from measurements.findings import REWARD_RISKS
 from measurements.models import Backend, Participant
-from measurements.samples import METRICS, Case
-from measurements.selection.cases import cases_of
 from measurements.selection.latest import newest_participant_ids
 from workers.drivers.contract import Ability, Mechanism
 from workers.runs.backends import open_driver
 
 BACKENDS_A_PAGE = 50
-RUNS_A_PAGE = 24  # a day of hourly runs; each costs a summary and a comparison
-LOOK_BACK = 8  # so that a page's oldest runs still find a like run, with several hosts taking turns
 
 ABILITIES = {
-    Ability.DROP_CACHE: "Start from a dropped cache",
+    Ability.DROP_CACHE: "Clear its image cache",
     Ability.PAUSE: "Pause and resume",
     Ability.SNAPSHOT: "Snapshot",
     Ability.FORK: "Fork",
-    Ability.PUBLISH: "Take a changed layer",
+    Ability.PUBLISH: "Publish a changed layer",
     Ability.QUOTA: "Elastic quota",
-    Ability.FULL_BOOT: "Restore against full boot",
-    Ability.NETWORK: "A network, where the suite asks",
+    Ability.FULL_BOOT: "Compare restore with full boot",
+    Ability.NETWORK: "Network access on request",
     Ability.COLD_COPY: "Cold starts among warm rollouts",
     Ability.UPLOAD: "Upload a file",
     Ability.DOWNLOAD: "Download a file",
@@ -55,12 +49,14 @@ def backend_list(request: HttpRequest) -> HttpResponse:
         [newest[name] for name in page if name in newest]
     )
     mechanisms = {name: driver.mechanism for name, driver in installed_drivers().items() if driver.mechanism}
+    risks = [_risks_of(backends[name]) for name in page if name in backends]
     context = {
         "form": form,
         "page": page,
         "rows": [_identity(name, backends.get(name), latest.get(newest.get(name))) for name in page],
         "risks": REWARD_RISKS,
-        "checked": [_risks_of(backends[name]) for name in page if name in backends],
+        "checked": [each for each in risks if each["findings"]],
+        "unchecked": [each["name"] for each in risks if not each["findings"]],
         "systems": SYSTEMS,
         "aspects": list(zip(ASPECTS, zip(*(system.facts for system in SYSTEMS), strict=True), strict=True)),
         "ours": [_references(system.name, mechanisms) for system in SYSTEMS],
@@ -114,7 +110,7 @@ def backend_page(request: HttpRequest, name: str) -> HttpResponse:
         **_identity(name, backend, latest),
         "described": described,
         "options": visible_options(described.driver, described.options, request.user),
-        **_history(request, name),
+        **history_section(name, request.GET),
     }
     if backend:
         edition = (backend.driver, str(backend.options), backend.encrypted_secrets, backend.checked_at)
@@ -132,35 +128,11 @@ def _abilities(backend: Backend, edition: object) -> dict[str, Any]:
     return {"abilities": [(ABILITIES[ability], driver.why_not(ability)) for ability in Ability]}
 
 
-def _history(request: HttpRequest, name: str) -> dict[str, Any]:
-    # In the order stored, which an index gives. Ordering by date would read a year of runs.
-    ids = Participant.objects.filter(name=name).order_by("-pk").values_list("pk", flat=True)
-    page = Paginator(ids, RUNS_A_PAGE).get_page(PagedForm(request.GET).chosen("page", 1))
-    first = (page.number - 1) * RUNS_A_PAGE
-    window = Participant.objects.filter(pk__in=list(ids[first : first + RUNS_A_PAGE + LOOK_BACK]))
-    participants = list(window.select_related("run", "backend").defer("run__request").order_by("-pk"))
-
-    cases = {str(case): case for case in cases_of(participants)}
-    form = PagedForm(request.GET, case=cases, metric=METRICS)
-    case = cases.get(form.chosen("case")) or next(iter(cases.values()), Case("warm"))
-    metric = form.chosen("metric", "startup")
-    rows = history(participants, case, metric, RUNS_A_PAGE)
-    points = points_of(rows)
-    scope = {"run": [row.result.run.pk for row in rows], "backend": name, "metric": metric}
-    return {
-        "form": form,
-        "page": page,
-        "case": case if cases else None,
-        "metric": metric,
-        "rows": rows,
-        "changes": [row for row in rows if row.is_change],
-        "figure": history_figure(name, metric, points) if len(points) > 1 else None,
-        "csv_query": urlencode(scope | asdict(case), doseq=True),
-    }
-
-
 register_converter(BackendNameConverter, "backend_name")
 urlpatterns = [
     path("backends/", backend_list, name="backends"),
     path("backends/<backend_name:name>/", backend_page, name="backend"),
+    path(
+        f"{export.FOLDER}/backends/<backend_name:name>/history.csv", history_download, name="export-history"
+    ),
 ]

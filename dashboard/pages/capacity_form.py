@@ -10,20 +10,27 @@ from workers.runs.requests import CapacityRequest
 
 class CapacityForm(forms.Form):
     backend = forms.ChoiceField(choices=backend_choices)
-    suite = suite_field(help_text="Its rollouts settings say what a rollout does.")
+    suite = suite_field(help_text="The suite’s rollouts scenario defines what each rollout does.")
     max_startup = forms.FloatField(
-        label="Startup limit", required=False, help_text="On the 95th percentile, in seconds. Blank is none."
+        label="Startup limit",
+        required=False,
+        help_text="The longest p95 startup time to allow, in seconds. Leave it blank for no limit.",
     )
     max_failures = forms.FloatField(
-        label="Failure limit", initial=100 * DEFAULT_MAX_FAILURES, help_text="In percent of the rollouts."
+        label="Failure limit",
+        initial=100 * DEFAULT_MAX_FAILURES,
+        help_text="The percentage of rollouts that may fail.",
     )
     max_tax = forms.FloatField(
-        label="Tax limit", required=False, help_text="On the observed tax, in percent. Blank is none."
+        label="Tax limit",
+        required=False,
+        help_text="The highest observed tax to allow, in percent. Leave it blank for no limit.",
     )
     up_to = forms.IntegerField(
         label="Most rollouts to try",
         required=False,
-        help_text=f"Blank is {DEFAULT_UP_TO}. A remote backend may be billed, so it requires a number.",
+        help_text=f"The default is {DEFAULT_UP_TO}. For a remote backend you must enter a number, "
+        "because you may be billed for its sandboxes.",
     )
     host = forms.ChoiceField(choices=host_choices, required=False)
 

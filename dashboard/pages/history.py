@@ -1,16 +1,36 @@
-"""One backend's results run by run, each set against the last run that was like it."""
+"""One backend's results run by run, each compared with the last run that had the same conditions."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from typing import Any
 
-from dashboard.charts.history import Point
+from django.core.paginator import Paginator
+from django.http import Http404, HttpRequest, HttpResponseBadRequest, HttpResponseBase, QueryDict
+from django.utils.http import urlencode
+from django.views.decorators.http import require_safe
+
+from dashboard.charts.history import Point, history_figure
+from dashboard.pages.downloads import export_url
+from dashboard.pages.export import csv_response
+from dashboard.pages.paging import PagedForm
 from dashboard.presentation.marks import Mark, all_marks
+from measurements.formats.cells import cells
 from measurements.models import Participant, Run, Series
-from measurements.samples import Case
+from measurements.samples import SUMMARY_METRICS, Case
+from measurements.scenarios import TOTAL
+from measurements.selection.cases import cases_of
 from measurements.selection.likeness import changed_conditions, differences
 from measurements.selection.result import Result
 from measurements.statistics.comparison import Comparison, Verdict
 from measurements.statistics.metric import MetricSummary
+
+RUNS_A_PAGE = 24  # a day of hourly runs; each costs a summary and a comparison
+LOOK_BACK = 8  # so that a page's oldest runs still find a comparable run when hosts take turns
+COLUMNS = (
+    *("run", "created_at", "status", "backend", "case", "metric"),
+    *("median_ms", "median_low_ms", "median_high_ms", "trials", "failed"),
+    *("compared_with", "verdict", "ratio", "ratio_low", "ratio_high", "host", "marks", "no_result"),
+)
 
 
 @dataclass
@@ -40,15 +60,71 @@ class HistoryRow:
         return list(changed_conditions(ours.participant, theirs.participant, ours.case.scenario))
 
 
-def history(newest_first: Sequence[Participant], case: Case, metric: str, shown: int) -> list[HistoryRow]:
-    """Rows for the first `shown`. The rest serve only as earlier runs to compare with."""
+def history_section(name: str, query: QueryDict) -> dict[str, Any]:
+    # In the order stored, which an index gives. Ordering by date would read a year of runs.
+    ids = Participant.objects.filter(name=name).order_by("-pk").values_list("pk", flat=True)
+    page = Paginator(ids, RUNS_A_PAGE).get_page(PagedForm(query).chosen("page", 1))
+    first = (page.number - 1) * RUNS_A_PAGE
+    window = Participant.objects.filter(pk__in=list(ids[first : first + RUNS_A_PAGE + LOOK_BACK]))
+    participants = list(window.select_related("run", "backend").defer("run__request").order_by("-pk"))
+
+    cases = {str(case): case for case in cases_of(participants)}
+    form = PagedForm(query, case=cases, metric=SUMMARY_METRICS)
+    case = cases.get(form.chosen("case")) or next(iter(cases.values()), Case("warm"))
+    metric = form.chosen("metric", "startup")
+    rows = _rows(participants, case, metric)
+    points = _points(rows)
+    sampled = [row.result.series for row in rows if row.result.series and not row.result.run.pruned_at]
+    return {
+        "form": form,
+        "page": page,
+        "case": case if cases else None,
+        "metric": metric,
+        "rows": rows,
+        "compared": any(row.comparison for row in rows),
+        "changes": [row for row in rows if row.is_change],
+        "figure": history_figure(name, metric, points) if len(points) > 1 else None,
+        "csv_query": urlencode({"case": str(case), "metric": metric, "page": page.number}),
+        "samples_url": sampled and export_url("samples", sampled, [] if metric == TOTAL else [metric]),
+    }
+
+
+@require_safe
+def history_download(request: HttpRequest, name: str) -> HttpResponseBase:
+    section = history_section(name, request.GET)
+    if not section["rows"]:
+        raise Http404("no result has this name")
+    if errors := section["form"].errors:
+        return HttpResponseBadRequest(errors.as_text(), content_type="text/plain; charset=utf-8")
+    records = (_record(row, section["metric"]) for row in section["rows"])
+    lines = [COLUMNS, *([record.get(column) for column in COLUMNS] for record in records)]
+    return csv_response(request, "history", (f"{cells(line)}\n".encode() for line in lines))
+
+
+def _record(row: HistoryRow, metric: str) -> dict[str, object]:
+    result, run = row.result, row.result.run
+    record: dict[str, object] = {"run": run.pk, "created_at": run.created_at, "status": run.status}
+    record |= {"backend": result.name, "case": str(result.case), "metric": metric}
+    record |= {"host": run.conditions.host.name, "marks": ", ".join(mark.text for mark in row.marks)}
+    if not (row.figures and result.summary):
+        return record | {"no_result": row.why_none}
+    record |= {name: getattr(row.figures, name) for name in ("median_ms", "median_low_ms", "median_high_ms")}
+    record |= {"trials": result.summary.trials, "failed": result.summary.failed}
+    if row.earlier and (change := row.comparison):
+        record |= {"compared_with": row.earlier.result.run.pk, "verdict": change.verdict.value}
+        record |= {"ratio": change.ratio, "ratio_low": change.low, "ratio_high": change.high}
+    return record
+
+
+def _rows(newest_first: Sequence[Participant], case: Case, metric: str) -> list[HistoryRow]:
+    """Rows for the first page of these. The rest serve only as earlier runs to compare with."""
     in_case = Series.for_reading().filter(participant__in=newest_first, **asdict(case))
     series_by_participant = {series.participant_id: series for series in in_case}
 
     rows: list[HistoryRow] = []
     waiting: list[HistoryRow] = []
     for place, participant in enumerate(newest_first):
-        if place >= shown and not waiting:
+        if place >= RUNS_A_PAGE and not waiting:
             break
         if series := series_by_participant.get(participant.pk):
             series.participant = participant
@@ -59,8 +135,8 @@ def history(newest_first: Sequence[Participant], case: Case, metric: str, shown:
         for later in waiting:
             if _follows(later.result, result):
                 later.earlier, later.comparison = row, later.result.over(result, metric)
-        waiting = [later for later in waiting if later.earlier is None] + [row] * (place < shown)
-    return rows[:shown]
+        waiting = [later for later in waiting if later.earlier is None] + [row] * (place < RUNS_A_PAGE)
+    return rows[:RUNS_A_PAGE]
 
 
 def _follows(later: Result, earlier: Result) -> bool:
@@ -72,7 +148,7 @@ def _follows(later: Result, earlier: Result) -> bool:
     )
 
 
-def points_of(rows: Sequence[HistoryRow]) -> list[Point]:
+def _points(rows: Sequence[HistoryRow]) -> list[Point]:
     """Finished runs only, oldest first."""
     points: dict[Result, Point] = {}
     for row in reversed(rows):

@@ -28,23 +28,24 @@ A_LOG = "This is the log of a training or evaluation run. Audit it on the Jobs p
 
 class ImportForm(forms.Form):
     file = forms.FileField(
-        help_text=f"Up to {MAX_UPLOAD_BYTES // MEGABYTE} MB of CSV, or {MAX_JSON_BYTES // MEGABYTE} of JSON."
+        help_text=f"Up to {MAX_UPLOAD_BYTES // MEGABYTE} MB of CSV, "
+        f"or {MAX_JSON_BYTES // MEGABYTE} MB of JSON."
     )
     credit = forms.CharField(
         required=False,
         max_length=MAX_FACT_TEXT,
-        help_text="Who made the results, where the file does not say.",
+        help_text="Who measured these results, if the file does not say.",
     )
     metric = forms.ChoiceField(
         required=False,
         choices=[("", "none"), *((metric, metric) for metric in METRICS)],
-        help_text="What the commands timed.",
+        help_text="The metric that hyperfine’s commands measured.",
     )
     backends = forms.CharField(
         required=False,
         label="Backend names",
         widget=forms.Textarea({"rows": 3}),
-        help_text="One a line, in the order of the commands.",
+        help_text="One name per line, in the same order as the commands.",
     )
 
     def save(self) -> list[StoredRun]:
@@ -59,6 +60,10 @@ def is_larger_than(request: HttpRequest, most_bytes: int) -> bool:
     return length.isdecimal() and int(length) > most_bytes
 
 
+def too_large(most_bytes: int, command: str) -> str:
+    return f"The file is over this page’s limit of {most_bytes // MEGABYTE} MB. Use {command} instead."
+
+
 # The CSRF check reads the whole body, so it comes after the checks of who sent it and of its size.
 @csrf_exempt
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -66,8 +71,7 @@ def is_larger_than(request: HttpRequest, most_bytes: int) -> bool:
 @permission_required("measurements.add_run", raise_exception=True)
 def import_page(request: HttpRequest) -> HttpResponse:
     if is_larger_than(request, MAX_UPLOAD_BYTES):
-        limit = f"{MAX_UPLOAD_BYTES // MEGABYTE} MB"
-        messages.error(request, f"The file is over this page's limit of {limit}. Use envtax import instead.")
+        messages.error(request, too_large(MAX_UPLOAD_BYTES, "envtax import"))
         return _show(request, ImportForm(), HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
     return _import(request) if request.method == "POST" else _show(request, ImportForm())
 
@@ -87,10 +91,11 @@ def _import(request: HttpRequest) -> HttpResponse:
         return _show(request, form)
     new = sum(stored.is_new for stored in results)
     if len(results) > 1:
-        messages.success(request, f"Of the file's {len(results)} runs, {new} were new and are now stored.")
+        old = " The others were already stored." if new < len(results) else ""
+        messages.success(request, f"Imported {new} of the file’s {len(results)} runs.{old}")
         return redirect("runs")
     if new:
-        messages.success(request, "The file is imported.")
+        messages.success(request, "The file was imported.")
     else:
         messages.info(request, "This run was already stored, so nothing was imported.")
     return redirect("run", results[0].run.id)

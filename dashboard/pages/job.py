@@ -72,6 +72,7 @@ def job_page(request: HttpRequest, job_id: UUID) -> HttpResponse:
         "order": order,
         "page": page,
         "rows": [(each, taxed_seconds(each.seconds())) for each in rollouts],
+        "has_failures": any(each.failure for each in rollouts),
         "timeline": timeline_chart(rollouts, audit.started if order == "start" else None)
         if audit.seconds
         else None,
@@ -166,12 +167,7 @@ def compare_jobs(request: HttpRequest) -> HttpResponse:
             "headline": job_comparison.comparison_headline(before, after),
             "remarks": list(job_comparison.comparison_remarks(before, after)),
             "grid": job_comparison.comparison_grid(before, after),
-            "chart": mean_rollout_chart(
-                [
-                    ("before", before.mean_seconds),
-                    ("after", after.mean_seconds),
-                ]
-            ),
+            "chart": mean_rollout_chart([("before", before.mean_seconds), ("after", after.mean_seconds)]),
         }
     return render(request, "jobs/compare.html", context)
 

@@ -14,7 +14,7 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from dashboard.pages import job
-from dashboard.pages.imports import is_larger_than
+from dashboard.pages.imports import is_larger_than, too_large
 from dashboard.pages.paging import PagedForm
 from dashboard.presentation.jobs import size_of, tax_range
 from dashboard.uploading import MAX_RUN_BYTES
@@ -30,8 +30,12 @@ _LIMIT = f"{MAX_RUN_BYTES // MEGABYTE} MB"
 
 
 class LogForm(forms.Form):
-    file = forms.FileField(label="Log", help_text=f"One file, or a zip or tar of a folder, up to {_LIMIT}.")
-    name = forms.CharField(required=False, max_length=LONGEST_LABEL, help_text="By default, the file’s name.")
+    file = forms.FileField(
+        label="Log", help_text=f"One log file, or a zip or tar archive of a folder, up to {_LIMIT}."
+    )
+    name = forms.CharField(
+        required=False, max_length=LONGEST_LABEL, help_text="Leave this blank to use the file’s name."
+    )
 
 
 @require_safe
@@ -54,7 +58,7 @@ def _show_list(request: HttpRequest, upload: LogForm, status: int = HTTPStatus.O
 @permission_required("jobs.add_job", raise_exception=True)
 def upload_log(request: HttpRequest) -> HttpResponse:
     if is_larger_than(request, MAX_RUN_BYTES):
-        messages.error(request, f"The file is over this page’s limit of {_LIMIT}. Use envtax audit instead.")
+        messages.error(request, too_large(MAX_RUN_BYTES, "envtax audit"))
         return _show_list(request, LogForm(), HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
     return _audit(request) if request.method == "POST" else redirect("jobs")
 
@@ -108,7 +112,7 @@ def delete_job(request: HttpRequest, job_id: UUID) -> HttpResponse:
         return render(request, "jobs/delete.html", {"job": found})
     if found:
         found.delete()
-    messages.success(request, "The job is deleted.")
+    messages.success(request, "The job was deleted.")
     return redirect("jobs")
 
 

@@ -24,7 +24,7 @@ def host_choices() -> list[tuple[str, str]]:
     return [("", "Any host"), *hosts]
 
 
-def suite_field(help_text: str = "") -> forms.ChoiceField:
+def suite_field(help_text: str) -> forms.ChoiceField:
     """Never a path: a suite holds commands, and the browser must not make the server read files."""
     return forms.ChoiceField(
         choices=lambda: [(name, name) for name in shipped_suites()], initial="quick", help_text=help_text
@@ -33,31 +33,32 @@ def suite_field(help_text: str = "") -> forms.ChoiceField:
 
 class RunForm(forms.Form):
     backends = forms.MultipleChoiceField(choices=backend_choices, widget=forms.CheckboxSelectMultiple)
-    suite = suite_field()
+    suite = suite_field("A suite is a set of scenarios with their settings.")
     scenarios = forms.MultipleChoiceField(
         choices=[(name, name) for name in SCENARIOS],
         widget=forms.CheckboxSelectMultiple,
         required=False,
-        help_text="With none ticked, those that the suite lists.",
+        help_text="Leave these unticked to run the suite’s own scenarios.",
     )
     trials = forms.IntegerField(
         min_value=1,
         max_value=MOST_ROUNDS,
         required=False,
-        help_text="For each backend and case. Blank takes the suite’s number; an interval needs 6.",
+        help_text="Trials per backend in each case. Leave it blank to use the suite’s number. "
+        "A 95% interval requires at least 6.",
     )
     image = forms.RegexField(
         r"\A[!-~]+\Z",
         strip=True,
         max_length=MOST_IMAGE_NAME,
         required=False,
-        help_text="A name in the measuring host’s image library. Blank takes the suite’s.",
-        error_messages={"invalid": "An image’s name is one word of ASCII."},
+        help_text="An image in the measuring host’s library. Leave it blank to use the suite’s image.",
+        error_messages={"invalid": "Enter an image name in ASCII, without spaces."},
     )
     link = forms.CharField(
         max_length=40,
         initial=str(DEFAULT_LINK),
-        help_text="The simulated limit on the image store’s link, such as 100Mbit/s, or unlimited.",
+        help_text="The simulated bandwidth for fetching images, such as 100Mbit/s or unlimited.",
     )
     host = forms.ChoiceField(choices=host_choices, required=False)
 

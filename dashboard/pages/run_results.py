@@ -73,7 +73,7 @@ class CaseTable:
 
     @property
     def notes(self) -> list[str]:
-        """What each mark, and each cell that says "not supported", stands for."""
+        """Explains each mark, and each cell that says "not supported"."""
         lacking = [
             f"{row.result.name} does not support {metric}: {row.series.unsupported_metrics[metric]}"
             for row in self.rows

@@ -21,6 +21,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from dashboard.charts.timeline import timeline_figure
 from dashboard.pages import samples
 from dashboard.pages.capacity_form import CapacityForm
+from dashboard.pages.downloads import export_url
 from dashboard.pages.paging import PagedForm
 from dashboard.pages.run_form import RunForm
 from dashboard.pages.run_results import case_tables, failure_causes, timeline
@@ -70,6 +71,8 @@ def run_page(request: HttpRequest, run_id: UUID) -> HttpResponse:
     # A prune that was cut short leaves some samples, which must not pass for the whole.
     moments, stride = ([], 1) if run.pruned_at or search else timeline(tables)
     causes, failed = failure_causes(participants)
+    series = [row.series for table in tables for row in table.rows]
+    metrics = dict.fromkeys(metric for table in tables for metric in table.metrics)
     context = {
         **_progress(run),
         "participants": [
@@ -85,6 +88,8 @@ def run_page(request: HttpRequest, run_id: UUID) -> HttpResponse:
         "is_live": run.status == Run.Status.RUNNING and all(case.kind.in_windows for case in cases),
         "search": search,
         "tables": tables,
+        "summary_url": export_url("summary", series, metrics),
+        "samples_url": export_url("samples", series),
         "timeline": timeline_figure(moments) if moments else None,
         "stride": stride,
         "causes": causes,

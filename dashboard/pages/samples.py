@@ -1,6 +1,5 @@
 """The samples behind a figure, and the commands of one trial."""
 
-from dataclasses import asdict
 from typing import Any
 from uuid import UUID
 
@@ -10,8 +9,8 @@ from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import path
-from django.utils.http import urlencode
 
+from dashboard.pages.downloads import export_url
 from dashboard.pages.paging import PagedForm
 from dashboard.presentation.marks import all_marks
 from measurements.models import Series, StoredSample
@@ -50,7 +49,6 @@ def series_page(request: HttpRequest, run_id: UUID, series_id: int) -> HttpRespo
     form = SeriesForm(request.GET, metric=["", *(name for name in results if name in METRICS)])
     metric = form.chosen("metric")
     samples = series.samples.filter(metric=metric) if metric else series.samples.all()
-    scope = {"run": run_id, "backend": series.participant.name, **asdict(series.case)}
     context = {
         "series": series,
         "run": series.participant.run,
@@ -60,7 +58,8 @@ def series_page(request: HttpRequest, run_id: UUID, series_id: int) -> HttpRespo
         "trials": results[metric].trials if metric else series.summary and series.summary.trials,
         "why_none": result.why_none(),
         "marks": all_marks(result),
-        "csv_query": urlencode(scope | ({"metric": metric} if metric else {})),
+        "summary_url": export_url("summary", [series], results),
+        "samples_url": export_url("samples", [series], [metric] if metric else []),
         **_page_of(samples, form.chosen("start", 0)),
     }
     return render(request, "runs/series.html", context)
@@ -107,6 +106,7 @@ def trial_page(request: HttpRequest, run_id: UUID, series_id: int, trial: int) -
         "trial": trial,
         "form": form,
         "page": page,
+        "has_proofs": any("$((" in sample.command for sample in page),
         "operations": [(sample, PART_OF.get(sample.metric)) for sample in page],
     }
     return render(request, "runs/trial.html", context)

@@ -32,7 +32,7 @@ def sign_in_path() -> str:
         defaults={"is_staff": True, "is_superuser": True, "password": make_password(None)},
     )
     if not user.is_active:
-        raise InputError(f"the account {LOCAL_USER!r} is switched off; sign in at /admin/ with another")
+        raise InputError(f"the account {LOCAL_USER!r} is disabled; sign in at /admin/ with another account")
     return reverse("sign-in", args=[signing.dumps(_state(user), salt=_SALT)])
 
 

@@ -28,17 +28,18 @@ _FIELD_TYPES: dict[str, type[forms.Field]] = {
 
 
 class SubmissionForm(forms.Form):
-    name = forms.CharField(help_text="As the comparison will show it.")
+    name = forms.CharField(help_text="The name to show in the comparison.")
     system = forms.CharField(required=False, help_text="The system behind it, such as AgentENV. Optional.")
-    cpus = forms.FloatField(label="CPUs of a sandbox")
-    memory_mb = forms.IntegerField(label="Memory of a sandbox (MiB)")
+    cpus = forms.FloatField(label="CPUs per sandbox")
+    memory_mb = forms.IntegerField(label="Memory per sandbox (MiB)")
     hardware = forms.CharField(required=False, help_text="What the server runs on, and where. Optional.")
     suite = forms.ChoiceField(
         choices=lambda: [(name, name) for name in shipped_suites()],
         initial="quick",
-        help_text="quick starts a few dozen sandboxes, one at a time. standard adds episodes and bursts.",
+        help_text="The quick suite starts a few dozen sandboxes, one at a time. "
+        "The standard suite adds episodes and bursts.",
     )
-    contact = forms.CharField(help_text="An e-mail address, say. Only staff see it.")
+    contact = forms.CharField(help_text="For example, an email address. Only staff see it.")
 
     proposal: Proposal
 
@@ -67,11 +68,13 @@ class SubmissionForm(forms.Form):
             if name in secret_names(driver.options_type):
                 kept = " Leave it blank to keep the stored one." if has_secret else ""
                 # A bound form is shown only after a refusal, and the page scrolls past the notice at its top.
-                again = "Type it again, since the form was refused. " if self.data.get(OPTION + name) else ""
+                again = (
+                    "Type it again, because the form had an error. " if self.data.get(OPTION + name) else ""
+                )
                 field: forms.Field = forms.CharField(
                     required=required and not has_secret,
                     widget=forms.PasswordInput({"autocomplete": "new-password"}),
-                    help_text=f"{again}{help_text} Encrypted, and never shown again.{kept}",
+                    help_text=f"{again}{help_text} It is stored encrypted and never shown again.{kept}",
                 )
             else:
                 field = _field_for(option.get("anyOf", [option])[0], required)

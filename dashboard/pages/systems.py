@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 ASPECTS = ("Isolation", "Image format", "Loading", "Pooling", "State", "Resources", "Public code")
-_UNKNOWN = "Not stated in what we read."
+_UNKNOWN = "Our sources do not say."
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,12 +22,12 @@ SYSTEMS = (
         "DSec",
         "DeepSeek",
         "https://arxiv.org/abs/2609.22978",
-        "Transcribed: a third party’s transcription of the paper, without its figures.",
+        "We read a third party’s transcription of the paper, without its figures.",
         (
             "Four kinds under one SDK: pooled containers, containers, Firecracker microVMs and QEMU VMs.",
-            "EROFS. The base, the workspace and the toolkit are layers of their own, stacked by overlayfs.",
+            "EROFS. The base, the workspace and the toolkit are separate layers, stacked by overlayfs.",
             "Metadata sits on the node; file data comes from 3FS when it is read.",
-            "FnCall serves calls from containers made beforehand.",
+            "FnCall serves calls from containers created in advance.",
             "Pausing freezes a container, or snapshots a microVM.",
             "MicroVMs share a page cache, and CPU classes shield urgent work from background load.",
             "None for the platform. Its OverlayBD storage code is shared with AgentENV.",
@@ -37,7 +37,7 @@ SYSTEMS = (
         "WeEnv",
         "Tencent WeChat",
         "https://arxiv.org/abs/2609.30766",
-        "Secondary: digests of the paper. The paper itself was not read.",
+        "We read summaries of the paper, but not the paper itself.",
         (
             _UNKNOWN,
             "Each component is published as its own group of layers; overlayfs joins them at the start.",
@@ -52,7 +52,7 @@ SYSTEMS = (
         "AgentENV",
         "Moonshot AI, kvcache-ai",
         "https://github.com/kvcache-ai/AgentENV",
-        "Primary: the publisher’s repository, at commit e3dcc6a.",
+        "We read the publisher’s repository, at commit e3dcc6a.",
         (
             "A Firecracker microVM for each sandbox.",
             "OverlayBD layers, for both disk and memory.",

@@ -26,14 +26,14 @@ def comparison_headline(before: Audit, after: Audit) -> str:
 def comparison_remarks(before: Audit, after: Audit) -> Iterator[str]:
     if unshared := _unshared(before, after):
         phases = get_text_list(list(unshared), "and")
-        yield f"Only one of the logs records {phases}, so their own taxes are not alike."
+        yield f"Only one of the logs records {phases}, so their full taxes are not comparable."
     elif (a := before.tax) and (b := after.tax):
         if a.low is None or a.high is None or b.low is None or b.high is None:
-            yield "One of the jobs is too small for an interval, so the change may be chance."
+            yield "One of the jobs is too small for an interval, so the change may be due to chance."
         elif a.high < b.low or b.high < a.low:
-            yield "The 95% intervals do not overlap, so the change is unlikely to be chance."
+            yield "The 95% intervals do not overlap, so the change is unlikely to be due to chance."
         else:
-            yield "The 95% intervals overlap, so the change may be chance."
+            yield "The 95% intervals overlap, so the change may be due to chance."
         if bool(a.iterations) != bool(b.iterations):
             yield "One tax is a share of training steps, and the other of the rollouts’ time."
     if before.tasks_key != after.tasks_key:

@@ -49,7 +49,7 @@ def tax_interval(tax: JobTax | None) -> str:
 
 def headline(audit: Audit) -> str:
     if not (tax := audit.tax):
-        return "This log has no tax, because it does not record how long a rollout took."
+        return "The tax cannot be calculated, because this log does not record how long a rollout took."
     of_what = "each training step" if tax.iterations else "the rollouts’ time"
     if tax.tax_high - tax.tax < NOTABLE_SHARE:
         return f"The environment took {units.share(tax.tax)} of {of_what}."
@@ -69,8 +69,8 @@ def remarks(audit: Audit) -> Iterator[str]:
         if tax.iterations:
             training = units.period(audit.profile.get("train_seconds", 0))
             yield (
-                "A step waits for its slowest rollout, so the tax is the share of a step that a free "
-                f"environment would save, with {training} of training per step."
+                "A step waits for its slowest rollout, so the tax is the share of a step that you would "
+                f"save if the environment took no time, with {training} of training per step."
             )
         if audit.without_total:
             yield f"The tax leaves out {audit.without_total:,} of the rollouts, which have no total time."
@@ -95,7 +95,7 @@ def phase_grid(audit: Audit) -> Grid:
             )
         elif phase in _EXPECTED:
             rows.append((phase, NOT_RECORDED, "", "", counted))
-    headings = ("phase", "share", "per step" if audit.steps else "per rollout", "in all", "in the tax")
+    headings = ("phase", "share", "per step" if audit.steps else "per rollout", "total", "in the tax")
     return Grid("Where the rollouts’ time went", headings, rows)
 
 
@@ -117,7 +117,7 @@ def task_grid(audit: Audit) -> Grid | None:
     rows = [
         (each.task, f"{each.rollouts:,}", units.period(each.mean_seconds), each.phase) for each in audit.tasks
     ]
-    headings = ("task", "rollouts", "environment per rollout", "largest phase")
+    headings = ("task", "rollouts", "environment time per rollout", "largest phase")
     return Grid("The slowest tasks", headings, rows) if rows[1:] else None
 
 
@@ -127,7 +127,7 @@ def command_grid(audit: Audit) -> Grid | None:
         for each in audit.commands
     ]
     return (
-        Grid("The commands that took the most time", ("command", "runs", "each", "in all"), rows)
+        Grid("The commands that took the most time", ("command", "runs", "mean", "total"), rows)
         if rows
         else None
     )
@@ -162,5 +162,6 @@ def profile_note(audit: Audit) -> str:
     return (
         f"The job gives the {given}. "
         + (f"It does not record the {missing}. " if missing else "")
-        + "Each command’s time is that of the commands measured here. For the job’s own, replay it."
+        + "Command times come from the commands measured here. "
+        "To use the job’s own commands, replay it."
     )

@@ -9,9 +9,9 @@ from measurements import units
 from measurements.jobs.replays import Outcome
 
 REPLAY_CAVEAT = (
-    "These figures count only the phases that both the job and the replay time. The job also ran on its own "
-    "machines, through its own framework, whose waits a replay may not pay. To see what the backend alone "
-    "changes, replay on the job’s own backend too, and compare the replays."
+    "These figures count only the phases that were timed in both the job and the replay. The job ran on its "
+    "own machines and through its own framework, which can add delays that a replay does not have. To see "
+    "the effect of the backend alone, also replay the job on its own backend, and compare the two replays."
 )
 
 
@@ -33,7 +33,7 @@ def replay_grid(outcomes: Sequence[Outcome]) -> Grid:
         )
         for each in outcomes
     ]
-    return Grid("The job and its replay, over the phases that both hold", headings, rows)
+    return Grid("The job and its replay, over the phases that both record", headings, rows)
 
 
 def replay_sentences(outcome: Outcome) -> Iterator[str]:
@@ -42,18 +42,18 @@ def replay_sentences(outcome: Outcome) -> Iterator[str]:
         odd = outcome.differing + outcome.not_found
         yield (
             f"On {name}, {odd:,} of {outcome.commands:,} commands ended differently than in the job, or "
-            "were not found. The image is probably not the job’s, so do not take the figures for a saving."
+            "were not found. The image is probably not the job’s, so these figures do not show a saving."
         )
     elif outcome.paid_seconds is not None and outcome.replayed_seconds is not None:
         saved = outcome.paid_seconds - outcome.replayed_seconds
         yield (
             f"On {name}, {get_text_list(list(outcome.phases), 'and')} took {units.period(abs(saved))} "
             f"{'less' if saved >= 0 else 'more'} per rollout than in the job, or about "
-            f"{units.period(abs(saved) * outcome.stands_for)} in all."
+            f"{units.period(abs(saved) * outcome.stands_for)} in total."
         )
     if outcome.paid_seconds is None:
         has_none = outcome.failed == outcome.rollouts
-        cause = "no rollout succeeded" if has_none else "they time no phase in common"
+        cause = "no rollout succeeded" if has_none else "no phase was timed in both"
         yield f"The replay on {name} cannot be compared with the job, because {cause}."
     elif outcome.replayed is None:
         yield "There is no tax to compare, because the job records no model time."

@@ -34,7 +34,7 @@ def _figure_filter(show: Callable[[float | None], str]) -> Callable[[Any], str]:
 register.filter("duration", _figure_filter(units.duration))
 register.filter("period", _figure_filter(units.period))
 register.filter("bytes", _figure_filter(units.size))
-register.filter("percent", _figure_filter(units.percent))
+register.filter("share", _figure_filter(units.share))
 register.filter("ratio", _figure_filter(units.ratio))
 register.filter("significant", units.significant)
 
@@ -57,7 +57,7 @@ def whole_names(sentence: str) -> str:
 @register.filter
 def code_spans(sentence: str) -> str:
     """For a sentence that the terminal shows too, with its commands between backticks."""
-    parts = enumerate(sentence.split("`"))
+    parts = enumerate(re.split("`([^`]+)`", str(sentence)))
     return format_html_join("", "{}", ([format_html("<code>{}</code>", p) if n % 2 else p] for n, p in parts))
 
 
@@ -90,7 +90,7 @@ def chart(figure: Figure, description: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _mark_html(found: Mark) -> str:
-    tone, title = " warn" if found.is_caveat else "", capfirst(found.note) or found.meaning
+    tone, title = " warn" if found.is_caveat else "", (capfirst(found.note) or found.meaning).replace("`", "")
     return format_html('<span class="mark{}" title="{}">{}</span>', tone, title, found.text)
 
 

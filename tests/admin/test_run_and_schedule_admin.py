@@ -47,7 +47,7 @@ def test_a_run_that_is_active_or_cited_is_not_deleted(admin_client):
     cited, active = make_run(rounds=2), Run.objects.create(status="running")
     install_claims()
     cite(Claim.objects.first(), [Series.objects.first().pk])
-    for run, why in ((cited, "evidence for a claim"), (active, "cancel it first")):
+    for run, why in ((cited, "evidence for a claim"), (active, "Cancel it first")):
         assert why in admin_client.post(f"{RUNS}{run.pk}/delete/", {"post": "yes"}).text
         admin_client.post(RUNS, {"action": "delete_selected", "_selected_action": [run.pk], "post": "yes"})
     assert Run.objects.count() == 2

@@ -162,13 +162,13 @@ def test_from_an_upload_to_a_deletion_in_a_browser(page, live_server, tmp_path):
     assert TASK in page.locator("main").inner_text()
 
     page.get_by_role("link", name="Most time in the environment").click()
-    page.get_by_text("These rollouts, each with its turns").click()
+    page.get_by_text("Table of these rollouts").click()
     page.get_by_role("link", name="t44", exact=True).click()
     assert COMMAND in page.locator("table").inner_text()
     assert_usable(page)
 
     page.goto(job_url)
-    page.get_by_role("link", name="Use it in the calculator").click()
+    page.get_by_role("link", name="Calculate savings on other backends").click()
     page.locator("[name=rollouts]").fill("4")
     page.get_by_role("button", name="Calculate").click()
     assert "job=" in page.url

@@ -7,7 +7,7 @@ from django.contrib.auth.models import AnonymousUser
 from django.urls import reverse
 from django.utils.html import escape
 
-from dashboard.pages.backends import RUNS_A_PAGE
+from dashboard.pages.history import RUNS_A_PAGE
 from dashboard.presentation.drivers import installed_drivers
 from dashboard.presentation.options import WITHHELD, visible_options
 from measurements.conditions import BackendFacts, Conditions, Host
@@ -152,3 +152,17 @@ def test_an_older_run_that_was_stored_later_is_no_change(client):
     newer = measure(10)
     measure(100, created_at=newer.created_at - timedelta(days=1))
     assert verdicts(client) == [None, None]
+
+
+def test_a_reason_shows_its_commands_as_code_and_never_a_backtick(admin_client):
+    reason = "run `fix <it>`"
+    options = {"start": "a {name}", "exec": "b {name} {command}", "stop": "c {name}"}
+    backend = Backend(name="a", driver="command")
+    save_backend(backend, options)
+    Backend.objects.update(problem=reason, remedy=reason)
+    run = make_run({"a": Fake(unsupported={"warm": reason}), "b": Fake(problem=reason)}, ["warm"], rounds=1)
+    pages = ("/backends/", "/backends/a/", "/backends/b/", f"/runs/{run.pk}/", "/admin/measurements/backend/")
+    for url in (*pages, f"/admin/measurements/backend/{backend.pk}/change/"):
+        text = admin_client.get(url).text
+        assert "run <code>fix &lt;it&gt;</code>" in text, url
+        assert "`" not in text, url

@@ -21,7 +21,7 @@ def test_staff_sign_in_start_a_run_watch_it_and_cancel_it(live_server, page):
     page.goto(live_server.url + sign_in_path())
     expect(page.get_by_role("button", name="Sign in")).to_be_focused()
     page.keyboard.press("Enter")
-    page.get_by_role("link", name="Go on without one").click()
+    page.get_by_role("link", name="Continue without a password").click()
     page.get_by_role("link", name="Start a run").first.click()
     assert_usable(page)
     page.get_by_label("warm", exact=True).check()
@@ -52,7 +52,7 @@ def test_without_javascript_a_figure_leads_to_its_samples_their_csv_and_a_trial(
     expect(page.get_by_role("region", name="Samples").locator("tbody tr")).to_have_count(9)
 
     with page.expect_download() as download:
-        page.get_by_role("link", name="Samples (CSV)").click()
+        page.get_by_role("link", name="All startup samples (CSV)").click()
     rows = list(csv.DictReader(Path(download.value.path()).read_text("utf-8-sig").splitlines()))
     assert [(row["backend"], row["scenario"], row["metric"]) for row in rows] == [
         ("eager", "cold", "startup")

@@ -133,7 +133,7 @@ def test_the_browser_shows_the_true_cause_of_a_refusal(import_page):
 def test_an_imported_run_shows_its_true_failures(import_page, content, trials, failed):
     send(import_page, content)
 
-    import_page.get_by_text("The file is imported.").wait_for()
+    import_page.get_by_text("The file was imported.").wait_for()
     results = import_page.get_by_role("table").filter(has=import_page.get_by_text("Failed", exact=True))
     assert results.get_by_role("cell").all_inner_texts()[-2:] == [str(trials), str(failed)]
 
@@ -147,6 +147,6 @@ def test_staff_import_hyperfine_in_the_browser(import_page, live_server):
     page.get_by_label("Backend names").fill("in-house\n")
     send(page, b'{"results": [{"command": "run --key secret", "times": [0.25]}]}')
 
-    page.get_by_text("The file is imported.").wait_for()
+    page.get_by_text("The file was imported.").wait_for()
     [row] = rows_of(page.request.get(f"{live_server.url}/export/summary.csv").body())
     assert (row["backend"], row["origin"], row["median_ms"]) == ("in-house", "imported", "250")

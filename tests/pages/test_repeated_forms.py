@@ -140,7 +140,7 @@ def test_after_a_double_click_on_submit_the_owner_can_withdraw_the_only_key(live
     click_twice(page, "Submit", Submission)
     page.get_by_text("Withdraw it").click()
     expect(page.get_by_text("sent more than once")).to_be_visible()
-    page.get_by_role("button", name="Withdraw for good").click()
+    page.get_by_role("button", name="Withdraw permanently").click()
     expect(page.locator("#state")).to_contain_text("Withdrawn")
     assert not Submission.objects.get().has_secret
 

@@ -56,7 +56,7 @@ def test_a_deactivated_account_stays_shut(client):
     link = sign_in_path()
     User.objects.update(is_active=False)
     assert client.post(link).status_code == 403
-    with pytest.raises(InputError, match="switched off"):
+    with pytest.raises(InputError, match="is disabled"):
         sign_in_path()
 
 

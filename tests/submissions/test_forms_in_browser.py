@@ -27,7 +27,7 @@ def test_every_error_is_a_sentence_beside_its_field(live_server, page):
         "option_api_url": "API URL must start with http:// or https://.",
         "option_api_key": "API key must be 8 to 4096 ASCII characters, with no spaces.",
         "option_lifetime_seconds": "Lifetime seconds must be at least 60.",
-        "cpus": "CPUs of a sandbox must be over 0.",
+        "cpus": "CPUs per sandbox must be over 0.",
     }.items():
         expect(error_beside(page, name)).to_have_text(error)
     expect(page.locator("[name=name]")).to_be_focused()

@@ -135,5 +135,5 @@ def test_leaked_sandboxes_are_named_before_and_after_a_backend_goes(link, client
     named = "2 sandboxes could not be removed: envtax-a, envtax-b"
     deletion = f"/admin/measurements/backend/{Backend.objects.get(name='mine').pk}/delete/"
     assert named in admin_client.get(deletion).text
-    assert f"{named}. We keep trying until you withdraw" in client.get(link).text
+    assert f"{named}. envtax keeps trying to remove them until you withdraw" in client.get(link).text
     assert f"{named}. Please remove any" in client.post(f"{link}withdraw/", follow=True).text
