@@ -92,8 +92,7 @@ def publish_job(request: HttpRequest, job_id: UUID) -> HttpResponse:
     """A GET changes nothing. It is where a sign-in leads back to."""
     found = get_object_or_404(Job.objects.whole(), pk=job_id)
     if request.method == "POST":
-        found.is_published = request.POST.get("published") == "yes"
-        found.save(update_fields=["is_published"])
+        found.set_published(request.POST.get("published") == "yes")
         seen_by = (
             "Anyone can now see this job, but not its commands."
             if found.is_published

@@ -140,6 +140,7 @@ def failure_causes(participants: Sequence[Participant]) -> tuple[list[Cause], in
     causes: dict[str, Cause] = {}
     failed = 0
     with_failures = Series.objects.filter(participant__in=by_id, stored_summary__failed__gt=0)
+    with_failures = with_failures.order_by("participant", "pk")
     # Two keys of each summary, since a backend that always fails has a summary in every case.
     for series in with_failures.defer("stored_summary").annotate(
         failed=F("stored_summary__failed"), groups=F("stored_summary__failures")

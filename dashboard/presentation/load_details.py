@@ -14,7 +14,7 @@ NOT_VISIBLE, NOT_YET = Cell("not visible", tone="muted"), Cell("not yet", tone="
 MOST_INCOMPLETE = 0.05
 START_HEADINGS = ("scheduling", "pull", "container start")
 COLD_HEADINGS = ("cold starts", "warm startup", "cold startup", "warm total", "cold total")
-COST_HEADINGS = ("peak memory", "sandbox CPU", "written", "host CPU per rollout", "left by the run")
+COST_HEADINGS = ("peak memory", "sandbox CPU", "written", "host CPU per rollout", "disk growth, with caches")
 
 
 def load_details(results: Sequence[Result]) -> list[Table]:

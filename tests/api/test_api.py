@@ -91,7 +91,7 @@ def test_a_submission_by_token_waits_for_approval(client):
         ("submissions", {**PROPOSAL, "options": {**OPTIONS, "api_url": 5}}, "api_url"),
         ("queue", {"backends": ["process"], "suite": "./quick.toml"}, "unknown suite"),
         ("queue", {"backends": ["process"], "trials": 201}, "trials: must be at most 200"),
-        ("queue", {"backends": []}, "backends: must list at least 1"),
+        ("queue", {"backends": []}, "backends: must have 1 or more items"),
         ("queue", {"backends": "process"}, "backends: must be a list"),
         ("queue", {"backends": ["none"]}, "no backend is called"),
         ("uploads", {"origin": "measured"}, "origin: unknown key"),

@@ -52,7 +52,7 @@ def test_a_wrong_token_or_run_is_bad_input_and_a_busy_server_is_not(live_server,
 
     for side in ("api.writing", "uploading"):
         monkeypatch.setattr(f"dashboard.{side}.MAX_RUN_BYTES", 10)
-        with pytest.raises(InputError, match="a run may take up to"):
+        with pytest.raises(InputError, match="an uploaded run is limited to"):
             call_command(*upload)
 
 

@@ -111,4 +111,4 @@ def test_a_users_backend_wins_over_a_later_built_in_one(name, theirs_first):
 def test_drivers_are_listed_with_their_options():
     listing = backend("drivers")
     assert "command: Anything with a command line" in listing
-    assert "Prints the live names" in listing
+    assert "Prints the names of the running" in listing

@@ -19,7 +19,9 @@ pytestmark = pytest.mark.django_db
 def test_the_run_page_charts_each_limit_and_leads_to_the_hosts_needed(live_server, page):
     run = store_search("a", holds=24)
     page.goto(f"{live_server.url}/runs/{run.pk}/")
-    expect(page.get_by_role("heading", name="a holds 24 rollouts, limited by failures")).to_be_visible()
+    expect(
+        page.get_by_role("heading", name="a can run 24 rollouts at once, limited by failures")
+    ).to_be_visible()
     expect(page.locator("#capacity .chart[data-drawn]")).to_have_count(5)
     expect(page.locator("#capacity tbody tr")).to_have_count(10)
     expect(page.locator("table.results")).to_have_count(2)
@@ -45,7 +47,7 @@ def test_staff_start_a_search_that_a_worker_runs(live_server, page, admin_user):
     run = Run.objects.get()
     assert (request_of(run).backends, request_of(run).limits.max_failures) == (["process"], 0.5)
     tasks.measure(str(run.pk))
-    expect(page.get_by_role("heading", name="process holds at least 1 rollout,")).to_be_visible()
+    expect(page.get_by_role("heading", name="process can run at least 1 rollout at once,")).to_be_visible()
 
 
 def test_the_form_requires_a_ceiling_for_a_remote_backend_and_names_a_bad_limit(admin_client):
@@ -62,7 +64,7 @@ def test_the_form_requires_a_ceiling_for_a_remote_backend_and_names_a_bad_limit(
 @pytest.mark.parametrize("windows", [0, 3])
 def test_a_running_search_shows_its_windows_so_far(client, windows):
     page = client.get(f"/runs/{store_search('a', 24, most_windows=windows, status='running').pk}/").text
-    assert ("Searching for the capacity of a" in page, page.count(">held<")) == (True, windows)
+    assert ("Searching for the capacity of a" in page, page.count(">within limits<")) == (True, windows)
 
 
 def test_other_pages_list_none_of_a_searchs_cases(client):

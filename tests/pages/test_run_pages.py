@@ -120,7 +120,8 @@ def test_a_first_preparation_says_that_it_includes_the_backends_start(client):
     sizes = {"digest": "", "unpacked_bytes": 1, "seconds": 1, "bytes_fetched": 0}
     facts = BackendFacts(preparations=[Preparation(image=each, first=each == "x", **sizes) for each in "xy"])
     run = make_run({"a": Fake(facts=facts)}, ["warm"], rounds=2, images=["x", "y"])
-    assert run_page(client, run).text.count("own start") == run_report(run).count("own start") == 1
+    note = "includes starting the backend"
+    assert run_page(client, run).text.count(note) == run_report(run).count(note) == 1
 
 
 def test_a_large_run_is_drawn_from_few_samples_that_span_it(client):

@@ -61,7 +61,7 @@ def test_visitors_and_curators_cannot_name_a_local_driver(client, driver):
         ({"name": "Taken"}, "belongs to another backend"),
         ({"name": "earlier"}, "earlier results"),
         ({"name": "tak\u200ben"}, "printable"),
-        ({"name": "a@b"}, "cannot name a backend"),
+        ({"name": "a@b"}, "not a valid backend name"),
         ({"suite": "./suite.toml"}, "valid choice"),
         ({"cpus": "0"}, "must be over 0"),
     ],

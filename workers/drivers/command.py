@@ -42,7 +42,9 @@ class CommandOptions(Options):
     start: str = Field(description="Starts sandbox {name}, and exits 0 once it is ready.")
     exec: str = Field(description="Runs the shell text {command} in sandbox {name}, in a folder of its own.")
     stop: str = Field(description="Removes sandbox {name}.")
-    list: str | None = Field(None, description="Prints the live names. Without it, teardown is unverified.")
+    list: str | None = Field(
+        None, description="Prints the names of the running sandboxes. Without it, teardown is unverified."
+    )
     image_as: Literal["reference", "name"] = Field(
         "reference",
         description="Whether {image} is a reference to pull from envtax's image store, "
