@@ -193,3 +193,11 @@ def test_rollouts_that_are_weeks_apart_can_still_be_seen(staff, tmp_path):
     shown = staff.get(f"/jobs/{job.pk}/").context
     assert shown["timeline"]["data"][0]["base"] == [0, 0]
     assert sum(shown["in_flight"]["data"][0]["y"]) == 2
+
+
+def test_a_job_leads_on_to_the_calculator_and_the_report(job, staff):
+    make_run(["docker"], ["warm"], rounds=6)
+    for page in ("/jobs/", f"/jobs/{job.pk}/"):
+        for onward in (f"/tax/?job={job.pk}", f"/report/?job={job.pk}"):
+            assert f'href="{onward}"' in staff.get(page).text
+            assert job.name in staff.get(onward).text

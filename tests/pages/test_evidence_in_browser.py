@@ -1,5 +1,6 @@
 import csv
 import statistics
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from dashboard.pages.sign_in import sign_in_path
 from measurements import units
 from measurements.models import Run, Series
 from tests.support.browser import assert_usable, wait_for_charts
-from tests.support.factories import Fake, make_run
+from tests.support.factories import START, Fake, make_run
 from workers.runs.backends import install_built_in_backends
 
 MARKUP = '<a href="x">b</a><img src=x>'
@@ -62,6 +63,16 @@ def test_without_javascript_a_figure_leads_to_its_samples_their_csv_and_a_trial(
     page.get_by_role("link", name="Trial 4").click()
     expect(page.locator("pre").first).to_have_text("echo $((6 * 7))")
     expect(page.locator("pre.output").first).to_have_text("42")
+
+
+def test_a_history_of_runs_in_one_minute_repeats_no_tick(live_server, page):
+    for seconds in (0, 20):
+        make_run({"a": 10}, ["warm"], rounds=1, created_at=START + timedelta(seconds=seconds))
+    page.goto(f"{live_server.url}/backends/a/")
+    wait_for_charts(page)
+    ticks = page.locator(".xtick").all_text_contents()
+    assert len(set(ticks)) == len(ticks) > 1
+    assert "".join(ticks).count("Jan") == 1
 
 
 @pytest.fixture

@@ -43,7 +43,13 @@ def test_a_wide_table_keeps_its_names_and_says_that_it_scrolls(live_server, brow
     search = store_search("a", holds=1, up_to=2)
     page = browser.new_context(viewport=PHONE, java_script_enabled=False, color_scheme="dark").new_page()
     runs = ("/runs/", f"/runs/{run.pk}/", f"/runs/{search.pk}/", series)
-    for url in (f"/tax/?run={run.pk}", f"/backends/{LONG}/", f"/jobs/{job.pk}/", *runs):
+    for url in (
+        f"/compare/?run={run.pk}",
+        f"/tax/?run={run.pk}",
+        f"/backends/{LONG}/",
+        f"/jobs/{job.pk}/",
+        *runs,
+    ):
         page.goto(live_server.url + url)
         paper = page.locator("body").evaluate("body => getComputedStyle(body).backgroundColor")
         tables = tables_of(page)
