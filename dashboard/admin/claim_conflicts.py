@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from django.contrib.admin.helpers import AdminErrorList
+from django.core.exceptions import NON_FIELD_ERRORS
 from django.http import HttpRequest, QueryDict
 from django.template.response import TemplateResponse
 
@@ -32,14 +34,21 @@ def check_version(request: HttpRequest, claim: Claim | None) -> dict[str, Any]:
 
 
 def mark_conflicts(response: TemplateResponse) -> None:
+    """Being out of date stops a save, but the page asks for a correction only where a field needs one."""
     context = response.context_data or {}
-    if not context.get("conflicts"):
+    if not context.get("is_outdated"):
         return
-    parts = (form for inline in context["inline_admin_formsets"] for form in inline.formset)
-    for form in (context["adminform"].form, *parts):
+    main, formsets = (
+        context["adminform"].form,
+        [inline.formset for inline in context["inline_admin_formsets"]],
+    )
+    if main.has_error(NON_FIELD_ERRORS, OUTDATED):
+        del main.errors[NON_FIELD_ERRORS]
+    for form in (main, *(form for formset in formsets for form in formset)):
         for field in form:
             if field.html_name in context["conflicts"]:
                 form.add_error(field.name, "Another edit changed this too. Saving again keeps your value.")
+    context["errors"] = AdminErrorList(main, formsets)
 
 
 def check_deletion(request: HttpRequest, claims: Iterable[Claim]) -> dict[str, Any]:

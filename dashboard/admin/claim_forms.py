@@ -19,11 +19,12 @@ OUTDATED = "_outdated"
 _SIDES = {
     "above": (
         "The backend’s figure is above the value.",
-        "The backend is faster or smaller than the baseline, by at least the value.",
+        "The backend gains at least the value. With 2, it is at least twice as fast as the baseline.",
     ),
     "below": (
         "The backend’s figure is below the value.",
-        "The backend is slower or larger than the baseline, or it gains less than the value.",
+        "The backend gains at most the value. With 2, it is at most twice as fast. "
+        "To say that it is at least twice as slow, enter 0.5.",
     ),
 }
 _BOTH_WORDINGS = '<span class="of-figure">{}</span> <span class="of-ratio">{}</span>'
@@ -40,7 +41,7 @@ class ClaimForm(forms.ModelForm[Claim]):
     def clean(self) -> None:
         super().clean()
         if OUTDATED in self.data:
-            raise forms.ValidationError("Check the form, then save again.")
+            raise forms.ValidationError("This form is out of date.", code=OUTDATED)
 
 
 class _StorableJson(json.JSONDecoder):

@@ -31,7 +31,7 @@ class _Sources(_Parts):
         super().clean()
         sources = self.to_publish()
         if sources is not None and not any(source["role"] == Source.Role.CLAIM for source in sources):
-            raise forms.ValidationError("A published claim needs a source that makes it.")
+            raise forms.ValidationError("A published claim needs a source whose role is “makes the claim”.")
 
 
 class _Tests(_Parts):
@@ -65,10 +65,26 @@ class ClaimTestInline(admin.StackedInline[ClaimTest, Claim]):
     extra = 0
     readonly_fields = ["in_words"]
     fieldsets = [
-        (None, {"fields": ["kind", ("measure", "statistic"), "side", "value", "other_end", "wording"]}),
+        (
+            None,
+            {
+                "fields": [
+                    "kind",
+                    ("measure", "statistic"),
+                    "side",
+                    "value",
+                    "other_end",
+                    "wording",
+                    "figure_only",
+                ]
+            },
+        ),
         ("Measured on", {"fields": ["backend", ("scenario", "cache"), ("concurrency", "variant")]}),
-        ("Against", {"fields": ["baseline", ("baseline_cache", "baseline_variant")]}),
-        ("More", {"fields": ["inside_server", "profile", "parts"], "classes": ["collapse"]}),
+        ("Baseline", {"fields": ["baseline", ("baseline_cache", "baseline_variant")]}),
+        (
+            "For shares, sums and server times",
+            {"fields": ["inside_server", "profile", "parts"], "classes": ["collapse"]},
+        ),
         (None, {"fields": ["in_words"]}),
     ]
 
@@ -89,7 +105,7 @@ class _RunField(forms.ModelChoiceField[Run]):
 class PinInline(admin.TabularInline[Pin, Claim]):
     model = Pin
     extra = 0
-    verbose_name_plural = "pinned runs (with none, it follows the newest run that fits)"
+    verbose_name_plural = "pinned runs (without any, the claim uses the newest run that fits)"
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
         if db_field.name != "run":

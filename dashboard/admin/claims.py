@@ -21,6 +21,7 @@ from dashboard.pages.claims import render_claim
 from measurements.claims.history import changes_of
 from measurements.claims.ledger import with_parts
 from measurements.claims.models import Claim
+from measurements.claims.verdicts import LABELS
 
 PREVIEW = "_preview"
 
@@ -41,7 +42,7 @@ class ClaimAdmin(admin.ModelAdmin[Claim]):
     formfield_overrides = {models.TextField: {"widget": Textarea({"rows": 3, "class": "vLargeTextField"})}}
     fieldsets = [
         (None, {"fields": ["system", "publisher", "statement", "slug", "conditions", "difference"]}),
-        ("Standing", {"fields": ["status", "retraction", "verdict", "because"]}),
+        ("Status and verdict", {"fields": ["status", "retraction", "verdict", "because"]}),
     ]
 
     class Media:
@@ -49,7 +50,7 @@ class ClaimAdmin(admin.ModelAdmin[Claim]):
         js = ["envtax/curating.js"]
 
     def verdict(self, claim: Claim) -> str:
-        return claim.assessment.verdict if hasattr(claim, "assessment") else "-"
+        return LABELS[claim.assessment.verdict] if hasattr(claim, "assessment") else "-"
 
     def because(self, claim: Claim) -> str:
         return claim.assessment.judgement.reason if hasattr(claim, "assessment") else "-"

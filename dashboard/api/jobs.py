@@ -23,7 +23,7 @@ from measurements.models import Token
 
 router = Router(auth=TokenAuth(), tags=["Jobs, with a token"])
 
-_TOO_LARGE = f"a log may take up to {MAX_RUN_BYTES // MEGABYTE} MB; compress it, or use envtax audit"
+_TOO_LARGE = f"a log can be at most {MAX_RUN_BYTES // MEGABYTE} MB; compress it, or use envtax audit"
 _LOG = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
@@ -48,8 +48,10 @@ class RolloutReply(Reply):
 
 
 class LogQuery(Schema):
-    file: Text = Field("log", description="The file's name, by which a log that has grown is known again.")
-    name: Text = Field("", description="For the job. Default: the file's name.")
+    file: Text = Field(
+        "log", description="The file's name. Reuse it when the log has grown, to update its job."
+    )
+    name: Text = Field("", description="The job's name. The default is the file's name.")
 
 
 def _sees_private(token: Token, job: Job) -> bool:
@@ -58,7 +60,7 @@ def _sees_private(token: Token, job: Job) -> bool:
 
 @router.get("/jobs", response=replies(Page[JobReport]))
 def list_jobs(request: HttpRequest, query: Query[Paging]) -> object:
-    """The jobs that this token may see, the latest audit first."""
+    """The jobs that this token may see, most recently audited first."""
     token = token_of(request)
     return query.page(Job.objects.seen_with(token), lambda job: JobReport.of(job, _sees_private(token, job)))
 
@@ -67,7 +69,10 @@ def list_jobs(request: HttpRequest, query: Query[Paging]) -> object:
     "/jobs",
     response={200: JobReport, **replies(JobReport, HTTPStatus.CREATED)},
     openapi_extra={"requestBody": {"required": True, "content": _LOG}},
-    description=f"Audit the log or archive in the body. 200 if that updated a job. Note that {_TOO_LARGE}.",
+    description=(
+        f"Audit the log or archive in the body, of up to {MAX_RUN_BYTES // MEGABYTE} MB. "
+        "The status is 200 if it updated an existing job."
+    ),
 )
 def upload_log(request: HttpRequest, query: Query[LogQuery]) -> Status[Any]:
     admit_upload(request, _TOO_LARGE)

@@ -67,11 +67,13 @@ class SampleQuery(Paging):
 
 
 class BoardQuery(Schema):
-    backend: list[Text] = Field([], description="Default: all.")
+    backend: list[Text] = Field([], description="The backends to include. The default is all of them.")
     section: Text | None = Field(
         None, description="`measured`, or `elsewhere` for imported and uploaded results."
     )
-    board: Text | None = Field(None, description="The board as it once stood, from an earlier reply.")
+    board: Text | None = Field(
+        None, description="The `board` of an earlier reply, to get the same results again."
+    )
 
     @property
     def source(self) -> Source:
@@ -79,11 +81,13 @@ class BoardQuery(Schema):
 
 
 class CaseQuery(BoardQuery):
-    scenario: Text | None = Field(None, description="`warm`, unless the other parameters rule it out.")
+    scenario: Text | None = Field(
+        None, description="The default is `warm`, unless another parameter rules it out."
+    )
     cache: Text | None = None
     concurrency: int | None = None
     variant: Text | None = None
-    metric: Metric = Field("startup", description="What the ranks go by.")
+    metric: Metric = Field("startup", description="The metric to rank by.")
 
 
 class TaxQuery(BoardQuery, TaxQuestion):
@@ -112,7 +116,7 @@ def list_runs(request: HttpRequest, query: Query[RunQuery]) -> object:
 
 @router.get("/runs/{run_id}", response=replies(RunReply))
 def get_run(request: HttpRequest, run_id: UUID) -> RunReply:
-    """One run. Ask again to follow its progress."""
+    """One run. Poll it to follow its progress."""
     return RunReply.of(get_object_or_404(Run, pk=run_id))
 
 
@@ -129,7 +133,7 @@ def list_summaries(request: HttpRequest, run_id: UUID, query: Query[SeriesQuery]
 
 @router.get("/runs/{run_id}/series/{series_id}/samples", response=replies(Page[Sample]))
 def list_samples(request: HttpRequest, run_id: UUID, series_id: int, query: Query[SampleQuery]) -> object:
-    """The samples behind one summary, by trial. 410 if the run was pruned."""
+    """The samples behind one summary, by trial. The status is 410 if the run was pruned."""
     run = get_object_or_404(Run, pk=run_id)
     series = get_object_or_404(Series.objects.only("pk"), participant__run=run, pk=series_id)
     if run.pruned_at:
@@ -160,13 +164,13 @@ def get_board(request: HttpRequest, query: Query[CaseQuery]) -> BoardReply:
 
 @router.get("/claims", response=replies(Ledger))
 def list_claims(request: HttpRequest) -> Ledger:
-    """Every published claim, with its verdict, figures, sources and evidence, and every retraction."""
+    """Every published claim with its verdict, figures, sources and evidence, and every retraction."""
     return ledger()
 
 
 @router.get("/claims/{slug:slug}", response=replies(LedgerClaim) | {301: None})
 def get_claim(request: HttpRequest, slug: str) -> LedgerClaim | HttpResponse:
-    """One published claim. 410 with the reason if it was retracted, and 301 if its slug has changed."""
+    """One published claim. The status is 410 if it was retracted, and 301 if its slug has changed."""
     claim = with_parts(Claim.objects.public()).filter(slug=slug).first()
     if claim is None:
         return redirect_former_slug("api:get_claim", slug)

@@ -1,4 +1,4 @@
-"""What the API's replies hold. Nothing is sent that is not named here."""
+"""What the API's replies contain. Nothing is sent that is not named here."""
 
 from datetime import datetime
 from typing import Generic, Self, TypeVar
@@ -38,14 +38,14 @@ class Refusal(Reply):
 
 
 class Page(Reply, Generic[T]):
-    count: int = Field(description="On all pages together.")
+    count: int = Field(description="The number of items on all pages together.")
     items: list[T]
 
 
 class BackendReply(Reply):
     name: str
     driver: str
-    options: dict[str, str] = Field(description="As a visitor sees them: no key, command or path.")
+    options: dict[str, str] = Field(description="Keys, commands and paths are left out.")
     system: str
     attested: bool
     hardware: str
@@ -60,7 +60,7 @@ class BackendReply(Reply):
 
 
 class ParticipantReply(Reply):
-    """A backend as it stood during one run."""
+    """A backend as it was during one run."""
 
     name: str
     driver: str
@@ -68,7 +68,7 @@ class ParticipantReply(Reply):
     family: str = Field(description="`reference` is our own small implementation, never a vendor's system.")
     system: str
     attested: bool
-    marks: list[str] = Field(description="What must be shown beside its figures.")
+    marks: list[str] = Field(description="Caveats to show beside its figures.")
     facts: BackendFacts
     problem: str = Field(description="Why it could not run.")
     teardown_verified: bool
@@ -92,7 +92,7 @@ class RunReply(Reply):
     rounds_done: int
     rounds_planned: int
     conditions: Conditions
-    command: str = Field(description="Repeats the run.")
+    command: str = Field(description="The command that repeats the run.")
     backends: list[ParticipantReply]
 
     @classmethod
@@ -115,7 +115,7 @@ class SeriesReply(Reply):
 class ResultReply(Reply):
     backend: str
     run: UUID
-    series: int | None = Field(description="The ID under which its run has the samples.")
+    series: int | None = Field(description="The series ID, for fetching its samples.")
     group: int = Field(
         description="Only results of one group had the same conditions, and are ranked together."
     )
@@ -129,7 +129,7 @@ class ResultReply(Reply):
 class BoardReply(Reply):
     board: str = Field(description="Send it as `board` to get these results again after later runs.")
     case: Case
-    cases: list[Case] = Field(description="All that the board has.")
+    cases: list[Case] = Field(description="Every case that has results.")
     results: list[ResultReply]
 
     @classmethod
@@ -164,18 +164,24 @@ class TaxReply(Reply):
     overhead_at_least: bool
     work_share: float | None = Field(description="The rest of the tax: the task's own work.")
     work_from: list[str] = Field(description="The backend that ran the commands fastest.")
-    gpu_hours_a_day: float | None = Field(description="Saved against `current`. It needs `gpus`.")
+    gpu_hours_a_day: float | None = Field(
+        description="GPU hours saved per day, compared with `current`. Requires `gpus`."
+    )
     gpu_hours_a_day_low: float | None
     gpu_hours_a_day_high: float | None
     saved_a_day: float | None = Field(
-        description="Money saved against `current`. It needs `gpus` and `price`."
+        description="Money saved per day, compared with `current`. Requires `gpus` and `price`."
     )
     saved_a_day_low: float | None
     saved_a_day_high: float | None
-    capacity: int | None = Field(description="The most rollouts that one host held in its latest search.")
+    capacity: int | None = Field(
+        description="The most rollouts that one host sustained in the latest capacity search."
+    )
     capacity_limited_by: str | None
     capacity_run: UUID | None
-    hosts_needed: int | None = Field(description="It needs a capacity, and `rollouts` or `per_minute`.")
+    hosts_needed: int | None = Field(
+        description="Requires a measured capacity, and `rollouts` or `per_minute`."
+    )
     why_no_result: str
     client_limited: bool
 
@@ -216,9 +222,9 @@ class TokenReply(Reply):
 
 
 class SubmissionReply(Reply):
-    link: str = Field(description="The private status page. It is given this once.")
+    link: str = Field(description="The private status page. It is shown only this once.")
 
 
 class UploadReply(Reply):
     run: UUID
-    is_new: bool = Field(description="False if the run was here already, and nothing was written.")
+    is_new: bool = Field(description="False if the run was already stored, and nothing was written.")

@@ -1,4 +1,4 @@
-"""What the holder of a token may do. A browser's session counts for nothing here."""
+"""What the holder of a token may do. A browser's session is ignored here."""
 
 from http import HTTPStatus
 from textwrap import shorten
@@ -74,13 +74,15 @@ class RunOrder(BaseModel):
 
     backends: list[Line] = Field(min_length=1, max_length=MOST_BACKENDS, examples=[["process"]])
     suite: ShippedSuite = Field("quick", description="The name of a shipped suite, never a path.")
-    scenarios: list[Line] = Field([], max_length=len(SCENARIOS), description="If empty, the suite's own.")
-    trials: int | None = Field(None, ge=1, le=MOST_TRIALS, description="If null, the suite's own.")
+    scenarios: list[Line] = Field(
+        [], max_length=len(SCENARIOS), description="If empty, the suite's scenarios."
+    )
+    trials: int | None = Field(None, ge=1, le=MOST_TRIALS, description="If null, the suite's number.")
 
 
 @router.get("/token", response=replies(TokenReply))
 def get_token(request: HttpRequest) -> Token:
-    """Whose token this is. Use it to try one."""
+    """The holder of this token. Use it to check that a token works."""
     return token_of(request)
 
 
@@ -94,7 +96,7 @@ def submit_backend(request: HttpRequest, proposal: Proposal) -> Status[Any]:
 
 @router.post("/queue", response=replies(RunReply, HTTPStatus.ACCEPTED))
 def queue_run(request: HttpRequest, order: RunOrder) -> Status[Any]:
-    """Queue a run of backends that are here already."""
+    """Queue a run of backends that already exist here."""
     QUEUED_RUNS.spend(_client(request))
     run = create_run(RunRequest(**order.model_dump()))
     enqueue(run)
@@ -108,7 +110,10 @@ _RUN_DOCUMENT = {"application/json": {"schema": {"$ref": "#/components/schemas/R
     "/uploads",
     response={200: UploadReply, **replies(UploadReply, HTTPStatus.CREATED)},
     openapi_extra={"requestBody": {"required": True, "content": _RUN_DOCUMENT}},
-    description=f"Store a run from elsewhere, once, credited to the token's holder: {TOO_LARGE}.",
+    description=(
+        "Store a run that was measured elsewhere, credited to the token's holder. Sending it again changes "
+        f"nothing. Note that {TOO_LARGE}."
+    ),
 )
 def upload_run(request: HttpRequest) -> Status[Any]:
     admit_upload(request, TOO_LARGE)

@@ -18,10 +18,13 @@ class _Row(NamedTuple):
 
 
 def claimed_charts(findings: Sequence[Finding]) -> list[Figure]:
-    """One chart for each claimed figure. A log axis cannot show zero, so that is left to the table."""
+    """One chart for each claimed figure that is tested. Figures of different things do not share an axis.
+
+    A log axis cannot show zero, so that is left to the table.
+    """
     groups: dict[object, list[Finding]] = {}
     for finding in findings:
-        if finding.ours.value:
+        if finding.ours.value and not finding.is_figure_only:
             groups.setdefault((finding.unit, finding.claimed), []).append(finding)
     return [_chart(group) for group in groups.values()]
 

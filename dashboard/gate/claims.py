@@ -11,10 +11,11 @@ from pydantic import ValidationError as SchemaError
 
 from dashboard.gate.faults import Check, Fault
 from measurements.claims.assessing import judge
+from measurements.claims.controls import control_of_sum
 from measurements.claims.digests import digest_of
 from measurements.claims.guard import is_guarded
 from measurements.claims.models import Claim, ClaimTest, Source
-from measurements.claims.verdicts import Judgement
+from measurements.claims.verdicts import POSITIVE, Judgement
 from measurements.models import Run, Series
 from measurements.summary import summarize
 
@@ -23,7 +24,7 @@ TOLERANCE = 1e-9
 COUNTS = ("trials", "failed", "samples", "units")
 # Rates follow from clock times, which `dumpdata` rounds, and no claim reads them.
 _NOT_COMPARED = {"sandboxes_per_second"}
-_REFRESH = "`envtax claims refresh` recomputes it"
+_REFRESH = "run `envtax claims refresh`"
 
 _Found = Iterator[tuple[Check, str]]
 
@@ -49,14 +50,16 @@ def _wording(claim: Claim) -> _Found:
     yield from ((Check.CLAIM, fault) for fault in _malformed(claim))
     sources = list(claim.sources.all())
     if not any(source.role == Source.Role.CLAIM for source in sources):
-        yield Check.SOURCE, "no source makes this claim"
+        yield Check.SOURCE, "no source makes this claim; add one in the admin"
     for source in sources:
         yield from ((Check.SOURCE, f"source {source.title!r}: {fault}") for fault in _malformed(source))
     for test in claim.tests.all():
         if faults := _malformed(test):
-            yield from ((Check.CLAIM, f"a test: {fault}") for fault in faults)
+            yield from ((Check.CLAIM, f"a test is malformed: {fault}") for fault in faults)
         elif test.kind == ClaimTest.Kind.SUM and not test.adds_up:
             yield Check.COUNT, f"the parts add up to {sum(test.parts)}, not {test.value:.15g}"
+        elif test.kind == ClaimTest.Kind.SUM and (control := control_of_sum(test)).result != "negative":
+            yield Check.CONTROL, f"the control of a sum is positive, so correct its parts. {control.sentence}"
 
 
 def _malformed(row: models.Model) -> list[str]:
@@ -70,13 +73,13 @@ def _malformed(row: models.Model) -> list[str]:
 def _pins(claim: Claim) -> _Found:
     for run_id in claim.pins.values_list("run_id", flat=True):
         if not Run.objects.filter(pk=run_id).exists():
-            yield Check.EVIDENCE, f"pinned run {run_id.hex[:8]} is gone"
+            yield Check.EVIDENCE, f"pinned run {run_id.hex[:8]} is gone; remove the pin in the admin"
 
 
 def _examine(series_id: int, digest: str) -> list[tuple[Check, str]]:
     series = Series.objects.select_related("participant__run").filter(pk=series_id).first()
     if series is None:
-        return [(Check.EVIDENCE, f"cited series {series_id} is gone, or its run is")]
+        return [(Check.EVIDENCE, f"cited series {series_id} is gone, or its run was deleted")]
     run = series.participant.run
     return [(check, f"run {run.short_id}, {series}: {fault}") for check, fault in _samples(series, digest)]
 
@@ -94,7 +97,7 @@ def _samples(series: Series, digest: str) -> _Found:
         yield Check.EVIDENCE, "its samples are gone"
         return
     if found != digest:
-        yield Check.DIGEST, f"its samples have digest {found[:19]}, but {digest[:19]} was cited"
+        yield Check.DIGEST, f"its samples changed: their digest is {found[:19]}, but {digest[:19]} was cited"
     try:
         stored = series.summary
     except SchemaError:
@@ -115,21 +118,31 @@ def _judgement(claim: Claim) -> _Found:
     try:
         fresh, cited = judge(claim)
     except SchemaError:
-        yield Check.VERDICT, "it cannot be computed, since the record of a run is malformed"
+        yield Check.VERDICT, "the verdict cannot be computed, because a run's stored data is damaged"
         return
     if stored.verdict != fresh.verdict:
         yield (
             Check.VERDICT,
-            f"it is stored as {stored.verdict}, but the evidence gives {fresh.verdict}; {_REFRESH}",
+            f"the verdict is stored as {stored.verdict}, but the evidence gives {fresh.verdict}; {_REFRESH}",
         )
+    yield from _controls(stored)
     figures = [_without_verdict(each) for each in (stored, fresh)]
     for check, fault in _first_of_each(_differences("judgement", *figures)):
         yield check, f"{fault}; {_REFRESH}"
     if uncited := cited - set(claim.citations.values_list("series_id", flat=True)):
         yield (
             Check.EVIDENCE,
-            f"it rests on series {', '.join(map(str, sorted(uncited)))}, which no digest pins",
+            f"it uses series {', '.join(map(str, sorted(uncited)))}, which no digest pins; {_REFRESH}",
         )
+
+
+def _controls(stored: Judgement) -> _Found:
+    """A control that failed is no fault, as long as the verdict was withheld."""
+    for finding in stored.findings:
+        result = finding.control.result if finding.control else "missing"
+        if finding.verdict in POSITIVE and result != "negative":
+            said = f"the test of {finding.label} is stored as {finding.verdict}"
+            yield Check.CONTROL, f"{said}, but its control is {result}; {_REFRESH}"
 
 
 def _without_verdict(judgement: Judgement) -> dict[str, Any]:
@@ -151,7 +164,8 @@ def _differences(name: str, stored: Any, fresh: Any) -> _Found:
         return
     elif stored != fresh:
         check = Check.COUNT if name.rpartition(".")[2] in COUNTS else Check.FIGURE
-        yield check, f"{name} is stored as {_brief(stored)}, but is {_brief(fresh)} when computed afresh"
+        check = Check.CONTROL if ".control" in name else check
+        yield check, f"{name} is stored as {_brief(stored)}, but is {_brief(fresh)} when computed again"
 
 
 def _brief(value: Any) -> str:

@@ -11,6 +11,7 @@ class Check(StrEnum):
     EVIDENCE = "evidence"
     DIGEST = "digest"
     VERDICT = "verdict"
+    CONTROL = "control"
     FIGURE = "figure"
     COUNT = "count"
 

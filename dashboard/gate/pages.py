@@ -37,7 +37,7 @@ def _faults_of(
     url, fragment = reference.url, unquote(reference.fragment)
     if not reference.is_internal:
         if reference.is_on_another_host and reference.use != Use.LINK:
-            yield Check.HOST, f"needs {url}"
+            yield Check.HOST, f"it loads {url} from another host"
     elif url not in statuses:
         if route_of(url) is None:
             yield Check.LINK, f"{url} matches no route"

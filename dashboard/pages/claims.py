@@ -16,8 +16,8 @@ from measurements.claims.addresses import former_slugs
 from measurements.claims.ledger import LedgerClaim, entry_of, ledger, with_parts
 from measurements.claims.ledger_csv import ledger_as_csv
 from measurements.claims.models import Claim, Source
-from measurements.claims.recipe import PLACEHOLDER, measure_command
-from measurements.claims.verdicts import MEANINGS, Verdict
+from measurements.claims.recipe import OWN_SUITE, PLACEHOLDER, measure_command
+from measurements.claims.verdicts import LABELS, MEANINGS, Verdict
 from measurements.models import Series
 
 
@@ -52,9 +52,9 @@ def claims(request: HttpRequest) -> HttpResponse:
         "sections": [section for section in sections if section.claims],
         "chosen": chosen,
         "filters": {
-            "System": _choices(everything, chosen, "system", systems),
+            "System": _choices(everything, chosen, "system", {each: each for each in systems}),
             "Verdict": _choices(
-                everything, chosen, "verdict", [each for each in Verdict if each in verdicts]
+                everything, chosen, "verdict", {each: LABELS[each] for each in Verdict if each in verdicts}
             ),
         },
         "meanings": MEANINGS,
@@ -65,7 +65,7 @@ def claims(request: HttpRequest) -> HttpResponse:
 
 
 def _systems(entries: list[LedgerClaim]) -> list[str]:
-    """Each once, whatever its capitals, as its first claim spells it."""
+    """Each system once, ignoring case, spelled as in its first claim."""
     spellings: dict[str, str] = {}
     for entry in entries:
         spellings.setdefault(entry.system.casefold(), entry.system)
@@ -80,14 +80,14 @@ def _matching(entries: list[LedgerClaim], chosen: dict[str, str]) -> list[Ledger
 
 
 def _choices(
-    entries: list[LedgerClaim], chosen: dict[str, str], name: str, values: list[str]
+    entries: list[LedgerClaim], chosen: dict[str, str], name: str, labels: dict[str, str]
 ) -> list[Choice]:
     choices = []
-    for value in ["", *values]:
+    for value, label in {"": "all", **labels}.items():
         query = {key: each for key, each in sorted((chosen | {name: value}).items()) if each}
         is_current = chosen.get(name, "").casefold() == value.casefold()
         url = reverse("claims", query=query)
-        choices.append(Choice(value or "all", url, len(_matching(entries, query)), is_current))
+        choices.append(Choice(label, url, len(_matching(entries, query)), is_current))
     return choices
 
 
@@ -95,19 +95,31 @@ def _headline(entries: list[LedgerClaim]) -> Headline:
     if not entries:
         return Headline("No claim is published yet.", [])
     count = Counter(entry.verdict for entry in entries)
-    decided = count[Verdict.CONFIRMED] + count[Verdict.CONTRADICTED]
-    tried = count[Verdict.REPRODUCED] + count[Verdict.NOT_REPRODUCED]
+    confirmed, contradicted = count[Verdict.CONFIRMED], count[Verdict.CONTRADICTED]
     opening = f"Of {len(entries)} published claim{'s' * (len(entries) > 1)}, "
-    if decided:
-        on_systems = f"confirm {count[Verdict.CONFIRMED]} and contradict {count[Verdict.CONTRADICTED]}"
-        opening += f"runs on the systems themselves {on_systems}."
+    if confirmed or contradicted:
+        opening += f"{_are(confirmed)} confirmed and {_are(contradicted)} contradicted on the real system."
     else:
-        opening += "none has been decided on the system itself."
-    mechanisms = (
-        f"On our reference backends, the mechanism holds in {count[Verdict.REPRODUCED]} of {tried}. "
-        "That tests only the direction of an effect, and confirms no publisher’s figure."
-    )
-    return Headline(opening, [mechanisms] if tried else [])
+        opening += "none has been confirmed or contradicted on the real system."
+    details = []
+    if open_claims := count[Verdict.CITED] + count[Verdict.INCONCLUSIVE]:
+        inconclusive = f", and {_are(count[Verdict.INCONCLUSIVE])} inconclusive" * (
+            open_claims > count[Verdict.CITED]
+        )
+        details.append(f"{_are(count[Verdict.CITED]).capitalize()} cited without a verdict{inconclusive}.")
+    if modelled := count[Verdict.REPRODUCED] + count[Verdict.NOT_REPRODUCED]:
+        absent = f" In {count[Verdict.NOT_REPRODUCED]}, we did not see the effect." * (
+            modelled > count[Verdict.REPRODUCED]
+        )
+        details.append(
+            f"For {modelled}, we could test only the direction of the effect, on our own small model of the "
+            f"system.{absent} Such a test confirms no publisher’s figure."
+        )
+    return Headline(opening, [" ".join(details)] if details else [])
+
+
+def _are(count: int) -> str:
+    return f"{count or 'none'} {'are' if count > 1 else 'is'}"
 
 
 @require_safe
@@ -132,7 +144,8 @@ def render_claim(request: HttpRequest, claim: Claim, is_preview: bool = False) -
         return render(request, "claims/retracted.html", {"claim": claim}, status=410)
     entry = entry_of(claim)
     series = {citation.series_id: citation.series for citation in claim.citations.all()}
-    command = measure_command(list(claim.tests.all()))
+    tests = list(claim.tests.all())
+    command = measure_command(tests)
     context: dict[str, Any] = {
         "claim": entry,
         "is_preview": is_preview,
@@ -147,6 +160,9 @@ def render_claim(request: HttpRequest, claim: Claim, is_preview: bool = False) -
         "reports": [source for source in entry.sources if source.role == Source.Role.REPORT],
         "command": command,
         "needs_the_system": PLACEHOLDER in command.split(),
+        "needs_a_suite": OWN_SUITE in command.split(),
+        "reads_jobs": any(test.kind == test.Kind.JOBS for test in tests),
+        "has_a_real_test": not all(test.figure_only for test in entry.tests),
     }
     return render(request, "claims/claim.html", context)
 

@@ -43,7 +43,7 @@ def _files_of_ours(folder: Path) -> set[str]:
     if (folder / MANIFEST).is_file():
         return set((folder / MANIFEST).read_text(errors="replace").splitlines())
     if folder.exists() and any(folder.iterdir()):
-        raise InputError(f"{folder} holds files that envtax did not publish; name a new or empty folder")
+        raise InputError(f"{folder} contains files that envtax did not publish; name a new or empty folder")
     return set()
 
 
@@ -94,7 +94,9 @@ def _replace(folder: Path, old: set[str], staging: Path, new: set[str]) -> None:
         if root not in (root / name).resolve().parents:
             raise InputError(f"{folder}: {name!r} leads out of the folder; name a new or empty folder")
         if name not in old and (root / name).exists():
-            raise InputError(f"{folder / name} was not published by envtax, and would be overwritten")
+            raise InputError(
+                f"{folder / name} was not published by envtax, and would be overwritten; move it first"
+            )
     root.mkdir(parents=True, exist_ok=True)
     # Listing both first lets the next attempt finish one that was cut short.
     _write_manifest(root, old | new)

@@ -7,9 +7,10 @@ from django.db.models import Q
 from django.db.models.fields.json import KeyTextTransform
 from django.utils.html import format_html
 
+from dashboard.templatetags.envtax import whole_names
 from measurements import units
 from measurements.claims.models import Citation, Claim, ClaimTest, Pin, Source
-from measurements.claims.verdicts import MEANINGS, Amount, Unit, Verdict, show
+from measurements.claims.verdicts import LABELS, MEANINGS, Amount, Control, Unit, Verdict, show
 from measurements.models import Backend, Run
 
 register = template.Library()
@@ -28,8 +29,17 @@ _TONES = {
 @register.simple_tag
 def verdict_mark(verdict: Verdict) -> str:
     return format_html(
-        '<span class="mark {}" title="{}">{}</span>', _TONES[verdict], MEANINGS[verdict], verdict
+        '<span class="mark {}" title="{}">{}</span>', _TONES[verdict], MEANINGS[verdict], LABELS[verdict]
     )
+
+
+@register.simple_tag
+def control_result(control: Control) -> str:
+    tone = "" if control.result == "negative" else "warn"
+    result = {"negative": "negative, as it must be", "positive": "positive, so it failed"}.get(
+        control.result, control.result
+    )
+    return format_html('<span class="mark {}">{}</span> {}', tone, result, whole_names(control.sentence))
 
 
 @register.filter
@@ -40,6 +50,11 @@ def read_meaning(read: str) -> str:
 @register.filter
 def amount(amount: Amount, unit: Unit) -> str:
     return show(amount.value, unit)
+
+
+@register.filter
+def share(fraction: float) -> str:
+    return units.share(fraction)
 
 
 @register.filter

@@ -1,13 +1,15 @@
-"""Computes a claim's judgement, and stores it with the citations that hold its evidence in place."""
+"""Computes a claim's judgement, and stores it with the citations that protect its evidence."""
 
 from collections.abc import Sequence
 
 from django.db import transaction
 
 from measurements.claims.citations import cite
+from measurements.claims.controls import control_of_sum
 from measurements.claims.evidence import claims_that_could_use, findings_in, follow
 from measurements.claims.models import Assessment, Claim, ClaimTest
 from measurements.claims.models.evidence import JUDGEMENT_VERSION
+from measurements.claims.rules import NO_VERDICT
 from measurements.claims.verdicts import Judgement, Verdict, combine
 from measurements.models import Run, Series
 
@@ -21,7 +23,8 @@ def judge(claim: Claim) -> tuple[Judgement, set[int]]:
     if not all(test.is_well_formed for test in tests):
         return Judgement(verdict=Verdict.INCONCLUSIVE, reason="One of its tests is malformed."), set()
     sums = [test for test in tests if test.kind == test.Kind.SUM]
-    measured = [test for test in tests if test.kind != test.Kind.SUM]
+    measured = [test for test in tests if test.reads_runs]
+    judged = sum(not test.only_shows_a_figure for test in measured)
     runs = list(Run.objects.filter(pins__claim=claim).order_by("-created_at", "pk"))
 
     if runs:
@@ -38,24 +41,33 @@ def judge(claim: Claim) -> tuple[Judgement, set[int]]:
     if wrong := [test for test in sums if not test.adds_up]:
         reason = f"The source disagrees with itself: {_arithmetic(wrong)}."
         return Judgement(verdict=Verdict.INCONCLUSIVE, reason=reason, findings=tuple(findings)), cited
+    if not all(finding.is_figure_only for finding in findings):
+        return combine(findings, judged), cited
     if findings:
-        return combine(findings, len(measured)), cited
-    if runs:
+        reason = f"No run fits its test yet. {NO_VERDICT}" if judged else NO_VERDICT
+        return Judgement(verdict=Verdict.CITED, reason=reason, findings=tuple(findings)), cited
+    if runs and (judged or not tests):
         reason = (
             "The pinned runs have no results for its tests."
             if measured
             else "It has pinned runs, but no test."
         )
         return Judgement(verdict=Verdict.INCONCLUSIVE, reason=reason), cited
-    if measured:
-        reason = "No run fits its test yet."
-    elif sums:
-        reason = (
-            f"The parts add up: {_arithmetic(sums)}. That checks the source's arithmetic, not the system."
-        )
-    else:
-        reason = "We have no test for it."
-    return Judgement(verdict=Verdict.CITED, reason=reason), cited
+    return Judgement(verdict=Verdict.CITED, reason=_why_only_cited(tests, sums)), cited
+
+
+def _why_only_cited(tests: Sequence[ClaimTest], sums: Sequence[ClaimTest]) -> str:
+    if measured := [test for test in tests if test.reads_runs]:
+        if all(test.only_shows_a_figure for test in measured):
+            return "No run has a figure to show beside it yet."
+        return "No run fits its test yet."
+    if any(control_of_sum(test).result != "negative" for test in sums):
+        return "The parts add up, but the control came out positive, so the sum shows nothing."
+    if sums:
+        return f"The parts add up: {_arithmetic(sums)}. That checks the source's arithmetic, not the system."
+    if tests:
+        return "We give no verdict, and show a similar figure from any published jobs."
+    return "We have no test for it."
 
 
 def reassess(claim_id: int) -> None:
@@ -80,7 +92,7 @@ def reassess_all() -> None:
 
 
 def reassess_after(runs: Sequence[Run]) -> None:
-    """Each claim once, however many of the runs bear on it."""
+    """Each claim once, however many of the runs it can use."""
     batches = (runs[start : start + RUNS_PER_QUERY] for start in range(0, len(runs), RUNS_PER_QUERY))
     for claim_id in sorted({claim_id for batch in batches for claim_id in claims_that_could_use(batch)}):
         reassess(claim_id)

@@ -6,15 +6,17 @@ from django.db.models import Exists, OuterRef, Q
 
 from measurements.claims.models import Claim, ClaimTest, Pin
 from measurements.claims.readings import Observation, observe
-from measurements.claims.rules import find
+from measurements.claims.rules import find, needs_baseline
 from measurements.claims.verdicts import Finding, Standing
 from measurements.models import Run, Series
 from measurements.samples import Family, Origin
+from measurements.statistics.ranking import fails_too_often
 
 # Bounds the work when a run ends. The run already cited is always weighed too, so it is never crowded out.
 MOST_RUNS_WEIGHED = 20
 # It exists to give a first answer fast, with the fewest trials that have an interval.
 LEAST_SUITE = "quick"
+_FIGURE_WITH_INTERVAL = Standing.NOTHING + 1
 
 
 def findings_in(run: Run, tests: Sequence[ClaimTest], pinned: bool) -> list[Finding]:
@@ -26,37 +28,49 @@ def follow(claim: Claim, tests: Sequence[ClaimTest]) -> list[Finding]:
     best: list[Finding] = []
     best_rank = None
     for run in _candidates(claim, tests):
-        if best_rank and _rank(run, [_ceiling(run, best, tests)] * len(tests)) <= best_rank:
+        if best_rank and _rank(run, tests, [_ceiling(run, best, tests, each) for each in tests]) <= best_rank:
             continue
         findings = findings_in(run, tests, pinned=False)
-        standings = [
-            max((each.standing for each in findings if each.test == place), default=-1)
+        weights = [
+            max((_weight(each) for each in findings if each.test == place), default=-1)
             for place in range(len(tests))
         ]
-        if findings and (best_rank is None or _rank(run, standings) > best_rank):
-            best, best_rank = findings, _rank(run, standings)
+        if findings and (best_rank is None or _rank(run, tests, weights) > best_rank):
+            best, best_rank = findings, _rank(run, tests, weights)
     return best
 
 
-def _rank(run: Run, standings: Sequence[int]) -> tuple[int, int, bool]:
-    return max(standings), sum(standings), run.conditions.suite != LEAST_SUITE
+def _weight(finding: Finding) -> int:
+    """A figure that gives no verdict is better with an interval than without."""
+    if finding.is_figure_only and finding.standing == Standing.NOTHING and finding.ours.high is not None:
+        return _FIGURE_WITH_INTERVAL
+    return finding.standing
 
 
-def _ceiling(run: Run, best: Sequence[Finding], tests: Sequence[ClaimTest]) -> Standing:
-    """The most that a run could reach, known without reading it. A named reference backend stays one."""
+def _rank(run: Run, tests: Sequence[ClaimTest], weights: Sequence[int]) -> tuple[int, int, int, bool]:
+    """The tests that give a verdict count first."""
+    judged = [weight for test, weight in zip(tests, weights, strict=True) if not test.only_shows_a_figure]
+    return max(judged, default=0), sum(judged), sum(weights), run.conditions.suite != LEAST_SUITE
+
+
+def _ceiling(run: Run, best: Sequence[Finding], tests: Sequence[ClaimTest], test: ClaimTest) -> int:
+    """The most that a run could weigh, known without reading it. A named reference backend stays one."""
     if run.origin != Origin.MEASURED:
         return Standing.SECOND_HAND
-    is_named = all(test.backend for test in tests)
+    if test.only_shows_a_figure:
+        return _FIGURE_WITH_INTERVAL
+    is_named = all(each.backend for each in tests)
     is_mechanism = any(each.standing == Standing.MECHANISM for each in best)
     return Standing.MECHANISM if is_named and is_mechanism else Standing.SYSTEM
 
 
 def claims_that_could_use(runs: Sequence[Run]) -> set[int]:
-    """A loose, cheap filter: an import may end hundreds of runs that bear on nothing."""
+    """A loose, cheap filter: an import may end hundreds of runs that no claim can use."""
     held = Series.objects.filter(participant__run__in=runs, scenario=OuterRef("scenario"))
     by_name = Exists(held.filter(participant__name=OuterRef("backend")))
     by_system = Q(Exists(held.filter(participant__system__iexact=OuterRef("claim__system"))), backend="")
-    tests = ClaimTest.objects.filter(by_name | by_system)
+    by_family = Q(Exists(held.filter(participant__family=Family.REAL)), kind=ClaimTest.Kind.SPREAD)
+    tests = ClaimTest.objects.filter(by_name | by_system | by_family)
     pins = Pin.objects.filter(run__in=runs)
     return {*tests.values_list("claim", flat=True), *pins.values_list("claim", flat=True)}
 
@@ -89,6 +103,8 @@ def _subjects(test: ClaimTest, pinned: bool) -> Q:
     chosen = Q(scenario=test.scenario, cache=test.cache, variant=test.variant, unsupported="")
     if test.concurrency:
         chosen &= Q(concurrency=test.concurrency)
+    if test.kind == test.Kind.SPREAD:
+        return chosen & Q(participant__family=Family.REAL)
     if test.backend:
         return chosen & Q(participant__name=test.backend)
     chosen &= Q(participant__system__iexact=test.claim.system)
@@ -100,16 +116,34 @@ def _subjects(test: ClaimTest, pinned: bool) -> Q:
 
 def _findings(run: Run, test: ClaimTest, place: int, pinned: bool) -> Iterator[Finding]:
     of_run = Series.objects.filter(participant__run=run).select_related("participant__run")
+    subjects = of_run.filter(_subjects(test, pinned)).order_by("participant", "-concurrency")
+    if test.kind == test.Kind.SPREAD:
+        yield from _spread(test, place, list(subjects))
+        return
     found = set()
-    for series in of_run.filter(_subjects(test, pinned)).order_by("participant", "-concurrency"):
+    for series in subjects:
         if series.participant_id in found or (subject := observe(test, series)) is None:
             continue
         baseline = _baseline(test, series) if test.has_baseline else None
-        needs_baseline = test.kind == test.Kind.RATIO or series.participant.family == Family.REFERENCE
-        if test.has_baseline and needs_baseline and baseline is None:
+        if test.has_baseline and needs_baseline(test, subject) and baseline is None:
             continue
         found.add(series.participant_id)
         yield find(test, place, subject, baseline)
+
+
+def _spread(test: ClaimTest, place: int, candidates: Sequence[Series]) -> Iterator[Finding]:
+    """The slowest over the fastest, at the highest load, among those that rarely failed."""
+    load = max((series.concurrency for series in candidates), default=0)
+    seen = (observe(test, series) for series in candidates if series.concurrency == load)
+    usable = [
+        each for each in seen if each and each.reading.amount.value and not fails_too_often(each.summary)
+    ]
+    if len(usable) > 1:
+        fastest, *_, slowest = sorted(usable, key=lambda each: each.reading.amount.value or 0)
+        finding = find(test, place, fastest, slowest)
+        yield finding.model_copy(
+            update={"label": f"{finding.label}, fastest and slowest of {len(usable)} real backends"}
+        )
 
 
 def _baseline(test: ClaimTest, subject: Series) -> Observation | None:

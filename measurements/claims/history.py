@@ -1,12 +1,20 @@
 """Who changed what in a claim, its sources, tests and pinned runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from django.db import models
+
 from measurements.claims.models import Claim, ClaimTest, Pin, Source
 from measurements.claims.sentences import sentence_of
+
+SHIPPED = "Shipped with envtax"
+"""The reason recorded for each change that envtax makes to a shipped claim."""
+PARTS = (Source, ClaimTest, Pin)
+Content = dict[type[models.Model], list[dict[str, str]]]
+"""The values of a claim's rows, by model."""
 
 _ACTIONS = {"+": "added", "~": "changed", "-": "removed"}
 
@@ -24,28 +32,49 @@ class Change:
 
 def changes_of(claim: Claim) -> list[Change]:
     """Newest first. A save that changed nothing is left out."""
-    histories = [
-        claim.history.all(),
-        *(model.history.filter(claim_id=claim.pk) for model in (Source, ClaimTest, Pin)),
-    ]
-    changes = [each for history in histories for each in _changes(history, claim) if each.differences]
+    changes = [each for history in _histories(claim) for each in _changes(history, claim) if each.differences]
     return sorted(changes, key=lambda change: change.at, reverse=True)
+
+
+def content_of(rows: Iterable[models.Model]) -> Content:
+    content: Content = {}
+    for row in rows:
+        content.setdefault(type(row), []).append(_values(row))
+    return content
+
+
+def content_as_shipped(claim: Claim) -> Content:
+    """As envtax last wrote it, whatever was done to it since. Empty for a curator's own claim."""
+    rows = []
+    for history in _histories(claim):
+        records = history.filter(history_change_reason=SHIPPED).order_by("id", "history_id")
+        latest = {record.id: record for record in records}
+        rows += [record.instance for record in latest.values() if record.history_type != "-"]
+    return content_of(rows)
+
+
+def _histories(claim: Claim) -> list[Any]:
+    return [claim.history.all(), *(model.history.filter(claim_id=claim.pk) for model in PARTS)]
+
+
+def _values(row: models.Model) -> dict[str, str]:
+    fields = [field for field in row._meta.fields if field.name not in ("id", "claim")]
+    return {str(field.verbose_name): _as_text(getattr(row, field.attname)) for field in fields}
 
 
 def _changes(history: Any, claim: Claim) -> Iterator[Change]:
     latest: dict[int, dict[str, str]] = {}
     for record in history.select_related("history_user").order_by("history_id"):
-        options = record.instance_type._meta
-        fields = [field for field in options.fields if field.name not in ("id", "claim")]
-        values = {str(field.verbose_name): _as_text(getattr(record, field.attname)) for field in fields}
+        row = record.instance
+        values = _values(row)
         before, after = (values, {}) if record.history_type == "-" else (latest.get(record.id, {}), values)
         latest[record.id] = after
         pairs = [(name, before.get(name, ""), after.get(name, "")) for name in values]
         yield Change(
             at=record.history_date,
             author=str(record.history_user or record.history_change_reason or "No signed-in user"),
-            what=f"{options.verbose_name} {_ACTIONS[record.history_type]}",
-            which=_name_of(record.instance, claim),
+            what=f"{row._meta.verbose_name} {_ACTIONS[record.history_type]}",
+            which=_name_of(row, claim),
             differences=[(name, old, new) for name, old, new in pairs if old != new],
         )
 

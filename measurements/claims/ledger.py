@@ -9,9 +9,11 @@ from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
+from measurements.claims.controls import control_of_sum, describe_control
+from measurements.claims.job_figures import JobFigure, job_figures
 from measurements.claims.models import Citation, Claim, ClaimTest, Source
 from measurements.claims.sentences import sentence_of
-from measurements.claims.verdicts import Finding, Judgement, Verdict, is_stale
+from measurements.claims.verdicts import LABELS, Control, Finding, Judgement, Verdict, is_stale
 
 UNJUDGED = Judgement(verdict=Verdict.CITED, reason="It has not been judged yet.")
 
@@ -50,8 +52,11 @@ class LedgerEvidence(BaseModel):
 
 class LedgerTest(BaseModel):
     sentence: str
-    test: int | None = Field(description="The `test` of its figures. Null for a sum, which has none.")
-    unmeasured: bool = Field(description="It needs a figure, and the evidence has none.")
+    test: int | None = Field(description="Matches `test` in the claim's figures. Null if it uses no run.")
+    unmeasured: bool = Field(description="True if it needs a run, and the evidence has no result for it.")
+    figure_only: bool = Field(description="True if it shows our figure and gives no verdict.")
+    control: str = Field(description="What its control does. Each figure has the result.")
+    sum_control: Control | None = Field(description="For a sum, which has no figure: its control's result.")
 
 
 class LedgerClaim(BaseModel):
@@ -67,6 +72,8 @@ class LedgerClaim(BaseModel):
     sources: list[LedgerSource]
     evidence: list[LedgerEvidence]
     tests: list[LedgerTest]
+    verdict_label: str = Field(description="The verdict in plain words, as pages show it.")
+    job_figures: list[JobFigure]
 
     @property
     def reads(self) -> list[str]:
@@ -75,13 +82,17 @@ class LedgerClaim(BaseModel):
 
     @property
     def on_emulated_cpus(self) -> set[int]:
-        """The cited series that were."""
+        """The cited series that ran on one."""
         return {each.series for each in self.evidence if each.emulated_cpu}
 
     @property
     def unmeasured(self) -> list[str]:
-        """The sentences of the tests that lack a figure."""
-        return [test.sentence for test in self.tests if test.unmeasured]
+        """The sentences of the tests that would give a verdict, and lack a figure."""
+        return [test.sentence for test in self.tests if test.unmeasured and not test.figure_only]
+
+    @property
+    def has_figures(self) -> bool:
+        return bool(self.figures or self.job_figures)
 
     @property
     def stale(self) -> bool:
@@ -112,7 +123,7 @@ def ledger() -> Ledger:
 
 
 def with_parts(claims: QuerySet[Claim]) -> QuerySet[Claim]:
-    """Fetches all that `entry_of` reads, in a fixed number of queries and without a summary."""
+    """Fetches all that `entry_of` reads except jobs, in a fixed number of queries and without a summary."""
     citations = Citation.objects.select_related("series__participant__run").defer("series__stored_summary")
     return claims.select_related("assessment").prefetch_related(
         "sources", "tests", "pins", Prefetch("citations", citations)
@@ -121,6 +132,7 @@ def with_parts(claims: QuerySet[Claim]) -> QuerySet[Claim]:
 
 def entry_of(claim: Claim) -> LedgerClaim:
     judgement = claim.assessment.judgement if hasattr(claim, "assessment") else UNJUDGED
+    on_jobs = [test for test in claim.tests.all() if test.kind == test.Kind.JOBS and test.is_well_formed]
     return LedgerClaim(
         slug=claim.slug,
         system=claim.system,
@@ -134,15 +146,23 @@ def entry_of(claim: Claim) -> LedgerClaim:
         sources=[_source(source) for source in claim.sources.all()],
         evidence=[_evidence(citation, pinned=bool(claim.pins.all())) for citation in claim.citations.all()],
         tests=list(_tests(claim, judgement)),
+        verdict_label=LABELS[judgement.verdict],
+        job_figures=[figure for test in on_jobs for figure in job_figures(test)],
     )
 
 
 def _tests(claim: Claim, judgement: Judgement) -> Iterator[LedgerTest]:
     places, measured = count(), {None, *(finding.test for finding in judgement.findings)}
     for test in claim.tests.all():
-        place = None if test.kind == ClaimTest.Kind.SUM else next(places)
+        place = next(places) if test.reads_runs else None
+        is_sum = test.kind == ClaimTest.Kind.SUM and test.is_well_formed
         yield LedgerTest(
-            sentence=sentence_of(test, claim.system), test=place, unmeasured=place not in measured
+            sentence=sentence_of(test, claim.system),
+            test=place,
+            unmeasured=place not in measured,
+            figure_only=test.only_shows_a_figure,
+            control=describe_control(test),
+            sum_control=control_of_sum(test) if is_sum else None,
         )
 
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
+from measurements.claims.job_figures import JobFigure
 from measurements.claims.ledger import Ledger, LedgerClaim
-from measurements.claims.verdicts import Finding
+from measurements.claims.verdicts import Control, Finding, Verdict
 from measurements.formats.cells import BYTE_ORDER_MARK, cells
 
 COLUMNS = (
     *("slug", "system", "statement", "verdict", "reason", "read", "sources", "conditions", "difference"),
     *("test", "unit", "claimed", "claimed_value", "value", "low", "high", "figure_verdict", "profile"),
     *("backend", "family", "origin", "case", "against", "runs", "stale", "digests"),
-    *("test_sentence", "unmeasured_tests"),
+    *("test_sentence", "unmeasured_tests", "verdict_label", "control", "control_detail", "job"),
 )
 
 
@@ -33,16 +34,36 @@ def _rows(claim: LedgerClaim) -> Iterator[dict[str, object]]:
     for figure in claim.figures:
         own = _figure(figure) | {"test_sentence": sentences.get(figure.test)}
         yield about | own | _evidence(claim, figure.cited_series)
-    if not claim.figures:
-        yield about | _evidence(claim, [each.series for each in claim.evidence])
+    for of_job in claim.job_figures:
+        yield (
+            about
+            | _beside(of_job)
+            | {"unit": "share", "figure_verdict": Verdict.CITED, "job": str(of_job.job)}
+        )
+    if not claim.has_figures:
+        of_sums = (test.sum_control for test in claim.tests if test.sum_control)
+        worst = max(of_sums, key=lambda control: control.result != "negative", default=None)
+        yield about | _control(worst) | _evidence(claim, [each.series for each in claim.evidence])
+
+
+def _beside(figure: Finding | JobFigure) -> dict[str, object]:
+    claimed = figure.claimed
+    return dict(figure.ours) | {
+        "test": figure.label,
+        "claimed": claimed.wording,
+        "claimed_value": claimed.value,
+    }
+
+
+def _control(control: Control | None) -> dict[str, object]:
+    return {"control": control.result, "control_detail": control.sentence} if control else {}
 
 
 def _figure(figure: Finding) -> dict[str, object]:
-    return dict(figure.ours) | {
-        "test": figure.label,
+    return {
+        **_beside(figure),
+        **_control(figure.control),
         "unit": figure.unit,
-        "claimed": figure.claimed.wording,
-        "claimed_value": figure.claimed.value,
         "figure_verdict": figure.verdict,
         "profile": figure.profile,
         "backend": figure.subject.backend,

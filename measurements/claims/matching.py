@@ -1,6 +1,6 @@
 """Why no run measured here could ever match a well-formed test.
 
-This is asked when a curator saves a test. It is no fault of a stored one, whose backend may be deleted later.
+This is asked when a curator saves a test. A stored test stays valid if its backend is deleted later.
 """
 
 import difflib
@@ -10,14 +10,24 @@ from collections.abc import Iterator
 from measurements.claims.models import ClaimTest
 from measurements.models import Backend, Participant
 from measurements.samples import METRICS, PART_OF
-from measurements.scenarios import KINDS, Load, ScenarioKind
+from measurements.scenarios import (
+    KINDS,
+    LIFECYCLE_ONLY,
+    REPLAY,
+    SYNCHRONOUS,
+    Load,
+    ScenarioKind,
+    cold_share_of,
+    rollouts_variant,
+    speed_of,
+)
 
 _Faults = Iterator[tuple[str, str]]
 
 
 def why_it_cannot_match(test: ClaimTest) -> dict[str, str]:
     """By field."""
-    if test.kind == test.Kind.SUM:
+    if not test.reads_runs:
         return {}
     kind = KINDS[test.scenario]
     return dict([*_backends(test), *_measure(test, kind), *_case(test, kind), *_baseline(test)])
@@ -39,6 +49,8 @@ def _measure(test: ClaimTest, kind: ScenarioKind) -> _Faults:
     if metric in METRICS and metric not in kind.timed:
         others = ", ".join(name for name, other in KINDS.items() if metric in other.timed)
         yield "measure", f"The {kind.name} scenario never measures {metric}. These do: {others}."
+    if test.measure == "batch" and not (kind.load is Load.IN_FLIGHT and SYNCHRONOUS in test.variant):
+        yield "measure", f"Only the rollouts scenario with a {SYNCHRONOUS} variant has batches."
 
 
 def _case(test: ClaimTest, kind: ScenarioKind) -> _Faults:
@@ -56,6 +68,11 @@ def _case(test: ClaimTest, kind: ScenarioKind) -> _Faults:
 def _advice_on_variant(variant: str, kind: ScenarioKind) -> str:
     if kind.load is Load.RATE:
         return "" if _is_a_rate(variant) else "Write a rate like 2/s or 0.5/s."
+    if kind.load is Load.IN_FLIGHT:
+        speed = speed_of(variant) if variant.startswith(REPLAY) else None
+        parts = SYNCHRONOUS in variant, LIFECYCLE_ONLY in variant, cold_share_of(variant), speed
+        is_known = variant == rollouts_variant(*parts)
+        return "" if is_known else f"Write it as a run does, such as “{rollouts_variant(True, False, 1)}”."
     if variant in kind.variants:
         return ""
     return f"Choose {' or '.join(kind.variants)}." if kind.variants else "Leave this blank."

@@ -1,13 +1,23 @@
-"""A test's measure, read from a series' stored summary."""
+"""A test's measure, read from one series."""
 
+import math
+from bisect import bisect_left
+from collections import defaultdict
 from dataclasses import asdict, dataclass
+
+from django.db.models import Count, Max, Q
 
 from measurements.claims.models.claim_test import SHARES, ClaimTest
 from measurements.claims.verdicts import Amount, Reading
 from measurements.models import Participant, Series
+from measurements.samples import Status
 from measurements.selection.basis import Workload
 from measurements.selection.cases import warm_and_cold
-from measurements.statistics.distribution import Distribution
+from measurements.statistics.distribution import Distribution, distribution_fields
+from measurements.statistics.intervals import TAIL
+from measurements.statistics.metric import MetricSummary
+from measurements.statistics.quantiles import quantile_interval
+from measurements.statistics.trials import median_of
 from measurements.summary import Summary
 from measurements.tax import Tax, environment_tax, startup_share_interval
 
@@ -28,16 +38,13 @@ def observe(test: ClaimTest, series: Series) -> Observation | None:
     summary = series.summary
     if summary is None or not summary.trials or test.measure in series.unsupported_metrics:
         return None
-    distribution, tax, twin = _distribution(test.measure, summary), None, None
+    distribution, tax, twin = _distribution(test.measure, series, summary), None, None
     if test.measure in SHARES:
         tax, amount, twin = _share_of_iteration(test, series)
     elif distribution is None:
         amount = Amount()
-    elif test.statistic != "median":
-        metric = summary.metrics[test.measure]
-        is_p95 = test.statistic == "p95"
-        low, high = metric.p95_interval_ms if is_p95 else metric.p99_interval_ms
-        amount = Amount(value=metric.p95_ms if is_p95 else metric.p99_ms, low=low, high=high)
+    elif test.percentile:
+        amount = _percentile(summary.metrics[test.measure], test.percentile)
     else:
         whole = _image_size(series.participant) if test.measure == "image_share" else 1
         if not whole:
@@ -48,7 +55,9 @@ def observe(test: ClaimTest, series: Series) -> Observation | None:
             "high": distribution.median_high,
         }
         amount = Amount(**{name: each / whole for name, each in bounds.items() if each is not None})
-    if distribution is None and tax is None and summary.failed < summary.trials:
+    # One failure loses a whole batch.
+    is_lost = summary.failed if test.measure == "batch" else summary.failed == summary.trials
+    if distribution is None and tax is None and not is_lost:
         return None
     reading = Reading(
         series=series.pk,
@@ -64,7 +73,46 @@ def observe(test: ClaimTest, series: Series) -> Observation | None:
     return Observation(series.participant, summary, reading, distribution, tax)
 
 
-def _distribution(measure: str, summary: Summary) -> Distribution | None:
+def trials_for_interval(percentile: float) -> int:
+    """With fewer, even the slowest trial is below the percentile too often to be its upper bound."""
+    return math.ceil(math.log(TAIL) / math.log(percentile))
+
+
+def _percentile(metric: MetricSummary, share: float) -> Amount:
+    value, (low, high) = (
+        (metric.p95_ms, metric.p95_interval_ms) if share == 0.95 else (metric.p99_ms, metric.p99_interval_ms)
+    )
+    if metric.failed and high is not None:
+        # A sandbox that never started is in the tail, so failures rank above every time for the upper bound.
+        _, rank = quantile_interval(range(1, metric.samples + metric.failed + 1), share)
+        place = bisect_left(metric.ecdf_shares, (rank or math.inf) / metric.samples)
+        high = metric.ecdf_ms[place] if place < len(metric.ecdf_ms) else None
+    return Amount(value=value, low=low, high=high)
+
+
+def _batch_times(series: Series) -> Distribution | None:
+    """The time until a batch's slowest rollout has ended, by window. A summary does not keep it."""
+    batches = (
+        series.samples.exclude(batch=None)
+        .values_list("round", "batch")
+        .annotate(ms=Max("age_ms"), ended=Count("pk", filter=Q(metric="teardown", status=Status.OK)))
+        .filter(ended=series.concurrency)
+        .order_by("round")
+    )
+    by_round: dict[int | None, list[float]] = defaultdict(list)
+    for round, _, ms, _ in batches:
+        if ms is not None:
+            by_round[round].append(ms)
+    if not by_round:
+        return None
+    by_unit = dict(enumerate(map(median_of, by_round.values())))
+    trials = series.concurrency * sum(map(len, by_round.values()))
+    return Distribution(**distribution_fields(by_unit, list(by_round), trials))
+
+
+def _distribution(measure: str, series: Series, summary: Summary) -> Distribution | None:
+    if measure == "batch":
+        return _batch_times(series)
     others = {
         "trial": summary.trial_ms,
         "bytes_fetched": summary.bytes_per_trial,

@@ -9,6 +9,7 @@ from django.dispatch import receiver
 
 from measurements.claims import guard
 from measurements.claims.assessing import reassess, reassess_after
+from measurements.claims.history import SHIPPED
 from measurements.claims.models import Claim, ClaimTest, Pin
 from measurements.models import Run
 from measurements.signals import runs_ended
@@ -19,9 +20,14 @@ def _runs_ended(runs: list[Run], **_: Any) -> None:
     reassess_after(runs)
 
 
+def _is_being_installed(row: object) -> bool:
+    """A shipped claim is judged once, when all its rows are in place."""
+    return getattr(row, "_change_reason", None) == SHIPPED
+
+
 @receiver(post_save, sender=Claim)
 def _claim_saved(instance: Claim, raw: bool, **_: Any) -> None:
-    if not raw:  # `loaddata` brings the stored judgement with it
+    if not raw and not _is_being_installed(instance):  # `loaddata` brings the stored judgement with it
         reassess(instance.pk)
 
 
@@ -29,7 +35,7 @@ def _claim_saved(instance: Claim, raw: bool, **_: Any) -> None:
 @receiver([post_save, post_delete], sender=Pin)
 def _part_changed(instance: ClaimTest | Pin, raw: bool = False, origin: Any = None, **_: Any) -> None:
     goes_with_its_claim = (origin.model if isinstance(origin, QuerySet) else type(origin)) is Claim
-    if not raw and not goes_with_its_claim:
+    if not (raw or goes_with_its_claim or _is_being_installed(instance)):
         reassess(instance.claim_id)
 
 

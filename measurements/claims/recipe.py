@@ -1,27 +1,49 @@
 """The command that would give a claim its evidence."""
 
+import math
 import shlex
 from collections.abc import Sequence
 
 from measurements.claims.models import ClaimTest
+from measurements.claims.readings import trials_for_interval
 from measurements.samples import Case
+from measurements.scenarios import KINDS, Load, rollouts_variant
 from measurements.selection.cases import warm_and_cold
 
 PLACEHOLDER = "BACKEND"
-"""Stands for a backend that staff have attested to be the claim's system."""
+"""In place of a backend that staff have attested to be the claim's system."""
+OWN_SUITE = "SUITE.toml"
+"""In place of a suite file, for rollouts that no shipped suite runs."""
+_SUITES_OF_ROLLOUTS = {
+    "": "standard",
+    rollouts_variant(synchronous=True, lifecycle_only=False, cold_share=1): "claims",
+}
+# The built-in real backends that have cold starts.
+_FOR_A_SPREAD = ("docker", "gvisor")
 
 
 def measure_command(tests: Sequence[ClaimTest]) -> str:
     """Blank where no test needs samples."""
-    tests = [test for test in tests if test.kind != ClaimTest.Kind.SUM]
-    if not tests:
+    if not (tests := [test for test in tests if test.reads_runs and test.is_well_formed]):
         return ""
-    backends = dict.fromkeys(
-        name for test in tests for name in (test.backend or PLACEHOLDER, test.baseline) if name
-    )
-    names = dict.fromkeys(case.scenario for test in tests for case in _cases(test))
-    scenarios = [word for name in names for word in ("--scenario", name)]
-    return shlex.join(["envtax", "measure", *backends, "--suite", "standard", *scenarios])
+    backends = dict.fromkeys(name for test in tests for name in _backends(test) if name)
+    variants = [test.variant for test in tests if KINDS[test.scenario].load is Load.IN_FLIGHT]
+    words = [
+        "envtax",
+        "measure",
+        *backends,
+        "--suite",
+        _SUITES_OF_ROLLOUTS.get(max(variants, default=""), OWN_SUITE),
+    ]
+    for name in dict.fromkeys(case.scenario for test in tests for case in _cases(test)):
+        words += ["--scenario", name]
+    if percentile := max(test.percentile or 0 for test in tests):
+        words += ["--trials", str(100 * math.ceil(trials_for_interval(percentile) / 100))]
+    return shlex.join(words)
+
+
+def _backends(test: ClaimTest) -> Sequence[str]:
+    return _FOR_A_SPREAD if test.kind == test.Kind.SPREAD else (test.backend or PLACEHOLDER, test.baseline)
 
 
 def _cases(test: ClaimTest) -> Sequence[Case]:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from measurements import units
+from measurements.claims.controls import control_of_comparison, control_of_value
 from measurements.claims.models.claim_test import SIZES, ClaimTest
-from measurements.claims.readings import Observation
-from measurements.claims.verdicts import Amount, Claimed, Finding, Standing, Verdict, show
+from measurements.claims.readings import Observation, trials_for_interval
+from measurements.claims.verdicts import POSITIVE, Amount, Claimed, Control, Finding, Standing, Verdict, show
 from measurements.claims.wording import difference, label_of, set_apart
 from measurements.models import Participant, Run
 from measurements.samples import METRICS, Family, Origin
@@ -14,25 +15,35 @@ from measurements.statistics.intervals import MIN_UNITS
 from measurements.statistics.metric import MetricSummary
 from measurements.statistics.ranking import fails_too_often
 
+NO_VERDICT = "Our figure is shown beside the publisher’s, with no verdict."
+
 
 def find(test: ClaimTest, place: int, subject: Observation, baseline: Observation | None) -> Finding:
     """`place` is the test's among its claim's."""
     ours = subject.reading.amount
-    if test.kind == test.Kind.RATIO and baseline:
+    if test.is_ratio and baseline:
         gain = _compare(baseline, subject)
         ours = Amount(value=gain.ratio, low=gain.low, high=gain.high)
 
     run = subject.participant.run
-    verdict = Verdict.INCONCLUSIVE
+    verdict, control = Verdict.INCONCLUSIVE, None
     if run.origin != Origin.MEASURED:
         standing, reason = Standing.SECOND_HAND, f"The run was {run.origin}, not measured here."
-    elif reason := next(_obstacles(test, ours, subject, baseline), ""):
+    elif test.only_shows_a_figure or (reason := next(_obstacles(test, ours, subject, baseline), "")):
         standing = Standing.NOTHING
     elif subject.participant.family != Family.REFERENCE:
         standing, (verdict, reason) = Standing.SYSTEM, _against_the_claim(test, ours, subject.participant)
     else:
         assert baseline
         standing, (verdict, reason) = Standing.MECHANISM, _direction(test, subject, baseline)
+    if test.only_shows_a_figure:
+        verdict, reason = Verdict.CITED, NO_VERDICT
+    else:
+        # The standing stays, or a claim would pass over a run whose control failed and follow a luckier one.
+        control = _control(test, subject, baseline)
+        if verdict in POSITIVE and control.result != "negative":
+            outcome = "came out positive" if control.result == "positive" else "could not be run"
+            verdict, reason = Verdict.INCONCLUSIVE, f"The test passed, but its control {outcome}."
     return Finding(
         test=place,
         label=label_of(test),
@@ -50,6 +61,7 @@ def find(test: ClaimTest, place: int, subject: Observation, baseline: Observatio
         standing=standing,
         verdict=verdict,
         reason=reason,
+        control=control,
     )
 
 
@@ -67,14 +79,24 @@ def is_the_system(participant: Participant, system: str) -> bool:
     return is_real and participant.system.casefold() == system.casefold()
 
 
+def needs_baseline(test: ClaimTest, subject: Observation) -> bool:
+    """The system itself is compared with the claimed value, so only a ratio needs its baseline."""
+    return test.is_ratio or subject.participant.family == Family.REFERENCE
+
+
+def _control(test: ClaimTest, subject: Observation, baseline: Observation | None) -> Control:
+    if baseline and needs_baseline(test, subject):
+        return control_of_comparison(test, baseline)
+    return control_of_value(test, subject)
+
+
 def _obstacles(
     test: ClaimTest, ours: Amount, subject: Observation, baseline: Observation | None
 ) -> Iterator[str]:
-    """Why this evidence can decide nothing, whichever way its numbers fall."""
+    """Why this evidence can decide nothing, whatever its numbers are."""
     participant = subject.participant
     is_reference = participant.family == Family.REFERENCE
-    # The system itself is held against the claimed value, so only a ratio needs its baseline.
-    sides = [subject, baseline] if baseline and (is_reference or test.kind == test.Kind.RATIO) else [subject]
+    sides = [subject, baseline] if baseline and needs_baseline(test, subject) else [subject]
     is_timed = test.measure not in SIZES
     emulated = [side.participant.name for side in sides if side.participant.facts.emulated_cpu and is_timed]
 
@@ -98,7 +120,7 @@ def _obstacles(
             if side.participant.family != Family.REAL:
                 yield f"The baseline, {side.participant.name}, is not a real system."
             if side.summary.client_limited and is_timed:
-                yield "Our own client could not keep up."
+                yield "The envtax client could not keep up with the load."
             if side.tax and side.tax.at_least:
                 yield f"Our share is only a lower bound: {side.tax.at_least_reasons[0]}."
     for side in sides:
@@ -107,11 +129,22 @@ def _obstacles(
             yield f"{share} of the trials of {side.reading.backend} failed."
     for side in sides:
         if side.reading.amount.low is None or side.reading.amount.high is None:
-            enough = f"at least {MIN_UNITS}" if test.statistic == "median" else "many more"
-            unit = side.summary.case.kind.unit
-            yield f"{side.reading.backend} needs {enough} successful {unit}s for an interval."
+            yield _why_no_interval(test, side)
     if ours.low is None or ours.high is None:
         yield "A value of zero leaves the ratio without an interval."
+
+
+def _why_no_interval(test: ClaimTest, side: Observation) -> str:
+    name, unit, found = side.reading.backend, side.summary.case.kind.unit, side.distribution
+    needed = trials_for_interval(test.percentile) if test.percentile else MIN_UNITS
+    if test.percentile and isinstance(found, MetricSummary):
+        if found.samples > found.units:
+            return f"A {test.statistic} has no interval, because samples within a {unit} are not independent."
+        if found.units >= needed:
+            failed = f"{found.failed} of the trials of {name} failed, and a failure counts as too slow"
+            return f"The {test.statistic} has no upper bound, because {failed}."
+    had = f", and it has {found.units}" if found else ""
+    return f"For an interval, {name} needs at least {needed} successful {unit}s{had}."
 
 
 def _against_the_claim(test: ClaimTest, ours: Amount, participant: Participant) -> tuple[Verdict, str]:
@@ -125,9 +158,9 @@ def _against_the_claim(test: ClaimTest, ours: Amount, participant: Participant) 
         side = "below" if high < limit else "above"
         allowing = ", even with the round trip subtracted" if round_trip and side == "above" else ""
         verdict = Verdict.CONFIRMED if side == test.side else Verdict.CONTRADICTED
-        return verdict, f"The whole interval is {side} {claimed}{allowing}."
+        return verdict, f"The whole 95% interval is {side} {claimed}{allowing}."
     if ours.low <= limit:
-        return Verdict.INCONCLUSIVE, f"The interval straddles {claimed}."
+        return Verdict.INCONCLUSIVE, f"The 95% interval includes {claimed}."
     if round_trip is None:
         return Verdict.INCONCLUSIVE, f"We measured more than {claimed}, but the round trip is not known."
     return Verdict.INCONCLUSIVE, f"The round trip of {units.duration(round_trip)} could explain the excess."
@@ -157,7 +190,7 @@ def _compare(a: Observation, b: Observation) -> comparison.Comparison:
 
 def _caveats(side: Observation) -> Iterator[str]:
     if side.summary.client_limited:
-        yield "our client started trials late"
+        yield "envtax started trials late"
     if side.summary.busy_host:
         yield "the host was busy"
     if isinstance(metric := side.distribution, MetricSummary) and metric.drift and metric.drift.flagged:

@@ -13,6 +13,10 @@ def sentence_of(test: ClaimTest, system: str) -> str:
         return "This test is malformed."
     if test.kind == test.Kind.SUM:
         return f"{' + '.join(f'{part:,}' for part in test.parts)} adds up to {test.value:,.15g}."
+    if test.kind == test.Kind.JOBS:
+        return f"We show {quantity_of(test)} in each published job."
+    if test.kind == test.Kind.SPREAD:
+        return _divided(test, "the slowest real backend", "the fastest")
     backend = test.backend or system
     ours = _with_case(test, backend, test.cache, test.variant)
     theirs = _with_case(
@@ -21,10 +25,17 @@ def sentence_of(test: ClaimTest, system: str) -> str:
         test.baseline_cache or test.cache,
         test.baseline_variant or test.variant,
     )
+    if test.figure_only:
+        if test.is_ratio:
+            return _divided(test, theirs, ours)
+        whose = f"{ours} and for {theirs}" if test.has_baseline else ours
+        return f"{_conditions(test)}, we show {quantity_of(test)} for {whose}."
     opening = f"{_conditions(test)}, {quantity_of(test)}"
     if test.kind == test.Kind.RATIO:
         sentence = f"{opening} is {_by_how_much(test)} for {ours} than for {theirs}."
-        if test.direction and test.limit != 1:
+        if not test.direction:
+            sentence += f" It also passes if it is {'higher' if test.limit > 1 else 'lower'}."
+        elif test.limit != 1:
             sentence += f" {_ON_A_REFERENCE} {test.direction}."
         return sentence
     limit = f"{test.side} {show(test.value, test.claimed_unit, exact=True)}"
@@ -32,6 +43,10 @@ def sentence_of(test: ClaimTest, system: str) -> str:
     if test.has_baseline:
         sentence += f" {_ON_A_REFERENCE} {test.direction} than for {theirs}."
     return sentence
+
+
+def _divided(test: ClaimTest, larger: str, smaller: str) -> str:
+    return f"{_conditions(test)}, we divide {quantity_of(test)} for {larger} by that for {smaller}."
 
 
 def _by_how_much(test: ClaimTest) -> str:

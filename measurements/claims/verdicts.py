@@ -7,7 +7,7 @@ from enum import IntEnum, StrEnum
 from typing import Literal
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from measurements import units
 
@@ -26,22 +26,34 @@ class Verdict(StrEnum):
     CITED = "cited"
 
 
+LABELS = {
+    Verdict.CONFIRMED: "Confirmed on the real system",
+    Verdict.CONTRADICTED: "Contradicted on the real system",
+    Verdict.REPRODUCED: "Same direction on our model of it",
+    Verdict.NOT_REPRODUCED: "Not seen on our model of it",
+    Verdict.INCONCLUSIVE: "Inconclusive",
+    Verdict.CITED: "Cited, not tested",
+}
 MEANINGS = {
-    Verdict.CONFIRMED: "Measured here on the system itself, and the whole interval meets the claim.",
-    Verdict.CONTRADICTED: "Measured here on the system itself, and the whole interval misses the claim.",
+    Verdict.CONFIRMED: "We measured the real system, and our whole 95% interval meets the claim.",
+    Verdict.CONTRADICTED: "We measured the real system, and our whole 95% interval misses the claim.",
     Verdict.REPRODUCED: (
-        "The effect goes the same way on our reference backend. That says nothing of the publisher’s figure."
+        "Our own small implementation of the mechanism shows an effect in the claimed direction. "
+        "That says nothing of the publisher’s figure."
     ),
     Verdict.NOT_REPRODUCED: (
-        "The effect does not show on our reference backend. That says nothing of the publisher’s figure."
+        "Our own small implementation of the mechanism shows no effect, or the opposite one. "
+        "That says nothing of the publisher’s figure."
     ),
     Verdict.INCONCLUSIVE: "There is evidence, but it does not decide the claim.",
-    Verdict.CITED: "Sources only. Nothing measured here bears on it.",
+    Verdict.CITED: "We report the claim and give no verdict. Any figure of ours is only for context.",
 }
+POSITIVE = (Verdict.CONFIRMED, Verdict.REPRODUCED)
+"""The verdicts that require a negative control."""
 
 
 class Standing(IntEnum):
-    """The most that a piece of evidence could say, whichever way its numbers fall."""
+    """The most that a piece of evidence could decide, whatever its numbers are."""
 
     SECOND_HAND = 0
     NOTHING = 1
@@ -83,6 +95,15 @@ class Reading(_Record):
     failed: int
 
 
+class Control(_Record):
+    """The same question, asked where the answer must be no."""
+
+    result: Literal["negative", "positive", "not run"] = Field(
+        description="A positive verdict requires `negative`."
+    )
+    sentence: str
+
+
 class Finding(_Record):
     """One test on one backend in one run: our figure beside theirs."""
 
@@ -105,6 +126,11 @@ class Finding(_Record):
     standing: Standing
     verdict: Verdict
     reason: str
+    control: Control | None = Field(None, description="Null for a figure that gives no verdict.")
+
+    @property
+    def is_figure_only(self) -> bool:
+        return self.verdict == Verdict.CITED
 
     @property
     def against(self) -> str:
@@ -141,11 +167,15 @@ def is_stale(measured_at: datetime, now: datetime) -> bool:
 
 
 def combine(findings: Sequence[Finding], tests: int) -> Judgement:
-    """Each test is settled by its best evidence, which must agree. Every test must hold for the claim to."""
+    """Each test is settled by its best evidence, which must agree. A claim passes only if every test does.
+
+    `tests` counts those that give a verdict.
+    """
+    judged = [finding for finding in findings if not finding.is_figure_only]
     best = [
         finding
-        for finding in findings
-        if finding.standing == max(other.standing for other in findings if other.test == finding.test)
+        for finding in judged
+        if finding.standing == max(other.standing for other in judged if other.test == finding.test)
     ]
     by_test = {each.test: {other.verdict for other in best if other.test == each.test} for each in best}
     verdicts = {min(said) if len(said) == 1 else Verdict.INCONCLUSIVE for said in by_test.values()}
@@ -154,11 +184,11 @@ def combine(findings: Sequence[Finding], tests: int) -> Judgement:
     verdict = next((each for each in order if each in verdicts), Verdict.CONFIRMED)
 
     if verdict == Verdict.INCONCLUSIVE and any(len(said) > 1 for said in by_test.values()):
-        reason = "Evidence of equal standing disagrees."
-    elif verdict in (Verdict.CONFIRMED, Verdict.REPRODUCED) and len(by_test) < tests:
-        holds = "holds" if verdict == Verdict.CONFIRMED else "goes in the claimed direction"
+        reason = "Equally strong evidence disagrees."
+    elif verdict in POSITIVE and len(by_test) < tests:
+        outcome = "meets the claim" if verdict == Verdict.CONFIRMED else "goes in the claimed direction"
         verdict = Verdict.INCONCLUSIVE
-        reason = f"What was measured {holds}, but part of the claim was not measured."
+        reason = f"What was measured {outcome}, but part of the claim was not measured."
     else:
         reason = _each_once(finding.reason for finding in best if finding.verdict == verdict)
     return Judgement(verdict=verdict, reason=reason, findings=tuple(findings))

@@ -1,6 +1,6 @@
 """The words for what a test measures, and for how a backend differs from its baseline."""
 
-from measurements.claims.models.claim_test import MEASURES, SIZES, ClaimTest
+from measurements.claims.models.claim_test import MEASURES, TIMES, ClaimTest
 from measurements.claims.readings import Observation
 from measurements.claims.verdicts import show
 from measurements.samples import METRICS
@@ -8,6 +8,7 @@ from measurements.statistics.comparison import Verdict
 
 _QUANTITIES = {
     "trial": "the median time of a whole trial",
+    "batch": "the median time until a whole batch has finished",
     "bytes_fetched": "the number of bytes fetched",
     "bytes_published": "the number of bytes published",
     "startup_share": MEASURES["startup_share"],
@@ -21,7 +22,7 @@ _SENTENCES = {
 
 
 def label_of(test: ClaimTest) -> str:
-    statistic = "" if test.kind == test.Kind.TAX or test.measure in SIZES else f"{test.statistic} "
+    statistic = "" if test.measure not in TIMES else f"{test.statistic} "
     return statistic + MEASURES[test.measure].removeprefix("a ")
 
 

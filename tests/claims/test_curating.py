@@ -75,6 +75,8 @@ def test_an_unsound_claim_is_refused(curator, fields, refusal):
         (UNDER_50_MS | {"profile": {"turns": 0}}, "profile"),
         (TWICE_AS_FAST | {"baseline": ""}, "baseline"),
         (TWICE_AS_FAST | {"statistic": "p95"}, "statistic"),
+        ({"kind": "jobs", "measure": "startup", "value": 5}, "measure"),
+        ({"kind": "spread", "measure": "startup", "backend": "eager"}, "backend"),
         ({"kind": "sum", "parts": ["1"], "value": 1}, "parts"),
     ],
 )
@@ -159,11 +161,11 @@ def test_a_curator_publishes_and_a_visitor_reaches_the_samples_in_two_clicks(cur
 
     with page.expect_popup() as preview:
         page.click("[name=_preview]")
-    expect(preview.value.locator(".verdict")).to_contain_text("confirmed")
+    expect(preview.value.locator(".verdict")).to_contain_text("Confirmed on the real system")
     assert not Claim.objects.exists()
     page.get_by_label("Published").check()
     page.click("[name=_save]")
-    expect(page.locator(".field-verdict")).to_have_text("confirmed")
+    expect(page.locator(".field-verdict")).to_have_text("Confirmed on the real system")
 
     page.context.clear_cookies()
     page.goto(f"{live_server.url}/claims/")

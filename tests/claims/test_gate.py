@@ -64,13 +64,13 @@ def delete_by_sql(model):
 IN_THE_DATABASE = {
     "no source": (lambda: Source.objects.all().delete(), "source", "no source makes"),
     "only a report": (update(Source, role="report", says="So slow."), "source", "no source makes"),
-    "no address": (update(Source, url=""), "source", "url: Needed"),
+    "no address": (update(Source, url=""), "source", "url: Required"),
     "a script for an address": (update(Source, url="javascript:alert(1)"), "source", "valid URL"),
     "no title": (update(Source, title=""), "source", "title"),
     "unknown reading": (update(Source, read="skimmed"), "source", "'skimmed'"),
     "a branch for a commit": (update(Source, kind="file", commit="main", path="a", line=1), "source", "hash"),
-    "no line": (update(Source, kind="file", commit="abcdef0", path="a"), "source", "line: Needed"),
-    "no output": (update(Source, kind="command", command="date"), "source", "output: Needed"),
+    "no line": (update(Source, kind="file", commit="abcdef0", path="a"), "source", "line: Required"),
+    "no output": (update(Source, kind="command", command="date"), "source", "output: Required"),
     "no statement": (update(Claim, statement=""), "claim", "statement"),
     "unknown measure": (update(ClaimTest, measure="joy"), "claim", "'joy'"),
     "samples gone": (lambda: StoredSample.objects.all().delete(), "evidence", "samples are gone"),
@@ -93,7 +93,19 @@ IN_THE_DATABASE = {
     ),
     "attestation withdrawn": (update(Participant, attested=False), "verdict", "gives inconclusive"),
     "origin changed": (update(Run, origin="imported"), "verdict", "gives inconclusive"),
-    "newer run missed": (lambda: make_run(PAIR | {"other": Fake(9)}, rounds=6), "figure", "afresh"),
+    "newer run missed": (lambda: make_run(PAIR | {"other": Fake(9)}, rounds=6), "figure", "computed again"),
+    "control gone": (judgement("findings", 0, "control", to=None), "control", "its control is missing"),
+    "verdict despite its control": (
+        judgement("findings", 0, "control", "result", to="positive"),
+        "control",
+        "stored as confirmed, but its control is positive",
+    ),
+    "control reworded": (judgement("findings", 0, "control", "sentence", to="Fine."), "control", "'Fine.'"),
+    "a sum that cannot fail": (
+        lambda: ClaimTest.objects.filter(kind="sum").update(parts=[5]),
+        "control",
+        "With 5 alone",
+    ),
     "figure typed": (
         judgement("findings", 0, "ours", "value", to=9.0),
         "figure",
@@ -163,7 +175,10 @@ def test_a_sound_installation_passes_whatever_the_server_allows(settings):
 def test_the_command_exits_1_and_names_the_fault():
     Source.objects.all().delete()
     status, output = check()
-    assert (status, output.splitlines()[0]) == (1, "source: fast: no source makes this claim")
+    assert (status, output.splitlines()[0]) == (
+        1,
+        "source: fast: no source makes this claim; add one in the admin",
+    )
 
 
 def test_refreshing_fixes_a_verdict_but_not_changed_samples():

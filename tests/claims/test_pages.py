@@ -2,6 +2,7 @@ import csv
 import io
 
 import pytest
+from bs4 import BeautifulSoup
 from django.db import connection
 from django.template import Context, Template
 from django.test.utils import CaptureQueriesContext
@@ -26,9 +27,26 @@ def run():
 
 def test_the_list_answers_in_a_sentence(client, run):
     page = client.get("/claims/").text
-    assert "Of 2 published claims, none has been decided on the system itself." in page
-    assert "the mechanism holds in 1 of 1." in page
+    assert "Of 2 published claims, none has been confirmed or contradicted on the real system." in page
+    assert "1 is cited without a verdict. For 1, we could test only the direction of the effect" in page
     assert "3.50×" in page
+
+
+def test_the_headline_counts_what_the_real_systems_decided(client, run):
+    for slug, create_ms in (("met", 20), ("missed", 80), ("also-missed", 90), ("open", 50)):
+        make_claim(UNDER_50_MS, slug=slug, pins=[end_run({"b": acme(create_ms)})])
+    headline = client.get("/claims/").context["headline"]
+    assert (
+        headline.title == "Of 6 published claims, 1 is confirmed and 2 are contradicted on the real system."
+    )
+    assert headline.details[0].startswith("1 is cited without a verdict, and 1 is inconclusive.")
+
+
+def test_a_verdict_is_shown_in_plain_words_and_keeps_its_value_in_links(client, run):
+    page = BeautifulSoup(client.get("/claims/").text, "html.parser")
+    link = page.select_one("a[href='/claims/?verdict=mechanism-reproduced']")
+    assert link.text == "Same direction on our model of it 1"
+    assert "mechanism-reproduced" not in page.text
 
 
 @pytest.mark.parametrize(
@@ -36,14 +54,14 @@ def test_the_list_answers_in_a_sentence(client, run):
     [
         ({"system": "acme"}, ["It is fast."]),
         ({"verdict": "cited"}, ["It is big."]),
-        ({"system": "Acme", "verdict": "cited"}, ["No published claim fits"]),
-        ({"system": "\0<b>"}, ["No published claim fits"]),
+        ({"system": "Acme", "verdict": "cited"}, ["No published claim matches"]),
+        ({"system": "\0<b>"}, ["No published claim matches"]),
     ],
 )
 def test_the_list_filters(client, run, query, shown):
     page = client.get("/claims/", query).text
     assert [
-        each for each in ("It is fast.", "It is big.", "No published claim fits") if each in page
+        each for each in ("It is fast.", "It is big.", "No published claim matches") if each in page
     ] == shown
 
 

@@ -1,19 +1,33 @@
 import re
 import shlex
+from itertools import chain, product
 
 import pytest
 from django.contrib.auth.models import Group
 
+from measurements.claims.assessing import reassess_after
 from measurements.claims.ledger import ledger
 from measurements.claims.loading import CURATORS, install_claims
 from measurements.claims.models import Claim, Installed
 from measurements.claims.recipe import PLACEHOLDER, measure_command
+from measurements.samples import Case
 from tests.support.claims import acme, end_run, end_standard_run, entry
+from tests.support.factories import KNOWN, make_run, store_series
+from tests.support.rollouts import rollout
 from workers.drivers.registry import BUILT_IN_BACKENDS
+from workers.probes.suites import load_suite
 
 pytestmark = pytest.mark.django_db
 
 ON_THE_SYSTEM = {"agentenv-boot-or-resume", "agentenv-pause", "agentenv-snapshot"}
+ON_OUR_MODELS = (
+    *("agentenv-restore", "dsec-erofs-layers", "weenv-reduced-share"),
+    *("weenv-initialisation-speedup", "weenv-on-demand-loading"),
+)
+BESIDE = (
+    *("dsec-on-demand-burst", "dsec-disk-writes", "dsec-image-share", "weenv-initialisation-share"),
+    *("weenv-artifact-share", "weenv-layer-groups", "weenv-elastic-quota"),
+)
 
 
 @pytest.fixture(autouse=True)
@@ -27,39 +41,56 @@ def test_every_claim_ships_with_sources_and_no_verdict_of_its_own():
     assert {each: systems.count(each) for each in systems} == {
         "AgentENV": 7,
         "DSec": 8,
+        "Kubernetes": 1,
         "MiMo-V2.6": 1,
+        "Sandboxes in general": 2,
         "WeEnv": 7,
     }
     assert {claim.verdict for claim in claims} == {"cited"}
     assert all(claim.reads and claim.conditions for claim in claims)
 
 
-def test_a_standard_run_sets_our_figure_beside_theirs():
+def test_a_standard_run_gives_a_verdict_only_on_the_publishers_quantity():
     end_standard_run()
-    tested = set(Claim.objects.exclude(tests=None).exclude(tests__kind="sum").values_list("slug", flat=True))
     judged = {claim.slug: claim for claim in ledger().claims if claim.figures}
-    assert set(judged) == tested - ON_THE_SYSTEM
-    assert len(judged) == 11
-    for claim in judged.values():
-        assert (claim.verdict, bool(claim.difference)) == ("mechanism-reproduced", True), claim.reason
+    verdicts = {slug: claim.verdict for slug, claim in judged.items()}
+    assert verdicts == dict.fromkeys(ON_OUR_MODELS, "mechanism-reproduced") | dict.fromkeys(BESIDE, "cited")
+    assert {figure.control.result for slug in ON_OUR_MODELS for figure in judged[slug].figures} == {
+        "negative"
+    }
+    assert all(claim.difference for claim in judged.values())
     assert judged["dsec-image-share"].figures[0].ours.value == pytest.approx(5 / 300)
     assert judged["weenv-layer-groups"].figures[0].ours.value == pytest.approx(22)
+    assert re.sub(r" \(.*?\)", "", judged["agentenv-restore"].reason) == (
+        "With agentenv-style, the median startup time is lower for restoring a snapshot than for a full boot."
+    )
 
 
-def test_a_reason_says_what_differs(client):
-    end_standard_run()
-    reasons = {claim.slug: re.sub(r" \(.*?\)", "", claim.reason) for claim in ledger().claims}
-    assert reasons["weenv-initialisation-share"] == (
-        "With eager, startup's share of an iteration is higher for a cold image than for a warm image."
-    )
-    assert reasons["weenv-elastic-quota"] == (
-        "With weenv-style, the median exec time is lower for the elastic quota than for the fixed quota."
-    )
-    assert (
-        reasons["weenv-layer-groups"]
-        == "The number of bytes published is lower for weenv-style than for eager."
-    )
-    assert "a cold image against a warm image" in client.get("/claims/").text
+@pytest.mark.parametrize(
+    ("slowest_step", "gain", "verdict"),
+    [(100, 5 / 2, "mechanism-reproduced"), (900, 5 / 10, "mechanism-not-reproduced")],
+)
+def test_dsecs_burst_lasts_until_its_slowest_whole_task_has_ended(slowest_step, gain, verdict):
+    """Loading on demand starts sooner either way, but its first reads can cost more than that saves."""
+    run = make_run({name: KNOWN[name] for name in ("dsec-style", "eager")}, [])
+    case = Case("rollouts", concurrency=3, variant=load_suite("claims").scenarios.rollouts.variant())
+    for name, startup, steps in (("dsec-style", 100, (10, 10, slowest_step)), ("eager", 400, (100,) * 3)):
+        shape = {"startup": startup, "teardown": 0, "wait": 0, "turns": 1, "batch": 0}
+        trials = enumerate(product(range(6), steps))
+        lives = [
+            rollout(trial, 9 * round, round=round, step=step, **shape) for trial, (round, step) in trials
+        ]
+        store_series(run, name, case, list(chain(*lives)))
+    reassess_after([run])
+    end_run(("dsec-style", "eager"), ["episode"], rounds=6)  # newer, but with only the figure to show
+    [figure] = entry("dsec-on-demand-burst").figures
+    assert (figure.ours.value, entry("dsec-on-demand-burst").verdict) == (pytest.approx(gain), verdict)
+
+
+def test_an_attested_cluster_decides_kubernetes_with_the_command_on_its_page(client):
+    assert "--scenario warm --trials 400" in client.get("/claims/kubernetes-pod-startup/").text
+    end_run({"cluster": acme(1200, system="Kubernetes")}, rounds=400)
+    assert entry("kubernetes-pod-startup").verdict == "confirmed"
 
 
 def test_the_list_marks_the_one_figure_from_an_emulated_cpu(client):
@@ -77,7 +108,7 @@ def test_commands_name_backends_that_exist():
     commands = {claim.slug: measure_command(list(claim.tests.all())) for claim in Claim.objects.all()}
     assert (
         commands["dsec-on-demand-burst"]
-        == "envtax measure dsec-style eager --suite standard --scenario burst"
+        == "envtax measure dsec-style eager --suite claims --scenario rollouts --scenario episode"
     )
     for command in commands.values():
         assert set(shlex.split(command.partition("--")[0])[2:]) <= {*BUILT_IN_BACKENDS, PLACEHOLDER}

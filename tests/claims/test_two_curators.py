@@ -82,7 +82,7 @@ def test_an_earlier_form_is_refused_and_saving_it_again_keeps_both_edits(claim, 
     response = refused(claim, first, second, theirs, {"publisher": "Acme Labs"})
     assert said in response.text
     assert {change.author for change in response.context["changes"]} == {"first"}
-    assert errors_of(response) == ["Check the form, then save again."]
+    assert (errors_of(response), "correct the error" in response.text) == ([], False)
     expected = stored()
     expected[0]["publisher"] = ["Acme", "Labs"]
     save_again(second, claim, response)

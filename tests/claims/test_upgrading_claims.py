@@ -22,7 +22,8 @@ RATIOS = {
 OF_CLAIM = "WHERE claim_id = (SELECT id FROM claims_claim WHERE slug = '{}');"
 EDITS = "".join(
     f"UPDATE claims_claimtest SET value = {value}, side = '{side}' {OF_CLAIM.format(slug)}"
-    f"UPDATE claims_historicalclaimtest SET value = {value}, side = '{before}' {OF_CLAIM.format(slug)}"
+    f"UPDATE claims_historicalclaimtest SET value = {value}, side = '{before}', "
+    f"history_change_reason = NULL {OF_CLAIM.format(slug)}"
     for slug, (value, before, side, _) in RATIOS.items()
 )
 NEVER_MATCHES = f"UPDATE claims_claimtest SET scenario = 'warm' {OF_CLAIM.format('agentenv-pause')}"
@@ -44,10 +45,10 @@ def test_a_ratio_left_on_its_default_side_becomes_a_gain(database, tmp_path, req
     found = json.loads(envtax.run("shell", "--verbosity=0", "--command", READ).stdout)
     for slug, (_, _, side, new_side) in RATIOS.items():
         is_changed = side != new_side
-        assert (found[slug][0], slug in said) == (new_side, is_changed)
+        assert (found[slug][0], f"claim {slug} was left on its default" in said) == (new_side, is_changed)
         assert (found[slug][1] == "An upgrade of envtax") == is_changed
     assert found["dsec-erofs-layers"][2] == "mechanism-reproduced"
-    assert found["dsec-image-share"][0] == "below"
+    assert found["agentenv-snapshot"][0] == "below"
 
 
 def test_verdicts_are_computed_again_though_no_summary_is(tmp_path):

@@ -23,7 +23,7 @@ EMULATED = BackendFacts(emulated_cpu=True)
     [
         (UNDER_50_MS, {"a": acme(20)}, "confirmed", "below the claimed 50 ms"),
         (UNDER_50_MS, {"a": acme(80)}, "contradicted", "above the claimed 50 ms"),
-        (UNDER_50_MS, {"a": acme(50, noise=0.3)}, "inconclusive", "straddles"),
+        (UNDER_50_MS, {"a": acme(50, noise=0.3)}, "inconclusive", "interval includes"),
         (UNDER_50_MS | {"side": "above"}, {"a": acme(80)}, "confirmed", "above"),
         (UNDER_50_MS, {"a": acme(20, system="ACME")}, "confirmed", "below"),
         (UNDER_50_MS, {"a": acme(20, attested=False)}, "inconclusive", "not attested"),
@@ -34,7 +34,12 @@ EMULATED = BackendFacts(emulated_cpu=True)
         (UNDER_50_MS, {"a": acme(20), "b": acme(80)}, "inconclusive", "disagrees"),
         (UNDER_50_MS, {"a": acme_style(20)}, "cited", "No run fits"),
         (UNDER_50_MS | {"backend": "a"}, {"a": acme_style(20)}, "inconclusive", "absolute time"),
-        (UNDER_50_MS | {"statistic": "p95"}, {"a": acme(20)}, "inconclusive", "many more"),
+        (
+            UNDER_50_MS | {"statistic": "p95"},
+            {"a": acme(20)},
+            "inconclusive",
+            "at least 72 successful trials",
+        ),
         (INSIDE, {"a": acme(20)}, "confirmed", "below"),
         (INSIDE, {"a": acme(80, round_trip_ms=5)}, "contradicted", "round trip subtracted"),
         (INSIDE, {"a": acme(80, round_trip_ms=40)}, "inconclusive", "could explain"),
@@ -107,6 +112,25 @@ def test_a_percentile_is_judged_on_its_own_interval():
     make_claim(UNDER_50_MS, slug="median")
     make_claim(UNDER_50_MS | {"statistic": "p95"}, slug="tail")
     assert (entry("median").verdict, entry("tail").verdict) == ("confirmed", "contradicted")
+
+
+@pytest.mark.parametrize(
+    ("fast", "slow", "failed", "verdict", "reason"),
+    [
+        (367, 0, 0, "inconclusive", "at least 368 successful trials, and it has 367"),
+        (368, 0, 0, "confirmed", "below"),
+        (399, 1, 0, "inconclusive", "interval includes"),
+        (399, 0, 1, "inconclusive", "a failure counts as too slow"),
+        (999, 0, 1, "confirmed", "below"),
+        (996, 2, 2, "inconclusive", "interval includes"),
+        (380, 20, 0, "contradicted", "above"),
+    ],
+)
+def test_a_p99_needs_368_trials_and_counts_a_failure_as_too_slow(fast, slow, failed, verdict, reason):
+    times = [90] * slow + [None] * failed + [10] * fast
+    store_series(make_run({"a": acme(1)}, []), "a", Case("warm"), samples_of(times, "create"))
+    make_claim(UNDER_50_MS | {"statistic": "p99"})
+    assert (entry().verdict, reason in entry().reason) == (verdict, True), entry().reason
 
 
 def test_our_figure_is_the_baseline_over_the_backend():

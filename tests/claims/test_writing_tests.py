@@ -71,10 +71,9 @@ def test_a_gain_of_24_is_judged_as_the_sentence_reads(side, value, words, on_the
             "server.",
         ),
         (
-            "dsec-on-demand-burst",
-            "In the burst scenario (a cold image, the largest burst measured), the median startup time is at "
-            "least 1.71 times lower for dsec-style than for eager. On a reference backend, it only has to be "
-            "lower.",
+            "weenv-layer-groups",
+            "In the update scenario, we divide the number of bytes published for eager by that for "
+            "weenv-style.",
         ),
         (
             "agentenv-restore",
@@ -82,11 +81,11 @@ def test_a_gain_of_24_is_judged_as_the_sentence_reads(side, value, words, on_the
             "snapshot) than for agentenv-style (a full boot).",
         ),
         (
-            "weenv-initialisation-share",
-            "In the episode scenario (the default profile), startup's share of an iteration is above 53.4% "
-            "for eager (a cold image). On a reference backend, it only has to be higher than for eager (a "
-            "warm image).",
+            "weenv-reduced-share",
+            "In the episode scenario (a cold image, the default profile), startup's share of an iteration is "
+            "below 9.1% for weenv-style. On a reference backend, it only has to be lower than for eager.",
         ),
+        ("operating-system-share", "We show the environment tax in each published job."),
         ("mimo-task-images", "2,698 + 1,000 + 65 + 1 adds up to 3,764."),
     ],
 )
@@ -102,9 +101,9 @@ def test_the_page_and_the_ledger_name_the_test_that_was_not_measured(client):
     assert (entry().verdict, entry().figures[0].verdict) == ("inconclusive", REPRODUCED)
     missing = TWICE_IN_WORDS.replace("other", "absent")
     assert f'{missing} <span class="mark warn">not measured' in client.get("/claims/fast/").text
-    assert "Not measured: 1 of its 3 tests." in client.get("/claims/").text
+    assert "1 test has not been measured yet." in client.get("/claims/").text
     [row] = csv.DictReader(io.StringIO(client.get("/claims/ledger.csv").content.decode("utf-8-sig")))
-    assert list(row.items())[-2:] == [("test_sentence", TWICE_IN_WORDS), ("unmeasured_tests", missing)]
+    assert list(row.items())[26:28] == [("test_sentence", TWICE_IN_WORDS), ("unmeasured_tests", missing)]
 
 
 @pytest.mark.slow
@@ -122,6 +121,8 @@ def test_the_page_and_the_ledger_name_the_test_that_was_not_measured(client):
         ({"concurrency": 8}, "no concurrency to choose"),
         ({"scenario": "quota", "variant": "Elastic"}, "Choose elastic or fixed."),
         ({"scenario": "steady", "variant": "2.0/s"}, "Write a rate like 2/s"),
+        ({"scenario": "rollouts", "variant": "cold, synchronous"}, "such as “synchronous, 100% cold”"),
+        ({"scenario": "rollouts", "measure": "batch"}, "with a synchronous variant has batches"),
         ({"kind": "ratio", "baseline_variant": "full"}, "Leave this blank."),
         ({"kind": "ratio", "backend": "eager", "baseline": "eager"}, "must differ"),
         ({"kind": "ratio", "baseline_cache": "warm"}, "must differ"),
@@ -203,13 +204,13 @@ def test_a_curator_chooses_the_side_in_words_and_reads_the_sentence(curator, liv
     page.click("[name=_continue]")
     expect(test.locator(".errorlist")).to_have_text("Choose what the claim says.")
 
-    test.get_by_role("radio", name="faster or smaller than the baseline").check()
+    test.get_by_role("radio", name="gains at least the value").check()
     expect(sentence).to_contain_text("The warm scenario never measures pause.")
     test.get_by_label("Measure:").select_option("startup")
     expect(sentence).to_contain_text(TWICE_IN_WORDS)
     page.click("[name=_continue]")
-    expect(page.locator(".field-verdict")).to_contain_text("confirmed")
+    expect(page.locator(".field-verdict")).to_contain_text("Confirmed on the real system")
     expect(sentence).to_contain_text(sentence_of(claim.tests.get(), "Acme"))
     page.goto(f"{live_server.url}/claims/fast/")
-    expect(page.locator("#tests + ul")).to_have_text(TWICE_IN_WORDS)
+    expect(page.locator("#tests + ul")).to_contain_text(TWICE_IN_WORDS)
     assert_usable(page)

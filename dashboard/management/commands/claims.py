@@ -23,7 +23,7 @@ class Command(TyperCommand):
         as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
         pages: Annotated[int, Option(min=1, help="How many pages of each kind to fetch.")] = PAGES_PER_KIND,
     ) -> None:
-        """Name every fault in sources, evidence, verdicts and links, and exit 1 if there is one."""
+        """Check sources, evidence, controls, verdicts and links. Exit with status 1 if any is wrong."""
         report = run_gate(pages)
         if as_json:
             self.stdout.write(json.dumps({"ok": not report.faults, **asdict(report)}))
@@ -37,7 +37,7 @@ class Command(TyperCommand):
 
     @command()
     def refresh(self) -> None:
-        """Compute every verdict again, as an upgrade may require, and list the published ones."""
+        """Compute every verdict again, and list the published claims with their verdicts."""
         reassess_all()
         for claim in ledger().claims:
             self.stdout.write(f"{claim.verdict:24}  {claim.slug}")

@@ -11,11 +11,11 @@ from dashboard.site.publisher import PAGES_PER_KIND, publish
 
 
 class Command(TyperCommand):
-    help = "Write the public pages, charts, ledger and CSV as a site that opens from disk or any static host."
+    help = "Copy the public pages and their downloads into a static site that needs no server."
 
     def handle(
         self,
-        folder: Annotated[Path, Argument(help="New, empty, or published to before.")],
+        folder: Annotated[Path, Argument(help="A new or empty folder, or one that you published to before.")],
         pages: Annotated[int, Option(min=1, help="How many pages of each kind to copy.")] = PAGES_PER_KIND,
     ) -> None:
         if sys.stderr.isatty():

@@ -11,31 +11,35 @@ class ClaimQuerySet(models.QuerySet["Claim"]):
         return self.filter(status=Claim.Status.RETRACTED)
 
     def public(self) -> "ClaimQuerySet":
-        """Those whose address answers."""
+        """Those that have a public page."""
         return self.published() | self.retracted()
 
 
 class Claim(models.Model):
-    """A published statement. Its verdict is no field of it, because nobody types a verdict."""
+    """A published statement. It has no verdict field, because verdicts are computed."""
 
     class Status(models.TextChoices):
         DRAFT = "draft"
         PUBLISHED = "published"
         RETRACTED = "retracted"
 
-    slug = models.SlugField(max_length=80, unique=True, help_text="Its address, and its name in the ledger.")
-    system = models.CharField(max_length=100, help_text="What it is about, spelled as on attested backends.")
+    slug = models.SlugField(
+        max_length=80, unique=True, help_text="Identifies the claim in its URL and in downloads."
+    )
+    system = models.CharField(
+        max_length=100, help_text="The system that the claim is about. Spell it as its backends do."
+    )
     publisher = models.CharField(max_length=100, blank=True, help_text="Who made the claim.")
-    statement = models.CharField(max_length=300, help_text="One sentence, in our words.")
+    statement = models.CharField(max_length=300, help_text="The claim in one sentence, in your own words.")
     conditions = models.TextField(blank=True, help_text="What the publisher measured, and on what.")
     difference = models.TextField(
         "how ours differs",
         blank=True,
-        help_text="One sentence on how our test's conditions differ from those.",
+        help_text="How our quantity and conditions differ from the publisher's.",
     )
     status = models.CharField(max_length=10, choices=Status, default=Status.DRAFT)
     retraction = models.TextField(
-        "why it was retracted", blank=True, help_text="Shown at its address in place of the claim."
+        "why it was retracted", blank=True, help_text="Readers see this in place of the claim."
     )
 
     objects = ClaimQuerySet.as_manager()
@@ -52,15 +56,20 @@ class Claim(models.Model):
             return
         # A retraction is public, so it would disclose a draft.
         if not Claim.objects.filter(pk=self.pk).exclude(status=self.Status.DRAFT).exists():
-            raise ValidationError({"status": "Only a published claim can be retracted. Delete a draft."})
+            raise ValidationError(
+                {"status": "Only a published claim can be retracted. Delete a draft instead."}
+            )
         if not self.retraction.strip():
-            raise ValidationError({"retraction": "Say why, for readers who follow an old link."})
+            raise ValidationError(
+                {"retraction": "Give the reason. Readers who follow an old link will see it."}
+            )
 
 
 class Installed(models.Model):
-    """Something shipped that was added once, and is the curators' to change or delete from then on."""
+    """Records that something shipped was added, so that it is not added again after a curator deletes it."""
 
     name = models.CharField(max_length=100, primary_key=True)
+    digest = models.CharField(max_length=64, db_default="", help_text="Identifies the version last shipped.")
 
     def __str__(self) -> str:
         return self.name

@@ -11,18 +11,19 @@ from measurements.claims.verdicts import Unit
 from measurements.errors import InputError
 from measurements.models.backend import NAME_LENGTH
 from measurements.samples import CACHES, METRICS, PART_OF, SCENARIOS
-from measurements.scenarios import KINDS
+from measurements.scenarios import KINDS, Load
 from measurements.tax import Profile
 
-TIMES = {**{metric: metric for metric in METRICS}, "trial": "a whole trial's time"}
+WHOLE_TIMES = {"trial": "a whole trial's time", "batch": "a whole batch's time"}
+TIMES = {metric: metric for metric in METRICS} | WHOLE_TIMES
 SIZES = {
     "bytes_fetched": "bytes fetched",
     "bytes_published": "bytes published",
     "image_share": "share of the image fetched",
 }
 SHARES = {"tax": "environment tax", "startup_share": "startup's share of an iteration"}
-MEASURES = TIMES | SIZES | SHARES
-_HAVE_VARIANTS = tuple(name for name, kind in KINDS.items() if kind.has_variants)
+JOB_SHARES = {"tax": SHARES["tax"], "model_share": "share of time spent waiting for the model"}
+MEASURES = TIMES | SIZES | SHARES | JOB_SHARES
 # From a nanosecond to a petabyte. A chart's axis overflows near the limits of a float.
 LEAST_VALUE, MOST_VALUE = 1e-6, 1e15
 
@@ -32,13 +33,15 @@ def _choices(names: tuple[str, ...]) -> list[tuple[str, str]]:
 
 
 class ClaimTest(models.Model):
-    """What samples would have to show. It is data: no part of it is ever run."""
+    """What samples would have to show, or which figure of ours goes beside the publisher's."""
 
     class Kind(models.TextChoices):
         THRESHOLD = "threshold", "a measure against a threshold"
         RATIO = "ratio", "a ratio: the baseline's median over the backend's"
         TAX = "tax", "a share of an iteration"
         SUM = "sum", "parts that must add up"
+        SPREAD = "spread", "the slowest real backend's median over the fastest's (no verdict)"
+        JOBS = "jobs", "a share of the time in published jobs (no verdict)"
 
     claim = models.ForeignKey(Claim, models.CASCADE, related_name="tests")
     kind = models.CharField(max_length=10, choices=Kind)
@@ -50,30 +53,60 @@ class ClaimTest(models.Model):
         null=True,
         blank=True,
         help_text=(
-            "Milliseconds, bytes, a fraction of 1, or a sum's total. For a ratio, 2 means twice as fast or "
-            "half the bytes, 0.5 means twice as slow, and blank means by any margin."
+            "In milliseconds or bytes, a share as a fraction of 1, or the total of a sum. A ratio is always "
+            "the baseline over the backend: 2 means twice as fast, and 0.5 means twice as slow. Leave a "
+            "ratio blank if the claim gives only a direction."
         ),
     )
-    other_end = models.FloatField(null=True, blank=True, help_text="Of a claimed range. Shown, not judged.")
-    wording = models.CharField(max_length=60, blank=True, help_text="Their figure, if the value misleads.")
+    other_end = models.FloatField(
+        null=True,
+        blank=True,
+        help_text="If the claim gives a range, its other end. It is shown but not tested.",
+    )
+    wording = models.CharField(
+        max_length=60,
+        blank=True,
+        help_text="The publisher's figure in words, such as “up to 45×”. It is shown in place of the value.",
+    )
+    figure_only = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text=(
+            "Show our figure beside the publisher's and give no verdict. Tick this if we measure a different "
+            "quantity, if the claim is only a figure, or if the test could not fail."
+        ),
+    )
 
     scenario = models.CharField(max_length=20, default="warm", choices=_choices(SCENARIOS))
     cache = models.CharField(max_length=4, default="warm", choices=_choices(CACHES))
     concurrency = models.PositiveIntegerField(
-        null=True, blank=True, validators=[MinValueValidator(1)], help_text="Blank for the highest measured."
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1)],
+        help_text="Leave blank for the highest that was measured.",
     )
     variant = models.CharField(max_length=40, blank=True)
     backend = models.CharField(
-        max_length=NAME_LENGTH, blank=True, help_text="Blank for any backend of the claim's system."
+        max_length=NAME_LENGTH, blank=True, help_text="Leave blank for any backend of the claim's system."
     )
 
-    baseline = models.CharField(max_length=NAME_LENGTH, blank=True, help_text="Blank for the same backend.")
+    baseline = models.CharField(
+        max_length=NAME_LENGTH,
+        blank=True,
+        help_text="Leave blank to compare two caches or variants of one backend.",
+    )
     baseline_cache = models.CharField(max_length=4, blank=True, choices=_choices(CACHES))
     baseline_variant = models.CharField(max_length=40, blank=True)
 
     inside_server = models.BooleanField(default=False, help_text="The publisher timed it inside the server.")
-    profile = models.JSONField(default=dict, blank=True, help_text='For a share, such as {"turns": 30}.')
-    parts = models.JSONField(default=list, blank=True, help_text="For a sum, such as [2, 3].")
+    profile = models.JSONField(
+        default=dict,
+        blank=True,
+        help_text='For a share: changes to the default workload, such as {"turns": 30}.',
+    )
+    parts = models.JSONField(
+        default=list, blank=True, help_text="For a sum: the numbers to add, such as [2, 3]."
+    )
 
     history = HistoricalRecords()
 
@@ -87,6 +120,23 @@ class ClaimTest(models.Model):
     @property
     def has_baseline(self) -> bool:
         return bool(self.baseline or self.baseline_cache or self.baseline_variant)
+
+    @property
+    def reads_runs(self) -> bool:
+        return self.kind not in (self.Kind.SUM, self.Kind.JOBS)
+
+    @property
+    def only_shows_a_figure(self) -> bool:
+        return self.kind in (self.Kind.SPREAD, self.Kind.JOBS) or (self.figure_only and self.reads_runs)
+
+    @property
+    def is_ratio(self) -> bool:
+        return self.kind in (self.Kind.RATIO, self.Kind.SPREAD)
+
+    @property
+    def percentile(self) -> float | None:
+        """As a fraction of 1. None for the median."""
+        return {"p95": 0.95, "p99": 0.99}.get(self.statistic)
 
     @property
     def is_absolute_time(self) -> bool:
@@ -113,11 +163,11 @@ class ClaimTest(models.Model):
     def measured_unit(self) -> Unit:
         if self.measure in TIMES:
             return "ms"
-        return "share" if self.measure in (*SHARES, "image_share") else "bytes"
+        return "share" if self.measure in (*SHARES, *JOB_SHARES, "image_share") else "bytes"
 
     @property
     def claimed_unit(self) -> Unit:
-        return "times" if self.kind == self.Kind.RATIO else self.measured_unit
+        return "times" if self.is_ratio else self.measured_unit
 
     @property
     def adds_up(self) -> bool:
@@ -134,7 +184,10 @@ class ClaimTest(models.Model):
     def clean(self) -> None:
         # A form reads an emptied box as null.
         self.profile, self.parts = self.profile or {}, self.parts or []
-        faults = dict(self._faults_of_sum() if self.kind == self.Kind.SUM else self._faults_of_measure())
+        if self.kind == self.Kind.SUM:
+            faults = dict(self._faults_of_sum())
+        else:
+            faults = dict([*self._faults_of_measure(), *self._faults_of_case()])
         for name in ("value", "other_end"):
             number = getattr(self, name)
             if number is not None and not LEAST_VALUE <= number <= MOST_VALUE:
@@ -151,29 +204,41 @@ class ClaimTest(models.Model):
             yield "value", "Give the total."
 
     def _faults_of_measure(self) -> Iterator[tuple[str, str]]:
-        allowed = SHARES if self.kind == self.Kind.TAX else TIMES | SIZES
+        by_kind = {"tax": SHARES, "jobs": JOB_SHARES, "spread": TIMES}
+        allowed = by_kind.get(self.kind, TIMES | SIZES)
         if self.measure not in allowed:
             yield "measure", f"Choose one of: {', '.join(allowed.values())}."
-        if not self.side:
+        if not self.side and not self.only_shows_a_figure:
             yield "side", "Choose what the claim says."
         if self.statistic != "median" and not (self.kind == self.Kind.THRESHOLD and self.measure in METRICS):
             yield "statistic", "Only a threshold on a metric can use a percentile."
-        if self.value is None and self.kind != self.Kind.RATIO:
+        if self.value is None and not self.is_ratio:
             yield "value", "Give the claimed value."
         if self.claimed_unit == "share" and max(self.value or 0, self.other_end or 0) > 1:
             yield "value", "A share is a fraction of 1: write 9.1% as 0.091."
-        only_cache = KINDS[self.scenario].cache if self.scenario in KINDS else None
-        if only_cache and {self.cache, self.baseline_cache} - {only_cache, ""}:
-            yield "cache", f"The {self.scenario} scenario has only a {only_cache} cache."
-        if bool(self.variant) != (self.scenario in _HAVE_VARIANTS):
-            yield "variant", f"Needed under {', '.join(_HAVE_VARIANTS)}, and nowhere else."
-        if self.kind == self.Kind.RATIO and not self.has_baseline:
-            yield "baseline", "A ratio needs another backend, cache or variant."
-        if self.is_absolute_time and self.has_baseline:
-            yield "baseline", "An absolute time has no baseline. Use a ratio."
-        if self.inside_server and (not self.is_absolute_time or self.measure in (*PART_OF.values(), "trial")):
-            yield "inside_server", "This needs a threshold on one call alone, such as create or resume_call."
+        if self.inside_server and (
+            not self.is_absolute_time or self.measure in (*PART_OF.values(), *WHOLE_TIMES)
+        ):
+            yield (
+                "inside_server",
+                "This requires a threshold on a single call, such as create or resume_call.",
+            )
         try:
             Profile.model_validate(self.profile)
         except SchemaError as error:
             yield "profile", str(InputError.from_validation("profile", error))
+
+    def _faults_of_case(self) -> Iterator[tuple[str, str]]:
+        if kind := KINDS.get(self.scenario):
+            if kind.cache and {self.cache, self.baseline_cache} - {kind.cache, ""}:
+                yield "cache", f"The {kind.name} scenario has only a {kind.cache} cache."
+            if kind.has_variants and not self.variant:
+                yield "variant", f"The {kind.name} scenario requires a variant."
+            if self.variant and not kind.has_variants and kind.load is not Load.IN_FLIGHT:
+                yield "variant", f"The {kind.name} scenario has no variants. Leave this blank."
+        if self.kind == self.Kind.RATIO and not self.has_baseline:
+            yield "baseline", "A ratio requires a baseline: another backend, cache or variant."
+        if self.is_absolute_time and self.has_baseline:
+            yield "baseline", "A threshold on a time has no baseline. Remove the baseline, or use a ratio."
+        if self.kind in (self.Kind.SPREAD, self.Kind.JOBS) and (self.backend or self.has_baseline):
+            yield "backend", "This kind of test covers all backends. Remove the backend and the baseline."

@@ -10,12 +10,12 @@ from measurements.claims.models.claim import Claim
 from measurements.claims.verdicts import Judgement, Verdict
 from measurements.models import Run, Series
 
-JUDGEMENT_VERSION = 1
+JUDGEMENT_VERSION = 2
 """Raise it when a rule changes, so that an upgrade judges every claim again."""
 
 
 def protect_unless_retracted(collector: Any, field: Any, pins: models.QuerySet[Any], using: str) -> None:
-    """A retracted claim keeps its pins in case it is published again, but they no longer hold a run."""
+    """A retracted claim keeps its pins in case it is published again, but they no longer protect a run."""
     if holding := pins.exclude(claim__status=Claim.Status.RETRACTED):
         models.PROTECT(collector, field, holding, using)
     models.CASCADE(collector, field, pins, using)
@@ -41,7 +41,7 @@ class Pin(models.Model):
         if self.pk and self.claim.status == Claim.Status.RETRACTED:
             return  # its run may have been pruned since
         if Run.objects.filter(pk=self.run_id).exclude(status=Run.Status.FINISHED, pruned_at=None).exists():
-            raise ValidationError({"run": "Only a finished run that still has its samples is evidence."})
+            raise ValidationError({"run": "Choose a finished run that still has its samples."})
 
 
 class Citation(models.Model):

@@ -21,7 +21,7 @@ class Source(models.Model):
         REPORT = "report", "another report"
 
     class Read(models.TextChoices):
-        PRIMARY = "primary", "read in the publisher's own repository or thread"
+        PRIMARY = "primary", "read in the publisher's own paper, repository or thread"
         TRANSCRIBED = "transcribed", "read in a third party's transcription, without its figures"
         SECONDARY = "secondary", "known from others' digests; the original was not read"
 
@@ -35,14 +35,18 @@ class Source(models.Model):
         max_length=500,
         blank=True,
         validators=[URLValidator(schemes=["http", "https"])],
-        help_text="Of the document, or of the repository that holds the file.",
+        help_text="The URL of the document, or of the repository that contains the file.",
     )
     section = models.CharField(max_length=100, blank=True)
-    says = models.TextField("what it says", blank=True, help_text="In our words. A report needs this.")
+    says = models.TextField(
+        "what it says", blank=True, help_text="In your own words. Required for another report."
+    )
     commit = models.CharField(
         max_length=64,
         blank=True,
-        validators=[RegexValidator(r"\A[0-9a-f]{7,64}\Z", "Give a commit's hash: a branch or tag can move.")],
+        validators=[
+            RegexValidator(r"\A[0-9a-f]{7,64}\Z", "Give a commit hash, because a branch or tag can move.")
+        ],
     )
     path = models.CharField(max_length=300, blank=True)
     line = models.PositiveIntegerField(null=True, blank=True, validators=[MinValueValidator(1)])
@@ -59,12 +63,12 @@ class Source(models.Model):
 
     def clean(self) -> None:
         faults = {
-            name: f"Needed for {self.get_kind_display()}."
+            name: f"Required for {self.get_kind_display()}."
             for name in _NEEDED.get(self.kind, ())
             if not getattr(self, name)
         }
         if self.role == self.Role.REPORT and not self.says:
-            faults["says"] = "Needed for a report."
+            faults["says"] = "Required for another report."
         if faults:
             raise ValidationError(faults)
 
