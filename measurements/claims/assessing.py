@@ -60,13 +60,14 @@ def _why_only_cited(tests: Sequence[ClaimTest], sums: Sequence[ClaimTest]) -> st
     if measured := [test for test in tests if test.reads_runs]:
         if all(test.only_shows_a_figure for test in measured):
             return "No run has a figure to show beside it yet."
-        return "No run fits its test yet."
+        needs_the_system = not any(test.backend or test.has_baseline for test in measured)
+        return "No run fits its test yet." + " It requires the real system." * needs_the_system
     if any(control_of_sum(test).result != "negative" for test in sums):
         return "The parts add up, but the control came out positive, so the sum shows nothing."
     if sums:
         return f"The parts add up: {_arithmetic(sums)}. That checks the source's arithmetic, not the system."
     if tests:
-        return "We give no verdict, and show a similar figure from any published jobs."
+        return "It is shown beside published jobs, if there are any, with no verdict."
     return "We have no test for it."
 
 

@@ -91,6 +91,11 @@ class LedgerClaim(BaseModel):
         return [test.sentence for test in self.tests if test.unmeasured and not test.figure_only]
 
     @property
+    def main_figures(self) -> list[Finding]:
+        """Those behind its verdict, if any are."""
+        return [each for each in self.figures if not each.is_figure_only] or self.figures
+
+    @property
     def has_figures(self) -> bool:
         return bool(self.figures or self.job_figures)
 

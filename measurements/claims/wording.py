@@ -1,6 +1,6 @@
 """The words for what a test measures, and for how a backend differs from its baseline."""
 
-from measurements.claims.models.claim_test import MEASURES, TIMES, ClaimTest
+from measurements.claims.models.claim_test import MEASURES, WHOLE_TIMES, ClaimTest
 from measurements.claims.readings import Observation
 from measurements.claims.verdicts import show
 from measurements.samples import METRICS
@@ -22,8 +22,9 @@ _SENTENCES = {
 
 
 def label_of(test: ClaimTest) -> str:
-    statistic = "" if test.measure not in TIMES else f"{test.statistic} "
-    return statistic + MEASURES[test.measure].removeprefix("a ")
+    if test.measure in WHOLE_TIMES:
+        return f"{test.statistic} time of a whole {test.measure}"
+    return f"{test.statistic} {test.measure}" if test.measure in METRICS else MEASURES[test.measure]
 
 
 def quantity_of(test: ClaimTest) -> str:
