@@ -26,7 +26,10 @@ NOBODY = set()
 
 ROUTES = {
     "GET /": ANYONE,
+    "GET /compare/": ANYONE,
     "GET /tax/": ANYONE,
+    "GET /report/": ANYONE,
+    "GET /samples/": ANYONE,
     "GET /method/": ANYONE,
     "GET /healthz": ANYONE,
     "GET /backends/": ANYONE,
@@ -41,6 +44,7 @@ ROUTES = {
     "GET /runs/<run_id>/series/<series_id>/trials/<trial>/": ANYONE,
     "GET /export/samples.csv": ANYONE,
     "GET /export/summary.csv": ANYONE,
+    "GET /export/tax.csv": ANYONE,
     "POST /import/": STAFF,
     # Of a published job.
     "GET /jobs/": ANYONE,

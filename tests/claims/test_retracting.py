@@ -15,7 +15,6 @@ from measurements.models import Run
 from measurements.pruning import prune
 from tests.support.claims import UNDER_50_MS, acme, end_run, entry, make_claim
 from tests.support.curating import curator_named, edit, errors_of
-from tests.support.reading import figures_of, text_of
 
 pytestmark = pytest.mark.django_db
 
@@ -47,22 +46,20 @@ def test_the_api_and_the_ledger_give_the_reason(client):
 
 def test_the_tax_page_quotes_only_what_is_published_as_it_now_stands(client):
     def quoted():
-        page = client.get("/tax/")
-        lines = figures_of(page, "iteration")[0]["layout"]["shapes"]
-        return [line["x0"] for line in lines], text_of(page, "iteration")
+        page = client.get("/tax/").text
+        return [each for each in ("Published figures", "53.4%", "9.1%", "8.8%") if each in page]
 
     install_claims()
     end_run({"a": 20}, rounds=6)
-    assert "53.4%" in quoted()[1]
+    assert quoted() == ["Published figures", "53.4%", "9.1%"]
     change(Claim.objects.get(slug="weenv-initialisation-share"), **RETRACT)
-    lines, text = quoted()
-    assert (lines, "53.4%" in text, "9.1%" in text) == ([0.091], False, True)
+    assert quoted() == ["Published figures", "9.1%"]
     other = Claim.objects.get(slug="weenv-reduced-share")
-    change(other.tests.get(), value=0.08)
-    assert quoted()[0] == [0.08]
+    change(other, statement="It is 8.8%.")
+    change(other.tests.get(), value=0.088)
+    assert quoted() == ["Published figures", "8.8%"]
     change(other, status="draft")
-    lines, text = quoted()
-    assert (lines, "Published figures" in text) == ([], False)
+    assert quoted() == []
 
 
 def test_staff_can_delete_a_run_that_only_a_retracted_claim_pins(pinned, admin_client):
