@@ -92,7 +92,7 @@ def test_a_pruned_run_keeps_its_figures_and_offers_no_samples(client):
     assert "were pruned" in client.get(f"{url}trials/0/").text
 
 
-@pytest.mark.parametrize("url", ["/", "/tax/"])
+@pytest.mark.parametrize("url", ["/", "/compare/"])
 def test_a_page_stops_offering_samples_once_its_run_is_pruned(client, url):
     run = make_run(["eager"], ["warm"], rounds=1)
     assert "samples.csv?" in client.get(url).text
