@@ -142,7 +142,9 @@ def test_claims_keep_their_evidence_and_get_the_corrected_figures(tmp_path):
     envtax = format_1(tmp_path, pin_all)
     cited = query(envtax, "SELECT * FROM claims_citation")
     envtax.run("claims", "check", "--pages", "1")
-    of_pinned = "SELECT * FROM claims_citation WHERE claim_id IN (SELECT claim_id FROM claims_pin) ORDER BY id"
+    of_pinned = (
+        "SELECT * FROM claims_citation WHERE claim_id IN (SELECT claim_id FROM claims_pin) ORDER BY id"
+    )
     assert query(envtax, of_pinned) == cited != []
     profiles = "SELECT json_extract(stored_judgement, '$.findings[0].profile') FROM claims_assessment"
     assert [text[:8] for (text,) in query(envtax, profiles) if text] == ["20 turns"]
