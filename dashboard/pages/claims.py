@@ -57,6 +57,7 @@ def claims(request: HttpRequest) -> HttpResponse:
                 everything, chosen, "verdict", {each: LABELS[each] for each in Verdict if each in verdicts}
             ),
         },
+        "meanings": MEANINGS,
         "reference": MARKS["reference"],
         "reads": Source.Read.choices,
     }

@@ -33,11 +33,6 @@ def verdict_mark(verdict: Verdict) -> str:
     )
 
 
-@register.inclusion_tag("claims/verdicts.html")
-def verdict_meanings() -> dict[str, Any]:
-    return {"meanings": MEANINGS}
-
-
 @register.simple_tag
 def control_result(control: Control) -> str:
     tone = "" if control.result == "negative" else "warn"
