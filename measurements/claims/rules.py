@@ -16,6 +16,10 @@ from measurements.statistics.metric import MetricSummary
 from measurements.statistics.ranking import fails_too_often
 
 NO_VERDICT = "Our figure is shown beside the publisher’s, with no verdict."
+_WITHHELD = {
+    "positive": "The test passed, but its control failed: the run was not steady. Measure it again.",
+    "not run": "The test passed, but the run has too few rounds for its control.",
+}
 
 
 def find(test: ClaimTest, place: int, subject: Observation, baseline: Observation | None) -> Finding:
@@ -42,8 +46,7 @@ def find(test: ClaimTest, place: int, subject: Observation, baseline: Observatio
         # The standing stays, or a claim would pass over a run whose control failed and follow a luckier one.
         control = _control(test, subject, baseline)
         if verdict in POSITIVE and control.result != "negative":
-            outcome = "came out positive" if control.result == "positive" else "could not be run"
-            verdict, reason = Verdict.INCONCLUSIVE, f"The test passed, but its control {outcome}."
+            verdict, reason = Verdict.INCONCLUSIVE, _WITHHELD[control.result]
     return Finding(
         test=place,
         label=label_of(test),

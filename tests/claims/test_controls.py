@@ -117,7 +117,7 @@ def test_a_failed_control_is_shown_and_is_no_fault_while_the_verdict_is_withheld
     make_claim(TWICE_AS_FAST)
     measured(acme(1), [10] * 6, STEPS_UP)
     page = client.get("/claims/fast/").text
-    assert "The test passed, but its control came out positive." in page
+    assert "The test passed, but its control failed" in page
     assert "positive, so it failed" in page
     [row] = csv.DictReader(io.StringIO(client.get("/claims/ledger.csv").content.decode("utf-8-sig")))
     assert (row["control"], row["control_detail"]) == (
