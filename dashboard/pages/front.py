@@ -76,6 +76,7 @@ class _View:
         return {
             "bars": TaxBars({f"{cache.capitalize()} image": taxes for cache, taxes in self.taxes.items()}),
             "mechanisms": mechanism_lines(self.taxes),
+            "differences": self.results.differences(first.case),
             "lacks_cold": "cold" not in self.taxes,
             "csv_url": links.tax_csv_url(first, starts=links.WARM_AND_COLD),
         }

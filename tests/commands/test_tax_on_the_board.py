@@ -45,7 +45,7 @@ def test_each_row_has_its_own_run(tax, command):
 def test_it_defaults_to_warm_and_says_when_a_better_basis_exists(tax):
     make_run({"a": 100, "b": NO_EPISODE}, ["warm", "episode"], rounds=2)
     assert tax()["scenario"] == "warm"
-    assert any("A better basis exists: episode" in note for note in tax()["notes"])
+    assert any("The results of episode are closer to training" in note for note in tax()["notes"])
     auto = tax(scenario="auto")
     assert (auto["scenario"], by_name(auto)["b"]["tax"]) == ("episode", None)
     assert not any("better basis" in note for note in auto["notes"])
@@ -93,7 +93,7 @@ def test_the_command_the_api_and_the_page_give_the_same_figures(tax, client):
             "client_limited": False,
         }
         assert 0 < row["saved_a_day_low"] < row["saved_a_day"] < row["saved_a_day_high"]
-        assert all(units.percent(row[key]) in tax_row for key in ("tax", "low", "overhead", "work_share"))
+        assert all(units.share(row[key]) in tax_row for key in ("tax", "low", "overhead", "work_share"))
         money = [units.significant(row[f"saved_a_day{end}"]) for end in ("", "_low", "_high")]
         assert saving_row.endswith("{} {} to {}".format(*money))
 
@@ -118,7 +118,7 @@ def test_savings_need_a_fleet_and_count_the_price_of_sandboxes(tax, command):
     priced = by_name(tax(**FLEET))["rented"]["saved_a_day"]
     Backend.objects.update(sandbox_price=None)
     assert priced < by_name(tax(**FLEET))["rented"]["saved_a_day"] == 2 * hours_alone["gpu_hours_a_day"]
-    assert "money saved a day" in command("tax", "--rollouts", 8, "--gpus", 64, "--price", 2)
+    assert "money saved per day" in command("tax", "--rollouts", 8, "--gpus", 64, "--price", 2)
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_savings_need_a_fleet_and_count_the_price_of_sandboxes(tax, command):
         ({"gpus": 1, "price": "nan"}, "--price must be a finite number"),
         ({"profile": "theirs"}, "no profile is named 'theirs'"),
         ({"current": "nobody"}, "--current is one of a, broken, not 'nobody'"),
-        ({"current": "broken", "gpus": 1}, "savings cannot count from broken.*every trial failed"),
+        ({"current": "broken", "gpus": 1}, "because broken has no tax.*every trial failed"),
     ],
 )
 def test_a_bad_option_is_named(tax, options, message):

@@ -49,7 +49,10 @@ def addresses(job):
     own += [f"/export/jobs/{job.pk}/{name}.csv" for name in ("rollouts", "spans")]
     own += [f"/api/v1/jobs/{job.pk}", f"/api/v1/jobs/{job.pk}/rollouts"]
     others = ["/jobs/", f"/jobs/compare/?before={job.pk}&after={job.pk}", "/api/v1/jobs"]
-    return own, [*others, *(f"{page}?job={job.pk}" for page in ("/", "/tax/", "/api/v1/tax"))]
+    return own, [
+        *others,
+        *(f"{page}?job={job.pk}" for page in ("/", "/tax/", "/report/", "/export/tax.csv", "/api/v1/tax")),
+    ]
 
 
 def text_of(response):

@@ -33,6 +33,8 @@ COMMANDS = {
     "compare": f"{SELECTION} --metric --fail-if-slower --json",
     "tax": f"{SELECTION} --turns --model-seconds --spread --train-seconds --rollouts --json "
     "--profile --job --current --gpus --price --per-minute",
+    "report": f"{SELECTION} --turns --model-seconds --spread --train-seconds --rollouts --output "
+    "--profile --job --current --gpus --price --per-minute",
     "export": "--run --summary",
     "import": "",
     "claims check": "--json",
@@ -44,6 +46,7 @@ COMMANDS = {
 ROUTES = (
     *("/", "/tax/", "/backends/", "/runs/", "/claims/", "/claims/ledger.json", "/submit/", "/method/"),
     *("/export/samples.csv", "/export/summary.csv", "/api/v1/", "/admin/", "/healthz", "/jobs/"),
+    *("/compare/", "/report/", "/export/tax.csv"),
 )
 DRIVER_OPTIONS = {
     "docker": "host runtime image resident_shell",

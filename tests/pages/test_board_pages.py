@@ -14,7 +14,7 @@ from tests.support.reading import headline_of, link_of, rows_of, text_of
 
 pytestmark = pytest.mark.django_db
 
-TABLES = [("/", "medians"), ("/tax/", "iteration")]
+TABLES = [("/", "medians"), ("/compare/", "medians"), ("/tax/", "iteration")]
 
 
 def names_in(page, section):
@@ -74,7 +74,8 @@ def test_the_board_headlines_its_largest_group_and_names_what_sets_the_others_ap
 
 
 @pytest.mark.parametrize(
-    "address", ["/", "/?scenario=burst", "/?backend=a&cache=cold", "/tax/?profile=ours", "/tax/?backend=a"]
+    "address",
+    ["/", "/compare/", "/?scenario=burst", "/?backend=a&cache=cold", "/tax/?profile=ours", "/tax/?backend=a"],
 )
 def test_a_permanent_link_keeps_its_figures(client, address):
     profile = NamedProfile.objects.create(name="Ours", slug="ours", turns=7, rollouts=4)
@@ -99,7 +100,7 @@ def test_tabs_and_links_keep_the_backends_run_cache_and_profile(client):
     for url in (
         link_of(page, "burst"),
         link_of(page, "startup"),
-        header_link(page, "Tax"),
+        header_link(page, "Calculator"),
         header_link(page, "Compare"),
         header_link(tax, "Compare"),
         link_of(tax, "burst (4 at once)"),

@@ -20,7 +20,11 @@ from workers.drivers.registry import BUILT_IN_BACKENDS
 @pytest.mark.django_db
 def test_plotly_accepts_every_figure(client):
     make_run(["process", "agentenv-style", "mine"], ["warm", "cold", "burst"], rounds=6)
-    figures = [each for url in ("/", "/?scenario=burst", "/tax/") for each in figures_of(client.get(url))]
+    figures = [
+        each
+        for url in ("/", "/compare/", "/?scenario=burst", "/tax/")
+        for each in figures_of(client.get(url))
+    ]
     assert len(figures) > 15
     for figure in figures:
         plotly.graph_objects.Figure(figure)
@@ -61,7 +65,7 @@ def test_plotly_is_gzipped_for_a_browser_that_accepts_it(client):
 
 @pytest.mark.parametrize("name", ["403", "403_csrf", "404", "500"])
 def test_error_pages_need_neither_a_request_nor_the_database(name):
-    assert "Go to the comparison" in render_to_string(f"{name}.html")
+    assert "Go to the front page" in render_to_string(f"{name}.html")
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ def exact(ms, **more):
 
 def test_it_names_the_fastest_and_says_how_surely(client):
     make_run({"slow": exact(300, cold_ms=400), "fast": exact(100, cold_ms=900)}, rounds=6)
-    page = client.get("/")
+    page = client.get("/compare/")
     assert headline_of(page) == "fast is fastest for warm startup: 100 ms."
     assert "slow takes 3.00× as long as fast (95% interval 3.00× to 3.00×)." in text_of(page)
     assert "slow is fastest for cold startup: 400 ms." in text_of(page)
@@ -29,24 +29,24 @@ def test_it_names_the_fastest_and_says_how_surely(client):
 
 def test_the_first_page_charts_three_phases_warm_and_cold_and_the_tax_under_a_stated_profile(client):
     make_run({"a": exact(100, exec_ms=10, teardown_ms=20, cold_ms=900)}, rounds=6)
-    page = client.get("/")
+    page = client.get("/compare/")
     dots = [{dot["name"]: dot["x"][0] for dot in each["data"][:-1]} for each in figures_of(page, "medians")]
     assert dots == [{"warm": 100, "cold": 900}, {"warm": 10, "cold": 10}, {"warm": 20, "cold": 20}]
     assert "20 turns of 2 s model time" in text_of(page, "tax")
-    assert figures_of(page, "tax")[0]["data"][0]["x"] == [pytest.approx(0.32 / 40.32)]
+    assert f"{0.32 / 40.32:.1%}" in rows_of(page, "tax")[0]
     assert "Lifecycle only" in text_of(page, "tax")
 
 
 def test_backends_that_cannot_be_told_apart_share_the_first_place(client):
     make_run({"a": exact(100), "b": exact(101), "c": exact(300)}, ["warm"], rounds=6)
-    page = client.get("/")
+    page = client.get("/compare/")
     assert headline_of(page) == "a and b share first place for warm startup: 100 ms to 101 ms."
     assert [row.split()[0] for row in rows_of(page, "medians")] == ["=1", "=1", "3"]
 
 
 def test_too_few_trials_name_no_winner(client):
     make_run({"a": 100, "b": 900}, ["warm"], rounds=3)
-    page = client.get("/")
+    page = client.get("/compare/")
     assert headline_of(page) == (
         "Ranking needs at least 6 trials, and no backend has more than 3. Measure again with --trials 6."
     )
@@ -56,7 +56,7 @@ def test_too_few_trials_name_no_winner(client):
 
 def test_a_fast_backend_that_often_fails_does_not_win(client):
     make_run({"flaky": Fake(1, failure_rate=0.2), "a": 100, "b": 300}, ["warm"], rounds=10)
-    page = client.get("/")
+    page = client.get("/compare/")
     assert headline_of(page).startswith("a is fastest")
     assert "not ranked: 20.0% of trials failed" in rows_of(page, "medians")[-1]
     assert "20.0&#37; failed" in figures_of(page)[0]["layout"]["yaxis"]["ticktext"][-1]
@@ -64,7 +64,7 @@ def test_a_fast_backend_that_often_fails_does_not_win(client):
 
 def test_a_bare_process_is_the_floor_and_a_reference_backend_is_called_ours(client):
     make_run(["process", "dsec-style", "docker"], ["warm"], rounds=6)
-    page = client.get("/")
+    page = client.get("/compare/")
     assert headline_of(page).startswith("dsec-style is the fastest sandbox")
     assert "With no isolation at all, process takes" in text_of(page)
     assert "dsec-style is a reference backend" in text_of(page)
@@ -73,12 +73,12 @@ def test_a_bare_process_is_the_floor_and_a_reference_backend_is_called_ours(clie
 
 def test_a_reference_backend_in_second_place_is_called_ours_too(client):
     make_run({"a": exact(100), "b": exact(200, family="reference")}, ["warm"], rounds=6)
-    assert "b is a reference backend" in text_of(client.get("/"))
+    assert "b is a reference backend" in text_of(client.get("/compare/"))
 
 
 def test_marks_stand_in_tables_and_in_charts(client):
     make_run(["agentenv-style"], ["warm"], rounds=2, origin="uploaded")
-    page = client.get("/")
+    page = client.get("/compare/")
     assert "reference uploaded emulated CPU limited link" in rows_of(page, "medians")[0]
     label = figures_of(page)[0]["layout"]["yaxis"]["ticktext"][0]
     assert all(mark in label for mark in ("reference", "uploaded", "emulated CPU"))
@@ -87,7 +87,7 @@ def test_marks_stand_in_tables_and_in_charts(client):
 def test_a_first_use_and_an_unverified_teardown_are_flagged(client):
     run = make_run({"a": 1, "b": Fake(9, facts=BackendFacts(first_use=True))}, rounds=2)
     run.participants.filter(name="b").update(teardown_verified=False)
-    rows = rows_of(client.get("/?scenario=cold"), "medians")
+    rows = rows_of(client.get("/compare/?scenario=cold"), "medians")
     assert [("first use" in row, "unverified" in row) for row in rows] == [(False, False), (True, True)]
 
 
@@ -100,23 +100,23 @@ def test_what_is_missing_is_given_with_its_reason(client):
         "unable": Fake(problem="no FUSE device"),
     }
     make_run(backends, ["state"], rounds=2).participants.filter(name="unable").update(remedy="modprobe fuse")
-    page = client.get("/")
+    page = client.get("/compare/")
     for words in ("support fork: it cannot fork", "not supported: it keeps no state", "failed: it hung"):
         assert words in text_of(page, "medians")
-    assert "unable: no FUSE device To fix it: modprobe fuse" in text_of(page, "unable")
-    assert "left-out: no engine answers To fix it: start it" in text_of(page, "unable")
+    assert "unable no FUSE device To fix it: modprobe fuse" in text_of(page, "unable")
+    assert "left-out no engine answers To fix it: start it" in text_of(page, "unable")
 
 
 def test_a_scenario_that_nobody_supports_says_so(client):
     make_run({"a": Fake(unsupported={"state": "it keeps no state"})}, ["warm", "state"], rounds=1)
-    page = client.get("/?scenario=state")
+    page = client.get("/compare/?scenario=state")
     assert headline_of(page) == "No backend has a result for resume."
     assert rows_of(page, "medians")[0].endswith("not supported: it keeps no state")
 
 
 def test_bursts_show_the_ladder_idle_memory_and_a_client_that_fell_behind(client):
     make_run({"a": exact(100), "late": exact(200, late_ms=500)}, ["burst"], rounds=6)
-    page = client.get("/")
+    page = client.get("/compare/")
     latency, throughput = figures_of(page, "load")
     assert (latency["data"][0]["x"], latency["data"][0]["y"]) == ([4, 16], [200, 400])
     assert throughput["data"][0]["y"] == pytest.approx([20, 40], rel=0.01)
@@ -127,7 +127,7 @@ def test_bursts_show_the_ladder_idle_memory_and_a_client_that_fell_behind(client
 
 def test_every_scenario_has_a_view_of_its_own(client):
     make_run({"a": exact(100)}, EVERY_CASE, rounds=2)
-    first = client.get("/")
+    first = client.get("/compare/")
     for scenario, words in {
         "cold": "a takes 1.00 s for cold startup.",
         "steady": "a takes 100 ms for startup at 20/s.",
@@ -142,12 +142,15 @@ def test_every_scenario_has_a_view_of_its_own(client):
 
 def test_ranks_can_go_by_another_metric(client):
     make_run({"a": exact(100, exec_ms=9), "b": exact(200, exec_ms=1)}, ["warm"], rounds=6)
-    assert headline_of(client.get(link_of(client.get("/"), "exec"))) == "b is fastest for warm exec: 1.00 ms."
+    assert (
+        headline_of(client.get(link_of(client.get("/compare/"), "exec")))
+        == "b is fastest for warm exec: 1.00 ms."
+    )
 
 
 def test_runs_under_like_conditions_are_ranked_together(client):
     old, new = (make_run({"a": exact(ms)}, ["warm"], rounds=6) for ms in (200, 100))
-    page = client.get("/", {"run": [old.short_id, new.pk]})
+    page = client.get("/compare/", {"run": [old.short_id, new.pk]})
     assert headline_of(page) == f"a@{new} is fastest for warm startup: 100 ms."
 
 
@@ -160,7 +163,7 @@ def test_runs_under_like_conditions_are_ranked_together(client):
 )
 def test_runs_under_unlike_or_unknown_conditions_are_never_ranked_together(client, first, second, notice):
     runs = [make_run({"a": 1, "b": 9}, ["warm"], rounds=6, conditions=each) for each in (first, second)]
-    page = client.get("/", {"run": [run.pk for run in runs]})
+    page = client.get("/compare/", {"run": [run.pk for run in runs]})
     assert "not ranked together" in headline_of(page)
     assert notice in text_of(page)
     assert [row[0] for row in rows_of(page, "medians")] == ["U", "1", "2", "U", "1", "2"]
@@ -176,5 +179,5 @@ def test_a_file_with_one_metric_and_odd_values_is_shown(client, metric, duration
     run = make_run({}, origin="imported")
     for name in "ab":
         store_series(run, name, Case("warm"), samples_of(durations, metric))
-    assert len(rows_of(client.get("/"), "medians")) == 2
+    assert len(rows_of(client.get("/compare/"), "medians")) == 2
     assert len(rows_of(client.get("/tax/?model_seconds=0&rollouts=2"), "iteration")) == 2

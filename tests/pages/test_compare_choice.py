@@ -21,27 +21,27 @@ BAD_CHOICES = {
     "board=zzz": "No run has an ID",
     "board=" + "a." * 400: "at most 300 runs",
     "board=%00": "Null characters",
-    "section=ours": "The section is one of",
+    "section=ours": "The section must be one of",
     "run=%00": "Null characters",
     "&".join(f"run={digit}" for digit in range(7)): "at most 6 runs",
     "backend=nobody": "Not in any run: nobody",
     "backend=a%00": "Null characters",
     "backend=" + "x" * 5000: "at most 100 characters",
     "&".join(f"backend=b{number}" for number in range(200)): "Not in any run: b0, b1",
-    "scenario=%00": "The scenario is one of",
+    "scenario=%00": "The scenario must be one of",
     "scenario=burst": "no result with the scenario burst",
-    "cache=tepid": "The cache is one of",
+    "cache=tepid": "The cache must be one of",
     "concurrency=NaN": "a whole number",
     "concurrency=0": "a whole number",
     "concurrency=" + "9" * 5000: "a whole number",
     "scenario=warm&concurrency=" + "9" * 30: "no result with the concurrency",
     "variant=%00": "Null characters",
     "variant=<b>x": "no result with the variant <b>x",
-    "metric=%ff": "The metric is one of",
+    "metric=%ff": "The metric must be one of",
 }
 
 
-@pytest.mark.parametrize("path", ["/", "/tax/"])
+@pytest.mark.parametrize("path", ["/", "/compare/", "/tax/"])
 def test_a_bad_choice_gives_a_message_and_no_figures(client, path):
     make_run({"a": 100}, ["warm"], rounds=2)
     for query, message in BAD_CHOICES.items():
@@ -50,7 +50,7 @@ def test_a_bad_choice_gives_a_message_and_no_figures(client, path):
         assert "<table" not in page.text
 
 
-@pytest.mark.parametrize("path", ["/", "/tax/"])
+@pytest.mark.parametrize("path", ["/", "/compare/", "/tax/"])
 def test_without_data_it_says_what_to_do(client, path):
     assert "envtax measure" in text_of(client.get(path))
     assert "No run has an ID" in text_of(client.get(path, {"run": "abc"}))
@@ -60,7 +60,6 @@ def test_without_data_it_says_what_to_do(client, path):
     ("query", "section", "cases"),
     [
         ("", "", {("warm", "warm", "1", ""), ("cold", "cold", "1", "")}),
-        ("", "tax", {("episode", "warm", "1", ""), ("episode", "cold", "1", "")}),
         ("scenario=burst", "", {("burst", "warm", "16", "")}),
         ("scenario=burst", "load", {("burst", "warm", "4", ""), ("burst", "warm", "16", "")}),
         ("scenario=boot", "", {("boot", "warm", "1", "full"), ("boot", "warm", "1", "restore")}),
@@ -69,7 +68,7 @@ def test_without_data_it_says_what_to_do(client, path):
 def test_the_files_hold_exactly_what_is_shown(client, query, section, cases):
     make_run({"a&b": 1}, ["warm"], rounds=1)
     run = make_run({"a&b": 1, "other": 2}, EVERY_CASE, rounds=1)
-    page = client.get(f"/?backend=a%26b&{query}")
+    page = client.get(f"/compare/?backend=a%26b&{query}")
     for link in ("Samples CSV", "Summary CSV"):
         content = client.get(link_of(page, link, section)).getvalue().decode("utf-8-sig")
         rows = list(csv.DictReader(io.StringIO(content)))
@@ -85,7 +84,7 @@ def poll(client, page):
 
 def test_a_poll_redraws_only_when_what_is_shown_has_changed(client):
     run = make_run({}, status="running", rounds_planned=9)
-    page = client.get("/")
+    page = client.get("/compare/")
     assert headline_of(page) == "The first results are on their way"
 
     Run.objects.update(rounds_done=3)
@@ -107,8 +106,8 @@ def test_a_finished_run_stays_in_view_while_the_next_one_lasts(client):
     make_run({"done": Fake(1, noise=0)}, ["warm"], rounds=2)
     make_run({"done": Fake(7, noise=0)}, ["warm"], rounds=2, status="running")
     page = client.get("/")
-    assert headline_of(page).startswith("done takes 1.00 ms")
-    assert headline_of(client.get(link_of(page, "Watch its results come in"))).startswith("done takes 7.00")
+    assert "1.00 ms" in rows_of(page, "medians")[0]
+    assert "7.00 ms" in rows_of(client.get(link_of(page, "Watch its results come in")), "medians")[0]
 
 
 def test_a_cached_page_is_never_served_for_other_results(client):

@@ -24,7 +24,7 @@ def everywhere(client, command):
     """All that is said of a run's backends `a` and `b`."""
 
     def texts(run, scenario="warm"):
-        pages = ["/", "/tax/", f"/runs/{run.pk}/"]
+        pages = ["/", "/compare/", "/tax/", f"/runs/{run.pk}/"]
         return [
             run_report(run),
             command("compare", "a", "b", "--scenario", scenario),
@@ -95,7 +95,12 @@ def test_an_episodes_total_and_steps_stand_beside_its_median_step(client, comman
         command("compare", "a", "b", "--scenario", "episode", "--metric", "total", "--json")["verdict"]
         == "same"
     )
-    for text in (printed, run_report(run), text_of(client.get("/")), text_of(client.get(f"/runs/{run.pk}/"))):
+    for text in (
+        printed,
+        run_report(run),
+        text_of(client.get("/compare/")),
+        text_of(client.get(f"/runs/{run.pk}/")),
+    ):
         assert "12.1 s" in text
         assert "1 71.0 ms 5.00 ms" in " ".join(text.split()) or "1 5.00 ms 71.0 ms" in text
 
@@ -128,7 +133,9 @@ def test_unlike_treatment_is_marked_as_recorded_or_as_format_1_had_it(command, f
 
 def test_the_headline_names_an_unranked_backend_with_a_lower_median(client):
     make_run({"flaky": Fake(1, failure_rate=0.2, noise=0), "a": 100, "b": 300}, ["warm"], rounds=10)
-    assert "flaky has a lower median, 1.00 ms, but is not ranked: 20.0% of" in text_of(client.get("/"))
+    assert "flaky has a lower median, 1.00 ms, but is not ranked: 20.0% of" in text_of(
+        client.get("/compare/")
+    )
 
 
 def test_steps_before_one_that_always_fails_are_not_called_failed(client):

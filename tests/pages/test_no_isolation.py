@@ -25,12 +25,12 @@ def test_it_is_marked_and_passed_over(client, command, found_by):
     )
     run.participants.filter(name="folder").update(backend=backend)
 
-    pages = ("/", "/tax/", "/backends/", "/backends/folder/", f"/runs/{run.pk}/")
+    pages = ("/", "/compare/", "/tax/", "/backends/", "/backends/folder/", f"/runs/{run.pk}/")
     texts = {page: text_of(client.get(page)) for page in pages}
     for text in (*texts.values(), run_report(run), command("compare", "folder", "boxed"), command("tax")):
         assert "no isolation" in text
-    assert "With no isolation at all, folder takes" in texts["/"]
-    assert "of a rollout’s life with boxed." in texts["/tax/"]
+    assert "With no isolation at all, folder takes" in texts["/compare/"]
+    assert "of a rollout’s time with boxed." in texts["/tax/"]
 
 
 def test_a_check_says_nothing_of_a_run_with_other_options(client):

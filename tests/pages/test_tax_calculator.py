@@ -3,6 +3,7 @@ import json
 import re
 import shlex
 from importlib import import_module
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from django.apps import apps
@@ -10,11 +11,12 @@ from django.core.management import call_command
 
 from measurements.claims.loading import install_claims
 from measurements.conditions import BackendFacts
+from measurements.jobs.storing import audit_example
 from measurements.models.profile import NamedProfile
 from measurements.samples import Case
 from measurements.tax import Profile
 from tests.support.factories import Fake, make_run, samples_of, store_series
-from tests.support.reading import figures_of, headline_of, link_of, rows_of, text_of
+from tests.support.reading import csv_rows, headline_of, link_of, rows_of, text_of
 
 pytestmark = pytest.mark.django_db
 
@@ -41,12 +43,10 @@ def test_the_bar_divides_an_iteration_and_marks_the_published_figures_as_such(cl
     a, b = (Fake(3000, exec_ms=ms, teardown_ms=1000, noise=0) for ms in (200, 50))
     make_run({"a": a, "b": b}, ["warm"], rounds=6)
     page = client.get("/tax/", TEN_SECONDS_OF_MODEL | {"train_seconds": 4})
-    bars = figures_of(page, "iteration")[0]
-    shares = {bar["name"]: bar["x"][1] for bar in bars["data"]}
-    assert shares == pytest.approx(
-        {"startup": 0.15, "exec overhead": 0.075, "teardown": 0.05, "own work": 0.025, "the rest": 0.7}
-    )
-    assert [line["x0"] for line in bars["layout"]["shapes"]] == [0.091, 0.534]
+    assert 'aria-label="startup: 15.0%, command overhead: 7.5%, teardown: 5.0%, own work: 2.5%"' in page.text
+    assert re.findall(r"width: (\S+)%", page.text)[-4:] == ["50.00", "25.00", "16.67", "8.33"]
+    assert re.findall(r"--length: (0\.\d{4}|1\.0000)", page.text) == [f"{4.5 / 18.5 / 0.3:.4f}", "1.0000"]
+    assert "53.4%" in text_of(page, "iteration")
     assert "Published figures under other conditions" in text_of(page, "iteration")
 
 
@@ -85,8 +85,8 @@ def test_the_headline_names_a_tie_and_what_cold_starts_would_change(client):
     make_run({"a": costing(5, cold_ms=30_000), "b": costing(5.1, cold_ms=10_000)}, rounds=6)
     text = text_of(client.get("/tax/", TEN_SECONDS_OF_MODEL))
     assert "The interval of a overlaps with that of b." in text
-    assert "If all were, it would take 50.0% with b, and 75.0% with a." in text
-    assert "If all were" not in text_of(client.get("/tax/", {"cold_share": 0.5}))
+    assert "With cold ones, the tax would be 50.0% with b, and 75.0% with a." in text
+    assert "With cold ones" not in text_of(client.get("/tax/", {"cold_share": 0.5}))
 
 
 def test_asynchronous_training_counts_sandboxes_instead(client):
@@ -134,7 +134,7 @@ def test_a_bad_value_gives_a_message_beside_its_field(client):
             page = client.get("/tax/", {name: value})
             assert f'id="id_{name}_error"' in page.text, (name, value[:9])
             assert "<table" not in page.text
-    assert "Give at least 1." in text_of(client.get("/tax/?turns=-1"))
+    assert "Enter at least 1." in text_of(client.get("/tax/?turns=-1"))
     assert "No profile has that name" in text_of(client.get("/tax/?profile=%00"))
 
 
@@ -171,4 +171,75 @@ def test_staff_keep_profiles_and_cannot_save_a_bad_one(admin_client, client):
     add = "/admin/measurements/namedprofile/add/"
     assert "errorlist" in admin_client.post(add, values | {"spread": "nan"}).text
     assert admin_client.post(add, values).status_code == 302
-    assert "7 turns" in text_of(client.get(link_of(client.get("/tax/"), "Ours")))
+    assert "7 turns" in text_of(client.get("/tax/?fill=profile:ours", follow=True))
+
+
+def test_a_backend_whose_cold_starts_were_not_measured_saves_nothing_by_that(client):
+    make_run({"both": costing(5, cold_ms=30_000), "warm": costing(5, unsupported={"cold": "no"})}, rounds=6)
+    for rollouts in (1, 2):
+        page = client.get("/tax/", {"cold_share": 0.5, "rollouts": rollouts, "current": "both"})
+        assert rows_of(page, "savings")[0].endswith("not comparable its cold share differs")
+        row = csv_rows(client.get(link_of(page, "Tax CSV", "iteration")))[0]
+        assert (row["backend"], row["saved_a_day"], row["sandboxes_saved"]) == ("warm", "", "")
+
+
+def test_narrowing_the_backends_keeps_the_one_in_use(client):
+    make_run({"a": costing(1), "b": costing(2), "c": costing(3)}, ["warm"], rounds=2)
+    page = client.get("/tax/", {"backend": "a", "current": "b"})
+    assert [row.split()[0] for row in rows_of(page, "savings")] == ["a", "b"]
+    assert '<option value="b" selected>' in page.text
+    assert '<option value="gone" selected>' in client.get("/tax/", {"current": "gone"}).text
+
+
+def test_a_preset_replaces_only_the_fields_that_it_has(client):
+    make_run({"a": 1}, rounds=1)
+    job = audit_example()[0]
+    typed = {"turns": "99", "rollouts": "8", "cold_share": "0.3", "gpus": "5", "backend": "a"}
+
+    def filled(preset):
+        return dict(parse_qsl(urlsplit(client.get("/tax/", typed | {"fill": preset}).url).query))
+
+    assert filled("profile:coding-agent") == {"gpus": "5", "backend": "a", "profile": "coding-agent"}
+    assert filled("default") == {"gpus": "5", "backend": "a"}
+    del typed["turns"]
+    assert filled(f"job:{job.pk}") == typed | {"job": str(job.pk)}
+
+
+def test_it_says_which_fields_do_not_apply(client):
+    make_run({"a": 1}, ["warm"], rounds=1)
+    assert "the GPUs and their price change nothing" in text_of(client.get("/tax/"))
+    assert "change nothing" not in text_of(client.get("/tax/?rollouts=2"))
+
+
+def test_the_saving_is_shown_for_other_spreads_and_cold_shares(client):
+    make_run({"slow": costing(10, cold_ms=30_000), "fast": costing(5, cold_ms=10_000)}, rounds=6)
+    page = client.get("/tax/", TEN_SECONDS_OF_MODEL | {"rollouts": 2, "gpus": 10, "price": 3})
+    rows = rows_of(page, "sensitivity")
+    by_spread, by_cold_share = ([row.split()[-2:] for row in part] for part in (rows[:5], rows[5:]))
+    assert by_spread[0] == by_cold_share[0] == ["25.0%", "180"]
+    assert by_cold_share[-1] == ["50.0%", "360"]
+    # The slowest of two lognormal waits with a spread of 0.5 lasts 12.62 s.
+    assert by_spread[2][0] == f"{5 / 22.62:.1%}"
+
+
+def test_a_basis_without_cold_starts_takes_that_sweep_from_one_with_them(client):
+    make_run({"slow": 900, "fast": 100}, ["warm", "cold", Case("episode")], rounds=2)
+    page = client.get("/tax/")
+    assert "cold, from the results of warm" in text_of(page, "sensitivity")
+    assert len(rows_of(page, "sensitivity")) == 5
+
+
+def test_each_figure_leads_to_all_the_samples_behind_it(client):
+    make_run({"slow": costing(10), "fast": costing(5)}, rounds=2)
+    page = client.get("/tax/", {"cold_share": 0.1, "rollouts": 2})
+    links = re.search(r'<section id="savings">.*?</tr>.*?</tr>', page.text, re.DOTALL)[0]
+    tax, hours, _ = (client.get(url) for url in re.findall(r'class="figure" href="([^"]*)"', links))
+
+    def listed(found):
+        return sorted(re.search(r"(\w+) .* (warm|cold) ", row).groups() for row in rows_of(found, "sources"))
+
+    assert listed(tax) == [("fast", "cold"), ("fast", "warm")]
+    assert listed(hours) == [*listed(tax), ("slow", "cold"), ("slow", "warm")]
+    assert {row["cache"] for row in csv_rows(client.get(link_of(tax, "Samples CSV")))} == {"warm", "cold"}
+    statuses = [client.get("/samples/", {"series": ids}).status_code for ids in ("", "1.x", "9" * 18)]
+    assert statuses == [404, 400, 404]

@@ -1,6 +1,8 @@
 """Reading a page from the test client as a visitor would."""
 
+import csv
 import html
+import io
 import json
 import re
 
@@ -22,7 +24,7 @@ def _text(markup):
 
 
 def _section(response, name):
-    return _part(response, rf'<section id="{name}">.*?</section>' if name else r"<main.*</main>")
+    return _part(response, rf'<section id="{name}".*?</section>' if name else r"<main.*</main>")
 
 
 def text_of(response, section=""):
@@ -30,7 +32,7 @@ def text_of(response, section=""):
 
 
 def headline_of(response):
-    return _text(_part(response, r"<h1>.*?</h1>"))
+    return _text(_part(response, r"<h1.*?</h1>"))
 
 
 def rows_of(response, section):
@@ -47,3 +49,8 @@ def link_of(response, text, section=""):
     return html.unescape(
         re.search(rf'href="([^"]*)"[^>]*>{re.escape(text)}<', _section(response, section))[1]
     )
+
+
+def csv_rows(response):
+    assert response.status_code == 200, response.text
+    return list(csv.DictReader(io.StringIO(response.getvalue().decode("utf-8-sig"))))

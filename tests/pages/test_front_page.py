@@ -1,0 +1,94 @@
+import pytest
+
+from measurements.conditions import BackendFacts
+from measurements.samples import Case
+from tests.support.factories import CONDITIONS, KNOWN, Fake, make_run
+from tests.support.reading import csv_rows, headline_of, link_of, rows_of, text_of
+
+pytestmark = pytest.mark.django_db
+
+
+def costing(warm, cold, **more):
+    """In seconds. The default workload has 40 s of model time."""
+    return Fake(warm * 1000, exec_ms=0, teardown_ms=0, cold_ms=cold * 1000, noise=0, **more)
+
+
+def reference(driver, warm, cold, **more):
+    return costing(warm, cold, driver=driver, family="reference", **more)
+
+
+def test_the_answer_and_the_chart_put_real_systems_first(client):
+    backends = {"eager": reference("eager", 1, 90), "slow": costing(10, 40), "fast": costing(2.5, 60)}
+    make_run(backends | {"process": KNOWN["process"]}, rounds=6)
+    page = client.get("/")
+    assert headline_of(page) == (
+        "With warm images, the environment takes 5.9% of a rollout’s time with fast, and 20.0% with slow; "
+        "with cold images, 60.0% with fast."
+    )
+    assert [row.split()[0] for row in rows_of(page, "tax")] == [
+        *("Real", "fast", "slow", "process", "Reference", "eager")
+    ]
+    assert rows_of(page, "tax")[3].endswith("not supported")
+    assert text_of(page).count("Lifecycle only") == text_of(page).count("vendors’ systems") == 1
+
+
+def test_each_mechanism_is_set_against_eager(client):
+    backends = {
+        "eager": reference("eager", 1, 10),
+        "dsec-style": reference("dsec-style", 1, 2.5),
+        "dsec-style-pool": reference("dsec-style-pool", 1, 2.5),
+        "weenv-style": reference("weenv-style", 1, 40),
+        "agentenv-style": reference("agentenv-style", 1, 1, facts=BackendFacts(emulated_cpu=True)),
+    }
+    make_run(backends, rounds=6)
+    text = text_of(client.get("/"), "tax")
+    assert "on demand: cold startup takes 2.50 s instead of 10.0 s, and the tax is 14.1 points lower." in text
+    assert "warm startup takes 1.00 s instead of 1.00 s, with no clear change in tax." in text
+    assert "instead of 10.0 s, and the tax is 30.0 points higher." in text
+    assert "its emulated CPU hides any gain" in text
+    assert "no cold result to compare" in text_of(client.get("/?backend=dsec-style"), "tax")
+
+
+def test_a_backend_that_cannot_be_compared_is_marked_and_left_out_of_the_answer(client):
+    make_run(
+        {"a": 900, "b": Fake(1, unsupported={"episode": "no Python"})}, ["warm", "cold", "episode"], rounds=2
+    )
+    make_run({"c": 1}, ["episode"], rounds=2, conditions=CONDITIONS.model_copy(update={"cpus_asked": 4}))
+    make_run({"d": 800}, ["episode"], rounds=2)
+    page = client.get("/")
+    marks = {row.split()[0]: row for row in rows_of(page, "tax")}
+    assert "lifecycle only" in marks["b"] and "other conditions" in marks["c"]
+    assert "lifecycle only" not in marks["a"] and "other conditions" not in marks["a"]
+    assert not {"b", "c"} & set(headline_of(page).replace(",", "").split())
+    assert len(csv_rows(client.get(link_of(page, "Tax CSV")))) == 8
+
+
+def test_a_half_measured_site_says_what_is_missing(client):
+    make_run({"a": 1}, ["state"], rounds=1)
+    assert "There is no tax to show yet" in text_of(client.get("/"))
+    make_run({"a": Fake(failure_rate=1)}, ["warm"], rounds=1)
+    assert "No backend has a successful trial yet" in headline_of(client.get("/"))
+    make_run({"a": 1}, ["warm"], rounds=1)
+    assert "No cold start has been measured yet" in text_of(client.get("/"))
+
+
+def test_cold_results_alone_give_a_cold_answer(client):
+    make_run({"a": costing(1, 10)}, ["cold"], rounds=1)
+    assert headline_of(client.get("/")).startswith("With cold images, the environment takes 20.0%")
+
+
+def test_the_calculator_opens_with_the_front_pages_figures(client):
+    make_run({"a": costing(10, 40)}, ["warm", "cold", Case("episode")], rounds=2)
+    page = client.get("/?turns=10")
+    assert "33.3%" in headline_of(page)
+    assert "33.3%" in headline_of(client.get(link_of(page, "Use your own numbers")))
+
+
+@pytest.mark.parametrize(
+    "view", ["scenario=burst&concurrency=4", "cache=cold", "metric=exec", "scenario=warm"]
+)
+def test_an_address_of_the_compare_page_still_works_here(client, view):
+    make_run({"a": 10, "b": 90}, ["warm", "cold", "burst"], rounds=6)
+    old, new = (client.get(f"{path}?{view}") for path in ("/", "/compare/"))
+    assert text_of(old) == text_of(new)
+    assert "is fastest" in headline_of(old)

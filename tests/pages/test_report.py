@@ -1,0 +1,146 @@
+"""`envtax report` and `/report/`: what they recommend, and when they do not."""
+
+import pytest
+from django.core.management import call_command
+
+from measurements.conditions import BackendFacts
+from measurements.errors import InputError
+from measurements.jobs.models import Replay
+from measurements.jobs.replays import Outcome
+from measurements.jobs.storing import audit_example
+from measurements.models import Backend
+from measurements.samples import Case
+from tests.support.capacity import store_search
+from tests.support.factories import KNOWN, Fake, make_run, samples_of, store_series
+from tests.support.reading import headline_of, rows_of, text_of
+
+pytestmark = pytest.mark.django_db
+
+WORKLOAD = {"turns": 10, "model_seconds": 1, "spread": 0, "current": "old"}
+GPUS = WORKLOAD | {"rollouts": 2, "gpus": 10, "price": 3}
+NO = "The evidence does not support switching from old: "
+
+
+def costing(seconds, **more):
+    return Fake(seconds * 1000, **{"exec_ms": 0, "teardown_ms": 0, "noise": 0} | more)
+
+
+def replay(job, **seconds):
+    counts = ("failed", "compared", "differing", "not_found", "rewards_compared", "rewards_differing")
+    shared = dict.fromkeys(counts, 0) | {"rollouts": 4, "commands": 8, "stands_for": 4, "phases": ["exec"]}
+    outcomes = [
+        Outcome(backend=name, paid=None, replayed=None, paid_seconds=5, replayed_seconds=each, **shared)
+        for name, each in seconds.items()
+    ]
+    Replay.objects.create(
+        job=job, run=make_run({}), plan={}, outcomes=[each.model_dump() for each in outcomes]
+    )
+
+
+def test_it_recommends_a_switch_with_its_saving_as_a_range(client):
+    make_run({"old": costing(10), "new": costing(5), "eager": KNOWN["eager"]}, ["episode"], rounds=6)
+    page = client.get("/report/", WORKLOAD | {"per_minute": 120})
+    assert headline_of(page) == "Switch from old to new: it would shorten a rollout’s time by 25.0% to 25.0%."
+    assert "10 to 10 sandboxes in flight" in text_of(page, "saving")
+    assert "reference backends are not made for deployment: eager" in text_of(page, "limits")
+
+
+def test_gaps_in_the_evidence_make_it_a_trial_and_money_needs_a_price(client):
+    make_run({"old": costing(10), "new": costing(5)}, ["warm"], rounds=6)
+    page = client.get("/report/", GPUS)
+    assert headline_of(page).startswith("Try new in place of old: it would shorten an iteration by 25.0%")
+    assert headline_of(page).endswith("cut costs by 180 to 180 per day.")
+    for gap in ("no real commands", "fewer sandboxes were measured at once", "only lower bounds"):
+        assert gap in text_of(page)
+    assert "per day" not in headline_of(client.get("/report/", WORKLOAD | {"rollouts": 2}))
+    assert headline_of(client.get("/report/", GPUS | {"price": ""})).endswith("60.0 GPU hours per day.")
+    assert headline_of(client.get("/report/", GPUS | {"current": ""})).startswith("If you use old today, try")
+
+
+@pytest.mark.parametrize(
+    ("new", "rounds", "reason"),
+    [
+        (costing(20), 6, "the best alternative, new, is slower."),
+        (costing(10, noise=0.2), 12, "the best alternative, new, is not clearly faster."),
+        (costing(9.9), 6, "the best alternative, new, saves less than 1% of an iteration."),
+        (costing(5), 5, "a comparison with new requires 6 rounds of each."),
+        (costing(1, failure_rate=0.2, lost_ms=1), 10, "too many of its trials failed"),
+        (costing(1, family="reference"), 6, "reference backends are not made for deployment"),
+        (costing(1, driver="process"), 6, "it has no isolation"),
+        (costing(1, facts=BackendFacts(emulated_cpu=True)), 6, "it ran on an emulated CPU"),
+    ],
+)
+def test_it_says_where_the_evidence_does_not_support_switching(client, new, rounds, reason):
+    make_run({"old": costing(10), "new": new}, ["warm"], rounds=rounds)
+    page = client.get("/report/", GPUS)
+    assert headline_of(page).startswith(NO)
+    assert reason in text_of(page)
+
+
+def test_a_cost_that_was_not_measured_is_no_saving(client):
+    run = make_run({"old": costing(10, teardown_ms=9000), "no-cold": costing(1, unsupported={"cold": "no"})})
+    for case in (Case("warm"), Case("cold", "cold")):
+        store_series(run, "startup-only", case, samples_of([1] * 6))
+    page = client.get("/report/", GPUS | {"cold_share": 0.5})
+    assert headline_of(page).startswith(NO)
+    assert "not both measured warm and cold: no-cold" in text_of(page, "limits")
+    assert "a phase of it was not measured: startup-only" in text_of(page, "limits")
+
+
+def test_dear_sandboxes_can_outweigh_the_time_saved(client):
+    Backend.objects.create(name="new", driver="command", sandbox_price=50)
+    make_run({"old": costing(10), "new": costing(5)}, ["warm"], rounds=6)
+    assert "its sandboxes may cost more" in headline_of(client.get("/report/", GPUS))
+
+
+def test_a_job_names_the_backend_in_use_and_its_replay_has_the_last_word(client):
+    job = audit_example()[0]
+    make_run({"worst": costing(30), "docker": costing(10), "new": costing(5)}, ["episode"], rounds=6)
+    page = client.get("/report/", {"job": job.pk})
+    assert headline_of(page).startswith("Try new in place of docker")
+    assert "have not been replayed on both" in text_of(page)
+    assert "The environment took at least 48.9%" in text_of(page, "job")
+    replay(job, docker=5, new=4)
+    assert headline_of(client.get("/report/", {"job": job.pk})).startswith("Switch from docker to new")
+    replay(job, docker=5, new=6)
+    for path in ("/report/", "/tax/"):
+        assert "was no faster when your job was replayed" in text_of(client.get(path, {"job": job.pk}))
+
+
+def test_it_gives_capacity_and_failures(client):
+    make_run({"old": costing(10, failure_rate=0.1), "new": costing(5)}, ["warm"], rounds=10)
+    store_search("new", holds=8)
+    new, old = rows_of(client.get("/report/", WORKLOAD | {"rollouts": 20}), "capacity")
+    assert "0 of 10" in new and new.endswith("8 limited by failures 3 turns of 1 s 3")
+    assert "1 of 10" in old and old.endswith("not measured")
+
+
+def test_the_command_writes_what_the_page_downloads(client, tmp_path, capsys):
+    make_run({"old": costing(10), "new": costing(5), "other": costing(1)}, ["warm", "episode"], rounds=6)
+    call_command("report", "new", output=(file := tmp_path / "report.html"), **GPUS)
+    download = client.get("/report/", GPUS | {"backend": "new", "download": 1})
+    assert file.read_text() == download.text
+    assert download["Content-Disposition"] == 'attachment; filename="envtax-report.html"'
+    assert "other" not in text_of(download, "tax")
+    assert capsys.readouterr().out.startswith(headline_of(download))
+
+
+def test_a_job_alone_gives_a_report(tmp_path):
+    call_command("report", job=str(audit_example()[0].pk), output=(file := tmp_path / "report.html"))
+    assert "48.9%" in file.read_text() and "envtax measure" in file.read_text()
+
+
+def test_bad_input_is_refused_and_no_file_is_touched(client, tmp_path):
+    make_run({"a": 1}, ["warm"], rounds=1)
+    (kept := tmp_path / "kept.html").write_text("kept")
+    for options, message in (
+        ({"output": tmp_path / "log.csv"}, "must name an .html file"),
+        ({"output": tmp_path / "absent" / "r.html"}, "cannot write .*No such file"),
+        ({"output": kept, "turns": 0}, "--turns"),
+        ({"output": kept, "current": "b"}, "--current"),
+    ):
+        with pytest.raises(InputError, match=message):
+            call_command("report", **options)
+    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("kept.html", "kept")]
+    assert client.get("/report/?turns=0&gpus=8").url == "/tax/?turns=0&gpus=8"
+    assert client.get("/export/tax.csv?turns=0").text == "turns: Enter at least 1.\n"
