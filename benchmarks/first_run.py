@@ -32,7 +32,7 @@ def main() -> None:
     started = time.monotonic()
     with _running() as site:
         site.get("/").raise_for_status()
-        show("second start, to the compare page", time.monotonic() - started, " s", at_most=5)
+        show("second start, to the front page", time.monotonic() - started, " s", at_most=5)
 
 
 def _summary(site: httpx.Client) -> list[dict[str, str]]:

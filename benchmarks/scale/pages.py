@@ -16,7 +16,7 @@ from tests.support.installation import Installation
 
 PLAIN_PAGES = (
     *("/", "/tax/", "/backends/", "/backends/eager/", "/runs/", "/claims/", "/claims/ledger.json"),
-    *("/submit/", "/method/", "/healthz"),
+    *("/compare/", "/report/", "/submit/", "/method/", "/healthz"),
 )
 # A quick page is asked more often, since a small hiccup moves its p95 more.
 FEWEST_REQUESTS, MOST_REQUESTS, SECONDS_A_PAGE = 80, 600, 3
@@ -40,9 +40,10 @@ def addresses(installation: Installation) -> dict[str, list[str]]:
             "GROUP BY slug ORDER BY count(*) DESC, slug LIMIT 1"
         )
     return {address: [address] for address in PLAIN_PAGES} | {
-        "compare, two backends": ["/?backend=eager&backend=docker"],
-        "compare, bursts of a standard run": [f"/?run={standard}&scenario=burst"],
-        "compare, another run each time": [f"/?run={run}" for run in runs[1:]],
+        "compare, two backends": ["/compare/?backend=eager&backend=docker"],
+        "compare, bursts of a standard run": [f"/compare/?run={standard}&scenario=burst"],
+        "compare, another run each time": [f"/compare/?run={run}" for run in runs[1:]],
+        "front, another run each time": [f"/?run={run}" for run in runs[1:]],
         "tax, another workload each time": [f"/tax/?turns={turns}" for turns in range(2, MOST_REQUESTS + 3)],
         "tax, another count of rollouts": [
             f"/tax/?rollouts={count}" for count in range(2, MOST_REQUESTS + 3)

@@ -1,7 +1,6 @@
 """Published claims: the list, a page for each, and the ledger."""
 
 from collections import Counter
-from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponsePermanentRedirect
@@ -10,6 +9,7 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_safe
 
 from dashboard.charts.claimed import claimed_charts
+from dashboard.pages.downloads import export_url
 from dashboard.presentation.headline import Headline
 from dashboard.presentation.marks import MARKS
 from measurements.claims.addresses import former_slugs
@@ -168,8 +168,7 @@ def render_claim(request: HttpRequest, claim: Claim, is_preview: bool = False) -
 
 
 def _csv_url(series: Series) -> str:
-    query = {"run": series.participant.run_id, "backend": series.participant.name, **asdict(series.case)}
-    return reverse("export-samples", query={name: value for name, value in query.items() if value})
+    return export_url("samples", [series])
 
 
 @require_safe

@@ -24,7 +24,7 @@ from measurements.selection.taxes import warm_and_cold_taxes
 
 @require_safe
 def front(request: HttpRequest) -> HttpResponse:
-    """The compare page was once here, and an address that names one of its views still shows that."""
+    """Released addresses name the compare page's views here, and must keep working."""
     if any(name in request.GET for name in (*CASE_FIELDS, "metric")):
         return compare(request)
     return board_page(request, "front", _View)

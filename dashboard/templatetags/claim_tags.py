@@ -53,11 +53,6 @@ def amount(amount: Amount, unit: Unit) -> str:
 
 
 @register.filter
-def share(fraction: float) -> str:
-    return units.share(fraction)
-
-
-@register.filter
 def interval(amount: Amount, unit: Unit) -> str:
     return units.interval(amount.low, amount.high, lambda value: show(value, unit))
 

@@ -34,6 +34,7 @@ ROUTES = {
     "GET /healthz": ANYONE,
     "GET /backends/": ANYONE,
     "GET /backends/<name>/": ANYONE,
+    "GET /export/backends/<name>/history.csv": ANYONE,
     "GET /runs/": ANYONE,
     "POST /runs/new/": STAFF,
     "POST /runs/capacity/": STAFF,

@@ -38,7 +38,7 @@ def test_a_job_with_no_total_has_no_tax_and_says_what_is_missing(tmp_path, audit
     write_trial(tmp_path, "a", finished_at=None, agent_result=None)
     assert (audit(tmp_path)["tax"], audit(tmp_path)["tax_high"]) == (None, None)
     printed = command("audit", tmp_path)
-    assert "has no tax" in printed
+    assert "The tax cannot be calculated" in printed
     assert "does not record model time. Have the agent list" in printed
 
 

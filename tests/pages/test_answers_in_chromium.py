@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from measurements import units
 from measurements.jobs.storing import audit_example
+from measurements.models.profile import NamedProfile
 from tests.support.browser import assert_usable, wait_for_charts
 from tests.support.capacity import store_search
 from tests.support.factories import KNOWN, Fake, make_run
@@ -37,6 +38,10 @@ WORDS_OUTSIDE_TABLES = """() => {
 
 def ten_backends():
     make_run(TEN, ["warm", "cold", "episode"], rounds=6)
+
+
+def field(page, label):
+    return page.get_by_role("textbox", name=label)
 
 
 def inputs_of(page):
@@ -129,7 +134,7 @@ def test_every_csv_holds_its_sections_rows(page, live_server):
     savings = figures_in(page, "#savings")
     saved = {row["backend"]: row for row in download(page, "#savings", "Tax CSV") if row["saved_a_day"]}
     assert saved.pop("docker")["current"] == "docker"
-    assert saved.keys() == savings.keys() - {"docker", "bubblewrap"}
+    assert saved.keys() == savings.keys() - {"docker"}
     for name, row in saved.items():
         money = [units.amount(float(row[f"saved_a_day{end}"])) for end in ("", "_low", "_high")]
         assert savings[name][2] == [money[0], "{} to {}".format(*money[1:])]
@@ -138,7 +143,7 @@ def test_every_csv_holds_its_sections_rows(page, live_server):
 def test_the_calculator_updates_as_you_type_and_a_shared_link_keeps_its_figures(page, live_server):
     make_run({"a": Fake(1000, noise=0), "b": Fake(5000, noise=0)}, rounds=6)
     page.goto(f"{live_server.url}/tax/")
-    turns = page.get_by_label("Turns per rollout")
+    turns = field(page, "Turns per rollout")
     turns.fill("many")
     expect(turns).to_have_accessible_description(re.compile("Enter a whole number"))
     expect(page.locator("#outcome table")).to_have_count(0)
@@ -146,7 +151,7 @@ def test_the_calculator_updates_as_you_type_and_a_shared_link_keeps_its_figures(
     expect(page.locator("h1")).to_contain_text("25.9% of a rollout’s time with a")
     expect(turns).to_be_focused()
     expect(turns).not_to_have_attribute("aria-invalid", "true")
-    page.get_by_label("Rollouts per step").fill("4")
+    field(page, "Rollouts per step").fill("4")
     expect(page.locator("#recommendation")).to_contain_text("cut costs by")
     assert_usable(page)
 
@@ -168,8 +173,8 @@ def test_every_input_survives_every_link(page, live_server):
     page.goto(f"{live_server.url}/tax/")
     page.get_by_text("More inputs").click()
     for name, value in INPUTS.items():
-        field = page.locator(f"#id_{name}")
-        field.select_option(value) if name == "current" else field.fill(value)
+        control = page.locator(f"#id_{name}")
+        control.select_option(value) if name == "current" else control.fill(value)
     # Before the update has had time to arrive.
     page.get_by_role("link", name="lifecycle", exact=True).click()
     page.wait_for_url("**scenario=warm*")
@@ -181,13 +186,13 @@ def test_every_input_survives_every_link(page, live_server):
     page.wait_for_url("**backend=a*")
     assert (inputs_of(page), list(figures_in(page, "#savings"))) == (list(INPUTS.values()), ["a", "b"])
 
-    page.get_by_label("GPUs").fill("1")
-    page.get_by_label("GPUs").fill(INPUTS["gpus"])
+    field(page, "GPUs").fill("1")
+    field(page, "GPUs").fill(INPUTS["gpus"])
     expect(page.locator("#outcome[aria-busy]")).to_have_count(0)
     start = page.url
     links = page.locator("a[href]:not(.skip)").evaluate_all("links => links.map(link => link.href)")
     asking = {url for url in links if urlsplit(url).path in ("/", "/tax/", "/compare/", "/report/")}
-    assert len(asking) >= 8
+    assert len({urlsplit(url).path for url in asking}) == 4
     for url in asking:
         assert dict(parse_qsl(urlsplit(url).query)).items() >= INPUTS.items(), url
     for away, back in (
@@ -211,11 +216,13 @@ def test_every_input_survives_every_link(page, live_server):
 def test_the_report_opens_from_a_file_with_no_network_and_prints_on_three_pages(page, db, tmp_path):
     ten_backends()
     store_search("docker", holds=8)
-    job = audit_example()[0]
+    job = audit_example().job
     job.name = "</title><img src=x>"
     job.save()
     file = tmp_path / "report.html"
-    call_command("report", output=file, job=str(job.pk), rollouts=64, gpus=8, price=2, current="gvisor")
+    call_command(
+        "report", f"--output={file}", job=str(job.pk), rollouts=64, gpus=8, price=2, current="gvisor"
+    )
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     page.context.set_offline(True)
@@ -231,17 +238,18 @@ def test_the_report_opens_from_a_file_with_no_network_and_prints_on_three_pages(
 
 def test_it_all_works_without_javascript(browser, live_server):
     make_run({"a": Fake(1000, noise=0), "b": Fake(5000, noise=0)}, rounds=6)
+    NamedProfile.objects.create(name="Ours", slug="ours", rollouts=64)
     page = browser.new_context(java_script_enabled=False).new_page()
     page.goto(live_server.url)
     expect(page.locator(".bar").first).to_be_visible()
     expect(page.locator(".chart").first).to_be_hidden()
-    expect(page.locator("#medians").get_by_role("link", name="1.00 s")).to_be_visible()
+    expect(page.locator("#medians").get_by_role("link", name="1.00 s").first).to_be_visible()
     page.get_by_role("link", name="Use your own numbers").click()
-    page.get_by_label("GPUs").fill("5")
-    page.get_by_role("button", name="Short tool use").click()
-    expect(page.get_by_label("Rollouts per step")).to_have_value("64")
-    page.get_by_label("Turns per rollout").fill("2")
-    page.get_by_label("Turns per rollout").press("Enter")
+    field(page, "GPUs").fill("5")
+    page.get_by_role("button", name="Ours").click()
+    expect(field(page, "Rollouts per step")).to_have_value("64")
+    field(page, "Turns per rollout").fill("2")
+    field(page, "Turns per rollout").press("Enter")
     expect(page.locator("#savings caption")).to_contain_text("5 GPUs")
     advice = page.locator("#recommendation strong").inner_text()
     page.get_by_role("link", name="Make a report").click()

@@ -3,6 +3,7 @@
 import pytest
 from django.core.management import call_command
 
+from dashboard.management.options import flag
 from measurements.conditions import BackendFacts
 from measurements.errors import InputError
 from measurements.jobs.models import Replay
@@ -23,6 +24,10 @@ NO = "The evidence does not support switching from old: "
 
 def costing(seconds, **more):
     return Fake(seconds * 1000, **{"exec_ms": 0, "teardown_ms": 0, "noise": 0} | more)
+
+
+def report(*backends, **options):
+    call_command("report", *backends, *(f"{flag(name)}={value}" for name, value in options.items()))
 
 
 def replay(job, **seconds):
@@ -94,7 +99,7 @@ def test_dear_sandboxes_can_outweigh_the_time_saved(client):
 
 
 def test_a_job_names_the_backend_in_use_and_its_replay_has_the_last_word(client):
-    job = audit_example()[0]
+    job = audit_example().job
     make_run({"worst": costing(30), "docker": costing(10), "new": costing(5)}, ["episode"], rounds=6)
     page = client.get("/report/", {"job": job.pk})
     assert headline_of(page).startswith("Try new in place of docker")
@@ -117,7 +122,7 @@ def test_it_gives_capacity_and_failures(client):
 
 def test_the_command_writes_what_the_page_downloads(client, tmp_path, capsys):
     make_run({"old": costing(10), "new": costing(5), "other": costing(1)}, ["warm", "episode"], rounds=6)
-    call_command("report", "new", output=(file := tmp_path / "report.html"), **GPUS)
+    report("new", output=(file := tmp_path / "report.html"), **GPUS)
     download = client.get("/report/", GPUS | {"backend": "new", "download": 1})
     assert file.read_text() == download.text
     assert download["Content-Disposition"] == 'attachment; filename="envtax-report.html"'
@@ -126,7 +131,7 @@ def test_the_command_writes_what_the_page_downloads(client, tmp_path, capsys):
 
 
 def test_a_job_alone_gives_a_report(tmp_path):
-    call_command("report", job=str(audit_example()[0].pk), output=(file := tmp_path / "report.html"))
+    report(job=str(audit_example().job.pk), output=(file := tmp_path / "report.html"))
     assert "48.9%" in file.read_text() and "envtax measure" in file.read_text()
 
 
@@ -140,7 +145,7 @@ def test_bad_input_is_refused_and_no_file_is_touched(client, tmp_path):
         ({"output": kept, "current": "b"}, "--current"),
     ):
         with pytest.raises(InputError, match=message):
-            call_command("report", **options)
+            report(**options)
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("kept.html", "kept")]
     assert client.get("/report/?turns=0&gpus=8").url == "/tax/?turns=0&gpus=8"
     assert client.get("/export/tax.csv?turns=0").text == "turns: Enter at least 1.\n"

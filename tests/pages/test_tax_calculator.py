@@ -193,13 +193,13 @@ def test_narrowing_the_backends_keeps_the_one_in_use(client):
 
 def test_a_preset_replaces_only_the_fields_that_it_has(client):
     make_run({"a": 1}, rounds=1)
-    job = audit_example()[0]
+    job = audit_example().job
     typed = {"turns": "99", "rollouts": "8", "cold_share": "0.3", "gpus": "5", "backend": "a"}
 
     def filled(preset):
         return dict(parse_qsl(urlsplit(client.get("/tax/", typed | {"fill": preset}).url).query))
 
-    assert filled("profile:coding-agent") == {"gpus": "5", "backend": "a", "profile": "coding-agent"}
+    assert filled("profile:ours") == {"gpus": "5", "backend": "a", "profile": "ours"}
     assert filled("default") == {"gpus": "5", "backend": "a"}
     del typed["turns"]
     assert filled(f"job:{job.pk}") == typed | {"job": str(job.pk)}
@@ -242,4 +242,4 @@ def test_each_figure_leads_to_all_the_samples_behind_it(client):
     assert listed(hours) == [*listed(tax), ("slow", "cold"), ("slow", "warm")]
     assert {row["cache"] for row in csv_rows(client.get(link_of(tax, "Samples CSV")))} == {"warm", "cold"}
     statuses = [client.get("/samples/", {"series": ids}).status_code for ids in ("", "1.x", "9" * 18)]
-    assert statuses == [404, 400, 404]
+    assert statuses == [302, 400, 404]

@@ -58,8 +58,8 @@ def test_a_visitors_backend_is_measured_and_its_key_shows_nowhere(
     typed = {
         "Name": "far away",
         "Contact": CONTACT,
-        "CPUs of a sandbox": "2",
-        "Memory of a sandbox (MiB)": "768",
+        "CPUs per sandbox": "2",
+        "Memory per sandbox (MiB)": "768",
     }
     reached = {"API URL": e2b_server.url, "API key": WRONG_KEY, "Template": e2b_server.template}
     for label, text in (typed | reached).items():
