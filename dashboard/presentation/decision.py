@@ -72,8 +72,8 @@ class Decision:
     def key_figures(self) -> list[KeyFigure]:
         return key_figures(self.switch, self.per_minute) if self.switch else []
 
-    def ruled_out(self) -> list[str]:
-        return ruled_out(self.switch) if self.switch else []
+    def ruled_out(self) -> str:
+        return ruled_out(self.switch) if self.switch else ""
 
     def sweeps(self) -> list[Sweep]:
         if not (self.switch and self.switch.best):

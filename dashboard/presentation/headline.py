@@ -14,7 +14,7 @@ from measurements.statistics.ranking import fails_too_often
 
 MOST_NAMED = 3  # past this, a tie is counted instead of listed
 
-UNLIKE = "These runs had unlike conditions, so they stand side by side and are not ranked together."
+UNLIKE = "These runs had different conditions, so they are shown side by side but not ranked together."
 # What to say of one named backend with a mark, and of several.
 _SAID_OF_MARKS = {
     "reference": (
@@ -59,7 +59,7 @@ def headline(timings: Timings) -> Headline:
     ranked = [result for place, result in sandboxes if place.rank]
     real = next((each for each in ranked if not each.is_reference), None)
     if real and real not in named and ranked[0].is_reference:
-        details.append(f"The best-placed real sandbox is {real.name}, at {_median(real, metric)}.")
+        details.append(f"The fastest real sandbox is {real.name}, at {_median(real, metric)}.")
     named += [each for each in (*ranked[:2], real) if each]
     if "cold" in timings.twins:
         twin = next(each for each in timings.twins.values() if each != case)
@@ -140,7 +140,7 @@ def _caveats(places: Ranking, sandboxes: Ranking, metric: str) -> Iterator[str]:
         yield f"With no isolation at all, {floor.name} takes {_median(floor, metric)}."
     named = _named(sandboxes, metric)
     if limited := [result for result in named if result.summary and result.summary.client_limited]:
-        yield f"For {names_of(limited)}, our own client began trials late and so shaped the result."
+        yield f"For {names_of(limited)}, envtax itself started trials late, which affected the result."
     for leader in _leaders(sandboxes)[:1]:
         for place, result in sandboxes:
             if place.rank is None and 0 < _median_ms(result, metric) < _median_ms(leader, metric):
@@ -148,7 +148,7 @@ def _caveats(places: Ranking, sandboxes: Ranking, metric: str) -> Iterator[str]:
                 yield f"{result.name} has a lower median, {median}, but is not ranked: {place.why_unranked}."
     timed = [place for place, result in places if result.metric(metric)]
     if len(timed) == 1 and timed[0].rank is None:
-        yield f"Take it with care: {timed[0].why_unranked}."
+        yield f"Treat this result with caution: {timed[0].why_unranked}."
 
 
 def marks_said(named: Sequence[Result]) -> Iterator[str]:

@@ -39,7 +39,7 @@ def ladder(results: Results, rungs: dict[Case, float], shown: list[Result]) -> E
     for title, read, make_axis, show in (
         ("Median startup", _startup_ms, duration_axis, units.duration),
         (
-            "Rollouts per second" if load_kind is Load.IN_FLIGHT else "Sandboxes made ready a second",
+            "Rollouts per second" if load_kind is Load.IN_FLIGHT else "Sandboxes ready per second",
             _throughput,
             log_axis,
             _per_second,

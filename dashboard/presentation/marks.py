@@ -43,7 +43,7 @@ MARKS = {
     for mark in (
         Mark("reference", "Our own small implementation of a published mechanism, not the vendor’s system."),
         Mark("real", "A real system, reached through its own interface."),
-        _caveat("uploaded", "Measured elsewhere and sent by a token holder."),
+        _caveat("uploaded", "Measured elsewhere, and uploaded with an API token."),
         _caveat("imported", "Read from a file, not measured here."),
         _caveat("emulated CPU", "Its CPU was emulated, so it is far slower than on KVM."),
         _remark("own image", "It did not start from the run’s image."),
@@ -52,19 +52,19 @@ MARKS = {
             Treatment.RESIDENT_SHELL, "Commands went to a shell kept in the sandbox, not through an API."
         ),
         _remark(Treatment.WRITES_IN_MEMORY, "The sandbox wrote its files to memory, not to a disk."),
-        _remark(Treatment.SPARE_PROCESS, "A part of the sandbox was started ahead, outside the timer."),
+        _remark(Treatment.SPARE_PROCESS, "Part of the sandbox was started in advance, and was not timed."),
         _remark(Treatment.TEARDOWN_ACKNOWLEDGED, "Teardown ends when the server accepts the request."),
-        Mark(Treatment.THROUGH_HARBOR.value, "Harbor made the calls. It retries inside them, and may build."),
+        Mark(Treatment.THROUGH_HARBOR.value, "Times include Harbor’s own retries and image builds."),
         _remark(Treatment.USER_IGNORED, "Commands did not run as the image’s USER."),
-        _remark(Treatment.NO_NETWORK, "A task that Harbor would have given a network ran without one."),
+        _remark(Treatment.NO_NETWORK, "The task ran without the network that Harbor would give it."),
         _caveat(Treatment.NO_ISOLATION, "Its sandboxes can see the host’s files or processes."),
         _remark("teardown unverified", "The backend cannot list its sandboxes, so removal was not checked."),
         _caveat(
             Treatment.LIMITS_NOT_APPLIED, "The sandbox did not have the CPUs and memory asked for.", False
         ),
-        _remark("limits unverified", "The CPUs and memory that its sandboxes had could not be read."),
+        _remark("limits unverified", "envtax could not read its sandboxes’ CPU and memory limits."),
         _caveat("last check failed", "The backend failed its most recent check."),
-        _caveat("client-limited", "Trials began so late that our own client shaped the result."),
+        _caveat("client-limited", "envtax itself started trials late enough to affect the result."),
         _caveat("first use", "Its cache cannot be dropped, so cold trials used new images."),
         _caveat("drift", "It became over 20% slower or faster while it was measured."),
         _caveat("busy host", "Something else used over a fifth of the host’s CPU time."),
@@ -75,14 +75,12 @@ MARKS = {
         _caveat("sandboxes lost", "Some sandboxes stopped answering in the middle of a rollout."),
         _caveat("sandboxes reset", "Some sandboxes lost their files in the middle of a rollout."),
         _caveat("commands queue", "It runs one command at a time across all of its sandboxes."),
-        _caveat("starts rate-limited", "It refused starts that came faster than some rate."),
-        _caveat("backend full", "It refused starts once it held some number of sandboxes."),
+        _caveat("starts rate-limited", "It refused starts that came faster than a certain rate."),
+        _caveat("backend full", "It refused starts once a certain number of sandboxes existed."),
         _caveat("no cold start", "It had too few rollouts for any to start cold at this share."),
-        _caveat("short window", "The window was shorter than two rollouts, so it was mostly ramp and drain."),
-        _remark(
-            "sampled timings", "Its timings are from a random part of its trials. Its counts are of all."
-        ),
-        _caveat("exit status differs", "A step exited with another status than on other backends."),
+        _caveat("short window", "It ran for less than two rollouts’ time, so seldom at full load."),
+        _remark("sampled timings", "Its timings come from a random sample of its trials. Counts are exact."),
+        _caveat("exit status differs", "A step’s exit status differed from that on other backends."),
         _caveat("partial run", "Its run did not finish, or has not finished yet."),
         _caveat("newer failure", "A later attempt failed. This is the last good result."),
     )

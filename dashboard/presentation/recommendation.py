@@ -68,14 +68,15 @@ def key_figures(switch: Switch, per_minute: float | None) -> list[KeyFigure]:
     return figures
 
 
-def ruled_out(switch: Switch) -> list[str]:
+def ruled_out(switch: Switch) -> str:
     """Why each backend with a lower tax than the best alternative's was passed over."""
     best = switch.best
     names: dict[str, list[str]] = {}
     for each, reason in switch.ruled_out.items():
         if best is None or each.tax.tax < best.tax.tax:
             names.setdefault(reason, []).append(each.name)
-    return [f"Not recommended, because {reason}: {', '.join(each)}." for reason, each in names.items()]
+    listed = "; ".join(f"{', '.join(each)} ({reason})" for reason, each in names.items())
+    return f"Not recommended: {listed}." if listed else ""
 
 
 def _gaps(switch: Switch) -> Iterator[str]:

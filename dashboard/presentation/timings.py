@@ -97,7 +97,7 @@ class Timings:
                 rows.append(Row(result, cells, marks=case_marks(other)))
             elif cheap.summary or dear.summary:
                 rows.append(Row(result, why_empty=f"{other_name}: {other.why_none()}"))
-        headings = [f"{cheap_name} {metric}", f"{dear_name} {metric}", f"{dear_name} over {cheap_name}"]
+        headings = [f"{cheap_name} {metric}", f"{dear_name} {metric}", f"{dear_name} / {cheap_name}"]
         headings += [f"{other_name} {name}" for name in (*others, "failed")]
         return Table(f"Medians with their 95% intervals, {cheap_name} and {dear_name}", headings, rows)
 
@@ -207,7 +207,7 @@ def _tails(timed: Sequence[Result], metrics: Sequence[str]) -> Table:
         Row(result, [cells[row] for cells in columns.values()], why_empty="too few samples")
         for row, result in enumerate(timed)
     ]
-    caption = "Percentiles of all successful samples. Under 20 are too few for p95, and under 100 for p99"
+    caption = "Percentiles of all successful samples. p95 requires 20 samples, and p99 requires 100"
     return Table(caption, list(columns) or ["p95 and p99"], rows)
 
 

@@ -31,9 +31,9 @@ class Selection:
         if self.scenario not in (None, *SCENARIOS):
             raise InputError(f"no scenario is named {self.scenario!r}; choose from {', '.join(SCENARIOS)}")
         if self.cache not in (None, *CACHES):
-            raise InputError(f"the cache is warm or cold, not {self.cache!r}")
+            raise InputError(f"the cache must be warm or cold, not {self.cache!r}")
         if self.concurrency is not None and self.concurrency < 1:
-            raise InputError(f"the concurrency is at least 1, not {self.concurrency}")
+            raise InputError(f"the concurrency must be at least 1, not {self.concurrency}")
 
     def __bool__(self) -> bool:
         return self != Selection()
@@ -59,7 +59,8 @@ class NoSuchCase(InputError):
 
     def __init__(self, cases: Sequence[Case], selection: Selection, field: str) -> None:
         asked = Case(**selection.required)  # type: ignore[arg-type]
-        super().__init__(f"no result for {asked}; there is {'; '.join(map(str, cases)) or 'none at all'}")
+        known = f"there are results for {'; '.join(map(str, cases))}" if cases else "nothing was measured"
+        super().__init__(f"no result for {asked}; {known}")
         self.selection, self.field = selection, field
 
 

@@ -40,15 +40,13 @@ def choose_results(source: Source, names: Sequence[str] = (), scenario: str | No
     for name in names:
         if name not in results.all_names:
             where = " of that board" if source.board or source.section else ""
-            raise InputError(f"no run{where} holds a backend named {name!r}")
+            raise InputError(f"no run{where} has a backend named {name!r}")
     if not results.backends and source.section == Section.ELSEWHERE:
         raise InputError("no imported or uploaded result was found")
     if not results.backends:
         if Series.objects.filter(OF_A_REPLAY).exists():
-            raise InputError(
-                "the board has no result, since it leaves out replays; name a run, or make another"
-            )
-        raise InputError("no run has finished yet; make one with `envtax measure`")
+            raise InputError("only replays have been measured; name a replay’s run, or run `envtax measure`")
+        raise InputError("no run has finished yet; start one with `envtax measure`")
     return results
 
 

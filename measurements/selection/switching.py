@@ -109,17 +109,17 @@ class Switch:
     def _objection_to(self, other: Taxed) -> str:
         result, tax, current = other.result, other.tax, self.current
         objections = {
-            "reference backends are not made for deployment": result.is_reference,
-            "it has no isolation": result.is_floor,
-            "it was measured under other conditions": result.group != current.result.group,
-            "it ran on an emulated CPU": result.participant.facts.emulated_cpu,
-            "too many of its trials failed": other.fails_too_often,
-            "it has failed since it was measured": result.newer_failure or result.participant.failed_check,
-            "its commands exited with other statuses": not result.exits_like(current.result),
+            "reference backend, not made for deployment": result.is_reference,
+            "no isolation": result.is_floor,
+            "measured under other conditions": result.group != current.result.group,
+            "ran on an emulated CPU": result.participant.facts.emulated_cpu,
+            "too many failed trials": other.fails_too_often,
+            "failed since it was measured": result.newer_failure or result.participant.failed_check,
+            "commands exited with other statuses": not result.exits_like(current.result),
             # Each of these would count a cost that was not measured as a saving.
-            f"it and {current.name} were not both measured warm and cold": not other.starts_like(current),
-            "a phase of it was not measured": set(tax.unknown_phases) - set(current.tax.unknown_phases),
-            "it ran no real commands": tax.lifecycle_only and not current.tax.lifecycle_only,
+            f"it or {current.name} lacks warm or cold results": not other.starts_like(current),
+            "a phase was not measured": set(tax.unknown_phases) - set(current.tax.unknown_phases),
+            "ran no real commands": tax.lifecycle_only and not current.tax.lifecycle_only,
         }
         return next((objection for objection, applies in objections.items() if applies), "")
 

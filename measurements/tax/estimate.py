@@ -148,7 +148,7 @@ def share_seen(units: int) -> float:
 def at_least_reasons(evidence: Evidence, asked: Profile) -> Iterable[str]:
     wanted = TRIALS_PER_ROLLOUT * asked.rollouts
     if asked.rollouts > 1 and evidence.trials < wanted:
-        yield f"the slowest of {asked.rollouts} rollouts needs {wanted} trials, not {evidence.trials}"
+        yield f"the slowest of {asked.rollouts} rollouts requires {wanted} trials, not {evidence.trials}"
     if unknown := evidence.unknown_phases:
         yield f"{' and '.join(unknown)} not measured in every trial"
     if any(costs.unknown_losses for costs, _ in evidence.shares):

@@ -125,12 +125,12 @@ def test_the_gate_cannot_pass_without_an_interval(compare):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["a", "nobody"], "no run holds a backend named 'nobody'"),
+        (["a", "nobody"], "no run has a backend named 'nobody'"),
         (["a@", "b"], "no run has an ID"),
         (["a", "b", "--run", "zz"], "no run has an ID"),
         (["a", "b", "--metric", "speed"], "no metric is named 'speed'"),
         (["a", "b", "--metric", "fork"], "warm has no fork; choose a --metric from startup, create, exec"),
-        (["a", "b", "--scenario", "state"], "no result for state; there is warm"),
+        (["a", "b", "--scenario", "state"], "no result for state; there are results for warm"),
         (["a", "a", "--fail-if-slower", 5], "with themselves"),
         (["a", "b", "--fail-if-slower", "nan"], "percentage of 0 or more"),
     ],

@@ -69,7 +69,10 @@ def test_a_replay_runs_the_recorded_commands_and_keeps_them_private(installation
     }
     assert {row["waited_ms"] for row in samples if row["metric"] == "teardown"} == {"10000"}
     assert "image is probably not the job’s" in installation.run("job", "show", job).stdout
-    assert "the board has no result" in installation.run("tax", "--scenario", "auto", status=2).stderr.lower()
+    assert (
+        "only replays have been measured"
+        in installation.run("tax", "--scenario", "auto", status=2).stderr.lower()
+    )
 
     installation.run("job", "delete", job)
     with sqlite3.connect(installation.home / "envtax.sqlite3") as database:

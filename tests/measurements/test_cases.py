@@ -29,7 +29,7 @@ def test_a_selection_finds_its_one_case(selection, case):
     [
         ({"scenario": "burst"}, "needs a concurrency: one of 4, 16"),
         ({"scenario": "quota"}, "needs a variant: one of 'fixed', 'elastic'"),
-        ({"concurrency": 5}, r"no result for burst \(5 at once\); there is warm; cold"),
+        ({"concurrency": 5}, r"no result for burst \(5 at once\); there are results for warm; cold"),
         ({"scenario": "tepid"}, "no scenario is named 'tepid'"),
         ({"cache": "hot"}, "warm or cold"),
         ({"concurrency": 0}, "at least 1"),

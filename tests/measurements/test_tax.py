@@ -156,7 +156,7 @@ def test_a_failed_episode_loses_its_own_steps_and_not_the_profiles():
     ("summary", "rollouts", "caveats"),
     [
         (startups([1] * 3), 1, ""),
-        (startups([1] * 19), 2, "at least: the slowest of 2 rollouts needs 20 trials, not 19 contention"),
+        (startups([1] * 19), 2, "at least: the slowest of 2 rollouts requires 20 trials, not 19 contention"),
         (startups([1] * 20), 2, "contention"),
         (make_summary(Case("burst", concurrency=4), rounds=10), 4, ""),
         (summarize(WARM, samples_of([1])), 1, "at least: exec and teardown not measured in every trial"),
@@ -191,7 +191,7 @@ def test_a_success_after_a_failed_warm_up_does_not_count():
     )
     assert environment_tax(summarize(WARM, [failure, *unwarmed]), None, TEN_SECONDS) is None
     tax = environment_tax(summarize(WARM, [success, *unwarmed]), None, TEN_SECONDS.changed(rollouts=2))
-    assert (tax.tax, tax.at_least_reasons[0]) == (0.5, "the slowest of 2 rollouts needs 20 trials, not 1")
+    assert (tax.tax, tax.at_least_reasons[0]) == (0.5, "the slowest of 2 rollouts requires 20 trials, not 1")
 
 
 def test_cold_trials_alone_are_shown_as_all_cold():

@@ -68,7 +68,7 @@ def test_a_bare_process_is_the_floor_and_a_reference_backend_is_called_ours(clie
     assert headline_of(page).startswith("dsec-style is the fastest sandbox")
     assert "With no isolation at all, process takes" in text_of(page)
     assert "dsec-style is a reference backend" in text_of(page)
-    assert "The best-placed real sandbox is docker, at" in text_of(page)
+    assert "The fastest real sandbox is docker, at" in text_of(page)
 
 
 def test_a_reference_backend_in_second_place_is_called_ours_too(client):

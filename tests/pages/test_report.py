@@ -47,7 +47,7 @@ def test_it_recommends_a_switch_with_its_saving_as_a_range(client):
     page = client.get("/report/", WORKLOAD | {"per_minute": 120})
     assert headline_of(page) == "Switch from old to new: it would shorten a rollout’s time by 25.0% to 25.0%."
     assert "10 to 10 sandboxes in flight" in text_of(page, "saving")
-    assert "reference backends are not made for deployment: eager" in text_of(page, "limits")
+    assert "Not recommended: eager (reference backend, not made for deployment)." in text_of(page)
 
 
 def test_gaps_in_the_evidence_make_it_a_trial_and_money_needs_a_price(client):
@@ -69,10 +69,10 @@ def test_gaps_in_the_evidence_make_it_a_trial_and_money_needs_a_price(client):
         (costing(10, noise=0.2), 12, "the best alternative, new, is not clearly faster."),
         (costing(9.9), 6, "the best alternative, new, saves less than 1% of an iteration."),
         (costing(5), 5, "a comparison with new requires 6 rounds of each."),
-        (costing(1, failure_rate=0.2, lost_ms=1), 10, "too many of its trials failed"),
-        (costing(1, family="reference"), 6, "reference backends are not made for deployment"),
-        (costing(1, driver="process"), 6, "it has no isolation"),
-        (costing(1, facts=BackendFacts(emulated_cpu=True)), 6, "it ran on an emulated CPU"),
+        (costing(1, failure_rate=0.2, lost_ms=1), 10, "new (too many failed trials)"),
+        (costing(1, family="reference"), 6, "new (reference backend"),
+        (costing(1, driver="process"), 6, "new (no isolation)"),
+        (costing(1, facts=BackendFacts(emulated_cpu=True)), 6, "new (ran on an emulated CPU)"),
     ],
 )
 def test_it_says_where_the_evidence_does_not_support_switching(client, new, rounds, reason):
@@ -88,8 +88,8 @@ def test_a_cost_that_was_not_measured_is_no_saving(client):
         store_series(run, "startup-only", case, samples_of([1] * 6))
     page = client.get("/report/", GPUS | {"cold_share": 0.5})
     assert headline_of(page).startswith(NO)
-    assert "not both measured warm and cold: no-cold" in text_of(page, "limits")
-    assert "a phase of it was not measured: startup-only" in text_of(page, "limits")
+    assert "no-cold (it or old lacks warm or cold results)" in text_of(page)
+    assert "startup-only (a phase was not measured)" in text_of(page)
 
 
 def test_dear_sandboxes_can_outweigh_the_time_saved(client):
