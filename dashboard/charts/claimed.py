@@ -48,7 +48,7 @@ def _chart(findings: Sequence[Finding]) -> Figure:
     xaxis = log_axis([*values, *(at for at, _ in lines)], title if unit != "ms" else "")
     xaxis["ticktext"] = [show(tick, unit, exact=True) for tick in xaxis["tickvals"]]
     shapes = [
-        {"type": "line", "x0": at, "x1": at, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
+        {"type": "line", "x0": at, "x1": at, "yref": "paper", "y0": 0, "y1": 1}
         | {"line": {"color": MUTED, "width": 1, "dash": dash}}
         for at, dash in lines
     ]

@@ -65,9 +65,11 @@ def claims(request: HttpRequest) -> HttpResponse:
 
 
 def _systems(entries: list[LedgerClaim]) -> list[str]:
-    """Each system once, ignoring case, spelled as in its first claim."""
+    """Each system once, ignoring case. Those with a verdict on the real system come first."""
     spellings: dict[str, str] = {}
-    for entry in entries:
+    for entry in sorted(
+        entries, key=lambda each: each.verdict not in (Verdict.CONFIRMED, Verdict.CONTRADICTED)
+    ):
         spellings.setdefault(entry.system.casefold(), entry.system)
     return list(spellings.values())
 
