@@ -6,7 +6,6 @@ from measurements.claims.models import Claim, ClaimTest
 
 
 class Quote(NamedTuple):
-    value: float
     publisher: str
     statement: str
     slug: str
@@ -16,5 +15,5 @@ def published_startup_shares() -> list[Quote]:
     tests = ClaimTest.objects.filter(
         claim__in=Claim.objects.published(), kind=ClaimTest.Kind.TAX, measure="startup_share", value__gt=0
     )
-    rows = tests.values_list("value", "claim__publisher", "claim__statement", "claim__slug")
+    rows = tests.values_list("claim__publisher", "claim__statement", "claim__slug")
     return list(map(Quote._make, rows))

@@ -89,6 +89,9 @@ def bases_of(results: Results) -> list[Case]:
 def auto_case(results: Results, selection: Selection, cold_share: float = 0) -> Case | None:
     """The most lifelike in which the named backends can be compared, or else that any backend has."""
     cases = bases_of(results)
+    if cold_share < 1 and not (selection.scenario or selection.variant):
+        # Rollouts that all start cold say nothing about warm starts.
+        cases = [case for case in cases if case.cold_share < 1] or cases
     if cold_share:  # leaving cold starts out would be a larger error than leaving out contention
         cases = [case for case in cases if _has_cold_trials(results, case)] or cases
         cases.sort(key=lambda case: (distance_from_training(case), abs(case.cold_share - cold_share)))

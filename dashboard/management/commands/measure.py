@@ -35,7 +35,7 @@ class Command(TyperCommand):
         self,
         backends: Annotated[list[str], Argument(metavar="BACKEND...", help="See `envtax backend list`.")],
         suite: Annotated[
-            str, Option(help="The scenarios to run: quick, standard, soak, or a TOML file.")
+            str, Option(help="The scenarios to run: quick, standard, soak, claims, or a TOML file.")
         ] = "quick",
         scenario: Annotated[
             list[str] | None,
