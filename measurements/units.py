@@ -1,6 +1,7 @@
 """Figures as people read them: three significant figures and a unit."""
 
 from collections.abc import Callable
+from decimal import Decimal
 from functools import lru_cache
 
 MISSING = "n/a"
@@ -49,6 +50,13 @@ def share(fraction: float | None) -> str:
     if fraction is None:
         return MISSING
     return "under 0.1%" if 0 < fraction < SMALLEST_SHARE else f"{fraction:.1%}"
+
+
+def least_share(fraction: float) -> str:
+    """A lower bound. A small one keeps a digit, since "at least under 0.1%" says nothing."""
+    if fraction >= SMALLEST_SHARE:
+        return f"at least {fraction:.1%}"
+    return f"at least {Decimal(f'{fraction * 100:.1g}'):f}%"
 
 
 def share_interval(low: float | None, high: float | None) -> str:

@@ -8,6 +8,7 @@ from dashboard.presentation.decision import Decision
 from measurements.jobs.models import Job
 from measurements.selection.basis import auto_case, choose_basis
 from measurements.selection.cases import NoSuchCase
+from measurements.selection.replayed import replayed_results
 from measurements.selection.results import Results
 from measurements.selection.taxes import Taxes
 from measurements.tax import Fleet
@@ -19,8 +20,10 @@ class Calculation:
     def __init__(self, request: HttpRequest) -> None:
         self.choice = TaxChoiceForm(request.GET, "tax")
         self.choice.is_valid()
-        self.results, self.query = self.choice.results, self.choice.query
+        self.query = self.choice.query
         self.jobs = Job.objects.seen_by(request.user)
+        self.replayed = self._replayed()
+        self.results = self.choice.results = self.replayed or self.choice.results
         self.workload = WorkloadForm(self.query, self.jobs, [each.name for each in self.results.backends])
         self.taxes = self._taxes() if not self.errors and self.results.cases else None
 
@@ -40,6 +43,16 @@ class Calculation:
         )
         fleet = Fleet(values["gpus"], price) if gpus or price is not None else None
         return Decision(self.taxes, values["current"], fleet, per_minute, self.workload.named_job)
+
+    def _replayed(self) -> Results | None:
+        """A job's replay takes the board's place, unless the address names other results."""
+        query = self.query
+        if not query.get("job") or self.choice.selection or any(map(query.get, ("run", "board", "section"))):
+            return None
+        if not ((form := WorkloadForm(query, self.jobs)).is_valid() and form.named_job):
+            return None
+        names = self.choice.results.names
+        return replayed_results(form.named_job, names, form.cleaned_data["current"], form.workload)
 
     def _taxes(self) -> Taxes | None:
         results, selection, workload = self.results, self.choice.selection, self.workload.workload

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import path
+from django.utils.http import urlencode
 from django.utils.text import Truncator
 from django.views.decorators.http import require_safe
 
@@ -19,6 +20,7 @@ from dashboard.presentation.tax_headline import tax_headline
 from dashboard.presentation.taxes import TaxTable, against_rollouts, whole_of
 from measurements.claims.quoting import Quote, published_startup_shares
 from measurements.jobs.models import Job
+from measurements.samples import Section
 from measurements.selection.basis import bases_of
 from measurements.selection.cases import CASE_FIELDS, warm_and_cold
 from measurements.selection.results import Results
@@ -58,7 +60,8 @@ def tax(request: HttpRequest) -> HttpResponse:
         ),
         "profiles": _profile_presets(calculation),
         "jobs": _job_presets(calculation),
-        "job_note": workload.named_job and profile_note(workload.named_job.audit),
+        "job_note": workload.named_job and profile_note(workload.named_job.audit, bool(calculation.replayed)),
+        "standard_url": calculation.replayed and links.page_url("tax", query, section=Section.MEASURED.value),
         "bases": _basis_links(query, calculation.results, taxes),
         "nav_urls": links.nav_urls(query),
     }
@@ -85,7 +88,7 @@ def _of_decision(decision: Decision, calculation: Calculation) -> dict[str, Any]
         pinned["current"] = decision.current.name
     return {
         "permalink": links.permalink("tax", query, results, **pinned),
-        "report_url": links.page_url("report", query, **case, **fleet),
+        "report_url": links.page_url("report", query, **{} if calculation.replayed else case, **fleet),
         "nav_urls": links.nav_urls(query)
         | {
             "tax": links.page_url("tax", query, (*links.KEPT, *CASE_FIELDS)),
@@ -116,10 +119,12 @@ def _filled(request: HttpRequest) -> str:
     kind, _, name = request.GET["fill"].partition(":")
     replaced = set(links.PROFILE)
     if kind == "job":
-        query = QueryDict(mutable=True)
-        query["job"] = name
-        job = WorkloadForm(query, Job.objects.seen_by(request.user)).named_job
-        replaced = {*links.NAMED_PROFILE, *(job.audit.profile if job else ())}
+        jobs = Job.objects.seen_by(request.user)
+        job = WorkloadForm(QueryDict(urlencode({"job": name})), jobs).named_job
+        # What an earlier preset filled in is no choice of the visitor's.
+        earlier = links.profile_query(WorkloadForm(request.GET, jobs).start.profile)
+        untouched = (field for field, value in earlier.items() if request.GET.get(field) == value)
+        replaced = {*links.NAMED_PROFILE, *untouched, *(job.audit.profile if job else ())}
     keep = [each for each in (*links.KEPT, *CASE_FIELDS) if each not in replaced]
     return links.page_url("tax", request.GET, keep, **{kind: name} if kind in links.NAMED_PROFILE else {})
 

@@ -79,7 +79,7 @@ class WorkloadForm(forms.ModelForm[NamedProfile]):
                 job = jobs.by_prefix(prefix)
                 self.start, self.named_job, self.named = Workload.of_job(job), job, None
             except InputError as error:
-                self._job_fault = f"{capfirst(str(error)[:200])}."
+                self._job_fault = f"{capfirst(str(error)[:200])}. To use a private job, sign in."
         values = {
             name: f"{value:.15g}"
             for name, value in (self.start.profile.model_dump() | FLEET_DEFAULTS).items()

@@ -9,8 +9,9 @@ from dashboard.presentation import links
 from dashboard.presentation.exhibit import Table
 from dashboard.presentation.headline import Headline
 from dashboard.presentation.recommendation import (
-    NOT_SUPPORTED,
+    NO_RECOMMENDATION,
     KeyFigure,
+    fix_first,
     key_figures,
     recommendation,
     ruled_out,
@@ -18,12 +19,13 @@ from dashboard.presentation.recommendation import (
 from dashboard.presentation.savings import gpu_table, hosts_table, sandbox_table
 from dashboard.presentation.sensitivity import Sweep, by_cold_share, by_spread
 from measurements.jobs.models import Job
-from measurements.jobs.replays import Outcome
+from measurements.jobs.replays import Outcome, outcomes_of
 from measurements.models import Run
 from measurements.selection.basis import basis_with_cold
 from measurements.selection.board import pin_of
 from measurements.selection.hosts import HostsNeeded, hosts_needed
-from measurements.selection.switching import Switch, assumed_in_use, backend_of, latest_replay
+from measurements.selection.replayed import latest_replay
+from measurements.selection.switching import Switch, assumed_in_use, backend_of
 from measurements.selection.taxes import Taxed, Taxes
 from measurements.tax import Fleet
 
@@ -47,7 +49,9 @@ class Decision:
 
     @cached_property
     def replays(self) -> list[Outcome] | None:
-        return latest_replay(self.job) if self.job else None
+        if not self.job:
+            return None
+        return outcomes_of(replay) if (replay := latest_replay(self.job)) else []
 
     @cached_property
     def switch(self) -> Switch | None:
@@ -65,9 +69,10 @@ class Decision:
 
     def recommendation(self) -> Headline:
         if self.switch:
-            return recommendation(self.switch, self.is_assumed)
+            title, details = recommendation(self.switch, self.is_assumed)
+            return Headline(title, [*(fix_first(self.job.audit, self.switch) if self.job else ()), *details])
         lacking = f"{self.named} has no" if self.named else "no backend has a"
-        return Headline(f"{NOT_SUPPORTED}: {lacking} successful trial in {self.taxes.case}.", [])
+        return Headline(f"{NO_RECOMMENDATION}: {lacking} successful trial in {self.taxes.case}.", [])
 
     def key_figures(self) -> list[KeyFigure]:
         return key_figures(self.switch, self.per_minute) if self.switch else []

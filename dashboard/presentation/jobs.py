@@ -148,8 +148,8 @@ def unrecorded(audit: Audit) -> list[str]:
     ]
 
 
-def profile_note(audit: Audit) -> str:
-    """Which parts of a workload come from the job."""
+def profile_note(audit: Audit, is_replay: bool = False) -> str:
+    """Which parts of a tax come from the job."""
     words = {
         "turns": "turns",
         "model_seconds": "model time (with requested sleeps)" if "sleep" in audit.seconds else "model time",
@@ -159,9 +159,12 @@ def profile_note(audit: Audit) -> str:
     }
     given = get_text_list([text for name, text in words.items() if name in audit.profile], "and")
     missing = get_text_list([text for name, text in words.items() if name not in audit.profile], "or")
+    times = (
+        "The times are those of envtax’s own commands. To use the job’s, replay it on the backends that you "
+        "compare, and leave the cold share at 0."
+    )
     return (
         f"The job gives the {given}. "
         + (f"It does not record the {missing}. " if missing else "")
-        + "Command times come from the commands measured here. "
-        "To use the job’s own commands, replay it."
+        + ("The times come from its latest replay." if is_replay else times)
     )

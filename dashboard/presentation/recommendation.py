@@ -8,10 +8,14 @@ from dashboard.presentation.marks import marks_of
 from dashboard.presentation.savings import amount_range
 from dashboard.presentation.taxes import tax_marks, whole_of
 from measurements import units
+from measurements.jobs.audit import Audit
 from measurements.selection.switching import WORTH_SWITCHING, Support, Switch
 from measurements.statistics.intervals import MIN_UNITS
 
 NOT_SUPPORTED = "The evidence does not support switching"
+NO_RECOMMENDATION = "There is no recommendation yet"
+# Slow tasks and commands are the job's own work.
+_FAULTS = ("constant", "crowding", "lost")
 
 
 class KeyFigure(NamedTuple):
@@ -43,10 +47,19 @@ def recommendation(switch: Switch, is_assumed: bool) -> Headline:
         action = f"Try {best.name} in place of {current}" if gaps else f"Switch from {current} to {best.name}"
     title = f"{action}: it would shorten {whole} by {share}"
     if worth := switch.saving:
-        hours = f"save {amount_range(worth.gpu_hours)} GPU hours"
-        title += f", and {f'cut costs by {amount_range(worth.money)}' if worth.money else hours} per day"
+        title += f", and save {amount_range(worth.gpu_hours)} GPU hours per day"
+        title += f", worth {amount_range(worth.money)} at your prices" if worth.money else ""
     details = [f"Confirm this before you switch: {'; '.join(gaps)}."]
     return Headline(f"{title}.", details if gaps else [])
+
+
+def fix_first(audit: Audit, switch: Switch) -> list[str]:
+    """The job's costliest fault, where it took a larger share of time than a switch would save."""
+    fault = next((each for each in audit.findings if each.kind in _FAULTS), None)
+    share = min(1, fault.seconds / audit.total_seconds) if fault and audit.total_seconds else 0
+    if not fault or share <= max(WORTH_SWITCHING, switch.time_saved.share.value if switch.time_saved else 0):
+        return []
+    return [f"First look at a problem that took {units.share(share)} of the job’s rollout time. {fault.text}"]
 
 
 def key_figures(switch: Switch, per_minute: float | None) -> list[KeyFigure]:

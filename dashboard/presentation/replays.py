@@ -10,8 +10,8 @@ from measurements.jobs.replays import Outcome
 
 REPLAY_CAVEAT = (
     "These figures count only the phases that were timed in both the job and the replay. The job ran on its "
-    "own machines and through its own framework, which can add delays that a replay does not have. To see "
-    "the effect of the backend alone, also replay the job on its own backend, and compare the two replays."
+    "own machines and through its own framework, which can add delays that a replay does not have. Only "
+    "two replays, one of them on the job’s own backend, show the effect of the backend alone."
 )
 
 

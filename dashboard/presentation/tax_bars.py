@@ -9,15 +9,14 @@ from django.utils.text import get_text_list
 
 from dashboard.presentation.exhibit import Cell
 from dashboard.presentation.marks import Mark, marks_of
-from dashboard.presentation.taxes import caveat_sentences, tax_cell, tax_marks, tax_text
+from dashboard.presentation.taxes import caveat_sentences, interval_text, tax_cell, tax_marks, tax_text
 from measurements import units
 from measurements.samples import Family
 from measurements.selection.result import Result
 from measurements.selection.taxes import PARTS, Taxed, Taxes
 
-LIFECYCLE_ONLY = Mark(
-    "lifecycle only", "It ran no real commands, so its tax reads low beside the rest.", True
-)
+LIFECYCLE_ONLY = Mark("lifecycle only", "It ran no real commands, so its tax may be too low.", True)
+REFERENCE_TITLE = "Reference backends: our own small models, not the vendors’ systems"
 OTHER_CONDITIONS = Mark(
     "other conditions", "It was measured unlike the rest, and is not ranked with them.", True
 )
@@ -70,19 +69,19 @@ class TaxBars:
         return [*caveats, "With one backend, all of the commands’ time counts as own work."]
 
     def groups(self) -> list[tuple[str, list[BarRow]]]:
-        """Real systems first. A backend with no isolation comes last among them."""
+        """Real systems first. Those that ran no real commands, where others did, stand apart."""
         columns = {heading: taxes.for_everyone() for heading, taxes in self.columns.items()}
         rows = [self._row(name, columns) for name in next(iter(columns.values()))]
-        rows.sort(key=lambda row: (row.result.is_floor, LIFECYCLE_ONLY in row.marks))
-        real = [row for row in rows if not row.result.is_reference]
-        are_known = all(row.result.participant.family == Family.REAL for row in real)
-        groups = {
-            "Real systems" if are_known else "Real and imported systems": real,
-            "Reference backends: our own small models, not the vendors’ systems": [
-                row for row in rows if row.result.is_reference
-            ],
-        }
-        return [(title, rows) for title, rows in groups.items() if rows]
+        are_known = all(row.result.participant.family for row in rows)
+        real = "Real systems" if are_known else "Real and imported systems"
+        groups: dict[str, list[BarRow]] = {}
+        for row in sorted(rows, key=_place):
+            title = REFERENCE_TITLE if row.result.is_reference else real
+            if LIFECYCLE_ONLY in row.marks:
+                row.marks.remove(LIFECYCLE_ONLY)
+                title = f"{title.partition(':')[0]}, lifecycle only: not comparable with the others"
+            groups.setdefault(title, []).append(row)
+        return list(groups.items())
 
     def _row(self, name: str, columns: Mapping[str, Mapping[str, tuple[Taxes, Result]]]) -> BarRow:
         entries = {heading: column[name] for heading, column in columns.items()}
@@ -107,8 +106,12 @@ class TaxBars:
             for part, share in each.parts.items()
             if share > 0
         ]
-        figure = tax_cell(each, tax_text(each), units.share_interval(tax.low, tax.high))
+        figure = tax_cell(each, tax_text(each), interval_text(tax.tax, tax.low, tax.high))
         return Bar(figure, segments, f"{tax.tax / longest if longest else 0:.4f}")
+
+
+def _place(row: BarRow) -> tuple[bool, ...]:
+    return row.result.is_reference, LIFECYCLE_ONLY in row.marks, row.result.is_floor
 
 
 def _merged(by_heading: Mapping[str, list[Mark]]) -> list[Mark]:

@@ -28,7 +28,13 @@ _IN_FULL = {
 
 
 def _share_text(share: float, at_least: bool) -> str:
-    return f"at least {share:.1%}" if at_least else units.share(share)
+    return units.least_share(share) if at_least else units.share(share)
+
+
+def interval_text(share: float, low: float | None, high: float | None) -> str:
+    """Blank where it would only repeat that the share is next to nothing."""
+    is_negligible = share < units.SMALLEST_SHARE and high is not None and high < 2 * units.SMALLEST_SHARE
+    return "" if is_negligible else units.share_interval(low, high)
 
 
 def tax_text(each: Taxed) -> str:
@@ -96,7 +102,7 @@ def caveat_sentences(taxed: Sequence[Taxed], of: Callable[[Taxed], list[str]] = 
 
 
 def tax_cell(each: Taxed, text: str, detail: str = "") -> Cell:
-    return Cell(text, "" if detail == text else detail, sources=each.series)
+    return Cell(text, detail, sources=each.series)
 
 
 @dataclass(frozen=True)
@@ -136,8 +142,12 @@ class TaxTable:
         added = f"{tax.failed:,} failed, adding {points} points" if tax.failed else "none failed"
         with_work = [*each.series, *self.taxes.work_series(each)]
         return [
-            tax_cell(each, tax_text(each), units.share_interval(tax.low, tax.high)),
-            Cell(overhead_text(each), units.share_interval(overhead.low, overhead.high), sources=with_work),
+            tax_cell(each, tax_text(each), interval_text(tax.tax, tax.low, tax.high)),
+            Cell(
+                overhead_text(each),
+                interval_text(overhead.share, overhead.low, overhead.high),
+                sources=with_work,
+            ),
             Cell(units.share(overhead.work_share), sources=with_work),
             *(
                 Cell("not measured", tone="muted") if share is None else tax_cell(each, units.share(share))

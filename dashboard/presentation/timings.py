@@ -171,7 +171,8 @@ class Timings:
             for mark in failure_marks(twin) + case_marks(twin):
                 holders.setdefault(mark.text, []).append(name)
         return chart_label(result).flagged(
-            text if len(names) == len(self.shown) else f"{names[0]} {text}" for text, names in holders.items()
+            text if len(names) == len(self.shown) else f"{names[0]}: {text}"
+            for text, names in holders.items()
         )
 
     def _pair(self, a: Result, b: Result) -> Cell:

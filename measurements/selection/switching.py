@@ -6,7 +6,8 @@ from enum import Enum, auto
 from functools import cached_property
 
 from measurements.jobs.models import Job
-from measurements.jobs.replays import Outcome, outcomes_of
+from measurements.jobs.replays import Outcome
+from measurements.selection.replayed import job_backend
 from measurements.selection.taxes import Taxed, Taxes, costliest, real_sandboxes
 from measurements.tax import Estimate, Fleet, Saving, TimeSaved, saving, time_saved
 
@@ -36,9 +37,8 @@ def assumed_in_use(taxes: Taxes, job: Job | None) -> Taxed | None:
 
 
 def backend_of(job: Job | None, taxes: Taxes) -> Taxed | None:
-    """A log gives only a name, so this is the backend of that name. A job on several backends has none."""
-    names = [part.backend for part in job.audit.backends] if job else []
-    return taxes.in_use(names[0]) if len(names) == 1 else None
+    """A log gives only a name, so this is the backend of that name."""
+    return taxes.in_use(name) if job and (name := job_backend(job)) else None
 
 
 @dataclass(frozen=True)
@@ -122,11 +122,6 @@ class Switch:
             "ran no real commands": tax.lifecycle_only and not current.tax.lifecycle_only,
         }
         return next((objection for objection, applies in objections.items() if applies), "")
-
-
-def latest_replay(job: Job) -> list[Outcome]:
-    """Of the newest run that replayed the job and has ended."""
-    return next(filter(None, map(outcomes_of, job.measured_replays())), [])
 
 
 def _is_positive(money: Estimate | None) -> bool:

@@ -92,7 +92,7 @@ class Taxes:
     def taxed(self) -> list[Taxed]:
         """Lowest first, group by group."""
         found = filter(None, map(self._taxed, self.shown))
-        return sorted(found, key=lambda each: (each.result.group, each.tax.tax))
+        return sorted(found, key=lambda each: (each.result.group, each.tax.tax, each.tax.iteration_seconds))
 
     @cached_property
     def untaxed(self) -> dict[Result, str]:

@@ -164,14 +164,14 @@ def test_hosts_needed_says_when_the_capacity_is_a_lower_bound_or_from_another_ho
     other = CONDITIONS.model_copy(update={"host": Host(**CONDITIONS.host.model_dump() | {"name": "big"})})
     store_search("a", holds=24, up_to=4, conditions=other)
     printed = command("tax", "--rollouts", 100)
-    assert ("at most 25" in printed, "unlike the tax’s run in host" in printed) == (True, True)
+    assert ("at most 25" in printed, "differs from the tax’s run in host" in printed) == (True, True)
 
 
 def test_a_warm_search_bounds_no_count_of_hosts_for_cold_starts(command):
     make_run({"a": Fake()}, ["warm", "cold"])
     store_search("a", holds=24, up_to=4)
     printed = command("tax", "--rollouts", 100, "--cold-share", 0.5)
-    assert ("at most 25" in printed, "unlike the tax’s run in cold share" in printed) == (False, True)
+    assert ("at most 25" in printed, "differs from the tax’s run in cold share" in printed) == (False, True)
 
 
 def test_a_search_adds_no_case_to_the_board_and_is_not_its_taxs_basis(command):

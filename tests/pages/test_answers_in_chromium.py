@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from django.core.management import call_command
 from playwright.sync_api import expect
 
+from dashboard.presentation.taxes import interval_text
 from measurements import units
 from measurements.jobs.storing import audit_example
 from measurements.models.profile import NamedProfile
@@ -64,12 +65,12 @@ def figures_in(page, section):
 
 
 def share(row, name, at_least=False):
-    return f"at least {float(row[name]):.1%}" if at_least else units.share(float(row[name]))
+    return (units.least_share if at_least else units.share)(float(row[name]))
 
 
 def tax_cell(row):
-    interval = units.share_interval(float(row["low"]), float(row["high"]))
-    return list(dict.fromkeys([share(row, "tax", row["at_least"] == "true"), interval]))
+    interval = interval_text(*(float(row[name]) for name in ("tax", "low", "high")))
+    return [share(row, "tax", row["at_least"] == "true"), *filter(None, [interval])]
 
 
 def test_the_first_screen_holds_the_answer_and_the_whole_chart_while_a_run_lasts(page, live_server):
@@ -152,7 +153,7 @@ def test_the_calculator_updates_as_you_type_and_a_shared_link_keeps_its_figures(
     expect(turns).to_be_focused()
     expect(turns).not_to_have_attribute("aria-invalid", "true")
     field(page, "Rollouts per step").fill("4")
-    expect(page.locator("#recommendation")).to_contain_text("cut costs by")
+    expect(page.locator("#recommendation")).to_contain_text("at your prices")
     assert_usable(page)
 
     links, answers = [], []

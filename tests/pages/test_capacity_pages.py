@@ -27,7 +27,7 @@ def test_the_run_page_charts_each_limit_and_leads_to_the_hosts_needed(live_serve
     expect(page.locator("table.results")).to_have_count(2)
     assert_usable(page)
     page.get_by_role("link", name="Calculate the hosts needed").click()
-    page.get_by_role("spinbutton", name="Rollouts per step").fill("100")
+    page.get_by_role("textbox", name="Rollouts per step").fill("100")
     page.get_by_role("button", name="Calculate").click()
     expect(page.locator("#hosts tbody td").first).to_have_text("5")
     assert_usable(page)

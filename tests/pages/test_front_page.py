@@ -56,9 +56,10 @@ def test_a_backend_that_cannot_be_compared_is_marked_and_left_out_of_the_answer(
     make_run({"c": 1}, ["episode"], rounds=2, conditions=CONDITIONS.model_copy(update={"cpus_asked": 4}))
     make_run({"d": 800}, ["episode"], rounds=2)
     page = client.get("/")
-    marks = {row.split()[0]: row for row in rows_of(page, "tax")}
-    assert "lifecycle only" in marks["b"] and "other conditions" in marks["c"]
-    assert "lifecycle only" not in marks["a"] and "other conditions" not in marks["a"]
+    _, d, a, c, apart, b = rows_of(page, "tax")
+    assert [row.split()[0] for row in (d, a, c, b)] == list("dacb")
+    assert apart == "Real systems, lifecycle only: not comparable with the others"
+    assert "other conditions" in c and "other conditions" not in a
     assert not {"b", "c"} & set(headline_of(page).replace(",", "").split())
     assert len(csv_rows(client.get(link_of(page, "Tax CSV")))) == 8
 

@@ -1,5 +1,7 @@
 """`envtax report` and `/report/`: what they recommend, and when they do not."""
 
+from itertools import chain
+
 import pytest
 from django.core.management import call_command
 
@@ -13,7 +15,8 @@ from measurements.models import Backend
 from measurements.samples import Case
 from tests.support.capacity import store_search
 from tests.support.factories import KNOWN, Fake, make_run, samples_of, store_series
-from tests.support.reading import headline_of, rows_of, text_of
+from tests.support.reading import headline_of, link_of, rows_of, text_of
+from tests.support.rollouts import rollout
 
 pytestmark = pytest.mark.django_db
 
@@ -37,9 +40,9 @@ def replay(job, **seconds):
         Outcome(backend=name, paid=None, replayed=None, paid_seconds=5, replayed_seconds=each, **shared)
         for name, each in seconds.items()
     ]
-    Replay.objects.create(
-        job=job, run=make_run({}), plan={}, outcomes=[each.model_dump() for each in outcomes]
-    )
+    run = make_run({})
+    Replay.objects.create(job=job, run=run, plan={}, outcomes=[each.model_dump() for each in outcomes])
+    return run
 
 
 def test_it_recommends_a_switch_with_its_saving_as_a_range(client):
@@ -54,7 +57,7 @@ def test_gaps_in_the_evidence_make_it_a_trial_and_money_needs_a_price(client):
     make_run({"old": costing(10), "new": costing(5)}, ["warm"], rounds=6)
     page = client.get("/report/", GPUS)
     assert headline_of(page).startswith("Try new in place of old: it would shorten an iteration by 25.0%")
-    assert headline_of(page).endswith("cut costs by 180 to 180 per day.")
+    assert headline_of(page).endswith("60.0 GPU hours per day, worth 180 to 180 at your prices.")
     for gap in ("no real commands", "fewer sandboxes were measured at once", "only lower bounds"):
         assert gap in text_of(page)
     assert "per day" not in headline_of(client.get("/report/", WORKLOAD | {"rollouts": 2}))
@@ -110,6 +113,39 @@ def test_a_job_names_the_backend_in_use_and_its_replay_has_the_last_word(client)
     replay(job, docker=5, new=6)
     for path in ("/report/", "/tax/"):
         assert "was no faster when your job was replayed" in text_of(client.get(path, {"job": job.pk}))
+
+
+def test_a_replay_on_both_backends_gives_the_saving_everywhere(client, command):
+    job = audit_example().job
+    make_run({"worst": costing(30), "docker": costing(2), "new": costing(1)}, rounds=6)
+    store_search("new", holds=8)
+    run, case = replay(job, docker=10, new=5), Case("rollouts", concurrency=4, variant="replay")
+    for name, ms in (("docker", 10_000), ("new", 5000)):
+        lives = (
+            rollout(trial, 20 * trial, round=trial, startup=ms, step=0, teardown=0) for trial in range(6)
+        )
+        store_series(run, name, case, list(chain.from_iterable(lives)))
+    asked = {"job": job.pk, "turns": 10, "model_seconds": 1, "spread": 0}
+
+    for path in ("/report/", "/tax/"):
+        text = text_of(client.get(path, asked))
+        assert "Switch from docker to new: it would shorten a rollout’s time by 25.0% to 25.0%." in text
+        assert "The times come from its latest replay" in text
+        assert text.count("Teardown nearly always takes") == 1
+        assert "First look at a problem that took 32.0% of the job’s rollout time" in text
+    calculator = client.get("/tax/", asked)
+    assert "by 25.0%" in headline_of(client.get(link_of(calculator, "Make a report to send")))
+    assert "8 limited by failures" in text_of(client.get("/report/", asked), "capacity")
+    options = [f"{flag(name)}={value}" for name, value in asked.items()]
+    printed = command("tax", *options, "--rollouts=2", "--gpus=10", "--json")
+    assert (printed["run"], printed["current"]) == (str(run.pk), "docker")
+
+    # The replay has neither that backend nor a cold start.
+    for other in ({"current": "worst"}, {"backend": "worst"}, {"cold_share": 0.1}):
+        assert "envtax’s own commands" in text_of(client.get("/report/", asked | other))
+    assert "worst" in text_of(
+        client.get(link_of(calculator, "Show all backends, with envtax’s commands")), "parts"
+    )
 
 
 def test_it_gives_capacity_and_failures(client):

@@ -203,6 +203,9 @@ def test_a_preset_replaces_only_the_fields_that_it_has(client):
     assert filled("default") == {"gpus": "5", "backend": "a"}
     del typed["turns"]
     assert filled(f"job:{job.pk}") == typed | {"job": str(job.pk)}
+    NamedProfile.objects.create(name="Ours", slug="ours", rollouts=8)
+    typed["profile"] = "ours"
+    assert filled(f"job:{job.pk}").keys() == {"cold_share", "gpus", "backend", "job"}
 
 
 def test_it_says_which_fields_do_not_apply(client):
@@ -243,3 +246,8 @@ def test_each_figure_leads_to_all_the_samples_behind_it(client):
     assert {row["cache"] for row in csv_rows(client.get(link_of(tax, "Samples CSV")))} == {"warm", "cold"}
     statuses = [client.get("/samples/", {"series": ids}).status_code for ids in ("", "1.x", "9" * 18)]
     assert statuses == [302, 400, 404]
+
+
+def test_with_no_model_time_the_slowest_backend_is_still_the_costliest(client):
+    make_run({"slow": costing(10), "fast": costing(5)}, ["warm"], rounds=6)
+    assert "If you use slow today" in text_of(client.get("/tax/?model_seconds=0"))

@@ -81,7 +81,13 @@ def test_staff_see_each_workers_state(admin_client):
     Worker.objects.create(host="d")
     Run.objects.create(status="running", host="d", activity="warm: round 2 of 20")
     page = admin_client.get("/admin/measurements/worker/").text
-    for text in (">idle<", ">silent<", ">stopped<", "warm: round 2 of 20", "docker: &lt;b&gt;no engine"):
+    for text in (
+        ">idle<",
+        ">not responding<",
+        ">stopped<",
+        "warm: round 2 of 20",
+        "docker: &lt;b&gt;no engine",
+    ):
         assert text in page
 
 

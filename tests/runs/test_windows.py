@@ -144,7 +144,7 @@ def test_a_link_to_plain_rollouts_exports_no_other_variant(client):
     run = make_run({"a": Fake()}, [])
     store_series(run, "a", ROLLOUTS, window(30))
     store_series(run, "a", MIX, window(30, shaped=mixed))
-    for link in csv_links(results := results_of_run(run), results.of(ROLLOUTS), [ROLLOUTS]):
+    for link in csv_links(results := results_of_run(run), results.of(ROLLOUTS), [ROLLOUTS], ["startup"]):
         rows = csv.DictReader(io.StringIO(b"".join(client.get(link.url)).decode("utf-8-sig")))
         assert {row["variant"] for row in rows} == {""}
 

@@ -194,9 +194,9 @@ class Rounds:
                 told_at = now
                 place, seconds = self.crew.place, scenario.settings.window_seconds
                 whose = f" from {place.host}, one of {place.of} hosts," if place.of > 1 else ""
-                load = (
-                    f"{in_flight:,} in flight{whose} after {now - began:,.0f} s of a {seconds:,.0f} s window"
-                )
+                is_timed = now - began <= seconds and not scenario.case.is_replay
+                window = f" of a {seconds:,.0f} s window" if is_timed else ""
+                load = f"{in_flight:,} in flight{whose} after {now - began:,.0f} s{window}"
                 self.report(WindowProgress(f"{scenario.case} on {backend.name}: {load}"))
 
         scenario = scenario.as_planned(backend)

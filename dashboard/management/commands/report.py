@@ -9,8 +9,9 @@ from dashboard.presentation.reports.html_report import html_report, recommendati
 from dashboard.presentation.reports.text import as_text
 from measurements.errors import InputError
 from measurements.jobs.models import Job
-from measurements.selection.basis import AUTO, bases_of
+from measurements.selection.basis import AUTO, Workload, bases_of
 from measurements.selection.choosing import Source, board_results
+from measurements.selection.replayed import replayed_results
 
 CURRENT_HELP = "The backend in use today. Default: the job's, or else the costliest real system."
 SCENARIO_HELP = "`auto` is the measured scenario that is closest to training."
@@ -50,7 +51,7 @@ class Command(TyperCommand):
             raise InputError(f"--output must name an .html file, not {str(output)!r}")
         audited = question.named_job(options.flag, Job.objects.whole())
         # Someone with logs and no sandbox can still send what their job paid.
-        is_job_alone = audited and not backends and source == Source() and not bases_of(board_results(source))
+        is_job_alone = audited and not backends and source == Source() and not _has_results(audited)
         decision = None if is_job_alone else question.decision(source, backends or [], options.flag, audited)
         html = html_report(decision, audited)
         try:
@@ -58,4 +59,12 @@ class Command(TyperCommand):
         except OSError as error:
             raise InputError(f"cannot write {output}: {error.strerror}") from None
         title, details = recommendation_of(decision)
+        if decision and decision.fleet and decision.taxes.asked.rollouts == 1:
+            details.append(
+                "With 1 rollout per step no GPU waits. To see GPU hours and money, pass --rollouts."
+            )
         self.stdout.write(as_text([title, *details, f"The report is in {output}."]))
+
+
+def _has_results(job: Job) -> bool:
+    return bool(bases_of(board_results(Source())) or replayed_results(job, [], "", Workload()))

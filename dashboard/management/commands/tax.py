@@ -9,8 +9,8 @@ from dashboard.presentation.reports.text import as_text
 from measurements.jobs.models import Job
 from measurements.selection.choosing import Source
 
-CURRENT_HELP = "The backend in use today, for savings. Default: the costliest."
-SCENARIO_HELP = "Default: warm. `auto` is the measured scenario that is closest to training."
+CURRENT_HELP = "The backend in use today, for savings. Default: the job's, or the costliest."
+SCENARIO_HELP = "Default: warm, or with --job `auto`: the measured scenario that is closest to training."
 
 
 class Command(TyperCommand):

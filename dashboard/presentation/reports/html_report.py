@@ -14,14 +14,15 @@ from dashboard.presentation.decision import Decision
 from dashboard.presentation.exhibit import Cell, Row, Table
 from dashboard.presentation.headline import Headline
 from dashboard.presentation.marks import grouped_notes, mark_notes, marks_of
-from dashboard.presentation.recommendation import NOT_SUPPORTED
+from dashboard.presentation.recommendation import NO_RECOMMENDATION
 from dashboard.presentation.replays import REPLAY_CAVEAT, replay_grid, replay_sentences
 from dashboard.presentation.savings import hosts_text
 from dashboard.presentation.tax_bars import TaxBars
 from dashboard.presentation.taxes import tax_marks, whole_of
 from measurements import units
 from measurements.jobs.models import Job
-from measurements.selection.switching import latest_replay
+from measurements.jobs.replays import outcomes_of
+from measurements.selection.replayed import latest_replay
 from measurements.selection.taxes import Taxed
 
 STYLESHEETS = ("envtax", "pages", "tax", "report")
@@ -32,7 +33,7 @@ def recommendation_of(decision: Decision | None) -> Headline:
     if decision:
         return decision.recommendation()
     advice = "To compare backends, run `envtax measure BACKEND...`, and then make the report again."
-    return Headline(f"{NOT_SUPPORTED}: no backend has been measured yet.", [advice])
+    return Headline(f"{NO_RECOMMENDATION}: no backend has been measured.", [advice])
 
 
 def html_report(decision: Decision | None, job: Job | None, toolbar: dict[str, str] | None = None) -> str:
@@ -43,7 +44,7 @@ def html_report(decision: Decision | None, job: Job | None, toolbar: dict[str, s
         "toolbar": toolbar,
         "recommendation": recommendation_of(decision),
         **(_of_decision(decision) if decision else {}),
-        **(_of_job(job) if job else {}),
+        **(_of_job(job, decision) if job else {}),
     }
     page = BeautifulSoup(render_to_string("report/report.html", context), "html.parser")
     # The site's own tables link to its pages, which the reader of a file may not be able to reach.
@@ -76,8 +77,10 @@ def _of_decision(decision: Decision) -> dict[str, Any]:
     }
 
 
-def _of_job(job: Job) -> dict[str, Any]:
-    audit, outcomes = job.audit, latest_replay(job)
+def _of_job(job: Job, decision: Decision | None) -> dict[str, Any]:
+    audit, replay = job.audit, latest_replay(job)
+    outcomes = outcomes_of(replay) if replay else []
+    said = " ".join(recommendation_of(decision).details)
     return {
         "job": job,
         "job_headline": jobs.headline(audit),
@@ -85,10 +88,15 @@ def _of_job(job: Job) -> dict[str, Any]:
         "job_remarks": [
             *[jobs.EXAMPLE_NOTE] * job.is_example,
             *jobs.remarks(audit),
-            *(each.text for each in audit.findings[:MOST_FINDINGS] if not each.command),
+            *(
+                each.text
+                for each in audit.findings[:MOST_FINDINGS]
+                if not (each.command or each.text in said)
+            ),
         ],
         "job_shares": {phase: units.share(share) for phase, share in audit.shares.items()},
-        "profile_note": jobs.profile_note(audit),
+        "profile_note": jobs.profile_note(audit, bool(decision and decision.taxes.case.is_replay)),
+        "replay_run": replay and replay.run,
         "replay": outcomes and replay_grid(outcomes),
         "replay_remarks": [*(text for each in outcomes for text in replay_sentences(each)), REPLAY_CAVEAT],
     }

@@ -14,6 +14,8 @@ from measurements.jobs.models import Job, JobQuerySet
 from measurements.selection.basis import AUTO, Workload, choose_basis
 from measurements.selection.cases import Selection
 from measurements.selection.choosing import Source, choose_results, hinting_at_elsewhere
+from measurements.selection.replayed import replayed_results
+from measurements.selection.switching import backend_of
 from measurements.selection.taxes import Taxes
 from measurements.tax import DEFAULT_PROFILE, Fleet, Profile
 from measurements.tax.savings import MAX_PER_MINUTE
@@ -30,7 +32,7 @@ class TaxQuestion(BaseModel):
 
     scenario: Text | None = Field(
         None,
-        description="`warm`, unless the other parameters rule it out. `auto` is the closest to training.",
+        description="Default: `warm`, or with a job `auto`, which is the closest to training.",
     )
     cache: Text | None = None
     concurrency: int | None = None
@@ -43,7 +45,9 @@ class TaxQuestion(BaseModel):
     train_seconds: float | None = Field(None, description=default_of("train_seconds"))
     rollouts: int | None = Field(None, description=default_of("rollouts"))
     cold_share: float | None = Field(None, description=f"{default_of('cold_share')} Under a cold cache, 1.")
-    current: Text | None = Field(None, description="The backend in use today. Default: the costliest.")
+    current: Text | None = Field(
+        None, description="The backend in use. Default: the job's, or the costliest."
+    )
     gpus: int | None = Field(None, description="Gives the GPU hours saved.")
     price: float | None = Field(None, description="GPU price per hour. With `gpus`, gives the money saved.")
     per_minute: float | None = Field(
@@ -60,8 +64,10 @@ class TaxQuestion(BaseModel):
         """A refusal names a parameter as `spelled`. By default, only a published job can be named."""
         job = self.named_job(spelled, jobs)
         asked = self.decision(source, names, spelled, job)
-        note = profile_note(job.audit) if job else ""
-        return TaxReport(asked.taxes, self.current, asked.fleet, self.per_minute, note)
+        note = profile_note(job.audit, asked.taxes.case.is_replay) if job else ""
+        of_job = None if self.current else backend_of(job, asked.taxes)
+        current = of_job.name if of_job else self.current
+        return TaxReport(asked.taxes, current, asked.fleet, self.per_minute, note)
 
     def named_job(self, spelled: Callable[[str], str], jobs: JobQuerySet | None) -> Job | None:
         if self.job is not None and self.profile is not None:
@@ -80,10 +86,13 @@ class TaxQuestion(BaseModel):
         fleet = None if self.gpus is None else Fleet(self.gpus, self.price, spelled)
         if self.per_minute is not None and not 0 <= self.per_minute <= MAX_PER_MINUTE:
             raise InputError(f"{spelled('per_minute')} must be from 0 to {MAX_PER_MINUTE:,}")
-        auto = self.scenario == AUTO
+        auto = self.scenario == AUTO or bool(job and self.scenario is None)
         selection = Selection(None if auto else self.scenario, self.cache, self.concurrency, self.variant)
         scenario = None if auto else selection.implied_scenario
-        results = choose_results(
+        replayed = None
+        if job and auto and not selection and source == Source():
+            replayed = replayed_results(job, names, self.current or "", workload)
+        results = replayed or choose_results(
             source, [*names, self.current] if names and self.current else names, scenario
         )
         if self.current is not None and self.current not in results.all_names:
