@@ -153,7 +153,7 @@ def test_a_command_can_reopen_its_output_and_signal_its_group(driver, names):
 
 def test_a_command_that_kills_everything_fails_instead_of_hanging(driver, names):
     driver.create(names[0])
-    with pytest.raises(DriverError, match="gone"):
+    with pytest.raises(DriverError, match="shell has exited"):
         driver.exec(names[0], "kill -9 -1; sleep 1")
 
 
