@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 _BOUNDS = ("gt", "ge", "lt", "le")
 # By pydantic's type of error. The fields are from its context.
@@ -47,6 +47,20 @@ class InputErrorList(InputError):
     def __init__(self, messages: Sequence[str]) -> None:
         super().__init__("; ".join(messages))
         self.messages = messages
+
+
+def must(rule: str) -> WrapValidator:
+    """Put it after a `pattern`, so that an error gives this rule and not the regular expression."""
+
+    def check(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return validate(value)
+        except ValidationError as error:
+            if error.errors()[0]["type"] == "string_pattern_mismatch":
+                raise ValueError(f"must {rule}") from None
+            raise
+
+    return WrapValidator(check)
 
 
 def wording(fault: Mapping[str, Any]) -> str:

@@ -89,6 +89,14 @@ def test_a_file_saved_on_windows_is_the_same_suite(tmp_path):
         ("version = 1\n[scenarios.episode]\nsteps = ['ls']", "scenarios.episode: give both"),
         (CLEAN + "allowed_exit_codes = [-9]", "allowed_exit_codes.0: must be at least 0"),
         ("version = 1\nimages = {names = ['a'], sample = 2}\n[scenarios.warm]", "images: `sample` is 2"),
+        (
+            "version = 1\nimages = {names = ['a b']}\n[scenarios.warm]",
+            "images.names.0: must not contain spaces",
+        ),
+        (
+            'version = 1\n[scenarios.episode]\nverifier = "a\\u0000"',
+            "verifier: must not contain a NUL character",
+        ),
         ("version = 1\n[scenarios.warm", "not valid TOML"),
         ("a = " + "[" * 5000, "not valid TOML"),
         (CLEAN.encode("utf-16"), "not UTF-8"),

@@ -78,9 +78,23 @@ def test_bad_folders_are_refused(read, tmp_path):
     first, second = (copy_task(tmp_path, name, "base") for name in ("a_b", "a-b"))
     with pytest.raises(InputError, match="would both be called a-b"):
         read(first, second)
-    (first / "task.toml").write_text('[environment]\nmemory = "much"')
-    with pytest.raises(InputError, match=r"a_b/task\.toml: environment\.memory"):
-        read(first)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('memory = "much"', "memory: must be a size such as 512M or 2G"),
+        ('workdir = "app"', "workdir: must be a path that starts with /"),
+        ('env = {1A = "b"}', "env.1A.[key]: must be letters, digits and _"),
+        ('env = {A = "\\u0000"}', "env.A: must not contain a NUL character"),
+    ],
+)
+def test_a_wrong_setting_is_refused_with_its_rule_in_words(tmp_path, read, line, message):
+    task = copy_task(tmp_path, "mine", "base")
+    (task / "task.toml").write_text(f"[environment]\n{line}")
+    with pytest.raises(InputError) as refusal:
+        read(task)
+    assert f"mine/task.toml: environment.{message}" in str(refusal.value)
 
 
 def test_a_suite_file_cannot_hold_tasks(tmp_path):

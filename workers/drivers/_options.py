@@ -2,23 +2,11 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import AfterValidator, Field
+
+from measurements.errors import must
 
 LARGEST_PORT = 65535
-
-
-def must(rule: str) -> WrapValidator:
-    """Put it after a `pattern`, so that an error gives this rule and not the regular expression."""
-
-    def check(value: object, validate: ValidatorFunctionWrapHandler) -> object:
-        try:
-            return validate(value)
-        except ValidationError as error:
-            if error.errors()[0]["type"] == "string_pattern_mismatch":
-                raise ValueError(f"must {rule}") from None
-            raise
-
-    return WrapValidator(check)
 
 
 def _host_and_port(text: str) -> str:

@@ -16,7 +16,7 @@ from typing import IO, Annotated, Any, TypeVar
 from isal import igzip
 from pydantic import BaseModel, Field, StringConstraints, TypeAdapter, ValidationError
 
-from measurements.errors import InputError
+from measurements.errors import InputError, must
 from measurements.formats.signatures import BZIP2, GZIP, START_BYTES, TAR, XZ, ZSTD, Kind, kind_of
 from workers.host.architecture import host_architecture
 from workers.images.blobs import COPY_BYTES, DIGEST, IsalError, digest_of
@@ -62,7 +62,10 @@ _IMAGE_TYPE = re.compile(
 _NAMED_BY_DIGEST = re.compile(r"(?:blobs/sha256/|sha256:)([0-9a-f]{64})|([0-9a-f]{64})\.json")
 
 T = TypeVar("T")
-_Digest = Annotated[str, StringConstraints(pattern=f"^{DIGEST.pattern}$")]
+_Digest = Annotated[str, StringConstraints(pattern=f"^{DIGEST.pattern}$"), must("be a SHA-256 digest")]
+_Variable = Annotated[
+    str, StringConstraints(pattern=r"^[^=\x00]+=[^\x00]*$"), must("have the form NAME=VALUE")
+]
 
 
 class _Platform(BaseModel):
@@ -106,7 +109,7 @@ class _Parts(BaseModel):
 
 
 class _Settings(BaseModel):
-    Env: list[Annotated[str, StringConstraints(pattern=r"^[^=\x00]+=[^\x00]*$")]] | None = None
+    Env: list[_Variable] | None = None
     WorkingDir: str | None = None
     User: str | None = None
 

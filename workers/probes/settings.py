@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 from measurements.conditions import setting_text
+from measurements.errors import must
 
 MOST_ROUNDS = 100_000
 # Each trial of a burst holds two threads and a few descriptors.
@@ -13,7 +14,12 @@ MOST_AT_ONCE = 1024
 MOST_IN_FLIGHT = 20_000
 
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
-ImageName = Annotated[str, Field(min_length=1, max_length=300, pattern=r"^[^\s\x00]+$")]
+ImageName = Annotated[
+    str,
+    Field(min_length=1, max_length=300, pattern=r"^[^\s\x00]+$"),
+    must("not contain spaces or NUL characters"),
+]
+WITHOUT_NUL = (Field(pattern=r"^[^\x00]*$"), must("not contain a NUL character"))
 
 
 def not_from_a_file(advice: str) -> BeforeValidator:

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from workers.drivers._options import Word, must
+from measurements.errors import must
+from workers.drivers._options import Word
 from workers.drivers.contract import Options
 
 _Address = Annotated[

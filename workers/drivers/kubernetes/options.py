@@ -6,7 +6,8 @@ from typing import Annotated, Any, Self
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from workers.drivers._options import OwnImage, StoreAddress, must
+from measurements.errors import must
+from workers.drivers._options import OwnImage, StoreAddress
 from workers.drivers.contract import Options
 
 ROLE = Path(__file__).with_name("role.yaml")

@@ -16,7 +16,7 @@ from workers.probes.exit_statuses import KILLED, NOT_RUN
 from workers.probes.operation import Operation, TrialFailed
 from workers.probes.proof import Proof
 from workers.probes.scenarios.base import Scenario
-from workers.probes.settings import ScenarioSettings
+from workers.probes.settings import WITHOUT_NUL, ScenarioSettings
 from workers.probes.trial import Trial
 
 # The standard episode. The image's repository has one bug: a span inside another cuts that one short.
@@ -32,7 +32,7 @@ STEPS = (
 VERIFIER = "python3 -m unittest"
 OUT_OF_MEMORY = "out of memory: a process was killed"
 
-Command = Annotated[str, Field(min_length=1, max_length=20_000, pattern=r"^[^\x00]*$")]
+Command = Annotated[str, Field(min_length=1, max_length=20_000), *WITHOUT_NUL]
 # False becomes None, so that a suite that spells out the default is ranked with one that does not.
 Switch = Annotated[bool | None, AfterValidator(lambda is_on: is_on or None)]
 

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from workers.probes.settings import Seconds
+from measurements.errors import must
+from workers.probes.settings import WITHOUT_NUL, Seconds
 from workers.probes.toml_files import read_toml
 
 CONFIG_FILE = "task.toml"
@@ -16,9 +17,12 @@ DEFAULT_SECONDS = 600
 _MB_IN = {"K": 1 / 1024, "M": 1, "G": 1024}
 _OLDER_SIZE = re.compile(r"\s*([0-9]{1,9}(?:\.[0-9]+)?)\s*([KMGkmg])\s*")
 
-_Variables = dict[
-    Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], Annotated[str, Field(pattern=r"^[^\x00]*$")]
+_VariableName = Annotated[
+    str, Field(pattern=r"^[A-Za-z_]\w*$"), must("be letters, digits and _, and not start with a digit")
 ]
+_Variables = dict[_VariableName, Annotated[str, *WITHOUT_NUL]]
+_OlderSize = Annotated[str, Field(pattern=f"^{_OLDER_SIZE.pattern}$"), must("be a size such as 512M or 2G")]
+_AbsolutePath = Annotated[str, Field(pattern=r"^/[^\x00]*$"), must("be a path that starts with /")]
 _NetworkMode = Literal["no-network", "public", "allowlist"]
 
 
@@ -42,13 +46,13 @@ class _Environment(_Part):
     os: str = "linux"
     cpus: float | None = Field(None, ge=0.01, le=1024)
     memory_mb: int | None = Field(None, ge=1, le=2**22)
-    memory: str | None = Field(None, pattern=f"^{_OLDER_SIZE.pattern}$")
+    memory: _OlderSize | None = None
     gpus: int | None = None
     tpu: Any = None
     mcp_servers: Any = None
     healthcheck: Any = None
     env: _Variables = {}
-    workdir: str | None = Field(None, pattern=r"^/[^\x00]*$")
+    workdir: _AbsolutePath | None = None
     network_mode: _NetworkMode | None = None
     allow_internet: bool | None = None
 
