@@ -1,5 +1,6 @@
 """Figures as people read them: three significant figures and a unit."""
 
+import math
 from collections.abc import Callable
 from decimal import Decimal
 from functools import lru_cache
@@ -72,6 +73,12 @@ def signed_share(fraction: float) -> str:
 def amount(value: float) -> str:
     """Of money, hours or sandboxes."""
     return minus(significant(value))
+
+
+def rough_count(count: int) -> str:
+    """An estimate of how many are needed: rounded up, to two significant figures."""
+    step = 10 ** max(0, len(str(count)) - 2)
+    return f"{math.ceil(count / step) * step:,}"
 
 
 def minus(text: str) -> str:

@@ -133,7 +133,7 @@ def ratio_cell(comparison: Comparison, a: Result, metric: str) -> Cell:
         return Cell("no ratio", tone="muted")
     detail = units.interval(comparison.low, comparison.high, units.ratio)
     if comparison.trials_needed:
-        detail += f"\nabout {comparison.trials_needed:,} trials needed"
+        detail += f"\nabout {units.rough_count(comparison.trials_needed)} trials needed"
     tone = {Verdict.FASTER: "good", Verdict.INCONCLUSIVE: "muted"}.get(comparison.verdict, "")
     return Cell(f"{comparison.verdict}: {units.ratio(comparison.ratio)}", detail, a.series, metric, tone)
 

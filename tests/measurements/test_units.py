@@ -25,6 +25,16 @@ def test_figures_have_three_significant_digits_and_a_unit(show, value, text):
     assert show(value) == text
 
 
+def test_an_estimated_count_is_rounded_up_to_two_figures():
+    assert [units.rough_count(each) for each in (6, 48, 100, 101, 12_345)] == [
+        "6",
+        "48",
+        "100",
+        "110",
+        "13,000",
+    ]
+
+
 def test_small_shares_do_not_contradict_their_bounds():
     assert [units.least_share(each) for each in (0, 3e-8, 0.00072, 0.073)] == [
         *("at least 0%", "at least 0.000003%", "at least 0.07%", "at least 7.3%")

@@ -86,7 +86,7 @@ class ComparisonReport:
             sentence += f" (95% interval {units.interval(found.low, found.high, units.ratio)}, {pairing})."
         if found.trials_needed:
             effect = "give an interval" if found.low is None else "decide it"
-            sentence += f" About {found.trials_needed:,} trials of each would {effect}."
+            sentence += f" About {units.rough_count(found.trials_needed)} trials of each would {effect}."
         return sentence
 
     def _cells(self, side: Result) -> list[str]:
