@@ -12,7 +12,7 @@ from workers.drivers.registry import BUILT_IN_BACKENDS
 
 
 def query(installation, sql):
-    with closing(sqlite3.connect(installation.home / "envtax.sqlite3", timeout=30)) as database:
+    with closing(sqlite3.connect(installation.home / "envtax.sqlite3", timeout=30)) as database, database:
         return database.execute(sql).fetchall()
 
 
@@ -38,6 +38,16 @@ def test_the_first_start_measures_every_backend_and_ctrl_c_leaves_nothing(instal
     assert {row["backend"] for row in rows} == set(BUILT_IN_BACKENDS)
     assert {row["error"] for row in rows} == {""}
     assert "Traceback" not in up.log.read_text()
+
+
+def test_it_says_once_when_the_first_measurement_has_ended(installation, library):
+    installation.share_images(library)
+    up = installation.up()
+    wait_until(lambda: "Measuring " in up.log.read_text(), "the first run to be queued")
+    query(installation, "UPDATE measurements_run SET cancel_requested = 1")
+    wait_until(
+        lambda: "The first measurement is cancelled." in up.log.read_text(), "the message", seconds=400
+    )
 
 
 def test_a_second_up_is_refused_and_a_killed_one_takes_its_children(installation):

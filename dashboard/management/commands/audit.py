@@ -56,9 +56,12 @@ class Command(TyperCommand):
 
 
 def _next_steps(job: Job) -> list[str]:
-    sign_in = "" if job.is_published else ", sign in"
+    sign_in = "" if job.is_published else "sign in and "
     steps = [
-        (f"See its timeline: start the dashboard{sign_in} and open /jobs/{job.pk}/.", "envtax up"),
+        (
+            f"To see its timeline, {sign_in}open /jobs/{job.pk}/. If the dashboard is not running, start it.",
+            "envtax up",
+        ),
         (
             "Measure the backends to compare. The first `envtax up` does this for all that can run here.",
             "envtax measure BACKEND...",

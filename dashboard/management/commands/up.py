@@ -9,7 +9,7 @@ from typing import Annotated
 import psutil
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db import OperationalError
+from django.db import DatabaseError, InterfaceError, OperationalError, connection
 from django_typer.management import TyperCommand
 from filelock import FileLock, Timeout
 from typer import Option
@@ -22,7 +22,7 @@ from dashboard.installation.upgrade import say
 from dashboard.management.terminal.interruption import stop_on_signal
 from dashboard.pages.sign_in import sign_in_path
 from dashboard.presentation.reports.run import cannot_run
-from dashboard.presentation.reports.text import printable
+from dashboard.presentation.reports.text import printable, status_of
 from measurements.errors import InputError
 from measurements.jobs.models import Job
 from measurements.jobs.storing import audit_example
@@ -78,11 +78,12 @@ class Command(TyperCommand):
                 _start_cluster(stack)
             if not stop.is_set():
                 children += [stack.enter_context(Child(name)) for name in ("worker", "beat")]
+                first_run = None
                 try:
-                    _check_backends(queue_run=not no_measure and not Run.objects.exists())
+                    first_run = _check_backends(queue_run=not no_measure and not Run.objects.exists())
                 except OperationalError as error:  # the dashboard is up, and /healthz must say so
                     say(f"The backends were not checked, because the database is unavailable: {error}")
-                _keep_alive(children, stop)
+                _keep_alive(children, stop, first_run)
 
     def _serve(self, host: str, port: int, stack: ExitStack) -> Child:
         try:
@@ -137,7 +138,8 @@ def _names_of_this_host(host: str) -> list[str]:
     return ["localhost", socket.gethostname(), *map(_bracketed, [host, *addresses])]
 
 
-def _check_backends(queue_run: bool) -> None:
+def _check_backends(queue_run: bool) -> Run | None:
+    """Returns the run that it queued, if any."""
     backends = Backend.objects.all() if queue_run else Backend.objects.filter(built_in=True)
     checks = [check_here(backend) for backend in backends]
     for check in checks:
@@ -148,13 +150,31 @@ def _check_backends(queue_run: bool) -> None:
         if not Job.objects.exists():
             audit_example()
         # The worker finds it as it starts.
-        create_run(RunRequest(backends=able), host=settings.ENVTAX_HOST)
+        run = create_run(RunRequest(backends=able), host=settings.ENVTAX_HOST)
         say(f"Measuring {', '.join(able)}. Results appear on the page as they arrive. Press Ctrl-C to stop.")
+        return run
+    return None
 
 
-def _keep_alive(children: list[Child], stop: Event) -> None:
+def _announce_if_ended(run: Run) -> bool:
+    try:
+        run.refresh_from_db(fields=["status", "error"])
+    except (DatabaseError, InterfaceError):
+        connection.close()  # the next try connects again
+        return False
+    except Run.DoesNotExist:
+        return True
+    if not run.is_active:
+        outcome = f"{status_of(run)}: {run.error}" if run.error else status_of(run)
+        say(printable(f"The first measurement {outcome}. The dashboard runs until you press Ctrl-C."))
+    return not run.is_active
+
+
+def _keep_alive(children: list[Child], stop: Event, awaited: Run | None) -> None:
     started = dict.fromkeys(children, time.monotonic())
     while not stop.wait(1):
+        if awaited and _announce_if_ended(awaited):
+            awaited = None
         for child in children:
             if (status := child.exit_status) is None or time.monotonic() - started[child] < RESTART_SECONDS:
                 continue
