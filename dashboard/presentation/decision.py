@@ -85,6 +85,9 @@ class Decision:
             return []
         return [by_spread(self.switch), by_cold_share(self.switch, self.with_cold)]
 
+    def sweeps_with_figures(self) -> list[Sweep]:
+        return [each for each in self.sweeps() if not each.why_none]
+
     def savings(self) -> Table | None:
         if self.current and self.taxes.asked.rollouts > 1:
             return gpu_table(self.taxes, self.current, self.fleet) if self.fleet else None

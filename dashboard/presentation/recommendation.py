@@ -11,6 +11,7 @@ from measurements import units
 from measurements.jobs.audit import Audit
 from measurements.selection.switching import WORTH_SWITCHING, Support, Switch
 from measurements.statistics.intervals import MIN_UNITS
+from measurements.tax.estimate import FEW_UNITS
 
 NOT_SUPPORTED = "The evidence does not support switching"
 NO_RECOMMENDATION = "There is no recommendation yet"
@@ -103,6 +104,8 @@ def _gaps(switch: Switch) -> Iterator[str]:
         yield "fewer sandboxes were measured at once than a step has rollouts"
     if any(each.tax.at_least for each in pair):
         yield "the taxes are only lower bounds"
+    if any(each.tax.has_few_units for each in pair):
+        yield f"with fewer than {FEW_UNITS} rounds, the range may be too narrow"
     for each in pair:
         marks = [*marks_of(each.result.participant), *tax_marks(each, switch.taxes)]
         if caveats := [f"“{mark.text}”" for mark in marks if mark.is_caveat]:

@@ -42,6 +42,8 @@ class Tax:
     contention_not_included: bool
     unknown_phases: tuple[str, ...]
     """Those that some successful trial lacks."""
+    has_few_units: bool = False
+    """Its own lower bound allows for a kind of trial that was never seen, but a saving's range does not."""
 
     @property
     def phase_shares(self) -> dict[str, float | None]:
@@ -110,6 +112,7 @@ def environment_tax(
         lifecycle_only=evidence.lifecycle_only,
         contention_not_included=any(rollouts > summary.case.concurrency for summary in evidence.summaries),
         unknown_phases=evidence.unknown_phases,
+        has_few_units=evidence.units < FEW_UNITS,
     )
 
 

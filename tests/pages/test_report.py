@@ -46,11 +46,25 @@ def replay(job, **seconds):
 
 
 def test_it_recommends_a_switch_with_its_saving_as_a_range(client):
-    make_run({"old": costing(10), "new": costing(5), "eager": KNOWN["eager"]}, ["episode"], rounds=6)
+    make_run({"old": costing(10), "new": costing(5), "eager": KNOWN["eager"]}, ["episode"], rounds=10)
     page = client.get("/report/", WORKLOAD | {"per_minute": 120})
     assert headline_of(page) == "Switch from old to new: it would shorten a rollout’s time by 25.0% to 25.0%."
     assert "10 to 10 sandboxes in flight" in text_of(page, "saving")
     assert "Not recommended: eager (reference backend, not made for deployment)." in text_of(page)
+
+
+def test_few_rounds_make_it_a_trial(client):
+    make_run({"old": costing(10), "new": costing(5)}, ["episode"], rounds=9)
+    page = client.get("/report/", WORKLOAD)
+    assert headline_of(page).startswith("Try new in place of old")
+    assert "with fewer than 10 rounds, the range may be too narrow" in text_of(page)
+
+
+def test_a_report_leaves_out_assumptions_that_change_nothing(client):
+    make_run({"old": costing(10), "new": costing(5)}, ["warm"], rounds=6)
+    heading = "How the saving depends on the assumptions"
+    assert heading not in text_of(client.get("/report/", WORKLOAD))
+    assert heading in text_of(client.get("/report/", GPUS))
 
 
 def test_gaps_in_the_evidence_make_it_a_trial_and_money_needs_a_price(client):
@@ -103,7 +117,7 @@ def test_dear_sandboxes_can_outweigh_the_time_saved(client):
 
 def test_a_job_names_the_backend_in_use_and_its_replay_has_the_last_word(client):
     job = audit_example().job
-    make_run({"worst": costing(30), "docker": costing(10), "new": costing(5)}, ["episode"], rounds=6)
+    make_run({"worst": costing(30), "docker": costing(10), "new": costing(5)}, ["episode"], rounds=10)
     page = client.get("/report/", {"job": job.pk})
     assert headline_of(page).startswith("Try new in place of docker")
     assert "have not been replayed on both" in text_of(page)
@@ -122,7 +136,7 @@ def test_a_replay_on_both_backends_gives_the_saving_everywhere(client, command):
     run, case = replay(job, docker=10, new=5), Case("rollouts", concurrency=4, variant="replay")
     for name, ms in (("docker", 10_000), ("new", 5000)):
         lives = (
-            rollout(trial, 20 * trial, round=trial, startup=ms, step=0, teardown=0) for trial in range(6)
+            rollout(trial, 20 * trial, round=trial, startup=ms, step=0, teardown=0) for trial in range(10)
         )
         store_series(run, name, case, list(chain.from_iterable(lives)))
     asked = {"job": job.pk, "turns": 10, "model_seconds": 1, "spread": 0}
