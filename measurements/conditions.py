@@ -123,7 +123,8 @@ class HostCpu(_Facts):
 
     @property
     def busy_share(self) -> float | None:
-        return self.busy_seconds / self.available_seconds if self.available_seconds else None
+        # On a saturated host, rounding in the two sums can put it just over 1.
+        return min(1, self.busy_seconds / self.available_seconds) if self.available_seconds else None
 
 
 class BackendFacts(_Facts):

@@ -207,3 +207,7 @@ def test_the_run_page_draws_a_soak_as_it_goes(live_server, page):
         for name in ("observed tax", "cold startup", "peak memory", "p95 lateness"):
             expect(page.get_by_role("columnheader", name=name).first).to_be_visible()
         assert_usable(page)
+
+
+def test_a_saturated_host_is_at_most_wholly_busy():
+    assert HostCpu(busy_seconds=1.2400000000006912, available_seconds=1.2399999999979627).busy_share == 1
