@@ -59,8 +59,10 @@ def _is_unranked(taxes: Taxes) -> bool:
 
 
 def _sandboxes(taxes: Taxes) -> list[Taxed]:
+    """Those that a headline may name. One with too few trials for an interval gives way to the others."""
     taxed = taxes.comparable_with(taxes.taxed[0])
-    return real_sandboxes(taxed) or [each for each in taxed if not each.result.is_floor] or taxed
+    sandboxes = real_sandboxes(taxed) or [each for each in taxed if not each.result.is_floor] or taxed
+    return [each for each in sandboxes if each.tax.low is not None] or sandboxes
 
 
 def _ends(lowest_first: list[Taxed]) -> list[Taxed]:

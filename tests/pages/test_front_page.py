@@ -17,6 +17,14 @@ def reference(driver, warm, cold, **more):
     return costing(warm, cold, driver=driver, family="reference", **more)
 
 
+def test_the_answer_passes_over_a_backend_with_too_few_trials(client):
+    make_run({"slow": costing(10, 40), "fast": costing(2.5, 60)}, rounds=6)
+    make_run({"glimpsed": costing(40, 90)}, rounds=3)
+    page = client.get("/")
+    assert "5.9% of a rollout’s time with fast, and 20.0% with slow;" in headline_of(page)
+    assert "glimpsed" in text_of(page, "tax")
+
+
 def test_the_answer_and_the_chart_put_real_systems_first(client):
     backends = {"eager": reference("eager", 1, 90), "slow": costing(10, 40), "fast": costing(2.5, 60)}
     make_run(backends | {"process": KNOWN["process"]}, rounds=6)
