@@ -60,12 +60,15 @@ def headline(audit: Audit) -> str:
 def remarks(audit: Audit) -> Iterator[str]:
     """What a reader needs to take the headline for what it is."""
     if tax := audit.tax:
-        if tax.low is not None:
-            yield f"The tax is {units.share(tax.tax)}, with a 95% interval of {tax_interval(tax)}."
-        else:
-            yield f"An interval requires at least 6 {'steps' if tax.iterations else 'rollouts'}."
         if tax.tax_high - tax.tax >= NOTABLE_SHARE:
             yield "The higher figure also counts the time that the log does not explain."
+        if tax.low is not None:
+            yield (
+                f"This job’s tax is {units.share(tax.tax)}. "
+                f"For the workload in general, the 95% interval is {tax_interval(tax)}."
+            )
+        else:
+            yield f"An interval requires at least 6 {'steps' if tax.iterations else 'rollouts'}."
         if tax.iterations:
             training = units.period(audit.profile.get("train_seconds", 0))
             yield (

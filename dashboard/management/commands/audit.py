@@ -48,7 +48,7 @@ class Command(TyperCommand):
         with no_cycle_collection():
             audited = audit_logs(paths, name) if paths else audit_example()
         job = audited.job
-        if audited.added is not None:
+        if audited.added is not None and not example:  # `envtax up` audits the example too
             print(f"This job was audited before. New rollouts: {audited.added:,}.", file=sys.stderr)
         if as_json:
             return self.stdout.write(JobReport.of(job, with_private=True).model_dump_json(indent=2))
