@@ -221,3 +221,16 @@ def test_over_tcp_the_pool_holds_a_whole_burst(monkeypatch):
     monkeypatch.setattr("docker.APIClient._retrieve_server_version", lambda _: "1.41")
     with closing(connect("tcp://127.0.0.1:9", connections=65)) as engine:
         assert engine.get_adapter(engine.base_url).poolmanager.connection_pool_kw["maxsize"] == 65
+
+
+def test_a_destroy_waits_for_one_that_is_under_way(driver):
+    """As after Ctrl-C in the middle of a teardown."""
+
+    def destroy_and_list(name):
+        driver.destroy(name)
+        return driver.leftovers()
+
+    with ThreadPoolExecutor(4) as pool:
+        for name in ("own-a-1", "own-a-2", "own-a-3"):
+            driver.create(name)
+            assert list(pool.map(destroy_and_list, [name] * 4)) == [[]] * 4

@@ -278,8 +278,17 @@ class DockerDriver(Driver[DockerOptions]):
             raise DriverError("the sandbox was destroyed while it started")
 
     def _remove(self, name: str) -> None:
+        engine = self._connected().engine
+        remove = partial(engine.remove_container, name, v=True, force=True)
         with suppress(NotFound):
-            self._connected().engine.remove_container(name, v=True, force=True)
+            try:
+                remove()
+            except APIError as error:
+                if "already in progress" not in str(error.explanation):
+                    raise
+                # A teardown that Ctrl-C abandoned goes on in the engine. If it fails, the next try says why.
+                engine.wait(name, timeout=engine.timeout, condition="removed")
+                remove()
 
     def _confirm_runtime(self) -> Runtime:
         connection = self._connected()
