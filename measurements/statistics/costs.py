@@ -67,12 +67,13 @@ def trial_costs(case: Case, trials: Trials) -> Costs:
     commands = probed | stepped if case.kind.real_commands else stepped | probed
     steps = [float(len(stepped[trial])) for trial in trials.succeeded if trial in stepped]
 
-    exec_ms = {trial: fsum(ms) / len(ms) for trial, ms in commands.items()}
     if case.is_replay and steps:
         # Rollouts differ in length, and a mean for each would underweigh the long ones' commands.
         # Rounded as the job's profile rounds its turns, so that the profile gives each its whole time.
         turns = round(fmean(steps))
         exec_ms = {trial: fsum(ms) / turns for trial, ms in commands.items()}
+    else:
+        exec_ms = {trial: fsum(ms) / len(ms) for trial, ms in commands.items()}
     if trials.failed:
         # A failed trial must be done again, so all of its time is lost, with what succeeded before.
         between = trials.times(_BETWEEN_START_AND_END)

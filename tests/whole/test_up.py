@@ -40,7 +40,7 @@ def test_the_first_start_measures_every_backend_and_ctrl_c_leaves_nothing(instal
     assert "Traceback" not in up.log.read_text()
 
 
-def test_it_says_once_when_the_first_measurement_has_ended(installation, library):
+def test_it_says_when_the_first_measurement_has_ended(installation, library):
     installation.share_images(library)
     up = installation.up()
     wait_until(lambda: "Measuring " in up.log.read_text(), "the first run to be queued")

@@ -22,7 +22,7 @@ from dashboard.installation.upgrade import say
 from dashboard.management.terminal.interruption import stop_on_signal
 from dashboard.pages.sign_in import sign_in_path
 from dashboard.presentation.reports.run import cannot_run
-from dashboard.presentation.reports.text import printable, status_of
+from dashboard.presentation.reports.text import printable, status_with_error
 from measurements.errors import InputError
 from measurements.jobs.models import Job
 from measurements.jobs.storing import audit_example
@@ -165,7 +165,7 @@ def _announce_if_ended(run: Run) -> bool:
     except Run.DoesNotExist:
         return True
     if not run.is_active:
-        outcome = f"{status_of(run)}: {run.error}" if run.error else status_of(run)
+        outcome = status_with_error(run)
         say(printable(f"The first measurement {outcome}. The dashboard runs until you press Ctrl-C."))
     return not run.is_active
 

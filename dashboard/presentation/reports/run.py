@@ -6,7 +6,7 @@ from dashboard.presentation.capacity import SearchView
 from dashboard.presentation.load_details import load_details
 from dashboard.presentation.marks import case_marks, grouped_notes, mark_notes, marks_of
 from dashboard.presentation.reports.images import image_lines, task_lines
-from dashboard.presentation.reports.text import as_text, mark_texts, status_of, step_lines, table
+from dashboard.presentation.reports.text import as_text, mark_texts, status_with_error, step_lines, table
 from dashboard.presentation.rollouts import rollouts_table
 from measurements import units
 from measurements.image_report import image_report, unsupported_tasks
@@ -27,7 +27,7 @@ def backends_without_result(run: Run) -> list[str]:
 
 
 def run_report(run: Run) -> str:
-    lines = [f"Run {run.pk} {status_of(run)}{': ' + run.error if run.error else ''}."]
+    lines = [f"Run {run.pk} {status_with_error(run)}."]
     if run.status == Run.Status.QUEUED:
         return as_text(lines)
     results = results_of_run(run)

@@ -64,6 +64,10 @@ def status_of(run: Run) -> str:
     return "failed" if run.status == Run.Status.FAILED else f"is {run.status}"
 
 
+def status_with_error(run: Run) -> str:
+    return f"{status_of(run)}: {run.error}" if run.error else status_of(run)
+
+
 def run_notes(run: Run) -> list[str]:
     if run.status == Run.Status.FINISHED:
         return []
