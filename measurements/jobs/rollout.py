@@ -31,6 +31,7 @@ class Span(Struct, array_like=True, gc=False):
     """None where the log says that it happened, but not for how long."""
     command: str = ""
     exit_code: int | None = None
+    timed_out: bool = False
 
 
 class StepTotals(Struct):
@@ -65,6 +66,8 @@ class Rollout(Struct, omit_defaults=True, kw_only=True):
     image: str = ""
     workdir: str = ""
     task_folder: str = ""
+    run: str = ""
+    """From `key_of`: the log's own ID of the run that this rollout belongs to, or else the file's name."""
     step: StepTotals | None = None
 
     def seconds(self) -> dict[str, float]:
