@@ -5,6 +5,7 @@ import pytest
 pytest_plugins = [
     "tests.support.browser",
     "tests.support.commands",
+    "tests.support.deadlines",
     "tests.support.e2b_server",
     "tests.support.engines",
     "tests.support.images",
@@ -16,6 +17,7 @@ pytest_plugins = [
 
 # These go first, so that no process is left with a long test after the others have finished.
 LONGEST = ("tests/host/test_systemd_guest.py", "tests/operations/test_install.py", "tests/whole/")
+LONGEST_SECONDS = 1800  # their deadline; pyproject.toml has that of the others
 # Left out by `-m "not slow"`: what needs a browser, an engine or the standard image, or starts many programs.
 SLOW_FIXTURES = {
     "browser",
@@ -37,6 +39,7 @@ SLOW_FILES = (
     "tests/host/test_engines.py",
     "tests/probes/test_reward_risks.py",
     "tests/measurements/test_calibration.py",
+    "tests/operations/test_deadlines.py",
     "tests/operations/test_move_and_backup.py",
     "tests/operations/test_upgrade.py",
     "tests/submissions/test_checking.py",
@@ -53,6 +56,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker("served")
         if fixtures & SLOW_FIXTURES or item.nodeid.startswith(SLOW_FILES):
             item.add_marker("slow")
+        if item.nodeid.startswith(LONGEST):
+            item.add_marker(pytest.mark.timeout(LONGEST_SECONDS))
     yield  # to the choice by marker, and to pytest-django's order
     items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
 
