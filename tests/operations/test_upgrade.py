@@ -1,11 +1,13 @@
 """Databases made by each release open whole in this one. Never change a folder under releases/.
 
 Each holds real runs, an imported one, and a backend with a key. `format-1` also has episodes, a pruned run,
-and a plug-in driver with its results.
+and a plug-in driver with its results. `format-2` has three jobs, a replay, the rows of an audit that was
+killed, and a made-up token in a job's command, a backend's options and its errors.
 """
 
 import csv
 import gzip
+import json
 import signal
 import sqlite3
 import subprocess
@@ -20,7 +22,7 @@ import pytest
 from measurements.summary import SUMMARY_VERSION, Summary
 from measurements.tax import Profile, environment_tax
 from tests.support.installation import Installation, install_package
-from tests.support.releases import FORMAT_1, SECRET_KEY, format_1, query, restore
+from tests.support.releases import FORMAT_1, FORMAT_2, SECRET_KEY, format_1, query, restore
 
 RELEASES = sorted(Path(__file__).with_name("releases").iterdir())
 READ_KEY = "print(Backend.objects.get(name='keyed').options_with_secrets()['api_key'])"
@@ -77,6 +79,27 @@ def test_it_migrates_and_gives_the_same_export(release, database, tmp_path, requ
         assert [{column: row[column] for column in before[0]} for row in after] == before
     assert envtax.run("shell", "--verbosity=0", "--command", READ_KEY).stdout == "a-made-up-key\n"
     envtax.run("claims", "check", "--pages", "1")
+
+
+def holds(whole, part):
+    """A later release may add keys."""
+    if isinstance(part, dict):
+        return all(holds(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
+    assert whole == part
+    return True
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_jobs_and_their_replay_open_whole(database, tmp_path, request):
+    url = restore(FORMAT_2, database, tmp_path, request)
+    envtax = Installation(tmp_path, DATABASE_URL=url, SECRET_KEY=SECRET_KEY)
+    jobs = json.loads(gzip.decompress((FORMAT_2 / "jobs.json.gz").read_bytes()))
+    assert [len(job["replays"]) for job in jobs] == [1, 0, 0]
+    for job in jobs:
+        del job["notes"]  # sentences, which are made when they are shown
+        assert holds(envtax.json("job", "show", job["job"]), job)
 
 
 def test_it_says_on_standard_error_what_it_does_and_does_it_once(upgraded):
