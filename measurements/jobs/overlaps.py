@@ -17,6 +17,7 @@ class Event(NamedTuple):
     phase: str
     command: str = ""
     exit_code: int | None = None
+    timed_out: bool = False
 
 
 def end_to_end(unordered: Iterable[Event], start: float, end: float) -> list[Span]:
@@ -54,4 +55,4 @@ def end_to_end(unordered: Iterable[Event], start: float, end: float) -> list[Spa
 
 
 def _span(event: Event, seconds: float | None) -> Span:
-    return Span(event.phase, seconds, event.command, event.exit_code)
+    return Span(event.phase, seconds, event.command, event.exit_code, event.timed_out)

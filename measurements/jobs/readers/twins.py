@@ -1,0 +1,54 @@
+"""Tells a copy of a rollout from its twin: another rollout to which the log gives the same name."""
+
+from array import array
+from collections.abc import Hashable, Iterable, Iterator
+from pathlib import Path
+
+from measurements.jobs.rollout import Rollout, key_of
+
+
+class Twins:
+    """Twins are numbered as they are met, so their keys depend on no path."""
+
+    def __init__(self) -> None:
+        self._met: dict[str, list[tuple[str, array[int]]]] = {}
+        self._copied_files: list[tuple[str, str]] = []
+        self._held: list[tuple[Rollout, str]] = []
+
+    def unless_copy(self, rollout: Rollout, path: Path, marks: Iterable[Hashable]) -> Iterator[Rollout]:
+        """`marks` are what only this rollout would have, such as its times. It gains more as it grows."""
+        file, own = str(path), array("q", map(hash, marks))
+        met = self._met.setdefault(rollout.key, [])
+        if met and not own:
+            self._held.append((rollout, file))
+            return
+        for other_file, other in met:
+            if other and own[: len(other)] == other[: len(own)]:
+                self._copied_files.append((file, other_file))
+                return
+        yield self._numbered(rollout, file, own)
+
+    def held_back(self) -> Iterator[Rollout]:
+        """Those with no marks. Such a one is a copy only if its folder is, which its neighbours show."""
+        folders = {_without_common_end(*pair) for pair in self._copied_files} if self._held else set()
+        folders |= {(original, copy) for copy, original in folders}
+        for rollout, file in self._held:
+            path = Path(file)
+            places = {path, *(to / path.relative_to(of) for of, to in folders if path.is_relative_to(of))}
+            others = {Path(other).resolve() for other, marks in self._met[rollout.key] if not marks}
+            if others.isdisjoint(place.resolve() for place in places):
+                yield self._numbered(rollout, file, array("q"))
+
+    def _numbered(self, rollout: Rollout, file: str, marks: "array[int]") -> Rollout:
+        met = self._met[rollout.key]
+        if met:
+            rollout.key = key_of(rollout.key, len(met))
+        met.append((file, marks))
+        return rollout
+
+
+def _without_common_end(one: str, other: str) -> tuple[Path, Path]:
+    first, second = Path(one), Path(other)
+    while first.name and first.name == second.name:
+        first, second = first.parent, second.parent
+    return first, second
