@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from measurements.errors import InputError
+from measurements.formats.checks import MAX_INTEGER
 from measurements.jobs.readers import atif, mini_swe_agent
 from measurements.jobs.readers.documents import Clock, LogFile, Milliseconds, finite, shaped
 from measurements.jobs.rollout import Rollout, Span, key_of, label
@@ -98,6 +99,15 @@ class _Trial(_Stage, kw_only=True):
     step_results: list[_Stage] | None = None
 
 
+class _Stats(Struct):
+    n_retries: Annotated[int, Meta(ge=0, le=MAX_INTEGER)] = 0
+
+
+class _Job(Struct):
+    id: str = ""
+    stats: _Stats = field(default_factory=_Stats)
+
+
 def recognises(document: Any) -> bool:
     """A trial's config.json has a `trial_name` too."""
     return isinstance(document, dict) and "trial_name" in document and "task_name" in document
@@ -105,6 +115,12 @@ def recognises(document: Any) -> bool:
 
 def is_result_of_job(document: Any) -> bool:
     return isinstance(document, dict) and "n_total_trials" in document
+
+
+def note_retries(document: Any, file: LogFile) -> None:
+    """Harbor deletes a trial that it retries. Only the job's result counts them."""
+    job = shaped(document, _Job)
+    file.retried[key_of(NAME, job.id or file.path)] = job.stats.n_retries
 
 
 def read(document: Any, file: LogFile) -> Iterator[Rollout]:
