@@ -107,7 +107,7 @@ def interval(low: float | None, high: float | None, show: Callable[[float], str]
 
 
 def _in_largest_unit(value: float, units: tuple[tuple[float, str], ...]) -> str:
-    # Rounding comes first, so that 999.7 ms reads 1.00 s.
-    rounded = float(f"{value:.2e}")
-    scale, name = max((unit for unit in units if unit[0] <= abs(rounded)), default=units[0])
-    return f"{significant(rounded / scale)} {name}"
+    # The unit goes by the rounded figure, so that 999.7 ms reads 1.00 s. The figure is rounded once, in it.
+    fitting = (unit for unit in units if abs(float(f"{value / unit[0]:.2e}")) >= 1)
+    scale, name = max(fitting, default=units[0])
+    return f"{significant(value / scale)} {name}"

@@ -46,9 +46,9 @@ def test_a_failed_rollouts_whole_life_is_the_environments():
     assert found.observed.without_failures == pytest.approx(TAX)
     assert (found.lost.count, found.lost.median_ms, found.reset.count, found.reset.oldest_ms) == (
         1,
-        3100,
+        3130,
         1,
-        1100,
+        1110,
     )
 
 

@@ -1,4 +1,8 @@
+from decimal import Decimal
+
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from measurements import units
 
@@ -13,6 +17,8 @@ from measurements import units
         (units.duration, 1_234_567, "1,230 s"),
         (units.duration, 0, "0 ms"),
         (units.duration, None, "n/a"),
+        (units.period, 1014, "16.9 min"),
+        (units.period, 3599, "1.00 h"),
         (units.size, 999, "999 B"),
         (units.size, 999.6, "1.00 kB"),
         (units.size, 5_712_345, "5.71 MB"),
@@ -41,3 +47,22 @@ def test_small_shares_do_not_contradict_their_bounds():
     ]
     assert units.share_interval(1e-5, 9e-4) == "under 0.1%"
     assert units.share_interval(-0.021, -1e-5) == "−2.1% to 0.0%"
+
+
+SCALES = {"µs": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600} | {
+    "kB": 1e3,
+    "MB": 1e6,
+    "GB": 1e9,
+    "TB": 1e12,
+}
+
+
+@given(st.floats(1e-6, 1e7))
+@example(1014)
+@example(4_514)
+def test_a_printed_figure_is_the_nearest_that_its_digits_allow(value):
+    printed = [(units.period(value), value), (units.duration(1000 * value), value)]
+    for text, exact in [*printed, (units.size(1e9 * value), 1e9 * value)]:
+        figure, unit = text.replace(",", "").split()
+        half_a_last_digit = 0.5 * 10 ** (Decimal(figure).adjusted() - 2)
+        assert abs(float(figure) - exact / SCALES[unit]) <= half_a_last_digit * (1 + 1e-9), text

@@ -154,7 +154,7 @@ def test_the_report_names_each_fault_and_none_on_a_sound_backend():
     store_series(run, "sound", ROLLOUTS, window(60))
     store_series(run, "bad", ROLLOUTS, window(60, shaped=faulty))
     report = run_report(run)
-    assert "bad: 4 of 76 rollouts were lost: the sandbox stopped answering, at an age of 3.10 s" in report
+    assert "bad: 4 of 76 rollouts were lost: the sandbox stopped answering, at an age of 3.13 s" in report
     assert "bad: 4 of 76 rollouts were reset" in report
     assert "bad: it runs one command at a time" in report
     assert "sound:" not in report

@@ -15,7 +15,7 @@ LEAST_LIVES_A_WINDOW = 2
 
 
 class Casualties(SummaryPart):
-    """Rollouts that failed in one way, with their ages to two significant figures."""
+    """Rollouts that failed in one way, with their ages to three significant figures."""
 
     count: int
     youngest_ms: float

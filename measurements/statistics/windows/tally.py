@@ -23,12 +23,12 @@ class Batch:
 
 @dataclass(slots=True)
 class Ages:
-    """Of the rollouts that failed in one way. To two significant figures, which bounds their number."""
+    """Of the rollouts that failed in one way. Keeping only the three printed figures bounds their number."""
 
     counts: Counter[float] = field(default_factory=Counter)
 
     def add(self, age_ms: float) -> None:
-        self.counts[float(f"{age_ms:.2g}")] += 1
+        self.counts[float(f"{age_ms:.3g}")] += 1
 
 
 class Tally:
