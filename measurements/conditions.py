@@ -127,6 +127,26 @@ class HostCpu(_Facts):
         return min(1, self.busy_seconds / self.available_seconds) if self.available_seconds else None
 
 
+class Check(StrEnum):
+    """What the probe checks without the trial's own help, and so may be unable to."""
+
+    TEARDOWN = "teardown"
+    """The sandbox is no longer listed, and the backend's background work has ended."""
+    MEMORY = "memory"
+    """No process was killed for lack of it."""
+    REWARD = "reward"
+    """The verifier gives none before any step."""
+
+
+class Unverified(_Facts):
+    """A check that could not be made, on trials that did not fail."""
+
+    check: Check
+    trials: int
+    error: str
+    """Why not, the first time."""
+
+
 class BackendFacts(_Facts):
     """What one backend was like during one run."""
 
@@ -149,10 +169,11 @@ class BackendFacts(_Facts):
     """Of this run, warm-ups included: those that could not be removed before it ended."""
     leaked_names: tuple[str, ...] = ()
     """The first few of them."""
+    unverified: tuple[Unverified, ...] = ()
     commands_take_turns: bool | None = None
     """It ran one command at a time across all of its sandboxes. Tried before `rollouts`."""
     refusals: dict[str, str] = {}
-    """By case: why the backend stopped doing it, where it had already done some rounds."""
+    """By case: why the backend gave it up after some rounds, or why it was stopped."""
     unsupported_tasks: dict[str, str] = {}
     """By Harbor task: what it needs that envtax or this backend lacks."""
     host_cpu: dict[str, HostCpu] = {}
@@ -160,3 +181,7 @@ class BackendFacts(_Facts):
     disk_bytes_before: int | None = None
     """What it held on this host's disks before a run with `rollouts`."""
     disk_bytes_after: int | None = None
+
+    @property
+    def has_unverified_teardowns(self) -> bool:
+        return any(each.check is Check.TEARDOWN for each in self.unverified)

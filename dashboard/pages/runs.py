@@ -1,5 +1,6 @@
 """The list of runs, a run's page, and starting and cancelling one."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 from uuid import UUID
@@ -80,6 +81,7 @@ def run_page(request: HttpRequest, run_id: UUID) -> HttpResponse:
             for each in participants
         ],
         "absent": [each for each in participants if each.problem],
+        "stopped": [] if search else list(_stops(participants)),
         "conditions": run.conditions,
         "form": form,
         "scenario": scenario,
@@ -104,6 +106,14 @@ def run_page(request: HttpRequest, run_id: UUID) -> HttpResponse:
     if has_images or (shown and run.conditions.tasks):
         context |= _images(run, participants, shown[0], form.chosen("page", 1))
     return render(request, "runs/run.html", context)
+
+
+def _stops(participants: list[Participant]) -> Iterator[tuple[Participant, str, list[str]]]:
+    """Each reason why a backend was not given every round, with the cases that it holds for."""
+    for each in participants:
+        reasons = each.facts.refusals
+        for reason in dict.fromkeys(reasons.values()):
+            yield each, reason, [case for case in reasons if reasons[case] == reason]
 
 
 def _images(run: Run, participants: list[Participant], case: Case, page_number: int) -> dict[str, Any]:

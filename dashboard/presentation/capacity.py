@@ -108,6 +108,8 @@ class SearchView:
     def _notes(self) -> Iterator[str]:
         search, limits = self.search, self.search.limits
         held, over = search.held, search.over
+        for reason in dict.fromkeys(self.backend.participant.facts.refusals.values()):
+            yield f"{self.backend.name}: {reason}."
         if over:
             yield f"At {over.concurrency:,} at once, {self._what_broke(over)}."
         if search.limited_by is Limit.CLIENT:

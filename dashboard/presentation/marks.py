@@ -10,7 +10,7 @@ from measurements.conditions import NO_WARM_UP, Treatment, misses_limit
 from measurements.leaks import leak_note, sandboxes
 from measurements.models import Participant, Run
 from measurements.samples import PART_OF, Family, Origin, in_metric_order
-from measurements.selection.result import Result
+from measurements.selection.result import Result, why_stopped
 from measurements.statistics.ranking import fails_too_often
 from measurements.statistics.steps import StepSummary
 from measurements.summary import Summary
@@ -58,7 +58,9 @@ MARKS = {
         _remark(Treatment.USER_IGNORED, "Commands did not run as the image’s USER."),
         _remark(Treatment.NO_NETWORK, "The task ran without the network that Harbor would give it."),
         _caveat(Treatment.NO_ISOLATION, "Its sandboxes can see the host’s files or processes."),
-        _remark("teardown unverified", "The backend cannot list its sandboxes, so removal was not checked."),
+        _remark("teardown unverified", "envtax could not check that all of its sandboxes were removed."),
+        _remark("memory unverified", "envtax could not check every trial for processes killed for memory."),
+        _remark("reward unverified", "envtax could not check that the verifier fails before any step."),
         _caveat(
             Treatment.LIMITS_NOT_APPLIED, "The sandbox did not have the CPUs and memory asked for.", False
         ),
@@ -70,7 +72,7 @@ MARKS = {
         _caveat("busy host", "Something else used over a fifth of the host’s CPU time."),
         _caveat("warm-up failed", "A warm-up failed, so the trial after it was not warm and is not timed."),
         _caveat("no warm-up", "Its suite has no warm-up, so its first trial may not have been warm."),
-        _caveat("stopped early", "The backend refused this scenario after some rounds."),
+        _caveat("stopped early", "The backend kept timing out, or refused this scenario after some rounds."),
         _caveat("leaked sandboxes", "Some of its sandboxes could not be removed, and may still exist."),
         _caveat("sandboxes lost", "Some sandboxes stopped answering in the middle of a rollout."),
         _caveat("sandboxes reset", "Some sandboxes lost their files in the middle of a rollout."),
@@ -102,7 +104,7 @@ def marks_of(participant: Participant) -> list[Mark]:
         "limited link": link not in ("", "unlimited") and not facts.own_image,
         **{treatment.value: ran for treatment in participant.treatments},
         Treatment.NO_ISOLATION.value: participant.lacks_isolation,
-        "teardown unverified": ran and not participant.teardown_verified,
+        "teardown unverified": ran and not (participant.teardown_verified or facts.has_unverified_teardowns),
         Treatment.LIMITS_NOT_APPLIED.value: Treatment.LIMITS_NOT_APPLIED in participant.treatments
         or misses_limit(facts.cpus_seen, run.recorded_conditions.get("cpus_asked"))
         or misses_limit(facts.memory_mb_seen, run.recorded_conditions.get("memory_mb_asked")),
@@ -111,6 +113,9 @@ def marks_of(participant: Participant) -> list[Mark]:
         and not (facts.cpus_seen or facts.memory_mb_seen),
     }
     marks = [MARKS[text] for text, holds in applies.items() if holds]
+    for each in facts.unverified:
+        trials = "1 trial" if each.trials == 1 else f"{each.trials:,} trials"
+        marks.append(_noted(f"{each.check} unverified", f"{each.check} unverified in {trials}: {each.error}"))
     if count := facts.leaked_sandboxes:
         marks.append(_noted("leaked sandboxes", leak_note(facts))._replace(text=f"{sandboxes(count)} leaked"))
     if ran and (problem := participant.failed_check):
@@ -181,8 +186,8 @@ def _case_marks(result: Result, summary: Summary) -> Iterator[Mark]:
     settings = result.run.recorded_conditions.get("scenario_settings") or {}
     if NO_WARM_UP.items() <= settings.get(result.case.scenario, {}).items():
         yield _noted("no warm-up", "there was no warm-up, so the first trial may not have been warm")
-    if refusal := result.participant.recorded_facts.get("refusals", {}).get(str(result.case)):
-        yield _noted("stopped early", refusal)
+    if reason := why_stopped(result.participant, result.case):
+        yield _noted("stopped early", reason)
     if odd := result.odd_steps:
         said = [f"{step_name(step)} exited with {exit_text(step)}" for step in odd[:MOST_STEPS_NAMED]]
         more = f", and {len(odd) - len(said)} more steps differ" if odd[len(said) :] else ""

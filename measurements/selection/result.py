@@ -113,6 +113,11 @@ def series_of(participant: Participant, case: Case) -> Series | None:
     return participant.series.filter(**asdict(case)).first()
 
 
+def why_stopped(participant: Participant, case: Case) -> str:
+    """Blank if it was given every round of the case."""
+    return str(participant.recorded_facts.get("refusals", {}).get(str(case), ""))
+
+
 def why_no_result(participant: Participant, series: Series | None, metric: str | None = None) -> str:
     """Blank if the series has a successful trial, or with `metric` a successful sample of that."""
     if series and series.unsupported:
@@ -121,6 +126,8 @@ def why_no_result(participant: Participant, series: Series | None, metric: str |
         return f"not supported: {series.unsupported_metrics[metric]}"
     summary = series.summary if series else None
     if summary is None or not summary.trials:
+        if series and (reason := why_stopped(participant, series.case)):
+            return f"not measured: {reason}"
         if participant.request_at_fault:
             return f"not measured in this run: {participant.problem}"
         return f"could not run: {participant.problem}" if participant.problem else "not measured"

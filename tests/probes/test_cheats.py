@@ -79,12 +79,7 @@ def test_a_stop_that_stops_nothing_fails_only_the_teardown(tmp_path):
     assert [(each.metric, each.error) for each in failed] == [("teardown", "still listed after teardown")] * 2
 
 
-def test_a_list_that_breaks_proves_no_teardown(tmp_path):
-    outcome = probe(command_driver(tmp_path, list="exit 1"), TWO_TRIALS)
-    assert outcome.errors == {"teardown could not be verified: `list` exited with status 1"}
-
-
-@pytest.mark.parametrize(("listing", "verified"), [("ls", True), (None, False)])
+@pytest.mark.parametrize(("listing", "verified"), [("ls", True), (None, False), ("exit 1", False)])
 def test_teardown_is_verified_only_with_a_list(tmp_path, listing, verified):
     outcome = probe(command_driver(tmp_path, list=listing), TWO_TRIALS)
     assert not outcome.errors

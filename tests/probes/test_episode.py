@@ -32,11 +32,6 @@ def test_a_users_episode_times_each_step_and_keeps_the_reward(tmp_path):
     [
         ("true", "false", "the verifier gave a reward of 0, not 1"),
         ("true", "true", "the verifier gives a reward of 1 before any step, so it proves nothing"),
-        (
-            ": > done",
-            "[ -e done ] || exit 127",
-            "the verifier could not be run on an untouched sandbox, so it proves nothing",
-        ),
         ("no-such-program", "false", "a program was missing or could not be run (status 127)"),
         (
             "echo 'unclosed",
@@ -47,6 +42,11 @@ def test_a_users_episode_times_each_step_and_keeps_the_reward(tmp_path):
 )
 def test_an_unsound_episode_fails(tmp_path, step, verifier, cause):
     assert episode(tmp_path, steps=[step], verifier=verifier).errors == {cause}
+
+
+def test_a_verifier_that_could_not_be_tried_untouched_leaves_the_reward_unverified(tmp_path):
+    outcome = episode(tmp_path, steps=[": > done"], verifier="[ -e done ] || exit 127")
+    assert (outcome.errors, [each.check for each in outcome.facts.unverified]) == (set(), ["reward"])
 
 
 def test_any_reward_may_be_accepted(tmp_path):
@@ -137,7 +137,9 @@ def test_a_count_of_kills_that_cannot_be_read_fails_nothing(tmp_path):
         def memory_kills(self, name):
             raise DriverError("no such cgroup")
 
-    assert not one_step(tmp_path, "true", driver=Blind).errors
+    outcome = one_step(tmp_path, "true", driver=Blind)
+    assert not outcome.errors
+    assert [(each.check, each.error) for each in outcome.facts.unverified] == [("memory", "no such cgroup")]
 
 
 def test_a_step_that_hangs_is_a_timeout(tmp_path):

@@ -126,10 +126,10 @@ def test_a_backend_that_does_not_settle_keeps_what_was_timed(tmp_path):
             if len(self.log) == 2:
                 raise DriverError("the pool is stuck")
 
-    samples = probe(process_driver(tmp_path, Restless), {"warm": {"rounds": 1}}).samples()
-    assert [(each.metric, each.error) for each in samples] == [
-        *[(metric, "") for metric in ("create", "startup", "exec", "exec")],
-        ("teardown", "its background work did not finish after the round: the pool is stuck"),
+    outcome = probe(process_driver(tmp_path, Restless), {"warm": {"rounds": 1}})
+    assert (len(outcome.samples("teardown")), outcome.errors) == (1, set())
+    assert [(each.check, each.trials, each.error) for each in outcome.facts.unverified] == [
+        ("teardown", 1, "its background work did not finish after the round: the pool is stuck")
     ]
 
 

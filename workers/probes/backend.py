@@ -2,19 +2,20 @@
 
 import secrets
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from threading import Barrier, BrokenBarrierError
 from typing import Any, TypeVar
 
-from measurements.conditions import BackendFacts, Preparation, Treatment
+from measurements.conditions import BackendFacts, Check, Preparation, Treatment
 from measurements.leaks import MOST_NAMED
 from measurements.samples import Case
 from workers.drivers.contract import Ability, AnyDriver, DriverError, Image, Unsupported
-from workers.probes.events import BackendKnown, ImagePrepared, Notice, Report
+from workers.probes.events import BackendKnown, ImagePrepared, Notice, NotVerified, Report
 from workers.probes.garbage import collector_paused
+from workers.probes.hanging import HangWatch
 from workers.probes.holder import GRACE_SECONDS
 from workers.probes.removal import PATIENCE_SECONDS, Removal
 from workers.probes.stopwatch import (
@@ -29,6 +30,7 @@ from workers.probes.stopwatch import (
 )
 from workers.probes.survey import Survey, runs_as, take_survey
 from workers.probes.trial import Trial
+from workers.probes.unverified import with_more
 
 T = TypeVar("T")
 
@@ -91,6 +93,7 @@ class ProbedBackend:
         self._prepared: set[str] = set()
         self._report = report
         self._shared: BackendKnown | None = None
+        self.hangs = HangWatch()
         self.removal = Removal(driver, halt, lambda text: report(Notice(f"{name}: {text}")))
 
     def untimed(self, call: Callable[[], T], seconds: float = HOUSEKEEPING_SECONDS) -> T:
@@ -120,7 +123,7 @@ class ProbedBackend:
         try:
             self.untimed(partial(self.driver.prepare, image), PREPARE_SECONDS)
         except DeadlinePassed as error:
-            raise DriverError(cause_in(self.driver, "", error)) from None
+            raise DriverError(cause_in(self.driver, "", error)) from error
         cost = Preparation(
             image=image.name,
             digest=image.digest,
@@ -198,10 +201,16 @@ class ProbedBackend:
         return trials
 
     def settle_after(self, trials: list[Trial]) -> None:
-        """A backend that does not settle fails the trials' last operations. Their other samples stand."""
+        """What a backend that does not settle still had to do may be part of their teardown."""
         if fault := self.settle():
             for trial in trials:
-                trial.fail_afterwards(fault)
+                trial.unverified.setdefault(Check.TEARDOWN, fault)
+
+    def note_unverified(self, more: Iterable[NotVerified]) -> None:
+        self.learn(unverified=with_more(self.facts.unverified, more))
+
+    def note_stop(self, case: Case, reason: str) -> None:
+        self.learn(refusals={**self.facts.refusals, str(case): reason})
 
     def settle(self) -> str:
         """After a turn. Returns what went wrong, or a blank."""
@@ -231,7 +240,8 @@ class ProbedBackend:
         """Report what is known of the backend, if that has changed."""
         leaked = sorted(self.removal.leaked)
         self.learn(leaked_sandboxes=len(leaked), leaked_names=tuple(leaked[:MOST_NAMED]))
-        news = BackendKnown(self.name, self.facts, self.removal.can_list)
+        is_verified = self.removal.can_list and not self.facts.has_unverified_teardowns
+        news = BackendKnown(self.name, self.facts, is_verified)
         if news != self._shared:
             self._shared = news
             self._report(news)

@@ -59,7 +59,6 @@ class _Watch:
     seconds: float = 0
     tally: Tally = field(default_factory=Tally)
     failed: set[int] = field(default_factory=set)
-    all_failed: bool = False
     host_gave_out: bool = False
 
     def add(self, samples: list[Sample]) -> None:
@@ -70,8 +69,7 @@ class _Watch:
         if isinstance(event, SamplesTaken):
             self.add(event.samples)
         elif isinstance(event, TeardownsFailed):
-            self.failed.update(event.trials or ())
-            self.all_failed |= event.trials is None
+            self.failed.update(event.trials)
 
 
 class CapacitySearch:
@@ -164,7 +162,7 @@ class CapacitySearch:
             update={
                 "window_seconds": watch.seconds,
                 "rollouts": summary.trials,
-                "failed": summary.trials if watch.all_failed else len(watch.failed),
+                "failed": len(watch.failed),
                 "startup_ms": _slow_startup_ms(watch.tally),
                 "tax": seen.observed.tax if seen.observed else None,
                 "late_p95_ms": summary.worst_late_p95_ms,

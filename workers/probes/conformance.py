@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from measurements.conditions import Check
 from measurements.samples import Case
 from measurements.scenarios import PLAIN_SCENARIOS
 from workers.drivers.contract import OUTPUT_LIMIT, Ability, Unsupported
@@ -45,7 +46,7 @@ def check_conformance(backend: ProbedBackend, suite: Suite) -> Iterator[Conforma
 
     def run(script: Callable[[Trial], None]) -> str:
         [trial] = backend.run_trials(script, plain.deadline_seconds(backend))
-        return trial.fault
+        return trial.fault or trial.unverified.get(Check.TEARDOWN, "")  # the list is on trial here too
 
     def within_a_trial(exercise: Callable[[Trial], None]) -> str:
         def script(trial: Trial) -> None:

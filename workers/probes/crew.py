@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from measurements.samples import Case, Sample
-from workers.probes.events import Question, TeardownsFailed
+from workers.probes.events import AfterWindow, Question
 from workers.probes.stopwatch import Halt, Halted
 
 POLL_SECONDS = 0.1
@@ -69,7 +69,7 @@ class WindowDone(Question):
     """A follower's, answered at once."""
 
     order: Order
-    failures: list[TeardownsFailed]
+    failures: list[AfterWindow]
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class Crew:
         assert self.order
         return self._await(WhenToStart(self.order, batch)) or None
 
-    def close_window(self, failures: list[TeardownsFailed]) -> list[TeardownsFailed]:
+    def close_window(self, failures: list[AfterWindow]) -> list[AfterWindow]:
         """Returns those for this probe to report. The leader reports them all, since it keeps the summary."""
         if not (self.order and self._is_open):
             return failures

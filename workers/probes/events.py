@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from measurements.conditions import BackendFacts, Conditions, Preparation
+from measurements.conditions import BackendFacts, Check, Conditions, Preparation
 from measurements.findings import Finding, Outcome
 from measurements.samples import Case, Sample
 from measurements.text import storable
@@ -93,9 +93,20 @@ class TeardownsFailed:
     case: Case
     round: int
     cause: str
-    trials: list[int] | None = None
-    """None is all of the round's on this host."""
+    trials: list[int]
     host: str = ""
+
+
+@dataclass(frozen=True)
+class NotVerified:
+    """It is not reported by itself, but joins the backend's facts."""
+
+    check: Check
+    trials: int
+    cause: str
+
+
+AfterWindow = TeardownsFailed | NotVerified
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 
+from measurements.conditions import Check
 from workers.drivers.contract import AnyDriver
+from workers.probes.events import NotVerified
 from workers.probes.stopwatch import DeadlinePassed
 
 # For what a backend that has already hung does almost at once, if it does it at all.
@@ -18,6 +20,8 @@ class Holder(ABC):
         self.alive: list[str] = []
         """Those of them that no call has destroyed."""
         self.destroy_hung = False
+        self.unverified: dict[Check, str] = {}
+        """The checks that could not be made, and why."""
         self._deadline = deadline_seconds
 
     @property
@@ -28,6 +32,10 @@ class Holder(ABC):
     @abstractmethod
     def wait_for_late_sandbox(self, seconds: float) -> None:
         """Until that call has returned, or the time is up."""
+
+    @property
+    def not_verified(self) -> list[NotVerified]:
+        return [NotVerified(check, 1, cause) for check, cause in self.unverified.items()]
 
     @property
     def _seconds_to_destroy(self) -> float:

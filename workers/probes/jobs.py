@@ -97,7 +97,8 @@ class Measure:
                 scenario = SCENARIO_TYPES[name](order.case, settings, self.suite)
                 failures = rounds.take_one_turn(backend, scenario, order.round)
                 if rounds.crew.closed != order:
-                    raise DriverError(failures[0].error if failures else f"it refused {order.case}")
+                    reason = backend.facts.refusals.get(str(order.case), f"it refused {order.case}")
+                    raise DriverError(failures[0].error if failures else reason)
 
     def _search(self, rounds: Rounds, limits: Limits, conditions: Conditions) -> Conditions:
         def tell(search: Search) -> None:

@@ -26,6 +26,8 @@ class Operation:
     timing: Timing
     command: str = ""
     fault: str = ""
+    check_timed_out: bool = False
+    """Its fault is that a call after it passed the deadline."""
     bytes_fetched: int | None = None
     bytes_published: int | None = None
     late_ms: float | None = None
@@ -80,7 +82,8 @@ class Operation:
         elapsed_ms = (ended_ns - self.timing.started_ns) / 1e6
         if not self.fault:
             return {"duration_ms": elapsed_ms}
-        status = Status.TIMEOUT if isinstance(self.timing.error, DeadlinePassed) else Status.FAILED
+        timed_out = self.check_timed_out or isinstance(self.timing.error, DeadlinePassed)
+        status = Status.TIMEOUT if timed_out else Status.FAILED
         return {"status": status, "error": storable(self.fault)[:KEPT_CHARACTERS], "lost_ms": elapsed_ms}
 
 

@@ -9,6 +9,7 @@ from random import sample
 from threading import Timer
 from typing import TypeVar
 
+from measurements.conditions import Check
 from measurements.leaks import sandboxes, some_of
 from workers.drivers.contract import AnyDriver, DriverError, Unavailable
 from workers.probes.holder import GRACE_SECONDS, Holder
@@ -24,10 +25,6 @@ REMOVALS_AT_ONCE = 32
 QUIET_SECONDS = 2
 REMEDY = "remove them yourself, or try again with envtax backend sweep"
 STILL_LISTED = "still listed after teardown"
-
-
-def unverified(error: Exception) -> str:
-    return f"teardown could not be verified: {cause_of(error)}"
 
 
 class Removal:
@@ -55,15 +52,12 @@ class Removal:
             yield
         finally:
             self.note_ended(trials)
-        try:
-            listed = self.verify({name for trial in trials for name in trial.requested}.__contains__)
-            failed, cause = [trial for trial in trials if trial.requested & listed], STILL_LISTED
-        except Halted:
-            raise
-        except Exception as error:
-            failed, cause = trials, unverified(error)
-        for trial in failed:
-            trial.fail_afterwards(cause)
+        listed, why_unknown = self.verify({name for trial in trials for name in trial.requested}.__contains__)
+        for trial in trials:
+            if why_unknown:
+                trial.unverified[Check.TEARDOWN] = why_unknown
+            elif trial.requested & listed:
+                trial.fail_afterwards(STILL_LISTED)
 
     def note_coming(self, names: list[str]) -> None:
         self.journal.add(names)
@@ -76,9 +70,15 @@ class Removal:
         self._given_up.update(*(trial.requested for trial in trials if trial.destroy_hung))
         self._note_gone({name for trial in trials for name in (trial.name, *trial.requested)} - unremoved)
 
-    def verify(self, is_of_this_turn: Callable[[str], bool]) -> set[str]:
-        """Returns the turn's sandboxes that are still listed, and tries once more to remove them."""
-        if (listed := self._list()) is not None:
+    def verify(self, is_of_this_turn: Callable[[str], bool]) -> tuple[set[str], str]:
+        """The turn's sandboxes that are still listed, or why that is unknown. Tries again to remove them."""
+        try:
+            listed = self._list()
+        except Halted:
+            raise
+        except Exception as error:
+            return set(), f"its sandboxes could not be listed: {cause_of(error)}"
+        if listed is not None:
             staying = (listed & self._given_up) | self._remove(listed - self._given_up)
             self._given_up |= staying
             self._note_gone(self.leaked - staying)
@@ -87,7 +87,7 @@ class Removal:
             self.leaked |= unexpected
         if self.leaked and all(map(is_of_this_turn, self.leaked)):
             self._tell("a sandbox could not be removed; that will be tried again at the end")
-        return set(filter(is_of_this_turn, listed or ()))
+        return set(filter(is_of_this_turn, listed or ())), ""
 
     def require_none_listed(self) -> None:
         """Before a run, since leftovers would burden every trial."""

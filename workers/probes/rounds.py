@@ -1,11 +1,10 @@
 """Takes ready backends through a suite's stages, in interleaved rounds."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import partial
 from itertools import count
 from math import ceil
 from random import Random
@@ -19,7 +18,9 @@ from workers.drivers.contract import Image, Unsupported
 from workers.probes.backend import ProbedBackend, UnsoundHarness
 from workers.probes.crew import Crew
 from workers.probes.events import (
+    Notice,
     NotSupported,
+    NotVerified,
     Report,
     RoundBegun,
     RoundDone,
@@ -28,12 +29,13 @@ from workers.probes.events import (
     TeardownsFailed,
     WindowProgress,
 )
+from workers.probes.hanging import STOPPED, KeepsTimingOut
 from workers.probes.host import busy_share, counting_cpu
 from workers.probes.operation import KEPT_CHARACTERS, reason_in
-from workers.probes.removal import STILL_LISTED, unverified
+from workers.probes.removal import STILL_LISTED
 from workers.probes.scenarios.base import NotForThisImage, Scenario
 from workers.probes.scenarios.stages import Stage
-from workers.probes.stopwatch import Halted, cause_of
+from workers.probes.stopwatch import DeadlinePassed, Halted, cause_of
 from workers.probes.window import Turn, Window
 
 # Enough for a steady mean, and they add at most half a second to a stage.
@@ -125,11 +127,22 @@ class Rounds:
         return participants
 
     def _take_turn(self, participant: _Participant, round: int, host_busy: float | None) -> list[Sample]:
+        backend, case = participant.backend, participant.scenario.case
+        samples: list[Sample] = []
+        if not (participant.refused or backend.hangs.has_stopped(case)):
+            samples = self._run_turn(participant, round, host_busy)
+            backend.hangs.note(samples)
+            backend.hangs.end_turn(case)
+        if backend.hangs.has_stopped(case) and not participant.refused:
+            participant.refused = True
+            backend.note_stop(case, STOPPED)
+            self.report(Notice(f"{case} on {backend.name}: {STOPPED}"))
+        return samples
+
+    def _run_turn(self, participant: _Participant, round: int, host_busy: float | None) -> list[Sample]:
         backend, scenario = participant.backend, participant.scenario
         image = self.images[round % len(self.images)]
         image_name = image.name if backend.driver.takes_images else ""
-        if participant.refused:
-            return []
         if (reason := scenario.needs_new_image(backend)) and image.name in backend.images_used:
             # Stands only if no round gives this case a sample.
             self.report(
@@ -147,6 +160,8 @@ class Rounds:
             backend.settle_after(trials)
         except (Halted, UnsoundHarness):
             raise
+        except KeepsTimingOut:
+            return []
         except NotForThisImage:
             self.report(NotSupported(backend.name, scenario.case, "it can run none of the tasks"))
             return []
@@ -156,6 +171,8 @@ class Rounds:
             return []
         except Exception as error:
             participant.has_trials = True
+            if isinstance(error, DeadlinePassed) or isinstance(error.__cause__, DeadlinePassed):
+                backend.hangs.note_timeout()
             cause = storable(f"outside the timer: {cause_of(error)}")
             failure = Sample(next(self._trial_numbers), "startup", Status.FAILED, round=round, error=cause)
             age_ms = 0 if scenario.case.kind.in_windows else None
@@ -163,6 +180,7 @@ class Rounds:
         finally:
             backend.images_used.add(image.name)
         participant.has_trials = True
+        backend.note_unverified(each for trial in trials if not trial.fault for each in trial.not_verified)
         trials.sort(key=lambda trial: trial.operations[0].timing.started_ns)
         warm_up_error = participant.warm_up_error
         if any(trial.did_its_work for trial in trials):
@@ -190,6 +208,9 @@ class Rounds:
                 participant.has_trials = True
                 self.report(SamplesTaken(backend.name, scenario.case, samples))
             self.watch_window()
+            backend.hangs.note(samples)
+            if in_flight:
+                backend.hangs.require_answers(scenario.deadline_seconds(backend))
             if (now := time.monotonic()) - told_at > PROGRESS_SECONDS:
                 told_at = now
                 place, seconds = self.crew.place, scenario.settings.window_seconds
@@ -204,12 +225,22 @@ class Rounds:
         turn = Turn(self.seed, round, image, self._trial_numbers, send, host_busy, participant.warm_up_error)
         turn.crew, turn.start = self.crew, start
         window = Window(backend, turn, scenario.deadline_seconds(backend))
-        with _noting_host_cpu(backend, scenario.case):
-            window.run(scenario.load)
-        participant.warm_up_error = turn.warm_up_error
-        failed = partial(TeardownsFailed, backend.name, scenario.case, round, host=self.crew.place.host)
-        for failure in self.crew.close_window([failed(*each) for each in _faults_after(window)]):
-            self.report(failure)
+        try:
+            with _noting_host_cpu(backend, scenario.case):
+                window.run(scenario.load)
+            listed = window.verify()
+            participant.warm_up_error = turn.warm_up_error
+        except Exception:
+            backend.note_unverified(window.not_verified)
+            raise
+        failed = TeardownsFailed(
+            backend.name, scenario.case, round, STILL_LISTED, listed, self.crew.place.host
+        )
+        for found in self.crew.close_window([*([failed] if listed else []), *window.not_verified]):
+            if isinstance(found, NotVerified):
+                backend.note_unverified([found])
+            else:
+                self.report(found)
 
     def _set_up(self, participant: _Participant, image: Image) -> None:
         backend, scenario = participant.backend, participant.scenario
@@ -228,7 +259,7 @@ class Rounds:
         backend, case = participant.backend, participant.scenario.case
         if participant.has_trials:
             refusal = f"it refused round {round + 1}, so any later rounds were skipped: {reason}"
-            backend.learn(refusals={**backend.facts.refusals, str(case): refusal})
+            backend.note_stop(case, refusal)
         else:
             self.report(NotSupported(backend.name, case, reason))
 
@@ -240,19 +271,6 @@ class Rounds:
             if metrics != participant.unsupported_metrics:
                 participant.unsupported_metrics = metrics
                 self.report(NotSupported(backend.name, participant.scenario.case, metrics=metrics))
-
-
-def _faults_after(window: Window) -> Iterator[tuple[str, list[int] | None]]:
-    """Each cause, with the trials whose teardown it fails, or None for all."""
-    try:
-        if listed := window.trials_still_listed():
-            yield STILL_LISTED, listed
-    except Halted:
-        raise
-    except Exception as error:
-        yield storable(unverified(error)), None
-    if fault := window.backend.settle():
-        yield storable(fault), None
 
 
 def _noting_host_cpu(backend: ProbedBackend, case: Case) -> AbstractContextManager[None]:

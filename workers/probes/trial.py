@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any, NoReturn
 
+from measurements.conditions import Check
 from measurements.samples import Sample
 from workers.drivers.contract import AnyDriver, ExecResult, Unsupported
 from workers.probes.holder import GRACE_SECONDS, Holder
@@ -13,7 +14,17 @@ from workers.probes.journal import Journal
 from workers.probes.operation import Operation, TrialFailed
 from workers.probes.proof import FRESHNESS_UNKNOWN, LEAVE_MARKER, REUSED, Proof, freshness_fault
 from workers.probes.starting import start_calls, with_parts
-from workers.probes.stopwatch import Call, Halt, Stopwatch, Timing, cause_in, now_ns, untimed
+from workers.probes.stopwatch import (
+    Call,
+    DeadlinePassed,
+    Halt,
+    Stopwatch,
+    Timing,
+    cause_in,
+    cause_of,
+    now_ns,
+    untimed,
+)
 
 
 class Trial(Holder):
@@ -30,6 +41,7 @@ class Trial(Holder):
         self.operations: list[Operation] = []
         self._is_getting_sandbox = False
         self._stopwatch = Stopwatch(halt, deadline_seconds)
+        self._stopwatches = ExitStack()
         self._bytes_served = bytes_served
         self._bytes_counted = bytes_served() if bytes_served else 0
         self._wall_offset_ns = time.time_ns() - now_ns()
@@ -55,7 +67,8 @@ class Trial(Holder):
     def live(self, script: Callable[["Trial"], object]) -> None:
         """Follow the script, then destroy the trial's sandboxes. After a halt, the sweep does that."""
         try:
-            with self._stopwatch, suppress(TrialFailed):
+            with self._stopwatches, suppress(TrialFailed):
+                self._stopwatches.enter_context(self._stopwatch)
                 script(self)
         finally:
             unsure = list(self.alive) if self.may_get_sandbox else []
@@ -119,9 +132,11 @@ class Trial(Holder):
         return operation
 
     def untimed(self, call: Call, purpose: str) -> Any:
-        """A check on the latest operation, which fails if the check cannot be made."""
+        """A call that the sandbox must answer. If it does not, the latest operation fails."""
         timing = self._time(call)
         if timing.error:
+            for latest in self.operations[-1:]:
+                latest.check_timed_out = isinstance(timing.error, DeadlinePassed)
             self.fail(f"{purpose}: {cause_in(self.driver, self.name, timing.error)}")
         return timing.value
 
@@ -129,17 +144,16 @@ class Trial(Holder):
         result: ExecResult = self.untimed(partial(self.driver.exec, name or self.name, command), purpose)
         return result
 
-    def read(self, figure: Callable[[str], int | None], purpose: str) -> int | None:
-        """What the driver knows of the sandbox. Only a hang fails the latest operation."""
-        if self._stopwatch.stuck:
+    def read(self, figure: Callable[[str], int | None], check: Check | None = None) -> int | None:
+        """What the driver knows of the sandbox. A figure that it will not give is no fault of the sandbox."""
+        if self._stopwatch.stuck or check in self.unverified:
             return None
-
-        def read() -> int | None:
-            with suppress(Exception):  # a figure that the host will not give is no fault of the sandbox
-                return figure(self.name)
-            return None
-
-        value: int | None = self.untimed(read, purpose)
+        timing = self._time(partial(figure, self.name))
+        if timing.error and check:
+            self.unverified[check] = cause_of(timing.error)
+        if isinstance(timing.error, DeadlinePassed):
+            self._stopwatch = self._stopwatches.enter_context(Stopwatch(self.halt, self._deadline))
+        value: int | None = timing.value
         return value
 
     def fail(self, cause: str, operations: list[Operation] | None = None) -> NoReturn:

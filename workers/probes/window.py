@@ -10,15 +10,18 @@ from functools import partial
 from itertools import count
 from typing import Any
 
+from measurements.conditions import Check, Unverified
 from measurements.samples import Sample
 from workers.drivers.contract import DriverError
 from workers.probes.backend import HOUSEKEEPING_SECONDS, ProbedBackend, starting_threads
 from workers.probes.call_pool import CallPool
 from workers.probes.crew import Crew, Start
+from workers.probes.events import NotVerified
 from workers.probes.garbage import collector_paused
 from workers.probes.operation import Operation
 from workers.probes.starting_line import LEAD_NS, lead_ns
 from workers.probes.stopwatch import DeadlinePassed, Halted, now_ns
+from workers.probes.unverified import with_more
 from workers.probes.window_trial import Script, WindowTrial
 
 # How often samples leave, and so the most that a killed run loses.
@@ -57,6 +60,9 @@ class Window:
         self._wall_offset_ns = turn.start.wall_offset_ns if turn.start else time.time_ns() - now_ns()
         self._unsent: list[Sample] = []
         self._ended: list[WindowTrial] = []
+        self._completed = 0
+        self._unverified: tuple[Unverified, ...] = ()
+        self._unverified_teardowns = "their window was cut short"
 
     def run(self, load: Callable[["Window"], Task]) -> None:
         """Returns once `load`, and every task that it has spawned, has ended."""
@@ -73,10 +79,19 @@ class Window:
             if self._unsent:
                 self.turn.send(self._unsent, 0)
 
-    def trials_still_listed(self) -> list[int]:
-        """Once it has run. Raises if the backend's list cannot be read."""
-        listed = self.backend.removal.verify(lambda name: name.startswith(self._name_start))
+    def verify(self) -> list[int]:
+        """Once it has run. Returns the trials whose sandboxes are still listed."""
+        listed, why_unknown = self.backend.removal.verify(lambda name: name.startswith(self._name_start))
+        unsettled = self.backend.settle()
+        self._unverified_teardowns = why_unknown or unsettled
+        self._completed = max(0, self._completed - len(listed))
         return sorted(int(name.removeprefix(self._name_start)) for name in listed)
+
+    @property
+    def not_verified(self) -> list[NotVerified]:
+        found = [NotVerified(each.check, each.trials, each.error) for each in self._unverified]
+        cause = self._unverified_teardowns
+        return [*found, NotVerified(Check.TEARDOWN, self._completed, cause)] if cause else found
 
     def opens_ns(self) -> int:
         """Ask as the load begins."""
@@ -129,6 +144,8 @@ class Window:
         self._ended.append(trial)
         if not trial.failed:
             turn.warm_up_error = ""
+            self._completed += 1
+            self._unverified = with_more(self._unverified, trial.not_verified)
         if cache == "cold":
             self.spawn(self._remove_cold_copy(name))
         return trial

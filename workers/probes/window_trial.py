@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn
 
+from measurements.conditions import Check
 from measurements.samples import Sample
 from workers.drivers.contract import AnyDriver, ExecResult, Unsupported
 from workers.probes.call_pool import CallPool, OpenCall
@@ -14,7 +15,7 @@ from workers.probes.holder import GRACE_SECONDS, Holder
 from workers.probes.operation import Operation, TrialFailed
 from workers.probes.proof import FRESHNESS_UNKNOWN, LEAVE_MARKER, Proof, freshness_fault
 from workers.probes.starting import start_calls, with_parts
-from workers.probes.stopwatch import Call, DeadlinePassed, Timing, cause_in, now_ns
+from workers.probes.stopwatch import Call, DeadlinePassed, Timing, cause_in, cause_of, now_ns
 
 POLL_SECONDS = 0.02
 
@@ -122,16 +123,20 @@ class WindowTrial(Holder):
         return result
 
     async def untimed(self, call: Call, purpose: str) -> Any:
-        """A check on the latest operation, which fails if the check cannot be made."""
+        """A call that the sandbox must answer. If it does not, the latest operation fails."""
         timing = await self._call(call)
         self._free_at_ns = timing.ended_ns[-1]
         if timing.error:
+            assert self._latest
+            self._latest.check_timed_out = isinstance(timing.error, DeadlinePassed)
             self.fail(f"{purpose}: {cause_in(self.driver, self.name, timing.error)}")
         return timing.value
 
-    async def read(self, figure: Callable[[str], Any]) -> Any:
+    async def read(self, figure: Callable[[str], Any], check: Check | None = None) -> Any:
         """What the driver knows of the sandbox. A figure that it will not give is no fault of the sandbox."""
         timing = await self._call(partial(figure, self.name))
+        if timing.error and check:
+            self.unverified[check] = cause_of(timing.error)
         return None if timing.error else timing.value
 
     def fail(self, cause: str) -> NoReturn:

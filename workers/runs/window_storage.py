@@ -49,11 +49,8 @@ class WindowStorage:
     def fail_teardowns(self, failure: TeardownsFailed) -> None:
         of_window = self.series.samples.filter(round=failure.round, host=failure.host)
         teardowns = of_window.filter(metric="teardown", status=Status.OK)
-        chosen = [teardowns]
-        if (trials := failure.trials) is not None:
-            places = range(0, len(trials), TRIALS_A_STATEMENT)
-            chosen = [teardowns.filter(trial__in=trials[at : at + TRIALS_A_STATEMENT]) for at in places]
-        for rows in chosen:
+        for at in range(0, len(failure.trials), TRIALS_A_STATEMENT):
+            rows = teardowns.filter(trial__in=failure.trials[at : at + TRIALS_A_STATEMENT])
             rows.update(status=Status.FAILED, error=failure.cause, lost_ms=F("duration_ms"), duration_ms=None)
         self._tally, self._read_to, self._is_behind = self._new_tally(), 0, True
 

@@ -6,13 +6,14 @@ from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from measurements.conditions import setting_text
+from measurements.conditions import Check, setting_text
 from workers.drivers.contract import Ability, Image
 from workers.images.standard import STANDARD
 from workers.probes.backend import ProbedBackend
 from workers.probes.copied_files import BEFORE_VERIFIER, CopiedFiles, Moment
 from workers.probes.delivery import NOT_COPIED, Delivery, deliveries_of
 from workers.probes.exit_statuses import KILLED, NOT_RUN
+from workers.probes.holder import Holder
 from workers.probes.operation import Operation, TrialFailed
 from workers.probes.proof import Proof
 from workers.probes.scenarios.base import Scenario
@@ -124,7 +125,7 @@ class AgentScenario(Scenario[AgentT]):
             # A crash may be the very bug that the steps fix, and it earns no reward.
             self.verify(trial, also_allowed=KILLED)
 
-        if self.settings.reward == 1 and key not in backend.untouched_rewards:
+        if self.settings.reward == 1 and backend.untouched_rewards.get(key) is None:
             [trial] = backend.run_trials(script, self.deadline_seconds(backend))
             backend.untouched_rewards[key] = trial.operations[-1].reward
 
@@ -140,12 +141,12 @@ class AgentScenario(Scenario[AgentT]):
         self._deliver(trial, BEFORE_VERIFIER)
         return _run(trial, "verify", self.verifier, {*also_allowed, *self.allowed})
 
-    def reward_fault(self, backend: ProbedBackend, reward: float | None) -> str:
+    def reward_fault(self, backend: ProbedBackend, trial: Holder, reward: float | None) -> str:
         assert backend.image
         # A first use has no warm-up, and so no try on an untouched sandbox.
         untouched_reward = backend.untouched_rewards.get((backend.image.name, self._verification), 0)
         if untouched_reward is None:
-            return "the verifier could not be run on an untouched sandbox, so it proves nothing"
+            trial.unverified[Check.REWARD] = "the verifier could not be run on an untouched sandbox"
         if untouched_reward == 1:
             return "the verifier gives a reward of 1 before any step, so it proves nothing"
         if self.settings.reward not in (reward, "any"):
@@ -191,5 +192,5 @@ def _run(
 
 def _require_no_memory_kill(trial: Trial) -> None:
     """The status need not show one: a pipeline or a test runner outlives its child."""
-    if trial.read(trial.driver.memory_kills, "the number of out-of-memory kills could not be read"):
+    if trial.read(trial.driver.memory_kills, Check.MEMORY):
         trial.fail("; ".join(filter(None, [OUT_OF_MEMORY, trial.fault])))

@@ -51,7 +51,7 @@ class BurstScenario(Scenario[Burst]):
                     if together.wait() == 0:
                         fetched.append(backend.bytes_fetched())
                 trial.check_fresh()
-                startup.memory_bytes = trial.read(trial.driver.memory_bytes, "its memory could not be read")
+                startup.memory_bytes = trial.read(trial.driver.memory_bytes)
             finally:
                 together.wait()
             self.exec_and_tear_down(trial)

@@ -71,7 +71,7 @@ class EpisodeScenario(AgentScenario[Episode]):
             trial.check_fresh()
             backend.check_user(trial)
             self.act(trial)
-            if fault := self.reward_fault(backend, self.verify(trial).reward):
+            if fault := self.reward_fault(backend, trial, self.verify(trial).reward):
                 trial.fail(fault)
             trial.teardown()
 

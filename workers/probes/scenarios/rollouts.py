@@ -11,6 +11,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from measurements.conditions import Check
 from measurements.samples import LOST, RESET, Case
 from measurements.scenarios import ScenarioKind, rollouts_variant
 from measurements.tax.profile import MAX_SPREAD
@@ -199,7 +200,7 @@ class RolloutsScenario(AgentScenario[Rollouts]):
             await self._deliver_in_window(trial, self.deliveries.get(BEFORE_VERIFIER))
             verification = await self._run(trial, "verify", Proof.holding(state, self.verifier, self.allowed))
             await _require_no_memory_kill(trial)
-            fault = self.reward_fault(window.backend, rewarded(verification).reward)
+            fault = self.reward_fault(window.backend, trial, rewarded(verification).reward)
             if fault and self.settings.turns >= len(self.steps):
                 trial.fail(fault)
         await self._end(trial)
@@ -247,7 +248,7 @@ def _check_user(backend: ProbedBackend, trial: Trial) -> None:
 
 async def _require_no_memory_kill(trial: WindowTrial) -> None:
     """Not after every step, as in an episode: on some backends asking is a command, and would add load."""
-    if await trial.read(trial.driver.memory_kills):
+    if await trial.read(trial.driver.memory_kills, Check.MEMORY):
         trial.fail(OUT_OF_MEMORY)
 
 

@@ -43,7 +43,8 @@ def _add_leaks(participant: Participant, hosts: list[LoadHost]) -> None:
 
 def _sweep_for(dead: LoadHost, participant: Participant, lock: int) -> str:
     """Returns why they are not known to be gone. Its journal died with it, so only a list can find them."""
-    if not (participant.backend and participant.teardown_verified):
+    has_list = participant.teardown_verified or participant.facts.has_unverified_teardowns
+    if not (participant.backend and has_list):
         return "the backend cannot list them"
     faults: list[str] = []
 

@@ -13,7 +13,7 @@ from measurements.models.results import as_samples
 from measurements.samples import Sample
 from measurements.statistics.windows.blocks import microseconds
 from workers.probes import crew
-from workers.probes.events import Question, TeardownsFailed
+from workers.probes.events import AfterWindow, Question
 from workers.probes.stopwatch import now_ns
 from workers.runs.recorder import patiently
 
@@ -22,7 +22,7 @@ NOTICE = timedelta(seconds=0.5)
 CLOCK_READINGS = 5
 
 _ORDER = TypeAdapter(crew.Order)
-_FAILURES = TypeAdapter(list[TeardownsFailed])
+_FAILURES = TypeAdapter(list[AfterWindow])
 
 
 class Meeting:

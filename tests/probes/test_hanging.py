@@ -1,0 +1,68 @@
+"""A backend that keeps timing out is stopped."""
+
+import threading
+
+import pytest
+
+from measurements.samples import Case, Sample, Status
+from tests.support.probing import probe, process_driver
+from workers.drivers.process import ProcessDriver
+from workers.probes import removal, trial, window_trial
+from workers.probes.hanging import STOPPED, HangWatch
+
+BRIEF = {"rounds": 6, "deadline_seconds": 0.05}
+WARM, COLD = Case("warm"), Case("cold", "cold")
+
+
+@pytest.fixture
+def hung(tmp_path, monkeypatch):
+    class Hung(ProcessDriver):
+        closed = threading.Event()
+
+        def create(self, name):
+            self.closed.wait()
+
+        def close(self):
+            self.closed.set()
+
+    for module in (removal, trial, window_trial):
+        monkeypatch.setattr(module, "GRACE_SECONDS", 0.01)
+    return process_driver(tmp_path, Hung)
+
+
+def test_a_hung_backend_gets_three_rounds_and_one_of_the_next_case(hung):
+    outcome = probe(hung, {"warm": BRIEF, "burst": BRIEF | {"warm": [2, 3], "cold": []}}, warm_up=0)
+    assert [len(outcome.samples("startup", concurrency=each)) for each in (1, 2, 3)] == [3, 2, 0]
+    assert outcome.facts.refusals == dict.fromkeys(
+        ["warm", "burst (2 at once)", "burst (3 at once)"], STOPPED
+    )
+
+
+def test_a_hung_backend_does_not_hold_a_window_for_a_day(hung):
+    day = BRIEF | {"window_seconds": 86_400, "concurrency": [2], "turns": 1, "model_seconds": 0}
+    outcome = probe(hung, {"rollouts": day}, warm_up=0)
+    assert {(each.round, each.status) for each in outcome.samples()} == {(0, "timeout")}
+    assert list(outcome.facts.refusals.values()) == [STOPPED]
+
+
+def watch_after(*turns):
+    watch = HangWatch()
+    for case, samples in turns:
+        watch.note(samples)
+        watch.end_turn(case)
+    return watch
+
+
+def test_a_backend_that_answers_is_not_stopped():
+    timeout, sound = Sample(1, "startup", Status.TIMEOUT), Sample(2, "teardown", duration_ms=1)
+    for turns in (
+        [[timeout], [timeout], [sound], [timeout], [timeout]],
+        [[timeout, sound]] * 5,
+        [[Sample(1, "step", Status.TIMEOUT)]] * 5,
+        [[Sample(1, "startup", Status.FAILED)]] * 5,
+    ):
+        assert not watch_after(*((WARM, each) for each in turns)).has_stopped(WARM)
+    (waiting := HangWatch()).note([timeout])
+    waiting.require_answers(deadline_seconds=0)  # its other rollouts may be waiting for a slow model
+    too_slow_when_cold = watch_after(*[(COLD, [timeout])] * 3)
+    assert (too_slow_when_cold.has_stopped(COLD), too_slow_when_cold.has_stopped(WARM)) == (True, False)

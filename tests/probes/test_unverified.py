@@ -1,0 +1,97 @@
+"""A check that could not be made fails no trial, and is not counted as passed."""
+
+import threading
+from itertools import count
+
+import pytest
+
+from measurements.capacity import Limits
+from tests.support.probing import Outcome, probe, process_driver
+from workers.drivers.contract import DriverError, Image
+from workers.drivers.process import ProcessDriver
+from workers.probes.backend import ProbedBackend
+from workers.probes.capacity import CapacitySearch
+from workers.probes.events import BackendKnown, TeardownsFailed
+from workers.probes.rounds import Rounds
+from workers.probes.stopwatch import Halt
+from workers.probes.suites import Suite
+
+ROLLOUTS = {"concurrency": [2], "window_seconds": 0.2, "turns": 1, "model_seconds": 0.01}
+SCENARIOS = {
+    "warm": {},
+    "burst": {"warm": [3], "cold": []},
+    "steady": {"rates": [10], "window_seconds": 0.2},
+    "rollouts": ROLLOUTS,
+}
+
+
+class ListFailsOnce(ProcessDriver):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self._lists = count()
+
+    def leftovers(self):
+        if next(self._lists) == 0:
+            raise DriverError("503")
+        return super().leftovers()
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_one_failed_list_leaves_its_rounds_teardowns_unverified(tmp_path, scenario):
+    suite = {scenario: SCENARIOS[scenario] | {"rounds": 2}}
+    outcome = probe(process_driver(tmp_path, ListFailsOnce), suite, warm_up=0)
+    assert (outcome.errors, outcome.of_kind(TeardownsFailed)) == (set(), [])
+    first_round = sum(each.round == 0 for each in outcome.samples("teardown"))
+    assert [(each.check, each.trials, each.error) for each in outcome.facts.unverified] == [
+        ("teardown", first_round, "its sandboxes could not be listed: 503")
+    ]
+    assert not outcome.of_kind(BackendKnown)[-1].teardown_verified
+
+
+def test_a_backend_that_dies_late_in_a_window_keeps_its_successes(tmp_path):
+    class Dying(ProcessDriver):
+        started = 0
+
+        def create(self, name):
+            self.started += 1
+            self.settle()
+            super().create(name)
+
+        def settle(self):
+            if self.started > 2:
+                raise DriverError("connection refused")
+
+        def leftovers(self):
+            raise DriverError("connection refused")
+
+    suite = {"steady": {"rounds": 1, "rates": [10], "window_seconds": 0.4}}
+    outcome = probe(process_driver(tmp_path, Dying), suite, warm_up=0)
+    assert not outcome.of_kind(TeardownsFailed)
+    sound = [each for each in outcome.samples("teardown") if each.status == "ok"]
+    assert 0 < len(sound) == outcome.facts.unverified[0].trials < len(outcome.samples("startup"))
+
+
+def test_a_failed_list_does_not_lower_a_capacity(tmp_path):
+    suite = Suite.model_validate({"version": 1, "warm_up": 0, "scenarios": {"rollouts": ROLLOUTS}})
+    report, searches = Outcome().told.append, []
+    backend = ProbedBackend("only", process_driver(tmp_path, ListFailsOnce), Halt())
+    rounds = Rounds([backend], [Image("standard")], report, 1, read_host_busy=lambda: None)
+    CapacitySearch(rounds, suite, Limits(up_to=1, max_failures=0.5)).run(searches.append)
+    backend.close()
+    assert {each.failed for each in searches[-1].attempts} == {0}
+    assert backend.facts.has_unverified_teardowns
+
+
+def test_a_figure_that_is_never_given_fails_no_start(tmp_path):
+    class Silent(ProcessDriver):
+        closed = threading.Event()
+
+        def memory_bytes(self, name):
+            self.closed.wait()
+
+        def close(self):
+            self.closed.set()
+
+    suite = {"burst": {"rounds": 1, "warm": [2], "cold": [], "deadline_seconds": 2}}
+    outcome = probe(process_driver(tmp_path, Silent), suite, warm_up=0)
+    assert (outcome.errors, len(outcome.samples("teardown"))) == (set(), 2)
