@@ -12,8 +12,18 @@ from pydantic import BaseModel
 from measurements.errors import InputError
 from measurements.formats.signatures import START_BYTES, refuse_binary
 from measurements.jobs.archives import DAMAGE, ZIP_START, ZipFile, is_archive, unpacked
-from measurements.jobs.readers import atif, harbor, inspect, mini_swe_agent, spans, swe_agent, verl
+from measurements.jobs.readers import (
+    atif,
+    exit_statuses,
+    harbor,
+    inspect,
+    mini_swe_agent,
+    spans,
+    swe_agent,
+    verl,
+)
 from measurements.jobs.readers.documents import LogFile
+from measurements.jobs.readers.twins import Twins
 from measurements.jobs.rollout import Rollout
 from measurements.text import storable
 
@@ -38,6 +48,8 @@ class Skipped(BaseModel):
     count: int = 0
     listed: list[tuple[str, str]] = []
     """The first few, each with its path and the reason."""
+    retried: int = 0
+    """Attempts that failed and were run again, and that the log no longer has."""
 
 
 class Logs:
@@ -45,6 +57,8 @@ class Logs:
         """Messages give paths as they were named, or relative to `shown_from`."""
         self.skipped = Skipped()
         self._paths = paths
+        self._twins = Twins()
+        self._retried: dict[str, int] = {}
         self._shown_as = {shown_from: Path()} if shown_from else {}
         for path in paths:
             if not (path.is_file() or path.is_dir()):
@@ -65,6 +79,10 @@ class Logs:
                 else:
                     has_rollouts = True
                     yield rollout
+        for rollout in self._twins.held_back():
+            has_rollouts = True
+            yield rollout
+        self.skipped.retried = sum(self._retried.values())
         if steps and has_rollouts:
             self._skip(
                 steps[0][0], "verl's totals would count the rollouts' time twice; audit its log by itself"
@@ -80,6 +98,9 @@ class Logs:
         self.skipped.count += 1
         if self.skipped.count <= MOST_SKIPS_LISTED:
             self.skipped.listed.append((self._shown(path), storable(reason)[:500]))
+
+    def _file(self, path: Path) -> LogFile:
+        return LogFile(path, self._skip, self._twins, self._retried)
 
     def _shown(self, path: Path) -> str:
         for folder, shown in reversed(self._shown_as.items()):
@@ -123,7 +144,7 @@ class Logs:
 
     def _as_trial(self, folder: Path, folders: list[str], files: list[str]) -> list[Rollout] | None:
         """None unless the folder is a Harbor trial's."""
-        result = LogFile(folder / harbor.RESULT_FILE, self._skip)
+        result = self._file(folder / harbor.RESULT_FILE)
         reason = "the trial has no result.json: it is still running, or was killed"
         if harbor.RESULT_FILE in files and result.path.is_file():
             try:
@@ -149,7 +170,7 @@ class Logs:
 
     def _in_file(self, path: Path, is_named: bool = False) -> Iterator[Rollout]:
         try:
-            yield from _read(LogFile(path, self._skip), is_named)
+            yield from _read(self._file(path), is_named)
         except InputError as error:
             if is_named or (path.suffix in _LOG_SUFFIXES and not isinstance(error, NotALog)):
                 self._skip(path, str(error))
@@ -180,6 +201,8 @@ def _read(file: LogFile, is_named: bool) -> Iterator[Rollout]:
         yield from _in_zip(file, start)
     elif is_archive(start):
         file.skip("this archive is inside a folder; to audit it, give its own path")
+    elif exit_statuses.starts_like_one(text):
+        yield from exit_statuses.read(file)
     elif verl.starts_like_one(text):
         yield from verl.read(file)
     elif text.startswith((b"{", b"[")):
@@ -207,8 +230,10 @@ def _in_zip(file: LogFile, start: bytes) -> Iterator[Rollout]:
 def _in_document(document: Any, file: LogFile, is_named: bool) -> Iterator[Rollout]:
     if reader := next((each for each in _JSON_READERS if each.recognises(document)), None):
         yield from reader.read(document, file)
-    elif is_named and harbor.is_result_of_job(document):
-        raise NotALog("this is the summary of a Harbor job; audit the folder that contains it")
+    elif harbor.is_result_of_job(document):
+        if is_named:
+            raise NotALog("this is the summary of a Harbor job; audit the folder that contains it")
+        harbor.note_retries(document, file)
     else:
         raise NotALog(_NOT_A_LOG)
 

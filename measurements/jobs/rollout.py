@@ -22,6 +22,8 @@ WAITS = ("model", "sleep")
 LONGEST_LABEL = 200
 # As for a suite's steps. A longer command is stored cut, and is never replayed.
 LONGEST_COMMAND = 20_000
+# Smaller times are on a log's own clock, and are no dates. This is in 1973.
+EARLIEST_DATE_SECONDS = 1e8
 
 
 # A job has millions of these, and a Struct is made and stored several times as fast as a dataclass.
@@ -68,6 +70,9 @@ class Rollout(Struct, omit_defaults=True, kw_only=True):
     task_folder: str = ""
     run: str = ""
     """From `key_of`: the log's own ID of the run that this rollout belongs to, or else the file's name."""
+    moments: list[float] = []
+    """Where a CSV's rows begin and end, in seconds from `started` and in order. Overlaps hide some in
+    `spans`. Like `run`, it tells whether a log continues a job, and is not stored."""
     step: StepTotals | None = None
 
     def seconds(self) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -13,6 +13,7 @@ from measurements.errors import InputError
 from measurements.formats.checks import MAX_NUMBER, check_moment
 from measurements.formats.notation import in_utc_unless_zoned
 from measurements.formats.text_file import MEGABYTE, parse_json
+from measurements.jobs.readers.twins import Twins
 from measurements.samples import EXIT_CODES
 
 # Parsing takes several times a file's size in memory.
@@ -29,13 +30,16 @@ Milliseconds = Annotated[float, msgspec.Meta(ge=0, le=1000 * MAX_SECONDS)]
 class LogFile:
     path: Path
     note_skipped: Callable[[Path, str], None]
+    twins: Twins
+    retried: dict[str, int]
+    """Attempts that failed and were run again, by the key of their run or rollout, so a copy counts once."""
 
     def skip(self, reason: object) -> None:
         """For a part of the file, where the rest can still be read."""
         self.note_skipped(self.path, str(reason))
 
     def beside(self, name: str) -> "LogFile":
-        return LogFile(self.path.parent / name, self.note_skipped)
+        return replace(self, path=self.path.parent / name)
 
     def content(self) -> bytes:
         try:

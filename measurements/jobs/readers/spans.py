@@ -67,6 +67,7 @@ def read(file: LogFile) -> Iterator[Rollout]:
             total=end - first.start,
             started=first.start,
             turns=phases.count("model") or phases.count("exec"),
+            moments=sorted({at - first.start for event in rows.events for at in event[:2] if at is not None}),
             task=rows.task,
             backend=backend,
             iteration=iteration,
