@@ -10,10 +10,11 @@ from urllib.parse import urlencode
 
 import urllib3
 import websocket
-from kubernetes import client, config
+from kubernetes import client
 from kubernetes.stream.ws_client import create_websocket, get_websocket_url
 
 from workers.drivers.contract import DriverError, Unavailable
+from workers.drivers.kubernetes.credentials import Credentials
 from workers.drivers.kubernetes.options import KubernetesOptions
 from workers.drivers.kubernetes.pods import CONTAINER, Json
 from workers.host.errors import first_cause
@@ -51,18 +52,17 @@ def api_errors() -> Iterator[None]:
 
 class Api:
     def __init__(self, options: KubernetesOptions, concurrency: int) -> None:
-        self._settings = client.Configuration()
         file = os.path.expanduser(options.kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config")  # noqa: PTH111
         try:
-            config.load_kube_config(file, options.context or None, self._settings, persist_config=False)
-            contexts, current = config.list_kube_config_contexts(file)
+            self._credentials = Credentials(file, options.context)
         except Exception as error:  # a file, its YAML or a credential plug-in can fail in any way
             cause = " ".join(str(error).split())
             raise Unavailable(
                 f"its kubeconfig cannot be used: {cause}", "correct `kubeconfig` or `context`"
             ) from None
-        chosen = next((each for each in contexts if each["name"] == options.context), current)
-        self.namespace = options.namespace or chosen["context"].get("namespace") or "default"
+        context = self._credentials.current_context["context"]
+        self.namespace = options.namespace or context.get("namespace") or "default"
+        self._settings = self._credentials.settings
         self._settings.retries = False
         self._settings.connection_pool_maxsize = 2 * concurrency + SPARE_CONNECTIONS
         self._client = client.ApiClient(self._settings)
@@ -106,6 +106,7 @@ class Api:
         return connection
 
     def close(self) -> None:
+        self._credentials.close()
         self._client.close()
 
     def _json(self, call: Callable[..., Any]) -> Json:

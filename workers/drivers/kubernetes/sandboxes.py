@@ -25,7 +25,11 @@ class Sandboxes:
         self._commands = Commands(self.api)
         self._wanted: set[str] = set()
         self._list_pods = partial(self.api.pods, f"{pods.LABEL}={pods.label_of(site)}")
-        self._pods = Watched(self._list_pods, lambda pod: pod["metadata"]["name"])
+        try:
+            self._pods = Watched(self._list_pods, lambda pod: pod["metadata"]["name"])
+        except BaseException:
+            self.api.close()
+            raise
         self._events: dict[str, Watched] = {}
         with suppress(Refused):  # it may lack the right to read them
             for kind in (_PULLS, _WARNINGS):
