@@ -37,9 +37,12 @@ def engine_disk_bytes(engine: docker.APIClient) -> int | None:
     if is_podman(engine):
         return None
     held = engine.df()
+    # Engine 29 leaves out a size that is 0. It gives these totals, and from API 1.53 nothing else.
+    if totals := [held[kind] for kind in ("ImageUsage", "ContainerUsage", "VolumeUsage") if kind in held]:
+        return sum(total.get("TotalSize", 0) for total in totals)
     containers = (each.get("SizeRw") or 0 for each in held.get("Containers") or [])
     volumes = (max(0, each["UsageData"]["Size"]) for each in held.get("Volumes") or [])
-    return int(held["LayersSize"] + sum(containers) + sum(volumes))
+    return int(held.get("LayersSize", 0) + sum(containers) + sum(volumes))
 
 
 class ContainerUsage:
