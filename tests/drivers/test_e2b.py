@@ -163,3 +163,12 @@ def test_an_idle_connection_that_the_server_closed_costs_no_trial(e2b):
     driver = e2b.started()
     e2b.server.drop_connections()
     assert driver.exec(ONE, "true").exit_code == 0
+
+
+def test_a_cold_start_asks_for_a_network_in_that_routes_own_spelling(e2b):
+    driver = e2b.driver(template="", cold_start="true")
+    driver.prepare(Image("python:3.12"))
+    driver.set_network(True)
+    driver.create(ONE)
+    sent = e2b.server.received("POST /sandboxes-cold")[-1].json
+    assert (sent.get("allowInternetAccess"), sent.get("allow_internet_access")) == (True, None)

@@ -141,7 +141,7 @@ class E2bApi:
         # By default a sandbox lives for 15 s, and AgentENV then keeps it paused for good.
         fields = {"timeout": self._lifetime, "autoPause": False, "metadata": metadata}
         if self.asks_for_network:
-            fields["allow_internet_access"] = True
+            fields["allowInternetAccess" if path == "/sandboxes-cold" else "allow_internet_access"] = True
         return fields if path.startswith("/v2/") else fields | {"secure": True}
 
     def _lacks(self, path: str, metadata: dict[str, str]) -> bool:
