@@ -65,7 +65,8 @@ def _copy_day(days: int) -> None:
 
     dates = ("created_at", "started_at", "finished_at")
     Run.objects.update(**{name: models.F(name) - timedelta(days=days - 1) for name in dates})
-    Series.objects.update(measured_at=models.F("measured_at") - timedelta(days=days - 1))
+    for dated in (Participant.objects, Series.objects):
+        dated.update(measured_at=models.F("measured_at") - timedelta(days=days - 1))
     last_run = Run.objects.latest("created_at").created_at
     participants, series, samples = (
         model.objects.latest("pk").pk for model in (Participant, Series, StoredSample)
@@ -79,6 +80,7 @@ def _copy_day(days: int) -> None:
             f"id <= {participants}",
             id=f"id + {day * participants}",
             run_id=f"md5(run_id || ' {day}')::uuid",
+            measured_at=f"measured_at + interval '{day} days'",
         )
         _copy(
             Series,

@@ -3,7 +3,7 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from django.template.defaultfilters import pluralize
+from django.template.defaultfilters import capfirst, pluralize
 from django.urls import reverse
 
 from measurements.claims.citations import cited_runs
@@ -15,9 +15,19 @@ from workers.runs.requests import cancel
 class RunAdmin(admin.ModelAdmin[Run]):
     """Evidence cannot be edited: a run may only be cancelled or deleted."""
 
-    list_display = ["short_id", "status", "origin", "host", "created_at", "finished_at"]
+    list_display = ["short_id", "shown_status", "origin", "host", "created_at", "finished_at"]
     list_filter = ["status", "origin"]
     actions = ["cancel_runs"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
+        return Run.objects.with_outcomes()
+
+    def get_fields(self, request: HttpRequest, obj: Run | None = None) -> list[Any]:
+        return ["shown_status" if name == "status" else name for name in super().get_fields(request, obj)]
+
+    @admin.display(description="status", ordering="status")
+    def shown_status(self, run: Run) -> str:
+        return capfirst(run.shown_status)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

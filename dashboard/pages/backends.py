@@ -13,12 +13,14 @@ from dashboard.pages.backend_names import BackendNameConverter
 from dashboard.pages.history import history_download, history_section
 from dashboard.pages.paging import PagedForm
 from dashboard.pages.systems import ASPECTS, SYSTEMS
+from dashboard.presentation.capacity import answer_text, workload_text
 from dashboard.presentation.drivers import describe_driver, installed_drivers
 from dashboard.presentation.options import visible_options
 from measurements.errors import InputError
 from measurements.findings import REWARD_RISKS
 from measurements.models import Backend, Participant
 from measurements.selection.latest import newest_participant_ids
+from measurements.selection.searches import latest_search
 from workers.drivers.contract import Ability, Mechanism
 from workers.runs.backends import open_driver
 
@@ -102,13 +104,14 @@ def _is_exposed(backend: Backend, latest: Participant) -> bool:
 def backend_page(request: HttpRequest, name: str) -> HttpResponse:
     backend = Backend.objects.filter(name=name).first()
     own = Participant.objects.filter(name=name).select_related("run", "backend").defer("run__request")
-    latest = own.last()
+    latest = own.newest_first().first()
     described = backend or latest
     if described is None:
         raise Http404("no backend or result has this name")
     context = {
         **_identity(name, backend, latest),
         "described": described,
+        "capacity": _capacity(name),
         "options": visible_options(described.driver, described.options, request.user),
         **history_section(name, request.GET),
     }
@@ -116,6 +119,12 @@ def backend_page(request: HttpRequest, name: str) -> HttpResponse:
         edition = (backend.driver, str(backend.options), backend.encrypted_secrets, backend.checked_at)
         context |= _abilities(backend, edition)
     return render(request, "backends/backend.html", context)
+
+
+def _capacity(name: str) -> dict[str, Any] | None:
+    if not ((run := latest_search(name)) and (search := run.conditions.capacity_search)):
+        return None
+    return {"run": run, "answer": answer_text(name, search), "workload": workload_text(search)}
 
 
 @lru_cache(maxsize=256)

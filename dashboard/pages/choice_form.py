@@ -172,7 +172,9 @@ class ChoiceForm(forms.Form):
 
     @cached_property
     def offered_runs(self) -> list[OfferedRun]:
-        newest = Run.objects.only("origin", "status", "created_at", "recorded_conditions")[:RUNS_OFFERED]
+        newest = Run.objects.with_outcomes().only("origin", "status", "created_at", "recorded_conditions")[
+            :RUNS_OFFERED
+        ]
         chosen = self.cleaned_data.get("run", ())
         return [
             OfferedRun(str(run.pk), run.short_id, _described(run), run in chosen)
@@ -210,6 +212,6 @@ def _sentence(error: InputError) -> str:
 
 
 def _described(run: Run) -> str:
-    suite = run.recorded_conditions.get("suite") or "no suite"
-    state = run.status if run.origin == Origin.MEASURED else run.origin
+    suite = "capacity search" if run.is_search else run.recorded_conditions.get("suite") or "no suite"
+    state = run.shown_status if run.origin == Origin.MEASURED else run.origin
     return f"{run.created_at.day} {run.created_at:%b %Y, %H:%M} · {suite} · {state}"

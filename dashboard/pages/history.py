@@ -61,12 +61,11 @@ class HistoryRow:
 
 
 def history_section(name: str, query: QueryDict) -> dict[str, Any]:
-    # In the order stored, which an index gives. Ordering by date would read a year of runs.
-    ids = Participant.objects.filter(name=name).order_by("-pk").values_list("pk", flat=True)
+    ids = Participant.objects.filter(name=name).newest_first().values_list("pk", flat=True)
     page = Paginator(ids, RUNS_A_PAGE).get_page(PagedForm(query).chosen("page", 1))
     first = (page.number - 1) * RUNS_A_PAGE
     window = Participant.objects.filter(pk__in=list(ids[first : first + RUNS_A_PAGE + LOOK_BACK]))
-    participants = list(window.select_related("run", "backend").defer("run__request").order_by("-pk"))
+    participants = list(window.select_related("run", "backend").defer("run__request").newest_first())
 
     cases = {str(case): case for case in cases_of(participants)}
     form = PagedForm(query, case=cases, metric=SUMMARY_METRICS)
@@ -140,11 +139,8 @@ def _rows(newest_first: Sequence[Participant], case: Case, metric: str) -> list[
 
 
 def _follows(later: Result, earlier: Result) -> bool:
-    """A run from elsewhere may be stored after a newer one."""
-    return (
-        later.run.measured_at >= earlier.run.measured_at
-        and later.run.origin == earlier.run.origin
-        and not differences(later.participant, earlier.participant, later.case.scenario)
+    return later.run.origin == earlier.run.origin and not differences(
+        later.participant, earlier.participant, later.case.scenario
     )
 
 
@@ -156,5 +152,5 @@ def _points(rows: Sequence[HistoryRow]) -> list[Point]:
         if row.figures and run.status == Run.Status.FINISHED:
             earlier = points.get(row.earlier.result) if row.earlier else None
             change = row.comparison.verdict.value if row.comparison and row.is_change else ""
-            points[row.result] = Point(run.short_id, run.created_at, row.figures, earlier, change)
+            points[row.result] = Point(run.short_id, run.measured_at, row.figures, earlier, change)
     return list(points.values())

@@ -53,7 +53,9 @@ def run_list(request: HttpRequest) -> HttpResponse:
     ids: Any = runs.values("pk")
     page = Paginator(ids, RUNS_A_PAGE).get_page(form.chosen("page", 1))
     participants = Prefetch("participants", Participant.objects.only("run", "name", "family"))
-    page.object_list = runs.filter(pk__in=page.object_list).defer("request").prefetch_related(participants)
+    page.object_list = (
+        runs.filter(pk__in=page.object_list).with_outcomes().defer("request").prefetch_related(participants)
+    )
     return render(request, "runs/list.html", {"form": form, "page": page})
 
 

@@ -31,6 +31,16 @@ def capacity_text(search: Search) -> str:
     return f"{'at least ' * search.is_lower_bound}{search.capacity:,}"
 
 
+def answer_text(name: str, search: Search) -> str:
+    """Of a search that has ended."""
+    assert search.limited_by
+    cause = LIMIT_NAMES[search.limited_by]
+    if not search.capacity:
+        return f"{name} cannot run even one rollout within the limits, because of {cause}"
+    count = f"{capacity_text(search)} rollout{'s' * (search.capacity > 1)}"
+    return f"{name} can run {count} at once, limited by {cause}"
+
+
 def workload_text(search: Search) -> str:
     """What each of its rollouts did."""
     variant = search.attempts[0].variant if search.attempts else ""
@@ -62,11 +72,7 @@ class SearchView:
             if self.run.is_active:
                 return f"Searching for the capacity of {name}"
             return f"The search ended before it found the capacity of {name}"
-        if not search.capacity:
-            cause = LIMIT_NAMES[search.limited_by]
-            return f"{name} cannot run even one rollout within the limits, because of {cause}"
-        count = f"{capacity_text(search)} rollout{'s' * (search.capacity > 1)}"
-        return f"{name} can run {count} at once, limited by {LIMIT_NAMES[search.limited_by]}"
+        return answer_text(name, search)
 
     @property
     def notes(self) -> list[str]:

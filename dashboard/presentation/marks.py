@@ -42,6 +42,7 @@ MARKS = {
     mark.text: mark
     for mark in (
         Mark("reference", "Our own small implementation of a published mechanism, not the vendor’s system."),
+        Mark("capacity search", "It raised the load step by step to find the most that a backend can run."),
         Mark("real", "A real system, reached through its own interface."),
         _caveat("uploaded", "Measured elsewhere, and uploaded with an API token."),
         _caveat("imported", "Read from a file, not measured here."),

@@ -123,6 +123,7 @@ def _store_results(documents: Sequence[tuple[Run, RunDocument]]) -> None:
         (
             Participant(
                 run=run,
+                measured_at=run.measured_at,
                 recorded_facts=each.facts.model_dump(mode="json"),
                 **_fields(each, _PARTICIPANT_FIELDS),
             )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import astuple
 from functools import cached_property
 from itertools import starmap
-from typing import Any
+from typing import Any, Self
 
 from django.db import models
 from django.db.models.functions import Cast
@@ -13,6 +13,7 @@ from pydantic_core import to_json
 
 from measurements.conditions import FORMAT_1_TREATMENTS, BackendFacts, Treatment
 from measurements.models.backend import NAME_LENGTH, Backend
+from measurements.models.outcome import Outcome
 from measurements.models.run import Run
 from measurements.samples import SAMPLE_FIELDS, VARIANT_LENGTH, Case, Family, Sample, Section, Status
 from measurements.summary import SUMMARY_VERSION, Summary, summarize
@@ -23,12 +24,24 @@ ROWS_PER_FETCH = 5000
 _STATUSES = {status.value: status for status in Status}
 
 
+class ParticipantQuerySet(models.QuerySet["Participant"]):
+    def newest_first(self) -> Self:
+        """By when they were measured. A run from elsewhere may be stored long after."""
+        return self.order_by("-measured_at", "-pk")
+
+
 class Participant(models.Model):
     """A backend as it stood during one run. It outlives the backend, so results never change meaning."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="participants")
     backend = models.ForeignKey(Backend, models.SET_NULL, null=True, blank=True, related_name="participants")
     name = models.CharField(max_length=NAME_LENGTH)
+    renamed_to = models.CharField(
+        max_length=NAME_LENGTH,
+        blank=True,
+        db_default="",
+        help_text="The name that its backend has taken since, so that the board shows it once.",
+    )
     driver = models.CharField(max_length=100, blank=True)
     options = models.JSONField(default=dict, blank=True, help_text="The driver’s options, except secrets.")
     family = models.CharField(
@@ -52,17 +65,28 @@ class Participant(models.Model):
         help_text="The problem came from this run’s request, so the board ignores it.",
     )
     teardown_verified = models.BooleanField(default=False)
+    # A copy of its run's, so that one index orders a backend's runs however many there are.
+    measured_at = models.DateTimeField(null=True, editable=False)
+
+    objects = ParticipantQuerySet.as_manager()
 
     class Meta:
         ordering = ["id"]
         indexes = [
-            models.Index(fields=["name", "id"], name="participants_by_name"),
-            models.Index(fields=["name", "id"], name="unable_participants", condition=~models.Q(problem="")),
+            models.Index(fields=["name", "measured_at", "id"], name="participants_by_date"),
+            models.Index(
+                fields=["name", "measured_at", "id"], name="unable_by_date", condition=~models.Q(problem="")
+            ),
         ]
         constraints = [models.UniqueConstraint(fields=["run", "name"], name="one_name_per_run")]
 
     def __str__(self) -> str:
         return self.name
+
+    def save(self, **options: Any) -> None:
+        if self._state.adding:
+            self.measured_at = self.run.measured_at
+        super().save(**options)
 
     @property
     def facts(self) -> BackendFacts:
@@ -115,10 +139,7 @@ class PendingPreparation(models.Model):
 class Series(models.Model):
     """One participant in one case: its samples with their summary, or the reason that there are none."""
 
-    class Outcome(models.IntegerChoices):
-        NO_TRIALS = 0
-        FAILED = 1, "every trial failed"
-        SUCCEEDED = 2, "a trial succeeded"
+    Outcome = Outcome
 
     participant = models.ForeignKey(Participant, models.CASCADE, related_name="series")
     scenario = models.CharField(max_length=20)

@@ -1,16 +1,23 @@
 import uuid
 from datetime import datetime
+from functools import cached_property
 
 from django.db import models
 from django.utils import timezone
 
 from measurements.conditions import Conditions
+from measurements.models.outcome import Outcome
 from measurements.models.prefixes import PrefixQuerySet
 from measurements.samples import Origin, Section
 
+_BEST_OUTCOME = models.Max("participants__series__outcome", default=Outcome.NO_TRIALS.value)
+
 
 class RunQuerySet(PrefixQuerySet["Run"]):
-    pass
+    def with_outcomes(self) -> models.QuerySet["Run"]:
+        """For a list, which would otherwise ask for each run's."""
+        own = Run.objects.filter(pk=models.OuterRef("pk")).values("pk")
+        return self.annotate(outcome=own.annotate(best=_BEST_OUTCOME).values("best"))
 
 
 class Run(models.Model):
@@ -79,6 +86,28 @@ class Run(models.Model):
     @property
     def is_active(self) -> bool:
         return self.status in self.ACTIVE
+
+    @cached_property
+    def outcome(self) -> int:
+        """Ask only once it has ended."""
+        return int(Run.objects.filter(pk=self.pk).aggregate(best=_BEST_OUTCOME)["best"])
+
+    @property
+    def every_trial_failed(self) -> bool:
+        """It finished, which alone would pass for a success."""
+        return self.status == self.Status.FINISHED and self.outcome == Outcome.FAILED
+
+    @property
+    def shown_status(self) -> str:
+        """For people. Programs get `status`."""
+        return Outcome.FAILED.label if self.every_trial_failed else self.status
+
+    @property
+    def is_search(self) -> bool:
+        """For a capacity. Until it has begun, only its request says so."""
+        return bool(
+            self.recorded_conditions.get("capacity_search") or (self.is_active and self.request.get("limits"))
+        )
 
     @property
     def section(self) -> Section:

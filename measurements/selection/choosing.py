@@ -96,6 +96,6 @@ def _holds(board: Board, names: Sequence[str], scenario: str | None = None) -> b
 def _never_measured(name: str, source: Source) -> BackendResults | None:
     """Its run may have only just begun, or may have ended before its turn."""
     participants = Participant.objects.filter(name=name)
-    if source.section or not (newest := participants.values_list("pk", flat=True).last()):
+    if source.section or not (newest := participants.newest_first().values_list("pk", flat=True).first()):
         return None
     return BackendResults(name, participants_in(participants.filter(pk=newest))[newest])

@@ -13,6 +13,7 @@ from measurements.selection.cases import is_of_a_search
 _RUNS, _PARTICIPANTS, _SERIES = (model._meta.db_table for model in (Run, Participant, Series))
 # Spelled as the partial index spells it, or SQLite would not use that.
 _UNABLE = "NOT (problem = '')"
+_THE_NEWEST = "ORDER BY measured_at DESC, id DESC LIMIT 1"
 
 
 def _each(column: str, table: str, where: str = "true") -> str:
@@ -33,7 +34,7 @@ def _in(section: Section) -> str:
 
 def newest_participant_ids() -> dict[str, int]:
     """By name, for every name that has results."""
-    newest = f"SELECT max(id) FROM {_PARTICIPANTS} WHERE name = known.value"
+    newest = f"SELECT id FROM {_PARTICIPANTS} WHERE name = known.value {_THE_NEWEST}"
     with connection.cursor() as cursor:
         cursor.execute(f"{_each('name', _PARTICIPANTS)} SELECT value, ({newest}) FROM known")
         return {name: pk for name, pk in cursor.fetchall() if name is not None}
@@ -52,7 +53,7 @@ def newest_unable() -> QuerySet[Participant]:
     """For each name, the last time that it could not run here, through no fault of the request."""
     newest = f"""
         SELECT id FROM {_PARTICIPANTS} WHERE name = known.value AND {_UNABLE} AND NOT request_at_fault
-        AND (SELECT origin FROM {_RUNS} WHERE id = run_id) = '{Origin.MEASURED}' ORDER BY id DESC LIMIT 1
+        AND (SELECT origin FROM {_RUNS} WHERE id = run_id) = '{Origin.MEASURED}' {_THE_NEWEST}
     """
     ids = f"{_each('name', _PARTICIPANTS, _UNABLE)} SELECT ({newest}) FROM known"
     return Participant.objects.filter(pk__in=RawSQL(ids, ()))
@@ -71,8 +72,7 @@ def newest_series(section: Section) -> QuerySet[Series]:
     picks = " UNION ALL ".join(
         f"""
         SELECT (
-            SELECT id FROM {_SERIES} WHERE {in_section} AND slot = known.value AND {kind}
-            ORDER BY measured_at DESC, id DESC LIMIT 1
+            SELECT id FROM {_SERIES} WHERE {in_section} AND slot = known.value AND {kind} {_THE_NEWEST}
         ) FROM known
         """
         for kind in kinds

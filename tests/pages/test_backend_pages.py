@@ -148,10 +148,12 @@ def test_history_is_paged_and_a_change_at_a_page_boundary_is_not_lost(client):
     assert verdicts(client, page=2) == [None]
 
 
-def test_an_older_run_that_was_stored_later_is_no_change(client):
+def test_runs_are_in_the_order_of_their_measurement_whenever_they_were_stored(client):
     newer = measure(10)
     measure(100, created_at=newer.created_at - timedelta(days=1))
-    assert verdicts(client) == [None, None]
+    assert verdicts(client) == [None, "faster"]
+    [row] = [each for each in client.get("/backends/").context["rows"] if each["name"] == "a"]
+    assert row["latest"].run == client.get("/backends/a/").context["latest"].run == newer
 
 
 def test_a_reason_shows_its_commands_as_code_and_never_a_backtick(admin_client):

@@ -86,6 +86,7 @@ def _claim(run: Run) -> bool:
             if claimed:
                 require_not_in_use(backends, but_by=run)
                 require_hosts_free(run)
+                run.participants.update(measured_at=now)
     except IntegrityError:
         raise HostBusy(HOST_IN_USE) from None
     return bool(claimed)

@@ -123,7 +123,9 @@ def create_run(request: RunRequest, host: str = "") -> Run:
         LoadHost(run=run, name=name, place=place) for place, name in enumerate(request.hosts)
     )
     Participant.objects.bulk_create(
-        Participant(run=run, backend=backend, name=backend.name, driver=backend.driver)
+        Participant(
+            run=run, backend=backend, name=backend.name, driver=backend.driver, measured_at=run.measured_at
+        )
         for backend in backends
     )
     return run

@@ -61,6 +61,8 @@ def difference_lines(differences: Iterable[tuple[Run, Run, Differences]]) -> lis
 
 def status_of(run: Run) -> str:
     """As it follows the run's name in a sentence."""
+    if run.every_trial_failed:
+        return f"ended, but {run.shown_status}"
     return "failed" if run.status == Run.Status.FAILED else f"is {run.status}"
 
 
