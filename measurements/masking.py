@@ -1,16 +1,32 @@
-"""Takes known secrets out of text that will be stored or sent."""
+"""Takes secrets out of text that will be stored or sent."""
 
 import re
 from collections.abc import Iterable
 
+from measurements.credential_search import Place, credential_places
+
 MASK = "(secret)"
+# A logged command may be replayed, and a shell would refuse the whole of one with MASK's brackets in it.
+COMMAND_MASK = "REDACTED"
 # Output is cut and wrapped before it gets here, so any run of this many of a secret's characters is masked.
 PIECE_LENGTH = 12
 # A shorter secret may be a common word, and masking that word everywhere would give it away.
 SHORTEST_MASKED_ANYWHERE = 8
 
 
+def masked_command(command: str) -> str:
+    return without_credentials(command, COMMAND_MASK)
+
+
+def without_credentials(text: str, mask: str = MASK) -> str:
+    """Those that can be told by their shape or by the words around them."""
+    places = credential_places(text)
+    return _covered(text, sorted(places), mask) if places else text
+
+
 class Mask:
+    """Takes out the given secrets, and whatever else looks like a credential."""
+
     def __init__(self, secrets: Iterable[str]) -> None:
         values = {value for secret in secrets if (value := secret.strip())}
         self._pieces = {piece for value in values for piece in _pieces_of(value)}
@@ -18,18 +34,19 @@ class Mask:
         self._short = re.compile("|".join(map(_pattern_of, short))) if short else None
 
     def __call__(self, text: str) -> str:
-        if not self._pieces.isdisjoint(_pieces_of(text)):
-            text = self._without_pieces(text)
-        return self._short.sub(MASK, text) if self._short else text
+        if not self._pieces.isdisjoint(pieces := _pieces_of(text)):
+            known = ((at, at + PIECE_LENGTH) for at, piece in enumerate(pieces) if piece in self._pieces)
+            text = _covered(text, sorted([*known, *credential_places(text)]), MASK)
+        return without_credentials(self._short.sub(MASK, text) if self._short else text)
 
-    def _without_pieces(self, text: str) -> str:
-        parts, kept_from = [], 0
-        for start, piece in enumerate(_pieces_of(text)):
-            if piece in self._pieces:
-                if start >= kept_from:
-                    parts += [text[kept_from:start], MASK]
-                kept_from = start + PIECE_LENGTH
-        return "".join([*parts, text[kept_from:]])
+
+def _covered(text: str, places: list[Place], mask: str) -> str:
+    parts, kept_from = [], 0
+    for start, end in places:
+        if start >= kept_from:
+            parts += [text[kept_from:start], mask]
+        kept_from = max(kept_from, end)
+    return "".join([*parts, text[kept_from:]])
 
 
 def _pieces_of(text: str) -> list[str]:

@@ -1,0 +1,153 @@
+"""Finds credentials whose values we do not know: by the words around them, or by their shape.
+
+Logged commands are replayed, so a variable, a path or a piece of source code must not be taken for one.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from string import ascii_letters, digits
+
+from kingfisher_sdk import Scanner
+
+Place = tuple[int, int]
+
+# Shorter words are not looked up by shape.
+SHORTEST_TOKEN = 20
+# Below these, a value is more often a setting, as in EOS_TOKEN=2, or a test's password in source code.
+SHORTEST_DECLARED, SHORTEST_IN_CODE = 4, 8
+REREAD_CHARACTERS = 200
+
+_NOUN = r"token|secret|pass(?:word|wd|phrase)|credentials?|(?:api|access|secret|private|account)[_-]?key"
+_VAGUE_NOUN = r"key|auth(?:orization)?|pass|pwd|pat|sig(?:nature)?"
+_SECRET_NAME = re.compile(rf"(?:{_NOUN}|_pass|_pwd)$", re.IGNORECASE)
+_VAGUE_NAME = re.compile(rf"(?:^|_)(?:{_NOUN}|{_VAGUE_NOUN})(?:_|$)", re.IGNORECASE)
+
+# These patterns read text in lower case, which is several times as fast as ignoring case.
+_HINT = re.compile(rb"token|secret|pass|credential|key|auth|pwd|_pat|sig|bearer|://|curl|mysql")
+_VALUE = (
+    r"""(?:(?P<quote>\\?["'])(?P<quoted>[^\s,;)|+"'\\][^\n]{0,4000}?)(?:(?P=quote)|$)"""
+    r"""|(?P<bare>[^\s"'`;&|<>(){}\[\],\\=][^\s"'`;&|<>(){}\[\],\\]{0,4000}))"""
+)
+_NAMED = re.compile(
+    rf"""(?:(?P<noun>{_NOUN})|{_VAGUE_NOUN})(?P<sign>(?:\\?["']\]?)? ?[=:] ?| +){_VALUE}""".encode()
+)
+_NAME_START = re.compile(r"[\w-]*$")
+_IN_POSITION = {
+    hint: re.compile(pattern)
+    for hint, pattern in {
+        b"://": rb"""://[^\s/:@"']*:([^\s/"'`]+)@""",
+        b"authorization": rb"""authorization[\\"'\]]* ?[:=] ?[\\"']*(?:bearer|basic|token) ([\w.~+/=-]+)""",
+        b"bearer": rb"bearer ((?=[a-z._-]{0,40}\d)[\w.~+/=-]{16,})",
+        b"curl": rb"""curl [^\n|;]{0,500}?(?<= )(?:-u ?|--user[ =])["']?[^\s:"']*:([^\s"'`;&|)]+)""",
+        b"sshpass": rb"""sshpass -p ?["']?([^\s"']+)""",
+        b"mysql": rb"""mysql\w* [^\n|;&]{0,200}?(?<= )-p(?!\d{1,5}\b)["']?([^\s"'`;&|)]+)""",
+    }.items()
+}
+_KEY_BLOCK = re.compile(r"-----(?:BEGIN|END) [A-Z ]*PRIVATE KEY")
+_KEY_LINE = re.compile(r"(?:(?<=\\n)|(?<![\w+/\\]))(?:[\w+/]{40,}=*|[\w+/]+=*(?=(?:\s|\\n)+-----END))")
+
+# Kingfisher lacks Daytona's, E2B's and ours, and passes over the others unless they are whole and paired.
+_PREFIXED = re.compile(
+    r"(?<![^\W_n])(?:(?:dtn|e2b|envtax|hf|gh[opsur])_[A-Za-z0-9]{20,}|envtax-key-[0-9a-f]+"
+    r"|(?:(?<!n)|(?<=\\n))(?:sk-|github_pat_)[\w-]{20,}|A[KS]IA[A-Z0-9]{16}\b)"
+)
+_WORD_CHARACTERS = bytes(ord("w" if chr(n) in f"{ascii_letters}{digits}_-" else " ") for n in range(256))
+_LONG_WORD = re.compile(rb"w" * SHORTEST_TOKEN + rb"+")
+# Letters and digits in an order that names, digests and UUIDs seldom have.
+_RANDOM = re.compile(
+    r"[a-z][A-Z]{2}[a-z\d]|[A-Z]\d+[A-Za-z]|[a-z]\d+[A-Z][A-Z\d]|(?:[a-z][A-Z]){2}|[a-z]\d+[A-Z][a-z][A-Z\d]"
+    r"|[A-Z]{2}[a-z][A-Z\d]|[_g-z][a-f\d]{24}|[g-z]\d+[g-z]+\d"
+)
+# One of AWS's keys in 64 starts with a slash.
+_SETTING = re.compile(r"(?![A-Za-z\d+/]{40}$)[.~]{0,2}/|(?i:true|false|none|null)$")
+_NOT_A_VALUE = re.compile(rf"[$`{{<(\[*-]|%[(s]|\w+://|{_SETTING.pattern}")
+
+
+def credential_places(text: str) -> list[Place]:
+    """The start and end of each. They are in no order, and may overlap."""
+    # A job has millions of commands, and nearly all of them must get no further than these two tests.
+    plain = text.encode("ascii", "replace")
+    lowered, words = plain.lower(), plain.translate(_WORD_CHARACTERS)
+    places = list(_by_context(text, lowered)) if _HINT.search(lowered) else []
+    if _LONG_WORD.search(words):
+        places += _by_shape(text, words, places)
+    return places
+
+
+def credentials_in_environment(environment: Mapping[str, str]) -> Iterator[str]:
+    for name, value in environment.items():
+        is_declared = _SECRET_NAME.search(name) and len(value) >= SHORTEST_DECLARED
+        if (is_declared and not _SETTING.match(value)) or (_VAGUE_NAME.search(name) and _is_token(value)):
+            yield value
+        else:  # such as the password in a proxy's address
+            lowered = value.encode("ascii", "replace").lower()
+            yield from (value[start:end] for start, end in _by_context(value, lowered))
+
+
+def _by_context(text: str, lowered: bytes) -> Iterator[Place]:
+    position = 0
+    while named := _NAMED.search(lowered, position):
+        start, end = named.span("quoted" if named["quote"] else "bare")
+        if is_secret := _names_a_secret(text, named, text[start:end]):
+            yield start, end
+        # Another name may lie within this value, but to read a long word again for each would be slow.
+        position = end if is_secret else start if named["quote"] else max(start, end - REREAD_CHARACTERS)
+    for hint, pattern in _IN_POSITION.items():
+        if hint in lowered:
+            yield from (
+                found.span(1)
+                for found in pattern.finditer(lowered)
+                if not _NOT_A_VALUE.match(text[found.start(1) : found.end(1)])
+            )
+    if b"private key" in lowered and _KEY_BLOCK.search(text):
+        yield from (line.span() for line in _KEY_LINE.finditer(text))
+
+
+def _names_a_secret(text: str, named: re.Match[bytes], value: str) -> bool:
+    if _NOT_A_VALUE.match(value):
+        return False
+    lead = _NAME_START.search(text[max(0, named.start() - 60) : named.start()])
+    name = (lead[0] if lead else "") + text[named.start() : named.start("sign")]
+    sign, is_flag = named["sign"], name.startswith("--")
+    is_code = not named["quote"] and text[named.end() : named.end() + 1] in ("(", "[", ")", ",")
+    if sign.isspace() and not is_flag:
+        return bool(named["noun"]) and _is_token(value) and not is_code
+    if not _SECRET_NAME.search(name):
+        # Alone, a word such as "key" more often names a digest or an entry in a table.
+        is_qualified = _VAGUE_NAME.search(name.replace("-", "_")) and name.lower() != "key"
+        return _is_token(value) and bool(is_qualified or _RANDOM.search(value))
+    if (is_flag or (name.isupper() and sign == b"=")) and not is_code:
+        return len(value) >= SHORTEST_DECLARED
+    if named["quote"] or (sign != b" = " and not is_code):
+        return (len(value) >= SHORTEST_IN_CODE and _has_digits_and_letters(value)) or _is_token(value)
+    return _is_token(value) and bool(_RANDOM.search(value) or value.isalnum())
+
+
+def _has_digits_and_letters(value: str) -> bool:
+    return bool(re.search(r"\d", value) and re.search("[A-Za-z]", value)) and " " not in value
+
+
+def _is_token(value: str) -> bool:
+    is_one_word = re.fullmatch(r"[\w+/=.~%-]{16,}", value) and not _NOT_A_VALUE.match(value)
+    return bool(is_one_word and (_RANDOM.search(value) or re.search(r"[a-z](?:\d+[a-z-]+){2}\d", value)))
+
+
+def _by_shape(text: str, words: bytes, known: list[Place]) -> Iterator[Place]:
+    needs_scan = False
+    for word in _LONG_WORD.finditer(words):
+        start, end = word.span()
+        if prefixed := _PREFIXED.search(text, start, end):
+            yield prefixed.span()
+        elif not needs_scan and _RANDOM.search(text, start, end):
+            needs_scan = not any(first < end <= last for first, last in known)
+    if needs_scan:
+        for finding in _scanner().scan(text.encode(errors="replace")):
+            if finding.visible and len(finding.secret) >= SHORTEST_TOKEN:
+                yield from (found.span() for found in re.finditer(re.escape(finding.secret), text))
+
+
+@cache
+def _scanner() -> Scanner:
+    """Kingfisher's rules for several hundred services. They take 0.4 s to load, so few processes should."""
+    return Scanner(base64=False)
