@@ -23,8 +23,9 @@ def blob(empty_library):
 
 
 def fetch(store, path, method="GET", **headers):
-    with closing(HTTPConnection(store.address)) as connection:
-        connection.request(method, path, headers=headers)
+    host, secret = store.address.split("/")
+    with closing(HTTPConnection(host)) as connection:
+        connection.request(method, f"/{secret}{path}", headers=headers)
         response = connection.getresponse()
         return response.status, response.read(), response.headers
 
@@ -67,10 +68,11 @@ def test_it_serves_nothing_else_and_takes_nothing(own_store):
 
 
 def test_it_holds_hundreds_of_connections(own_store):
+    host, secret = own_store.address.split("/")
     with ExitStack() as stack:
-        connections = [stack.enter_context(closing(HTTPConnection(own_store.address))) for _ in range(300)]
+        connections = [stack.enter_context(closing(HTTPConnection(host))) for _ in range(300)]
         for connection in connections:
-            connection.request("GET", BLOB, headers={"Range": "bytes=0-999"})
+            connection.request("GET", f"/{secret}{BLOB}", headers={"Range": "bytes=0-999"})
         assert {connection.getresponse().read() for connection in connections} == {CONTENT[:1000]}
     assert own_store.bytes_served() == 300_000
 

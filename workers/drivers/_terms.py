@@ -1,6 +1,6 @@
 """The types in which the contract is written. Drivers import them from there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
@@ -60,8 +60,8 @@ class Site:
     """The image library, which all backends share."""
     prefix: str
     """Every sandbox name starts with it, and no other backend's or installation's does."""
-    store: str = ""
-    """The image store's host:port. Set only during a run, and only if the driver `uses_store`."""
+    store: str = field(default="", repr=False)
+    """The image store's host:port/secret. Set only during a run, and only if the driver `uses_store`."""
     cpus: float = 1
     memory_mb: int = 512
     concurrency: int = 1

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from workers.host.helper_channel import READY
+from workers.host.helper_channel import READY, SECRET_VARIABLE
 
 START_SECONDS = 60  # an interpreter's start on a badly overloaded host
 STOP_SECONDS = 60  # the kernel's own clearing up after hundreds of sandboxes, likewise
@@ -21,9 +21,11 @@ _PACKAGES = Path(__file__).parents[2]
 class HelperProcess:
     """Starts `python -m module arguments`, and returns once it has called `report_ready`."""
 
-    def __init__(self, module: str, *arguments: str, start_seconds: float = START_SECONDS) -> None:
+    def __init__(
+        self, module: str, *arguments: str, secret: str = "", start_seconds: float = START_SECONDS
+    ) -> None:
         self.channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        search_path = (str(_PACKAGES), os.environ.get("PYTHONPATH"))
+        search_path = os.pathsep.join(filter(None, (str(_PACKAGES), os.environ.get("PYTHONPATH"))))
         with theirs, tempfile.TemporaryFile() as errors:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", module, *arguments],
@@ -31,7 +33,7 @@ class HelperProcess:
                 stdout=errors,
                 stderr=errors,
                 cwd="/",
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, search_path))},
+                env=os.environ | {"PYTHONPATH": search_path, SECRET_VARIABLE: secret},
                 start_new_session=True,  # Ctrl-C is for the owner, which then stops things in order
             )
             theirs.close()

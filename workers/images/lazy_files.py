@@ -42,5 +42,5 @@ class LazyFiles:
 
     def _start(self) -> HelperProcess:
         self._mount_point.mkdir(parents=True, exist_ok=True)
-        arguments = (self._store, str(self._chunk_bytes), str(self._ahead_bytes), str(self._mount_point))
-        return HelperProcess("workers.images.lazy_server", *arguments)
+        arguments = (str(self._chunk_bytes), str(self._ahead_bytes), str(self._mount_point))
+        return HelperProcess("workers.images.lazy_server", *arguments, secret=self._store)

@@ -15,7 +15,7 @@ from typing import Any
 import mfusepy
 
 from workers.host import linux
-from workers.host.helper_channel import owner_channel, report_ready
+from workers.host.helper_channel import owner_channel, owner_secret, report_ready
 from workers.images.store_client import Blob, StoreClient
 
 CACHE_SECONDS = 10**6  # a blob never changes, so the kernel need not ask about it again
@@ -145,4 +145,4 @@ def main(store: str, chunk_bytes: str, ahead_bytes: str, mount_point: str) -> No
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(owner_secret(), *sys.argv[1:])

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from measurements.errors import InputError
 from measurements.units import size
+from workers.host.private_folder import make_private
 from workers.images.blobs import COPY_BYTES, Blobs, digest_of
 from workers.images.image import Image, Layer, User
 from workers.images.layer_tar import Contents, unpacked_bytes, write_layer
@@ -180,7 +181,8 @@ class Library:
                     self.remove_blob(digest)
 
     def _lock(self) -> FileLock:
-        self._names.mkdir(parents=True, exist_ok=True)
+        make_private(self.folder)
+        self._names.mkdir(exist_ok=True)
         return FileLock(self.folder / "lock")
 
     def _await_lock(self, announce: Announce) -> AbstractContextManager[object]:
@@ -192,7 +194,7 @@ class Library:
 
     @contextmanager
     def _use_lock(self, operation: int) -> Iterator[None]:
-        self.folder.mkdir(parents=True, exist_ok=True)
+        make_private(self.folder)
         with (self.folder / "in-use").open("a+") as file:
             fcntl.flock(file, operation)
             yield

@@ -23,30 +23,31 @@ class StoreClient:
     """Thread-safe. Keeps its connections open between requests, and raises OSError for every failure."""
 
     def __init__(self, store: str) -> None:
-        self._store = store
+        self._host, _, self._secret = store.partition("/")
         self._idle: deque[HTTPConnection] = deque()
 
     def connect(self) -> None:
         """Open connections ahead of need, as a node that has been running has them. It asks for no blob."""
         with suppress(OSError, HTTPException):  # the first fetch will say what is wrong
             for _ in range(READY_CONNECTIONS):
-                connection = HTTPConnection(self._store, timeout=SILENCE_SECONDS)
+                connection = HTTPConnection(self._host, timeout=SILENCE_SECONDS)
                 connection.request("GET", "/v2/")
                 connection.getresponse().read()
                 self._idle.append(connection)
 
     @contextmanager
     def open(self, digest: str, part: range | None = None) -> Iterator[HTTPResponse]:
+        path = f"/v2/{self._secret}/{_REPOSITORY}/blobs/{digest}"
         try:
             connection = self._idle.pop()
         except IndexError:
-            connection = HTTPConnection(self._store, timeout=SILENCE_SECONDS)
+            connection = HTTPConnection(self._host, timeout=SILENCE_SECONDS)
         try:
             try:
-                response = _request(connection, digest, part)
+                response = _request(connection, path, part)
             except ConnectionError:  # the store may have closed a connection that lay idle
                 connection.close()
-                response = _request(connection, digest, part)
+                response = _request(connection, path, part)
             if response.status != (HTTPStatus.PARTIAL_CONTENT if part else HTTPStatus.OK):
                 raise HTTPException(f"it answered {response.status}")
             yield response
@@ -62,7 +63,7 @@ class StoreClient:
             return response.read()
 
 
-def _request(connection: HTTPConnection, digest: str, part: range | None) -> HTTPResponse:
+def _request(connection: HTTPConnection, path: str, part: range | None) -> HTTPResponse:
     headers = {"Range": f"bytes={part.start}-{part.stop - 1}"} if part else {}
-    connection.request("GET", f"/v2/{_REPOSITORY}/blobs/{digest}", headers=headers)
+    connection.request("GET", path, headers=headers)
     return connection.getresponse()

@@ -11,6 +11,7 @@ from measurements.errors import InputError
 from measurements.text import storable
 from workers.drivers.contract import AnyDriver, Image, Site, Unavailable
 from workers.drivers.registry import driver_class, parse_options
+from workers.host.private_folder import make_private
 from workers.images.library import Library
 from workers.images.standard import STANDARD
 from workers.images.store import Link, Store
@@ -134,6 +135,7 @@ class Bench:
 
     def _prepare(self, spec: BackendSpec, backend: ProbedBackend, site_changes: dict[str, Any]) -> None:
         if backend.driver.uses_store:
+            make_private(spec.site.folder)  # where it may keep a copy of the image
             store = self._start_store(Library(spec.site.library))
             chosen = backend.driver.store_address
             driver = spec.open_driver(**site_changes, store=store.listen(chosen) if chosen else store.address)

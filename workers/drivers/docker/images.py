@@ -14,8 +14,10 @@ from docker.utils.json_stream import json_stream
 from workers.drivers.contract import DriverError, Unsupported
 from workers.host.engines.client import api_url, find_image, is_podman, require_success
 from workers.images.library import Library
+from workers.images.store.access import SECRET_START
 
-_FROM_A_STORE = re.compile(r"127\.0\.0\.1:[0-9]+/[^/@]+@(sha256:[0-9a-f]{64})")
+# An engine may still hold a reference from before stores had a secret.
+_FROM_A_STORE = re.compile(rf"127\.0\.0\.1:[0-9]+/(?:{SECRET_START}\w+/)?[^/@]+@(sha256:[0-9a-f]{{64}})")
 
 
 class EngineImages:

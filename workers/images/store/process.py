@@ -1,5 +1,6 @@
 """Starts the store in a process of its own, so that it shares no interpreter lock with the stopwatch."""
 
+import json
 import mmap
 import os
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from workers.host.errors import Unavailable
+from workers.images.store.access import new_secret
 from workers.images.store.link import DEFAULT_LINK, Link
 
 _IMPORT_ROOT = Path(__file__).parents[3]
@@ -23,6 +25,7 @@ class Store:
         self.library_folder = library_folder.absolute()
         self.link = link
         self.address = ""
+        """As host:port/secret, on loopback."""
         self._listening: dict[str, str] = {}
         self._process: subprocess.Popen[bytes] | None = None
         self._served = memoryview(bytes(_COUNTER_BYTES)).cast("Q")
@@ -41,25 +44,31 @@ class Store:
                 start_new_session=True,  # after Ctrl-C, lazy mounts need the store until they are unmounted
             )
         try:
-            self.address = self.listen("127.0.0.1:0")
+            # Its secret may stand on a backend's command line, which every user of this host can read.
+            self.address = self._open("127.0.0.1:0", for_any_user=False)
         except BaseException:
             self.__exit__()
             raise
         return self
 
     def listen(self, address: str) -> str:
-        """On one more host:port, behind the same link. Returns it, with the port that 0 stood for."""
-        assert self._process and self._process.stdin and self._process.stdout
+        """On one more host:port, behind the same link and with its own secret. Returns host:port/secret."""
         if address not in self._listening:
-            with suppress(BrokenPipeError):
-                os.write(self._process.stdin.fileno(), f"{address}\n".encode())
-            if not (answer := self._process.stdout.readline().decode().strip()):
-                raise RuntimeError("the image store did not start; its error is above")
-            if not answer.isdigit():
-                remedy = "give an address of this host, with a free port"
-                raise Unavailable(f"the image store cannot listen on {address}: {answer}", remedy)
-            self._listening[address] = f"{address.rpartition(':')[0]}:{answer}"
+            self._listening[address] = self._open(address, for_any_user=True)
         return self._listening[address]
+
+    def _open(self, address: str, for_any_user: bool) -> str:
+        assert self._process and self._process.stdin and self._process.stdout
+        secret = new_secret()
+        with suppress(BrokenPipeError):
+            order = json.dumps([address, secret, for_any_user])
+            os.write(self._process.stdin.fileno(), f"{order}\n".encode())
+        if not (answer := self._process.stdout.readline().decode().strip()):
+            raise RuntimeError("the image store did not start; its error is above")
+        if not answer.isdigit():
+            remedy = "give an address of this host, with a free port"
+            raise Unavailable(f"the image store cannot listen on {address}: {answer}", remedy)
+        return f"{address.rpartition(':')[0]}:{answer}/{secret}"
 
     def __exit__(self, *_: object) -> None:
         if self._process:

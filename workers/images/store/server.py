@@ -18,6 +18,7 @@ from typing import Any, BinaryIO
 from workers.images.blobs import DIGEST
 from workers.images.library import Library
 from workers.images.manifest import MANIFEST_TYPE
+from workers.images.store.access import is_another_user, path_behind
 from workers.images.store.limiter import Limiter
 from workers.images.store.link import Link
 
@@ -32,7 +33,9 @@ class Server(socketserver.ThreadingTCPServer):
     request_queue_size = 4096  # a connection that finds the queue full is tried again only after a second
     _served_lock = threading.Lock()
 
-    def __init__(self, address: str, library: Library, limiter: Limiter, counter: mmap.mmap) -> None:
+    def __init__(self, order: str, library: Library, limiter: Limiter, counter: mmap.mmap) -> None:
+        """`order` is a line from `Store`."""
+        address, self.secret, self.for_any_user = json.loads(order)
         host, _, port = address.rpartition(":")
         super().__init__((host, int(port)), Handler)
         self.library = library
@@ -50,6 +53,8 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True  # or a small response waits 40 ms for the client's acknowledgement
 
     def handle(self) -> None:
+        ends = self.client_address, self.connection.getsockname()
+        self._user_is_refused = not self.server.for_any_user and is_another_user(*ends)
         with suppress(ConnectionError):
             # Engines try TLS first, and use plain HTTP once they are answered in it.
             if self.connection.recv(1, socket.MSG_PEEK) == _TLS_HANDSHAKE:
@@ -60,9 +65,14 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         ready = self.server.limiter.delay()
-        path = self.path.partition("?")[0]
-        if path in ("/v2", "/v2/"):
+        asked = self.path.partition("?")[0]
+        path = path_behind(self.server.secret, asked)
+        if (path or asked) in ("/v2", "/v2/"):  # a client's greeting, which names no image and gets none
             return self._send_json(HTTPStatus.OK, {})
+        if path is None:
+            return self._send_error(HTTPStatus.FORBIDDEN, "DENIED", "the name lacks this run's secret")
+        if self._user_is_refused:
+            return self._send_error(HTTPStatus.FORBIDDEN, "DENIED", "only envtax's user and root may pull")
         route = _ROUTE.fullmatch(path)
         if not route:
             return self._send_unknown("NAME_UNKNOWN")
@@ -79,8 +89,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         self.close_connection = True  # the request's body is left unread
-        error = {"code": "UNSUPPORTED", "message": "the store is read-only"}
-        self._send_json(HTTPStatus.METHOD_NOT_ALLOWED, {"errors": [error]})
+        self._send_error(HTTPStatus.METHOD_NOT_ALLOWED, "UNSUPPORTED", "the store is read-only")
 
     do_PUT = do_PATCH = do_DELETE = do_POST
 
@@ -111,7 +120,10 @@ class Handler(BaseHTTPRequestHandler):
                 offset += sent
 
     def _send_unknown(self, code: str) -> None:
-        self._send_json(HTTPStatus.NOT_FOUND, {"errors": [{"code": code, "message": "not in the library"}]})
+        self._send_error(HTTPStatus.NOT_FOUND, code, "not in the library")
+
+    def _send_error(self, status: HTTPStatus, code: str, message: str) -> None:
+        self._send_json(status, {"errors": [{"code": code, "message": message}]})
 
     def _send_json(self, status: HTTPStatus, document: object) -> None:
         body = json.dumps(document).encode()
@@ -145,9 +157,9 @@ def main(library: str, link: str, counter_descriptor: str) -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     shared = Library(Path(library)), Limiter(Link.parse(link)), mmap.mmap(int(counter_descriptor), 0)
     with shared[0].in_use():
-        for address in sys.stdin:  # ends when the parent closes the pipe, or dies
+        for order in sys.stdin:  # ends when the parent closes the pipe, or dies
             try:
-                server = Server(address, *shared)
+                server = Server(order, *shared)
             except OSError as error:
                 print(error.strerror, flush=True)
             else:

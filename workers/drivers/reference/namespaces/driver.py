@@ -225,7 +225,7 @@ class NamespaceDriver(Driver[OptionsT]):
 
     def _start_node(self, settings: NodeSettings) -> None:
         self._node = HelperProcess(
-            "workers.drivers.reference.namespaces.node_server", pickle.dumps(settings).hex()
+            "workers.drivers.reference.namespaces.node_server", secret=pickle.dumps(settings).hex()
         )
         self._node_settings = settings
 

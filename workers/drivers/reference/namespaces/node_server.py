@@ -11,14 +11,13 @@ import os
 import pickle
 import signal
 import socket
-import sys
 from contextlib import suppress
 
 from workers.drivers.reference.namespaces import sandbox_init
 from workers.drivers.reference.namespaces.messages import MESSAGE_BYTES, NodeSettings, Start
 from workers.host import linux
 from workers.host.cgroups import Group
-from workers.host.helper_channel import owner_channel, report_ready
+from workers.host.helper_channel import owner_channel, owner_secret, report_ready
 
 
 def main(settings: NodeSettings) -> None:
@@ -113,4 +112,4 @@ def _launch(
 
 
 if __name__ == "__main__":
-    main(pickle.loads(bytes.fromhex(sys.argv[1])))
+    main(pickle.loads(bytes.fromhex(owner_secret())))
