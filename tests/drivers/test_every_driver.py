@@ -16,10 +16,9 @@ OPTIONS = {name: (driver, options) for name, (driver, options, _) in BACKENDS.it
         lambda get: {"host": get("docker_host"), "runtime": "runsc", "resident_shell": True},
     ),
 }
-CANNOT_SEE_KILLS = {"process", "command", "e2b", "gvisor", "gvisor-resident", "bubblewrap", "apptainer"}
+CANNOT_SEE_KILLS = {"process", "command", "e2b", "gvisor", "gvisor-resident"}
 TREATMENTS = {
     **dict.fromkeys(["process", "command", "docker", "gvisor", "podman", "apptainer"], frozenset()),
-    "bubblewrap": {Treatment.RESIDENT_SHELL, Treatment.WRITES_IN_MEMORY},
     "e2b": {Treatment.TEARDOWN_ACKNOWLEDGED},
     "dsec-style-pool": {Treatment.RESIDENT_SHELL, Treatment.SPARE_PROCESS},
     "agentenv-style": {Treatment.RESIDENT_SHELL, Treatment.WRITES_IN_MEMORY},
@@ -36,7 +35,7 @@ def test_signals_memory_kills_and_treatments(backend, request, make_site, empty_
         skip_unless_available(driver.check)
         driver.prepare(add_small_image(empty_library))
         treatments = set(driver.describe().treatments)
-        if kind in ("eager", "dsec-style", "dsec-style-pool", "weenv-style"):
+        if kind in ("eager", "dsec-style", "dsec-style-pool", "weenv-style", "bubblewrap", "apptainer"):
             treatments.discard(Treatment.WRITES_IN_MEMORY)  # that depends on the disk
         assert treatments == TREATMENTS.get(backend, {Treatment.RESIDENT_SHELL})
 

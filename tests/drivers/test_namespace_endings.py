@@ -21,8 +21,8 @@ each_backend = pytest.mark.parametrize("backend", ["eager", "dsec-style", "weenv
 HOLDER = """
 import pickle, sys, threading
 from workers.drivers.contract import Ability
-kind, site, image = pickle.loads(bytes.fromhex(sys.argv[1]))
-driver = kind(kind.options_type(), site)
+kind, options, site, image = pickle.loads(bytes.fromhex(sys.argv[1]))
+driver = kind(options, site)
 def start():
     driver.prepare(image)
     if not driver.why_not(Ability.QUOTA):
@@ -86,7 +86,12 @@ def test_nothing_outlives_the_driver(backend, ending, prepared, empty_library, o
             *onlooker.leftovers(),
         ]
 
-    command = [sys.executable, "-c", HOLDER, pickle.dumps((type(onlooker), site, image)).hex()]
+    command = [
+        sys.executable,
+        "-c",
+        HOLDER,
+        pickle.dumps((type(onlooker), onlooker.options, site, image)).hex(),
+    ]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
         try:
             assert holder.stdout.readline() == "holding\n"

@@ -119,9 +119,9 @@ def test_an_elastic_quota_grows_fast_to_its_ceiling_and_shrinks_slowly_to_the_si
 
 def test_v2_counts_memory_kills_and_forbids_swap_where_the_kernel_can(tmp_path):
     sandbox = V2Sandbox(tmp_path)
-    sandbox.group.forbid_swap()
+    sandbox.group.confine(Size(1, 64 * MIB))
     events = "low 0\nhigh 0\nmax 31\noom 3\noom_kill 2\noom_group_kill 0\n"
     fill(sandbox.folder, {"memory.events": events, "memory.swap.max": "max"})
-    sandbox.group.forbid_swap()
+    sandbox.group.confine(Size(1, 64 * MIB))
     assert (sandbox.group.memory_kills(), (sandbox.folder / "memory.swap.max").read_text()) == (2, "0")
     assert Group(Hierarchies(), "a").memory_kills() is None

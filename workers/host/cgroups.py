@@ -4,6 +4,7 @@
 
 import errno
 import os
+import signal
 import time
 from contextlib import suppress
 from typing import NamedTuple
@@ -14,6 +15,7 @@ PERIOD_MICROSECONDS = 100_000  # the kernel's default, and Docker's
 LEAST_QUOTA_MICROSECONDS = 1000  # the kernel refuses less
 POLL_SECONDS = 0.0002  # v1 has no event for "frozen" or "empty"
 PATIENCE_SECONDS = 60  # a process that waits for a dead store can neither freeze nor die at once
+_ENTER = 'until [ "$1" = -- ]; do echo 0 >"$1" || exit; shift; done; shift; exec "$@"'
 
 
 class Size(NamedTuple):
@@ -53,6 +55,21 @@ class Group:
             os.mkdir(folder)
             write(folder, "tasks", "0")  # a thread that moves itself takes no lock that waits for RCU
 
+    def make(self) -> None:
+        for folder in set(self._at) - {""}:
+            os.mkdir(folder)
+
+    def entering(self) -> list[str]:
+        """What to put before a command so that it runs in the group."""
+        folders = set(self._at) - {""}
+        files = [f"{each}/{'cgroup.procs' if each == self._at.unified else 'tasks'}" for each in folders]
+        return ["/bin/sh", "-c", _ENTER, "sh", *files, "--"] if files else []
+
+    def take(self, pid: int) -> None:
+        for folder in set(self._at) - {""}:
+            with suppress(ProcessLookupError):
+                write(folder, "cgroup.procs", pid)
+
     def limit(self, size: Size, memory_ceiling: int | None = None) -> None:
         """Below `memory_ceiling`, a sandbox that outgrows `size` waits for more instead of being killed."""
         at, quota = self._at, max(int(size.cpus * PERIOD_MICROSECONDS), LEAST_QUOTA_MICROSECONDS)
@@ -73,8 +90,9 @@ class Group:
             if memory_ceiling:
                 write(at.memory, "memory.oom_control", int(size.memory_bytes < memory_ceiling))
 
-    def forbid_swap(self) -> None:
-        """As in Docker's sandboxes, or on a host with swap the memory limit would only slow a command."""
+    def confine(self, size: Size, memory_ceiling: int | None = None) -> None:
+        """Its first limits. As in Docker it cannot swap, or the memory limit would only slow a command."""
+        self.limit(size, memory_ceiling)
         if folder := self._at.memory:
             with suppress(FileNotFoundError):  # a kernel that does not account for swap
                 write(folder, "memory.swap.max" if folder == self._at.unified else "memory.swappiness", 0)
@@ -101,7 +119,7 @@ class Group:
         return None
 
     def pids(self) -> list[int]:
-        folder = self._at.memory or self._at.unified
+        folder = self._at.memory or self._at.cpu or self._at.unified
         return list(map(int, read(folder, "cgroup.procs").split())) if folder else []
 
     def memory_kills(self) -> int | None:
@@ -132,6 +150,16 @@ class Group:
         if self._at.freezer not in ("", self._at.unified):
             with suppress(FileNotFoundError):
                 self.thaw()
+
+    def kill(self) -> None:
+        """For a sandbox that has no first process to take the others with it. It need not exist."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        with suppress(FileNotFoundError):
+            while (pids := self.pids()) and time.monotonic() < deadline:
+                for pid in pids:
+                    with suppress(ProcessLookupError):
+                        os.kill(pid, signal.SIGKILL)
+                time.sleep(POLL_SECONDS)
 
     def remove(self) -> None:
         """Call once its processes are dead or dying."""

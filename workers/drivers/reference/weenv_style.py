@@ -65,7 +65,7 @@ class WeenvStyleDriver(LazyDriver[Options]):
 
     def why_not(self, ability: Ability) -> str | None:
         if ability is Ability.QUOTA:
-            cgroups = self._cgroups if self._node else Hierarchies.find()
+            cgroups = self._limits.cgroups if self._node else Hierarchies.find()
             return None if cgroups.cpu and cgroups.cpu_usage and cgroups.memory else NO_QUOTAS
         return super().why_not(ability)
 
@@ -96,4 +96,4 @@ class WeenvStyleDriver(LazyDriver[Options]):
     def _largest_size(self) -> Size:
         asked = self._size().memory_bytes
         memory = min(asked * MEMORY_GROWTH, int(self._host_memory * HOST_MEMORY_SHARE))
-        return Size(self._most_cpus, max(memory, asked))
+        return Size(self._limits.most_cpus, max(memory, asked))

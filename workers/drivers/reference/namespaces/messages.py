@@ -16,7 +16,10 @@ class NodeSettings(NamedTuple):
     folder: str
     prefix: str
     layer_format: str
-    """A `layer_server.LayerFormat`, as module:class, so that a node imports no other."""
+    """A `layer_server.LayerFormat`, as module:class, so that a node imports no other.
+
+    Blank where a tool makes each sandbox's root.
+    """
     user_namespace: bool
     cgroups: Hierarchies
     writes: str
@@ -47,6 +50,14 @@ class Start(NamedTuple):
     """Set if the quota is elastic."""
     ids: tuple[int, int, tuple[int, ...]] | None = None
     """The user, group and all the groups that commands run as. None stays root."""
+
+
+class StartTool(NamedTuple):
+    """Asks for a sandbox that a program such as bwrap makes, and in which it runs the resident shell."""
+
+    name: str
+    size: Size
+    command: tuple[str, ...]
 
 
 class Bounds(NamedTuple):

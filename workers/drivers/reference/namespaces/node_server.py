@@ -11,10 +11,13 @@ import os
 import pickle
 import signal
 import socket
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from typing import NoReturn
 
 from workers.drivers.reference.namespaces import sandbox_init
-from workers.drivers.reference.namespaces.messages import MESSAGE_BYTES, NodeSettings, Start
+from workers.drivers.reference.namespaces.messages import MESSAGE_BYTES, NodeSettings, Start, StartTool
 from workers.host import linux
 from workers.host.cgroups import Group
 from workers.host.helper_channel import owner_channel, owner_secret, report_ready
@@ -45,9 +48,11 @@ def _remove_writes(settings: NodeSettings) -> None:
 def _launch_until_closed(settings: NodeSettings) -> None:
     os.umask(0o022)
     linux.mount("proc", "/proc", "proc", linux.MS_NOSUID | linux.MS_NODEV | linux.MS_NOEXEC)
-    sandbox_init.set_stage(f"{settings.folder}/stage", settings.writes)
-    layer_server = _fork_layer_server(settings)
-    sandbox_init.set_inheritance()
+    if settings.layer_format:
+        sandbox_init.set_stage(f"{settings.folder}/stage", settings.writes)
+        layer_server = _fork_layer_server(settings)
+        sandbox_init.set_inheritance()
+    sandbox_init.restore_signals()
     signal.signal(signal.SIGCHLD, _reap)
     gc.freeze()
     channel = owner_channel()
@@ -58,7 +63,11 @@ def _launch_until_closed(settings: NodeSettings) -> None:
             if not message:
                 return
             if isinstance(request := pickle.loads(message), Start):
-                _launch(request, settings, layer_server, *fds)
+                become = partial(sandbox_init.become_sandbox, request, settings, layer_server)
+                _launch(Group(settings.cgroups, request.name), become, *fds)
+            elif isinstance(request, StartTool):
+                become = partial(sandbox_init.become_tool, request, settings)
+                _launch(Group(settings.cgroups, request.name), become, *fds)
             else:
                 socket.send_fds(layer_server, [message], fds)
                 os.close(*fds)
@@ -89,18 +98,15 @@ def _fork_layer_server(settings: NodeSettings) -> socket.socket:
     return ours
 
 
-def _launch(
-    start: Start, settings: NodeSettings, layer_server: socket.socket, commands: int, output: int
-) -> None:
+def _launch(group: Group, become: Callable[[Group], None], commands: int, output: int) -> None:
     """The driver gets the sandbox's pidfd back on the `commands` socket, and any error on `output`."""
-    group = Group(settings.cgroups, start.name)
     with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, commands) as driver:
         opened = [output]
         try:
             if (unified := group.make_unified()) is not None:
                 opened.append(unified)
             if (pidfd := linux.fork_as_init(unified)) is None:
-                sandbox_init.become_sandbox(start, settings, group, layer_server, commands, output)
+                _be_child(partial(become, group), commands, output)
             opened.append(pidfd)
             socket.send_fds(driver, [b"+"], [pidfd])
         except OSError as error:
@@ -109,6 +115,18 @@ def _launch(
         finally:
             for fd in opened:
                 os.close(fd)
+
+
+def _be_child(become: Callable[[], None], commands: int, output: int) -> NoReturn:
+    try:
+        os.dup2(commands, 0)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        become()
+    except BaseException as error:
+        os.write(2, str(error).encode(errors="replace"))
+    finally:
+        os._exit(1)
 
 
 if __name__ == "__main__":

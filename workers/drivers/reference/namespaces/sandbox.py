@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from workers.drivers.contract import DriverError
-from workers.drivers.reference.namespaces.messages import SHELL_ARGUMENTS, Start
+from workers.drivers.reference.namespaces.messages import SHELL_ARGUMENTS, Start, StartTool
 from workers.drivers.reference.namespaces.writes import WritableLayers
 from workers.host import linux
 from workers.host.cgroups import PATIENCE_SECONDS, Group
@@ -23,9 +23,11 @@ from workers.host.usage import Usage, bytes_written_by
 class Sandbox:
     """Making one only asks the node for it. It is there once `shell.wait_ready` returns."""
 
-    def __init__(self, node: socket.socket, start: Start, group: Group, writes: WritableLayers) -> None:
+    def __init__(
+        self, node: socket.socket, start: Start | StartTool, group: Group, writes: WritableLayers
+    ) -> None:
         self.name, self.group, self._writes = start.name, group, writes
-        self._owner = start.ids[:2] if start.ids else None
+        self._owner = start.ids[:2] if isinstance(start, Start) and start.ids else None
         self._commands, their_commands = socket.socketpair()
         self._pidfd: int | None = None
         self._lock = threading.Lock()

@@ -13,7 +13,13 @@ import socket
 import struct
 from typing import NoReturn
 
-from workers.drivers.reference.namespaces.messages import MESSAGE_BYTES, SHELL_ARGUMENTS, NodeSettings, Start
+from workers.drivers.reference.namespaces.messages import (
+    MESSAGE_BYTES,
+    SHELL_ARGUMENTS,
+    NodeSettings,
+    Start,
+    StartTool,
+)
 from workers.host import linux
 from workers.host.cgroups import Group
 from workers.host.linux import MS_BIND, MS_MOVE, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_RDONLY, MS_REMOUNT
@@ -58,6 +64,9 @@ def set_inheritance() -> None:
     linux.unshare(linux.CLONE_NEWUTS)
     socket.sethostname("sandbox")
     linux.limit_programs_to(frozenset(linux.SANDBOX_CAPABILITIES.values()))
+
+
+def restore_signals() -> None:
     for number in signal.valid_signals():
         if signal.getsignal(number) == signal.SIG_IGN:  # which exec would keep
             signal.signal(number, signal.SIG_DFL)
@@ -69,37 +78,36 @@ def _make_read_only(path: str) -> None:
 
 
 def become_sandbox(
-    start: Start,
-    settings: NodeSettings,
-    group: Group,
-    layer_server: socket.socket,
-    commands: int,
-    output: int,
+    start: Start, settings: NodeSettings, layer_server: socket.socket, group: Group
 ) -> NoReturn:
-    try:
-        os.dup2(commands, 0)
-        os.dup2(output, 1)
-        os.dup2(output, 2)
-        arrival = _ask_for_layers(start, layer_server)
-        group.make_and_join_v1()
-        group.limit(start.size, start.memory_ceiling)
-        group.forbid_swap()
-        linux.unshare(_NAMESPACES)
-        fcntl.ioctl(socket.SocketType(socket.AF_UNIX), _SET_INTERFACE_FLAGS, _LOOPBACK_UP)
-        if arrival:
-            await_layer_server(arrival)
-        os.closerange(3, _LAUNCHER_DESCRIPTORS)  # or a WORKDIR of /proc/self/fd/N would lead out
-        linux.unshare(linux.CLONE_NEWNS)  # only now, since it copies the layers' mounts
-        _mount_root(start, settings)
-        # Unlike pivot_root, chroot also forbids new user namespaces, and the capabilities that they grant.
-        # Nothing leads back out: the shell keeps no folder open, and cannot chroot or mount.
-        os.chroot("root")
-        os.chdir("/")
-        _run_shell(start)
-    except BaseException as error:
-        os.write(2, str(error).encode(errors="replace"))
-    finally:
-        os._exit(1)
+    arrival = _ask_for_layers(start, layer_server)
+    group.make_and_join_v1()
+    group.confine(start.size, start.memory_ceiling)
+    linux.unshare(_NAMESPACES)
+    fcntl.ioctl(socket.SocketType(socket.AF_UNIX), _SET_INTERFACE_FLAGS, _LOOPBACK_UP)
+    if arrival:
+        await_layer_server(arrival)
+    os.closerange(3, _LAUNCHER_DESCRIPTORS)  # or a WORKDIR of /proc/self/fd/N would lead out
+    linux.unshare(linux.CLONE_NEWNS)  # only now, since it copies the layers' mounts
+    _mount_root(start, settings)
+    # Unlike pivot_root, chroot also forbids new user namespaces, and the capabilities that they grant.
+    # Nothing leads back out: the shell keeps no folder open, and cannot chroot or mount.
+    os.chroot("root")
+    os.chdir("/")
+    _run_shell(start)
+
+
+def become_tool(start: StartTool, settings: NodeSettings, group: Group) -> NoReturn:
+    group.make_and_join_v1()
+    group.confine(start.size)
+    if settings.writes:
+        for folder in ("", "upper", "work"):
+            os.mkdir(f"{settings.writes}/{start.name}/{folder}")
+    os.closerange(3, _LAUNCHER_DESCRIPTORS)
+    linux.unshare(linux.CLONE_NEWNS)
+    # The tool looks its child up by the id that it has in this PID namespace.
+    linux.mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC)
+    os.execve(start.command[0], start.command, {})  # the sandbox can read the environment of its copy
 
 
 def _ask_for_layers(start: Start, layer_server: socket.socket) -> socket.socket | None:

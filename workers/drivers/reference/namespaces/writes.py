@@ -5,6 +5,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from workers.host.private_folder import make_private
 from workers.host.requirements import python_succeeds
 from workers.images.conversions import run_as_owner
 
@@ -20,11 +21,13 @@ class WritableLayers:
     def __init__(self, folder: Path | str, prefix: str) -> None:
         self.folder, self._prefix = Path(folder), prefix
 
+    def are_in_memory(self) -> bool:
+        make_private(self.folder)  # a sandbox can leave set-user-ID programs in it
+        return _file_system_of(self.folder) in IN_MEMORY
+
     def fit_on_disk(self, user_namespace: bool) -> bool:
         """Tries for real: NFS, FUSE and a container's own overlay are among those that overlayfs refuses."""
-        self.folder.parent.mkdir(parents=True, exist_ok=True)
-        self.folder.mkdir(0o700, exist_ok=True)  # a sandbox can leave set-user-ID programs in it
-        if _file_system_of(self.folder) in IN_MEMORY:
+        if self.are_in_memory():
             return False
         name = f"{self._prefix}trial"
         self.remove(name)
