@@ -10,13 +10,13 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 from measurements.errors import InputError
 from measurements.formats.checks import quote
 from measurements.formats.signatures import BZIP2, GZIP, START_BYTES, TAR, XZ, ZSTD, Kind, kind_of
 from measurements.formats.text_file import MEGABYTE
+from measurements.jobs.scratch import scratch_folder
 
 # Inspect compresses the files in its zips with zstd.
 if sys.version_info >= (3, 14):
@@ -64,8 +64,8 @@ def require_within_limit(unpacked_bytes: int, limit: int) -> None:
 @contextmanager
 def unpacked(path: Path, start: bytes) -> Iterator[Path]:
     """A zip, a tar, or one compressed file. Links are left out."""
-    with TemporaryDirectory(prefix="envtax-audit-") as scratch:
-        target = _Target(Path(scratch), min(MAX_UNPACKED_BYTES, MOST_TIMES_LARGER * path.stat().st_size))
+    with scratch_folder() as folder:
+        target = _Target(folder, min(MAX_UNPACKED_BYTES, MOST_TIMES_LARGER * path.stat().st_size))
         try:
             kind = kind_of(start)
             if kind is TAR or kind in _DECOMPRESSORS:

@@ -4,10 +4,10 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Protocol
 
 from measurements.jobs.rollout import label
+from measurements.jobs.scratch import scratch_folder
 from measurements.jobs.storing import Audited, audit_logs
 from measurements.models import Token
 
@@ -22,8 +22,8 @@ class Readable(Protocol):
 @contextmanager
 def on_disk(file_name: str, content: Readable) -> Iterator[Path]:
     name = label(file_name).replace("/", " ").strip(". ")[-LONGEST_FILE_NAME:] or "log"
-    with TemporaryDirectory(prefix="envtax-upload-") as folder:
-        with (path := Path(folder, name)).open("wb") as file:
+    with scratch_folder() as folder:
+        with (path := folder / name).open("wb") as file:
             shutil.copyfileobj(content, file)
         yield path
 
