@@ -1,11 +1,13 @@
 import uuid
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 import msgspec
-from django.db import models
+from django.db import connection, models, transaction
 from django.utils import timezone
+from django.utils.text import Truncator
 
 from measurements.jobs.audit import Audit
 from measurements.jobs.rollout import LONGEST_LABEL, Rollout
@@ -13,25 +15,25 @@ from measurements.models import Run, Token
 from measurements.models.prefixes import PrefixQuerySet
 
 ROWS_PER_FETCH = 500
+LONGEST_NAME_SHOWN = 60
 SEE_PRIVATE = "jobs.view_job"
 
 
 class JobQuerySet(PrefixQuerySet["Job"]):
     def whole(self) -> "JobQuerySet":
-        """Without those that are still being read."""
-        return self.filter(stored_audit__isnull=False)
+        return self.all()
 
     def published(self) -> "JobQuerySet":
-        return self.whole().filter(is_published=True)
+        return self.filter(is_published=True)
 
     def seen_by(self, user: Any) -> "JobQuerySet":
-        return self.whole() if user.has_perm(SEE_PRIVATE) else self.published()
+        return self.all() if user.has_perm(SEE_PRIVATE) else self.published()
 
     def seen_with(self, token: Token) -> "JobQuerySet":
         """A token's holder may be a stranger who only uploads."""
         if token.reads_jobs:
-            return self.whole()
-        return self.whole().filter(models.Q(is_published=True) | models.Q(token=token))
+            return self.all()
+        return self.filter(models.Q(is_published=True) | models.Q(token=token))
 
 
 class Job(models.Model):
@@ -47,7 +49,7 @@ class Job(models.Model):
     is_published = models.BooleanField(default=False)
     is_example = models.BooleanField(default=False)
     audited_at = models.DateTimeField(default=timezone.now)
-    stored_audit = models.JSONField(null=True, blank=True)
+    stored_audit = models.JSONField()
     skipped = models.JSONField(default=dict, blank=True)
 
     objects = JobQuerySet.as_manager()
@@ -56,7 +58,8 @@ class Job(models.Model):
         ordering = ["-audited_at", "id"]
 
     def __str__(self) -> str:
-        return self.name
+        """With its ID, because many jobs are named after a folder such as `output`."""
+        return f"{Truncator(self.name).chars(LONGEST_NAME_SHOWN)} ({self.short_id})"
 
     @property
     def short_id(self) -> str:
@@ -74,6 +77,16 @@ class Job(models.Model):
         """The newest first, and without capacity searches."""
         replays = self.replays.exclude(run__request__has_key="limits")
         return replays.select_related("run").defer("plan", "tasks", "run__request")
+
+
+@contextmanager
+def changing_jobs() -> Iterator[None]:
+    """A transaction in which nobody else stores or deletes a job. On SQLite, every transaction is one."""
+    with transaction.atomic():
+        if connection.vendor == "postgresql":
+            with connection.cursor() as cursor:
+                cursor.execute(f"LOCK {Job._meta.db_table} IN SHARE ROW EXCLUSIVE MODE")
+        yield
 
 
 class StoredRollout(models.Model):
@@ -97,9 +110,11 @@ class StoredRollout(models.Model):
         return self.key
 
 
+as_rollout = msgspec.json.Decoder(Rollout).decode
+
+
 def as_rollouts(stored: models.QuerySet[StoredRollout]) -> Iterator[Rollout]:
-    decode = msgspec.json.Decoder(Rollout).decode
-    return map(decode, stored.values_list("record", flat=True).iterator(chunk_size=ROWS_PER_FETCH))
+    return map(as_rollout, stored.values_list("record", flat=True).iterator(chunk_size=ROWS_PER_FETCH))
 
 
 class Replay(models.Model):

@@ -1,32 +1,25 @@
 """Audits logs into a job. Logs that have grown since their last audit update that job."""
 
 import re
-import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
-from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryFile
 
-import msgspec
-from django.db import connection, transaction
+from django.db import connection
 from django.db.models import Q
 from django.utils import timezone
 
-from measurements.bulk import Row, write_rows
+from measurements.bulk import write_rows
 from measurements.errors import InputError
 from measurements.jobs.audit import audit_of
 from measurements.jobs.logs import Logs
-from measurements.jobs.models import Job, StoredRollout, as_rollouts
-from measurements.jobs.readers import spans
-from measurements.jobs.rollout import LONGEST_LABEL, Rollout, label, taxed_seconds
-from measurements.jobs.tally import Tally
+from measurements.jobs.models import ROWS_PER_FETCH, Job, StoredRollout, as_rollouts, changing_jobs
+from measurements.jobs.reading import Reading
+from measurements.jobs.rollout import LONGEST_LABEL, label
+from measurements.jobs.same_run import adds_a_run, continues
 from measurements.models import Token
 
-# Each is one short transaction, so that a large audit does not lock a run out of SQLite.
-ROLLOUTS_A_WRITE = 1000
-# An audit that has not ended by then was killed.
-ABANDONED_AFTER = timedelta(days=1)
 EXAMPLE = Path(__file__).with_name("example.csv")
 EXAMPLE_NAME = "Example: a scripted agent in Harbor"
 
@@ -39,38 +32,41 @@ class Audited:
     job: Job
     added: int | None = None
     """How many rollouts are new, where the job was audited before."""
+    was_unpublished: bool = False
+    """It gained rollouts of a run that nobody had published."""
 
 
 def audit_logs(
     paths: Sequence[Path], name: str = "", token: Token | None = None, shown_from: Path | None = None
 ) -> Audited:
+    """Nothing is stored until all is read, so an audit that is stopped leaves nothing behind."""
     if len(name) > LONGEST_LABEL or not name.isprintable():
         raise InputError(f"a job's name must have at most {LONGEST_LABEL} characters, all printable")
-    logs, source = Logs(paths, shown_from), _source_of(paths)
-    Job.objects.filter(stored_audit__isnull=True, audited_at__lt=timezone.now() - ABANDONED_AFTER).delete()
-    draft = Job.objects.create(name=name.strip() or source, source=source, token=token)
-    try:
-        tally = Tally()
-        draft.digest = _write(draft, logs.rollouts(), tally)
-        draft.skipped = logs.skipped.model_dump()
-        with transaction.atomic():
-            audited = (
-                _merge(draft, earlier, tally) if (earlier := _earlier_job(draft, name)) else Audited(draft)
-            )
-            job = audited.job
-            job.name, job.audited_at = name.strip() or job.name, timezone.now()
-            job.stored_audit = audit_of(tally).model_dump(mode="json")
-            job.save()
-    finally:
-        Job.objects.filter(pk=draft.pk, stored_audit__isnull=True).delete()
+    logs, source, name = Logs(paths, shown_from), _source_of(paths), name.strip()
+    with TemporaryFile() as file:
+        reading = Reading(logs.rollouts(), file)
+        job = Job(
+            name=name or source,
+            source=source,
+            token=token,
+            is_example=list(paths) == [EXAMPLE],
+            digest=reading.digest,
+            stored_audit=audit_of(reading.tally).model_dump(mode="json"),
+            skipped=logs.skipped.model_dump(),
+        )
+        with changing_jobs():
+            earlier = _earlier_job(job, reading, name)
+            audited = _update(earlier, job, reading, name) if earlier else Audited(job)
+            audited.job.audited_at = timezone.now()
+            audited.job.save()
+            _write(audited.job, reading)
     return audited
 
 
 def audit_example() -> Audited:
     """It holds nothing private, so it is published."""
     audited = audit_logs([EXAMPLE], EXAMPLE_NAME)
-    audited.job.is_example = audited.job.is_published = True
-    audited.job.save(update_fields=["is_example", "is_published"])
+    audited.job.set_published(True)
     return audited
 
 
@@ -84,52 +80,34 @@ def _source_of(paths: Sequence[Path]) -> str:
     return label(f"{_PACKED.sub('', first.name) or 'logs'}{others}")
 
 
-def _write(job: Job, rollouts: Iterable[Rollout], tally: Tally) -> str:
-    """Returns a digest that does not depend on their order."""
-    job_id, digest = Job._meta.pk.get_db_prep_value(job.pk, connection), 0
-
-    def rows() -> Iterator[Row]:
-        nonlocal digest
-        for rollout in rollouts:
-            record = msgspec.json.encode(rollout)
-            digest += int(rollout.key, 16) * (1 + zlib.crc32(record))
-            taxed = taxed_seconds(tally.add(rollout).seconds)
-            yield job_id, rollout.key, rollout.started or 0.0, float(taxed), record.decode()
-
-    remaining = rows()
-    while some := list(islice(remaining, ROLLOUTS_A_WRITE)):
-        write_rows(StoredRollout, _COLUMNS, some)
-    return f"{digest % 2**128:032x}"
+def _earlier_job(new: Job, reading: Reading, name: str) -> Job | None:
+    """A copy that is given no name of its own, or one from a log of the same name that these continue."""
+    own = Job.objects.filter(token=new.token)
+    if copy := own.filter(Q(name=name) if name else Q(), digest=new.digest).first():
+        return copy
+    alike = own.filter(source=new.source, is_example=new.is_example)
+    return next((job for job in alike if continues(reading, job)), None)
 
 
-def _earlier_job(draft: Job, name: str) -> Job | None:
-    """One from a log of the same name that these continue, or a copy that is given no name of its own."""
-    is_copy = Q(digest=draft.digest, **{"name": name} if name else {})
-    alike = Job.objects.whole().filter(is_copy | Q(source=draft.source), token=draft.token)
-    candidates = sorted(alike.select_for_update(), key=lambda job: job.digest != draft.digest)
-    return next((job for job in candidates if job.digest == draft.digest or _continues(draft, job)), None)
-
-
-def _continues(draft: Job, earlier: Job) -> bool:
-    """Most formats give a rollout an ID of its own. Two runs' spans CSVs may well share names and starts."""
-    shared = earlier.rollouts.filter(key__in=draft.rollouts.values("key"))
-    if spans.NAME not in earlier.audit.formats:
-        return shared.exists()
-    if shared.count() < earlier.rollouts.count():
-        return False
-    now = draft.rollouts.filter(key__in=earlier.rollouts.values("key"))
-    pairs = zip(as_rollouts(shared.order_by("key")), as_rollouts(now.order_by("key")), strict=True)
-    return all(new.spans[: len(old.spans)] == old.spans for old, new in pairs)
-
-
-def _merge(draft: Job, earlier: Job, tally: Tally) -> Audited:
+def _update(job: Job, new: Job, reading: Reading, name: str) -> Audited:
     """Rollouts that have left the log, as when old trials are cleared away, stay in the job."""
-    before = earlier.rollouts.count()
-    earlier.rollouts.filter(key__in=draft.rollouts.values("key")).delete()
-    read = len(tally.rollouts)
-    for rollout in as_rollouts(earlier.rollouts.all()):
-        tally.add(rollout)
-    draft.rollouts.update(job=earlier)
-    job = Job.objects.get(pk=earlier.pk)
-    job.digest, job.skipped = draft.digest if len(tally.rollouts) == read else "", draft.skipped
-    return Audited(job, len(tally.rollouts) - before)
+    stored = set(job.rollouts.values_list("key", flat=True))
+    replaced = list(stored & reading.runs.keys())
+    for first in range(0, len(replaced), ROWS_PER_FETCH):
+        job.rollouts.filter(key__in=replaced[first : first + ROWS_PER_FETCH]).delete()
+    job.name, job.skipped = name or job.name, new.skipped
+    job.digest, job.stored_audit = new.digest, new.stored_audit
+    if len(replaced) < len(stored):
+        for rollout in as_rollouts(job.rollouts.all()):
+            reading.tally.add(rollout)
+        job.digest, job.stored_audit = "", audit_of(reading.tally).model_dump(mode="json")
+    if unpublish := job.is_published and adds_a_run(reading, stored):
+        job.is_published = False
+    return Audited(job, len(reading.runs) - len(replaced), unpublish)
+
+
+def _write(job: Job, reading: Reading) -> None:
+    job_id = Job._meta.pk.get_db_prep_value(job.pk, connection)
+    for batch in reading.batches():
+        rows = [(job_id, each.key, each.started or 0.0, each.taxed_seconds, each.record) for each in batch]
+        write_rows(StoredRollout, _COLUMNS, rows)

@@ -1,0 +1,50 @@
+"""Decides whether logs are a later state of a stored job. A shared name proves nothing: every run has it."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import accumulate
+
+from measurements.jobs.models import Job, as_rollout, as_rollouts
+from measurements.jobs.reading import Entry, Reading
+from measurements.jobs.rollout import EARLIEST_DATE_SECONDS, Rollout
+
+# Far more than adding up a rollout's spans can be off by.
+ROUNDING_SECONDS = 1e-4
+
+
+def continues(reading: Reading, job: Job) -> bool:
+    """One rollout with the same ID and date is enough. Otherwise, all that the job holds must be there."""
+    shared, shows_work = 0, False
+    for old, new in _shared(reading, job):
+        if new.moments:
+            if not _keeps_its_rows(old, new):
+                return False
+        elif old.started == new.started and (old.started or 0) > EARLIEST_DATE_SECONDS:
+            return True
+        shared += 1
+        shows_work = shows_work or any(span.seconds or span.command for span in old.spans)
+    return shows_work and shared == job.rollouts.count()
+
+
+def adds_a_run(reading: Reading, stored_keys: set[str]) -> bool:
+    """As when a folder of runs has gained another."""
+    known = {reading.runs[key] for key in stored_keys & reading.runs.keys()}
+    return not known.issuperset(reading.runs.values())
+
+
+def _shared(reading: Reading, job: Job) -> Iterator[tuple[Rollout, Entry]]:
+    if reading.runs.keys().isdisjoint(job.rollouts.values_list("key", flat=True)):
+        return
+    for batch in reading.batches():
+        by_key = {entry.key: entry for entry in batch}
+        yield from ((old, by_key[old.key]) for old in list(as_rollouts(job.rollouts.filter(key__in=by_key))))
+
+
+def _keeps_its_rows(old: Rollout, new: Entry) -> bool:
+    """A new row may overlap earlier ones and so change the spans, but it moves no row's start or end."""
+    for moment in accumulate(span.seconds or 0 for span in old.spans):
+        nearest = bisect_left(new.moments, moment - ROUNDING_SECONDS)
+        if nearest == len(new.moments) or new.moments[nearest] > moment + ROUNDING_SECONDS:
+            return False
+    commands = {span.command for span in as_rollout(new.record).spans}
+    return all(span.command in commands for span in old.spans if span.command)
