@@ -19,10 +19,11 @@ from statistics import fmean
 
 import pytest
 
+from measurements.masking import COMMAND_MASK
 from measurements.summary import SUMMARY_VERSION, Summary
 from measurements.tax import Profile, environment_tax
 from tests.support.installation import Installation, install_package
-from tests.support.releases import FORMAT_1, FORMAT_2, SECRET_KEY, format_1, query, restore
+from tests.support.releases import FORMAT_1, FORMAT_2, SECRET_KEY, STORED_TOKEN, format_1, query, restore
 
 RELEASES = sorted(Path(__file__).with_name("releases").iterdir())
 READ_KEY = "print(Backend.objects.get(name='keyed').options_with_secrets()['api_key'])"
@@ -95,11 +96,14 @@ def holds(whole, part):
 def test_jobs_and_their_replay_open_whole(database, tmp_path, request):
     url = restore(FORMAT_2, database, tmp_path, request)
     envtax = Installation(tmp_path, DATABASE_URL=url, SECRET_KEY=SECRET_KEY)
-    jobs = json.loads(gzip.decompress((FORMAT_2 / "jobs.json.gz").read_bytes()))
+    shown = gzip.decompress((FORMAT_2 / "jobs.json.gz").read_bytes()).decode()
+    jobs = json.loads(shown.replace(STORED_TOKEN, COMMAND_MASK))
     assert [len(job["replays"]) for job in jobs] == [1, 0, 0]
     for job in jobs:
         del job["notes"]  # sentences, which are made when they are shown
         assert holds(envtax.json("job", "show", job["job"]), job)
+    kept = envtax.run("dumpdata", "jobs").stdout
+    assert [text for text in ("planted", "abandoned", STORED_TOKEN) if text in kept] == ["planted"]
 
 
 def test_it_says_on_standard_error_what_it_does_and_does_it_once(upgraded):

@@ -11,6 +11,7 @@ from tests.support.servers import postgres_program
 
 FORMAT_1 = Path(__file__).parents[1] / "operations/releases/format-1"
 FORMAT_2 = FORMAT_1.with_name("format-2")
+STORED_TOKEN = "hf_" + "MadeUpForTheFixtureOfFormatTwoabcd"
 SECRET_KEY = "the secret key of the databases that releases left"
 
 
