@@ -4,7 +4,6 @@ from http import HTTPStatus
 from typing import Any
 from uuid import UUID
 
-import msgspec
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router, Schema, Status
@@ -16,8 +15,7 @@ from dashboard.presentation.reports.job import JobReport
 from dashboard.presentation.reports.tax_question import Text
 from dashboard.uploading import MAX_RUN_BYTES
 from measurements.formats.text_file import MEGABYTE
-from measurements.jobs.models import Job
-from measurements.jobs.rollout import Rollout
+from measurements.jobs.models import Job, as_rollout
 from measurements.jobs.uploads import audit_upload
 from measurements.models import Token
 
@@ -95,7 +93,7 @@ def list_rollouts(request: HttpRequest, job_id: UUID, query: Query[Paging]) -> o
     job = get_object_or_404(Job.objects.seen_with(token), pk=job_id)
 
     def reply(record: str) -> RolloutReply:
-        rollout = msgspec.json.decode(record, type=Rollout)
+        rollout = as_rollout(record)
         for span in () if _sees_private(token, job) else rollout.spans:
             span.command = ""
         return RolloutReply.model_validate(rollout)

@@ -18,20 +18,19 @@ from dashboard.charts.phases import in_flight_chart, mean_rollout_chart, timelin
 from dashboard.pages import export
 from dashboard.pages.paging import PagedForm
 from dashboard.presentation import job_comparison, jobs
+from dashboard.presentation.job_notices import WHAT_IS_PUBLISHED
 from dashboard.presentation.marks import case_marks, marks_of
 from dashboard.presentation.replays import REPLAY_CAVEAT, replay_grid, replay_sentences
 from measurements.jobs.export import WRITERS
 from measurements.jobs.models import SEE_PRIVATE, Job, Replay, StoredRollout, as_rollouts
 from measurements.jobs.replays import outcomes_of
-from measurements.jobs.rollout import PHASES, Rollout, Span, taxed_seconds
+from measurements.jobs.rollout import EARLIEST_DATE_SECONDS, PHASES, Rollout, Span, taxed_seconds
 from measurements.selection.runs import results_of_run
 
 # As many rows as fit one screen and can still be told apart.
 ROLLOUTS_A_PAGE = 40
 SPANS_A_PAGE = 300
 REPLAYS_SHOWN = 5
-# Smaller times are on a log's own clock, and are no dates. This is in 1973.
-EARLIEST_DATE_SECONDS = 1e8
 _ORDERS = {"start": ("started", "id"), "slowest": ("-taxed_seconds", "-id")}
 
 
@@ -56,6 +55,7 @@ def job_page(request: HttpRequest, job_id: UUID) -> HttpResponse:
         "audit": audit,
         "is_private_shown": is_private_shown,
         "example_note": jobs.EXAMPLE_NOTE,
+        "what_is_published": WHAT_IS_PUBLISHED,
         "size": jobs.size_of(audit),
         "began": _date(audit.started),
         "headline": jobs.headline(audit),
@@ -141,17 +141,12 @@ def _span_rows(rollout: Rollout) -> Iterator[SpanRow]:
         offset += span.seconds or 0
 
 
-class _JobChoice(forms.ModelChoiceField[Job]):
-    def label_from_instance(self, obj: Job) -> str:
-        return f"{obj.name[:60]} ({obj.short_id})"
-
-
 class ComparisonForm(forms.Form):
     def __init__(self, jobs: QuerySet[Job], query: QueryDict | None = None) -> None:
         super().__init__(query)
         for name in ("before", "after"):
             messages = dict.fromkeys(("invalid_choice", "required"), "Choose one of these jobs.")
-            self.fields[name] = _JobChoice(jobs.defer(None).only("name"), error_messages=messages)
+            self.fields[name] = forms.ModelChoiceField(jobs.defer(None).only("name"), error_messages=messages)
 
 
 @require_safe

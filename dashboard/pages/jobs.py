@@ -6,6 +6,7 @@ from uuid import UUID
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required, permission_required
+from django.core.files.uploadhandler import MemoryFileUploadHandler
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -16,6 +17,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from dashboard.pages import job
 from dashboard.pages.imports import is_larger_than, too_large
 from dashboard.pages.paging import PagedForm
+from dashboard.presentation.job_notices import WHAT_IS_DELETED, audited_again
 from dashboard.presentation.jobs import size_of, tax_range
 from dashboard.uploading import MAX_RUN_BYTES
 from measurements.errors import InputError
@@ -24,6 +26,7 @@ from measurements.jobs.models import Job
 from measurements.jobs.rollout import LONGEST_LABEL
 from measurements.jobs.storing import audit_example
 from measurements.jobs.uploads import audit_upload
+from workers.runs.replays.deleting import delete_job
 
 JOBS_A_PAGE = 25
 _LIMIT = f"{MAX_RUN_BYTES // MEGABYTE} MB"
@@ -36,6 +39,13 @@ class LogForm(forms.Form):
     name = forms.CharField(
         required=False, max_length=LONGEST_LABEL, help_text="Leave this blank to use the file’s name."
     )
+
+
+class _KeptInMemory(MemoryFileUploadHandler):
+    """Django's file for a large upload would outlive a server that is killed."""
+
+    def handle_raw_input(self, *arguments: object, **options: object) -> None:
+        self.activated = True
 
 
 @require_safe
@@ -60,6 +70,7 @@ def upload_log(request: HttpRequest) -> HttpResponse:
     if is_larger_than(request, MAX_RUN_BYTES):
         messages.error(request, too_large(MAX_RUN_BYTES, "envtax audit"))
         return _show_list(request, LogForm(), HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+    request.upload_handlers = [_KeptInMemory(request)]
     return _audit(request) if request.method == "POST" else redirect("jobs")
 
 
@@ -74,7 +85,7 @@ def _audit(request: HttpRequest) -> HttpResponse:
             form.add_error("file", str(error))
         else:
             if audited.added is not None:
-                messages.info(request, f"This job was audited before. New rollouts: {audited.added:,}.")
+                messages.info(request, audited_again(audited))
             return redirect("job", audited.job.pk)
     return _show_list(request, form)
 
@@ -90,7 +101,7 @@ def add_example(request: HttpRequest) -> HttpResponse:
 @permission_required("jobs.change_job", raise_exception=True)
 def publish_job(request: HttpRequest, job_id: UUID) -> HttpResponse:
     """A GET changes nothing. It is where a sign-in leads back to."""
-    found = get_object_or_404(Job.objects.whole(), pk=job_id)
+    found = get_object_or_404(Job, pk=job_id)
     if request.method == "POST":
         found.set_published(request.POST.get("published") == "yes")
         seen_by = (
@@ -105,12 +116,12 @@ def publish_job(request: HttpRequest, job_id: UUID) -> HttpResponse:
 @login_required
 @permission_required("jobs.delete_job", raise_exception=True)
 @require_http_methods(["GET", "HEAD", "POST"])
-def delete_job(request: HttpRequest, job_id: UUID) -> HttpResponse:
-    found = Job.objects.whole().filter(pk=job_id).first()
+def confirm_deletion(request: HttpRequest, job_id: UUID) -> HttpResponse:
+    found = Job.objects.filter(pk=job_id).first()
     if found and request.method != "POST":
-        return render(request, "jobs/delete.html", {"job": found})
+        return render(request, "jobs/delete.html", {"job": found, "what_is_deleted": WHAT_IS_DELETED})
     if found:
-        found.delete()
+        delete_job(found)
     messages.success(request, "The job was deleted.")
     return redirect("jobs")
 
@@ -120,6 +131,6 @@ urlpatterns = [
     path("jobs/upload/", upload_log, name="upload-job"),
     path("jobs/example/", add_example, name="add-example-job"),
     path("jobs/<uuid:job_id>/publish/", publish_job, name="publish-job"),
-    path("jobs/<uuid:job_id>/delete/", delete_job, name="delete-job"),
+    path("jobs/<uuid:job_id>/delete/", confirm_deletion, name="delete-job"),
     *job.urlpatterns,
 ]

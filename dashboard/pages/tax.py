@@ -6,7 +6,6 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils.http import urlencode
-from django.utils.text import Truncator
 from django.views.decorators.http import require_safe
 
 from dashboard.pages.calculation import Calculation
@@ -159,7 +158,7 @@ def _job_presets(calculation: Calculation) -> list[Preset]:
     chosen = calculation.workload.named_job
     latest = calculation.jobs.filter(stored_audit__profile__has_key="turns").only("name")[:JOBS_OFFERED]
     return [
-        Preset(Truncator(job.name).chars(40), f"job:{job.pk}", job == chosen)
+        Preset(str(job), f"job:{job.pk}", job == chosen)
         for job in dict.fromkeys([*latest, *filter(None, [chosen])])
     ]
 

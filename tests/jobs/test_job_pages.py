@@ -9,6 +9,7 @@ import pytest
 from django.contrib.auth.models import User
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
+from playwright.sync_api import expect
 
 from dashboard.site.crawler import crawl
 from measurements.jobs.models import Job
@@ -152,7 +153,7 @@ def test_from_an_upload_to_a_deletion_in_a_browser(page, live_server, tmp_path):
     make_run(["docker"], ["warm"], rounds=6)
     sign_in_browser(page, live_server, User.objects.create_superuser("staff"))
     page.goto(f"{live_server.url}/jobs/")
-    page.get_by_role("button", name="Add the example job").click()
+    page.get_by_role("button", name="Add and publish the example job").click()
     page.goto(f"{live_server.url}/jobs/")
     page.get_by_label("Log", exact=True).set_input_files(
         shutil.make_archive(tmp_path / "night", "zip", write_job(tmp_path / "job", trials=45))
@@ -189,6 +190,28 @@ def test_from_an_upload_to_a_deletion_in_a_browser(page, live_server, tmp_path):
     page.get_by_role("link", name="Delete").click()
     page.get_by_role("button", name="Delete this job").click()
     assert [each.is_example for each in Job.objects.all()] == [True]
+
+
+def test_namesakes_a_refused_upload_and_publishing_in_a_browser(page, live_server, tmp_path):
+    make_run(["docker"], ["warm"], rounds=6)
+    jobs = [audit_logs([write_spans(tmp_path / "output", f"a,model,0,{end}")]).job for end in range(1, 26)]
+    names = [f"output ({job.short_id})" for job in reversed(jobs)]
+    sign_in_browser(page, live_server, User.objects.create_superuser("staff"))
+    page.goto(f"{live_server.url}/tax/")
+    assert page.get_by_role("button", name="output").all_inner_texts() == names[:4]
+    page.goto(f"{live_server.url}/jobs/")
+    assert page.get_by_role("link", name="output").all_inner_texts() == names
+
+    page.get_by_label("Log", exact=True).set_input_files(write_spans(tmp_path / "bad.csv", "a,exec,5,1"))
+    page.get_by_role("button", name="Audit").click()
+    expect(page.get_by_text("is before start")).to_be_in_viewport(ratio=1)
+
+    page.get_by_role("link", name=names[0]).click()
+    button = page.get_by_role("button", name="Publish")
+    for place in ("list of jobs", "calculator", "reports", "claims", "API", "static site"):
+        assert place in button.inner_text()
+    button.click()
+    assert list(Job.objects.published()) == jobs[-1:]
 
 
 def test_rollouts_that_are_weeks_apart_can_still_be_seen(staff, tmp_path):

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from dashboard.management.options import JsonOption
 from dashboard.management.terminal.garbage import no_cycle_collection
+from dashboard.presentation.job_notices import audited_again
 from dashboard.presentation.reports.job import JobReport, job_lines
 from dashboard.presentation.reports.text import as_text
 from measurements.errors import InputError
@@ -49,7 +50,7 @@ class Command(TyperCommand):
             audited = audit_logs(paths, name) if paths else audit_example()
         job = audited.job
         if audited.added is not None and not example:  # `envtax up` audits the example too
-            print(f"This job was audited before. New rollouts: {audited.added:,}.", file=sys.stderr)
+            print(audited_again(audited), file=sys.stderr)
         if as_json:
             return self.stdout.write(JobReport.of(job, with_private=True).model_dump_json(indent=2))
         return self.stdout.write(as_text([*job_lines(job), "", "Next steps:", *_next_steps(job)]))

@@ -4,10 +4,12 @@ from django_typer.management import TyperCommand, command
 from typer import Argument
 
 from dashboard.management.options import JsonOption
+from dashboard.presentation.job_notices import WHAT_IS_DELETED, WHAT_IS_PUBLISHED
 from dashboard.presentation.jobs import size_of, tax_range
 from dashboard.presentation.reports.job import JobReport, job_lines
 from dashboard.presentation.reports.text import as_text, table
 from measurements.jobs.models import Job
+from workers.runs.replays.deleting import delete_job
 
 JobArgument = Annotated[
     str, Argument(metavar="ID", help="A job's ID, or its first few characters. See `envtax job list`.")
@@ -25,22 +27,21 @@ class Command(TyperCommand):
                 *(each.short_id, f"{each.audited_at:%Y-%m-%d %H:%M}", size_of(each.audit)),
                 *(tax_range(each.audit.tax), "yes" if each.is_published else "no", each.name),
             )
-            for each in Job.objects.whole()
+            for each in Job.objects.all()
         ]
         self.stdout.write(as_text(table(["job", "audited (UTC)", "size", "tax", "published", "name"], rows)))
 
     @command()
     def show(self, job: JobArgument, as_json: JsonOption = False) -> None:
         """Print a job's audit again, with its replays."""
-        found = Job.objects.whole().by_prefix(job)
+        found = Job.objects.by_prefix(job)
         if as_json:
             self.stdout.write(JobReport.of(found, with_private=True).model_dump_json(indent=2))
         else:
             self.stdout.write(as_text(job_lines(found)))
 
-    @command()
+    @command(help=f"Make a job public. {WHAT_IS_PUBLISHED}")
     def publish(self, job: JobArgument) -> None:
-        """Make a job public, including its task names. Its commands stay hidden."""
         self._set_published(job, True)
 
     @command()
@@ -48,17 +49,15 @@ class Command(TyperCommand):
         """Make a job visible to staff only."""
         self._set_published(job, False)
 
-    @command()
+    @command(help=f"Delete a job and its commands. {WHAT_IS_DELETED}")
     def delete(self, job: JobArgument) -> None:
-        """Delete a job and its commands. The runs that replayed it keep their timings."""
-        found = Job.objects.whole().by_prefix(job)
+        found = Job.objects.by_prefix(job)
         short_id = found.short_id
-        found.delete()
+        delete_job(found)
         self.stdout.write(f"Deleted job {short_id}.")
 
     def _set_published(self, prefix: str, is_published: bool) -> None:
-        found = Job.objects.whole().by_prefix(prefix)
+        found = Job.objects.by_prefix(prefix)
         found.set_published(is_published)
-        self.stdout.write(
-            f"Job {found.short_id} is now visible to {'anyone' if is_published else 'staff only'}."
-        )
+        state = f"published. {WHAT_IS_PUBLISHED}" if is_published else "visible to staff only."
+        self.stdout.write(f"Job {found.short_id} is now {state}")
