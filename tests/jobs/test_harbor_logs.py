@@ -135,7 +135,7 @@ def test_each_step_of_a_task_counts(tmp_path):
     ("error", "lost"), [("AgentTimeoutError", False), ("RateLimitError", False), ("DaytonaError", True)]
 )
 def test_only_the_environments_errors_lose_a_rollout(tmp_path, error, lost):
-    write_trial(tmp_path, "a", exception_info={"exception_type": error})
+    write_trial(tmp_path, "a", exception_info={"exception_type": error}, verifier_result=None)
     assert (only(tmp_path).failure, only(tmp_path).lost) == (error, lost)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from msgspec import Struct
 
 from measurements.errors import InputError
+from measurements.jobs.readers import shell_tools
 from measurements.jobs.readers.documents import LogFile, Milliseconds, exit_code, finite, shaped
 from measurements.jobs.rollout import Rollout, Span, command_text, key_of, label
 
@@ -20,11 +21,6 @@ ADVICE = dict.fromkeys(
     "A trajectory does not record durations. Audit the whole Harbor job folder.",
 )
 
-# By name, whether the tool keeps one shell. An editor's `command`, such as "create", is no shell command.
-_SHELL_TOOLS = {
-    **dict.fromkeys(("execute_bash", "Bash"), True),
-    **dict.fromkeys(("bash", "shell", "exec", "exec_command", "run_shell_command"), False),
-}
 _TERMINAL_TOOL = "bash_command"
 # Terminus-2's own default and cap.
 USUAL_SLEEP_SECONDS, LONGEST_SLEEP_SECONDS = 1.0, 60.0
@@ -61,7 +57,7 @@ class _Agent(Struct):
     name: str = ""
 
 
-class _Trajectory(Struct):
+class Trajectory(Struct):
     steps: list[_Step]
     session_id: str | None = None
     agent: _Agent | None = None
@@ -86,35 +82,46 @@ def read(document: Any, file: LogFile) -> Iterator[Rollout]:
     """A trajectory with no trial around it."""
     if (part := _LATER_PART.fullmatch(file.path.name)) and file.path.with_name(f"{part[1]}.json").exists():
         return
-    turns, trajectory = turns_of(document, file), shaped(document, _Trajectory)
-    first = trajectory.steps[0].timestamp if trajectory.steps else None
-    yield Rollout(
+    trajectory = whole(document, file)
+    turns, first = turns_of(trajectory), trajectory.steps[0].timestamp if trajectory.steps else None
+    rollout = Rollout(
         format=NAME,
-        key=key_of(NAME, trajectory.session_id, first or file.path.parts[-2:]),
+        # A file with no times is known by its place in a Harbor trial, wherever it has been moved to.
+        key=key_of(NAME, trajectory.session_id, first or ("agent", file.path.name)),
         name=label(file.path.name),
         spans=turns.spans,
         turns=len(turns.replies),
         keeps_shell=turns.keeps_shell,
     )
+    yield from file.twins.unless_copy(
+        rollout, file.path, marks_of(trajectory) if first or turns.spans else ()
+    )
 
 
-def turns_of(document: Any, file: LogFile) -> Turns:
-    """Through the whole chain of files."""
-    turns, seen = Turns(), {file.path}
-    trajectory = shaped(document, _Trajectory)
-    while True:
-        _add_steps(trajectory, turns)
-        if not trajectory.continued_trajectory_ref:
-            return turns
-        file = file.beside(_continuation(file.path, trajectory.continued_trajectory_ref))
+def whole(document: Any, file: LogFile) -> Trajectory:
+    """With the steps of its whole chain of files."""
+    first = part = shaped(document, Trajectory)
+    seen = {file.path}
+    while part.continued_trajectory_ref:
+        file = file.beside(_continuation(file.path, part.continued_trajectory_ref))
         try:
             if file.path in seen or not file.path.is_file():
                 raise InputError("the trajectory is continued here, but the file is missing")
             seen.add(file.path)
-            trajectory = shaped(file.document(), _Trajectory)
+            part = shaped(file.document(), Trajectory)
         except InputError as error:
             file.skip(error)
-            return turns
+            break
+        first.steps += part.steps
+    return first
+
+
+def marks_of(trajectory: Trajectory) -> list[str]:
+    """One for each step. It leaves out the results, which may be added later."""
+    return [
+        repr((step.timestamp, step.message, [call.arguments for call in step.tool_calls or ()]))
+        for step in trajectory.steps
+    ]
 
 
 def _continuation(path: Path, reference: str) -> str:
@@ -123,10 +130,11 @@ def _continuation(path: Path, reference: str) -> str:
     return (name if name.startswith(prefix) else prefix + name) or path.name
 
 
-def _add_steps(trajectory: _Trajectory, turns: Turns) -> None:
+def turns_of(trajectory: Trajectory, first_step: int = 0) -> Turns:
     is_terminus = trajectory.agent is not None and "terminus" in trajectory.agent.name
+    turns = Turns()
     spans = turns.spans
-    for step in trajectory.steps:
+    for step in trajectory.steps[first_step:]:
         if step.source != "agent" or step.is_copied_context:
             continue
         spans.append(reply := Span("model", None))
@@ -143,15 +151,15 @@ def _add_steps(trajectory: _Trajectory, turns: Turns) -> None:
                 spans.append(Span("sleep", min(max(asked, 0.0), LONGEST_SLEEP_SECONDS)))
                 continue
             span = Span("exec", None)
-            if call.function_name in _SHELL_TOOLS:
-                turns.keeps_shell |= _SHELL_TOOLS[call.function_name]
-                if isinstance(text := arguments.get("command") or arguments.get("cmd"), str):
-                    span.command = command_text(text)
+            if shell_tools.is_shell(call.function_name):
+                turns.keeps_shell |= call.function_name in shell_tools.KEEPING_ONE_SHELL
+                span.command = command_text(shell_tools.command_in(arguments))
             if timing:
                 span.seconds = None if timing.duration_ms is None else timing.duration_ms / 1000
                 span.exit_code = exit_code(timing.exit_code)
             if span.command or span.seconds is not None:
                 spans.append(span)
+    return turns
 
 
 def _calls_in_reply(step: _Step) -> list[_Call]:

@@ -9,8 +9,9 @@ from msgspec import Meta, Struct, field
 
 from measurements.errors import InputError
 from measurements.formats.checks import MAX_INTEGER
-from measurements.jobs.readers import atif, mini_swe_agent
 from measurements.jobs.readers.documents import Clock, LogFile, Milliseconds, finite, shaped
+from measurements.jobs.readers.elapsed import SLACK_SECONDS, elapsed
+from measurements.jobs.readers.harbor_agent import Agent
 from measurements.jobs.rollout import Rollout, Span, key_of, label
 
 NAME = "Harbor"
@@ -76,7 +77,15 @@ class _Task(Struct):
     git_url: str | None = None
 
 
+class _AgentConfig(Struct):
+    resume_trajectory: bool = False
+
+
 class _Config(Struct):
+    job_id: str | None = None
+    source_trial: Any = None
+    """Set in a regrade, which runs only the verifier. All that it says of the agent is the source's."""
+    agent: _AgentConfig = field(default_factory=_AgentConfig)
     environment: _Environment = field(default_factory=_Environment)
     task: _Task = field(default_factory=_Task)
 
@@ -96,6 +105,7 @@ class _Trial(_Stage, kw_only=True):
     environment_setup: _Timing | None = None
     agent_setup: _Timing | None = None
     verifier_environment_mode: str | None = None
+    reward_valid: bool | None = None
     step_results: list[_Stage] | None = None
 
 
@@ -125,18 +135,15 @@ def note_retries(document: Any, file: LogFile) -> None:
 
 def read(document: Any, file: LogFile) -> Iterator[Rollout]:
     trial = shaped(document, _Trial)
-    stages = trial.step_results or [trial]
-    life, turns, keeps_shell = _Life(trial.started_at), 0, False
+    stages, name = trial.step_results or [trial], trial.agent_info.name if trial.agent_info else ""
+    life, agent = _Life(trial.started_at), Agent(name, file, trial.config.agent.resume_trajectory)
     life.add("startup", trial.environment_setup)
     life.add("setup", trial.agent_setup)
     for stage in stages:
-        seconds = life.advance_over("agent_execution", stage.agent_execution)
-        if trial.agent_info and trial.agent_info.name in _AGENTS_WITH_NO_MODEL:
-            life.spans += [Span("model", 0.0), Span("exec", seconds)]
+        if trial.config.source_trial or (stage.verifier and not stage.agent_execution):
+            life.spans.append(Span("model", 0.0))
         else:
-            agent = _agent_of(stage, file)
-            life.spans += agent.spans if seconds is None else _fitted(agent.spans, seconds)
-            turns, keeps_shell = turns + len(agent.replies), keeps_shell or agent.keeps_shell
+            life.spans.extend(_agents_spans(trial, stage, agent, life))
         ends_verified = life.add("verify", stage.verifier)
     # Harbor does not time its teardown, which is all that it does after a verifier in the same sandbox.
     total = life.end(
@@ -147,24 +154,44 @@ def read(document: Any, file: LogFile) -> Iterator[Rollout]:
         (each.exception_info.exception_type for each in (trial, *stages) if each.exception_info), ""
     )
     never_began = trial.environment_setup is not None and stages[0].agent_execution is None
+    is_graded = trial.reward_valid
+    if is_graded is None:
+        is_graded = _reward(trial.verifier_result) is not None
     environment, task = trial.config.environment, trial.config.task
-    yield Rollout(
+    rollout = Rollout(
         format=NAME,
         key=key_of(NAME, trial.id, trial.trial_name),
         name=label(trial.trial_name),
         spans=life.spans,
         total=total,
         started=life.started,
-        turns=turns,
+        turns=agent.turns,
         task=label(trial.task_name),
         backend=label((environment.import_path or "").rpartition(":")[2] or environment.type or "docker"),
         reward=_reward(trial.verifier_result),
         failure=label(failure),
+        # An error in removing the sandbox is recorded too, and costs no reward.
         lost=failure not in ("", "CancelledError")
-        and (never_began or bool(_OF_THE_ENVIRONMENT.search(failure))),
-        keeps_shell=keeps_shell,
+        and (never_began or (not is_graded and bool(_OF_THE_ENVIRONMENT.search(failure)))),
+        keeps_shell=agent.keeps_shell,
         task_folder=task.path if task.path and task.path.isprintable() and not task.git_url else "",
+        run=key_of(trial.config.job_id) if trial.config.job_id else "",
     )
+    marks = [(trial.task_name, life.started, total, agent.turns)] if trial.id or trial.started_at else []
+    yield from file.twins.unless_copy(rollout, file.path, marks)
+
+
+def _agents_spans(trial: _Trial, stage: _Stage, agent: Agent, life: "_Life") -> list[Span]:
+    timing = stage.agent_execution
+    if timing and not timing.finished_at:  # it was stopped, and ran until whatever came next
+        timing.finished_at = (stage.verifier and stage.verifier.started_at) or trial.finished_at
+    seconds = life.advance_over("agent_execution", timing)
+    if agent.name in _AGENTS_WITH_NO_MODEL:
+        return [Span("model", 0.0), Span("exec", seconds)]
+    if seconds is None and trial.started_at and trial.finished_at:
+        return []  # any times of the agent's would lie outside the trial's total
+    metadata = stage.agent_result and stage.agent_result.metadata
+    return agent.spans_of(stage.step_name, (metadata and metadata.api_request_times_msec) or [], seconds)
 
 
 class _Life:
@@ -180,11 +207,12 @@ class _Life:
         if not (timing and timing.started_at and timing.finished_at):
             return None
         start, end = self._clock(timing.started_at), self._clock(timing.finished_at)
-        if end < start:
-            raise InputError(f"its {name} ends before it starts; did the clock change?")
+        elapsed(start, end, f"its {name}")
         if self._now is not None:
+            if start < self._now - SLACK_SECONDS:
+                raise InputError(f"its {name} starts before what precedes it; did the clock change?")
             if start > self._now:
-                self.spans.append(Span("unknown", start - self._now))
+                self.spans.append(Span("unknown", elapsed(self._now, start, "the trial")))
             start, end = max(start, self._now), max(end, self._now)
         self._now = end
         return end - start
@@ -201,48 +229,7 @@ class _Life:
         if (finished := self._clock(finished_at)) < self._now:
             raise InputError("the trial ends before one of its phases does; did the clock change?")
         self.spans.append(Span(last_phase, finished - self._now))
-        return finished - self.started
-
-
-def _agent_of(stage: _Stage, result: LogFile) -> atif.Turns:
-    folder = f"steps/{label(stage.step_name).replace('..', '')}/agent" if stage.step_name else "agent"
-    turns = atif.Turns()
-    if (file := result.beside(f"{folder}/trajectory.json")).path.is_file():
-        try:
-            turns = _turns_in(file)
-        except InputError as error:
-            file.skip(error)
-    metadata = stage.agent_result and stage.agent_result.metadata
-    times = (metadata and metadata.api_request_times_msec) or []
-    # Calls that summarise the context have a time and no step. The totals are right wherever they are put.
-    extra = [Span("model", None) for _ in times[len(turns.replies) :]]
-    for reply, ms in zip([*turns.replies, *extra], times, strict=False):
-        reply.seconds = ms / 1000
-    return atif.Turns(turns.spans + extra, turns.replies or extra, turns.keeps_shell)
-
-
-def _turns_in(file: LogFile) -> atif.Turns:
-    """mini-swe-agent's own file has times, which Harbor drops when it converts it."""
-    document = file.document()
-    match document:
-        case {"agent": {"name": "mini-swe-agent"}}:
-            if (own := file.beside("mini-swe-agent.trajectory.json")).path.is_file():
-                spans = next(mini_swe_agent.read(own.document(), own)).spans
-                return atif.Turns(spans, [span for span in spans if span.phase == "model"])
-    return atif.turns_of(document, file)
-
-
-def _fitted(spans: list[Span], seconds: float) -> list[Span]:
-    """An agent that is stopped never waits out its last sleeps. What its spans leave over is unknown."""
-    excess = sum([span.seconds for span in spans if span.seconds]) - seconds
-    if excess <= 0:
-        return [*spans, Span("unknown", -excess)]
-    for phase in ("unknown", "sleep", "exec", "model"):
-        for span in reversed(spans):
-            if span.phase == phase and span.seconds:
-                cut = min(span.seconds, excess)
-                span.seconds, excess = span.seconds - cut, excess - cut
-    return spans
+        return elapsed(self.started, finished, "the trial")
 
 
 def _reward(verdict: _Verdict | None) -> float | None:

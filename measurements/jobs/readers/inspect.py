@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
+from itertools import compress
 from typing import Any
 
 from msgspec import Struct
@@ -16,12 +17,13 @@ from measurements.jobs.readers.documents import (
     Clock,
     LogFile,
     Seconds,
-    exit_code,
     finite,
     require_parsable,
     shaped,
 )
-from measurements.jobs.rollout import Rollout, command_text, key_of, label
+from measurements.jobs.readers.elapsed import SLACK_SECONDS, elapsed
+from measurements.jobs.readers.inspect_events import Logged, Transcript
+from measurements.jobs.rollout import Rollout, key_of, label
 
 NAME = "Inspect"
 ADVICE = {
@@ -39,20 +41,7 @@ _HEADERS = ("header.json", "_journal/start.json")
 _MOST_TIMES_LARGER = 2000
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _OF_THE_SANDBOX = re.compile(r"sandbox|docker|container|\bpods?\b", re.IGNORECASE)
-_ATTACHED = "attachment://"
-
-
-class _Event(Struct):
-    event: str
-    timestamp: datetime
-    completed: datetime | None = None
-    id: Any = None
-    name: Any = None
-    type: Any = None
-    action: Any = None
-    cmd: Any = None
-    result: Any = None
-    output: Any = None
+_OF_SCORING = ("scorers", "scorer", "score", "score_edit")
 
 
 class _Score(Struct):
@@ -68,10 +57,11 @@ class _Sample(Struct):
     epoch: int = 1
     uuid: str | None = None
     sandbox: Any = None
-    events: list[_Event] = []
+    events: list[Logged] = []
     attachments: dict[str, Any] = {}
     scores: dict[str, _Score] | None = None
     error: _Error | None = None
+    error_retries: list[Any] | None = None
     total_time: Seconds | None = None
     completed_at: datetime | None = None
 
@@ -79,6 +69,9 @@ class _Sample(Struct):
 class _Eval(Struct):
     task: str
     run_id: str = ""
+    eval_set_id: str | None = None
+    task_id: str = ""
+    model: str = ""
     sandbox: Any = None
 
 
@@ -126,84 +119,70 @@ def read_eval(archive: ZipFile, file: LogFile) -> Iterator[Rollout]:
 
 def _unless_broken(name: str, load: Callable[[], _Sample], of: _Eval, file: LogFile) -> Iterator[Rollout]:
     try:
-        yield _rollout(load(), of)
+        rollout = _rollout(sample := load(), of)
     except InputError as error:
         file.skip(f"{name}: {error}")
+        return
+    # Without a UUID, one run's samples for several models or task arguments have the same key.
+    marks = (sample.uuid, of.run_id, of.task_id, rollout.started)
+    for each in file.twins.unless_copy(rollout, file.path, [(of.model, rollout.total, *marks)] * any(marks)):
+        if sample.error_retries:
+            file.retried[each.key] = len(sample.error_retries)
+        yield each
 
 
 def _rollout(sample: _Sample, of: _Eval) -> Rollout:
     clock, backend = Clock(), _sandbox_type(sample.sandbox or of.sandbox)
-    events, ready = _events(sample, clock, has_sandbox=backend != NO_SANDBOX)
-    moments = [
-        clock(moment) for each in sample.events for moment in (each.timestamp, each.completed) if moment
-    ]
-    started = total = None
+    has_sandbox, logged = backend != NO_SANDBOX, sample.events
+    transcript = Transcript(logged, sample.attachments, clock, has_sandbox)
+    ended = clock(sample.completed_at) if sample.completed_at else None
+    if ended is None and sample.total_time and transcript.ready is not None:
+        ended = transcript.ready + sample.total_time  # which counts from the end of `init`
+    if ended is not None and len(logged := _until(ended, logged, clock)) < len(sample.events):
+        transcript = Transcript(logged, sample.attachments, clock, has_sandbox)
+    events = transcript.events
+    moments = [clock(moment) for each in logged for moment in (each.timestamp, each.completed) if moment]
+    spans, started, total = [], None, None
     if moments:
         started, last = min(moments), max(*moments, *(each.end or 0 for each in events), 0)
-        ended = last
-        if sample.completed_at:
-            ended = max(last, clock(sample.completed_at))
-        elif sample.total_time and ready:
-            ended = max(last, ready + sample.total_time)  # which counts from the end of `init`
-        # Between a sample's last event and its end, Inspect removes the sandbox.
-        if ended > last and ready and backend != NO_SANDBOX:
+        ended = max(last, ended or last)
+        # Between a sample's last event and its end, Inspect removes the sandbox. Scoring it again
+        # may have replaced the events of the scorer that ran in that time.
+        has_all_events = len(logged) == len(sample.events) or any(each.type == "scorer" for each in logged)
+        if ended > last and transcript.ready is not None and has_sandbox and has_all_events:
             events.append(Event(last, ended, "teardown"))
-        total = ended - started
-    turns = sum(each.event == "model" for each in sample.events)
+        total, spans = elapsed(started, ended, "the sample"), end_to_end(events, started, ended)
     never_began = not any(each.type in ("solver", "solvers") for each in sample.events)
+    run = of.eval_set_id or of.run_id
     score = next(iter(sample.scores.values())).value if sample.scores else None
     return Rollout(
         format=NAME,
         key=key_of(NAME, sample.uuid or (of.run_id, of.task, sample.id, sample.epoch)),
         name=label(f"{of.task} {sample.id}, epoch {sample.epoch}"),
-        spans=end_to_end(events, started, ended) if started is not None else [],
+        spans=spans,
         total=total,
         started=started,
-        turns=turns,
+        turns=transcript.turns,
         task=label(f"{of.task} {sample.id}"),
         backend=backend,
         reward=finite(_GRADES.get(score, score) if isinstance(score, str) else score),
         failure="error" if sample.error else "",
         lost=sample.error is not None
-        and backend != NO_SANDBOX
+        and has_sandbox
         and (never_began or bool(_OF_THE_SANDBOX.search(sample.error.message))),
+        run=key_of(run) if run else "",
     )
 
 
-def _events(sample: _Sample, clock: Clock, has_sandbox: bool) -> tuple[list[Event], float | None]:
-    """With the end of `init`. Older logs have `step` events in place of spans."""
-    events, ready = [], None
-    open_parts: dict[str, tuple[str, float]] = {}
-    for each in sample.events:
-        start, end = clock(each.timestamp), clock(each.completed) if each.completed else None
-        if end is not None and end < start:
-            raise InputError(f"a {label(each.event)} event ends before it starts; did the clock change?")
-        part = str(each.name if each.event == "step" else each.id)
-        if each.event == "model":
-            # Some versions write only how long the call took.
-            took = finite(each.output.get("time")) if isinstance(each.output, dict) else None
-            ends = end if end is not None or took is None else start + max(0, took)
-            events.append(Event(start, ends, "model"))
-        elif each.event == "sandbox":
-            within = {phase for phase, _ in open_parts.values()}
-            phase = "setup" if "startup" in within else "verify" if within else "exec"
-            events.append(Event(start, end, phase, _command(each, sample), exit_code(each.result)))
-        elif each.event == "span_begin" or (each.event, each.action) == ("step", "begin"):
-            if each.type == "scorer" or (each.name == "init" and each.type in (None, "init")):
-                open_parts[part] = ("verify" if each.type == "scorer" else "startup", start)
-        elif each.event in ("span_end", "step") and part in open_parts:
-            phase, began = open_parts.pop(part)
-            ready = start if phase == "startup" else ready
-            if start >= began and (has_sandbox or phase == "verify"):
-                events.append(Event(began, start, phase))
-    return events, ready
-
-
-def _command(event: _Event, sample: _Sample) -> str:
-    text = event.cmd
-    if isinstance(text, str) and text.startswith(_ATTACHED):
-        text = sample.attachments.get(text.removeprefix(_ATTACHED))
-    return command_text(text) if isinstance(text, str) else ""
+def _until(ended: float, logged: list[Logged], clock: Clock) -> list[Logged]:
+    """`inspect score` adds events long after a sample has ended. They are no part of its time."""
+    is_late = [clock(each.completed or each.timestamp) > ended + SLACK_SECONDS for each in logged]
+    late = list(compress(logged, is_late))
+    if late and any(each in _OF_SCORING for each in (late[0].event, late[0].type, late[0].name)):
+        return [each for each, its in zip(logged, is_late, strict=True) if not its]
+    if any(each.event in ("model", "sandbox", "tool", "span_end", "step") for each in late):
+        raise InputError("the sample ends before one of its events does; did the clock change?")
+    return logged
 
 
 def _sandbox_type(sandbox: object) -> str:

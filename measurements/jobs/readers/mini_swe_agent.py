@@ -9,6 +9,7 @@ from msgspec import Meta, Struct, field
 from measurements.errors import InputError
 from measurements.formats.checks import LATEST
 from measurements.jobs.readers.documents import LogFile, exit_code, shaped
+from measurements.jobs.readers.elapsed import elapsed
 from measurements.jobs.rollout import Rollout, Span, command_text, key_of, label
 
 NAME = "mini-swe-agent"
@@ -24,6 +25,7 @@ ADVICE = {
 
 _CODE_BLOCK = re.compile(r"```(?:bash|mswea_bash_command)[ \t]*\n(.*?)(?:\n```|\Z)", re.DOTALL)
 _RETURN_CODE = re.compile(r"<returncode>(-?\d{1,9})</returncode>")
+_KILLED_IN_VERSION_1 = re.compile(r"The last command <command>.*</command> timed out", re.DOTALL)
 # In these a person approves or types each command, so a command's time includes theirs.
 _ATTENDED = ("confirm", "human")
 
@@ -38,6 +40,7 @@ class _Extra(Struct):
     timestamp: _Moment | None = None
     actions: list[_Action] | None = None
     returncode: Any = None
+    exception_type: Any = None
 
 
 class _Message(Struct):
@@ -83,7 +86,24 @@ def recognises(document: Any) -> bool:
 
 
 def read(document: Any, file: LogFile) -> Iterator[Rollout]:
-    trajectory = shaped({"messages": document} if isinstance(document, list) else document, _Trajectory)
+    trajectory = _shaped(document)
+    rollout, messages = _rollout(trajectory, file), trajectory.messages
+    has_begun = rollout.turns or rollout.started is not None
+    if messages and not (has_begun or trajectory.info.exit_status):
+        raise InputError("the rollout has no reply and no exit status: it is still running, or was killed")
+    marks = [_mark_of(message) for message in messages] if has_begun else []
+    yield from file.twins.unless_copy(rollout, file.path, marks)
+
+
+def rollout_of(document: Any, file: LogFile) -> Rollout:
+    return _rollout(_shaped(document), file)
+
+
+def _shaped(document: Any) -> _Trajectory:
+    return shaped({"messages": document} if isinstance(document, list) else document, _Trajectory)
+
+
+def _rollout(trajectory: _Trajectory, file: LogFile) -> Rollout:
     config, status = trajectory.info.config, trajectory.info.exit_status or ""
     moments = [moment for moment in map(_moment_of, trajectory.messages) if moment is not None]
     if moments != sorted(moments):
@@ -91,26 +111,33 @@ def read(document: Any, file: LogFile) -> Iterator[Rollout]:
     spans = _spans(trajectory.messages, is_attended=config.agent.mode in _ATTENDED)
     name = label(trajectory.instance_id or file.path.name.removesuffix(".json").removesuffix(".traj"))
     image, workdir = config.environment.image, config.environment.cwd
-    yield Rollout(
+    failure = "" if status in ("", "Submitted") or not status.isidentifier() else label(status)
+    return Rollout(
         format=NAME,
         key=key_of(NAME, name, moments[:1] or [span.command for span in spans]),
         name=name,
         spans=spans,
-        total=moments[-1] - moments[0] if len(moments) > 1 else None,
+        total=elapsed(moments[0], moments[-1], "the rollout") if len(moments) > 1 else None,
         started=moments[0] if moments else None,
         turns=sum(span.phase == "model" for span in spans),
         task=name,
         backend=label(config.environment_type.rpartition(".")[2].removesuffix("Environment").lower()),
-        failure="" if status in ("", "Submitted") or not status.isidentifier() else label(status),
-        # Its Docker and Singularity environments raise these when the sandbox does not start.
-        lost=status in ("CalledProcessError", "TimeoutExpired"),
+        failure=failure,
+        # Version 1 saves no messages when the sandbox does not start. Docker and Singularity raise these.
+        lost=bool(failure and not trajectory.messages) or status in ("CalledProcessError", "TimeoutExpired"),
         image=label(image) if isinstance(image, str) else "",
         workdir=label(workdir) if isinstance(workdir, str) and workdir.startswith("/") else "",
     )
 
 
 def _moment_of(message: _Message) -> float | None:
-    return message.extra.timestamp if message.extra and message.extra.timestamp else message.timestamp
+    moment = message.extra.timestamp if message.extra else None
+    return message.timestamp if moment is None else moment
+
+
+def _mark_of(message: _Message) -> tuple[object, ...]:
+    actions = (message.extra and message.extra.actions) or ()
+    return _moment_of(message) or str(message.content), *(action.command for action in actions)
 
 
 def _spans(messages: list[_Message], is_attended: bool) -> list[Span]:
@@ -135,6 +162,7 @@ def _spans(messages: list[_Message], is_attended: bool) -> list[Span]:
             spans += [Span("model", seconds), *commands]
         elif is_result:
             commands[answered].exit_code = _status(message, extra)
+            commands[answered].timed_out = _timed_out(message, extra)
             answered += 1
             if len(commands) == 1:
                 commands[0].seconds = seconds
@@ -153,3 +181,10 @@ def _commands(reply: _Message, extra: _Extra) -> list[str]:
 def _status(result: _Message, extra: _Extra) -> int | None:
     found = _RETURN_CODE.match(result.content) if isinstance(result.content, str) else None
     return exit_code(int(found[1]) if found and extra.returncode is None else extra.returncode)
+
+
+def _timed_out(result: _Message, extra: _Extra) -> bool:
+    """Each environment has its own error for it."""
+    if extra.exception_type is not None:
+        return "Timeout" in str(extra.exception_type)
+    return isinstance(result.content, str) and bool(_KILLED_IN_VERSION_1.match(result.content))

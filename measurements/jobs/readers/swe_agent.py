@@ -1,5 +1,6 @@
 """SWE-agent's trajectories. They time each command, and nothing else."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -19,12 +20,15 @@ ADVICE = {
     ),
     "exec": "Older versions of SWE-agent record no times. Use version 1 or later.",
 }
+_TIMED_OUT = re.compile(r"The command '.*' was cancelled because it took more than", re.DOTALL)
 _LOST = ("exit_environment_error", "exit_environment")
 
 
 class _Step(Struct):
     action: str | None = None
     execution_time: Seconds | None = None
+    response: Any = None
+    observation: Any = None
 
 
 class _Info(Struct):
@@ -43,15 +47,30 @@ def recognises(document: Any) -> bool:
 
 def read(document: Any, file: LogFile) -> Iterator[Rollout]:
     trajectory = shaped(document, _Trajectory)
+    steps = trajectory.trajectory
+    if steps and not (steps[0].execution_time or (trajectory.info and trajectory.info.exit_status)):
+        # With no first time it is known by all of its commands, so it would count again once it had more.
+        raise InputError("the rollout has no exit status: it is still running, or was killed")
+    marks = [(step.action, step.execution_time or str(step.response)) for step in steps]
+    yield from file.twins.unless_copy(_rollout(trajectory, file), file.path, marks)
+
+
+def rollout_of(document: Any, file: LogFile) -> Rollout:
+    return _rollout(shaped(document, _Trajectory), file)
+
+
+def _rollout(trajectory: _Trajectory, file: LogFile) -> Rollout:
     steps, name = trajectory.trajectory, label(file.path.name.removesuffix(".json").removesuffix(".traj"))
     spans = []
     for step in steps:
-        spans += [Span("model", None), Span("exec", step.execution_time, command_text(step.action or ""))]
+        timed_out = isinstance(step.observation, str) and bool(_TIMED_OUT.match(step.observation))
+        ran = Span("exec", step.execution_time, command_text(step.action or ""), timed_out=timed_out)
+        spans += [Span("model", None), ran]
     # As in "submitted (exit_cost)".
     status = ((trajectory.info and trajectory.info.exit_status) or "").removeprefix("submitted").strip(" ()")
     backend, image = _deployment(trajectory.replay_config)
     first_time = steps[0].execution_time if steps else None
-    yield Rollout(
+    return Rollout(
         format=NAME,
         key=key_of(NAME, name, first_time or [span.command for span in spans]),
         name=name,

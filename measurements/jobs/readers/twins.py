@@ -32,11 +32,17 @@ class Twins:
         """Those with no marks. Such a one is a copy only if its folder is, which its neighbours show."""
         folders = {_without_common_end(*pair) for pair in self._copied_files} if self._held else set()
         folders |= {(original, copy) for copy, original in folders}
+        counted = {
+            (key, Path(file).resolve())
+            for key in {rollout.key for rollout, _ in self._held}
+            for file, marks in self._met[key]
+            if not marks
+        }
         for rollout, file in self._held:
             path = Path(file)
             places = {path, *(to / path.relative_to(of) for of, to in folders if path.is_relative_to(of))}
-            others = {Path(other).resolve() for other, marks in self._met[rollout.key] if not marks}
-            if others.isdisjoint(place.resolve() for place in places):
+            if counted.isdisjoint((rollout.key, place.resolve()) for place in places):
+                counted.add((rollout.key, path.resolve()))
                 yield self._numbered(rollout, file, array("q"))
 
     def _numbered(self, rollout: Rollout, file: str, marks: "array[int]") -> Rollout:
