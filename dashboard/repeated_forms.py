@@ -59,6 +59,18 @@ def stored_once(view: View) -> View:
     return guarded
 
 
+def keep_receipt(request: HttpRequest) -> None:
+    """For a view that answers a repeat itself, because its reply sets a cookie."""
+    FormReceipt.objects.update_or_create(
+        key=_digest(request, "key").hex(), defaults={"ends_at": timezone.now() + RECEIPT_LIFETIME}
+    )
+
+
+def has_receipt(request: HttpRequest) -> bool:
+    receipts = FormReceipt.objects.filter(key=_digest(request, "key").hex(), ends_at__gt=timezone.now())
+    return bool(request.POST.get(FORM_ID)) and receipts.exists()
+
+
 def _digest(request: HttpRequest, purpose: str) -> bytes:
     """Covers every field: somebody who goes back and changes one means a second thing."""
     sent = json.dumps([request.user.pk, request.get_full_path(), sorted(request.POST.lists())])

@@ -15,7 +15,9 @@ from django.shortcuts import redirect, render
 from django.urls import path, reverse
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
+from dashboard.repeated_forms import has_receipt, keep_receipt
 from measurements.errors import InputError
 
 LOCAL_USER = "envtax"
@@ -41,19 +43,34 @@ def _state(user: User) -> list[str]:
     return [str(user.pk), str(user.last_login)]
 
 
-def _user_of(token: str) -> User | None:
+def _user_of(token: str, request: HttpRequest) -> User | None:
     try:
         state = signing.loads(token, salt=_SALT, max_age=LINK_LIFETIME)
     except signing.BadSignature:
         return None
     user = User.objects.select_for_update().filter(pk=state[0], is_active=True).first()
-    return user if user and _state(user) == state else None
+    # A double click drops the first reply. Only that browser can send the same form, with its CSRF token.
+    return user if user and (_state(user) == state or has_receipt(request)) else None
+
+
+def _came_by_link(request: HttpRequest) -> bool:
+    since_link: float = timezone.now().timestamp() - request.session.get(_LINK_USED, 0)
+    return since_link <= LINK_LIFETIME.total_seconds()
 
 
 @never_cache
+@csrf_exempt
 @transaction.atomic
 def sign_in(request: HttpRequest, token: str) -> HttpResponse:
-    user = _user_of(token)
+    user = _user_of(token, request)
+    # A second click that has the first one's cookies. Signing in has outdated its CSRF token.
+    if user is None and request.method == "POST" and _came_by_link(request):
+        return redirect("set-password")
+    return _use_link(request, user)
+
+
+@csrf_protect
+def _use_link(request: HttpRequest, user: User | None) -> HttpResponse:
     # Signing in by password from the refusal below leads back here.
     if user is None and request.user.is_staff and request.method != "POST":
         messages.info(request, f"That link no longer works, but you are signed in as {request.user}.")
@@ -63,6 +80,7 @@ def sign_in(request: HttpRequest, token: str) -> HttpResponse:
     # Only a POST spends the link, so a terminal or a chat program that previews it does not.
     if request.method != "POST":
         return render(request, "sign_in/confirm.html", {"account": user})
+    keep_receipt(request)
     login(request, user)
     request.session[_LINK_USED] = timezone.now().timestamp()
     return redirect("set-password")
@@ -72,8 +90,7 @@ def sign_in(request: HttpRequest, token: str) -> HttpResponse:
 @login_required
 def set_password(request: HttpRequest) -> HttpResponse:
     """Asks for no old password, so it is open only just after signing in by a link."""
-    since_link = timezone.now().timestamp() - request.session.get(_LINK_USED, 0)
-    if since_link > LINK_LIFETIME.total_seconds() or not isinstance(request.user, User):
+    if not _came_by_link(request) or not isinstance(request.user, User):
         return redirect("admin:password_change")
     form = SetPasswordForm(request.user, request.POST if request.method == "POST" else None)
     if form.is_valid():

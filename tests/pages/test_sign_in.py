@@ -39,6 +39,27 @@ def test_a_link_works_once_and_a_preview_does_not_spend_it(client):
     assert is_signed_in(other)
 
 
+def test_a_double_click_signs_in_that_browser_and_no_other(live_server, page, browser):
+    link = live_server.url + sign_in_path()
+    other = browser.new_context().new_page()
+    other.goto(link)
+    page.goto(link)
+    # The first click arrives, and the second makes the browser drop its reply with the cookies in it.
+    form = page.evaluate("Object.fromEntries(new FormData(document.querySelector('main form')))")
+    first_click = browser.new_context(storage_state=page.context.storage_state()).request
+    assert first_click.post(link, form=form).url.endswith("/password/")
+    with page.expect_navigation():
+        page.get_by_role("button", name="Sign in").click()
+    assert page.url.endswith("/password/")
+    # Or the cookies came just in time for the second click.
+    assert page.request.post(link, form=form).url.endswith("/password/")
+
+    with other.expect_navigation():
+        other.get_by_role("button", name="Sign in").click()
+    assert "no longer works" in other.locator("h1").inner_text()
+    assert other.request.post(link, form=form).status == 403
+
+
 def test_a_link_expires(client, monkeypatch):
     link = sign_in_path()
     later = time.time() + LINK_LIFETIME.total_seconds() + 5
