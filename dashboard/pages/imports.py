@@ -51,7 +51,8 @@ class ImportForm(forms.Form):
     def save(self) -> list[StoredRun]:
         data = self.cleaned_data
         names = [name for line in data["backends"].splitlines() if (name := line.strip())]
-        options = ImportOptions(data["metric"], names, data["credit"])
+        fields = {"metric": self["metric"], "backend": self["backends"]}
+        options = ImportOptions(data["metric"], names, data["credit"], lambda name: f"“{fields[name].label}”")
         return import_file(data["file"].name, data["file"].file, options)
 
 

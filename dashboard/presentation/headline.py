@@ -105,7 +105,7 @@ def _why_no_ranks(timed: Sequence[Result], metric: str, what: str) -> str:
         return f"Ranking needs at least {MIN_UNITS} {unit}s, and there are {most} so far."
     return (
         f"Ranking needs at least {MIN_UNITS} {unit}s, and no backend has more than {most}. "
-        f"Measure again with --trials {MIN_UNITS}."
+        f"Measure again with {MIN_UNITS} or more trials."
     )
 
 

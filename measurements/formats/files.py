@@ -1,6 +1,6 @@
 """Import a file: check its size, tell its format from its content, read it and store it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import IO, TextIO
 
@@ -28,6 +28,8 @@ class ImportOptions:
     """Names for hyperfine's results, in order."""
     credit: str = ""
     """For runs whose file credits nobody."""
+    spelled: Callable[[str], str] = str
+    """How a refusal names `metric` or `backend`."""
 
 
 def import_file(name: str, file: IO[bytes], options: ImportOptions) -> list[StoredRun]:
@@ -61,7 +63,7 @@ def _read_json(text: TextIO, options: ImportOptions) -> RunDocument:
         case {"results": [{"provider": _}, *_]}:
             return read_computesdk(content)
         case {"results": [{"command": _} | {"times": _} | {"measurements": _}, *_]}:
-            return read_hyperfine(content, options.metric, options.backends)
+            return read_hyperfine(content, options.metric, options.backends, options.spelled)
     raise InputError(
         "this JSON contains neither ComputeSDK results (by provider) nor hyperfine results (by command)"
     )

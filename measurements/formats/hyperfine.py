@@ -1,7 +1,7 @@
 """Read hyperfine's `--export-json`, 1.x and 2.0. Command lines can hold secrets, and are not kept."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
@@ -50,15 +50,17 @@ class _File(BaseModel):
     results: list[_Result] = Field(fail_fast=True)
 
 
-def read_hyperfine(content: object, metric: str, names: Sequence[str]) -> RunDocument:
+def read_hyperfine(
+    content: object, metric: str, names: Sequence[str], spelled: Callable[[str], str]
+) -> RunDocument:
     file = parse(_File, "hyperfine", content)
     if not metric:
-        raise InputError("hyperfine does not say what it timed; name the metric (--metric)")
+        raise InputError(f"hyperfine does not say what it timed, so {spelled('metric')} is required")
     one_of("metric", metric, METRICS)
     names = names or [name for result in file.results if (name := _given_name(result))]
     if len(names) != len(file.results):
         raise InputError(
-            f"give one backend name (--backend) for each of the {len(file.results)} results, in order; "
+            f"{spelled('backend')} must name each of the {len(file.results)} results, in order; "
             "a command line can contain secrets, so it is never used as a name"
         )
     outcomes = [_outcomes(number, result) for number, result in enumerate(file.results, 1)]

@@ -139,10 +139,10 @@ def test_hyperfine_keeps_a_given_name_and_a_date():
 @pytest.mark.parametrize(
     ("content", "metric", "cause"),
     [
-        (hyperfine_1("a"), "", "--metric"),
+        (hyperfine_1("a"), "", "metric is required"),
         (hyperfine_1("a"), "speed", "unknown metric"),
-        (hyperfine_1(), "exec", "--backend"),
-        (hyperfine_2(name=SECRET), "exec", "--backend"),
+        (hyperfine_1(), "exec", "backend must name each"),
+        (hyperfine_2(name=SECRET), "exec", "backend must name each"),
         (hyperfine_1("a", exit_codes=[0]), "exec", "3 times but 1 exit codes"),
         (hyperfine_1("a", times=[]), "exec", "no times"),
         (hyperfine_1("a", times=[1, -1]), "exec", "results.0.times.1"),

@@ -48,7 +48,8 @@ def test_too_few_trials_name_no_winner(client):
     make_run({"a": 100, "b": 900}, ["warm"], rounds=3)
     page = client.get("/compare/")
     assert headline_of(page) == (
-        "Ranking needs at least 6 trials, and no backend has more than 3. Measure again with --trials 6."
+        "Ranking needs at least 6 trials, and no backend has more than 3. "
+        "Measure again with 6 or more trials."
     )
     assert "inconclusive" in rows_of(page, "pairs")[0]
     assert "too few samples" in rows_of(page, "distributions")[0]

@@ -12,7 +12,7 @@ from workers.images.layer_tar import DEFAULT_PATH, FIXED_TIME, Contents, write_l
 
 STANDARD = "standard"
 WORKDIR = "/workspace"
-ADD_AN_IMAGE = "envtax image add NAME SOURCE, then measure with --image NAME"
+ADD_AN_IMAGE = "envtax image add NAME SOURCE, then choose NAME as the run's image"
 
 BASE_PACKAGES = (
     *("base-files", "bash", "coreutils", "dash", "findutils", "grep", "gzip", "mawk", "sed", "tar"),

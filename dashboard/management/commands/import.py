@@ -9,6 +9,7 @@ from typing import IO, Annotated
 import typer
 from django_typer.management import TyperCommand
 
+from dashboard.management.options import flag
 from dashboard.management.terminal.garbage import no_cycle_collection
 from measurements.errors import InputError, InputErrorList
 from measurements.formats.files import ImportOptions, import_file
@@ -33,7 +34,7 @@ class Command(TyperCommand):
             str, typer.Option(help="Who to credit for the results, if the file does not say.")
         ] = "",
     ) -> None:
-        options = ImportOptions(metric, backend or (), credit)
+        options = ImportOptions(metric, backend or (), credit, flag)
         refusals = []
         for path in files:
             try:

@@ -92,9 +92,7 @@ def _read_template(text: str) -> dict[str, Any]:
     except (yaml.YAMLError, RecursionError) as error:
         raise ValueError(f"is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(found, dict):
-        raise ValueError(
-            'must be the text of a pod, not the name of a file: --set "pod_template=$(cat pod.yaml)"'
-        )
+        raise ValueError("must be the text of a pod, not the name of a file; give the file's contents")
     try:
         return _Template.model_validate(found).model_dump(mode="json")
     except ValidationError as error:

@@ -60,7 +60,7 @@ class ReplayScenario(RolloutsScenario):
         if backend.driver.family is Family.REFERENCE and not self._plan.allows_reference:
             return NOT_ALLOWED
         if self._replay.tasks and not backend.driver.uses_store:
-            return f"{NO_TASK_IMAGES}; to replay on its own image, pass --image standard"
+            return f"{NO_TASK_IMAGES}; to use its own, run `envtax measure NAME --job ID --image standard`"
         return super().why_not(backend, images)
 
     def get_ready(self, backend: ProbedBackend, image: Image) -> None:
