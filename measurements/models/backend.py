@@ -59,6 +59,9 @@ class Backend(models.Model):
     findings = models.JSONField(
         default=list, blank=True, editable=False, help_text="The findings of its last `backend check`."
     )
+    images_checked = models.JSONField(
+        default=list, blank=True, editable=False, help_text="A check has started these, so they are not cold."
+    )
 
     class Meta:
         ordering = ["id"]

@@ -37,6 +37,8 @@ def check_backend(
     try:
         job = CheckConformance(spec_of(backend), load_suite("quick"), image)
         with host_lock() as lock, sweep_reminder(backend) as swept:
+            checked = {*backend.images_checked, image or job.suite.images.names[0]}
+            Backend.objects.filter(pk=backend.pk).update(images_checked=sorted(checked))
             perform(job, lock, note, stop.is_set)
     except (InputError, ProbeFailed) as error:
         answer = problem_of(backend.name, error)

@@ -28,6 +28,7 @@ def suite_of(run: Run) -> Suite:
 def spec_for(participant: Participant, backend: Backend, many_images: bool = False) -> BackendSpec:
     earlier = backend.participants.all() if many_images else []
     used = frozenset(cost.image for each in earlier for cost in each.facts.preparations)
+    used |= set(backend.images_checked)
     return replace(spec_of(backend), name=participant.name, images_used=used, hardware=backend.hardware)
 
 
