@@ -42,6 +42,7 @@ class BackendForm(forms.ModelForm[Backend]):
     option_values: dict[str, Any]
     """With the secrets."""
     is_another_system = False
+    has_new_secret = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -70,7 +71,8 @@ class BackendForm(forms.ModelForm[Backend]):
     def _check_options(self, driver: str) -> None:
         before, given = self.instance, self.cleaned_data
         entered = {name: secret for name in _secret_names() if (secret := given.get(SECRET_PREFIX + name))}
-        keeps_secrets = not entered and not given["forget_secrets"] and driver == before.driver
+        self.has_new_secret = bool(entered or given["forget_secrets"])
+        keeps_secrets = not self.has_new_secret and driver == before.driver
         kept = decrypt(before.encrypted_secrets) if keeps_secrets else {}
         self.option_values = {**kept, **given["options"], **entered}
         shown, _ = split_secrets(parse_options(driver, self.option_values))
@@ -124,9 +126,10 @@ class BackendAdmin(admin.ModelAdmin[Backend]):
         return super().get_form(request, obj, change, form=type("Form", (BackendForm,), secrets), **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Backend, form: BackendForm, change: bool) -> None:
+        if form.is_another_system or form.has_new_secret:
+            obj.checked_at, obj.problem, obj.remedy, obj.conformance_problem = None, "", "", ""
         if form.is_another_system:
-            obj.checked_at, obj.problem, obj.remedy = None, "", ""
-            obj.conformance_problem, obj.findings, obj.built_in = "", [], False
+            obj.findings, obj.built_in = [], False
         was_attested = obj.attested and "attested" not in form.changed_data
         if was_attested and (form.is_another_system or "system" in form.changed_data):
             obj.attested = False

@@ -8,7 +8,7 @@ from typing import Any
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
+from django.urls import path, reverse
 from django.utils.text import capfirst
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
@@ -17,6 +17,7 @@ from django.views.decorators.http import require_POST
 from dashboard.pages.run_results import failure_causes
 from dashboard.pages.submit_form import SubmissionForm
 from dashboard.presentation.drivers import describe_driver, installed_drivers
+from dashboard.presentation.links import case_query
 from dashboard.presentation.option_labels import option_labels
 from dashboard.rate_limits import SUBMISSIONS, TooOften, client_address
 from dashboard.repeated_forms import stored_once
@@ -103,6 +104,7 @@ def _form_page(
 @_private
 def status_page(request: HttpRequest, submission: Submission, secret: str) -> HttpResponse:
     run, labels = submission.run, option_labels(submission.driver)
+    has_ended = submission.status == Submission.Status.PASSED and not submission.is_busy
     context = {
         "submission": submission,
         "secret": secret,
@@ -111,7 +113,7 @@ def status_page(request: HttpRequest, submission: Submission, secret: str) -> Ht
         "run": run,
         "can_try_again": submission.can_try_again(_is_staff(request)),
         "no_worker": submission.is_busy and not Worker.objects.alive().exists(),
-        **(_outcome(run) if run and not run.is_active else {}),
+        **(_outcome(run) if run and has_ended else {}),
     }
     return render(request, "submit/status.html", context)
 
@@ -124,7 +126,9 @@ def _outcome(run: Run) -> dict[str, Any]:
     participants = list(run.participants.all())
     causes, failed = failure_causes(participants)
     series = Series.for_reading().filter(participant__run=run)
+    measured = next((each.case for each in series if each.outcome == Series.Outcome.SUCCEEDED), None)
     return {
+        "compare_url": measured and reverse("compare", query=case_query(measured)),
         "problem": next((each.problem for each in participants if each.problem), run.error),
         "trials": sum(each.summary.trials for each in series if each.summary),
         "failed": failed,

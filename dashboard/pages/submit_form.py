@@ -13,8 +13,7 @@ from dashboard.presentation.option_labels import option_labels, options_named_in
 from measurements.credentials import secret_names
 from measurements.errors import InputError, wording
 from measurements.models import Submission
-from workers.probes.suites import shipped_suites
-from workers.submissions.proposals import OptionsError, Proposal, checked_options, require_free_name
+from workers.submissions.proposals import SUITES, OptionsError, Proposal, checked_options, require_free_name
 
 OPTION = "option_"
 
@@ -34,10 +33,11 @@ class SubmissionForm(forms.Form):
     memory_mb = forms.IntegerField(label="Memory per sandbox (MiB)")
     hardware = forms.CharField(required=False, help_text="What the server runs on, and where. Optional.")
     suite = forms.ChoiceField(
-        choices=lambda: [(name, name) for name in shipped_suites()],
+        choices=[(name, f"{name}: {cost}") for name, cost in SUITES.items()],
         initial="quick",
-        help_text="The quick suite starts a few dozen sandboxes, one at a time. "
-        "The standard suite adds episodes and bursts.",
+        widget=forms.RadioSelect,
+        help_text="The sandboxes run on your account, and you may be billed for them. "
+        "Cold starts on a remote server are left out, and so are episodes if you give one template.",
     )
     contact = forms.CharField(help_text="For example, an email address. Only staff see it.")
 

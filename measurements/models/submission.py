@@ -91,11 +91,16 @@ class Submission(models.Model):
     @property
     def was_stopped_by_staff(self) -> bool:
         """They cancelled its run, or deleted it. Nobody else can do either."""
-        if self.status != self.Status.PASSED:
-            return False
-        return self.run is None or self.run.cancel_requested or self.run.status == Run.Status.CANCELLED
+        if self.run is None:
+            return self.status == self.Status.PASSED
+        return self.run.cancel_requested or self.run.status == Run.Status.CANCELLED
+
+    @property
+    def keeps_its_run(self) -> bool:
+        """Another check, as of a new key, is not followed by another run."""
+        return bool(self.run and self.run.is_active) or self.is_measured
 
     def can_try_again(self, by_staff: bool) -> bool:
-        if self.backend is None or self.is_busy or self.is_measured:
+        if self.backend is None or self.is_busy or (self.is_measured and self.status == self.Status.PASSED):
             return False
         return by_staff or not self.was_stopped_by_staff

@@ -23,8 +23,8 @@ PIN_SEPARATOR = "."
 Board = dict[str, BackendResults]
 
 
-def board_of(section: Section, pinned: Sequence[Run] | None = None) -> Board:
-    """As it stands, or as these runs alone make it."""
+def board_of(section: Section, pinned: Sequence[Run] | None = None, named: Sequence[str] = ()) -> Board:
+    """As it stands, or as these runs alone make it. A renamed backend's old name is there only if `named`."""
     if pinned is None:
         series = latest.newest_series(section)
         unable = latest.newest_unable() if section is Section.MEASURED else Participant.objects.none()
@@ -34,7 +34,15 @@ def board_of(section: Section, pinned: Sequence[Run] | None = None) -> Board:
         entered = Participant.objects.filter(run__in=runs, run__origin=Origin.MEASURED)
         unable = entered.filter(request_at_fault=False).exclude(problem="")
     # Every search starts with one rollout, so that case is enough to find it.
-    return _assemble(series.filter(~OF_A_SEARCH | Q(concurrency=1), ~OF_A_REPLAY), unable)
+    board = _assemble(series.filter(~OF_A_SEARCH | Q(concurrency=1), ~OF_A_REPLAY), unable)
+    shown = {*_newest_names(board), *named}
+    return {name: backend for name, backend in board.items() if name in shown}
+
+
+def _newest_names(board: Board) -> Iterable[str]:
+    """Of the names that each backend has had, the one with its latest result."""
+    by_age = sorted(board.values(), key=lambda each: (bool(each.series), _age(each.participant)))
+    return {each.participant.renamed_to or each.name: each.name for each in by_age}.values()
 
 
 def pin_of(results: Results) -> str:

@@ -70,7 +70,7 @@ def hinting_at_elsewhere(
 def board_results(source: Source, names: Sequence[str] = (), scenario: str | None = None) -> Results:
     """Results from elsewhere are the default only where nothing measured here holds what was asked for."""
     pinned = None if source.board is None else pinned_runs(source.board)
-    boards = cache(partial(board_of, pinned=pinned))
+    boards = cache(partial(board_of, pinned=pinned, named=names))
     sections = [Section(source.section)] if source.section else list(Section)
     section = next((each for each in sections if _holds(boards(each), names, scenario)), sections[0])
     board = dict(boards(section))

@@ -38,7 +38,7 @@ def waiting_for_check() -> QuerySet[Submission]:
 
 
 def check_next(stop: Flag) -> Run | None:
-    """Check one approved submission, and return its queued run if it passed. Safe to call at any time."""
+    """Check one approved submission, and return any run that it then queued. Safe to call at any time."""
     # One that could not be checked to the end still waits, for the next call.
     with suppress(HostBusy, Halted):
         with host_lock():
@@ -85,9 +85,11 @@ class _Claim(Flag):
             findings=self._findings,
             claimed_by="",
             claimed_at=None,
-            run=None,
         )
         if not settled or answer.problem:
+            return None
+        submission.refresh_from_db()
+        if submission.run and (submission.keeps_its_run or submission.was_stopped_by_staff):
             return None
         run = create_run(RunRequest(backends=[answer.backend], suite=submission.suite))
         Submission.objects.filter(pk=submission.pk).update(run=run, runs_queued=submission.runs_queued + 1)

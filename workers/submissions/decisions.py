@@ -9,7 +9,13 @@ from measurements.errors import InputError
 from measurements.models import Backend, Participant, Run, Submission
 from workers.runs.backends import save_backend
 from workers.runs.requests import cancel
-from workers.submissions.proposals import Proposal, checked_options, require_free_name, require_submittable
+from workers.submissions.proposals import (
+    Proposal,
+    checked_options,
+    require_free_name,
+    require_submittable,
+    results_under,
+)
 
 Status = Submission.Status
 
@@ -45,7 +51,7 @@ def approve(submission: Submission, reason: str = "") -> None:
     if current.status == Status.PENDING:
         _admit(current, trusted=False)
     elif current.can_try_again(by_staff=True):
-        _move(current, Status.APPROVED)
+        _check_again(current)
     else:
         raise InputError(f"it is not waiting for approval; its status is: {current.get_status_display()}")
 
@@ -70,7 +76,7 @@ def withdraw(submission: Submission) -> None:
 def try_again(submission: Submission, by_staff: bool = False) -> None:
     current = _locked(submission)
     if current.can_try_again(by_staff):
-        _move(current, Status.APPROVED)
+        _check_again(current)
     elif current.was_stopped_by_staff and not by_staff:
         raise InputError("staff stopped its run, so only staff can start it again")
 
@@ -95,8 +101,10 @@ def _describe(submission: Submission, proposal: Proposal, by_staff: bool, forget
     same_server = (stored.driver, stored.options) == (proposal.driver, shown)
     if backend and same and same_server:
         Backend.objects.filter(pk=backend.pk).update(encrypted_secrets=encrypt(secrets))
-        if submission.status == Status.APPROVED or submission.can_try_again(by_staff):
-            _move(submission, Status.APPROVED)
+        is_new_key = forget_secrets or any(map(proposal.options.get, secrets))
+        may_check = by_staff or not submission.was_stopped_by_staff
+        if may_check and (is_new_key or submission.can_try_again(by_staff)):
+            _check_again(submission)
         else:
             submission.save()
         return
@@ -124,9 +132,16 @@ def _admit(submission: Submission, trusted: bool) -> None:
         save_backend(backend, {**submission.options, **decrypt(submission.encrypted_secrets)})
     except IntegrityError:
         raise InputError(f"the name {submission.name!r} was taken just now") from None
+    _follow_renaming(submission.approved_name, backend.name)
     # The key has one home, so whoever removes the backend removes the key.
     submission.backend, submission.approved_name, submission.encrypted_secrets = backend, backend.name, ""
     _move(submission, Status.APPROVED)
+
+
+def _follow_renaming(old: str, new: str) -> None:
+    """Results keep the name that they were measured under, which claims and links rely on."""
+    if old and old != new:
+        results_under(old).update(renamed_to=new)
 
 
 def _retire(submission: Submission, may_finish: bool = False) -> None:
@@ -147,11 +162,16 @@ def _retire(submission: Submission, may_finish: bool = False) -> None:
         backend.delete()
 
 
-def _move(submission: Submission, status: Submission.Status) -> None:
+def _check_again(submission: Submission) -> None:
+    _move(submission, Status.APPROVED, keep_run=submission.keeps_its_run)
+
+
+def _move(submission: Submission, status: Submission.Status, keep_run: bool = False) -> None:
     """Start afresh in `status`. A check in progress sees the new revision, and stops."""
     submission.status = status
     submission.revision += 1
     submission.findings, submission.problem, submission.remedy = [], "", ""
     submission.claimed_by, submission.claimed_at = "", None
-    submission.run, submission.runs_queued = None, 0
+    if not keep_run:
+        submission.run, submission.runs_queued = None, 0
     submission.save()

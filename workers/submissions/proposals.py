@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 
+from django.db.models import Q, QuerySet
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from measurements.credentials import secret_names
@@ -19,6 +20,13 @@ from workers.probes.suites import shipped_suites
 # Far past any one sandbox.
 MOST_CPUS = 1024
 MOST_MEMORY_MB = 2**24
+
+# With what each takes of the submitter's account. `claims` is all cold starts, which need control of a cache.
+SUITES = {
+    "quick": "a few dozen sandboxes, one at a time",
+    "standard": "a few hundred sandboxes, up to 16 at once",
+    "soak": "16 sandboxes at once for 30 minutes, which is about 8 sandbox-hours",
+}
 
 
 def _printable(text: str) -> str:
@@ -44,7 +52,12 @@ class Proposal(BaseModel):
     cpus: float = Field(gt=0, le=MOST_CPUS, description="The number of CPUs in one sandbox.")
     memory_mb: int = Field(ge=1, le=MOST_MEMORY_MB, description="The memory of one sandbox, in MiB.")
     hardware: Line = Field("", max_length=HARDWARE_LENGTH, description="What the server runs on.")
-    suite: ShippedSuite = Field("quick", description="The built-in suite to run once the check has passed.")
+    suite: Annotated[str, AfterValidator(lambda name: one_of("suite", name, list(SUITES)))] = Field(
+        "quick",
+        description="The suite to run on your account once the check has passed: "
+        + "; ".join(f"`{name}` runs {cost}" for name, cost in SUITES.items())
+        + ".",
+    )
     contact: Line = Field(
         min_length=1, max_length=CONTACT_LENGTH, description="How to reach you. Only staff see it."
     )
@@ -76,10 +89,16 @@ def require_submittable(driver: str, by_staff: bool) -> None:
         raise InputError(f"the driver {driver} cannot be submitted; upload a run of it instead")
 
 
+def results_under(name: str) -> QuerySet[Participant]:
+    """Those of the backend that has this name now, whatever it was called then."""
+    return Participant.objects.filter(Q(name=name, renamed_to="") | Q(renamed_to=name))
+
+
 def require_free_name(name: str, submission: Submission) -> None:
     backends = Backend.objects.filter(name__iexact=name).exclude(pk=submission.backend_id or 0)
-    results = Participant.objects.filter(name__iexact=name)
-    if backends.exists() or (name != submission.approved_name and results.exists()):
+    own = submission.approved_name
+    is_own = name == own or (own and results_under(own).filter(name=name).exists())
+    if backends.exists() or (not is_own and Participant.objects.filter(name__iexact=name).exists()):
         raise InputError(f"the name {name!r} belongs to another backend, or to earlier results")
 
 
