@@ -7,8 +7,10 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 from string import ascii_letters, digits
+from typing import TYPE_CHECKING
 
-from kingfisher_sdk import Scanner
+if TYPE_CHECKING:
+    from kingfisher_sdk import Scanner
 
 Place = tuple[int, int]
 
@@ -64,12 +66,12 @@ _SETTING = re.compile(r"(?![A-Za-z\d+/]{40}$)[.~]{0,2}/|(?i:true|false|none|null
 _NOT_A_VALUE = re.compile(rf"[$`{{<(\[*-]|%[(s]|\w+://|{_SETTING.pattern}")
 
 
-def credential_places(text: str) -> list[Place]:
-    """The start and end of each. They are in no order, and may overlap."""
+def credential_places(text: str, is_option: bool = False) -> list[Place]:
+    """The start and end of each, in no order. An option has no source code, so any named value counts."""
     # A job has millions of commands, and nearly all of them must get no further than these two tests.
     plain = text.encode("ascii", "replace")
     lowered, words = plain.lower(), plain.translate(_WORD_CHARACTERS)
-    places = list(_by_context(text, lowered)) if _HINT.search(lowered) else []
+    places = list(_by_context(text, lowered, is_option)) if _HINT.search(lowered) else []
     if _LONG_WORD.search(words):
         places += _by_shape(text, words, places)
     return places
@@ -85,11 +87,11 @@ def credentials_in_environment(environment: Mapping[str, str]) -> Iterator[str]:
             yield from (value[start:end] for start, end in _by_context(value, lowered))
 
 
-def _by_context(text: str, lowered: bytes) -> Iterator[Place]:
+def _by_context(text: str, lowered: bytes, is_option: bool = False) -> Iterator[Place]:
     position = 0
     while named := _NAMED.search(lowered, position):
         start, end = named.span("quoted" if named["quote"] else "bare")
-        if is_secret := _names_a_secret(text, named, text[start:end]):
+        if is_secret := _names_a_secret(text, named, text[start:end], is_option):
             yield start, end
         # Another name may lie within this value, but to read a long word again for each would be slow.
         position = end if is_secret else start if named["quote"] else max(start, end - REREAD_CHARACTERS)
@@ -104,7 +106,7 @@ def _by_context(text: str, lowered: bytes) -> Iterator[Place]:
         yield from (line.span() for line in _KEY_LINE.finditer(text))
 
 
-def _names_a_secret(text: str, named: re.Match[bytes], value: str) -> bool:
+def _names_a_secret(text: str, named: re.Match[bytes], value: str, is_option: bool) -> bool:
     if _NOT_A_VALUE.match(value):
         return False
     lead = _NAME_START.search(text[max(0, named.start() - 60) : named.start()])
@@ -117,7 +119,7 @@ def _names_a_secret(text: str, named: re.Match[bytes], value: str) -> bool:
         # Alone, a word such as "key" more often names a digest or an entry in a table.
         is_qualified = _VAGUE_NAME.search(name.replace("-", "_")) and name.lower() != "key"
         return _is_token(value) and bool(is_qualified or _RANDOM.search(value))
-    if (is_flag or (name.isupper() and sign == b"=")) and not is_code:
+    if (is_option or is_flag or (name.isupper() and sign == b"=")) and not is_code:
         return len(value) >= SHORTEST_DECLARED
     if named["quote"] or (sign != b" = " and not is_code):
         return (len(value) >= SHORTEST_IN_CODE and _has_digits_and_letters(value)) or _is_token(value)
@@ -148,6 +150,8 @@ def _by_shape(text: str, words: bytes, known: list[Place]) -> Iterator[Place]:
 
 
 @cache
-def _scanner() -> Scanner:
+def _scanner() -> "Scanner":
     """Kingfisher's rules for several hundred services. They take 0.4 s to load, so few processes should."""
+    from kingfisher_sdk import Scanner
+
     return Scanner(base64=False)

@@ -12,15 +12,18 @@ COMMAND_MASK = "REDACTED"
 PIECE_LENGTH = 12
 # A shorter secret may be a common word, and masking that word everywhere would give it away.
 SHORTEST_MASKED_ANYWHERE = 8
+# Wherever a piece lies in a text, it covers one of the hints that are taken this far apart.
+_HINT_LENGTH = 5
+_HINT_STRIDE = PIECE_LENGTH - _HINT_LENGTH + 1
 
 
 def masked_command(command: str) -> str:
     return without_credentials(command, COMMAND_MASK)
 
 
-def without_credentials(text: str, mask: str = MASK) -> str:
+def without_credentials(text: str, mask: str = MASK, is_option: bool = False) -> str:
     """Those that can be told by their shape or by the words around them."""
-    places = credential_places(text)
+    places = credential_places(text, is_option)
     return _covered(text, sorted(places), mask) if places else text
 
 
@@ -30,11 +33,13 @@ class Mask:
     def __init__(self, secrets: Iterable[str]) -> None:
         values = {value for secret in secrets if (value := secret.strip())}
         self._pieces = {piece for value in values for piece in _pieces_of(value)}
+        self._hints = {hint for piece in self._pieces for hint in _pieces_of(piece, _HINT_LENGTH)}
         short = sorted((value for value in values if len(value) < PIECE_LENGTH), key=len, reverse=True)
         self._short = re.compile("|".join(map(_pattern_of, short))) if short else None
 
     def __call__(self, text: str) -> str:
-        if not self._pieces.isdisjoint(pieces := _pieces_of(text)):
+        if self._hints and not self._hints.isdisjoint(_pieces_of(text, _HINT_LENGTH, _HINT_STRIDE)):
+            pieces = _pieces_of(text)
             known = ((at, at + PIECE_LENGTH) for at, piece in enumerate(pieces) if piece in self._pieces)
             text = _covered(text, sorted([*known, *credential_places(text)]), MASK)
         return without_credentials(self._short.sub(MASK, text) if self._short else text)
@@ -49,8 +54,8 @@ def _covered(text: str, places: list[Place], mask: str) -> str:
     return "".join([*parts, text[kept_from:]])
 
 
-def _pieces_of(text: str) -> list[str]:
-    return [text[start : start + PIECE_LENGTH] for start in range(len(text) - PIECE_LENGTH + 1)]
+def _pieces_of(text: str, length: int = PIECE_LENGTH, stride: int = 1) -> list[str]:
+    return [text[start : start + length] for start in range(0, len(text) - length + 1, stride)]
 
 
 def _pattern_of(secret: str) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from math import fsum
 
+from measurements.messages import masked_messages
 from measurements.samples import CACHES, METRICS, PART_OF, Case, Sample
 from measurements.scenarios import LIFECYCLE_ONLY, TOTAL, Load
 from measurements.statistics import load
@@ -30,6 +31,7 @@ SUMMARY_VERSION = 1
 BUSY_HOST_SHARE = 0.2
 
 _OF_A_WHOLE_TRIAL = frozenset(METRICS) - {"publish", *PART_OF}
+_WITH_MESSAGES = ("failures", "steps", "verifier", "warm_up_error")
 
 
 class Summary(SummaryPart):
@@ -81,6 +83,13 @@ class Summary(SummaryPart):
     """Where rollouts mix warm starts with cold ones: the timed trials of each kind."""
     hosts: tuple[HostLoad, ...] = ()
     """Where several shared the load."""
+
+    def shown(self) -> "Summary":
+        """With its messages masked. Its figures are left unread, since a page may have many summaries."""
+        said = {name: getattr(self, name) for name in _WITH_MESSAGES}
+        parts = {cache: part.shown() for cache, part in self.by_cache.items()}
+        safe = masked_messages(said)
+        return self if safe is said and not parts else self.model_copy(update=safe | {"by_cache": parts})
 
     def part(self, cache: str) -> "Summary":
         """Of a mix, the trials with this cache. Any other series is whole."""

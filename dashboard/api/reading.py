@@ -19,6 +19,7 @@ from dashboard.presentation.reports.tax_question import TaxQuestion, Text
 from measurements.claims.ledger import Ledger, LedgerClaim, entry_of, ledger, with_parts
 from measurements.claims.models import Claim
 from measurements.formats.checks import MAX_INTEGER, one_of
+from measurements.messages import masked_messages
 from measurements.models import Backend, Run, Series
 from measurements.samples import SAMPLE_FIELDS, SUMMARY_METRICS, Origin, Sample
 from measurements.selection.cases import Selection
@@ -139,7 +140,7 @@ def list_samples(request: HttpRequest, run_id: UUID, series_id: int, query: Quer
     if run.pruned_at:
         raise HttpError(HTTPStatus.GONE, f"run {run} was pruned, and has only its summaries")
     samples = series.samples.filter(**_given(metric=query.metric)).order_by("trial", "id")
-    return query.page(samples.values(*SAMPLE_FIELDS), dict)
+    return query.page(samples.values(*SAMPLE_FIELDS), masked_messages)
 
 
 @router.get("/runs/{run_id}/tax", response=replies(TaxesReply))

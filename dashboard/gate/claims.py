@@ -89,7 +89,7 @@ def _samples(series: Series, digest: str) -> _Found:
         yield Check.EVIDENCE, f"the run is {status}, not finished"
     try:
         found = digest_of(series.read_samples())
-        fresh = summarize(series.case, series.read_samples())
+        fresh = summarize(series.case, series.read_samples()).shown()
     except KeyError as error:
         yield Check.DIGEST, f"a sample has the unknown metric {error}"
         return

@@ -13,6 +13,7 @@ from filelock import FileLock
 from dashboard.installation.upgrade import say, upgrade_summaries, upgrade_verdicts
 from measurements.claims.loading import install_claims
 from workers.runs.backends import install_built_in_backends
+from workers.runs.masking import hide_known_secrets
 
 # Any number that other programs in the same database are unlikely to lock: "envtax" in ASCII.
 ADVISORY_LOCK = 0x656E76746178
@@ -27,6 +28,7 @@ def ensure_ready() -> None:
             if executor.loader.applied_migrations:
                 say("Migrating the database from an earlier version.")
             call_command("migrate", verbosity=0, interactive=False)
+        hide_known_secrets()
         upgrade_summaries()
         upgrade_verdicts()
         install_built_in_backends()

@@ -1,6 +1,6 @@
 """The samples behind a figure, and the commands of one trial."""
 
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from django import forms
@@ -13,8 +13,9 @@ from django.urls import path
 from dashboard.pages.downloads import export_url
 from dashboard.pages.paging import PagedForm
 from dashboard.presentation.marks import all_marks
+from measurements.messages import shown_sample
 from measurements.models import Series, StoredSample
-from measurements.samples import METRICS, PART_OF, in_metric_order
+from measurements.samples import METRICS, PART_OF, SAMPLE_FIELDS, Sample, in_metric_order
 from measurements.selection.result import Result
 
 SAMPLES_A_PAGE = 100
@@ -67,8 +68,8 @@ def series_page(request: HttpRequest, run_id: UUID, series_id: int) -> HttpRespo
 
 def _page_of(samples: QuerySet[StoredSample], start: int) -> dict[str, Any]:
     """Pages go by trial, so that the last of a million samples is as near as the first."""
-    onward = samples.filter(trial__gte=start).defer("command", "output").order_by("trial", "pk")
-    rows = list(onward[: SAMPLES_A_PAGE + 1])
+    onward = samples.filter(trial__gte=start).order_by("trial", "pk")
+    rows = _shown(onward[: SAMPLES_A_PAGE + 1], "command", "output")
     next_start, cut_short = None, False
     if len(rows) > SAMPLES_A_PAGE:
         next_start = rows.pop().trial
@@ -86,6 +87,11 @@ def _page_of(samples: QuerySet[StoredSample], start: int) -> dict[str, Any]:
     }
 
 
+def _shown(stored: QuerySet[StoredSample], *unread: str) -> list[Sample]:
+    rows = stored.values(*(name for name in SAMPLE_FIELDS if name not in unread))
+    return [shown_sample(Sample(**row)) for row in rows]
+
+
 def _start_of_page_before(trials_descending: list[int]) -> int | None:
     if len(trials_descending) <= SAMPLES_A_PAGE:
         return min(trials_descending, default=None)
@@ -98,6 +104,7 @@ def trial_page(request: HttpRequest, run_id: UUID, series_id: int, trial: int) -
     form = PagedForm(request.GET)
     samples = series.samples.none() if run.pruned_at else series.samples.filter(trial=trial)
     page = Paginator(samples.order_by("pk"), SAMPLES_A_PAGE).get_page(form.chosen("page", 1))
+    page.object_list = _shown(cast("QuerySet[StoredSample]", page.object_list))
     if not page and not run.pruned_at:
         raise Http404("no such trial")
     context = {

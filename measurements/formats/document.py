@@ -22,7 +22,9 @@ from measurements.formats.checks import (
     one_of,
     quote,
 )
+from measurements.messages import shown, shown_sample
 from measurements.models.backend import NAME_LENGTH
+from measurements.option_secrets import masked_options
 from measurements.samples import CACHES, METRICS, SCENARIOS, VARIANT_LENGTH, Case, Family, Sample
 
 # A run's page shows all of its backends and cases at once.
@@ -38,6 +40,7 @@ def _repeated(values: Iterable[Hashable]) -> Any:
 
 
 Text = Annotated[str, AfterValidator(check_text)]
+Message = Annotated[Text, AfterValidator(shown)]
 Label = Annotated[str, Field(max_length=NAME_LENGTH), AfterValidator(check_text)]
 Name = Annotated[Label, AfterValidator(check_name)]
 Moment = Annotated[datetime, AfterValidator(check_moment)]
@@ -54,9 +57,9 @@ class SeriesDocument(_Part):
     cache: Annotated[str, AfterValidator(lambda value: one_of("cache", value, CACHES))] = "warm"
     concurrency: int = Field(default=1, ge=1, le=MAX_INTEGER)
     variant: Text = Field(default="", max_length=VARIANT_LENGTH)
-    unsupported: Text = ""
-    unsupported_metrics: dict[Metric, Text] = Field(default_factory=dict)
-    samples: list[Annotated[Sample, AfterValidator(check_sample)]] = Field(
+    unsupported: Message = ""
+    unsupported_metrics: dict[Metric, Message] = Field(default_factory=dict)
+    samples: list[Annotated[Sample, AfterValidator(check_sample), AfterValidator(shown_sample)]] = Field(
         default_factory=list, fail_fast=True
     )
 
@@ -76,14 +79,16 @@ class SeriesDocument(_Part):
 class ParticipantDocument(_Part):
     name: Name
     driver: Label = ""
-    options: Annotated[dict[str, JsonValue], AfterValidator(check_facts)] = Field(default_factory=dict)
+    options: Annotated[dict[str, JsonValue], AfterValidator(check_facts), AfterValidator(masked_options)] = (
+        Field(default_factory=dict)
+    )
     family: Family | Literal[""] = ""
     system: Label = ""
     facts: Annotated[BackendFacts, AfterValidator(check_facts), AfterValidator(check_amounts)] = (
         BackendFacts()
     )
-    problem: Text = ""
-    remedy: Text = ""
+    problem: Message = ""
+    remedy: Message = ""
     teardown_verified: bool = False
     series: list[SeriesDocument] = Field(default_factory=list, max_length=MAX_CASES, fail_fast=True)
 
@@ -96,7 +101,7 @@ class ParticipantDocument(_Part):
 
 class RunHeader(_Part):
     status: Literal["finished", "failed", "cancelled", "interrupted"] = "finished"
-    error: Text = ""
+    error: Message = ""
     started_at: Moment | None = None
     finished_at: Moment | None = None
     credit: Text = Field(default="", max_length=MAX_FACT_TEXT)

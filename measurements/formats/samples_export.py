@@ -21,6 +21,7 @@ from measurements.formats.columns import (
 )
 from measurements.formats.sample_rows import BREAK, read_key, sample_rows
 from measurements.formats.scope import Batch, Scope
+from measurements.messages import shown
 from measurements.models import Participant, Run
 
 # Some tens of milliseconds of work, and under 1 MB for a download to hold. SQLite leaves the cells to Python.
@@ -65,7 +66,8 @@ class _Frames(dict[bytes, tuple[bytes, ...]]):
                 self.not_supported[participant.run_id].append(backend | case | reasons)
 
     def __missing__(self, key: bytes) -> tuple[bytes, ...]:
-        series_id, (error, image, *last_texts) = read_key(key)
+        series_id, (error, image, warm_up_error, *more_texts) = read_key(key)
+        error, last_texts = shown(error), [shown(warm_up_error), *more_texts]
         series = self.series[series_id]
         participant = self.participants[series["participant"]]
         run = participant.run

@@ -1,5 +1,6 @@
 from django.db import models
 
+from measurements.models.fields import MessageField, MessagesField
 from measurements.models.run import Run
 from measurements.models.worker import HOST_NAME_LENGTH
 
@@ -18,7 +19,7 @@ class LoadHost(models.Model):
     name = models.CharField(max_length=HOST_NAME_LENGTH)
     place = models.PositiveSmallIntegerField(help_text="The host in place 0 is the leader.")
     state = models.CharField(max_length=10, choices=State, default=State.WAITING)
-    error = models.TextField(blank=True, help_text="Why it did not complete its share of the run.")
+    error = MessageField(blank=True, help_text="Why it did not complete its share of the run.")
     installation = models.CharField(
         max_length=16,
         blank=True,
@@ -30,7 +31,7 @@ class LoadHost(models.Model):
     order = models.JSONField(null=True, help_text="The last window and batch that it was ready for.")
     start_at = models.DateTimeField(null=True, help_text="Set by the leader, using the database’s clock.")
     windows_done = models.PositiveIntegerField(default=0)
-    failures = models.JSONField(default=list, help_text="The teardowns that failed in its last window.")
+    failures = MessagesField(default=list, help_text="The teardowns that failed in its last window.")
     leaked_sandboxes = models.PositiveIntegerField(default=0)
     leaked_names = models.JSONField(default=list)
 

@@ -3,6 +3,8 @@ from datetime import timedelta
 from django.db import models
 from django.utils import timezone
 
+from measurements.models.fields import MessagesField
+
 HOST_NAME_LENGTH = 255
 # A worker reports every few seconds, so this is many missed reports.
 SILENCE_MEANS_GONE = timedelta(seconds=45)
@@ -18,7 +20,7 @@ class Worker(models.Model):
 
     host = models.CharField(max_length=HOST_NAME_LENGTH, unique=True)
     version = models.CharField(max_length=50)
-    problems = models.JSONField(default=dict, help_text="By backend: why it cannot run here, or a blank.")
+    problems = MessagesField(default=dict, help_text="By backend: why it cannot run here, or a blank.")
     seen_at = models.DateTimeField(default=timezone.now)
     stopped = models.BooleanField(default=False)
 

@@ -11,6 +11,8 @@ from pydantic import ValidationError
 
 from measurements.credentials import secret_values
 from measurements.errors import InputError
+from measurements.masking import MASK
+from measurements.option_secrets import set_apart
 from workers import drivers
 from workers.drivers.contract import AnyDriver, Options
 
@@ -86,5 +88,8 @@ def parse_options(driver: str, values: Mapping[str, Any]) -> Options:
 def split_secrets(options: Options) -> tuple[dict[str, Any], dict[str, str]]:
     """The options that were given, as those that may be shown and those that must be encrypted."""
     secrets = secret_values(options)
-    shown = options.model_dump(mode="json", exclude_unset=True, exclude=set(secrets))
-    return shown, {name: value for name, value in secrets.items() if value}
+    shown, whole = set_apart(options.model_dump(mode="json", exclude_unset=True, exclude=set(secrets)))
+    for name, value in shown.items():
+        if isinstance(value, str) and MASK in whole.get(name, value):
+            raise InputError(f"`{name}` has {MASK} in it; replace that with the secret itself")
+    return shown, whole | {name: value for name, value in secrets.items() if value}

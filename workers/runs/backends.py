@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from measurements.errors import InputError
+from measurements.messages import masked_messages
 from measurements.models import Backend, Participant, Run
 from workers.drivers.contract import AnyDriver, Family, Site
 from workers.drivers.registry import (
@@ -25,7 +26,7 @@ from workers.probes.events import BackendChecked
 from workers.probes.journal import Journal
 from workers.probes.stopwatch import Halt, untimed
 from workers.runs.host_lock import HostBusy
-from workers.runs.masking import mask_with, masked_fields
+from workers.runs.masking import mask_with, secrets_in_options
 
 
 def installation_id() -> str:
@@ -98,7 +99,7 @@ def site_of(backend: Backend) -> Site:
 
 def spec_of(backend: Backend) -> BackendSpec:
     options = backend.options_with_secrets()
-    secrets = tuple(value for name, value in options.items() if name not in backend.options)
+    secrets = (*(options[name] for name in options.keys() - backend.options), *secrets_in_options(backend))
     return BackendSpec(backend.name, backend.driver, options, site_of(backend), secrets=secrets)
 
 
@@ -139,7 +140,7 @@ def check_here(backend: Backend) -> BackendChecked:
         secrets = spec.secrets
         untimed(spec.open_driver().check, Halt(), CHECK_SECONDS)
     except Exception as error:
-        return masked_fields(problem_of(backend.name, error), mask_with(secrets))
+        return masked_messages(problem_of(backend.name, error), mask_with(secrets))
     return BackendChecked(backend.name)
 
 

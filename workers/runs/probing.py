@@ -3,10 +3,11 @@
 import logging
 from collections.abc import Callable
 
+from measurements.messages import masked_messages
 from workers.probes.events import Event, Notice, Question
 from workers.probes.jobs import Job
 from workers.probes.probe_process import ProbeFailed, ProbeProcess
-from workers.runs.masking import mask_with, masked, masked_question
+from workers.runs.masking import mask_with, masked
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ def perform(
     with ProbeProcess(job, keep_open=[lock]) as probe:
         try:
             for event in probe.events(
-                HEARTBEAT_SECONDS, lambda question: answer(masked_question(question, mask))
+                HEARTBEAT_SECONDS, lambda question: answer(masked_messages(question, mask))
             ):
                 if event:
                     watch(masked(event, mask))
