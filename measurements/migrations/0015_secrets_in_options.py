@@ -25,7 +25,7 @@ def encrypt_them(apps: Any, schema_editor: Any) -> None:
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("measurements", "0013_order_of_measurement"),
+        ("measurements", "0014_images_checked"),
     ]
 
     operations = [
