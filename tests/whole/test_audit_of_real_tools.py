@@ -42,7 +42,7 @@ def test_harbors_job_is_audited_and_replayed_on_its_tasks_image(harbor, installa
     assert outcome["phases"] == ["startup", "exec", "verify", "teardown"]
     counts = ("compared", "differing", "rewards_compared", "rewards_differing")
     assert [outcome[name] for name in counts] == [3, 0, 1, 0]
-    assert "limits not applied" in installation.run("tax", "--run", run, "--scenario", "auto").stdout
+    assert "limits not applied" not in installation.run("tax", "--run", run, "--scenario", "auto").stdout
     assert "private-task" not in installation.run("export").stdout
 
 
