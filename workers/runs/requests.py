@@ -75,7 +75,8 @@ class RunRequest(BaseModel):
                 raise InputError(f"no scenario is called {scenario!r}; choose from {', '.join(SCENARIOS)}")
         if self.task_folders and (self.image or self.hosts or set(self.scenarios) - {"episode"}):
             raise InputError(
-                "--task runs episodes on each task's own image, so leave out --scenario, --image and --hosts"
+                "`envtax measure --task` runs episodes on each task's own image, "
+                "so it takes no scenario, image or hosts"
             )
         if self.trials is not None and not 1 <= self.trials <= MOST_ROUNDS:
             raise InputError(f"trials must be from 1 to {MOST_ROUNDS}, not {self.trials}")
