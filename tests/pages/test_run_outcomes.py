@@ -47,6 +47,7 @@ def test_failed_runs_unverified_trials_and_searches_stand_out(live_server, page,
         origin="imported",
         created_at=failed.created_at - timedelta(days=9),
     )
+    older.participants.update(teardown_verified=False)
     sign_in_browser(page, live_server, admin_user)
 
     page.goto(f"{live_server.url}/runs/")

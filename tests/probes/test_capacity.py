@@ -128,13 +128,22 @@ def test_the_confirming_window_is_long_enough_to_judge_the_failure_limit(search)
 
 
 def test_teardowns_that_fail_after_the_window_count_as_failures(search):
-    class Unsettled(Counting):
-        def settle(self):
-            if self.most_held > 1 and not self.held:
-                self.most_held = 0
-                raise DriverError("still busy")
+    class Lingering(Counting):
+        """After a window of more than one, it lists all of that window's sandboxes once more."""
 
-    found = search(Unsettled, max_failures=0.5)
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.names = []
+
+        def create(self, name):
+            self.names.append(name)
+            super().create(name)
+
+        def leftovers(self):
+            listed, self.names, self.most_held = self.names if self.most_held > 1 else [], [], 0
+            return listed
+
+    found = search(Lingering, max_failures=0.5, up_to=2)
     assert answer(found) == (1, 2, "failures")
     assert found.over.failed == found.over.rollouts
 

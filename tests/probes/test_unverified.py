@@ -71,13 +71,18 @@ def test_a_backend_that_dies_late_in_a_window_keeps_its_successes(tmp_path):
     assert 0 < len(sound) == outcome.facts.unverified[0].trials < len(outcome.samples("startup"))
 
 
-def test_a_failed_list_does_not_lower_a_capacity(tmp_path):
+def search(driver, searches, up_to):
     suite = Suite.model_validate({"version": 1, "warm_up": 0, "scenarios": {"rollouts": ROLLOUTS}})
-    report, searches = Outcome().told.append, []
-    backend = ProbedBackend("only", process_driver(tmp_path, ListFailsOnce), Halt())
-    rounds = Rounds([backend], [Image("standard")], report, 1, read_host_busy=lambda: None)
-    CapacitySearch(rounds, suite, Limits(up_to=1, max_failures=0.5)).run(searches.append)
+    backend = ProbedBackend("only", driver, Halt())
+    rounds = Rounds([backend], [Image("standard")], Outcome().told.append, 1, read_host_busy=lambda: None)
+    CapacitySearch(rounds, suite, Limits(up_to=up_to, max_failures=0.5)).run(searches.append)
     backend.close()
+    return backend
+
+
+def test_a_failed_list_does_not_lower_a_capacity(tmp_path):
+    searches = []
+    backend = search(process_driver(tmp_path, ListFailsOnce), searches, up_to=1)
     assert {each.failed for each in searches[-1].attempts} == {0}
     assert backend.facts.has_unverified_teardowns
 
@@ -95,3 +100,18 @@ def test_a_figure_that_is_never_given_fails_no_start(tmp_path):
     suite = {"burst": {"rounds": 1, "warm": [2], "cold": [], "deadline_seconds": 2}}
     outcome = probe(process_driver(tmp_path, Silent), suite, warm_up=0)
     assert (outcome.errors, len(outcome.samples("teardown"))) == (set(), 2)
+
+
+def test_a_backend_that_dies_late_in_a_search_is_not_given_a_capacity_of_zero(tmp_path):
+    class Dying(ProcessDriver):
+        def create(self, name):
+            if any(each.held for each in searches):
+                raise DriverError("connection refused")
+            super().create(name)
+
+    searches = []
+    backend = search(process_driver(tmp_path, Dying), searches, up_to=2)
+    assert (searches[-1].capacity, searches[-1].held.concurrency) == (None, 1)
+    assert list(backend.facts.refusals.values()) == [
+        "it stopped working, and failed every rollout at 1 at once"
+    ]

@@ -85,6 +85,7 @@ def test_three_workers_share_a_run_and_survive_each_other(fleet, e2b_server):
     the_servers_log_agrees_with_the_stored_trials(fleet, e2b_server)
     each_batch_starts_together_after_the_last_has_ended(fleet)
     a_search_counts_the_rollouts_of_all_hosts(fleet)
+    a_failed_list_leaves_every_hosts_teardowns_unverified(fleet, e2b_server)
     a_host_that_dies_is_named_and_cleared_up_after(fleet, e2b_server, ["a", "b", "c"], dies="c")
     a_host_that_dies_is_named_and_cleared_up_after(fleet, e2b_server, ["a", "b"], dies="a")
 
@@ -131,6 +132,21 @@ def each_batch_starts_together_after_the_last_has_ended(fleet):
     for batch, intended in starts.items():
         assert (len(intended), max(intended) - min(intended) < 0.05) == (IN_FLIGHT, True)
         assert max(ends.get(batch - 1, [0])) < min(intended)
+
+
+def a_failed_list_leaves_every_hosts_teardowns_unverified(fleet, server):
+    done = fleet.deployment.start("measure", "cloud", "--suite", fleet.suite(3), "--hosts=a,b", "--json")
+    wait_until(lambda: server.sandboxes.live, "the window's first sandbox")
+    server.faults.rate_limit = r"GET (/v2)?/sandboxes($|\?)"
+    done.wait(300)
+    server.faults.rate_limit = False
+    answer = json.loads(done.log.read_text().splitlines()[-1])
+    [(facts,)] = fleet.rows(
+        "SELECT recorded_facts FROM measurements_participant WHERE run_id = %s", answer["run"]
+    )
+    hosts = [row[1] for row in fleet.samples(answer["run"]) if row[3] == "teardown"]
+    assert (answer["status"], answer["without_result"], set(hosts)) == ("finished", [], {"a", "b"})
+    assert [(each["check"], each["trials"]) for each in facts["unverified"]] == [("teardown", len(hosts))]
 
 
 def a_search_counts_the_rollouts_of_all_hosts(fleet):

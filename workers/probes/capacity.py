@@ -101,7 +101,7 @@ class CapacitySearch:
             tell(self._search)
 
     def _attempt(self, concurrency: int, confirming: bool) -> Attempt | None:
-        """None if the backend refuses to run rollouts."""
+        """None if the backend refuses to run rollouts, or no longer can."""
         case = self._case(concurrency, confirming)
         earlier = [each for each in self._search.attempts if each.case == case]
         planned = Attempt(concurrency=concurrency, confirming=confirming, variant=case.variant)
@@ -130,12 +130,17 @@ class CapacitySearch:
             self._backend.settle()
             self._rounds.crew.close_window([])
         watch.add([*failures, *self._rounds.crew.samples_of_others()])
-        if str(case) in self._backend.facts.refusals or not (watch.tally.trials or watch.host_gave_out):
+        if confirming and 0 < watch.tally.trials == len(watch.failed):
+            # Going on would find a capacity of 0, which the earlier windows disprove.
+            self._backend.note_stop(
+                case, f"it stopped working, and failed every rollout at {concurrency:,} at once"
+            )
+        if not (watch.tally.trials or watch.host_gave_out):
             return None
-        attempt = self._judge(planned, earlier)
+        attempt = None if str(case) in self._backend.facts.refusals else self._judge(planned, earlier)
         self._windows_run += 1
         samples = {(self._backend.name, case): failures} if watch.tally.trials else {}
-        self._report(RoundDone(self._windows_run, samples, ends_stage=not attempt.repeated))
+        self._report(RoundDone(self._windows_run, samples, ends_stage=not (attempt and attempt.repeated)))
         return attempt
 
     def _case(self, concurrency: int, confirming: bool) -> Case:
