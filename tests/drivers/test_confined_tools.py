@@ -120,9 +120,10 @@ def test_bubblewrap_writes_to_disk_for_an_ordinary_user(ready, empty_library):
     assert subprocess.check_output([*command, arguments], text=True) == "0\nsent\n[]\n"
 
 
-def test_a_bubblewrap_sandbox_cannot_read_our_environment(ready, monkeypatch):
+@each_tool
+def test_a_sandbox_cannot_read_our_environment(tool, ready, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "ours-alone")
-    driver = ready("bubblewrap")
+    driver = ready(tool)
     assert b"ours-alone" not in driver.exec(start(driver), "cat /proc/*/environ").output
 
 

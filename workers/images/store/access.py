@@ -35,11 +35,10 @@ def is_another_user(peer: tuple[str, int], ours: tuple[str, int]) -> bool:
     """Whether Linux knows a connection's `peer` as a socket of this host that is neither ours nor root's."""
     if sys.platform != "linux":
         return False
-    hosts, ports = zip(peer, ours, strict=True)
     question = _QUESTION.pack(
         *(_QUESTION.size, _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST, socket.AF_INET, socket.IPPROTO_TCP, _ANY),
-        *(port.to_bytes(2) for port in ports),
-        *map(socket.inet_aton, hosts),
+        *(port.to_bytes(2) for _, port in (peer, ours)),
+        *(socket.inet_aton(host) for host, _ in (peer, ours)),
         *(_ANY, _ANY),
     )
     with (
