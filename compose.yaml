@@ -8,7 +8,8 @@ x-envtax: &envtax
     postgres: {condition: service_healthy}
     redis: {condition: service_healthy}
   environment:
-    DATABASE_URL: postgresql://envtax:${POSTGRES_PASSWORD:?set it in .env}@postgres/envtax
+    # The server has no certificate, and only these services can reach it.
+    DATABASE_URL: postgresql://envtax:${POSTGRES_PASSWORD:?set it in .env}@postgres/envtax?sslmode=disable
     CELERY_BROKER_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis/0
     SECRET_KEY: ${SECRET_KEY:?set it in .env}
     SECRET_KEY_FALLBACKS: ${SECRET_KEY_FALLBACKS:-}

@@ -9,6 +9,7 @@ from urllib.parse import SplitResult, urlsplit
 
 import environ
 
+from dashboard.installation.database_tls import with_verification
 from measurements.errors import InputError
 from workers.host.own_settings import setting
 
@@ -85,7 +86,7 @@ def _postgresql(stated: dict[str, Any]) -> dict[str, Any]:
     if not re.fullmatch("[0-9]+", str(options["connect_timeout"])):
         raise InputError("DATABASE_URL has a connect_timeout that is not a whole number of seconds")
     reuse = {"CONN_MAX_AGE": CONNECTION_REUSE_SECONDS, "CONN_HEALTH_CHECKS": True}
-    return reuse | stated | {"OPTIONS": options}
+    return reuse | stated | {"OPTIONS": with_verification(stated["HOST"], options)}
 
 
 def broker_url() -> str:

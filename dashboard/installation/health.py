@@ -7,6 +7,7 @@ from django.db import DatabaseError, InterfaceError, connection
 from kombu.exceptions import KombuError
 
 from dashboard.installation.broker_tls import certificate_refusal
+from dashboard.installation.database_tls import database_fault
 from measurements.errors import InputError
 from measurements.models import Run
 from workers.celery import app
@@ -21,7 +22,7 @@ def database_problem() -> str:
         Run.objects.exists()
     except (DatabaseError, InterfaceError) as error:
         connection.close()
-        return " ".join(str(error).split())
+        return database_fault(error)
     return ""
 
 

@@ -18,6 +18,7 @@ from django.core.management import (
 )
 from django.db import OperationalError
 
+from dashboard.installation.database_tls import database_fault
 from dashboard.installation.engine import follow_private_engine
 from dashboard.management.terminal.loading import INTERRUPTED, exit_at_ctrl_c
 from dashboard.management.usage import usage
@@ -49,7 +50,7 @@ def run_command_line() -> None:
             sys.exit(error.returncode)
         _fail(getattr(error.__cause__, "format_message", error.__str__)(), BAD_INPUT)
     except OperationalError as error:
-        _fail(f"the database cannot be used: {error}", BAD_INPUT)
+        _fail(f"the database cannot be used: {database_fault(error)}", BAD_INPUT)
     except BrokenPipeError:
         # Python flushes standard output again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

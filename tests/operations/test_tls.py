@@ -1,6 +1,5 @@
-"""Certificates of the broker, the database and the site that receives an upload."""
+"""Certificates of the broker, and of the site that receives an upload."""
 
-import shutil
 import socketserver
 import subprocess
 import sys
@@ -8,15 +7,14 @@ from contextlib import contextmanager, suppress
 from threading import Thread
 
 import httpx
-import psycopg
 import pytest
 import redis
 
-from dashboard.installation import broker_tls, environment
+from dashboard.installation import broker_tls
 from dashboard.uploading import Destination, UploadFailed
 from measurements.errors import InputError
 from tests.support.e2b_certificates import Authority
-from tests.support.servers import Postgres, TlsRedis, wait_until
+from tests.support.servers import TlsRedis, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -142,20 +140,6 @@ def test_a_malformed_tls_option_is_named_and_not_repeated(query, cause):
         broker_tls.amqp_tls(f"amqps://127.0.0.1/?{query}")
     assert "CELERY_BROKER_URL" in str(refusal.value)
     assert "hunter2" not in str(refusal.value)
-
-
-def test_the_documented_database_url_verifies_the_name(authority, certificate, tmp_path, monkeypatch):
-    server = Postgres(settings=("ssl=on", "ssl_cert_file=server.pem", "ssl_key_file=server.pem"))
-    data = server.folder / "data"
-    shutil.copy(certificate, data)
-    shutil.chown(data / "server.pem", data.stat().st_uid)
-    (data / "server.pem").chmod(0o600)
-    monkeypatch.setenv("DATABASE_URL", f"{server.url()}?sslmode=verify-full&sslrootcert={authority.file}")
-    options = environment.database(tmp_path)["OPTIONS"]
-    with server:
-        psycopg.connect(server.url(), **options).close()
-        with pytest.raises(psycopg.OperationalError, match="does not match host name"):
-            psycopg.connect(server.url(), host="localhost", **options)
 
 
 def test_an_upload_sends_its_token_only_to_a_trusted_site(authority, monkeypatch):

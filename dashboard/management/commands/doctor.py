@@ -7,6 +7,7 @@ from django.db import DatabaseError, connection
 from django_typer.management import TyperCommand
 from typer import Exit
 
+from dashboard.installation.database_tls import database_fault
 from dashboard.installation.health import broker_problem
 from dashboard.installation.readiness import ensure_ready
 from dashboard.management.options import JsonOption
@@ -38,7 +39,7 @@ def _examine() -> dict[str, Any]:
         for check in checks:
             record_check(check)
     except DatabaseError as error:
-        database_problem = " ".join(str(error).split())
+        database_problem = database_fault(error)
     return {
         "version": version("envtax"),
         "home": str(settings.ENVTAX_HOME),
