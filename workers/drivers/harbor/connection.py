@@ -23,13 +23,14 @@ class Connection:
     def __init__(self, python: str, settings: dict[str, Any]) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - the reading thread closes it
         self._process = subprocess.Popen(
-            [python, "-P", str(HELPER), json.dumps(settings)],
+            [python, "-P", str(HELPER)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
             env={"HARBOR_TELEMETRY": "0"} | os.environ,
             start_new_session=True,  # so that it outlives a killed envtax, and stops its sandboxes
         )
+        self._send(settings)  # any user of the host could read a key among its arguments
         self._lock = threading.Lock()
         self._numbers = count(1)
         self._waiting: dict[int, Future[Any]] = {}
@@ -38,16 +39,12 @@ class Connection:
         threading.Thread(target=self._read_replies, daemon=True).start()
 
     def call(self, action: str, **arguments: Any) -> Any:
-        assert self._process.stdin
         reply: Future[Any] = Future()
         with self._lock:
             if self.ending:
                 raise DriverError(self.ending)
             self._waiting[number := next(self._numbers)] = reply
-            request = json.dumps({"number": number, "action": action, "arguments": arguments})
-            with suppress(BrokenPipeError):  # the reading thread will say why
-                self._process.stdin.write(request.encode() + b"\n")
-                self._process.stdin.flush()
+            self._send({"number": number, "action": action, "arguments": arguments})
         return reply.result()
 
     def close(self) -> None:
@@ -56,6 +53,12 @@ class Connection:
             self._process.stdin.close()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(CLOSE_SECONDS)
+
+    def _send(self, message: dict[str, Any]) -> None:
+        assert self._process.stdin
+        with suppress(BrokenPipeError):  # the reading thread will say why
+            self._process.stdin.write(json.dumps(message).encode() + b"\n")
+            self._process.stdin.flush()
 
     def _read_replies(self) -> None:
         assert self._process.stdout

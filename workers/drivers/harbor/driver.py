@@ -24,6 +24,7 @@ from workers.drivers.contract import (
     Site,
     Treatment,
     Unavailable,
+    Unsupported,
 )
 from workers.drivers.harbor.connection import Connection
 
@@ -42,9 +43,7 @@ class HarborOptions(Options):
         description="A name that `harbor run --env` accepts, such as daytona or modal, "
         "or your own module:Class.",
     )
-    kwargs: str = Field(
-        "{}", description="The environment's own settings, as a JSON object. Do not put secrets here."
-    )
+    kwargs: str = Field("{}", description="The environment's own settings, as a JSON object.")
     image: OwnImage = ""
     store_address: StoreAddress = ""
 
@@ -76,7 +75,7 @@ class HarborDriver(Driver[HarborOptions]):
         self._started: set[str] = set()
         """By the helper that is running now."""
         self._reference = options.image
-        self._fetched: set[str] = set()
+        self._fetched: list[dict[str, Any]] = []
 
     @property
     def runs_elsewhere(self) -> bool:
@@ -107,13 +106,15 @@ class HarborDriver(Driver[HarborOptions]):
     def prepare(self, image: Image) -> None:
         """The first start may pull the image, or build a template from it, for longer than a deadline."""
         self._reference = self.options.image or self.site.reference(image)
-        if self._reference not in self._fetched:
+        if self.site.cpus % 1 and not self._harbor.call("takes_part_of_a_cpu"):
+            raise Unsupported(f"{self.options.environment} gives only whole CPUs, not {self.site.cpus:g}")
+        if self._size not in self._fetched:
             name = f"{self.site.prefix}first-{secrets.token_hex(4)}"
             try:
                 self.create(name)
             finally:
                 self.destroy(name)
-            self._fetched.add(self._reference)
+            self._fetched.append(self._size)
 
     def describe(self) -> Description:
         version = f"Harbor {self._harbor.call('check')}, {self.options.environment}"
@@ -165,7 +166,7 @@ class HarborDriver(Driver[HarborOptions]):
         """Before `prepare` it serves only to stop a sandbox, for which any image's name will do."""
         return {
             "docker_image": self._reference or "unknown",
-            "cpus": self.site.cpus,
+            "cpus": float(self.site.cpus),
             "memory_mb": self.site.memory_mb,
         }
 

@@ -1,9 +1,11 @@
 """Runs under the user's Python, which has Harbor and not envtax. It imports nothing of ours.
 
-Requests and replies are lines of JSON. When its input ends, however envtax ended, it stops every sandbox.
+Its settings, then requests and replies, are lines of JSON.
+When its input ends, however envtax ended, it stops every sandbox.
 """
 
 import asyncio
+import hashlib
 import json
 import logging
 import os
@@ -38,10 +40,13 @@ class Environments:
         self.live: dict[str, Any] = {}
 
     async def check(self) -> str:
-        """Harbor's own check of the environment's programs and credentials, where it has one."""
-        if preflight := getattr(self._factory, "run_preflight", None):
-            preflight(self._config.type, self._config.import_path)
+        """Harbor's own check of the environment's programs and credentials."""
+        self._factory.run_preflight(self._config.type, self._config.import_path, self._config.kwargs)
         return version("harbor")
+
+    async def takes_part_of_a_cpu(self) -> bool:
+        able = self._factory.resource_capabilities(self._config.type, self._config.import_path)
+        return bool(able and able.fractional_cpus)
 
     async def start(self, name: str, size: dict[str, Any]) -> None:
         await self._make(name, size).start(force_build=False)
@@ -81,13 +86,17 @@ class Environments:
         from harbor.models.trial.paths import TrialPaths
 
         paths, definition = TrialPaths(self._folder / name), self._folder / name / "environment"
+        # Runloop reuses whatever it has built under an environment's name, and ACK its warm sandboxes.
+        digest = hashlib.sha256(json.dumps(size, sort_keys=True).encode()).hexdigest()[:12]
         try:
             paths.mkdir()
             definition.mkdir(exist_ok=True)
+            # GKE and ACK require one, even beside `docker_image`.
+            (definition / "Dockerfile").write_text(f"FROM {size['docker_image']}\n")
             self.live[name] = self._factory.create_environment_from_config(
                 config=self._config,
                 environment_dir=definition,
-                environment_name="envtax",
+                environment_name=f"envtax-{digest}",
                 session_id=name,
                 trial_paths=paths,
                 task_env_config=EnvironmentConfig(**size),
@@ -99,12 +108,14 @@ class Environments:
         return self.live[name]
 
 
-async def serve(settings: dict[str, Any]) -> None:
+async def serve() -> None:
     # Off the standard streams, which Harbor and the programs that it starts may use.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    environments = Environments(**settings)
+    reader = asyncio.StreamReader(LONGEST_REQUEST)
+    await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), requests)
+    environments = Environments(**json.loads(await reader.readline()))
     calls: dict[asyncio.Task[None], str] = {}
 
     async def answer(number: int, action: str, arguments: dict[str, Any]) -> None:
@@ -126,8 +137,6 @@ async def serve(settings: dict[str, Any]) -> None:
             call.cancel()
         await asyncio.gather(*waiting, return_exceptions=True)
 
-    reader = asyncio.StreamReader(LONGEST_REQUEST)
-    await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), requests)
     async for line in reader:
         request = json.loads(line)
         call = asyncio.create_task(answer(**request))
@@ -137,4 +146,4 @@ async def serve(settings: dict[str, Any]) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(serve(json.loads(sys.argv[1])))
+    asyncio.run(serve())
