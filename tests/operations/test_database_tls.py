@@ -43,9 +43,7 @@ def options_of(monkeypatch, tmp_path):
         ("/x", {}, None),
     ],
 )
-def test_a_remote_server_is_verified_unless_the_url_chooses(
-    options_of, monkeypatch, rest, variables, mode
-):
+def test_a_remote_server_is_verified_unless_the_url_chooses(options_of, monkeypatch, rest, variables, mode):
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     assert options_of(f"postgresql://me:pw@{rest}").get("sslmode") == mode
