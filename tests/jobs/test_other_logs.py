@@ -194,6 +194,7 @@ def test_a_file_that_cannot_be_read_is_refused_with_the_cause(tmp_path, content,
         ),
         ("swe-agent/6e44b9__sweagenttestrepo-1c2844.traj", None, "exec 1.63"),
         ("inspect/browser.json", 19.97, "model 8.28 exec 9.82"),
+        ("mini-swe-agent/sqlfluff__sqlfluff-2419.traj.json", 194.05, "model 174.83 exec 19.21"),
     ],
 )
 def test_published_examples(name, total, phases):
