@@ -9,6 +9,7 @@ from tests.support.logs import (
     agent_step,
     commands_in,
     moment,
+    only,
     read,
     seconds_in,
     trajectory,
@@ -18,12 +19,6 @@ from tests.support.logs import (
 )
 
 USUAL = {"startup": 2, "setup": 1, "model": 8, "exec": 2, "unknown": 2, "verify": 4, "teardown": 1}
-
-
-def only(path):
-    [rollout], skipped = read(path)
-    assert not skipped
-    return rollout
 
 
 def with_steps(tmp_path, steps, agent="terminus-2", **more):

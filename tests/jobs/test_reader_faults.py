@@ -13,6 +13,7 @@ from tests.support.logs import (
     agent_step,
     commands_in,
     moment,
+    only,
     read,
     seconds_in,
     trajectory,
@@ -22,12 +23,6 @@ from tests.support.logs import (
 
 FAILING = Path(__file__).parent / "failing"
 IN_1970 = "1970-01-01T00:00:00Z"
-
-
-def only(path):
-    [rollout], skipped = read(path)
-    assert not skipped
-    return rollout
 
 
 def retried_in(*paths):
@@ -248,20 +243,24 @@ def write_report(path, **by_status):
 
 
 def test_a_batchs_report_shows_the_sandboxes_that_never_started(tmp_path):
-    for name in ("fine", "second-try"):
+    for name in ("fine", "unlucky", "limited"):
         mini_swe_agent(tmp_path / name / f"{name}.traj.json", {"role": "assistant"})
-    write_report(tmp_path / "exit_statuses_1.5.yaml", Submitted="fine", CalledProcessError="007, second-try")
-    write_report(
-        tmp_path / "exit_statuses_2.5.yaml", Submitted="second-try, moved", Uncaught_KeyError="no-model"
-    )
-    rollouts, [reason] = read(tmp_path)
-    assert {each.name: (each.failure, each.lost) for each in rollouts} == {
-        "007": ("CalledProcessError", True),
-        "no-model": ("KeyError", False),
-        **dict.fromkeys(("fine", "second-try"), ("", False)),
+    first = {"CalledProcessError": "unlucky", "ModalError": "007", "RateLimitError": "limited"}
+    write_report(tmp_path / "exit_statuses_1.5.yaml", Submitted="fine", **first)
+    write_report(tmp_path / "exit_statuses_2.5.yaml", Submitted="unlucky, limited", Uncaught_KeyError="typo")
+    rollouts, skipped = read(tmp_path)
+    assert {(each.name, each.failure, each.lost) for each in rollouts if each.failure} == {
+        ("unlucky", "CalledProcessError", True),
+        ("007", "ModalError", True),
+        ("typo", "KeyError", False),
     }
-    assert "trajectories are not beside it: 1" in reason
-    assert retried_in(tmp_path) == 1
+    assert (len(rollouts), retried_in(tmp_path), skipped) == (6, 1, [])
+
+
+def test_trajectories_that_were_moved_away_are_not_lost(tmp_path):
+    write_report(tmp_path / "exit_statuses_1.yaml", Submitted="a", RateLimitError="b", TimeoutExpired="c")
+    [rollout], [reason] = read(tmp_path)
+    assert (rollout.name, reason.endswith("not beside it: 2")) == ("c", True)
 
 
 def test_swe_agents_report_does_too(tmp_path):

@@ -27,6 +27,12 @@ def read(*paths):
     return list(logs.rollouts()), [f"{path}: {reason}" for path, reason in logs.skipped.listed]
 
 
+def only(path):
+    [rollout], skipped = read(path)
+    assert not skipped
+    return rollout
+
+
 def seconds_in(rollout):
     return {phase: rounded for phase, seconds in rollout.seconds().items() if (rounded := round(seconds, 4))}
 

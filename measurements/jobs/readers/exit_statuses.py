@@ -15,7 +15,6 @@ _OF_SWE_AGENT = "run_batch_exit_statuses.yaml"
 # mini-swe-agent starts a report each time that a batch is run, and names it by the time.
 _OF_MINI_SWE_AGENT = "exit_statuses_*.yaml"
 _UNCAUGHT = "Uncaught "
-# An agent ends with these, so they prove that it ran.
 _OF_THE_AGENT = ("Submitted", "LimitsExceeded", "TimeExceeded", "RepeatedFormatError")
 
 
@@ -30,32 +29,34 @@ def starts_like_one(text: bytes) -> bool:
 def read(file: LogFile) -> Iterator[Rollout]:
     is_mini = not file.path.name.endswith(_OF_SWE_AGENT)
     tool, suffix = (mini_swe_agent.NAME, "traj.json") if is_mini else (swe_agent.NAME, "traj")
-    run_again, moved = _in_later_reports(file) if is_mini else set(), 0
-    for name, status in _statuses(file):
-        # SWE-agent's own statuses are in lower case. Its sandbox's errors are uncaught, and
-        # mini-swe-agent's uncaught errors come before it asks for a sandbox.
-        is_uncaught, failure = status.startswith(_UNCAUGHT), label(status.removeprefix(_UNCAUGHT))
-        may_not_have_run = status not in _OF_THE_AGENT if is_mini else is_uncaught
+    run_again = _in_later_reports(file) if is_mini else set()
+    gone = [
+        (name, status)
+        for name, status in _statuses(file)
+        if name in run_again or not _has_trajectory(file, label(name), suffix)
+    ]
+    # Once trajectories have been moved away, a missing one no longer shows that a rollout never started.
+    are_moved = any(_proves_a_start(status, is_mini) for name, status in gone if name not in run_again)
+    unread = 0
+    for name, status in gone:
         key = key_of(tool, file.path.name, name)
-        if name in run_again:
-            file.retried[key] = int(may_not_have_run)
-        elif _has_trajectory(file, label(name), suffix):
-            continue
-        elif may_not_have_run:
-            rollout = Rollout(
-                format=tool,
-                key=key,
-                name=label(name),
-                spans=[],
-                task=label(name),
-                failure=failure,
-                lost=is_uncaught != is_mini,
-            )
+        is_clear = status in mini_swe_agent.FAILED_STARTS or not (are_moved or name in run_again)
+        if is_clear:
+            rollout = Rollout(format=tool, key=key, name=label(name), spans=[], task=label(name))
+            rollout.failure = label(status.removeprefix(_UNCAUGHT))
+            # A sandbox's errors are uncaught in SWE-agent. In mini-swe-agent, only earlier errors are.
+            rollout.lost = status.startswith(_UNCAUGHT) != is_mini
             yield from file.twins.unless_copy(rollout, file.path, [file.path.name] * is_mini)
+        elif name in run_again:
+            file.retried[key] = int(not _proves_a_start(status, is_mini))
         else:
-            moved += 1
-    if moved:
-        file.skip(f"it lists rollouts that ran, but whose trajectories are not beside it: {moved:,}")
+            unread += 1
+    if unread:
+        file.skip(f"it lists rollouts whose trajectories are not beside it: {unread:,}")
+
+
+def _proves_a_start(status: str, is_mini: bool) -> bool:
+    return status in _OF_THE_AGENT if is_mini else not status.startswith(_UNCAUGHT)
 
 
 def _statuses(file: LogFile) -> list[tuple[str, str]]:

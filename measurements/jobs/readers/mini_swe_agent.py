@@ -26,6 +26,8 @@ ADVICE = {
 _CODE_BLOCK = re.compile(r"```(?:bash|mswea_bash_command)[ \t]*\n(.*?)(?:\n```|\Z)", re.DOTALL)
 _RETURN_CODE = re.compile(r"<returncode>(-?\d{1,9})</returncode>")
 _KILLED_IN_VERSION_1 = re.compile(r"The last command <command>.*</command> timed out", re.DOTALL)
+# Its Docker and Singularity environments raise these when the sandbox does not start.
+FAILED_STARTS = ("CalledProcessError", "TimeoutExpired")
 # In these a person approves or types each command, so a command's time includes theirs.
 _ATTENDED = ("confirm", "human")
 
@@ -123,8 +125,8 @@ def _rollout(trajectory: _Trajectory, file: LogFile) -> Rollout:
         task=name,
         backend=label(config.environment_type.rpartition(".")[2].removesuffix("Environment").lower()),
         failure=failure,
-        # Version 1 saves no messages when the sandbox does not start. Docker and Singularity raise these.
-        lost=bool(failure and not trajectory.messages) or status in ("CalledProcessError", "TimeoutExpired"),
+        # Version 1 saves no messages when the sandbox does not start.
+        lost=bool(failure and not trajectory.messages) or status in FAILED_STARTS,
         image=label(image) if isinstance(image, str) else "",
         workdir=label(workdir) if isinstance(workdir, str) and workdir.startswith("/") else "",
     )
