@@ -12,9 +12,6 @@ from measurements.claims.matching import why_it_cannot_match
 from measurements.claims.models import Claim, ClaimTest
 from measurements.claims.sentences import sentence_of
 
-OUTDATED = "_outdated"
-"""In a form's data: the claim changed after the form was opened."""
-
 # Each side in the words of a threshold, and of a ratio. The stylesheet shows those of the chosen kind.
 _SIDES = {
     "above": (
@@ -37,11 +34,6 @@ class ClaimForm(forms.ModelForm[Claim]):
         if holder and self.instance.slug not in (slug, holder):
             raise forms.ValidationError(f"This address redirects to the claim {holder}. Choose another slug.")
         return slug
-
-    def clean(self) -> None:
-        super().clean()
-        if OUTDATED in self.data:
-            raise forms.ValidationError("This form is out of date.", code=OUTDATED)
 
 
 class _StorableJson(json.JSONDecoder):

@@ -1,7 +1,5 @@
 """Curating claims: writing, previewing, publishing and retracting them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from django.contrib import admin
@@ -11,14 +9,14 @@ from django.db import models, transaction
 from django.forms import Textarea
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
-from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 
-from dashboard.admin.claim_conflicts import check_deletion, check_version, mark_conflicts
+from dashboard.admin.claim_deletion import check_deletion
 from dashboard.admin.claim_forms import ClaimForm, ClaimTestForm
 from dashboard.admin.claim_parts import ClaimTestInline, PinInline, SourceInline
+from dashboard.admin.stale_forms import VersionedAdmin
 from dashboard.pages.claims import render_claim
-from measurements.claims.history import changes_of
+from measurements.claims.history import Change, changes_of
 from measurements.claims.ledger import with_parts
 from measurements.claims.models import Claim
 from measurements.claims.verdicts import LABELS
@@ -27,7 +25,7 @@ PREVIEW = "_preview"
 
 
 @admin.register(Claim)
-class ClaimAdmin(admin.ModelAdmin[Claim]):
+class ClaimAdmin(VersionedAdmin):
     form = ClaimForm
     list_display = ["statement", "system", "status", "verdict"]
     list_filter = ["status", "system"]
@@ -55,6 +53,9 @@ class ClaimAdmin(admin.ModelAdmin[Claim]):
     def because(self, claim: Claim) -> str:
         return claim.assessment.judgement.reason if hasattr(claim, "assessment") else "-"
 
+    def changes_of(self, obj: Claim) -> list[Change]:
+        return changes_of(obj)
+
     def get_view_on_site_url(self, obj: Claim | None = None) -> str | None:
         return reverse("claim", args=[obj.slug]) if obj and obj.status != Claim.Status.DRAFT else None
 
@@ -77,17 +78,11 @@ class ClaimAdmin(admin.ModelAdmin[Claim]):
         extra_context: Any = None,
     ) -> HttpResponse:
         """A preview is a real save that is rolled back, so it cannot differ from what saving would show."""
-        with self._locked(request, object_id) as claim:
-            context = {}
-            if claim or (object_id and self.has_add_permission(request)):
-                context = check_version(request, claim)
-            if claim is None and context.get("is_outdated"):
-                object_id, form_url = None, reverse("admin:claims_claim_add")
-            response = super().changeform_view(request, object_id, form_url, context)
-            if isinstance(response, TemplateResponse):
-                mark_conflicts(response)
-            if PREVIEW in request.POST:
-                transaction.set_rollback(True)
+        if PREVIEW not in request.POST:
+            return super().changeform_view(request, object_id, form_url, extra_context)
+        with transaction.atomic():
+            response = super().changeform_view(request, object_id, form_url, extra_context)
+            transaction.set_rollback(True)
         return response
 
     def response_add(
@@ -99,7 +94,7 @@ class ClaimAdmin(admin.ModelAdmin[Claim]):
         return _preview(request, obj) or super().response_change(request, obj)
 
     def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
-        with self._locked(request, object_id) as claim:
+        with self.locked(request, object_id) as claim:
             return super().delete_view(request, object_id, check_deletion(request, [claim] if claim else []))
 
     @admin.action(description="Delete selected claims", permissions=["delete"])
@@ -124,16 +119,6 @@ class ClaimAdmin(admin.ModelAdmin[Claim]):
         return render(
             request, "admin/claims/claim/history.html", self.admin_site.each_context(request) | context
         )
-
-    @contextmanager
-    def _locked(self, request: HttpRequest, object_id: str | None) -> Iterator[Claim | None]:
-        """So that of two curators who save at once, the second sees the first one's change."""
-        claim = self.get_object(request, object_id) if object_id else None
-        if request.method != "POST":
-            yield claim
-            return
-        with transaction.atomic():
-            yield claim and Claim.objects.select_for_update().filter(pk=claim.pk).first()
 
 
 def _preview(request: HttpRequest, claim: Claim) -> HttpResponse | None:

@@ -4,7 +4,7 @@ from django import forms
 from django.contrib import admin
 from django.http import HttpRequest
 
-from dashboard.pages.run_form import RunForm, backend_choices
+from dashboard.pages.run_form import RunForm, backend_choices, host_choices
 from measurements.models.schedule import Schedule
 from workers.runs.schedules import missing_backends
 
@@ -20,6 +20,13 @@ class ScheduleForm(RunForm, forms.ModelForm[Schedule]):
         if isinstance(field := self.fields.get("backends"), forms.MultipleChoiceField):
             away = [(name, f"{name} ({why})") for name, why in missing.items()]
             field.choices = [*backend_choices(), *away]
+        # Likewise, a host whose worker was forgotten would become "Any host".
+        hosts, host = dict(host_choices()), self.instance.host
+        if isinstance(field := self.fields.get("host"), forms.ChoiceField) and host not in hosts:
+            field.choices = [*hosts.items(), (host, f"{host} (has no worker)")]
+        if "next_at" in self.fields:
+            # Its hidden copy would go stale, and the history would then record a change that nobody made.
+            self.fields["next_at"].show_hidden_initial = False
 
     def save(self, commit: bool = True) -> Schedule:
         self.instance.request = self.run_request().model_dump()

@@ -4,7 +4,7 @@ const newestRequest = new WeakMap();
 async function showSentence(test, form) {
   const fields = [...new FormData(form)].filter(([name]) => name === "system" || name.startsWith(`${test.id}-`));
   const query = new URLSearchParams([...fields, ["prefix", test.id]]);
-  const request = fetch(`${form.elements.opened.dataset.sentences}?${query}`)
+  const request = fetch(`${form.querySelector("[data-sentences]").dataset.sentences}?${query}`)
     .then((response) => response.json())
     .catch(() => ({ sentence: "The sentence could not be updated. Preview the claim to see it." }));
   newestRequest.set(test, request);

@@ -32,8 +32,10 @@ def inputs_of(response):
     """What a browser would post from the page's main form, untouched."""
     form = BeautifulSoup(response.text, "html.parser").select_one("#content form")
     data = {}
-    for tag in form.select("[name]:not([type=submit])"):
-        if tag.name == "select":
+    for tag in form.select("[name]:not([type=submit], [disabled])"):
+        if tag.has_attr("multiple"):
+            data[tag["name"]] = [each["value"] for each in tag.select("[selected]")]
+        elif tag.name == "select":
             data[tag["name"]] = (tag.select_one("[selected]") or tag.option)["value"]
         elif tag.name == "textarea":
             data[tag["name"]] = tag.text.removeprefix("\n").replace("\n", "\r\n")
