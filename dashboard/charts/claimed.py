@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dashboard.charts.figure import INK, MUTED, Figure, Trace, figure, label, log_axis, plain, row_axis
 from dashboard.charts.palette import look_of
-from measurements.claims.verdicts import Amount, Finding, Reading, Unit, show
+from measurements.claims.verdicts import Amount, Finding, Reading, Unit, show, show_exactly
 
 ROW_HEIGHT = 56  # three lines of label
 AXIS_HEIGHT = 64
@@ -46,7 +46,7 @@ def _chart(findings: Sequence[Finding]) -> Figure:
     values = [each for row in rows for each in (row.amount.value, row.amount.low, row.amount.high) if each]
     title = "baseline over backend (1× is no gain)" if unit == "times" else plain(findings[0].label)
     xaxis = log_axis([*values, *(at for at, _ in lines)], title if unit != "ms" else "")
-    xaxis["ticktext"] = [show(tick, unit, exact=True) for tick in xaxis["tickvals"]]
+    xaxis["ticktext"] = [show_exactly(tick, unit) for tick in xaxis["tickvals"]]
     shapes = [
         {"type": "line", "x0": at, "x1": at, "yref": "paper", "y0": 0, "y1": 1}
         | {"line": {"color": MUTED, "width": 1, "dash": dash}}

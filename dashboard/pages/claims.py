@@ -13,6 +13,7 @@ from dashboard.pages.downloads import export_url
 from dashboard.presentation.headline import Headline
 from dashboard.presentation.marks import MARKS
 from measurements.claims.addresses import former_slugs
+from measurements.claims.history import as_last_published
 from measurements.claims.ledger import LedgerClaim, entry_of, ledger, with_parts
 from measurements.claims.ledger_csv import ledger_as_csv
 from measurements.claims.models import Claim, Source
@@ -114,8 +115,8 @@ def _headline(entries: list[LedgerClaim]) -> Headline:
             modelled > count[Verdict.REPRODUCED]
         )
         details.append(
-            f"For {modelled}, we could test only the direction of the effect, on our own small model of the "
-            f"system.{absent} Such a test confirms no publisher’s figure."
+            f"For {modelled}, we could test only the direction of the effect, on our own reference backends."
+            f"{absent} Such a test confirms no publisher’s figure."
         )
     return Headline(opening, [" ".join(details)] if details else [])
 
@@ -143,7 +144,10 @@ def redirect_former_slug(route: str, slug: str) -> HttpResponse:
 def render_claim(request: HttpRequest, claim: Claim, is_preview: bool = False) -> HttpResponse:
     """`claim` comes from `with_parts`."""
     if claim.status == Claim.Status.RETRACTED:
-        return render(request, "claims/retracted.html", {"claim": claim}, status=410)
+        shown = {"published": as_last_published([claim])[claim.pk], "reason": claim.retraction}
+        response = render(request, "claims/retracted.html", shown | {"is_preview": is_preview}, status=410)
+        response["Cache-Control"] = "no-store"  # browsers keep a 410 for good, but it may be published again
+        return response
     entry = entry_of(claim)
     series = {citation.series_id: citation.series for citation in claim.citations.all()}
     tests = list(claim.tests.all())

@@ -36,6 +36,13 @@ def changes_of(claim: Claim) -> list[Change]:
     return sorted(changes, key=lambda change: change.at, reverse=True)
 
 
+def as_last_published(claims: Iterable[Claim]) -> dict[int, Claim]:
+    """By ID. What a curator typed while or after retracting a claim is not for readers."""
+    present = {claim.pk: claim for claim in claims}
+    records = Claim.history.filter(id__in=present, status=Claim.Status.PUBLISHED).order_by("history_id")
+    return present | {record.id: record.instance for record in records}
+
+
 def content_of(rows: Iterable[models.Model]) -> Content:
     content: Content = {}
     for row in rows:

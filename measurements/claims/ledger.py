@@ -10,6 +10,7 @@ from django.utils import timezone
 from pydantic import BaseModel, Field
 
 from measurements.claims.controls import control_of_sum, describe_control
+from measurements.claims.history import as_last_published
 from measurements.claims.job_figures import JobFigure, job_figures
 from measurements.claims.models import Citation, Claim, ClaimTest, Source
 from measurements.claims.sentences import sentence_of
@@ -117,12 +118,13 @@ class Ledger(BaseModel):
 
 def ledger() -> Ledger:
     public = with_parts(Claim.objects.public())
+    retracted = [claim for claim in public if claim.status == Claim.Status.RETRACTED]
+    published = as_last_published(retracted)
     return Ledger(
         claims=[entry_of(claim) for claim in public if claim.status == Claim.Status.PUBLISHED],
         retracted=[
-            LedgerRetraction.model_validate(claim, from_attributes=True)
-            for claim in public
-            if claim.status == Claim.Status.RETRACTED
+            LedgerRetraction(slug=claim.slug, system=published[claim.pk].system, retraction=claim.retraction)
+            for claim in retracted
         ],
     )
 

@@ -6,7 +6,16 @@ from measurements import units
 from measurements.claims.controls import control_of_comparison, control_of_value
 from measurements.claims.models.claim_test import SIZES, ClaimTest
 from measurements.claims.readings import Observation, trials_for_interval
-from measurements.claims.verdicts import POSITIVE, Amount, Claimed, Control, Finding, Standing, Verdict, show
+from measurements.claims.verdicts import (
+    POSITIVE,
+    Amount,
+    Claimed,
+    Control,
+    Finding,
+    Standing,
+    Verdict,
+    show_exactly,
+)
 from measurements.claims.wording import difference, label_of, set_apart
 from measurements.models import Participant, Run
 from measurements.samples import METRICS, Family, Origin
@@ -71,7 +80,7 @@ def find(test: ClaimTest, place: int, subject: Observation, baseline: Observatio
 def claimed_by(test: ClaimTest) -> Claimed:
     unit = test.claimed_unit
     ends = sorted(each for each in (test.value, test.other_end) if each is not None)
-    wording = test.wording or " to ".join(show(each, unit, exact=True) for each in ends) or "no figure"
+    wording = test.wording or " to ".join(show_exactly(each, unit) for each in ends) or "no figure"
     side = "above" if test.side == "above" else "below"
     return Claimed(side=side, value=test.value, other_end=test.other_end, wording=wording)
 
@@ -153,7 +162,7 @@ def _why_no_interval(test: ClaimTest, side: Observation) -> str:
 def _against_the_claim(test: ClaimTest, ours: Amount, participant: Participant) -> tuple[Verdict, str]:
     assert ours.low is not None and ours.high is not None
     limit, high = test.limit, ours.high
-    claimed = f"the claimed {show(limit, test.claimed_unit, exact=True)}"
+    claimed = f"the claimed {show_exactly(limit, test.claimed_unit)}"
     round_trip = participant.facts.round_trip_ms if test.inside_server else 0
     # Inside the server, the time was somewhere between ours less the round trip, and ours.
     low = ours.low - round_trip if round_trip is not None else 0

@@ -1,7 +1,7 @@
 """A test in plain words, for the curator's form, the claim's page, its history and the ledger."""
 
 from measurements.claims.models.claim_test import ClaimTest
-from measurements.claims.verdicts import show
+from measurements.claims.verdicts import fits_three_digits, show_exactly
 from measurements.claims.wording import quantity_of
 from measurements.scenarios import KINDS, Load
 
@@ -38,7 +38,7 @@ def sentence_of(test: ClaimTest, system: str) -> str:
         elif test.limit != 1:
             sentence += f" {_ON_A_REFERENCE} {test.direction}."
         return sentence
-    limit = f"{test.side} {show(test.value, test.claimed_unit, exact=True)}"
+    limit = f"{test.side} {show_exactly(test.limit, test.claimed_unit)}"
     sentence = f"{opening} is {limit} for {ours}{', as timed inside the server' * test.inside_server}."
     if test.has_baseline:
         sentence += f" {_ON_A_REFERENCE} {test.direction} than for {theirs}."
@@ -52,7 +52,10 @@ def _divided(test: ClaimTest, larger: str, smaller: str) -> str:
 def _by_how_much(test: ClaimTest) -> str:
     if test.limit == 1:
         return test.direction
-    factor = show(max(test.limit, 1 / test.limit), "times", exact=True).removesuffix("×")
+    if test.limit > 1 or fits_three_digits(1 / test.limit):
+        factor = show_exactly(max(test.limit, 1 / test.limit), "times").removesuffix("×")
+    else:
+        factor = f"1/{show_exactly(test.limit, 'times').removesuffix('×')}"
     bound = "at least" if test.direction else "at most"
     return f"{bound} {factor} times {'lower' if test.limit > 1 else 'higher'}"
 

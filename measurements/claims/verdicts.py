@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from decimal import Decimal
 from enum import IntEnum, StrEnum
 from typing import Literal
 from uuid import UUID
@@ -29,8 +30,8 @@ class Verdict(StrEnum):
 LABELS = {
     Verdict.CONFIRMED: "Confirmed on the real system",
     Verdict.CONTRADICTED: "Contradicted on the real system",
-    Verdict.REPRODUCED: "Same direction on our model of it",
-    Verdict.NOT_REPRODUCED: "Not seen on our model of it",
+    Verdict.REPRODUCED: "Same direction on a reference backend",
+    Verdict.NOT_REPRODUCED: "Not seen on a reference backend",
     Verdict.INCONCLUSIVE: "Inconclusive",
     Verdict.CITED: "Cited, not tested",
 }
@@ -133,6 +134,14 @@ class Finding(_Record):
         return self.verdict == Verdict.CITED
 
     @property
+    def why_no_figure(self) -> str:
+        """For when `ours` has no value."""
+        if zeros := [each for each in self.readings if each.amount.value == 0]:
+            name = self.subject.backend if zeros[0] is self.subject else self.against
+            return f"no ratio, because {name} has {show(0, zeros[0].unit)}"
+        return "too few successful trials"
+
+    @property
     def against(self) -> str:
         """The baseline, by what sets it apart."""
         if self.baseline is None:
@@ -154,12 +163,23 @@ class Judgement(_Record):
     findings: tuple[Finding, ...] = ()
 
 
-def show(value: float | None, unit: Unit, exact: bool = False) -> str:
-    """`exact` is for a publisher's figure, which padding zeros would make look more precise than it is."""
-    text = {"ms": units.duration, "bytes": units.size, "share": units.percent, "times": units.ratio}[unit](
+def show(value: float | None, unit: Unit) -> str:
+    """A figure of ours."""
+    return {"ms": units.duration, "bytes": units.size, "share": units.percent, "times": units.ratio}[unit](
         value
     )
-    return re.sub(r"(\.\d*[1-9])0+(?!\d)|\.0+(?!\d)", r"\1", text) if exact else text
+
+
+def show_exactly(value: float, unit: Unit) -> str:
+    """A publisher's figure, with neither fewer digits nor more."""
+    digits = Decimal(f"{value:.15g}").normalize()
+    if fits_three_digits(value) and (unit != "bytes" or digits % 1 == 0):
+        return re.sub(r"(\.\d*[1-9])0+(?!\d)|\.0+(?!\d)", r"\1", show(value, unit))
+    return {"ms": "{:,f} ms", "bytes": "{:,f} B", "share": "{:,%}", "times": "{:,f}×"}[unit].format(digits)
+
+
+def fits_three_digits(value: float) -> bool:
+    return float(f"{value:.3g}") == float(f"{value:.15g}")
 
 
 def is_stale(measured_at: datetime, now: datetime) -> bool:

@@ -45,7 +45,7 @@ def test_the_headline_counts_what_the_real_systems_decided(client, run):
 def test_a_verdict_is_shown_in_plain_words_and_keeps_its_value_in_links(client, run):
     page = BeautifulSoup(client.get("/claims/").text, "html.parser")
     link = page.select_one("a[href='/claims/?verdict=mechanism-reproduced']")
-    assert link.text == "Same direction on our model of it 1"
+    assert link.text == "Same direction on a reference backend 1"
     assert "mechanism-reproduced" not in page.text
 
 

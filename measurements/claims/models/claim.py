@@ -52,13 +52,27 @@ class Claim(models.Model):
         return f"{self.system}: {self.statement}"
 
     def clean(self) -> None:
-        if self.status != self.Status.RETRACTED:
-            return
-        # A retraction is public, so it would disclose a draft.
-        if not Claim.objects.filter(pk=self.pk).exclude(status=self.Status.DRAFT).exists():
+        is_public = Claim.objects.public().filter(pk=self.pk).exists()
+        if self.status == self.Status.DRAFT and is_public:
+            raise ValidationError(
+                {
+                    "status": "Readers may have links to this claim. Retract it instead, so that they are "
+                    "told why it is gone. You can then edit it in private, and publish it again."
+                }
+            )
+        if self.status == self.Status.RETRACTED:
+            self._check_retraction(is_public)
+
+    def _check_retraction(self, is_public: bool) -> None:
+        """A retraction is public, so it must disclose nothing of a draft."""
+        records = Claim.history.filter(id=self.pk).exclude(status=self.Status.DRAFT)
+        slugs = list(records.values_list("slug", flat=True))
+        if not (is_public or slugs):
             raise ValidationError(
                 {"status": "Only a published claim can be retracted. Delete a draft instead."}
             )
+        if slugs and self.slug not in slugs:
+            raise ValidationError({"slug": f"It was published as {slugs[0]}. Keep that slug to retract it."})
         if not self.retraction.strip():
             raise ValidationError(
                 {"retraction": "Give the reason. Readers who follow an old link will see it."}

@@ -10,7 +10,7 @@ from measurements.claims.models.claim import Claim
 from measurements.claims.verdicts import Judgement, Verdict
 from measurements.models import Run, Series
 
-JUDGEMENT_VERSION = 2
+JUDGEMENT_VERSION = 3
 """Raise it when a rule changes, so that an upgrade judges every claim again."""
 
 

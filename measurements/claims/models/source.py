@@ -1,3 +1,4 @@
+import re
 from urllib.parse import quote
 
 from django.core.exceptions import ValidationError
@@ -78,8 +79,18 @@ class Source(models.Model):
         if not self.url.lower().startswith(("http://", "https://")):
             return ""
         if self.kind == self.Kind.FILE:
-            return f"{self.url.rstrip('/')}/blob/{self.commit}/{quote(self.path)}#L{self.line}"
+            return (
+                f"{_repository_of(self.url)}/blob/{self.commit}/{quote(self.path.lstrip('/'))}#L{self.line}"
+            )
         return self.url
+
+
+def _repository_of(url: str) -> str:
+    """A curator may paste the address of the file itself, of its folder, or for cloning."""
+    url = re.split("[?#]", url)[0]
+    url = re.sub(r"//raw\.githubusercontent\.com(/[^/]+/[^/]+).*", r"//github.com\1", url)
+    url = re.sub(r"(//[^/]+/[^/]+/.+?)(/-)?/(blob|tree|blame|raw)/.*", r"\1", url)
+    return url.rstrip("/").removesuffix(".git")
 
 
 _NEEDED: dict[str, tuple[str, ...]] = {
