@@ -13,6 +13,7 @@ from measurements.encryption import decrypt
 from measurements.errors import InputError
 from measurements.leaks import MOST_NAMED, leak_note
 from measurements.models import Backend, Participant
+from measurements.option_secrets import still_wanted
 from measurements.samples import Family
 from workers.drivers.registry import REPLACEABLE_BACKENDS, driver_class, parse_options, split_secrets
 from workers.runs.backends import save_backend
@@ -71,11 +72,12 @@ class BackendForm(forms.ModelForm[Backend]):
     def _check_options(self, driver: str) -> None:
         before, given = self.instance, self.cleaned_data
         entered = {name: secret for name in _secret_names() if (secret := given.get(SECRET_PREFIX + name))}
-        self.has_new_secret = bool(entered or given["forget_secrets"])
-        keeps_secrets = not self.has_new_secret and driver == before.driver
+        keeps_secrets = not entered and not given["forget_secrets"] and driver == before.driver
         kept = decrypt(before.encrypted_secrets) if keeps_secrets else {}
-        self.option_values = {**kept, **given["options"], **entered}
-        shown, _ = split_secrets(parse_options(driver, self.option_values))
+        kept = still_wanted(kept, before.options, given["options"])
+        self.option_values = {**given["options"], **kept, **entered}
+        shown, secrets = split_secrets(parse_options(driver, self.option_values))
+        self.has_new_secret = given["forget_secrets"] or secrets != kept
         self.is_another_system = before.pk is not None and (driver, shown) != (before.driver, before.options)
         if kept and self.is_another_system:
             # Otherwise a changed address would be sent a key that nobody is meant to be able to read.

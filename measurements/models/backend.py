@@ -5,6 +5,7 @@ from django.db import models
 
 from measurements.encryption import decrypt, encrypt
 from measurements.findings import ISOLATION
+from measurements.models.fields import MessageField, MessagesField
 
 NAME_LENGTH = 100
 # Far past any real price, and small enough that every product can be printed.
@@ -50,13 +51,13 @@ class Backend(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
 
     checked_at = models.DateTimeField(null=True, editable=False)
-    problem = models.TextField(blank=True, editable=False, help_text="Why it failed its last check.")
-    remedy = models.TextField(blank=True, editable=False)
+    problem = MessageField(blank=True, editable=False, help_text="Why it failed its last check.")
+    remedy = MessageField(blank=True, editable=False)
     # Every run and `doctor` rewrite `problem`, but they only ask whether the backend can start.
-    conformance_problem = models.TextField(
+    conformance_problem = MessageField(
         blank=True, db_default="", editable=False, help_text="Why it failed its last `backend check`."
     )
-    findings = models.JSONField(
+    findings = MessagesField(
         default=list, blank=True, editable=False, help_text="The findings of its last `backend check`."
     )
     images_checked = models.JSONField(

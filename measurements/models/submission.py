@@ -1,6 +1,7 @@
 from django.db import models
 
 from measurements.models.backend import NAME_LENGTH, Backend
+from measurements.models.fields import MessageField, MessagesField
 from measurements.models.results import Series
 from measurements.models.run import Run
 
@@ -55,9 +56,9 @@ class Submission(models.Model):
 
     claimed_by = models.CharField(max_length=255, blank=True, help_text="The host that is checking it.")
     claimed_at = models.DateTimeField(null=True, blank=True)
-    findings = models.JSONField(default=list, blank=True)
-    problem = models.TextField(blank=True)
-    remedy = models.TextField(blank=True)
+    findings = MessagesField(default=list, blank=True)
+    problem = MessageField(blank=True)
+    remedy = MessageField(blank=True)
     run = models.ForeignKey(Run, models.SET_NULL, null=True, blank=True, related_name="+")
     runs_queued = models.PositiveIntegerField(default=0)
 

@@ -101,7 +101,8 @@ def _describe(submission: Submission, proposal: Proposal, by_staff: bool, forget
     same_server = (stored.driver, stored.options) == (proposal.driver, shown)
     if backend and same and same_server:
         Backend.objects.filter(pk=backend.pk).update(encrypted_secrets=encrypt(secrets))
-        is_new_key = forget_secrets or any(map(proposal.options.get, secrets))
+        typed = (proposal.options.get(name) not in (None, "", shown.get(name)) for name in secrets)
+        is_new_key = forget_secrets or any(typed)
         may_check = by_staff or not submission.was_stopped_by_staff
         if may_check and (is_new_key or submission.can_try_again(by_staff)):
             _check_again(submission)

@@ -13,6 +13,7 @@ from measurements.formats.checks import check_facts, check_name, one_of
 from measurements.models import Backend, Participant, Submission
 from measurements.models.backend import NAME_LENGTH
 from measurements.models.submission import CONTACT_LENGTH, HARDWARE_LENGTH
+from measurements.option_secrets import still_wanted
 from workers.drivers.contract import AnyDriver, Family
 from workers.drivers.registry import driver_class, split_secrets
 from workers.probes.suites import shipped_suites
@@ -110,7 +111,7 @@ def checked_options(
     keys = secret_names(options_type)
     keeps = driver == stored.driver and not any(map(values.get, keys)) and not forget_secrets
     try:
-        kept = decrypt(stored.encrypted_secrets) if keeps else {}
+        kept = still_wanted(decrypt(stored.encrypted_secrets), stored.options, values) if keeps else {}
     except InputError as error:
         raise OptionsError.about(keys, str(error)) from None
     try:
