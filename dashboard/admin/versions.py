@@ -127,14 +127,14 @@ def _row_of(form: forms.BaseForm) -> Row:
     return dict(pair for each in editable for pair in _inputs(each.name, widget_of(each.field), each.value()))
 
 
-def widget_of(field: forms.Field) -> forms.Widget:
+def widget_of(field: forms.Field) -> Any:
     """The admin wraps the widget of a relation in one that adds links."""
-    return getattr(field.widget, "widget", field.widget)  # type: ignore[no-any-return]
+    return getattr(field.widget, "widget", field.widget)
 
 
 def _inputs(name: str, widget: forms.Widget, value: Any) -> Iterator[tuple[str, list[str]]]:
     if isinstance(widget, forms.MultiWidget):
-        for place, part in enumerate(widget.decompress(value)):
+        for place, part in enumerate(widget.decompress(value) or []):
             yield from _inputs(f"{name}_{place}", widget.widgets[place], part)
     elif isinstance(widget, forms.CheckboxInput):
         yield name, ["on"] if value else []
