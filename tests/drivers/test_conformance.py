@@ -11,6 +11,7 @@ from tests.support.probing import folder_commands, site_in
 from tests.support.sandboxes import add_small_image
 from tests.support.tools import apptainer_program
 from workers.drivers.registry import BUILT_IN_BACKENDS
+from workers.host.delegated_scope import LIMITS, limits_here
 from workers.probes.bench import BackendSpec
 from workers.probes.events import BackendChecked, ConformanceFinding, Swept
 from workers.probes.jobs import CheckConformance
@@ -25,12 +26,9 @@ BASICS = {
 }
 COLD = "a cold start"
 SOUND = {"whole-output", "keeps-state", "parallel-commands"}
-# What is true of each of these, and `backend check` must say. The first three are only folders.
-WARNINGS = {
-    **{name: {"isolation", "limits"} for name in ("process", "command", "e2b")},
-    **{name: {"limits", "user"} for name in ("bubblewrap", "apptainer")},
-    "weenv-style": {"user"},
-}
+ONLY_FOLDERS = {"process", "command", "e2b"}
+IN_OUR_CGROUPS = {"bubblewrap", "apptainer", "eager", "dsec-style", "dsec-style-pool", "weenv-style"}
+IGNORE_USER = {"bubblewrap", "apptainer", "weenv-style"} | (set() if os.geteuid() == 0 else {"eager"})
 
 pytestmark = pytest.mark.usefixtures("short_idling")
 
@@ -70,6 +68,17 @@ def with_outcome(outcome, findings):
     return {point for point, finding in findings.items() if finding.outcome == outcome}
 
 
+def true_warnings(backend):
+    """What `backend check` must say of it, for this user on this host."""
+    has_limits = os.geteuid() == 0 or limits_here() == set(LIMITS)
+    warned_of = {
+        "isolation": ONLY_FOLDERS,
+        "limits": ONLY_FOLDERS if has_limits else ONLY_FOLDERS | IN_OUR_CGROUPS,
+        "user": IGNORE_USER,
+    }
+    return {point for point, backends in warned_of.items() if backend in backends}
+
+
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_it_conforms(backend, request, make_site, library):
     driver, options, abilities = BACKENDS[backend]
@@ -80,7 +89,7 @@ def test_it_conforms(backend, request, make_site, library):
         pytest.skip(answer.problem)
     assert answer.problem == ""
     assert with_outcome("passed", findings) >= BASICS | abilities | SOUND
-    assert with_outcome("warning", findings) == WARNINGS.get(backend, set()) or os.geteuid() != 0, findings
+    assert with_outcome("warning", findings) == true_warnings(backend), findings
     assert (findings["file-transfer"].outcome == "passed") == (backend not in ("command", "agentenv-style"))
     assert last == Swept({})
 
