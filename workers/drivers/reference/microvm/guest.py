@@ -10,7 +10,8 @@ from pathlib import Path
 
 from workers.drivers.contract import Image, Unavailable
 from workers.drivers.reference.microvm.kernel import GuestKernel
-from workers.drivers.reference.microvm.programs import become_user, needs_loader, waker
+from workers.drivers.reference.microvm.memory_limit import GROUP, GUARD, SET_LIMIT
+from workers.drivers.reference.microvm.programs import await_change, become_user, needs_loader, waker
 from workers.host.packages import install_remedy
 
 TOOLS = "/dev/.envtax"
@@ -18,8 +19,8 @@ TOOLS = "/dev/.envtax"
 
 READ_AHEAD_KB = 512  # Linux's 128 costs more trips out of the guest, each for half of one fetched chunk
 
-END_WITH_OUTPUT = "trap 'exit 1' PIPE"
-"""If a command kills the relay of its own output, the guest stops, where it would otherwise hang."""
+SET_UP_SHELL = f"""trap 'exit 1' PIPE; limited() (echo 0 >{TOOLS}/{GROUP}/cgroup.procs; exec "$@")"""
+"""The trap stops the guest if a command kills the relay of its output, where it would otherwise hang."""
 FORGET_DISK = "echo 1 >/proc/sys/vm/drop_caches"
 
 # Partitions 2n-1 and 2n of the disk hold the metadata and the data of layer n.
@@ -44,13 +45,13 @@ for layer in $(seq $layers); do
     mount -t erofs -o ro,device=/dev/vda$((2 * layer)) /dev/vda$((2 * layer - 1)) $layer
     lower=$layer${{lower:+:$lower}}
 done
-mount -t tmpfs -o size=75% writes /writes
+mount -t tmpfs writes /writes
 mkdir /writes/upper /writes/work
 mount -t overlay -o lowerdir=$lower,upperdir=/writes/upper,workdir=/writes/work overlay /merged
 
 mkdir -p /merged/proc /merged/sys /merged/dev /dev/pts /dev/shm {TOOLS}
 [ -e /merged/tmp ] || [ -L /merged/tmp ] || mkdir -m 1777 /merged/tmp
-cp /busybox /start {TOOLS}
+cp /busybox /start /guard /await-change {TOOLS}
 [ ! -e /become-user ] || cp /become-user {TOOLS}
 ln -s /proc/self/fd /dev/fd
 ln -s fd/0 /dev/stdin
@@ -60,6 +61,11 @@ mount -t devpts devpts /dev/pts
 mount -t tmpfs shm /dev/shm
 ip link set lo up
 hostname sandbox
+
+# The OOM killer spares the three processes that we start here.
+echo -1000 >/proc/self/oom_score_adj
+cd {TOOLS}
+{SET_LIMIT}
 until [ -e /dev/vport?p1 ] && [ -e /dev/vport?p2 ]; do sleep 0.01; done
 setsid /waker 0<>$(echo /dev/vport?p2) >/dev/urandom &
 exec 3<>$(echo /dev/vport?p1)
@@ -68,6 +74,7 @@ exec 3<>$(echo /dev/vport?p1)
 mkfifo -m 666 {TOOLS}/output
 setsid /busybox cat <{TOOLS}/output >&3 &
 exec <&3 >{TOOLS}/output 3>&-
+echo 0 >/proc/self/oom_score_adj
 for folder in sys dev proc; do mount --move /$folder /merged/$folder; done
 exec /busybox switch_root /merged {TOOLS}/busybox sh {TOOLS}/start
 """
@@ -91,6 +98,8 @@ def initramfs(kernel: GuestKernel, image: Image) -> bytes:
     files = {module.name: module.read_bytes() for module in kernel.modules}
     files["busybox"] = find_busybox().read_bytes()
     files["waker"] = waker()
+    files["await-change"] = await_change()
+    files["guard"] = GUARD.encode()
     if image.user:
         files["become-user"] = become_user(image.user)
     files["image"] = f"layers={len(image.layers)}\n".encode()
@@ -100,8 +109,8 @@ def initramfs(kernel: GuestKernel, image: Image) -> bytes:
 
 
 def launcher_for(image: Image) -> str:
-    """What commands are run through. The resident shell itself stays root, to drop the guest's caches."""
-    return f"{TOOLS}/become-user" if image.user else ""
+    """What commands are run through. The resident shell itself stays root, and outside their limit."""
+    return f"limited {TOOLS}/become-user" if image.user else "limited"
 
 
 def archive_of(files: dict[str, bytes]) -> bytes:

@@ -1,4 +1,4 @@
-"""Two programs for the guest, in machine code: BusyBox cannot do their work, and users need no compiler."""
+"""Programs for the guest, in machine code: BusyBox cannot do their work, and users need no compiler."""
 
 import struct
 from pathlib import Path
@@ -23,6 +23,12 @@ _BECOME_USER_CODE = (
     "488b0c24 488d742410 488b3e 488d54cc10 6a3b 58 0f05"  # execve(argv[1], argv + 1, envp)
     "6a7f 5f 6a3c 58 0f05"  # exit(127)
 )
+_AWAIT_CHANGE_CODE = bytes.fromhex(
+    "31c0 31ff 4889e6 6a01 5a 0f05"  # read(0, stack, 1), from when a change counts
+    "6a00 c644240402"  # put a pollfd on the stack: descriptor 0, POLLPRI
+    "4889e7 6a01 5e 83caff 6a07 58 0f05"  # poll(stack, 1, -1)
+    "31ff 6a3c 58 0f05"  # exit(0)
+)
 _LOAD_ADDRESS = 0x400000
 _ELF_HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
 _ELF_SEGMENT = struct.Struct("<IIQQQQQQ")
@@ -31,6 +37,11 @@ _INTERPRETER_SEGMENT = 3
 
 def waker() -> bytes:
     return _program(_WAKER_CODE)
+
+
+def await_change() -> bytes:
+    """It exits once the cgroup file that is its input has changed."""
+    return _program(_AWAIT_CHANGE_CODE)
 
 
 def become_user(user: User) -> bytes:

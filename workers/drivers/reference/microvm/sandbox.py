@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from workers.drivers.contract import DriverError, ExecResult
-from workers.drivers.reference.microvm.guest import END_WITH_OUTPUT, FORGET_DISK
+from workers.drivers.reference.microvm.guest import FORGET_DISK, SET_UP_SHELL
 from workers.drivers.reference.microvm.qemu import Blueprint, Qemu, Snapshot
 from workers.host.memory_kills import OF_ITS_KERNEL, ask_memory_kills
 
@@ -105,7 +105,7 @@ class Sandbox:
                 if snapshot:
                     qemu.load(snapshot)
                 else:
-                    qemu.shell.run_resident(END_WITH_OUTPUT)
+                    qemu.shell.run_resident(SET_UP_SHELL)
                 qemu.wake()
         except BaseException:
             self._end_qemu()
