@@ -12,7 +12,7 @@ from measurements.jobs.rollout import PHASES, TAXED, WAITS
 
 def comparison_headline(before: Audit, after: Audit) -> str:
     if not (before.tax and after.tax):
-        return "The taxes cannot be compared, because one of the logs records no total time."
+        return "The taxes cannot be compared, because one of the logs records too little to give one."
     if _unshared(before, after):
         taxes = [_tax_over_shared(one, other) for one, other in ((before, after), (after, before))]
         if None in taxes:

@@ -40,36 +40,46 @@ def tax_range(tax: JobTax | None) -> str:
     if tax is None:
         return "no tax"
     has_range = tax.tax_high - tax.tax >= NOTABLE_SHARE
+    if has_range and not tax.tax:
+        return f"at most {units.share(tax.tax_high)}"
     return units.share(tax.tax) + (f" to {units.share(tax.tax_high)}" if has_range else "")
 
 
 def tax_interval(tax: JobTax | None) -> str:
-    return units.interval(tax.low, tax.high, units.share) if tax else ""
+    return units.share_interval(tax.low, tax.high) if tax else ""
 
 
 def headline(audit: Audit) -> str:
     if not (tax := audit.tax):
-        return "The tax cannot be calculated, because this log does not record how long a rollout took."
+        missing = "any time in the environment" if audit.total_seconds else "how long a rollout took"
+        return f"The tax cannot be calculated, because this log does not record {missing}."
     of_what = "each training step" if tax.iterations else "the rollouts’ time"
     if tax.tax_high - tax.tax < NOTABLE_SHARE:
         return f"The environment took {units.share(tax.tax)} of {of_what}."
     least, most = units.share(tax.tax), units.share(tax.tax_high)
+    if not tax.tax:
+        return f"The environment took at most {most} of {of_what}."
     return f"The environment took at least {least} of {of_what}, and at most {most}."
 
 
 def remarks(audit: Audit) -> Iterator[str]:
     """What a reader needs to take the headline for what it is."""
     if tax := audit.tax:
-        if tax.tax_high - tax.tax >= NOTABLE_SHARE:
+        if tax.tax and tax.tax_high - tax.tax >= NOTABLE_SHARE:
             yield "The higher figure also counts the time that the log does not explain."
         if tax.low is not None:
             yield (
                 f"This job’s tax is {units.share(tax.tax)}. "
                 f"For the workload in general, the 95% interval is {tax_interval(tax)}."
             )
-        else:
+        elif tax.tax:
             yield f"An interval requires at least 6 {'steps' if tax.iterations else 'rollouts'}."
-        if tax.iterations:
+        if audit.is_asynchronous:
+            yield (
+                "Rollouts ran during training, so a faster environment can save only the time that the "
+                "trainer still waited for them."
+            )
+        elif tax.iterations:
             training = units.period(audit.profile.get("train_seconds", 0))
             yield (
                 "A step waits for its slowest rollout, so the tax is the share of a step that you would "
@@ -80,11 +90,34 @@ def remarks(audit: Audit) -> Iterator[str]:
     if audit.without_times and audit.seconds:
         yield f"Times per rollout leave out {audit.without_times:,} of the rollouts, which record no time."
     if audit.steps:
-        yield "The log has only totals, so the phases are those of each step’s slowest rollout."
+        yield (
+            "The log has only totals, so the phases are those of each step’s slowest rollout, or of its "
+            "mean one where the log has no slowest."
+        )
+    elif audit.total_seconds and audit.concurrency is None:
+        yield "The rollouts do not seem to share one clock, so the number in flight at once is unknown."
+    if audit.joined:
+        yield f"Rows of one name in several files were joined, for {audit.joined:,} of the rollouts."
+    if audit.parted:
+        yield (
+            f"{audit.parted:,} of the rollouts share a name, and were told apart by their startups. "
+            "A rollout_id column would say which rows belong together."
+        )
     if inspect.NAME in audit.formats and "startup" in audit.seconds:
         yield "Inspect’s startup includes its own random wait of up to 1 s, and any wait for a free sandbox."
     if audit.has_queued_rollouts:
         yield "Some rollouts queued behind others of their step. The tax does not count that waiting."
+
+
+def retries(count: int) -> list[str]:
+    attempts, its = (
+        ("1 attempt failed and was", "its")
+        if count == 1
+        else (f"{count:,} attempts failed and were", "their")
+    )
+    return [f"{attempts} retried. The log does not keep {its} time, so it is not in these figures."] * bool(
+        count
+    )
 
 
 def phase_grid(audit: Audit) -> Grid:

@@ -23,18 +23,22 @@ JOIN_THE_NUMBER = "write it with a decimal point and no thousands separator, or 
 Picker = Callable[[list[str]], tuple[str, ...]]
 
 
+class UnclosedQuote(InputError):
+    """The file ends inside a quoted cell."""
+
+
 class Table:
     def __init__(
         self, text: TextIO, known: Sequence[str], required: Sequence[str], decimals: Sequence[str]
     ) -> None:
         """`decimals` are the columns whose numbers may have fractions."""
-        self._text = text
-        self._header_line, self._delimiter, headings = _find_header(text, required)
+        self.text = text
+        self._header_line, self.delimiter, headings = _find_header(text, required)
         self.header = _names(headings)
         self._written_width = len(headings)
         self._decimals = decimals
         self.splittable = [
-            at for at, name in enumerate(self.header) if name in decimals and self._delimiter == ","
+            at for at, name in enumerate(self.header) if name in decimals and self.delimiter == ","
         ]
         """Where an unquoted decimal comma would push the rest of a row one cell to the right."""
         self.line = self._header_line
@@ -71,13 +75,13 @@ class Table:
         """The one that the first telling number has, or else the one that goes with the delimiter."""
         pick = self.picker(self._decimals)
         marks = (decimal_mark_in(text) for row in self.rows() for text in pick(row) if text)
-        return next(filter(None, marks), "," if self._delimiter == ";" else ".")
+        return next(filter(None, marks), "," if self.delimiter == ";" else ".")
 
     def rows(self) -> Iterator[list[str]]:
         """Those with content, each as wide as the header and then one blank."""
-        self._text.seek(0)
-        lines = islice(self._text, self._header_line, None)
-        reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True, strict=True)
+        self.text.seek(0)
+        lines = islice(self.text, self._header_line, None)
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
         width = len(self.header)
         self.line = self._header_line + 1
         try:
@@ -90,9 +94,8 @@ class Table:
                     yield row
                 self.line = self._header_line + reader.line_num + 1
         except csv.Error as error:
-            raise InputError(
-                f"line {self.line}: a quote is misplaced, or a cell is too long ({error})"
-            ) from None
+            kind = UnclosedQuote if str(error) == "unexpected end of data" else InputError
+            raise kind(f"line {self.line}: a quote is misplaced, or a cell is too long ({error})") from None
 
     def _refuse_overflow(self, row: list[str]) -> None:
         """Blank cells past the header are harmless, unless a split number may have pushed them there."""

@@ -20,6 +20,10 @@ _SAVE_AS_UTF8 = 'save it as UTF-8 text ("CSV UTF-8" in a spreadsheet)'
 _UNPACK_OR_SAVE = f"{_SAVE_AS_UTF8}, or decompress it if it is compressed"
 
 
+class SeveralDocuments(InputError):
+    """JSON lines, where one document was expected."""
+
+
 @contextmanager
 def checked_text(file: IO[bytes]) -> Iterator[TextIO]:
     _check_kind(file)
@@ -68,6 +72,10 @@ def parse_json(content: bytes | str) -> Any:
     try:
         return json.loads(content)
     except json.JSONDecodeError as error:
+        if error.msg == "Extra data" and error.doc[error.pos] in "{[":
+            raise SeveralDocuments(
+                f"line {error.lineno}: a second JSON document begins here, but envtax expects one"
+            ) from None
         raise InputError(
             f"line {error.lineno}: this is not valid JSON ({error.msg.removesuffix(' at')})"
         ) from None

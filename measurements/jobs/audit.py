@@ -11,6 +11,7 @@ from pydantic import AfterValidator
 from measurements.errors import InputError
 from measurements.jobs.findings import Finding, SlowCommand, SlowTask, findings_of, tasks_by_time
 from measurements.jobs.in_flight import InFlight
+from measurements.jobs.readers.documents import MAX_SECONDS
 from measurements.jobs.rollout import PHASES, TAXED, key_of
 from measurements.jobs.tally import Figures, Tally
 from measurements.jobs.tax import Cost, JobTax, iterations_of, job_tax, training_seconds
@@ -41,6 +42,7 @@ class Part(SummaryPart):
     shares: dict[str, float]
     """Of `total_seconds`."""
     tax: JobTax | None
+    """None unless some rollouts have both a total and a time in the environment."""
 
 
 def _to_three_figures(value: float) -> float:
@@ -52,6 +54,11 @@ class Audit(Part):
     formats: list[str]
     steps: int
     """Where the log has only these, `seconds` and `shares` are of each step's slowest rollout."""
+    is_asynchronous: bool = False
+    """The log says that rollouts ran during training."""
+    joined: int = 0
+    parted: int = 0
+    """How many rollouts have `is_joined`, and `is_parted`."""
     backends: list[Part]
     findings: list[Finding]
     tasks: list[SlowTask]
@@ -75,16 +82,15 @@ class Audit(Part):
 
 def audit_of(tally: Tally) -> Audit:
     rollouts = tally.rollouts
-    by_backend: dict[str, list[Figures]] = defaultdict(list)
-    for each in rollouts:
-        by_backend[each.backend or UNNAMED_BACKEND].append(each)
-    if len(by_backend) > MOST_BACKENDS:
-        raise InputError(f"the log names {len(by_backend):,} backends, over the limit of {MOST_BACKENDS}")
+    by_backend, of_no_backend = _by_backend(rollouts)
     costs = [each.cost for each in rollouts if each.cost]
     iterations = iterations_of(costs)
     train_seconds = training_seconds(iterations)
     whole = _part(rollouts, train_seconds or 0)
     placed = [each.cost for each in rollouts if each.cost and each.started is not None]
+    starts = [each.started for each in rollouts if each.started is not None]
+    if starts and max(starts) - min(starts) > MAX_SECONDS:  # one is a placeholder, or on another clock
+        starts, placed = [], []
     in_flight = (
         InFlight([each.started for each in placed], [each.total for each in placed]) if placed else None
     )
@@ -97,23 +103,42 @@ def audit_of(tally: Tally) -> Audit:
         **dict(whole),
         formats=[name for name, _ in tally.formats.most_common()],
         steps=len(rollouts) - whole.rollouts,
+        is_asynchronous=_is_asynchronous(iterations),
+        joined=tally.joined,
+        parted=tally.parted,
         backends=[
             (_part(its, train_seconds or 0) if len(by_backend) > 1 else whole).model_copy(
                 update={"backend": name}
             )
             for name, its in sorted(by_backend.items(), key=lambda item: (-len(item[1]), item[0]))
         ],
-        findings=findings_of(by_backend, tasks, commands),
+        findings=findings_of(by_backend, of_no_backend, tasks, commands),
         tasks=tasks[:MOST_SLOWEST],
         commands=commands,
         has_commands=tally.has_commands,
         tasks_key=key_of(sorted({each.task for each in rollouts})),
-        started=min((each.started for each in rollouts if each.started is not None), default=None),
+        started=min(starts, default=None),
         concurrency=in_flight.peak() if in_flight else None,
         in_flight=in_flight.over_time() if in_flight else [],
         has_queued_rollouts=any(map(_has_queue, iterations)),
         profile=_profile(rollouts, iterations, train_seconds),
     )
+
+
+def _by_backend(rollouts: Sequence[Figures]) -> tuple[dict[str, list[Figures]], list[Figures]]:
+    """A rollout that never started may name none. Where the job has several, it is returned apart."""
+    by_backend: dict[str, list[Figures]] = defaultdict(list)
+    never_started = []
+    for each in rollouts:
+        if each.backend or each.turns or (each.seconds and not each.lost):
+            by_backend[each.backend or UNNAMED_BACKEND].append(each)
+        else:
+            never_started.append(each)
+    if len(by_backend) > MOST_BACKENDS:
+        raise InputError(f"the log names {len(by_backend):,} backends, over the limit of {MOST_BACKENDS}")
+    if len(by_backend) > 1:
+        return by_backend, never_started
+    return {next(iter(by_backend), UNNAMED_BACKEND): list(rollouts)}, []
 
 
 def _part(rollouts: Sequence[Figures], train_seconds: float) -> Part:
@@ -135,8 +160,12 @@ def _part(rollouts: Sequence[Figures], train_seconds: float) -> Part:
         seconds=seconds,
         total_seconds=total,
         shares={phase: timed[phase] / total for phase in PHASES if phase in timed and total},
-        tax=job_tax(costs, train_seconds),
+        tax=None if timed.keys().isdisjoint(TAXED) else job_tax(costs, train_seconds),
     )
+
+
+def _is_asynchronous(iterations: Sequence[Sequence[Cost]]) -> bool:
+    return any((step := each[0].step) and step.wait_seconds is not None for each in iterations)
 
 
 def _has_queue(iteration: Sequence[Cost]) -> bool:
@@ -158,6 +187,8 @@ def _profile(
                 profile["spread"] = min(float(np.std(waits, ddof=1)) / fmean(waits), limits.MAX_SPREAD)
     if train_seconds is not None:
         profile["train_seconds"] = min(train_seconds, limits.MAX_TRAIN_SECONDS)
-    if iterations and not has_only_steps:
+    if _is_asynchronous(iterations):
+        profile["rollouts"] = 1  # as a profile says that no step waits for its slowest rollout
+    elif iterations and not has_only_steps:
         profile["rollouts"] = min(round(median(map(len, iterations))), limits.MAX_ROLLOUTS)
     return {name: round(value, 4) for name, value in profile.items()}

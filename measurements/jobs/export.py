@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from measurements.formats.cells import cells
-from measurements.jobs.models import ROWS_PER_FETCH, Job, StoredRollout, as_rollouts
-from measurements.jobs.readers import spans
-from measurements.jobs.rollout import PHASES, Rollout
+from measurements.jobs.models import ROWS_PER_FETCH, Job, as_rollouts
+from measurements.jobs.readers.spans.columns import COLUMNS, Details
+from measurements.jobs.rollout import PHASES, Rollout, Span
 
 ROLLOUT_COLUMNS = (
     *("rollout", "task", "backend", "iteration", "started", "total", *PHASES),
@@ -24,34 +24,36 @@ def rollouts_csv(job: Job, with_commands: bool) -> Iterator[bytes]:
 
 
 def spans_csv(job: Job, with_commands: bool) -> Iterator[bytes]:
-    yield _lines([spans.COLUMNS])
+    yield _lines([COLUMNS])
     for each in _in_order(job):
-        if each.total is not None:  # or its spans would seem to fill its life, and give it a tax
-            yield _lines(_span_rows(each, with_commands))
+        yield _lines(_span_rows(each, with_commands))
 
 
 WRITERS = {"rollouts": rollouts_csv, "spans": spans_csv}
 
 
 def _span_rows(rollout: Rollout, with_commands: bool) -> Iterator[Sequence[object]]:
-    now = rollout.started or 0.0
-    for span in rollout.spans:
+    """A rollout with no spans still needs a row."""
+    now, details = rollout.started or 0.0, Details.cell_of(rollout)
+    for span in rollout.spans or [Span("unknown", None)]:
         start, command = now, span.command if with_commands else ""
         now += span.seconds or 0
-        if span.seconds is not None or command:
-            times = _rounded(start), None if span.seconds is None else _rounded(now)
-            yield (
-                *(rollout.name, span.phase, *times, rollout.backend, rollout.iteration),
-                *(command, rollout.lost or None, rollout.task, rollout.reward, span.exit_code),
-            )
+        times = _rounded(start), None if span.seconds is None else _rounded(now)
+        yield (
+            *(rollout.name or rollout.key, span.phase, *times, rollout.backend, rollout.iteration),
+            *(command, rollout.lost or None, rollout.task, rollout.reward, span.exit_code),
+            *(span.timed_out or None, rollout.key, details),
+        )
+        details = ""
 
 
 def _in_order(job: Job) -> Iterator[Rollout]:
-    """No cursor stays open between two rows, since a download may be slow."""
-    ids = list(job.rollouts.order_by("started", "id").values_list("pk", flat=True))
-    for first in range(0, len(ids), ROWS_PER_FETCH):
-        some = StoredRollout.objects.filter(pk__in=ids[first : first + ROWS_PER_FETCH])
-        yield from list(as_rollouts(some.order_by("started", "id")))
+    """No cursor stays open between two rows, since a download may be slow. Keys outlast a new audit."""
+    keys = list(job.rollouts.order_by("started", "id").values_list("key", flat=True))
+    for first in range(0, len(keys), ROWS_PER_FETCH):
+        some = keys[first : first + ROWS_PER_FETCH]
+        by_key = {each.key: each for each in as_rollouts(job.rollouts.filter(key__in=some))}
+        yield from filter(None, map(by_key.get, some))
 
 
 def _rounded(seconds: float | None) -> float | None:

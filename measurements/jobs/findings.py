@@ -71,9 +71,13 @@ def tasks_by_time(rollouts: Sequence[Figures]) -> list[SlowTask]:
 
 
 def findings_of(
-    by_backend: dict[str, list[Figures]], tasks: Sequence[SlowTask], commands: Sequence[SlowCommand]
+    by_backend: dict[str, list[Figures]],
+    of_no_backend: Sequence[Figures],
+    tasks: Sequence[SlowTask],
+    commands: Sequence[SlowCommand],
 ) -> list[Finding]:
     found = [*_slow_tasks(tasks), *map(_slow_command, commands[:MOST_NAMED])]
+    found += _lost(of_no_backend, " that never started")
     for backend, rollouts in by_backend.items():
         where = f" on {backend}" if len(by_backend) > 1 else ""
         found += [*_lost(rollouts, where), *_crowding(rollouts, where), *_constant(rollouts, where)]

@@ -9,22 +9,17 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from measurements import units
 from measurements.errors import InputError
 from measurements.formats.signatures import START_BYTES, refuse_binary
+from measurements.formats.text_file import SeveralDocuments
 from measurements.jobs.archives import DAMAGE, ZIP_START, ZipFile, is_archive, unpacked
-from measurements.jobs.readers import (
-    atif,
-    exit_statuses,
-    harbor,
-    inspect,
-    mini_swe_agent,
-    spans,
-    swe_agent,
-    verl,
-)
-from measurements.jobs.readers.documents import LogFile
+from measurements.jobs.readers import atif, exit_statuses, harbor, inspect, mini_swe_agent, swe_agent, verl
+from measurements.jobs.readers.documents import LONGEST_LIFE_SECONDS, LogFile
+from measurements.jobs.readers.spans import columns as spans
+from measurements.jobs.readers.spans.files import SpanFiles
 from measurements.jobs.readers.twins import Twins
-from measurements.jobs.rollout import Rollout
+from measurements.jobs.rollout import Rollout, key_of
 from measurements.text import storable
 
 _JSON_READERS = (harbor, atif, inspect, swe_agent, mini_swe_agent)
@@ -34,10 +29,13 @@ ADVICE: dict[str, dict[str, str]] = {each.NAME: each.ADVICE for each in (*_JSON_
 MOST_SKIPS_LISTED = 200
 # In a folder, a file with another name may be anything, and is no loss if it cannot be read.
 _LOG_SUFFIXES = (".json", ".jsonl", ".traj", ".eval", ".csv", ".tsv")
+_IGNORED = (".git", "__MACOSX")
 _NOT_A_LOG = (
     "envtax does not know this format. It reads the logs of Harbor, Inspect, mini-swe-agent, SWE-agent and "
     f"verl, and a CSV with the columns {', '.join(spans.REQUIRED)}"
 )
+
+Found = Iterator[tuple[Rollout, LogFile]]
 
 
 class NotALog(InputError):
@@ -57,7 +55,9 @@ class Logs:
         """Messages give paths as they were named, or relative to `shown_from`."""
         self.skipped = Skipped()
         self._paths = paths
-        self._twins = Twins()
+        self._twins, self._span_files = Twins(), SpanFiles()
+        self._read: set[str] = set()
+        self._tops: list[Path] = []
         self._retried: dict[str, int] = {}
         self._shown_as = {shown_from: Path()} if shown_from else {}
         for path in paths:
@@ -69,19 +69,20 @@ class Logs:
         keys: set[str] = set()
         steps: list[tuple[Path, Rollout]] = []
         has_rollouts = False
-        for path in self._paths:
-            for rollout in self._in_named(path):
-                if rollout.key in keys:
-                    continue
+        for rollout, file in self._found():
+            rollout.run = rollout.run or file.run
+            if rollout.key in keys:
+                file.skip(f"{rollout.name} is a copy of another, and is counted once")
+            elif (rollout.total or 0) > LONGEST_LIFE_SECONDS:
+                took = units.period(rollout.total)
+                file.skip(f"{rollout.name} would last {took}, so its times are not on one clock")
+            elif rollout.step:
                 keys.add(rollout.key)
-                if rollout.step:
-                    steps.append((path, rollout))
-                else:
-                    has_rollouts = True
-                    yield rollout
-        for rollout in self._twins.held_back():
-            has_rollouts = True
-            yield rollout
+                steps.append((file.path, rollout))
+            else:
+                keys.add(rollout.key)
+                has_rollouts = True
+                yield rollout
         self.skipped.retried = sum(self._retried.values())
         if steps and has_rollouts:
             self._skip(
@@ -94,13 +95,31 @@ class Logs:
             others = f" ({self.skipped.count - 1:,} more were skipped)" if self.skipped.count > 1 else ""
             raise InputError(f"{shown}: {reason}{others}")
 
+    def _found(self) -> Found:
+        for path in self._paths:
+            yield from self._in_named(path)
+        yield from self._span_files.rollouts()
+        for rollout, path in self._twins.held_back():
+            yield rollout, self._file(path)
+        for copy, original in self._twins.copies:
+            self._skip(
+                Path(copy), f"it repeats a rollout of {self._shown(Path(original))}, and only that one counts"
+            )
+
     def _skip(self, path: Path, reason: str) -> None:
         self.skipped.count += 1
         if self.skipped.count <= MOST_SKIPS_LISTED:
             self.skipped.listed.append((self._shown(path), storable(reason)[:500]))
 
     def _file(self, path: Path) -> LogFile:
-        return LogFile(path, self._skip, self._twins, self._retried)
+        top = next((each for each in reversed(self._tops) if path.is_relative_to(each)), path.parent)
+        return LogFile(path, self._skip, self._twins, key_of(path.relative_to(top).as_posix()), self._retried)
+
+    def _is_new(self, path: Path) -> bool:
+        """A file may be named twice, or be reached by a link too."""
+        count = len(self._read)
+        self._read.add(os.path.realpath(path))
+        return len(self._read) > count
 
     def _shown(self, path: Path) -> str:
         for folder, shown in reversed(self._shown_as.items()):
@@ -108,7 +127,10 @@ class Logs:
                 path = shown / path.relative_to(folder)
         return storable(str(path))
 
-    def _in_named(self, path: Path) -> Iterator[Rollout]:
+    def _in_named(self, path: Path) -> Found:
+        # Many paths, as from a shell's *, are read as their folder would be.
+        is_alone = len(self._paths) == 1
+        self._tops.append(_top_of(path) if path.is_dir() and is_alone else path.parent)
         if path.is_dir():
             yield from self._in_folder(path)
             return
@@ -117,39 +139,41 @@ class Logs:
             if not (is_archive(start) or (start.startswith(ZIP_START) and _is_plain_zip(path))):
                 yield from self._in_file(path, is_named=True)
                 return
+            if not self._is_new(path):
+                return
             with unpacked(path, start) as folder:
                 self._shown_as[folder] = path
+                self._tops.append(_top_of(folder))
                 yield from self._in_folder(folder)
         except InputError as error:
             raise InputError(f"{self._shown(path)}: {error}") from None
 
-    def _in_folder(self, top: Path) -> Iterator[Rollout]:
+    def _in_folder(self, top: Path) -> Found:
         def unreadable(error: OSError) -> None:
             self._skip(Path(error.filename), str(error.strerror))
 
-        seen = set()
         for name, folders, files in os.walk(top, onerror=unreadable, followlinks=True):
-            folder, status = Path(name), os.stat(name)  # noqa: PTH116
-            is_repeat = (status.st_dev, status.st_ino) in seen
-            seen.add((status.st_dev, status.st_ino))
-            trial = [] if is_repeat else self._as_trial(folder, folders, files)
+            folder = Path(name)
+            trial = self._as_trial(folder, folders, files) if self._is_new(folder) else []
             if trial is not None:
                 folders.clear()  # an agent's own logs in it would count its rollout again
                 yield from trial
                 continue
-            folders[:] = sorted(each for each in folders if each not in (".git", "__MACOSX"))
+            folders[:] = sorted(each for each in folders if each not in _IGNORED)
             for file in sorted(files):
                 if not file.startswith("._") and (path := folder / file).is_file():
                     yield from self._in_file(path)
 
-    def _as_trial(self, folder: Path, folders: list[str], files: list[str]) -> list[Rollout] | None:
+    def _as_trial(
+        self, folder: Path, folders: list[str], files: list[str]
+    ) -> list[tuple[Rollout, LogFile]] | None:
         """None unless the folder is a Harbor trial's."""
         result = self._file(folder / harbor.RESULT_FILE)
         reason = "the trial has no result.json: it is still running, or was killed"
         if harbor.RESULT_FILE in files and result.path.is_file():
             try:
                 if harbor.recognises(document := result.document()):
-                    return list(harbor.read(document, result))
+                    return [(each, result) for each in harbor.read(document, result)]
                 reason = "this is not a trial's result"
             except InputError as error:
                 reason = str(error)
@@ -168,12 +192,27 @@ class Logs:
                 return isinstance(document := config.document(), dict) and "trial_name" in document
         return False
 
-    def _in_file(self, path: Path, is_named: bool = False) -> Iterator[Rollout]:
+    def _in_file(self, path: Path, is_named: bool = False) -> Found:
+        if not self._is_new(path):
+            return
+        file = self._file(path)
         try:
-            yield from _read(self._file(path), is_named)
+            yield from ((each, file) for each in _read(file, is_named, self._span_files))
+        except SeveralDocuments:
+            if is_named or path.suffix in _LOG_SUFFIXES:
+                self._skip(path, f"these are JSON lines, and {_NOT_A_LOG}")
         except InputError as error:
             if is_named or (path.suffix in _LOG_SUFFIXES and not isinstance(error, NotALog)):
                 self._skip(path, str(error))
+
+
+def _top_of(folder: Path) -> Path:
+    """The same for an archive that holds a folder, and for one that holds only what is in it."""
+    with suppress(OSError):
+        inside = [each for each in folder.iterdir() if each.name not in _IGNORED]
+        if len(inside) == 1 and inside[0].is_dir() and not inside[0].is_symlink():
+            return _top_of(inside[0])
+    return folder
 
 
 def _start_of(path: Path) -> bytes:
@@ -193,7 +232,7 @@ def _is_plain_zip(path: Path) -> bool:
     return False
 
 
-def _read(file: LogFile, is_named: bool) -> Iterator[Rollout]:
+def _read(file: LogFile, is_named: bool, span_files: SpanFiles) -> Iterator[Rollout]:
     start = _start_of(file.path)
     # As Windows saves JSON. Its parser reads all of these.
     text = start.removeprefix(codecs.BOM_UTF8).removeprefix(codecs.BOM_UTF16_LE).replace(b"\0", b"").lstrip()
@@ -208,7 +247,7 @@ def _read(file: LogFile, is_named: bool) -> Iterator[Rollout]:
     elif text.startswith((b"{", b"[")):
         yield from _in_document(file.document(), file, is_named)
     elif spans.starts_like_one(start):
-        yield from spans.read(file)
+        span_files.add(file)
     elif not text:
         raise InputError("the file is empty")
     else:

@@ -4,6 +4,7 @@ from hashlib import blake2b
 
 from msgspec import Struct
 
+from measurements.masking import masked_command
 from measurements.text import storable
 
 PHASES = {
@@ -40,8 +41,11 @@ class StepTotals(Struct):
     """From a trainer that logs only its steps. The rollout that has these is the step's slowest."""
 
     train_seconds: float
-    longest_model_seconds: float
+    longest_model_seconds: float | None
+    """None where the log does not say what a free environment would leave of the step."""
     mean_model_seconds: float | None
+    wait_seconds: float | None = None
+    """Where rollouts run during training: how long the trainer still waited for them."""
 
 
 class Rollout(Struct, omit_defaults=True, kw_only=True):
@@ -71,8 +75,12 @@ class Rollout(Struct, omit_defaults=True, kw_only=True):
     run: str = ""
     """From `key_of`: the log's own ID of the run that this rollout belongs to, or else the file's name."""
     moments: list[float] = []
-    """Where a CSV's rows begin and end, in seconds from `started` and in order. Overlaps hide some in
+    """Where a CSV's rows begin and end, in seconds from its start and in order. Overlaps hide some in
     `spans`. Like `run`, it tells whether a log continues a job, and is not stored."""
+    is_joined: bool = False
+    """Its rows were in several files."""
+    is_parted: bool = False
+    """Nothing but a new startup told it from another of its name."""
     step: StepTotals | None = None
 
     def seconds(self) -> dict[str, float]:
@@ -98,7 +106,7 @@ def label(text: object) -> str:
 
 
 def command_text(text: str) -> str:
-    text = text.strip()
+    text = masked_command(text.strip())
     if len(text) > LONGEST_COMMAND:
         text = f"{text[:LONGEST_COMMAND]}…"
     return text if text.isascii() and "\0" not in text else storable(text)

@@ -33,6 +33,7 @@ class Tally:
         self.rollouts: list[Figures] = []
         self.formats: Counter[str] = Counter()
         self.has_commands = False
+        self.joined = self.parted = 0
         self.commands: dict[str, tuple[float, int]] = {}
         """For those that were timed: their seconds, and how often they ran."""
 
@@ -59,6 +60,8 @@ class Tally:
         elif seconds.get("model"):
             waited = seconds["model"] * calls / timed_calls + seconds.get("sleep", 0)
         self.formats[rollout.format] += 1
+        self.joined += rollout.is_joined
+        self.parted += rollout.is_parted
         self.rollouts.append(
             Figures(
                 *(seconds, cost, rollout.started, rollout.turns, waited),

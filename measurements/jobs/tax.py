@@ -55,7 +55,8 @@ def job_tax(costs: Sequence[Cost], train_seconds: float = 0) -> JobTax | None:
     sums = np.array([block.sum(axis=0) for block in blocks])
     whole, saved, saved_at_most = sums.sum(axis=0)
     low = high = None
-    if len(sums) >= MIN_UNITS:
+    # Where only a ceiling is known, 0 is no estimate.
+    if len(sums) >= MIN_UNITS and (saved or not saved_at_most):
         low, high = share_interval(sums[:, 1], sums[:, 0], len(sums) if has_units else MIN_UNITS)
     return JobTax(
         tax=min(1, saved / whole),
@@ -93,8 +94,11 @@ def _of_iteration(rollouts: Sequence[Cost], train_seconds: float) -> tuple[float
     """Its length, and the least and the most that a free environment would save."""
     slowest = max(rollouts, key=lambda cost: cost.total)
     if step := slowest.step:
-        at_most = slowest.total - step.longest_model_seconds
-        return slowest.total + step.train_seconds, max(0, at_most - slowest.unknown), at_most
+        wait = slowest.total if step.wait_seconds is None else step.wait_seconds
+        if step.longest_model_seconds is None:
+            return wait + step.train_seconds, 0, wait
+        at_most = max(0, slowest.total - step.longest_model_seconds)
+        return wait + step.train_seconds, min(wait, max(0, at_most - slowest.unknown)), min(wait, at_most)
     untaxed = max(cost.total - cost.taxed for cost in rollouts)
     waits = max(cost.total - cost.taxed - cost.unknown for cost in rollouts)
     return slowest.total + train_seconds, slowest.total - untaxed, slowest.total - waits

@@ -102,4 +102,9 @@ def test_a_rollout_names_its_run_where_the_log_does(tmp_path):
     for name, ids in (("c", {"run_id": "run"}), ("d", {"run_id": "retry", "eval_set_id": "set"})):
         log = {"version": 2, "eval": {"task": name, **ids}, "samples": [{"id": 1}]}
         write_json(tmp_path / name / "log.json", log)
-    assert [each.run for each in read(tmp_path)[0]] == [key_of("job"), "", key_of("run"), key_of("set")]
+    assert [each.run for each in read(tmp_path)[0]] == [
+        key_of("job"),
+        key_of("b/result.json"),
+        key_of("run"),
+        key_of("set"),
+    ]

@@ -88,6 +88,7 @@ def _of_job(job: Job, decision: Decision | None) -> dict[str, Any]:
         "job_remarks": [
             *[jobs.EXAMPLE_NOTE] * job.is_example,
             *jobs.remarks(audit),
+            *jobs.retries(job.skipped.get("retried", 0)),
             *(
                 each.text
                 for each in audit.findings[:MOST_FINDINGS]

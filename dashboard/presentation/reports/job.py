@@ -73,6 +73,7 @@ class JobReport(JobFigures):
     )
     not_recorded: list[str] = Field(description="The phases that the log does not record.")
     notes: list[str]
+    retried: int = Field(description="Attempts that failed and were run again. Their time is in no figure.")
     skipped_count: int
     skipped: list[str]
     replays: list[ReplayReport]
@@ -87,7 +88,13 @@ class JobReport(JobFigures):
             "iterations": audit.tax.iterations if audit.tax else 0,
             "backends": [JobFigures.values_of(each) for each in audit.backends],
             "not_recorded": [phase for phase in PHASES if phase not in audit.seconds and phase != "unknown"],
-            "notes": [*[jobs.EXAMPLE_NOTE] * job.is_example, *jobs.remarks(audit), *jobs.unrecorded(audit)],
+            "notes": [
+                *[jobs.EXAMPLE_NOTE] * job.is_example,
+                *jobs.remarks(audit),
+                *jobs.retries(skipped.retried),
+                *jobs.unrecorded(audit),
+            ],
+            "retried": skipped.retried,
             "skipped_count": skipped.count,
             "skipped": [f"{path}: {reason}" for path, reason in skipped.listed],
             "replays": [
@@ -107,7 +114,7 @@ def job_lines(job: Job) -> Iterator[str]:
     yield f"Job {job.pk}: {job.name}"
     yield f"{jobs.size_of(audit)}. Log: {', '.join(audit.formats)}. Backend: {backends}."
     yield from [jobs.EXAMPLE_NOTE] * job.is_example
-    yield from ("", jobs.headline(audit), *jobs.remarks(audit))
+    yield from ("", jobs.headline(audit), *jobs.remarks(audit), *jobs.retries(skipped.retried))
     yield from _grid_lines(jobs.phase_grid(audit))
     yield from _grid_lines(jobs.backend_grid(audit))
     if audit.findings:

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
+from zoneinfo import ZoneInfo, available_timezones
 
 import msgspec
 
@@ -20,6 +22,9 @@ from measurements.samples import EXIT_CODES
 MAX_DOCUMENT_BYTES = 500 * MEGABYTE
 # Three years. Sums of such numbers stay far from overflow.
 MAX_SECONDS = 1e8
+HOUR = 3600
+# No rollout lasts a month. One that seems to has a time from another clock, or a placeholder.
+LONGEST_LIFE_SECONDS = 30 * 24 * HOUR
 
 T = TypeVar("T")
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=MAX_SECONDS)]
@@ -31,6 +36,8 @@ class LogFile:
     path: Path
     note_skipped: Callable[[Path, str], None]
     twins: Twins
+    run: str
+    """For a rollout whose log names no run."""
     retried: dict[str, int]
     """Attempts that failed and were run again, by the key of their run or rollout, so a copy counts once."""
 
@@ -85,10 +92,41 @@ class Clock:
 
     def __init__(self) -> None:
         self._has_zones: bool | None = None
+        self._local_hours: set[float] = set()
 
     def __call__(self, moment: datetime) -> float:
         has_zone = moment.tzinfo is not None
         if self._has_zones not in (None, has_zone):
             raise InputError("some times have a time zone and some have none, so they cannot be compared")
         self._has_zones = has_zone
-        return check_moment(in_utc_unless_zoned(moment)).timestamp()
+        seconds = check_moment(in_utc_unless_zoned(moment)).timestamp()
+        if not has_zone:
+            self._local_hours.add(seconds // HOUR)
+        return seconds
+
+    def require_steady(self, start: float, end: float) -> None:
+        """Of a rollout whose times are read. A local clock that goes forward adds an hour to it."""
+        if self._has_zones:
+            return
+        for hour in range(int(start // HOUR) + 1, int(min(end, start + LONGEST_LIFE_SECONDS) // HOUR)):
+            if hour not in self._local_hours and _is_skipped_somewhere(hour):
+                skipped = datetime.fromtimestamp(hour * HOUR, UTC)
+                raise InputError(
+                    f"the times have no zone, and jump over {skipped:%Y-%m-%d %H:%M}, when clocks went "
+                    "forward for daylight saving; write each time with its UTC offset"
+                )
+
+
+@cache
+def _is_skipped_somewhere(hour: int) -> bool:
+    moment = datetime.fromtimestamp(hour * HOUR, UTC)
+    # In an hour that does not exist, the second reading of a time has the larger offset.
+    return any(
+        moment.replace(tzinfo=zone).timestamp() > moment.replace(tzinfo=zone, fold=1).timestamp()
+        for zone in _zones()
+    )
+
+
+@cache
+def _zones() -> list[ZoneInfo]:
+    return [ZoneInfo(name) for name in available_timezones()]

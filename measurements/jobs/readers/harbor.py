@@ -229,6 +229,7 @@ class _Life:
         if (finished := self._clock(finished_at)) < self._now:
             raise InputError("the trial ends before one of its phases does; did the clock change?")
         self.spans.append(Span(last_phase, finished - self._now))
+        self._clock.require_steady(self.started, finished)
         return elapsed(self.started, finished, "the trial")
 
 

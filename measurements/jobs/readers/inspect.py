@@ -151,6 +151,7 @@ def _rollout(sample: _Sample, of: _Eval) -> Rollout:
         has_all_events = len(logged) == len(sample.events) or any(each.type == "scorer" for each in logged)
         if ended > last and transcript.ready is not None and has_sandbox and has_all_events:
             events.append(Event(last, ended, "teardown"))
+        clock.require_steady(started, ended)
         total, spans = elapsed(started, ended, "the sample"), end_to_end(events, started, ended)
     never_began = not any(each.type in ("solver", "solvers") for each in sample.events)
     run = of.eval_set_id or of.run_id

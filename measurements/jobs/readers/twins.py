@@ -12,7 +12,8 @@ class Twins:
 
     def __init__(self) -> None:
         self._met: dict[str, list[tuple[str, array[int]]]] = {}
-        self._copied_files: list[tuple[str, str]] = []
+        self.copies: list[tuple[str, str]] = []
+        """For each rollout that was left out: its file, and that of the one that counts."""
         self._held: list[tuple[Rollout, str]] = []
 
     def unless_copy(self, rollout: Rollout, path: Path, marks: Iterable[Hashable]) -> Iterator[Rollout]:
@@ -24,16 +25,16 @@ class Twins:
             return
         for other_file, other in met:
             if other and own[: len(other)] == other[: len(own)]:
-                self._copied_files.append((file, other_file))
+                self.copies.append((file, other_file))
                 return
         yield self._numbered(rollout, file, own)
 
-    def held_back(self) -> Iterator[Rollout]:
+    def held_back(self) -> Iterator[tuple[Rollout, Path]]:
         """Those with no marks. Such a one is a copy only if its folder is, which its neighbours show."""
-        folders = {_without_common_end(*pair) for pair in self._copied_files} if self._held else set()
+        folders = {_without_common_end(*pair) for pair in self.copies} if self._held else set()
         folders |= {(original, copy) for copy, original in folders}
         counted = {
-            (key, Path(file).resolve())
+            (key, Path(file).resolve()): file
             for key in {rollout.key for rollout, _ in self._held}
             for file, marks in self._met[key]
             if not marks
@@ -41,9 +42,12 @@ class Twins:
         for rollout, file in self._held:
             path = Path(file)
             places = {path, *(to / path.relative_to(of) for of, to in folders if path.is_relative_to(of))}
-            if counted.isdisjoint((rollout.key, place.resolve()) for place in places):
-                counted.add((rollout.key, path.resolve()))
-                yield self._numbered(rollout, file, array("q"))
+            originals = (counted.get((rollout.key, place.resolve())) for place in places)
+            if original := next(filter(None, originals), None):
+                self.copies.append((file, original))
+            else:
+                counted[rollout.key, path.resolve()] = file
+                yield self._numbered(rollout, file, array("q")), path
 
     def _numbered(self, rollout: Rollout, file: str, marks: "array[int]") -> Rollout:
         met = self._met[rollout.key]

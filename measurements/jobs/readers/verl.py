@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from msgspec import Struct, field
 
@@ -17,16 +16,24 @@ ADVICE = {
         ("startup", "verify", "teardown"),
         "verl counts a sandbox only inside tool calls. Write a spans CSV from your agent loop.",
     ),
-    **dict.fromkeys(("model", "exec"), "verl logs these only for rollouts that use its agent loop."),
+    **dict.fromkeys(
+        ("model", "exec"),
+        "verl’s default trainer does not log these. Run with `trainer.use_v1=False`, or write a spans CSV "
+        "from your agent loop.",
+    ),
 }
 
-_START = re.compile(rb'\{\s*"(step|data)"\s*:')
+# Other JSON has a "step" or a "data" too. verl's is on one line, and its metrics' names have a slash.
+_START = re.compile(rb'\{ *("step" *: *\d+ *, *"data" *: *\{|"data" *: *\{[^\n]*"[\w-]+/[^"\n]*" *:)')
 _LOOP = "timing_s/agent_loop"
 
 
 class _Timings(Struct):
     step: Seconds | None = field(default=None, name="timing_s/step")
-    rollouts: Seconds | None = field(default=None, name="timing_s/gen")
+    wait: Seconds | None = field(default=None, name="timing_s/gen")
+    """For the rollouts. An asynchronous trainer waits only for what its training did not hide."""
+    rollouts_ahead: Seconds | None = field(default=None, name="timing_s/generate_async")
+    mean_queued_model: Seconds | None = field(default=None, name="fully_async/processing_time/avg")
     mean_model: Seconds | None = field(default=None, name=f"{_LOOP}/generate_sequences/mean")
     longest_model: Seconds | None = field(default=None, name=f"{_LOOP}/generate_sequences/max")
     mean_tools: Seconds | None = field(default=None, name=f"{_LOOP}/tool_calls/mean")
@@ -42,39 +49,47 @@ class _Line(Struct):
 
 
 def starts_like_one(start: bytes) -> bool:
-    return bool(_START.match(start)) and b'"data"' in start
+    return bool(_START.match(start))
 
 
 def read(file: LogFile) -> Iterator[Rollout]:
     has_steps = False
     for number, text in enumerate(file.content().splitlines(), 1):
         try:
-            line: Any = shaped(parse_json(text), _Line) if text.strip() else None
+            line = shaped(parse_json(text), _Line) if text.strip() else None
         except InputError as error:
             file.skip(f"line {number}: {str(error).removeprefix('line 1: ')}")
             continue
         # A line of validation results has no timings.
-        if line and line.data.step is not None and line.data.rollouts is not None:
+        if line and line.data.step is not None and line.data.wait is not None:
             has_steps = True
-            yield _slowest_rollout(line.step, line.data, line.data.step, line.data.rollouts)
+            yield _rollout(line.step, line.data, line.data.step, line.data.wait, b'"fully_async/' in text)
     if not has_steps:
         raise InputError("no line of this verl log has both timing_s/step and timing_s/gen")
 
 
-def _slowest_rollout(number: int, timed: _Timings, step_seconds: float, rollout_seconds: float) -> Rollout:
+def _rollout(number: int, timed: _Timings, step_seconds: float, wait: float, has_queue: bool) -> Rollout:
+    """With a queue, no one rollout holds the step up, so the log cannot say what a step would save."""
+    mean_model = timed.mean_queued_model if has_queue else timed.mean_model
     model, tools = timed.model, timed.tools
-    if model is None:  # older versions; the slowest rollout took at least as long as the mean one
-        model, tools = timed.mean_model, timed.mean_tools
+    if model is None:  # the slowest rollout took at least as long as the mean one
+        model, tools = mean_model, timed.mean_tools
     spans = [Span("model", model), Span("exec", tools), Span("verify", timed.score)]
     explained = sum(span.seconds or 0 for span in spans)
-    total = max(rollout_seconds, explained)
-    longest_model = min(total, max(timed.longest_model or 0, model or 0))
+    is_asynchronous = has_queue or timed.rollouts_ahead is not None
+    total = explained if has_queue and model else max(timed.rollouts_ahead or wait, explained)
+    longest_model = None if has_queue or model is None else min(total, max(timed.longest_model or 0, model))
     return Rollout(
         format=NAME,
-        key=key_of(NAME, number, step_seconds, rollout_seconds),
+        key=key_of(NAME, number, step_seconds, wait),
         name=f"step {number}",
         spans=[*(span for span in spans if span.seconds is not None), Span("unknown", total - explained)],
         total=total,
         turns=(timed.messages or 0) / 2,  # it counts both sides of the conversation
-        step=StepTotals(max(0, step_seconds - total), longest_model, timed.mean_model),
+        step=StepTotals(
+            max(0, step_seconds - (wait if is_asynchronous else total)),
+            longest_model,
+            mean_model,
+            wait if is_asynchronous else None,
+        ),
     )

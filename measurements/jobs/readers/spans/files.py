@@ -1,0 +1,167 @@
+"""Makes rollouts of all of an audit's CSV files, since one rollout may have rows in several."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from operator import attrgetter
+
+import msgspec
+
+from measurements.errors import InputError
+from measurements.formats.checks import quote
+from measurements.jobs.overlaps import Event
+from measurements.jobs.readers.documents import MAX_SECONDS, LogFile
+from measurements.jobs.readers.spans.file import Spellings, pieces_in
+from measurements.jobs.readers.spans.piece import MOST_COMPARED, Piece
+from measurements.jobs.readers.spans.reuse import PAUSE_SECONDS, overlap
+from measurements.jobs.readers.spans.times import USE_ONE_CLOCK, extent
+from measurements.jobs.rollout import EARLIEST_DATE_SECONDS, Rollout, key_of
+
+# A clock that a file or an iteration starts for itself reads less than this at its first rollout.
+NEAR_ZERO_SECONDS = 1
+
+_decode_events = msgspec.msgpack.Decoder(list[Event]).decode
+
+
+@dataclass(slots=True)
+class _Held:
+    """A piece whose events are packed, in a quarter of the memory, until every file is read."""
+
+    piece: Piece
+    file: LogFile
+    start: float
+    end: float
+    phases: frozenset[str]
+    packed: bytes
+
+    def events(self) -> list[Event]:
+        return _decode_events(self.packed)
+
+
+class SpanFiles:
+    def __init__(self) -> None:
+        self._spellings = Spellings()
+        self._held: list[_Held] = []
+        self._phases: dict[frozenset[str], frozenset[str]] = {}
+
+    def add(self, file: LogFile) -> None:
+        for piece in pieces_in(file, self._spellings):
+            events, piece.events = piece.events, []
+            phases = frozenset([event.phase for event in events])
+            phases = self._phases.setdefault(phases, phases)
+            self._held.append(_Held(piece, file, *extent(events), phases, msgspec.msgpack.encode(events)))
+
+    def rollouts(self) -> Iterator[tuple[Rollout, LogFile]]:
+        """Each with the file in which it begins."""
+        whole = self._whole()
+        self._held = []
+        is_one_clock = _is_one_clock([each for each in whole if not each.piece.details])
+        keys: Counter[str] = Counter()
+        whole.reverse()
+        while whole:
+            held = whole.pop()
+            held.piece.events = held.events()
+            rollout = held.piece.rollout()
+            if not (is_one_clock or held.piece.details):
+                rollout.started = None
+            if keys[shared := rollout.key]:
+                own = key_of(shared, held.file.run, held.piece.labels)
+                rollout.key = key_of(own, keys[own])
+                keys[own] += 1
+            keys[shared] += 1
+            yield rollout, held.file
+
+    def _whole(self) -> list[_Held]:
+        """Without the pieces that are copies, or that belong to another."""
+        by_name = defaultdict(list)
+        for held in self._held:
+            by_name[held.piece.name, held.piece.labels.rollout_id].append(held)
+        copies: Counter[int] = Counter()
+        for pieces in by_name.values():
+            earlier: list[_Held] = []
+            for held in sorted(pieces, key=attrgetter("start")) if len(pieces) > 1 else ():
+                others = [each for each in earlier[-MOST_COMPARED:] if _may_be_one(each, held)]
+                if any(_keep_longer_copy(each, held) for each in others):
+                    copies[id(held.file)] += 1
+                elif not _join(held, others):
+                    earlier.append(held)
+                    continue
+                held.packed = b""
+        files = {id(held.file): held.file for held in self._held}
+        for file, count in copies.items():
+            files[file].skip(f"rollouts that are copies of others, and are counted once: {count:,}")
+        return [held for held in self._held if held.packed]
+
+
+def _may_be_one(one: _Held, other: _Held) -> bool:
+    """Within one table, that has been settled."""
+    is_same_table = one.file is other.file and one.piece.table == other.piece.table
+    return not is_same_table and not one.piece.labels.contradict(other.piece.labels)
+
+
+def _keep_longer_copy(kept: _Held, other: _Held) -> bool:
+    """Whether one has all of the other's rows, as a later copy of a file has."""
+    if other.start > kept.end:
+        return False
+    own, its = set(kept.events()), set(other.events())
+    if its > own:
+        kept.piece, kept.end, kept.phases, kept.packed = other.piece, other.end, other.phases, other.packed
+    return its > own or its <= own
+
+
+def _join(held: _Held, others: list[_Held]) -> bool:
+    if not (fitting := [each for each in others if _completes(each, held)]):
+        return False
+    nearest = [each for each in fitting if each.file.path.parent == held.file.path.parent] or fitting
+    under_way = [each for each in nearest if each.end + PAUSE_SECONDS >= held.start] or nearest[-1:]
+    if len(under_way) > 1:
+        raise InputError(
+            f"the rows of {quote(held.piece.name)} in {quote(held.file.path.name)} fit several rollouts of "
+            "that name in other files; give each rollout its own rollout_id"
+        )
+    [whole] = under_way
+    events = whole.events() + held.events()
+    whole.piece.add(held.piece)
+    whole.piece.is_joined |= whole.file is not held.file
+    whole.end, whole.phases = max(whole.end, held.end), whole.phases | held.phases
+    whole.packed = msgspec.msgpack.encode(events)
+    return True
+
+
+def _completes(first: _Held, later: _Held) -> bool:
+    """As when the trainer and the sandbox service each write a file, or a file is continued in another."""
+    both = first.phases & later.phases
+    if first.piece.details and later.piece.details:
+        return False
+    if not first.piece.labels.rollout_id:
+        awaits_more = "startup" in first.phases and "teardown" not in first.phases
+        is_near = first.file is later.file or later.start <= first.end + PAUSE_SECONDS
+        if both & {"startup", "teardown"} or not (is_near or awaits_more):
+            return False
+    events = sorted(first.events() + later.events(), key=attrgetter("start")) if both else []
+    return not any(overlap([event for event in events if event.phase == phase]) for phase in both)
+
+
+def _is_one_clock(rollouts: list[_Held]) -> bool:
+    """Raises if it is not, and the tax depends on it: the time between iterations is training time."""
+    if not rollouts:
+        return True
+    by_file: dict[object, float] = {}
+    by_iteration: dict[str, float] = {}
+    for each in sorted(rollouts, key=attrgetter("start")):
+        by_file.setdefault((id(each.file), each.piece.table), each.start)
+        by_iteration.setdefault(each.piece.labels.iteration, each.start)
+    if "" in by_iteration or len(by_iteration) == 1:
+        are_all_from_zero = len(rollouts) > 1 and not any(each.start for each in rollouts)
+        return not are_all_from_zero and sum(0 <= at < NEAR_ZERO_SECONDS for at in by_file.values()) < 2
+    if max(by_file.values()) - min(by_file.values()) > MAX_SECONDS:
+        raise InputError(
+            f"the files' times are years apart, so the time between iterations is unknown; {USE_ONE_CLOCK}"
+        )
+    first, *_, last = by_iteration.values()
+    if last - first < NEAR_ZERO_SECONDS and first < EARLIEST_DATE_SECONDS:
+        raise InputError(
+            "the CSV's clock starts again in every iteration, so the training time between them is "
+            f"unknown; {USE_ONE_CLOCK}"
+        )
+    return True

@@ -1,0 +1,93 @@
+"""Parts the rows of one name into rollouts, where a file uses the name again and no column says so."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from operator import attrgetter
+
+from measurements.errors import InputError
+from measurements.formats.checks import quote
+from measurements.formats.table import Table
+from measurements.jobs.overlaps import Event
+from measurements.jobs.readers.spans.piece import Piece
+
+# One span of a rollout follows another sooner than this.
+PAUSE_SECONDS = 1
+# Two hosts' clocks, or a time's rounding, can overlap spans that followed each other by this much.
+SKEW_SECONDS = 0.01
+# Any of these may count a trainer's steps, or an agent's turns.
+_STEP_COLUMNS = ("step", "global_step", "train_step", "training_step", "iter", "epoch")
+
+
+def refuse_unread_steps(table: Table) -> None:
+    """A step in which one rollout calls the model twice is no turn."""
+    for column in () if "iteration" in table.header else filter(table.header.__contains__, _STEP_COLUMNS):
+        rows = map(table.picker(("rollout", column, "phase")), table.rows())
+        calls = Counter((name, step) for name, step, phase in rows if phase.strip().lower() == "model")
+        steps = Counter(name for name, step in calls if step)
+        if any(count > 1 and steps[name] > 1 for (name, _), count in calls.items()):
+            raise InputError(
+                f"rollouts' names come again with another {column}; rename that column to iteration "
+                "if it counts training steps, and otherwise to turn"
+            )
+
+
+def rollouts_in(piece: Piece) -> list[Piece]:
+    if piece.labels.rollout_id:
+        return [piece]
+    events = sorted(piece.events, key=attrgetter("start"))
+    lives = _lives(events)
+    for life in lives:
+        if _is_two_at_once(life):
+            raise InputError(
+                f"line {piece.line}: two rollouts named {quote(piece.name)} run at the same time, "
+                "so their rows cannot be told apart; give each its own rollout_id"
+            )
+    if len(lives) == 1:
+        return [piece]
+    starts = [life[0].start for life in lives]
+    outcomes = defaultdict(list)
+    for each in piece.outcomes:
+        outcomes[bisect_right(starts, each.start) - 1].append(each)
+    return [
+        replace(piece, events=life, outcomes=outcomes[place], is_parted=True)
+        for place, life in enumerate(lives)
+    ]
+
+
+def _lives(events: list[Event]) -> list[list[Event]]:
+    """Where a rollout begins with its startup, a startup after a teardown or a pause begins another."""
+    phases = [event.phase for event in events]
+    if phases[0] != "startup" or phases.count("startup") == 1:
+        return [events]
+    cuts, reach = [0], events[0].start
+    for place, event in enumerate(events):
+        follows_an_end = phases[place - 1] == "teardown" or event.start >= reach + PAUSE_SECONDS
+        if place and event.phase == "startup" and follows_an_end:
+            cuts.append(place)
+        reach = max(reach, event.start if event.end is None else event.end)
+    lives: list[list[Event]] = []
+    for first, last in pairwise([*cuts, len(events)]):
+        its = set(phases[first:last])
+        if lives and "verify" in its and its.isdisjoint(("model", "exec")):
+            lives[-1] += events[first:last]  # the verifier has a sandbox of its own
+        else:
+            lives.append(events[first:last])
+    return lives
+
+
+def _is_two_at_once(events: Sequence[Event]) -> bool:
+    """One rollout may have two containers, or call the model twice at once. Two each begin by themselves."""
+    calls = [event for event in events if event.phase == "model"]
+    starts = sum(event.phase == "startup" for event in events)
+    return overlap(calls if starts > 1 else calls[: 2 * (starts == 0)])
+
+
+def overlap(events: Sequence[Event]) -> bool:
+    """They are in the order of their starts."""
+    return any(
+        one.end is not None and next_one.end is not None and next_one.start < one.end - SKEW_SECONDS
+        for one, next_one in pairwise(events)
+    )
