@@ -20,9 +20,6 @@ SEE_PRIVATE = "jobs.view_job"
 
 
 class JobQuerySet(PrefixQuerySet["Job"]):
-    def whole(self) -> "JobQuerySet":
-        return self.all()
-
     def published(self) -> "JobQuerySet":
         return self.filter(is_published=True)
 

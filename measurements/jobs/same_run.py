@@ -14,16 +14,13 @@ ROUNDING_SECONDS = 1e-4
 
 def continues(reading: Reading, job: Job) -> bool:
     """One rollout with the same ID and date is enough. Otherwise, all that the job holds must be there."""
-    shared, shows_work = 0, False
+    continued, shows_work = 0, False
     for old, new in _shared(reading, job):
-        if new.moments:
-            if not _keeps_its_rows(old, new):
-                return False
-        elif old.started == new.started and (old.started or 0) > EARLIEST_DATE_SECONDS:
+        if not new.moments and old.started == new.started and (old.started or 0) > EARLIEST_DATE_SECONDS:
             return True
-        shared += 1
+        continued += _keeps_its_times(old, new) and _keeps_its_commands(old, new)
         shows_work = shows_work or any(span.seconds or span.command for span in old.spans)
-    return shows_work and shared == job.rollouts.count()
+    return shows_work and continued == job.rollouts.count()
 
 
 def adds_a_run(reading: Reading, stored_keys: set[str]) -> bool:
@@ -40,11 +37,17 @@ def _shared(reading: Reading, job: Job) -> Iterator[tuple[Rollout, Entry]]:
         yield from ((old, by_key[old.key]) for old in list(as_rollouts(job.rollouts.filter(key__in=by_key))))
 
 
-def _keeps_its_rows(old: Rollout, new: Entry) -> bool:
-    """A new row may overlap earlier ones and so change the spans, but it moves no row's start or end."""
+def _keeps_its_times(old: Rollout, new: Entry) -> bool:
+    """A CSV's new row may overlap earlier ones and so change the spans, but it moves no start or end."""
+    if not new.moments:
+        return old.started == new.started
     for moment in accumulate(span.seconds or 0 for span in old.spans):
         nearest = bisect_left(new.moments, moment - ROUNDING_SECONDS)
         if nearest == len(new.moments) or new.moments[nearest] > moment + ROUNDING_SECONDS:
             return False
+    return True
+
+
+def _keeps_its_commands(old: Rollout, new: Entry) -> bool:
     commands = {span.command for span in as_rollout(new.record).spans}
     return all(span.command in commands for span in old.spans if span.command)

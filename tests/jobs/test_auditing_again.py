@@ -14,7 +14,7 @@ from django.db import connection
 from measurements.jobs import storing
 from measurements.jobs.models import Job
 from measurements.jobs.storing import EXAMPLE, audit_example, audit_logs
-from tests.support.logs import write_spans, write_trial
+from tests.support.logs import agent_step, trajectory, write_json, write_spans, write_trial
 
 pytestmark = pytest.mark.django_db
 
@@ -56,6 +56,22 @@ def test_a_run_in_which_nothing_started_is_continued_by_no_other(tmp_path):
     monday = published(tmp_path / "output")
     assert job_of(FAILING / "identity/merge/tuesday/output").pk != monday.pk
     assert job_of(tmp_path / "output").pk == monday.pk != job_of(tmp_path / "output", "Wednesday").pk
+
+
+def test_trials_that_share_only_their_names_are_two_jobs(tmp_path):
+    ids = set()
+    for at in (0, 86_400):
+        write_trial(tmp_path, "a", at)
+        ids.add(job_of(tmp_path).pk)
+    assert len(ids) == 2
+
+
+def test_trajectories_with_no_times_and_other_commands_are_two_jobs(tmp_path):
+    ids = []
+    for commands in (["ls"], ["ls", "make"], ["pwd", "make"]):
+        write_json(tmp_path / "log.json", trajectory([agent_step(command=each) for each in commands]))
+        ids.append(job_of(tmp_path).pk)
+    assert ids[0] == ids[1] != ids[2]
 
 
 def test_two_trainers_logs_that_share_one_step_are_two_jobs(tmp_path):

@@ -64,7 +64,7 @@ class Command(TyperCommand):
             up_to=up_to,
         )
         refuse_bad_request(request, measured_here=not request.hosts)
-        if job is not None and (found := Job.objects.whole().by_prefix(job)).audit.has_commands:
+        if job is not None and (found := Job.objects.by_prefix(job)).audit.has_commands:
             request = replaying(request, found, ReplayOptions(allow_reference=allow_reference), announce)
         elif job is not None:
             announce("The job records no commands, so the suite's steps run with the job's turns and waits.")

@@ -118,7 +118,7 @@ class Command(TyperCommand):
             options = checked(
                 ReplayOptions, given | {"allow_reference": allow_reference, "task_folders": task or []}, flag
             )
-            request = replaying(request, Job.objects.whole().by_prefix(job), options, announce)
+            request = replaying(request, Job.objects.by_prefix(job), options, announce)
         elif task:
             tasks = read_tasks(task, Library(settings.IMAGE_LIBRARY), announce)
             request = request.model_copy(update={"tasks": tasks})

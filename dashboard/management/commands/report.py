@@ -49,7 +49,7 @@ class Command(TyperCommand):
         question, source = tax_options.question_of(locals()), Source(run, board, section)
         if output.suffix.lower() not in SUFFIXES:
             raise InputError(f"--output must name an .html file, not {str(output)!r}")
-        audited = question.named_job(options.flag, Job.objects.whole())
+        audited = question.named_job(options.flag, Job.objects.all())
         # Someone with logs and no sandbox can still send what their job paid.
         is_job_alone = audited and not backends and source == Source() and not _has_results(audited)
         decision = None if is_job_alone else question.decision(source, backends or [], options.flag, audited)

@@ -41,5 +41,5 @@ class Command(TyperCommand):
         as_json: options.JsonOption = False,
     ) -> None:
         question, source = tax_options.question_of(locals()), Source(run, board, section)
-        report = question.answer(source, backends or [], options.flag, Job.objects.whole())
+        report = question.answer(source, backends or [], options.flag, Job.objects.all())
         self.stdout.write(json.dumps(report.as_json(), indent=2) if as_json else as_text(report.lines()))

@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.db import migrations
 
 
-def delete_unfinished_audits(apps, schema_editor):
+def delete_unfinished_audits(apps: Any, schema_editor: Any) -> None:
     """An audit that was killed left a hidden job, with the commands that it had read."""
     jobs, rollouts = (
         apps.get_model("jobs", name).objects.using(schema_editor.connection.alias)

@@ -1,5 +1,8 @@
 """Masks the credentials in stored commands, so that they reach no page, replay or later backup."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import msgspec
 from django.db import migrations
 
@@ -11,7 +14,7 @@ COMMAND_IN_SPAN = 2
 ROWS_PER_FETCH = 500
 
 
-def mask_jobs(apps, schema_editor):
+def mask_jobs(apps: Any, schema_editor: Any) -> None:
     for job in apps.get_model("jobs", "Job").objects.using(schema_editor.connection.alias):
         # An audit keeps only a command's start, which may end within a token.
         shown = {old[:LONGEST_COMMAND_SHOWN]: new[:LONGEST_COMMAND_SHOWN] for old, new in mask_rollouts(job)}
@@ -24,7 +27,7 @@ def mask_jobs(apps, schema_editor):
             replay.save(update_fields=["plan"])
 
 
-def mask_rollouts(job):
+def mask_rollouts(job: Any) -> Iterator[tuple[str, str]]:
     """Yields each command that changes, before and after."""
     ids = list(job.rollouts.values_list("pk", flat=True))
     for first in range(0, len(ids), ROWS_PER_FETCH):
