@@ -24,6 +24,7 @@ from measurements.formats.storage import store_run
 from measurements.masking import MASK
 from measurements.models import Token
 from measurements.samples import SCENARIOS, Origin
+from workers.runs.backends import find_backend, is_remote
 from workers.runs.requests import RunRequest, create_run
 from workers.submissions.decisions import submit
 from workers.submissions.proposals import Line, Proposal, ShippedSuite
@@ -96,8 +97,14 @@ def submit_backend(request: HttpRequest, proposal: Proposal) -> Status[Any]:
 
 @router.post("/queue", response=replies(RunReply, HTTPStatus.ACCEPTED))
 def queue_run(request: HttpRequest, order: RunOrder) -> Status[Any]:
-    """Queue a run of backends that already exist here."""
+    """Queue a run of backends that already exist here. A remote one requires a token that may run it."""
     QUEUED_RUNS.spend(_client(request))
+    for backend in map(find_backend, order.backends):
+        if is_remote(backend) and not token_of(request).runs_remote:
+            refusal = (
+                f"{backend} is remote and may cost money; ask staff to let this token run remote backends"
+            )
+            raise HttpError(HTTPStatus.FORBIDDEN, refusal)
     run = create_run(RunRequest(**order.model_dump()))
     enqueue(run)
     return Status(202, RunReply.of(run))

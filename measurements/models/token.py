@@ -23,6 +23,11 @@ class Token(models.Model):
         db_default=False,
         help_text="Lets it read every job and its commands. Otherwise it reads published jobs and its own.",
     )
+    runs_remote = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="Lets it queue runs on remote backends, whose owners may be billed for each sandbox.",
+    )
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
     used_at = models.DateTimeField(null=True, editable=False)

@@ -111,6 +111,14 @@ def test_a_token_queues_a_run():
     assert (reply.status_code, run.status, run.request["trials"]) == (202, "queued", 7)
 
 
+def test_only_a_token_that_staff_allowed_runs_a_remote_backend():
+    Backend.objects.create(name="paid", driver="e2b", options={"api_url": "http://127.0.0.1:9"})
+    refused = post(with_token(), "queue", {"backends": ["paid"]})
+    assert (refused.status_code, Run.objects.count()) == (403, 0)
+    allowed = {"Authorization": f"Bearer {printed('token', 'add', 'Us', '--runs-remote').strip()}"}
+    assert post(with_token(), "queue", {"backends": ["paid"]}, headers=allowed).status_code == 202
+
+
 def test_an_upload_is_stored_once_under_the_holders_name():
     run = make_run(["theirs"], ["warm"], rounds=6, credit="Somebody else")
     document, summary = public_document(run), Series.objects.get().stored_summary

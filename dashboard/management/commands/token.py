@@ -22,9 +22,12 @@ class Command(TyperCommand):
             bool,
             Option("--reads-jobs", help="Let it read every job and its commands, even unpublished jobs."),
         ] = False,
+        runs_remote: Annotated[
+            bool, Option("--runs-remote", help="Let it queue runs on remote backends, which may cost money.")
+        ] = False,
     ) -> None:
         """Create a token and print it. It cannot be shown again."""
-        token = Token(holder=holder.strip(), reads_jobs=reads_jobs)
+        token = Token(holder=holder.strip(), reads_jobs=reads_jobs, runs_remote=runs_remote)
         try:
             token.full_clean(exclude=["digest"])
         except ValidationError as error:
@@ -38,13 +41,12 @@ class Command(TyperCommand):
         rows = [
             (
                 *(str(each.pk), each.holder, *map(_day, (each.created_at, each.used_at, each.revoked_at))),
-                "yes" if each.reads_jobs else "no",
+                *("yes" if allowed else "no" for allowed in (each.reads_jobs, each.runs_remote)),
             )
             for each in Token.objects.all()
         ]
-        self.stdout.write(
-            as_text(table(["token", "holder", "created", "last used", "revoked", "reads jobs"], rows))
-        )
+        headings = ["token", "holder", "created", "last used", "revoked", "reads jobs", "runs remote"]
+        self.stdout.write(as_text(table(headings, rows)))
 
     @command()
     def revoke(self, number: Annotated[int, Argument(help="See `envtax token list`.")]) -> None:
