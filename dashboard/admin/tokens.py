@@ -12,13 +12,13 @@ from measurements.models import Token
 
 @admin.register(Token)
 class TokenAdmin(admin.ModelAdmin[Token]):
-    list_display = ["holder", "id", "reads_jobs", "created_at", "used_at", "revoked_at"]
-    fields = ["holder", "reads_jobs"]
+    list_display = ["holder", "id", "reads_jobs", "runs_remote", "created_at", "used_at", "revoked_at"]
+    fields = ["holder", "reads_jobs", "runs_remote"]
     actions = ["revoke"]
 
     def save_model(self, request: HttpRequest, obj: Token, form: Any, change: bool) -> None:
         if change:
-            obj.save(update_fields=["holder", "reads_jobs"])
+            obj.save(update_fields=["holder", "reads_jobs", "runs_remote"])
         else:
             vars(request)["new_token"] = obj.issue()
 
