@@ -17,6 +17,7 @@ from dashboard.presentation.marks import Mark, case_marks, grouped_notes, mark_n
 from dashboard.presentation.rollouts import over_time
 from dashboard.presentation.steps import StepTable, step_tables
 from measurements import units
+from measurements.messages import masked_messages
 from measurements.models import Participant, Series, StoredSample
 from measurements.samples import PART_OF, Case, Status, in_metric_order
 from measurements.scenarios import TOTAL
@@ -147,7 +148,7 @@ def failure_causes(participants: Sequence[Participant]) -> tuple[list[Cause], in
     ):
         series.participant = by_id[series.participant_id]
         failed += series.failed
-        for group in map(FailureGroup.model_validate, series.groups):
+        for group in map(FailureGroup.model_validate, masked_messages(series.groups)):
             cause = causes.setdefault(kind_of_failure(group.cause), Cause(group.cause))
             cause.trials += group.trials
             cause.places.append((series, group))

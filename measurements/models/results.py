@@ -13,6 +13,7 @@ from pydantic_core import to_json
 
 from measurements.conditions import FORMAT_1_TREATMENTS, BackendFacts, Treatment
 from measurements.models.backend import NAME_LENGTH, Backend
+from measurements.models.fields import MessageField, MessagesField
 from measurements.models.outcome import Outcome
 from measurements.models.run import Run
 from measurements.samples import SAMPLE_FIELDS, VARIANT_LENGTH, Case, Family, Sample, Section, Status
@@ -56,9 +57,9 @@ class Participant(models.Model):
         help_text="The system that it is, or that a reference backend is modelled on.",
     )
     attested = models.BooleanField(default=False)
-    recorded_facts = models.JSONField(default=dict, blank=True)
-    problem = models.TextField(blank=True, help_text="Why it could not run.")
-    remedy = models.TextField(blank=True)
+    recorded_facts = MessagesField(default=dict, blank=True)
+    problem = MessageField(blank=True, help_text="Why it could not run.")
+    remedy = MessageField(blank=True)
     request_at_fault = models.BooleanField(
         default=False,
         db_default=False,
@@ -146,8 +147,8 @@ class Series(models.Model):
     cache = models.CharField(max_length=4, default="warm")
     concurrency = models.PositiveIntegerField(default=1)
     variant = models.CharField(max_length=VARIANT_LENGTH, blank=True)
-    unsupported = models.TextField(blank=True, help_text="Why the backend does not support this case.")
-    unsupported_metrics = models.JSONField(
+    unsupported = MessageField(blank=True, help_text="Why the backend does not support this case.")
+    unsupported_metrics = MessagesField(
         default=dict, blank=True, help_text="The reason for each metric that it does not support."
     )
     stored_summary = models.JSONField(null=True, blank=True)
@@ -220,7 +221,7 @@ class Series(models.Model):
 
     @cached_property
     def summary(self) -> Summary | None:
-        return None if self.summary_text is None else Summary.model_validate_json(self.summary_text)
+        return None if self.summary_text is None else Summary.model_validate_json(self.summary_text).shown()
 
     def read_samples(self) -> Iterator[Sample]:
         return as_samples(self.samples.all())

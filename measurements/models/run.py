@@ -6,6 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from measurements.conditions import Conditions
+from measurements.models.fields import MessageField, MessagesField
 from measurements.models.outcome import Outcome
 from measurements.models.prefixes import PrefixQuerySet
 from measurements.samples import Origin, Section
@@ -17,7 +18,7 @@ class RunQuerySet(PrefixQuerySet["Run"]):
     def with_outcomes(self) -> models.QuerySet["Run"]:
         """For a list, which would otherwise ask for each run's."""
         own = Run.objects.filter(pk=models.OuterRef("pk")).values("pk")
-        return self.annotate(outcome=own.annotate(best=_BEST_OUTCOME).values("best"))
+        return self.annotate(outcome=own.annotate(best=_BEST_OUTCOME).values("best"))  # type: ignore[no-redef]
 
 
 class Run(models.Model):
@@ -38,11 +39,11 @@ class Run(models.Model):
         max_length=10, choices=[(each.value, each.value) for each in Origin], default=Origin.MEASURED.value
     )
     status = models.CharField(max_length=12, choices=Status, default=Status.QUEUED, db_index=True)
-    error = models.TextField(blank=True, help_text="Why it did not finish.")
+    error = MessageField(blank=True, help_text="Why it did not finish.")
     request = models.JSONField(
         default=dict, blank=True, help_text="The backends, suite and options requested."
     )
-    recorded_conditions = models.JSONField(default=dict, blank=True)
+    recorded_conditions = MessagesField(default=dict, blank=True)
     credit = models.TextField(blank=True, help_text="Who made an uploaded or imported run.")
 
     created_at = models.DateTimeField(default=timezone.now)
