@@ -30,6 +30,7 @@ class SpanReply(Reply):
     seconds: float | None
     command: str = Field(description="Blank unless the token may see the job's commands.")
     exit_code: int | None
+    timed_out: bool
 
 
 class RolloutReply(Reply):

@@ -59,7 +59,7 @@ def job_page(request: HttpRequest, job_id: UUID) -> HttpResponse:
         "size": jobs.size_of(audit),
         "began": _date(audit.started),
         "headline": jobs.headline(audit),
-        "remarks": list(jobs.remarks(audit)),
+        "remarks": [*jobs.remarks(audit), *jobs.retries(job.skipped.get("retried", 0))],
         "phases": jobs.phase_grid(audit),
         "meanings": PHASES,
         "backends": jobs.backend_grid(audit),

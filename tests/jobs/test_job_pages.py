@@ -4,6 +4,7 @@ import csv
 import io
 import shutil
 from itertools import chain
+from pathlib import Path
 
 import pytest
 from django.contrib.auth.models import User
@@ -102,7 +103,9 @@ def test_a_token_reads_its_own_uploads_and_others_only_if_allowed(job, tmp_path)
     assert (first.status_code, upload(lab).status_code, upload(with_token()).status_code) == (201, 200, 201)
     assert [each["job"] for each in lab.get("/api/v1/jobs").json()["items"]] == [first.json()["job"]]
     [rollout] = lab.get(f"/api/v1/jobs/{first.json()['job']}/rollouts").json()["items"]
-    assert rollout["spans"] == [{"phase": "exec", "seconds": 2, "command": "ls", "exit_code": None}]
+    assert rollout["spans"] == [
+        {"phase": "exec", "seconds": 2, "command": "ls", "exit_code": None, "timed_out": False}
+    ]
     trusted = Client(headers={"Authorization": f"Bearer {Token(holder='Us', reads_jobs=True).issue()}"})
     assert trusted.get(f"/api/v1/jobs/{job.pk}").json()["commands"][0]["command"] == COMMAND
 
@@ -212,6 +215,11 @@ def test_namesakes_a_refused_upload_and_publishing_in_a_browser(page, live_serve
         assert place in button.inner_text()
     button.click()
     assert list(Job.objects.published()) == jobs[-1:]
+
+
+def test_the_page_reports_attempts_that_were_retried(staff):
+    job = audit_logs([Path(__file__).with_name("failing") / "harbor/retry"]).job
+    assert "7 attempts failed and were retried" in staff.get(f"/jobs/{job.pk}/").text
 
 
 def test_rollouts_that_are_weeks_apart_can_still_be_seen(staff, tmp_path):
