@@ -56,7 +56,7 @@ def test_masking_leaves_a_claims_evidence_sound():
     assert TOKEN not in json.dumps(public_document(run))
     assert teardown.get().error == TOKEN
     assert entry().evidence[0].digest == digest_of(series.read_samples())
-    assert not list(check_claims())
+    assert check_claims() == (1, [])
 
 
 @pytest.mark.django_db(transaction=True)
@@ -64,7 +64,8 @@ def test_a_secret_in_an_option_is_kept_but_never_shown(page, live_server, admin_
     def save(options=None):
         if options:
             page.fill("[name=options]", json.dumps(options))
-        page.click("[name=_continue]")
+        with page.expect_navigation():
+            page.click("[name=_continue]")
         return page.locator(".errorlist").all_inner_texts()
 
     def kwargs_of_the_driver():
