@@ -6,6 +6,7 @@ When its input ends, however envtax ended, it stops every sandbox.
 
 import asyncio
 import hashlib
+import inspect
 import json
 import logging
 import os
@@ -41,7 +42,12 @@ class Environments:
 
     async def check(self) -> str:
         """Harbor's own check of the environment's programs and credentials."""
-        self._factory.run_preflight(self._config.type, self._config.import_path, self._config.kwargs)
+        from harbor.environments.base import BaseEnvironment
+
+        # It knows only an environment's own options, and not those that every environment takes.
+        common = inspect.signature(BaseEnvironment).parameters
+        own = {name: value for name, value in self._config.kwargs.items() if name not in common}
+        self._factory.run_preflight(self._config.type, self._config.import_path, own)
         return version("harbor")
 
     async def takes_part_of_a_cpu(self) -> bool:
