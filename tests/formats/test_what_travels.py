@@ -18,6 +18,7 @@ from measurements.models import Run, Series, StoredSample
 from measurements.samples import Case, Origin, Sample, Section, Status
 from tests.support.csv_files import exported, read, rows_of, samples_in, store
 from tests.support.factories import CONDITIONS, Fake, make_run, store_series
+from tests.support.releases import STORED_TOKEN
 
 pytestmark = pytest.mark.django_db
 
@@ -91,7 +92,7 @@ def test_a_reason_for_a_refusal_travels_without_local_paths():
 @pytest.mark.parametrize("path", RELEASED_FILES, ids=lambda path: path.parent.name)
 def test_a_releases_export_imports_whole(path):
     content = gzip.decompress(path.read_bytes())
-    before = rows_of(content)
+    before = rows_of(content.replace(STORED_TOKEN.encode(), b"(secret)"))
 
     store(content)
 
