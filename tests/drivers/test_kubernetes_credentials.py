@@ -5,6 +5,7 @@ import threading
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,7 @@ from tests.support.probing import site_in
 from tests.support.servers import wait_until
 from workers.drivers.contract import DriverError, Unavailable
 from workers.drivers.kubernetes.api import Api
+from workers.drivers.kubernetes.credentials import Credentials
 from workers.drivers.kubernetes.driver import KubernetesDriver
 from workers.drivers.registry import parse_options
 
@@ -93,6 +95,13 @@ def test_a_token_is_renewed_unasked_and_a_failure_to_renew_it_is_named(plug_in, 
         plug_in.give(token="second")
         wait_until(lambda: not fault_of(api), "the new token")
     assert asked[-1] == "Bearer second"
+
+
+def test_a_plug_in_may_give_a_certificate(plug_in):
+    plug_in.give(clientCertificateData="certificate", clientKeyData="key")
+    with closing(Credentials(plug_in.options.kubeconfig, "")) as credentials:
+        files = (credentials.settings.cert_file, credentials.settings.key_file)
+        assert [Path(file).read_text() for file in files] == ["certificate", "key"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """A kubeconfig's credentials, renewed apart from the requests that use them."""
 
 import threading
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -18,16 +19,23 @@ SHORTEST_RENEWAL_SECONDS = 1
 class Credentials(KubeConfigLoader):
     """The client's own loader runs a plug-in inside timed requests, and goes on as anonymous if it fails."""
 
+    # The client declares no types for these.
+    _user: Any
+    _cluster: Any
+    _get_base_path: Callable[[str | None], str]
+    _load_authentication: Callable[[], None]
+    load_and_set: Callable[[client.Configuration], None]
+
     def __init__(self, file: str, context: str) -> None:
         if (merged := KubeConfigMerger(file).config) is None:
             raise DriverError(f"{file} is missing or empty")
-        super().__init__(merged, context or None, config_base_path=None)
+        super().__init__(merged, context or None, config_base_path=None)  # type: ignore[no-untyped-call]
         self.expiry: datetime | None = None
         self._failure = ""
         self._closed = threading.Event()
         self.settings = client.Configuration()
         self.load_and_set(self.settings)
-        self.settings.refresh_api_key_hook = self._before_request
+        self.settings.refresh_api_key_hook = self._before_request  # type: ignore[assignment]
         threading.Thread(target=self._keep_renewing, daemon=True).start()
 
     def close(self) -> None:
