@@ -1,10 +1,11 @@
 """The samples behind a figure, and the commands of one trial."""
 
-from typing import Any, cast
+from collections.abc import Iterable
+from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.core.paginator import Paginator
+from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -69,7 +70,8 @@ def series_page(request: HttpRequest, run_id: UUID, series_id: int) -> HttpRespo
 def _page_of(samples: QuerySet[StoredSample], start: int) -> dict[str, Any]:
     """Pages go by trial, so that the last of a million samples is as near as the first."""
     onward = samples.filter(trial__gte=start).order_by("trial", "pk")
-    rows = _shown(onward[: SAMPLES_A_PAGE + 1], "command", "output")
+    listed = (name for name in SAMPLE_FIELDS if name not in ("command", "output"))
+    rows = _shown(onward.values(*listed)[: SAMPLES_A_PAGE + 1])
     next_start, cut_short = None, False
     if len(rows) > SAMPLES_A_PAGE:
         next_start = rows.pop().trial
@@ -87,8 +89,7 @@ def _page_of(samples: QuerySet[StoredSample], start: int) -> dict[str, Any]:
     }
 
 
-def _shown(stored: QuerySet[StoredSample], *unread: str) -> list[Sample]:
-    rows = stored.values(*(name for name in SAMPLE_FIELDS if name not in unread))
+def _shown(rows: Iterable[dict[str, Any]]) -> list[Sample]:
     return [shown_sample(Sample(**row)) for row in rows]
 
 
@@ -103,8 +104,9 @@ def trial_page(request: HttpRequest, run_id: UUID, series_id: int, trial: int) -
     run = series.participant.run
     form = PagedForm(request.GET)
     samples = series.samples.none() if run.pruned_at else series.samples.filter(trial=trial)
-    page = Paginator(samples.order_by("pk"), SAMPLES_A_PAGE).get_page(form.chosen("page", 1))
-    page.object_list = _shown(cast("QuerySet[StoredSample]", page.object_list))
+    rows = samples.order_by("pk").values(*SAMPLE_FIELDS)
+    page: Page[Any] = Paginator(rows, SAMPLES_A_PAGE).get_page(form.chosen("page", 1))
+    page.object_list = _shown(page)
     if not page and not run.pruned_at:
         raise Http404("no such trial")
     context = {
