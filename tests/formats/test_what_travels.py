@@ -3,6 +3,7 @@
 import gzip
 import json
 from datetime import UTC, datetime
+from operator import itemgetter
 from pathlib import Path
 
 import pytest
@@ -97,7 +98,9 @@ def test_a_releases_export_imports_whole(path):
     store(content)
 
     after = [{column: row[column] for column in before[0]} for row in rows_of(exported())]
-    assert after == [row | {"origin": "imported"} for row in before]
+    # A run whose file gives no date takes that of its import, and so changes its place.
+    by_run = itemgetter("run")
+    assert sorted(after, key=by_run) == sorted((row | {"origin": "imported"} for row in before), key=by_run)
 
 
 def test_a_column_of_ones_own_may_resemble_a_newer_one():
