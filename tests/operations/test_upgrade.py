@@ -19,7 +19,7 @@ from statistics import fmean
 
 import pytest
 
-from measurements.masking import COMMAND_MASK
+from measurements.masking import COMMAND_MASK, MASK
 from measurements.summary import SUMMARY_VERSION, Summary
 from measurements.tax import Profile, environment_tax
 from tests.support.installation import Installation, install_package
@@ -73,7 +73,7 @@ def test_it_migrates_and_gives_the_same_export(release, database, tmp_path, requ
     envtax = Installation(tmp_path, DATABASE_URL=url, SECRET_KEY=SECRET_KEY)
     for name, options in (("samples", []), ("summary", ["--summary"])):
         with gzip.open(release / f"{name}.csv.gz", "rt", newline="") as file:
-            before = list(csv.DictReader(file))
+            before = list(csv.DictReader(line.replace(STORED_TOKEN, MASK) for line in file))
         assert len(before) > 10
         # A later release may add columns, and format 1 had no row for an episode's total.
         after = [row for row in envtax.export(*options) if row["metric"] != "total"]
