@@ -8,6 +8,7 @@ from workers.drivers.reference.namespaces.messages import Bounds
 from workers.drivers.reference.namespaces.quota import ElasticQuota
 from workers.host.cgroups import Demand, Group, Size
 from workers.host.hierarchies import Hierarchies
+from workers.host.memory import usable_memory
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="cgroups need Linux")
 MIB = 2**20
@@ -30,6 +31,25 @@ def find(tmp_path, groups, *mounts):
 def v2_group(folder):
     files = {"cgroup.controllers": "cpu io memory", "cgroup.subtree_control": "", "cgroup.type": "domain"}
     return fill(folder, files | {"cgroup.procs": "41\n"})
+
+
+@pytest.mark.parametrize(
+    ("groups", "kind", "names"),
+    [
+        ("0::/job\n", "cgroup2", ("memory.max", "memory.current", "inactive_file")),
+        (
+            "1:memory:/job\n",
+            "cgroup",
+            ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+        ),
+    ],
+)
+def test_a_containers_limit_bounds_the_usable_memory(tmp_path, groups, kind, names):
+    limit, use, cache = names
+    fill(tmp_path / "top", {limit: str(100 * MIB), use: str(70 * MIB), "memory.stat": f"{cache} {10 * MIB}"})
+    fill(v2_group(tmp_path / "top/job"), {limit: "max"})
+    find(tmp_path, groups, ("/", tmp_path / "top", kind, "rw,memory"))
+    assert usable_memory(str(tmp_path / "proc")) == (100 * MIB, 40 * MIB)
 
 
 def test_it_finds_our_own_group_in_each_v1_hierarchy(tmp_path):

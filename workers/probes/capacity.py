@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-import psutil
-
 from measurements.capacity import Attempt, Limit, Limits, Search, limits_broken, next_window
 from measurements.samples import PART_OF, Case, Sample
 from measurements.scenarios import KINDS, search_variant
@@ -16,6 +14,7 @@ from measurements.statistics.trials import Trials
 from measurements.statistics.windows.rollouts import LEAST_LIVES_A_WINDOW
 from measurements.statistics.windows.tally import Tally
 from measurements.summary import summarize_tally
+from workers.host.memory import usable_memory
 from workers.probes.backend import OutOfThreads, UnsoundHarness
 from workers.probes.events import Activity, Event, Notice, RoundDone, SamplesTaken, TeardownsFailed
 from workers.probes.rounds import Rounds
@@ -43,11 +42,11 @@ def rollouts_of(suite: Suite) -> Rollouts:
 
 
 def available_mb() -> int:
-    return int(psutil.virtual_memory().available // 2**20)
+    return usable_memory().available // 2**20
 
 
 def reserve_mb() -> int:
-    return max(LEAST_RESERVE_MB, round(RESERVE_SHARE * psutil.virtual_memory().total / 2**20))
+    return max(LEAST_RESERVE_MB, round(RESERVE_SHARE * usable_memory().total / 2**20))
 
 
 @dataclass
