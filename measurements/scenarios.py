@@ -123,6 +123,7 @@ KINDS = {
             "steady",
             "Sandboxes requested at a fixed rate, each timed from when it was due to start.",
             "{cold}{metric} at {variant}",
+            unit="window",
             tax_basis=6,
             load=Load.RATE,
         ),

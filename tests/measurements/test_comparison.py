@@ -58,7 +58,7 @@ def test_pairing_cancels_drift_even_with_a_round_missing():
     assert compare(a, b, paired=False).verdict == "inconclusive"
 
 
-def test_a_few_windows_of_arrivals_are_compared_trial_by_trial():
+def test_a_few_windows_of_arrivals_are_compared_by_blocks_of_time():
     a, b = (
         make_summary(Case("steady", variant="5/s"), Fake(ms), rounds=2).metrics["startup"]
         for ms in (100, 200)
