@@ -1,6 +1,7 @@
-"""Makes the data folder, and the secret in it, on first use."""
+"""Makes the data folder, and the secret in it, on first use, and keeps other users out."""
 
 import secrets
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -15,6 +16,13 @@ def open_data_folder(folder: Path) -> Path:
     except OSError as error:
         raise InputError(f"cannot use {folder} as the data folder (ENVTAX_HOME): {error.strerror}") from None
     return folder
+
+
+def keep_database_private(path: Path) -> None:
+    """Its folder may have been there before, open to all. SQLite gives later journals the same mode."""
+    for ending in ("", "-wal", "-shm"):
+        with suppress(FileNotFoundError, PermissionError):  # it is another user's, who chose to share it
+            Path(f"{path}{ending}").chmod(0o600)
 
 
 def stored_secret(path: Path) -> str:

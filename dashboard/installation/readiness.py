@@ -10,6 +10,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
+from dashboard.installation.data_folder import keep_database_private
 from dashboard.installation.upgrade import say, upgrade_summaries, upgrade_verdicts
 from measurements.claims.loading import install_claims
 from workers.runs.backends import install_built_in_backends
@@ -24,6 +25,8 @@ QUIET_WAIT_SECONDS = 10
 def ensure_ready() -> None:
     with _alone():
         executor = MigrationExecutor(connection)
+        if connection.vendor == "sqlite":
+            keep_database_private(connection.settings_dict["NAME"])
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             if executor.loader.applied_migrations:
                 say("Migrating the database from an earlier version.")

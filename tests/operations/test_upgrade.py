@@ -113,6 +113,10 @@ def test_it_says_on_standard_error_what_it_does_and_does_it_once(upgraded):
     assert (again.stdout, again.stderr) == (upgraded.first_command.stdout, "")
 
 
+def test_other_users_cannot_read_the_database_in_a_folder_that_was_open(upgraded):
+    assert {path.stat().st_mode & 0o777 for path in upgraded.home.glob("envtax.sqlite3*")} == {0o600}
+
+
 def test_a_new_installation_has_nothing_to_say(tmp_path):
     assert Installation(tmp_path).run("backend", "list").stderr == ""
 
