@@ -26,7 +26,9 @@ _SECRET_NAME = re.compile(rf"(?:{_NOUN}|_pass|_pwd)$", re.IGNORECASE)
 _VAGUE_NAME = re.compile(rf"(?:^|_)(?:{_NOUN}|{_VAGUE_NOUN})(?:_|$)", re.IGNORECASE)
 
 # These patterns read text in lower case, which is several times as fast as ignoring case.
-_HINT = re.compile(rb"token|secret|pass|credential|key|auth|pwd|_pat|sig|bearer|://|curl|mysql")
+_HINT = re.compile(
+    rb"token|secret|pass|credential|key|auth|pwd|_pat|sig|bearer|://|curl|mysql|login|redis-cli|cookie"
+)
 _VALUE = (
     r"""(?:(?P<quote>\\?["'])(?P<quoted>[^\s,;)|+"'\\][^\n]{0,4000}?)(?:(?P=quote)|$)"""
     r"""|(?P<bare>[^\s"'`;&|<>(){}\[\],\\=][^\s"'`;&|<>(){}\[\],\\]{0,4000}))"""
@@ -35,17 +37,26 @@ _NAMED = re.compile(
     rf"""(?:(?P<noun>{_NOUN})|{_VAGUE_NOUN})(?P<sign>(?:\\?["']\]?)? ?[=:] ?| +){_VALUE}""".encode()
 )
 _NAME_START = re.compile(r"[\w-]*$")
-_IN_POSITION = {
-    hint: re.compile(pattern)
-    for hint, pattern in {
-        b"://": rb"""://[^\s/:@"']*:([^\s/"'`]+)@""",
-        b"authorization": rb"""authorization[\\"'\]]* ?[:=] ?[\\"']*(?:bearer|basic|token) ([\w.~+/=-]+)""",
-        b"bearer": rb"bearer ((?=[a-z._-]{0,40}\d)[\w.~+/=-]{16,})",
-        b"curl": rb"""curl [^\n|;]{0,500}?(?<= )(?:-u ?|--user[ =])["']?[^\s:"']*:([^\s"'`;&|)]+)""",
-        b"sshpass": rb"""sshpass -p ?["']?([^\s"']+)""",
-        b"mysql": rb"""mysql\w* [^\n|;&]{0,200}?(?<= )-p(?!\d{1,5}\b)["']?([^\s"'`;&|)]+)""",
-    }.items()
-}
+_WORD = rb"""["']?([^\s"'`;&|)]+)"""
+_IN_POSITION = [
+    (hint, re.compile(pattern))
+    for hint, pattern in [
+        (b"://", rb"""://[^\s/:@"']*:([^\s/"'`]+)@"""),
+        (b"://", rb"://((?=[a-z_-]{0,40}\d)[\w-]{20,})@"),
+        (b"authorization", rb"""authorization[\\"'\]]* ?[:=] ?[\\"']*(?:bearer|basic|token) ([\w.~+/=-]+)"""),
+        (b"bearer", rb"bearer ((?=[a-z._-]{0,40}\d)[\w.~+/=-]{16,})"),
+        (b"cookie: ", rb"""cookie: ([\w.-]+=[^"'\n$`{]{8,4000})"""),
+        (b"curl", rb"""curl [^\n|;]{0,500}?(?<= )(?:-u ?|--user[ =])["']?[^\s:"']*:([^\s"'`;&|)]+)"""),
+        (b"sshpass", rb"sshpass -p ?" + _WORD),
+        (b"mysql", rb"mysql\w* [^\n|;&]{0,200}?(?<= )-p(?!(?:\d{1,5}|rint0?|rune|ath|erm)\b)" + _WORD),
+        (b"redis-cli", rb"redis-cli [^\n|;&]{0,200}?(?<= )-a " + _WORD),
+        (b" login", rb"(?:docker|podman|helm registry|oras|skopeo) login [^\n|;&]{0,200}?(?<= )-p " + _WORD),
+        (b" login", rb" login ((?=[a-z_-]{0,40}\d)[\w-]{20,})(?![\w./@-])"),
+        (b"--password-stdin", rb"echo (?:-n )?" + _WORD + rb"""["']? ?\| ?[^\n|;&]{0,200}--password-stdin"""),
+    ]
+]
+# There, a slash ends a value.
+_IN_SED = re.compile(r"""(?<![^\s"';])s/(?:[^/\n]*/)?[^/\n]*\Z""")
 _KEY_BLOCK = re.compile(r"-----(?:BEGIN|END) [A-Z ]*PRIVATE KEY")
 _KEY_LINE = re.compile(r"(?:(?<=\\n)|(?<![\w+/\\]))(?:[\w+/]{40,}=*|[\w+/]+=*(?=(?:\s|\\n)+-----END))")
 
@@ -91,11 +102,13 @@ def _by_context(text: str, lowered: bytes, is_option: bool = False) -> Iterator[
     position = 0
     while named := _NAMED.search(lowered, position):
         start, end = named.span("quoted" if named["quote"] else "bare")
+        if _IN_SED.search(text, max(0, start - REREAD_CHARACTERS), start):
+            end = start + len(text[start:end].partition("/")[0])
         if is_secret := _names_a_secret(text, named, text[start:end], is_option):
             yield start, end
         # Another name may lie within this value, but to read a long word again for each would be slow.
         position = end if is_secret else start if named["quote"] else max(start, end - REREAD_CHARACTERS)
-    for hint, pattern in _IN_POSITION.items():
+    for hint, pattern in _IN_POSITION:
         if hint in lowered:
             yield from (
                 found.span(1)
@@ -112,6 +125,8 @@ def _names_a_secret(text: str, named: re.Match[bytes], value: str, is_option: bo
     lead = _NAME_START.search(text[max(0, named.start() - 60) : named.start()])
     name = (lead[0] if lead else "") + text[named.start() : named.start("sign")]
     sign, is_flag = named["sign"], name.startswith("--")
+    if is_flag and (name.startswith("--no-") or text.endswith(f"-- {name}", 0, named.start("sign"))):
+        return False
     is_code = not named["quote"] and text[named.end() : named.end() + 1] in ("(", "[", ")", ",")
     if sign.isspace() and not is_flag:
         return bool(named["noun"]) and _is_token(value) and not is_code

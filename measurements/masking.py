@@ -1,9 +1,11 @@
 """Takes secrets out of text that will be stored or sent."""
 
+import os
 import re
 from collections.abc import Iterable
+from functools import cache
 
-from measurements.credential_search import Place, credential_places
+from measurements.credential_search import Place, credential_places, credentials_in_environment
 
 MASK = "(secret)"
 # A logged command may be replayed, and a shell would refuse the whole of one with MASK's brackets in it.
@@ -18,7 +20,16 @@ _HINT_STRIDE = PIECE_LENGTH - _HINT_LENGTH + 1
 
 
 def masked_command(command: str) -> str:
+    for secret in _exported_secrets():
+        command = command.replace(secret, COMMAND_MASK)
     return without_credentials(command, COMMAND_MASK)
+
+
+@cache
+def _exported_secrets() -> list[str]:
+    """Only those too long to be a word of an ordinary command, the longest first."""
+    secrets = {each for each in credentials_in_environment(os.environ) if len(each) >= PIECE_LENGTH}
+    return sorted(secrets, key=len, reverse=True)
 
 
 def without_credentials(text: str, mask: str = MASK, is_option: bool = False) -> str:

@@ -4,6 +4,7 @@ from string import ascii_letters, digits
 
 import pytest
 
+from measurements import masking
 from measurements.credential_search import credentials_in_environment
 from measurements.masking import Mask, masked_command
 
@@ -50,6 +51,13 @@ def test_a_token_is_known_by_its_shape(token):
         ("docker login --password @@ -u ada", "hunter"),
         ("hf auth login --token=@@", "not-a-known-shape"),
         ("mysql -u root -P3306 -p@@ shop", "hunter"),
+        ("git clone https://@@@github.com/a/b", COMMIT),
+        ("wandb login @@", COMMIT),
+        ("docker login -u ada -p @@ example.org", "hunter"),
+        ("echo @@ | docker login -u ada --password-stdin", "hunter"),
+        ("redis-cli -h cache -a @@ ping", "hunter"),
+        ("curl -H 'Cookie: @@' example.org", "session=abc123def456; theme=dark"),
+        ("sed -i 's/API_KEY=.*/API_KEY=@@/' .env", "abc123def456"),
         ("sshpass -p @@ ssh host", "hunter"),
         ("echo 'aws_secret_access_key = @@' >> credentials", made_up(40)),
         ("aws configure set aws_secret_access_key @@", made_up(40)),
@@ -87,11 +95,22 @@ def test_a_secret_is_known_by_its_place_and_the_command_still_parses(command, se
         "pytest tests/test_task-runner_with_a_long_name.py::TestHTTPServer2Handles::test_hf_hub_download",
         "git checkout task-0123456789-fix-the-thing; pip install flask-sqlalchemy-extras-plus",
         "rm envtax-0a1b2c3d-4e5f6a7b-8c9d0e1f2a 123e4567-e89b-12d3-a456-426614174000",
+        "sed -i 's/API_KEY=foo/API_KEY=bar/g' .env",
+        "find /var/lib/mysql -print; find . -path ./mysql -prune",
+        "psql --no-password mydb; grep -n -- --password cli.py",
+        "git clone ssh://git@host/a.git; pytest -k login tests/test_login_flow_with_2fa.py",
         "grep -l -- '-----BEGIN RSA PRIVATE KEY-----' *.pem",
     ],
 )
 def test_an_ordinary_command_is_left_alone(command):
     assert masked_command(command) == command
+
+
+def test_an_exported_credential_is_masked_in_a_command_whatever_its_shape(monkeypatch, request):
+    monkeypatch.setenv("MY_API_KEY", "plain-words-only")
+    masking._exported_secrets.cache_clear()
+    request.addfinalizer(masking._exported_secrets.cache_clear)
+    assert masked_command("tool use plain-words-only") == "tool use REDACTED"
 
 
 def test_the_environments_credentials_are_told_from_its_settings():
