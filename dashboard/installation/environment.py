@@ -69,7 +69,7 @@ def database(home: Path) -> dict[str, Any]:
 
 def sqlite(path: Path) -> dict[str, Any]:
     options = {
-        "init_command": "PRAGMA journal_mode=WAL",
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON",
         # A deferred transaction that later writes fails at once instead of waiting its turn.
         "transaction_mode": "IMMEDIATE",
         "timeout": 30,

@@ -51,6 +51,14 @@ def test_a_killed_audit_leaves_no_row_and_no_file(installation, tmp_path):
     wait_until(lambda: not list(temporary.iterdir()), "the logs to be removed", seconds=20)
 
 
+def test_no_file_of_the_database_keeps_a_deleted_jobs_commands(installation, tmp_path):
+    log = write_spans(tmp_path / "log.csv", "a,exec,0,1,planted", header="rollout,phase,start,end,command")
+    with closing(sqlite3.connect(installation.home / "envtax.sqlite3")) as server:
+        server.execute("SELECT * FROM jobs_job").fetchall()  # as a running server, it keeps the journal open
+        installation.run("job", "delete", installation.json("audit", log)["job"])
+        assert not [each for each in installation.home.glob("*.sqlite3*") if b"planted" in each.read_bytes()]
+
+
 @pytest.mark.django_db
 @pytest.mark.parametrize("in_browser", [False, True])
 def test_deleting_a_job_cancels_its_replays(tmp_path, command, admin_client, in_browser):
