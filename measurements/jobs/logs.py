@@ -70,7 +70,6 @@ class Logs:
         steps: list[tuple[Path, Rollout]] = []
         has_rollouts = False
         for rollout, file in self._found():
-            rollout.run = rollout.run or file.run
             if rollout.key in keys:
                 file.skip(f"{rollout.name} is a copy of another, and is counted once")
             elif (rollout.total or 0) > LONGEST_LIFE_SECONDS:

@@ -73,14 +73,14 @@ class Rollout(Struct, omit_defaults=True, kw_only=True):
     workdir: str = ""
     task_folder: str = ""
     run: str = ""
-    """From `key_of`: the log's own ID of the run that this rollout belongs to, or else the file's name."""
+    """From `key_of`: the log's own ID of the run that this rollout belongs to, if it has one."""
     moments: list[float] = []
     """Where a CSV's rows begin and end, in seconds from its start and in order. Overlaps hide some in
     `spans`. Like `run`, it tells whether a log continues a job, and is not stored."""
     is_joined: bool = False
     """Its rows were in several files."""
     is_parted: bool = False
-    """Nothing but a new startup told it from another of its name."""
+    """Nothing but a startup or a teardown told it from another of its name."""
     step: StepTotals | None = None
 
     def seconds(self) -> dict[str, float]:

@@ -24,9 +24,9 @@ def continues(reading: Reading, job: Job) -> bool:
 
 
 def adds_a_run(reading: Reading, stored_keys: set[str]) -> bool:
-    """As when a folder of runs has gained another."""
-    known = {reading.runs[key] for key in stored_keys & reading.runs.keys()}
-    return not known.issuperset(reading.runs.values())
+    """Whether a new rollout may be from another run. Only a run's own ID shows that it is not."""
+    known = {reading.runs[key] for key in stored_keys & reading.runs.keys()} - {""}
+    return any(run not in known for key, run in reading.runs.items() if key not in stored_keys)
 
 
 def _shared(reading: Reading, job: Job) -> Iterator[tuple[Rollout, Entry]]:

@@ -81,11 +81,13 @@ def _source_of(paths: Sequence[Path]) -> str:
 
 
 def _earlier_job(new: Job, reading: Reading, name: str) -> Job | None:
-    """A copy that is given no name of its own, or one from a log of the same name that these continue."""
+    """A copy, or one from a log of the same name that these continue. Another name asks for another job."""
     own = Job.objects.filter(token=new.token)
     if copy := own.filter(Q(name=name) if name else Q(), digest=new.digest).first():
         return copy
     alike = own.filter(source=new.source, is_example=new.is_example)
+    if name:
+        alike = alike.filter(Q(name=name) | Q(name=new.source, is_published=False))
     return next((job for job in alike if continues(reading, job)), None)
 
 

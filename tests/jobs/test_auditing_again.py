@@ -119,6 +119,15 @@ def test_a_published_job_stays_so_as_its_run_grows_but_not_when_another_run_join
     assert "private until you publish it again" in capsys.readouterr().err
 
 
+def test_a_rollout_that_names_no_run_is_not_published_with_the_others(tmp_path):
+    job = published(write_spans(tmp_path / "spans.csv", "a,startup,0,3"))
+    before, grown = stored(job), write_spans(tmp_path / "spans.csv", "a,startup,0,3", "secret,startup,0,5")
+    named = job_of(grown, "Another project")
+    assert (named.is_published, stored(job)) == (False, before)
+    named.delete()
+    assert (job_of(grown).pk, Job.objects.published().count()) == (job.pk, 0)
+
+
 def test_rows_added_to_a_copy_of_the_example_are_not_published(tmp_path):
     example, copy = audit_example().job, Path(shutil.copy(EXAMPLE, tmp_path))
     *_, last = lines = copy.read_text().splitlines()

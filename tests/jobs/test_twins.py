@@ -104,7 +104,7 @@ def test_a_rollout_names_its_run_where_the_log_does(tmp_path):
         write_json(tmp_path / name / "log.json", log)
     assert [each.run for each in read(tmp_path)[0]] == [
         key_of("job"),
-        key_of("b/result.json"),
+        "",
         key_of("run"),
         key_of("set"),
     ]
