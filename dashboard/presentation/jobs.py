@@ -100,7 +100,7 @@ def remarks(audit: Audit) -> Iterator[str]:
         yield f"Rows of one name in several files were joined, for {audit.joined:,} of the rollouts."
     if audit.parted:
         yield (
-            f"{audit.parted:,} of the rollouts share a name, and were told apart by their startups. "
+            f"{audit.parted:,} of the rollouts share a name, and were told apart by where they begin. "
             "A rollout_id column would say which rows belong together."
         )
     if inspect.NAME in audit.formats and "startup" in audit.seconds:

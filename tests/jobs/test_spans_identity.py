@@ -96,6 +96,12 @@ def test_a_copied_trial_or_step_is_named(tmp_path):
         (",iteration", [*life("r", 0)[:2], "r,exec,9,10,1", *life("r", 10)[:2], "r,exec,19,20,2"], [10, 10]),
         (",iteration,task", ["r,exec,0,2,1,a", "r,exec,1,3,2,b", "r,model,2,5,1,", "r,model,3,7,2,"], [5, 6]),
         (",rollout_id", [*life("r", 0, ",a"), *life("r", 20, ",a")], [30]),
+        # The sandbox starts only at the first command.
+        ("", ["r,model,0,1", *life("r", 1), "r,model,40,41", *life("r", 41)], [11, 11]),
+        # The image is pulled, and a little later the sandbox is created.
+        ("", ["r,startup,0,5", *life("r", 7)], [17]),
+        # The model is not logged, so its time is silence.
+        ("", ["r,exec,0,1", "r,exec,300,301"], [301]),
         # A header before each batch of rows.
         ("", ["r,model,0,1", "rollout,phase,start,end", "r,model,5,6"], [6]),
     ],
@@ -130,6 +136,45 @@ def test_one_name_in_several_files(tmp_path):
         read(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("columns", "files", "cause"),
+    [
+        ("", [["r,model,0,8", "r,exec,8,10", "r,model,300,308", "r,exec,308,310"]], "silent for so long"),
+        (",backend", [["r,startup,0,2,docker", "r,model,2,9,vllm", "r,exec,9,10,docker"]], "another backend"),
+        (",iteration", [["r,startup,0,2,4", "r,model,2,9,4", "r,exec,9,10,5"]], "changes its iteration"),
+        ("", [["r,exec,9,10", "r,teardown,10,11"], ["r,model,3602,3609"]], "at different times"),
+        (
+            "",
+            [
+                ["r,startup,0,2", "r,teardown,9,10", "r,startup,300,302", "r,teardown,309,310"],
+                ["r,model,2,9", "r,model,302,309"],
+            ],
+            "is the name of several",
+        ),
+    ],
+)
+def test_rows_that_may_be_one_rollout_or_several_are_refused(tmp_path, columns, files, cause):
+    for number, rows in enumerate(files):
+        write_spans(tmp_path / f"{number}.csv", *rows, header=f"rollout,phase,start,end{columns}")
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "graded", [["r,verify,15,25"], ["r,startup,11,12", "r,verify,12,24", "r,teardown,24,25"]]
+)
+def test_a_verifier_in_a_file_of_its_own_joins_its_rollout(tmp_path, graded):
+    write_spans(tmp_path / "agent.csv", *life("r", 0))
+    write_spans(tmp_path / "grader.csv", *graded)
+    assert totals(tmp_path) == [25]
+
+
+def test_a_timeout_that_is_alike_in_each_steps_file_is_no_copy(tmp_path):
+    for step in range(3):
+        write_spans(tmp_path / f"{step}.csv", "a,startup,0,30", "b,startup,0,2", f"b,model,2,{10 + step}")
+    assert totals(tmp_path) == [30, 10, 30, 11, 30, 12]
+
+
 def test_keys_are_those_of_earlier_releases_and_stay_as_the_log_grows(tmp_path):
     header = "rollout,phase,start,end,iteration,task"
     rows = ["r,startup,0,2,,a", "r,model,2,9,1,a", "r,startup,0,3,1,b", "r,startup,0,4,1,c"]
@@ -141,11 +186,13 @@ def test_keys_are_those_of_earlier_releases_and_stay_as_the_log_grows(tmp_path):
     assert len(set(keys)) == 3
 
 
-def test_a_rollouts_run_is_its_file_in_a_folder_and_in_its_archives(tmp_path):
+def test_namesakes_have_the_same_keys_in_a_folder_and_in_its_archives(tmp_path):
     (tmp_path / "job/two").mkdir(parents=True)
-    write_spans(tmp_path / "job/log.csv", *life("a", 5))
-    write_spans(tmp_path / "job/two/log.csv", *life("b", 5))
+    write_spans(tmp_path / "job/log.csv", "a,startup,5,6")
+    write_spans(tmp_path / "job/two/log.csv", "a,startup,5,7")
     contents = shutil.make_archive(tmp_path / "job", "zip", tmp_path / "job")
     folder = shutil.make_archive(tmp_path / "job", "gztar", tmp_path, "job")
-    for paths in ([tmp_path / "job"], [Path(contents)], [Path(folder)], sorted((tmp_path / "job").iterdir())):
-        assert [each.run for each in read(*paths)[0]] == [key_of("log.csv"), key_of("two/log.csv")]
+    keys = [each.key for each in read(tmp_path / "job")[0]]
+    assert len(set(keys)) == 2
+    for paths in ([Path(contents)], [Path(folder)], sorted((tmp_path / "job").iterdir())):
+        assert [each.key for each in read(*paths)[0]] == keys

@@ -36,8 +36,8 @@ class LogFile:
     path: Path
     note_skipped: Callable[[Path, str], None]
     twins: Twins
-    run: str
-    """For a rollout whose log names no run."""
+    key: str
+    """From its place in what was audited, so it is the same in a folder and in its archive."""
     retried: dict[str, int]
     """Attempts that failed and were run again, by the key of their run or rollout, so a copy counts once."""
 

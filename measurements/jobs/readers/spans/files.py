@@ -2,46 +2,29 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from operator import attrgetter
 
 import msgspec
 
 from measurements.errors import InputError
 from measurements.formats.checks import quote
-from measurements.jobs.overlaps import Event
 from measurements.jobs.readers.documents import MAX_SECONDS, LogFile
+from measurements.jobs.readers.spans.doubts import GIVE_IDS, may_be_several, refuse_halves, refuse_silences
 from measurements.jobs.readers.spans.file import Spellings, pieces_in
-from measurements.jobs.readers.spans.piece import MOST_COMPARED, Piece
-from measurements.jobs.readers.spans.reuse import PAUSE_SECONDS, overlap
+from measurements.jobs.readers.spans.held import Held
+from measurements.jobs.readers.spans.piece import MOST_COMPARED
+from measurements.jobs.readers.spans.reuse import PAUSE_SECONDS, is_verifier_alone, overlap
 from measurements.jobs.readers.spans.times import USE_ONE_CLOCK, extent
 from measurements.jobs.rollout import EARLIEST_DATE_SECONDS, Rollout, key_of
 
 # A clock that a file or an iteration starts for itself reads less than this at its first rollout.
 NEAR_ZERO_SECONDS = 1
 
-_decode_events = msgspec.msgpack.Decoder(list[Event]).decode
-
-
-@dataclass(slots=True)
-class _Held:
-    """A piece whose events are packed, in a quarter of the memory, until every file is read."""
-
-    piece: Piece
-    file: LogFile
-    start: float
-    end: float
-    phases: frozenset[str]
-    packed: bytes
-
-    def events(self) -> list[Event]:
-        return _decode_events(self.packed)
-
 
 class SpanFiles:
     def __init__(self) -> None:
         self._spellings = Spellings()
-        self._held: list[_Held] = []
+        self._held: list[Held] = []
         self._phases: dict[frozenset[str], frozenset[str]] = {}
 
     def add(self, file: LogFile) -> None:
@@ -49,7 +32,7 @@ class SpanFiles:
             events, piece.events = piece.events, []
             phases = frozenset([event.phase for event in events])
             phases = self._phases.setdefault(phases, phases)
-            self._held.append(_Held(piece, file, *extent(events), phases, msgspec.msgpack.encode(events)))
+            self._held.append(Held(piece, file, *extent(events), phases, msgspec.msgpack.encode(events)))
 
     def rollouts(self) -> Iterator[tuple[Rollout, LogFile]]:
         """Each with the file in which it begins."""
@@ -57,59 +40,81 @@ class SpanFiles:
         self._held = []
         is_one_clock = _is_one_clock([each for each in whole if not each.piece.details])
         keys: Counter[str] = Counter()
+        silent, count = [], len(whole)
         whole.reverse()
         while whole:
             held = whole.pop()
             held.piece.events = held.events()
             rollout = held.piece.rollout()
+            if may_be_several(held, rollout):
+                silent.append(held)
             if not (is_one_clock or held.piece.details):
                 rollout.started = None
             if keys[shared := rollout.key]:
-                own = key_of(shared, held.file.run, held.piece.labels)
+                own = key_of(shared, held.file.key, held.piece.labels)
                 rollout.key = key_of(own, keys[own])
                 keys[own] += 1
             keys[shared] += 1
             yield rollout, held.file
+        refuse_silences(silent, count)
 
-    def _whole(self) -> list[_Held]:
+    def _whole(self) -> list[Held]:
         """Without the pieces that are copies, or that belong to another."""
         by_name = defaultdict(list)
         for held in self._held:
             by_name[held.piece.name, held.piece.labels.rollout_id].append(held)
-        copies: Counter[int] = Counter()
-        for pieces in by_name.values():
-            earlier: list[_Held] = []
-            for held in sorted(pieces, key=attrgetter("start")) if len(pieces) > 1 else ():
+        copies: list[Held] = []
+        with_rivals: set[int] = set()
+        for pieces in (each for each in by_name.values() if len(each) > 1):
+            earlier: list[Held] = []
+            for held in sorted(pieces, key=attrgetter("start")):
                 others = [each for each in earlier[-MOST_COMPARED:] if _may_be_one(each, held)]
                 if any(_keep_longer_copy(each, held) for each in others):
-                    copies[id(held.file)] += 1
-                elif not _join(held, others):
+                    copies.append(held)
+                elif _join(held, others):
+                    held.packed = b""
+                else:
                     earlier.append(held)
-                    continue
-                held.packed = b""
-        files = {id(held.file): held.file for held in self._held}
-        for file, count in copies.items():
-            files[file].skip(f"rollouts that are copies of others, and are counted once: {count:,}")
+                    if any(each.end > held.start for each in others):
+                        with_rivals.add(id(held.file))
+            refuse_halves(earlier)
+        # A file that has other rollouts under the same names is no copy. Without dates, two can be alike.
+        _leave_out([each for each in copies if id(each.file) not in with_rivals or _is_dated(each)])
         return [held for held in self._held if held.packed]
 
 
-def _may_be_one(one: _Held, other: _Held) -> bool:
+def _is_dated(held: Held) -> bool:
+    return held.start > EARLIEST_DATE_SECONDS
+
+
+def _leave_out(copies: list[Held]) -> None:
+    files = {id(held.file): held.file for held in copies}
+    for file, count in Counter(id(held.file) for held in copies).items():
+        files[file].skip(f"rollouts that are copies of others, and are counted once: {count:,}")
+    for held in copies:
+        held.packed = b""
+
+
+def _may_be_one(one: Held, other: Held) -> bool:
     """Within one table, that has been settled."""
     is_same_table = one.file is other.file and one.piece.table == other.piece.table
     return not is_same_table and not one.piece.labels.contradict(other.piece.labels)
 
 
-def _keep_longer_copy(kept: _Held, other: _Held) -> bool:
+def _keep_longer_copy(kept: Held, other: Held) -> bool:
     """Whether one has all of the other's rows, as a later copy of a file has."""
     if other.start > kept.end:
         return False
     own, its = set(kept.events()), set(other.events())
     if its > own:
-        kept.piece, kept.end, kept.phases, kept.packed = other.piece, other.end, other.phases, other.packed
+        for name in ("piece", "start", "end", "phases", "packed"):
+            longer = getattr(other, name)
+            setattr(other, name, getattr(kept, name))
+            setattr(kept, name, longer)
     return its > own or its <= own
 
 
-def _join(held: _Held, others: list[_Held]) -> bool:
+def _join(held: Held, others: list[Held]) -> bool:
     if not (fitting := [each for each in others if _completes(each, held)]):
         return False
     nearest = [each for each in fitting if each.file.path.parent == held.file.path.parent] or fitting
@@ -117,7 +122,7 @@ def _join(held: _Held, others: list[_Held]) -> bool:
     if len(under_way) > 1:
         raise InputError(
             f"the rows of {quote(held.piece.name)} in {quote(held.file.path.name)} fit several rollouts of "
-            "that name in other files; give each rollout its own rollout_id"
+            f"that name in other files; {GIVE_IDS}"
         )
     [whole] = under_way
     events = whole.events() + held.events()
@@ -128,11 +133,13 @@ def _join(held: _Held, others: list[_Held]) -> bool:
     return True
 
 
-def _completes(first: _Held, later: _Held) -> bool:
+def _completes(first: Held, later: Held) -> bool:
     """As when the trainer and the sandbox service each write a file, or a file is continued in another."""
     both = first.phases & later.phases
     if first.piece.details and later.piece.details:
         return False
+    if is_verifier_alone(later.phases) and "verify" not in first.phases:
+        return True
     if not first.piece.labels.rollout_id:
         awaits_more = "startup" in first.phases and "teardown" not in first.phases
         is_near = first.file is later.file or later.start <= first.end + PAUSE_SECONDS
@@ -142,7 +149,7 @@ def _completes(first: _Held, later: _Held) -> bool:
     return not any(overlap([event for event in events if event.phase == phase]) for phase in both)
 
 
-def _is_one_clock(rollouts: list[_Held]) -> bool:
+def _is_one_clock(rollouts: list[Held]) -> bool:
     """Raises if it is not, and the tax depends on it: the time between iterations is training time."""
     if not rollouts:
         return True

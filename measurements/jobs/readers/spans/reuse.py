@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from itertools import pairwise
 from operator import attrgetter
@@ -15,6 +15,8 @@ from measurements.jobs.readers.spans.piece import Piece
 
 # One span of a rollout follows another sooner than this.
 PAUSE_SECONDS = 1
+# One part of a start, such as pulling the image, is followed by the next sooner than this.
+PAUSE_IN_START_SECONDS = 10
 # Two hosts' clocks, or a time's rounding, can overlap spans that followed each other by this much.
 SKEW_SECONDS = 0.01
 # Any of these may count a trainer's steps, or an agent's turns.
@@ -38,7 +40,7 @@ def rollouts_in(piece: Piece) -> list[Piece]:
     if piece.labels.rollout_id:
         return [piece]
     events = sorted(piece.events, key=attrgetter("start"))
-    lives = _lives(events)
+    lives = _lives(events, {each.start for each in piece.outcomes if each.failed_in})
     for life in lives:
         if _is_two_at_once(life):
             raise InputError(
@@ -57,25 +59,36 @@ def rollouts_in(piece: Piece) -> list[Piece]:
     ]
 
 
-def _lives(events: list[Event]) -> list[list[Event]]:
-    """Where a rollout begins with its startup, a startup after a teardown or a pause begins another."""
+def _lives(events: list[Event], failed_at: Set[float]) -> list[list[Event]]:
+    """Another begins as the first did: with a startup after a teardown or a pause, or else after both."""
     phases = [event.phase for event in events]
-    if phases[0] != "startup" or phases.count("startup") == 1:
+    if phases.count("startup") <= 1 and "teardown" not in phases[:-1]:
         return [events]
-    cuts, reach = [0], events[0].start
+    cuts, reach, is_starting = [0], events[0].start, True
     for place, event in enumerate(events):
-        follows_an_end = phases[place - 1] == "teardown" or event.start >= reach + PAUSE_SECONDS
-        if place and event.phase == "startup" and follows_an_end:
+        pause = event.start - reach
+        is_paused = pause >= (PAUSE_IN_START_SECONDS if is_starting else PAUSE_SECONDS)
+        is_removed = phases[place - 1] == "teardown"
+        if phases[0] == "startup":
+            begins = event.phase == "startup" and (is_removed or is_paused)
+        else:
+            begins = event.phase == phases[0] and is_removed and is_paused
+        if place and begins:
             cuts.append(place)
+        is_starting = (is_starting or begins) and event.phase == "startup" and event.start not in failed_at
         reach = max(reach, event.start if event.end is None else event.end)
     lives: list[list[Event]] = []
     for first, last in pairwise([*cuts, len(events)]):
-        its = set(phases[first:last])
-        if lives and "verify" in its and its.isdisjoint(("model", "exec")):
-            lives[-1] += events[first:last]  # the verifier has a sandbox of its own
+        if lives and is_verifier_alone(set(phases[first:last])):
+            lives[-1] += events[first:last]
         else:
             lives.append(events[first:last])
     return lives
+
+
+def is_verifier_alone(phases: Set[str]) -> bool:
+    """It may run later, and in a sandbox of its own."""
+    return "verify" in phases and phases.isdisjoint(("model", "exec"))
 
 
 def _is_two_at_once(events: Sequence[Event]) -> bool:
