@@ -61,6 +61,15 @@ def test_sandboxes_that_stay_are_counted_named_and_removed_later(tmp_path, listi
     assert folders(tmp_path) == Journal(driver.site).names() == []
 
 
+@pytest.mark.parametrize(
+    "scenario", [THREE_TRIALS, {"steady": {"rounds": 1, "rates": [10], "window_seconds": 0.3}}]
+)
+def test_starts_that_a_dead_backend_refused_have_not_leaked(tmp_path, scenario):
+    driver = command_driver(tmp_path, list=None, start="exit 1", stop="exit 1")
+    assert probe(driver, scenario).facts.leaked_sandboxes == 0
+    assert len(Journal(driver.site).names()) >= 3  # a sweep still asks for their removal
+
+
 def test_a_later_run_neither_forgets_nor_counts_an_earlier_ones(tmp_path):
     driver = command_driver(tmp_path, list=None, stop='[ ! -e "$1/stuck" ] && rm -r "$1"')
     (tmp_path / "sandboxes/envtax-test-old/stuck").mkdir(parents=True)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from measurements.conditions import Check
 from workers.drivers.contract import AnyDriver
 from workers.probes.events import NotVerified
-from workers.probes.stopwatch import DeadlinePassed
+from workers.probes.stopwatch import DeadlinePassed, Timing
 
 # For what a backend that has already hung does almost at once, if it does it at all.
 GRACE_SECONDS = 2
@@ -20,6 +20,8 @@ class Holder(ABC):
         self.alive: list[str] = []
         """Those of them that no call has destroyed."""
         self.destroy_hung = False
+        self.was_refused = False
+        """The backend answered its start with an error, so its sandbox may never have existed."""
         self.unverified: dict[Check, str] = {}
         """The checks that could not be made, and why."""
         self._deadline = deadline_seconds
@@ -40,6 +42,11 @@ class Holder(ABC):
     @property
     def _seconds_to_destroy(self) -> float:
         return GRACE_SECONDS if self.destroy_hung else self._deadline
+
+    def _note_start(self, timing: Timing) -> None:
+        calls_to_create = 1 + self.driver.splits_starts
+        has_failed = timing.error is not None and not isinstance(timing.error, DeadlinePassed)
+        self.was_refused = has_failed and len(timing.ended_ns) <= calls_to_create
 
     def _note_destroy(self, name: str, error: Exception | None) -> None:
         """After an untimed attempt. A sandbox that will not go stays in `alive`."""

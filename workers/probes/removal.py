@@ -35,7 +35,7 @@ class Removal:
         self.journal = Journal(driver.site)
         self.can_list = False
         self.leaked: set[str] = set()
-        """Those of this run that are not known to be gone."""
+        """Those of this run that may well exist, and are not known to be gone."""
         self._driver = driver
         self._tell = tell
         self._hung = False
@@ -66,7 +66,8 @@ class Removal:
     def note_ended(self, trials: Sequence[Holder]) -> None:
         self._open_calls = [trial for trial in [*self._open_calls, *trials] if trial.may_get_sandbox]
         unremoved = {name for trial in trials for name in trial.alive}
-        self.leaked |= unremoved
+        # These stay in the journal, and count only if a list shows them.
+        self.leaked |= unremoved - {trial.name for trial in trials if trial.was_refused}
         self._given_up.update(*(trial.requested for trial in trials if trial.destroy_hung))
         self._note_gone({name for trial in trials for name in (trial.name, *trial.requested)} - unremoved)
 

@@ -80,7 +80,11 @@ class Trial(Holder):
 
     def start(self, at_ns: int = 0) -> Operation:
         calls = start_calls(self.driver, self.expect(self.name), self._first_proof)
-        start = self.time(tuple(calls), *calls.values(), proof=self._first_proof, at_ns=at_ns)
+        try:
+            start = self.time(tuple(calls), *calls.values(), proof=self._first_proof, at_ns=at_ns)
+        except TrialFailed:
+            self._note_start(self.operations[-1].timing)
+            raise
         return with_parts(start, self.driver, self.name)
 
     def check_fresh(self) -> None:

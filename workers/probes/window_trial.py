@@ -76,6 +76,7 @@ class WindowTrial(Holder):
         calls = start_calls(self.driver, self.name, proof)
         self._creating = self._pool.begin(*calls.values(), at_ns=at_ns)
         timing = await self._creating.result(self._deadline)
+        self._note_start(timing)
         self._due_ns = at_ns
         start = self.judged(self._record(tuple(calls), timing, proof, counts_lateness), proof)
         return with_parts(start, self.driver, self.name)

@@ -36,7 +36,7 @@ def capacity_request(
     typed = checked(_Typed, {name: value for name, value in limits.items() if value is not None}, spelled)
     if is_remote(find_backend(backend)) and typed.up_to is None:
         raise InputError(
-            f"{backend} is remote and may be billed, so {spelled('up_to')} is required: "
+            f"the backend {backend} is remote and may be billed, so {spelled('up_to')} is required: "
             "it limits how many sandboxes run at once"
         )
     up_to, content = typed.up_to or DEFAULT_UP_TO, load_suite(suite)
