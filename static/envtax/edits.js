@@ -17,7 +17,8 @@ window.addEventListener("load", () => {
     return JSON.stringify([...data]);
   }
 
-  const untouched = values();
+  // A form that comes back from a refused save holds edits from the start.
+  const untouched = form.querySelector(".errornote") ? null : values();
   window.addEventListener("pagehide", () => {
     if (values() !== untouched) sessionStorage.setItem(key, values());
   });

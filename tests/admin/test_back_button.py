@@ -92,6 +92,17 @@ def test_what_was_typed_comes_back_combined_with_the_other_edit(page, visit):
     )
 
 
+def test_what_was_typed_outlasts_a_refused_save(page, visit):
+    visit(address_of(make_claim()))
+    page.fill("[name=publisher]", "Acme Labs")
+    page.check("[name=status][value=draft]")
+    press(page, "Save")
+    open_history(page)
+    page.go_back()
+    press(page, "Bring back my edits")
+    assert page.input_value("[name=publisher]") == "Acme Labs"
+
+
 def test_bringing_edits_back_saves_nothing_and_keeps_a_users_groups(page, visit):
     user = User.objects.create_user("reader")
     user.groups.add(Group.objects.create(name="readers"))
