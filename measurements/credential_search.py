@@ -21,7 +21,7 @@ SHORTEST_DECLARED, SHORTEST_IN_CODE = 4, 8
 REREAD_CHARACTERS = 200
 
 _NOUN = r"token|secret|pass(?:word|wd|phrase)|credentials?|(?:api|access|secret|private|account)[_-]?key"
-_VAGUE_NOUN = r"key|auth(?:orization)?|pass|pwd|pat|sig(?:nature)?"
+_VAGUE_NOUN = r"key|auth(?:orization)?|pass|pwd|pat|bearer|sig(?:nature)?"
 _SECRET_NAME = re.compile(rf"(?:{_NOUN}|_pass|_pwd)$", re.IGNORECASE)
 _VAGUE_NAME = re.compile(rf"(?:^|_)(?:{_NOUN}|{_VAGUE_NOUN})(?:_|$)", re.IGNORECASE)
 
@@ -60,10 +60,11 @@ _IN_SED = re.compile(r"""(?<![^\s"';])s/(?:[^/\n]*/)?[^/\n]*\Z""")
 _KEY_BLOCK = re.compile(r"-----(?:BEGIN|END) [A-Z ]*PRIVATE KEY")
 _KEY_LINE = re.compile(r"(?:(?<=\\n)|(?<![\w+/\\]))(?:[\w+/]{40,}=*|[\w+/]+=*(?=(?:\s|\\n)+-----END))")
 
-# Kingfisher lacks Daytona's, E2B's and ours, and passes over the others unless they are whole and paired.
+# Kingfisher lacks some of these, and passes over the others unless they are whole and paired.
 _PREFIXED = re.compile(
     r"(?<![^\W_n])(?:(?:dtn|e2b|envtax|hf|gh[opsur])_[A-Za-z0-9]{20,}|envtax-key-[0-9a-f]+"
-    r"|(?:(?<!n)|(?<=\\n))(?:sk-|github_pat_)[\w-]{20,}|A[KS]IA[A-Z0-9]{16}\b)"
+    r"|(?:(?<!n)|(?<=\\n))(?:(?:sk-|github_pat_)[\w-]{20,}|a[ks]-[A-Za-z0-9]{22}\b)"
+    r"|A[KS]IA[A-Z0-9]{16}\b)"
 )
 _WORD_CHARACTERS = bytes(ord("w" if chr(n) in f"{ascii_letters}{digits}_-" else " ") for n in range(256))
 _LONG_WORD = re.compile(rb"w" * SHORTEST_TOKEN + rb"+")
@@ -72,6 +73,7 @@ _RANDOM = re.compile(
     r"[a-z][A-Z]{2}[a-z\d]|[A-Z]\d+[A-Za-z]|[a-z]\d+[A-Z][A-Z\d]|(?:[a-z][A-Z]){2}|[a-z]\d+[A-Z][a-z][A-Z\d]"
     r"|[A-Z]{2}[a-z][A-Z\d]|[_g-z][a-f\d]{24}|[g-z]\d+[g-z]+\d"
 )
+_AWS_SECRET = re.compile(r"(?<![\w+/.-])[A-Za-z\d+/]{40}(?![\w+/=-])")
 # One of AWS's keys in 64 starts with a slash.
 _SETTING = re.compile(r"(?![A-Za-z\d+/]{40}$)[.~]{0,2}/|(?i:true|false|none|null)$")
 _NOT_A_VALUE = re.compile(rf"[$`{{<(\[*-]|%[(s]|\w+://|{_SETTING.pattern}")
@@ -88,10 +90,16 @@ def credential_places(text: str, is_option: bool = False) -> list[Place]:
     return places
 
 
+def unnamed_key_places(text: str) -> list[Place]:
+    """AWS's secret keys, which have no prefix. In a command, such a word may be data that it needs."""
+    words = _AWS_SECRET.finditer(text)
+    return [word.span() for word in words if len(_RANDOM.findall(word[0])) >= 2 and not word[0].islower()]
+
+
 def credentials_in_environment(environment: Mapping[str, str]) -> Iterator[str]:
     for name, value in environment.items():
         is_declared = _SECRET_NAME.search(name) and len(value) >= SHORTEST_DECLARED
-        if (is_declared and not _SETTING.match(value)) or (_VAGUE_NAME.search(name) and _is_token(value)):
+        if (is_declared and not _SETTING.match(value)) or (_VAGUE_NAME.search(name) and _may_be_key(value)):
             yield value
         else:  # such as the password in a proxy's address
             lowered = value.encode("ascii", "replace").lower()
@@ -133,6 +141,8 @@ def _names_a_secret(text: str, named: re.Match[bytes], value: str, is_option: bo
     if not _SECRET_NAME.search(name):
         # Alone, a word such as "key" more often names a digest or an entry in a table.
         is_qualified = _VAGUE_NAME.search(name.replace("-", "_")) and name.lower() != "key"
+        if is_option and is_flag and _VAGUE_NAME.search(name.replace("-", "_")):
+            return _may_be_key(value)
         return _is_token(value) and bool(is_qualified or _RANDOM.search(value))
     if (is_option or is_flag or (name.isupper() and sign == b"=")) and not is_code:
         return len(value) >= SHORTEST_DECLARED
@@ -143,6 +153,12 @@ def _names_a_secret(text: str, named: re.Match[bytes], value: str, is_option: bo
 
 def _has_digits_and_letters(value: str) -> bool:
     return bool(re.search(r"\d", value) and re.search("[A-Za-z]", value)) and " " not in value
+
+
+def _may_be_key(value: str) -> bool:
+    """Enough where a vague name was chosen by whoever runs envtax, and not by a model writing code."""
+    is_one_word = re.fullmatch(r"[\w+/=~%-]{12,}", value) and not _NOT_A_VALUE.match(value)
+    return bool(is_one_word and _has_digits_and_letters(value)) or _is_token(value)
 
 
 def _is_token(value: str) -> bool:

@@ -5,7 +5,12 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
-from measurements.credential_search import Place, credential_places, credentials_in_environment
+from measurements.credential_search import (
+    Place,
+    credential_places,
+    credentials_in_environment,
+    unnamed_key_places,
+)
 
 MASK = "(secret)"
 # A logged command may be replayed, and a shell would refuse the whole of one with MASK's brackets in it.
@@ -53,7 +58,8 @@ class Mask:
             pieces = _pieces_of(text)
             known = ((at, at + PIECE_LENGTH) for at, piece in enumerate(pieces) if piece in self._pieces)
             text = _covered(text, sorted([*known, *credential_places(text)]), MASK)
-        return without_credentials(self._short.sub(MASK, text) if self._short else text)
+        text = without_credentials(self._short.sub(MASK, text) if self._short else text)
+        return _covered(text, places, MASK) if (places := unnamed_key_places(text)) else text
 
 
 def _covered(text: str, places: list[Place], mask: str) -> str:

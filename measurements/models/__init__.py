@@ -1,5 +1,6 @@
 from measurements.models.allowance import Allowance
 from measurements.models.backend import Backend
+from measurements.models.exposed_secret import ExposedSecret
 from measurements.models.load_host import LoadHost
 from measurements.models.profile import NamedProfile
 from measurements.models.receipt import FormReceipt
@@ -13,6 +14,7 @@ from measurements.models.worker import Worker
 __all__ = [
     "Allowance",
     "Backend",
+    "ExposedSecret",
     "FormReceipt",
     "LoadHost",
     "NamedProfile",

@@ -7,6 +7,7 @@ import pytest
 from measurements import masking
 from measurements.credential_search import credentials_in_environment
 from measurements.masking import Mask, masked_command
+from measurements.option_secrets import masked_options
 
 HEX = "0123456789abcdef"
 
@@ -21,6 +22,7 @@ TOKENS = [
     *("dtn_" + made_up(64, HEX), "e2b_" + made_up(40, HEX), "envtax_" + made_up(48, HEX)),
     "envtax-key-" + made_up(32, HEX),
     *("AKIA" + made_up(16).upper(), f"sk-ant-api03-{made_up(93)}AA"),
+    "as-" + made_up(22),
     # Only Kingfisher knows these.
     *("glpat-" + made_up(20), "AIza" + made_up(35), "npm_" + made_up(36), "dop_v1_" + made_up(64, HEX)),
     f"xoxb-{made_up(11, digits)}-{made_up(13, digits)}-{made_up(24)}",
@@ -106,6 +108,20 @@ def test_an_ordinary_command_is_left_alone(command):
     assert masked_command(command) == command
 
 
+def test_a_message_loses_an_aws_key_that_nothing_names():
+    alphabet = ascii_letters + digits + "+/"
+    keys = ["".join(Random(seed).choices(alphabet, k=40)) for seed in range(200)]
+    assert {Mask([])(f"refused {key}.") for key in keys} == {"refused (secret)."}
+    for ordinary in (COMMIT, "/usr/lib/Python3/SitePackages/HTTPServer"):
+        assert Mask([])(ordinary) == ordinary
+
+
+def test_in_an_option_a_flag_called_key_names_a_secret():
+    assert masked_options({"start": "tool --key bison2222222 --key name"}) == {
+        "start": "tool --key (secret) --key name"
+    }
+
+
 def test_an_exported_credential_is_masked_in_a_command_whatever_its_shape(monkeypatch, request):
     monkeypatch.setenv("MY_API_KEY", "plain-words-only")
     masking._exported_secrets.cache_clear()
@@ -120,6 +136,8 @@ def test_the_environments_credentials_are_told_from_its_settings():
         "AWS_SECRET_ACCESS_KEY": "/" + made_up(39),
         "MODAL_TOKEN_ID": "ak-" + made_up(22),
         "DB_PASS": "hunter",
+        "OPENAI_KEY": "k3pq8vlm2xw9rty",
+        "RUNLOOP_BEARER": "bison22222222",
     }
     settings = {
         "HTTPS_PROXY": "http://ada:in-a-url@proxy:3128",

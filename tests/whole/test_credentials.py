@@ -58,6 +58,9 @@ def test_what_an_earlier_release_stored_is_masked_on_its_way_out(tmp_path, page)
     """
     (home := tmp_path / "home").mkdir()
     with format_1(home, change, **EXPORTED) as envtax:
+        envtax.run("backend", "list")
+        for name in EXPORTED:  # the upgrade has seen them, and nothing later needs to
+            del envtax.environment[name]
         envtax.run("publish", tmp_path / "site", "--pages=3")
         url = envtax.web().url
         [(run, series)] = query(
@@ -84,3 +87,5 @@ def test_what_an_earlier_release_stored_is_masked_on_its_way_out(tmp_path, page)
         )
         [start] = {json.loads(text)["start"] for (text,) in stored}
         assert "login --token (secret) &&" in shlex.split(start)[2]
+        envtax.run("backend", "remove", "old")
+        assert not leaks(envtax.run("export").stdout)

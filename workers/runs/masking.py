@@ -9,10 +9,11 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from django.conf import settings
 
 from measurements.credential_search import credentials_in_environment
+from measurements.encryption import decrypt
 from measurements.errors import InputError
 from measurements.masking import Mask
 from measurements.messages import hide_from_now, masked_messages
-from measurements.models import Backend
+from measurements.models import Backend, ExposedSecret
 from measurements.option_secrets import secrets_within
 from workers.host.own_settings import setting
 from workers.probes import events
@@ -29,6 +30,9 @@ def hide_known_secrets() -> None:
     for backend in Backend.objects.filter(trusted=True).exclude(encrypted_secrets=""):
         with suppress(InputError):  # it was encrypted under another SECRET_KEY
             secrets += secrets_in_options(backend)
+    for exposed in ExposedSecret.objects.all():
+        with suppress(InputError):
+            secrets += decrypt(exposed.encrypted).values()
     hide_from_now(secrets)
 
 
