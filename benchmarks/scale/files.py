@@ -22,8 +22,9 @@ PLAIN_COLUMNS = ("backend", "metric", "duration_ms", "status")
 # sorted. The last column is filled on one row a run, and is left empty here.
 SAME_COLUMNS = """
     WITH frame AS MATERIALIZED (
-        SELECT s.id AS series, r.id::text AS run, p.name, origin, scenario, concurrency, cache, variant,
-               c #>> '{host,name}' AS host, c ->> 'image' AS run_image, c ->> 'link' AS link,
+        SELECT s.id AS series, r.id::text AS run, p.name, origin, scenario, concurrency, variant,
+               cache AS run_cache, c #>> '{host,name}' AS run_host,
+               c ->> 'image' AS run_image, c ->> 'link' AS link,
                c ->> 'suite' AS suite, c #>> '{host,cpu}' AS cpu, c #>> '{host,cores}' AS cores,
                c #>> '{host,memory_mb}' AS memory_mb, c #>> '{host,kernel}' AS kernel,
                c ->> 'suite_digest' AS suite_digest, c ->> 'image_digest' AS image_digest,
@@ -35,10 +36,10 @@ SAME_COLUMNS = """
         LATERAL (SELECT recorded_conditions AS c, recorded_facts AS f) AS recorded
     )
     SELECT run, name, origin, scenario, concurrency, trial, metric, started_at, duration_ms, status,
-           nullif(error, ''), cache, variant, round, lost_ms, bytes_fetched, host, run_image, link, suite,
-           bytes_published, late_ms, memory_bytes, reward, nullif(image, ''), cpu, cores, memory_mb, kernel,
-           suite_digest, image_digest, run_status, run_date, credit, family, system, version, emulated,
-           own_image, remote, first_use, NULL
+           nullif(error, ''), run_cache, variant, round, lost_ms, bytes_fetched, run_host, run_image, link,
+           suite, bytes_published, late_ms, memory_bytes, reward, nullif(image, ''), cpu, cores, memory_mb,
+           kernel, suite_digest, image_digest, run_status, run_date, credit, family, system, version,
+           emulated, own_image, remote, first_use, NULL
     FROM measurements_storedsample JOIN frame ON series = series_id
 """
 
