@@ -10,8 +10,7 @@ from threading import Lock
 from typing import IO, Any
 
 from asgiref.wsgi import WsgiToAsgiInstance
-
-from dashboard.wsgi import application
+from django.core.wsgi import get_wsgi_application
 
 # Most pages are one piece. A piece is held in memory until the client has taken it.
 PIECE_BYTES = 256 * 1024
@@ -19,6 +18,8 @@ PIECE_BYTES = 256 * 1024
 PIECE_SECONDS = 0.05
 
 Message = dict[str, Any]
+
+application = get_wsgi_application()
 
 
 class Exchange:

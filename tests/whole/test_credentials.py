@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import subprocess
+import sys
 
 import httpx
 
@@ -89,3 +91,13 @@ def test_what_an_earlier_release_stored_is_masked_on_its_way_out(tmp_path, page)
         assert "login --token (secret) &&" in shlex.split(start)[2]
         envtax.run("backend", "remove", "old")
         assert not leaks(envtax.run("export").stdout)
+
+
+def test_another_wsgi_server_masks_what_the_upgrade_remembered(tmp_path):
+    change = f"UPDATE measurements_run SET error = 'refused {IN_OPTION}';"
+    envtax = format_1(tmp_path, change, MY_TOKEN=IN_OPTION)
+    envtax.run("backend", "list")
+    del envtax.environment["MY_TOKEN"]
+    served = "import dashboard.wsgi; from measurements.models import Run; print(Run.objects.first().error)"
+    said = subprocess.check_output([sys.executable, "-c", served], env=envtax.environment, text=True)
+    assert said == "refused (secret)\n"
