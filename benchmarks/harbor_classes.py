@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.over_bare import SUITE, Timings, alternate
 from benchmarks.workplace import home, ready, spec
 from tests.support.harbor import private_harbor
-from workers.probes.proof import LEAVE_MARKER, Proof
+from workers.probes.timing.proof import LEAVE_MARKER, Proof
 
 # Each stop waits out a grace period of 10 s.
 ROUNDS = 10

@@ -9,9 +9,9 @@ from benchmarks.delaying_driver import DelayingDriver, Delays
 from benchmarks.figures import show
 from benchmarks.workplace import home, measure, ready, site, spec
 from workers.drivers.contract import Image
-from workers.probes.backend import ProbedBackend
+from workers.probes.backend.probed import ProbedBackend
 from workers.probes.host import harness_overhead_us
-from workers.probes.stopwatch import Halt
+from workers.probes.timing.stopwatch import Halt
 
 WAIT_SECONDS = 0.1
 BURST = 256

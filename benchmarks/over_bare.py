@@ -7,11 +7,11 @@ from benchmarks.figures import show_ratio
 from measurements.samples import Case, Sample
 from measurements.statistics.comparison import compare
 from measurements.summary import summarize
-from workers.probes.backend import ProbedBackend
-from workers.probes.proof import LEAVE_MARKER, Proof
+from workers.probes.backend.probed import ProbedBackend
 from workers.probes.scenarios.base import Scenario
-from workers.probes.settings import ScenarioSettings
-from workers.probes.suites import Suite
+from workers.probes.suites.settings import ScenarioSettings
+from workers.probes.suites.suite import Suite
+from workers.probes.timing.proof import LEAVE_MARKER, Proof
 
 WARM = Case("warm")
 SUITE = Suite.model_validate({"version": 1, "execs": 3, "scenarios": {"warm": {}}})

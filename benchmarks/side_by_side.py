@@ -13,7 +13,7 @@ from tests.support.tools import apptainer_program
 from workers.drivers.kubernetes.options import ROLE
 from workers.host.engines.cluster import private_kubernetes
 from workers.host.engines.private import private_docker
-from workers.probes.suites import SHIPPED
+from workers.probes.suites.suite import SHIPPED
 
 # Each of Harbor's teardowns waits out a grace period of 10 s, so the other scenarios get one round.
 WARM_ROUNDS = 6

@@ -15,8 +15,8 @@ from benchmarks.figures import show
 from benchmarks.workplace import envtax, home, ready, spec
 from measurements.tax import Profile
 from workers.drivers.contract import AnyDriver
-from workers.probes.backend import ProbedBackend
-from workers.probes.proof import Proof
+from workers.probes.backend.probed import ProbedBackend
+from workers.probes.timing.proof import Proof
 
 BACKENDS = ("eager", "dsec-style")
 ROLLOUTS = (1, 8)

@@ -20,13 +20,13 @@ from measurements.samples import Case, Sample
 from measurements.summary import Summary, summarize
 from workers.drivers.contract import Site
 from workers.images.store import DEFAULT_LINK
-from workers.probes.backend import ProbedBackend
-from workers.probes.bench import BackendSpec, Bench
+from workers.probes.backend.bench import BackendSpec, Bench
+from workers.probes.backend.probed import ProbedBackend
 from workers.probes.events import BackendChecked, Event, RoundDone, SamplesTaken
-from workers.probes.rounds import Rounds
+from workers.probes.load.rounds import Rounds
 from workers.probes.scenarios.stages import stages_of
-from workers.probes.stopwatch import Halt
-from workers.probes.suites import Suite
+from workers.probes.suites.suite import Suite
+from workers.probes.timing.stopwatch import Halt
 
 
 @cache

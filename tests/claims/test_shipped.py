@@ -18,7 +18,7 @@ from tests.support.claims import acme, end_run, end_standard_run, entry
 from tests.support.factories import KNOWN, make_run, store_series
 from tests.support.rollouts import rollout
 from workers.drivers.registry import BUILT_IN_BACKENDS
-from workers.probes.suites import load_suite
+from workers.probes.suites.suite import load_suite
 
 pytestmark = pytest.mark.django_db
 

@@ -18,7 +18,7 @@ from tests.support.curating import address_of, curator_named, edit, errors_of, s
 from tests.support.factories import Fake
 from tests.support.probing import probe, process_driver
 from workers.probes.scenarios.stages import stages_of
-from workers.probes.suites import Suite
+from workers.probes.suites.suite import Suite
 from workers.runs.backends import install_built_in_backends
 
 pytestmark = pytest.mark.django_db

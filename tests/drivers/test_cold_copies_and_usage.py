@@ -10,7 +10,7 @@ import pytest
 from tests.drivers.test_every_driver import OPTIONS
 from tests.support.sandboxes import add_small_image, output, skip_unless_available, start
 from workers.drivers.contract import Ability
-from workers.probes.bench import BackendSpec
+from workers.probes.backend.bench import BackendSpec
 
 MB = 10**6
 FILLER_BYTES = 2 * MB

@@ -12,11 +12,11 @@ from tests.support.sandboxes import add_small_image
 from tests.support.tools import apptainer_program
 from workers.drivers.registry import BUILT_IN_BACKENDS
 from workers.host.delegated_scope import LIMITS, limits_here
-from workers.probes.bench import BackendSpec
+from workers.probes.backend.bench import BackendSpec
 from workers.probes.events import BackendChecked, ConformanceFinding, Swept
 from workers.probes.jobs import CheckConformance
-from workers.probes.stopwatch import Halt
-from workers.probes.suites import load_suite
+from workers.probes.suites.suite import load_suite
+from workers.probes.timing.stopwatch import Halt
 
 BASICS = {
     "startup, exec and teardown",

@@ -7,7 +7,7 @@ import pytest
 from tests.drivers.test_conformance import BACKENDS
 from tests.support.sandboxes import add_small_image, output, skip_unless_available, start
 from workers.drivers.contract import Treatment
-from workers.probes.bench import BackendSpec
+from workers.probes.backend.bench import BackendSpec
 
 OPTIONS = {name: (driver, options) for name, (driver, options, _) in BACKENDS.items()} | {
     "podman-resident": ("docker", lambda get: {"host": get("podman_host"), "resident_shell": True}),

@@ -19,7 +19,7 @@ from workers.drivers.contract import DriverError, Site, Treatment, Unavailable
 from workers.drivers.harbor.connection import HELPER
 from workers.drivers.registry import parse_options
 from workers.host.engines.client import connect
-from workers.probes.bench import BackendSpec
+from workers.probes.backend.bench import BackendSpec
 from workers.probes.events import Swept
 
 

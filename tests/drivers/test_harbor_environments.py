@@ -11,7 +11,7 @@ import pytest
 from tests.support.probing import site_in
 from tests.support.tools import harbor_tools
 from workers.drivers.contract import Unavailable, Unsupported
-from workers.probes.bench import BackendSpec
+from workers.probes.backend.bench import BackendSpec
 
 pytestmark = pytest.mark.slow
 

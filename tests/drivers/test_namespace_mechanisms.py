@@ -16,8 +16,8 @@ from workers.drivers.reference.dsec_style import DsecStyleDriver
 from workers.drivers.reference.namespaces.sandbox import running_shells
 from workers.host.delegated_scope import LIMITS, limits_here
 from workers.host.hierarchies import Hierarchies
-from workers.probes.backend import ProbedBackend
-from workers.probes.stopwatch import Halt
+from workers.probes.backend.probed import ProbedBackend
+from workers.probes.timing.stopwatch import Halt
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ import pytest
 
 from tests.support.sandboxes import add_small_image, output, start
 from workers.images.store import UNLIMITED, Store
-from workers.probes.bench import BackendSpec, Bench
-from workers.probes.stopwatch import Halt
+from workers.probes.backend.bench import BackendSpec, Bench
+from workers.probes.timing.stopwatch import Halt
 
 NOBODY = 65534
 

@@ -18,8 +18,8 @@ from tests.support.factories import make_run
 from tests.support.logs import write_spans
 from tests.support.probing import folder_commands
 from workers.drivers.contract import ExecResult
-from workers.probes.proof import write_state
 from workers.probes.scenarios.replay import proof_of
+from workers.probes.timing.proof import write_state
 from workers.runs.backends import install_built_in_backends
 from workers.runs.replays.request import ReplayOptions, replaying
 from workers.runs.requests import RunRequest

@@ -12,7 +12,7 @@ from measurements.selection.board import pin_of
 from measurements.selection.cases import Selection
 from measurements.selection.choosing import Source, choose_results
 from tests.support.factories import CONDITIONS, START, Fake, make_run
-from workers.probes.suites import load_suite
+from workers.probes.suites.suite import load_suite
 
 pytestmark = pytest.mark.django_db
 

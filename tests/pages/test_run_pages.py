@@ -234,7 +234,7 @@ def test_starting_and_cancelling_each_need_their_own_permission(client):
     [
         ("backends", []),
         ("backends", ["unknown"]),
-        ("suite", "workers/probes/suite_files/quick.toml"),
+        ("suite", "workers/probes/suites/shipped/quick.toml"),
         ("scenarios", ["tepid"]),
         ("trials", "0"),
         ("image", "two words"),

@@ -10,12 +10,12 @@ from measurements.statistics import load
 from tests.support.probing import Outcome, process_driver
 from workers.drivers.contract import DriverError, Image, Unsupported
 from workers.drivers.process import ProcessDriver
-from workers.probes import capacity
-from workers.probes.backend import ProbedBackend
+from workers.probes.backend.probed import ProbedBackend
 from workers.probes.events import NotSupported
-from workers.probes.rounds import Rounds
-from workers.probes.stopwatch import Halt
-from workers.probes.suites import Suite
+from workers.probes.load import capacity
+from workers.probes.load.rounds import Rounds
+from workers.probes.suites.suite import Suite
+from workers.probes.timing.stopwatch import Halt
 
 
 class Counting(ProcessDriver):
@@ -157,7 +157,7 @@ def test_our_own_lateness_is_named_after_a_second_window(search, monkeypatch):
 
 def test_it_does_not_try_more_than_the_hosts_memory_would_hold(search, monkeypatch):
     # So that a reading falls in the moment when a short window is full.
-    monkeypatch.setattr("workers.probes.window.SEND_SECONDS", 0.01)
+    monkeypatch.setattr("workers.probes.load.window.SEND_SECONDS", 0.01)
     monkeypatch.setattr(capacity, "reserve_mb", lambda: 650)
     monkeypatch.setattr(capacity, "available_mb", lambda: 1000 - 100 * len(search.driver.held))
     found = search(max_failures=0.5)

@@ -9,8 +9,8 @@ from measurements.samples import work_of
 from tests.support.agents import both_scenarios, on_every_backend, printed
 from tests.support.probing import probe, process_driver
 from tests.support.sandboxes import add_small_image
-from workers.probes.proof import Proof
-from workers.probes.suites import Suite
+from workers.probes.suites.suite import Suite
+from workers.probes.timing.proof import Proof
 
 STEPS = [
     "mkdir 'a b' && cd 'a b' && export WORD=\"it's \\$5\"; exit 3",

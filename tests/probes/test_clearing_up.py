@@ -2,10 +2,10 @@ from tests.support.archives import add_layers, file, tar
 from tests.support.probing import folder_commands, site_in
 from workers.drivers.reference.namespaces.driver import key_of
 from workers.images.store import DEFAULT_LINK
-from workers.probes.bench import BackendSpec, Bench
+from workers.probes.backend.bench import BackendSpec, Bench
 from workers.probes.events import BackendChecked, Swept
 from workers.probes.jobs import Sweep
-from workers.probes.stopwatch import Halt
+from workers.probes.timing.stopwatch import Halt
 
 
 def store_user(folder):

@@ -13,9 +13,9 @@ from tests.support.agents import both_scenarios, on_every_backend, printed
 from tests.support.probing import probe, process_driver
 from tests.support.sandboxes import add_small_image
 from workers.drivers.process import ProcessDriver
-from workers.probes.copied_files import MOST_FILE_BYTES, MOST_FILES
 from workers.probes.events import NotSupported
-from workers.probes.suites import load_suite
+from workers.probes.suites.copied_files import MOST_FILE_BYTES, MOST_FILES
+from workers.probes.suites.suite import load_suite
 
 NOT_COPIED = "the suite's files could not be copied in"
 SECRET = b"SwordfishSecret"

@@ -7,8 +7,9 @@ import pytest
 from measurements.samples import Case, Sample, Status
 from tests.support.probing import probe, process_driver
 from workers.drivers.process import ProcessDriver
-from workers.probes import removal, trial, window_trial
-from workers.probes.hanging import STOPPED, HangWatch
+from workers.probes.backend import removal
+from workers.probes.load.hanging import STOPPED, HangWatch
+from workers.probes.timing import trial, window_trial
 
 BRIEF = {"rounds": 6, "deadline_seconds": 0.05}
 WARM, COLD = Case("warm"), Case("cold", "cold")

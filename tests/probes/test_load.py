@@ -7,7 +7,7 @@ import pytest
 from tests.support.probing import probe, process_driver
 from workers.drivers.contract import DriverError
 from workers.drivers.process import ProcessDriver
-from workers.probes.backend import OutOfThreads
+from workers.probes.backend.probed import OutOfThreads
 
 
 def test_a_burst_is_requested_at_once_and_kept_until_the_last_is_ready(tmp_path):

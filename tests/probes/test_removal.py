@@ -9,11 +9,12 @@ import pytest
 from tests.support.probing import Outcome, command_driver, probe, process_driver
 from workers.drivers.contract import DriverError, Unavailable
 from workers.drivers.process import ProcessDriver
-from workers.probes import holder, removal, trial
-from workers.probes.backend import ProbedBackend
+from workers.probes.backend import removal
+from workers.probes.backend.journal import Journal
+from workers.probes.backend.probed import ProbedBackend
 from workers.probes.events import BackendKnown, Notice
-from workers.probes.journal import Journal
-from workers.probes.stopwatch import Halt, Halted
+from workers.probes.timing import holder, trial
+from workers.probes.timing.stopwatch import Halt, Halted
 
 THREE_TRIALS = {"warm": {"rounds": 3}}
 

@@ -12,11 +12,11 @@ from tests.support.sandboxes import add_small_image
 from workers.drivers.command import CommandDriver, CommandOptions
 from workers.drivers.contract import ExecResult, Image, Options, Site
 from workers.drivers.reference.eager import EagerDriver
-from workers.probes import reward_risks
-from workers.probes.backend import ProbedBackend
-from workers.probes.conformance import check_conformance
-from workers.probes.stopwatch import Halt
-from workers.probes.suites import load_suite
+from workers.probes.backend.probed import ProbedBackend
+from workers.probes.checks import reward_risks
+from workers.probes.checks.conformance import check_conformance
+from workers.probes.suites.suite import load_suite
+from workers.probes.timing.stopwatch import Halt
 
 pytestmark = pytest.mark.usefixtures("short_idling")
 OF_A_FOLDER = {"isolation", "limits"}

@@ -10,10 +10,10 @@ from tests.support.probing import Outcome, command_driver, probe, process_driver
 from tests.support.rollouts import Emptying, OneAtATime, RateLimited, Slowing, Vanishing, summary_of
 from workers.drivers.contract import DriverError, Usage
 from workers.drivers.process import ProcessDriver
-from workers.probes.draws import Draws
+from workers.probes.backend.journal import Journal
 from workers.probes.events import NotSupported, RoundDone, SamplesTaken, TeardownsFailed
-from workers.probes.journal import Journal
-from workers.probes.stopwatch import Halt, Halted
+from workers.probes.load.draws import Draws
+from workers.probes.timing.stopwatch import Halt, Halted
 
 AGENT = {"steps": ["echo a > made", "cat made"], "verifier": "test -e made"}
 

@@ -12,9 +12,9 @@ from tests.support.factories import make_run, store_series
 from tests.support.probing import command_driver, probe, process_driver
 from workers.drivers.contract import DriverError
 from workers.drivers.process import ProcessDriver
-from workers.probes import stopwatch
-from workers.probes.garbage import collector_paused
-from workers.probes.stopwatch import Halt, Halted, Stopwatch
+from workers.probes.timing import stopwatch
+from workers.probes.timing.garbage import collector_paused
+from workers.probes.timing.stopwatch import Halt, Halted, Stopwatch
 
 
 @pytest.fixture

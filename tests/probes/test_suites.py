@@ -2,8 +2,8 @@ import pytest
 
 from measurements.errors import InputError
 from measurements.samples import SCENARIOS
-from workers.probes.suites import load_suite
-from workers.probes.toml_files import MOST_BYTES
+from workers.probes.suites.suite import load_suite
+from workers.probes.suites.toml_files import MOST_BYTES
 
 # `standard` gained `rollouts` later, with a window of its own.
 AT_DEFAULTS = [name for name in SCENARIOS if name not in ("rollouts", "transfer")]

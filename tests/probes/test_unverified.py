@@ -9,12 +9,12 @@ from measurements.capacity import Limits
 from tests.support.probing import Outcome, probe, process_driver
 from workers.drivers.contract import DriverError, Image
 from workers.drivers.process import ProcessDriver
-from workers.probes.backend import ProbedBackend
-from workers.probes.capacity import CapacitySearch
+from workers.probes.backend.probed import ProbedBackend
 from workers.probes.events import BackendKnown, TeardownsFailed
-from workers.probes.rounds import Rounds
-from workers.probes.stopwatch import Halt
-from workers.probes.suites import Suite
+from workers.probes.load.capacity import CapacitySearch
+from workers.probes.load.rounds import Rounds
+from workers.probes.suites.suite import Suite
+from workers.probes.timing.stopwatch import Halt
 
 ROLLOUTS = {"concurrency": [2], "window_seconds": 0.2, "turns": 1, "model_seconds": 0.01}
 SCENARIOS = {

@@ -7,7 +7,7 @@ from tests.support.harbor import copy_task
 from workers.drivers.contract import DriverError
 from workers.images.steps import silently
 from workers.probes.scenarios.harbor_task import reward_in
-from workers.probes.suites import load_suite
+from workers.probes.suites.suite import load_suite
 from workers.runs.harbor_tasks import folders
 
 

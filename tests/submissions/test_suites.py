@@ -4,7 +4,7 @@ import pytest
 
 from measurements.models import Submission
 from tests.support.submitting import DESCRIPTION, OPTIONS, with_token
-from workers.probes.suites import load_suite
+from workers.probes.suites.suite import load_suite
 
 pytestmark = pytest.mark.django_db
 

@@ -9,7 +9,7 @@ from tests.drivers.test_conformance import BACKENDS
 from tests.support.probing import probe
 from tests.support.sandboxes import skip_unless_available
 from workers.drivers.contract import Site
-from workers.probes.bench import BackendSpec
+from workers.probes.backend.bench import BackendSpec
 
 on_every_backend = pytest.mark.parametrize(
     "backend",

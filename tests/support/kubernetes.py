@@ -11,7 +11,7 @@ import pytest
 from tests.support.sandboxes import add_small_image
 from workers.drivers.contract import Site
 from workers.host.engines.cluster import kubernetes_tools
-from workers.probes.bench import BackendSpec
+from workers.probes.backend.bench import BackendSpec
 
 
 def options_for(cluster, **changes):

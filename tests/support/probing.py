@@ -7,11 +7,11 @@ from workers.drivers.command import CommandDriver, CommandOptions
 from workers.drivers.contract import Image, Options, Site
 from workers.drivers.process import ProcessDriver
 from workers.probes import events
-from workers.probes.backend import ProbedBackend
-from workers.probes.rounds import Rounds
+from workers.probes.backend.probed import ProbedBackend
+from workers.probes.load.rounds import Rounds
 from workers.probes.scenarios.stages import stages_of
-from workers.probes.stopwatch import Halt
-from workers.probes.suites import Suite
+from workers.probes.suites.suite import Suite
+from workers.probes.timing.stopwatch import Halt
 
 
 def site_in(folder, prefix="envtax-test-"):

@@ -75,4 +75,4 @@ def prepared(make_site):
 @pytest.fixture
 def short_idling(monkeypatch):
     """For a conformance check in this process, where nothing is lost by waiting."""
-    monkeypatch.setattr("workers.probes.reward_risks.IDLE_SECONDS", 0.01)
+    monkeypatch.setattr("workers.probes.checks.reward_risks.IDLE_SECONDS", 0.01)

@@ -139,7 +139,7 @@ class Swept:
 
 @dataclass(frozen=True)
 class Question:
-    """It is answered and not stored. `workers.probes.crew` has the kinds."""
+    """It is answered and not stored. `workers.probes.load.crew` has the kinds."""
 
 
 Event = (

@@ -12,8 +12,8 @@ import psutil
 
 from measurements.conditions import Host, HostCpu
 from workers.drivers.contract import Driver, ExecResult, Options, Site
-from workers.probes.stopwatch import Halt
-from workers.probes.trial import Trial
+from workers.probes.timing.stopwatch import Halt
+from workers.probes.timing.trial import Trial
 
 OVERHEAD_READINGS = 500
 # Five ticks of the clock by which the kernel reports each core's time.

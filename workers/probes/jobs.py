@@ -11,17 +11,17 @@ from workers.drivers.contract import DriverError, Image
 from workers.images.standard import STANDARD
 from workers.images.store import DEFAULT_LINK, Link
 from workers.probes import host
-from workers.probes.backend import ProbedBackend
-from workers.probes.bench import BackendSpec, Bench, clear_libraries
-from workers.probes.capacity import CapacitySearch
-from workers.probes.conformance import check_conformance
-from workers.probes.crew import ALONE, Crew, Place
+from workers.probes.backend.bench import BackendSpec, Bench, clear_libraries
+from workers.probes.backend.probed import ProbedBackend
+from workers.probes.checks.conformance import check_conformance
+from workers.probes.checks.queueing import SANDBOXES
 from workers.probes.events import Activity, BackendChecked, ConditionsKnown, Report, Swept
-from workers.probes.queueing import SANDBOXES
-from workers.probes.rounds import Rounds
+from workers.probes.load.capacity import CapacitySearch
+from workers.probes.load.crew import ALONE, Crew, Place
+from workers.probes.load.rounds import Rounds
 from workers.probes.scenarios.stages import SCENARIO_TYPES, stages_of
-from workers.probes.stopwatch import Halt, cause_of
-from workers.probes.suites import Scenarios, Suite
+from workers.probes.suites.suite import Scenarios, Suite
+from workers.probes.timing.stopwatch import Halt, cause_of
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from workers.drivers.contract import DriverError
 from workers.host.own_settings import environment_without_settings
 from workers.probes.events import Event, Question
 from workers.probes.jobs import Job
-from workers.probes.stopwatch import Halt, Halted, cause_of
+from workers.probes.timing.stopwatch import Halt, Halted, cause_of
 
 # How long a stopped child may take to remove its sandboxes.
 CLEAR_UP_SECONDS = 90

@@ -7,9 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from measurements.capacity import DEFAULT_MAX_FAILURES, DEFAULT_UP_TO, Limits
 from measurements.errors import InputError
 from measurements.tax.profile import checked
-from workers.probes.capacity import rollouts_of
-from workers.probes.settings import MOST_AT_ONCE, MOST_IN_FLIGHT
-from workers.probes.suites import load_suite
+from workers.probes.load.capacity import rollouts_of
+from workers.probes.suites.settings import MOST_AT_ONCE, MOST_IN_FLIGHT
+from workers.probes.suites.suite import load_suite
 from workers.runs.backends import find_backend, is_remote
 from workers.runs.requests import CapacityRequest
 

@@ -5,11 +5,11 @@ from threading import Event as Flag
 from measurements.errors import InputError
 from measurements.findings import Finding
 from measurements.models import Backend
-from workers.probes.bench import problem_of
+from workers.probes.backend.bench import problem_of
 from workers.probes.events import BackendChecked, ConformanceFinding, Event, Swept
 from workers.probes.jobs import CheckConformance
 from workers.probes.probe_process import ProbeFailed
-from workers.probes.suites import load_suite
+from workers.probes.suites.suite import load_suite
 from workers.runs.backends import record_check, require_not_in_use, spec_of
 from workers.runs.host_lock import host_lock
 from workers.runs.probing import Watcher, log_notices, perform

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from django.db import connection
 
-from workers.probes.bench import LEAST_FREE_BYTES
+from workers.probes.backend.bench import LEAST_FREE_BYTES
 
 # Far more than a run's last status and summaries take.
 RESERVE_BYTES = 4 * 2**20

@@ -13,11 +13,11 @@ from measurements.errors import InputError
 from measurements.jobs.replays import outcomes_of_run
 from measurements.models import Backend, LoadHost, Participant, Run
 from workers.drivers.registry import driver_class
-from workers.probes.bench import BackendSpec, problem_of
+from workers.probes.backend.bench import BackendSpec, problem_of
 from workers.probes.events import BackendChecked, Event
 from workers.probes.jobs import Measure
 from workers.probes.probe_process import ProbeDied, ProbeFailed
-from workers.probes.stopwatch import Halted, cause_of
+from workers.probes.timing.stopwatch import Halted, cause_of
 from workers.runs.backends import installation_id, require_not_in_use
 from workers.runs.disk_reserve import keep_reserve
 from workers.runs.host_lock import HOST_IN_USE, HostBusy

@@ -8,11 +8,11 @@ from django.conf import settings
 from measurements.jobs.models import Replay
 from measurements.models import Backend, Participant, Run
 from workers.images.store import Link
-from workers.probes.bench import BackendSpec
-from workers.probes.capacity import rollouts_of
+from workers.probes.backend.bench import BackendSpec
 from workers.probes.jobs import Measure
+from workers.probes.load.capacity import rollouts_of
 from workers.probes.scenarios.replay_settings import ReplaySettings
-from workers.probes.suites import Suite
+from workers.probes.suites.suite import Suite
 from workers.runs.backends import spec_of
 from workers.runs.requests import CapacityRequest, request_of
 

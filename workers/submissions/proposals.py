@@ -16,7 +16,7 @@ from measurements.models.submission import CONTACT_LENGTH, HARDWARE_LENGTH
 from measurements.option_secrets import still_wanted
 from workers.drivers.contract import AnyDriver, Family
 from workers.drivers.registry import driver_class, split_secrets
-from workers.probes.suites import shipped_suites
+from workers.probes.suites.suite import shipped_suites
 
 # Far past any one sandbox.
 MOST_CPUS = 1024

@@ -22,9 +22,9 @@ from measurements.models import Backend, Run
 from workers.drivers.contract import Family
 from workers.drivers.registry import driver_class, driver_names
 from workers.images.library import Library
+from workers.probes.backend.journal import Journal
 from workers.probes.events import Activity, ConformanceFinding, Event
-from workers.probes.journal import Journal
-from workers.probes.stopwatch import Halted
+from workers.probes.timing.stopwatch import Halted
 from workers.runs.backends import (
     find_backend,
     new_backend,

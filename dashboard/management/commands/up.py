@@ -28,7 +28,7 @@ from measurements.jobs.models import Job
 from measurements.jobs.storing import audit_example
 from measurements.models import Backend, Run
 from workers.drivers.contract import DriverError
-from workers.probes.bench import problem_of
+from workers.probes.backend.bench import problem_of
 from workers.runs.backends import check_here, record_check
 from workers.runs.requests import RunRequest, create_run
 

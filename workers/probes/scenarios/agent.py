@@ -9,16 +9,16 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from measurements.conditions import Check, setting_text
 from workers.drivers.contract import Ability, Image
 from workers.images.standard import STANDARD
-from workers.probes.backend import ProbedBackend
-from workers.probes.copied_files import BEFORE_VERIFIER, CopiedFiles, Moment
-from workers.probes.delivery import NOT_COPIED, Delivery, deliveries_of
-from workers.probes.exit_statuses import KILLED, NOT_RUN
-from workers.probes.holder import Holder
-from workers.probes.operation import Operation, TrialFailed
-from workers.probes.proof import Proof
+from workers.probes.backend.probed import ProbedBackend
 from workers.probes.scenarios.base import Scenario
-from workers.probes.settings import WITHOUT_NUL, ScenarioSettings
-from workers.probes.trial import Trial
+from workers.probes.suites.copied_files import BEFORE_VERIFIER, CopiedFiles, Moment
+from workers.probes.suites.settings import WITHOUT_NUL, ScenarioSettings
+from workers.probes.timing.delivery import NOT_COPIED, Delivery, deliveries_of
+from workers.probes.timing.exit_statuses import KILLED, NOT_RUN
+from workers.probes.timing.holder import Holder
+from workers.probes.timing.operation import Operation, TrialFailed
+from workers.probes.timing.proof import Proof
+from workers.probes.timing.trial import Trial
 
 # The standard episode. The image's repository has one bug: a span inside another cuts that one short.
 STEPS = (

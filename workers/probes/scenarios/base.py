@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Generic, TypeVar
 from measurements.samples import Case
 from measurements.scenarios import ScenarioKind
 from workers.drivers.contract import Ability, Image
-from workers.probes.backend import ProbedBackend
-from workers.probes.proof import Proof
-from workers.probes.settings import ScenarioSettings, SuiteSettings
-from workers.probes.trial import Trial
-from workers.probes.window import Window
+from workers.probes.backend.probed import ProbedBackend
+from workers.probes.load.window import Window
+from workers.probes.suites.settings import ScenarioSettings, SuiteSettings
+from workers.probes.timing.proof import Proof
+from workers.probes.timing.trial import Trial
 
 SettingsT = TypeVar("SettingsT", bound=ScenarioSettings)
 

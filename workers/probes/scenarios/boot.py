@@ -1,10 +1,10 @@
 """`boot`: what a memory snapshot buys, as a restore against the same backend's full boot."""
 
 from workers.drivers.contract import Ability, Image
-from workers.probes.backend import ProbedBackend
+from workers.probes.backend.probed import ProbedBackend
 from workers.probes.scenarios.base import Scenario
-from workers.probes.settings import ScenarioSettings
-from workers.probes.trial import Trial
+from workers.probes.suites.settings import ScenarioSettings
+from workers.probes.timing.trial import Trial
 
 
 class BootScenario(Scenario[ScenarioSettings]):

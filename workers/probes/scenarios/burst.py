@@ -7,11 +7,11 @@ from pydantic import Field, model_validator
 
 from measurements.samples import Case
 from measurements.scenarios import ScenarioKind
-from workers.probes.backend import ProbedBackend
+from workers.probes.backend.probed import ProbedBackend
 from workers.probes.scenarios.base import Scenario
-from workers.probes.settings import MOST_AT_ONCE, ScenarioSettings
-from workers.probes.starting_line import StartingLine
-from workers.probes.trial import Trial
+from workers.probes.suites.settings import MOST_AT_ONCE, ScenarioSettings
+from workers.probes.timing.starting_line import StartingLine
+from workers.probes.timing.trial import Trial
 
 Ladder = list[Annotated[int, Field(ge=1, le=MOST_AT_ONCE)]]
 

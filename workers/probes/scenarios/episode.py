@@ -7,13 +7,13 @@ from pydantic import Field
 from measurements.samples import Case
 from measurements.scenarios import ScenarioKind
 from workers.drivers.contract import Image
-from workers.probes.backend import ProbedBackend
+from workers.probes.backend.probed import ProbedBackend
 from workers.probes.scenarios.agent import Agent, AgentScenario
 from workers.probes.scenarios.base import Scenario
 from workers.probes.scenarios.harbor_task import HarborTask
 from workers.probes.scenarios.task_episode import TaskEpisode
-from workers.probes.settings import ScenarioSettings, not_from_a_file
-from workers.probes.trial import Trial
+from workers.probes.suites.settings import ScenarioSettings, not_from_a_file
+from workers.probes.timing.trial import Trial
 
 
 class _Caches(ScenarioSettings):

@@ -4,8 +4,8 @@ import json
 import sys
 
 from workers.drivers.contract import DriverError
-from workers.probes.copied_files import CopiedFile
-from workers.probes.settings import Table
+from workers.probes.suites.copied_files import CopiedFile
+from workers.probes.suites.settings import Table
 
 REWARD_FILES = ("/logs/verifier/reward.json", "/logs/verifier/reward.txt")
 """As in Harbor, the first that exists counts."""

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pydantic import Field
 
 from workers.drivers.contract import Ability, Image
-from workers.probes.backend import ProbedBackend
-from workers.probes.proof import Proof
+from workers.probes.backend.probed import ProbedBackend
 from workers.probes.scenarios.base import Scenario
-from workers.probes.settings import ScenarioSettings
-from workers.probes.trial import Trial
+from workers.probes.suites.settings import ScenarioSettings
+from workers.probes.timing.proof import Proof
+from workers.probes.timing.trial import Trial
 
 
 class Quota(ScenarioSettings):

@@ -11,19 +11,19 @@ from functools import cached_property, partial
 from measurements.jobs.plan import Plan, RecordedRollout, RecordedStep
 from measurements.samples import Family
 from workers.drivers.contract import DriverError, Image, Unsupported
-from workers.probes.backend import ProbedBackend
-from workers.probes.copied_files import BEFORE_VERIFIER, Moment
-from workers.probes.delivery import Delivery, deliveries_of
-from workers.probes.proof import Proof, fresh_number, write_state
+from workers.probes.backend.probed import ProbedBackend
+from workers.probes.load.window import Window
 from workers.probes.scenarios.harbor_task import READ_REWARD, HarborTask, reward_in
 from workers.probes.scenarios.replay_settings import ReplaySettings
 from workers.probes.scenarios.rollouts import RolloutsScenario
 from workers.probes.scenarios.task_episode import NO_TASK_IMAGES, get_ready_for, survey_task
-from workers.probes.starting_line import lead_ns
-from workers.probes.stopwatch import now_ns
-from workers.probes.trial import Trial
-from workers.probes.window import Window
-from workers.probes.window_trial import WindowTrial
+from workers.probes.suites.copied_files import BEFORE_VERIFIER, Moment
+from workers.probes.timing.delivery import Delivery, deliveries_of
+from workers.probes.timing.proof import Proof, fresh_number, write_state
+from workers.probes.timing.starting_line import lead_ns
+from workers.probes.timing.stopwatch import now_ns
+from workers.probes.timing.trial import Trial
+from workers.probes.timing.window_trial import WindowTrial
 
 NOT_ISOLATED = "it has no isolation, and a model wrote the job's commands"
 NOT_ALLOWED = "a reference backend is not a security boundary, and a model wrote the job's commands"

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from measurements.jobs.plan import Plan
 from workers.probes.scenarios.harbor_task import HarborTask
-from workers.probes.settings import Table
+from workers.probes.suites.settings import Table
 
 
 class ReplaySettings(Table):

@@ -16,20 +16,20 @@ from measurements.samples import LOST, RESET, Case
 from measurements.scenarios import ScenarioKind, rollouts_variant
 from measurements.tax.profile import MAX_SPREAD
 from workers.drivers.contract import Ability, AnyDriver, Driver, Image
-from workers.probes.backend import ProbedBackend
-from workers.probes.copied_files import BEFORE_VERIFIER
-from workers.probes.delivery import NOT_COPIED, Delivery
-from workers.probes.draws import Draws
-from workers.probes.operation import Operation
-from workers.probes.proof import Proof, fresh_number, write_state
-from workers.probes.queueing import commands_take_turns
+from workers.probes.backend.probed import ProbedBackend
+from workers.probes.checks.queueing import commands_take_turns
+from workers.probes.load.draws import Draws
+from workers.probes.load.window import Window
 from workers.probes.scenarios.agent import OUT_OF_MEMORY, Agent, AgentScenario, not_run_fault, rewarded
 from workers.probes.scenarios.replay_settings import ReplaySettings
-from workers.probes.settings import MOST_AT_ONCE, MOST_IN_FLIGHT, Seconds, not_from_a_file
-from workers.probes.stopwatch import DeadlinePassed, cause_in, cause_of, now_ns
-from workers.probes.trial import Trial
-from workers.probes.window import Window
-from workers.probes.window_trial import WindowTrial
+from workers.probes.suites.copied_files import BEFORE_VERIFIER
+from workers.probes.suites.settings import MOST_AT_ONCE, MOST_IN_FLIGHT, Seconds, not_from_a_file
+from workers.probes.timing.delivery import NOT_COPIED, Delivery
+from workers.probes.timing.operation import Operation
+from workers.probes.timing.proof import Proof, fresh_number, write_state
+from workers.probes.timing.stopwatch import DeadlinePassed, cause_in, cause_of, now_ns
+from workers.probes.timing.trial import Trial
+from workers.probes.timing.window_trial import WindowTrial
 
 # With no model time, a backend that refuses every start would otherwise be asked thousands of times a second.
 SHORTEST_LIFE_SECONDS = 0.1

@@ -7,7 +7,7 @@ from measurements.samples import Case
 from measurements.scenarios import KINDS
 from workers.probes.scenarios.base import Scenario
 from workers.probes.scenarios.replay import ReplayScenario
-from workers.probes.settings import ScenarioSettings, SuiteSettings, Table
+from workers.probes.suites.settings import ScenarioSettings, SuiteSettings, Table
 
 Stage = list[Scenario[Any]]
 

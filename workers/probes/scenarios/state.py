@@ -3,11 +3,11 @@
 from functools import partial
 
 from workers.drivers.contract import Ability, Image
-from workers.probes.backend import ProbedBackend
-from workers.probes.proof import Proof, fresh_number, write_state
+from workers.probes.backend.probed import ProbedBackend
 from workers.probes.scenarios.base import Scenario
-from workers.probes.settings import ScenarioSettings
-from workers.probes.trial import Trial
+from workers.probes.suites.settings import ScenarioSettings
+from workers.probes.timing.proof import Proof, fresh_number, write_state
+from workers.probes.timing.trial import Trial
 
 METRICS_OF = {
     Ability.PAUSE: ("pause", "resume", "resume_call"),

@@ -8,11 +8,11 @@ from pydantic import Field, model_validator
 
 from measurements.samples import Case
 from measurements.scenarios import ScenarioKind
-from workers.probes.proof import Proof
+from workers.probes.load.window import Window
 from workers.probes.scenarios.base import Scenario
-from workers.probes.settings import MOST_AT_ONCE, MOST_IN_FLIGHT, ScenarioSettings, Seconds
-from workers.probes.window import Window
-from workers.probes.window_trial import WindowTrial
+from workers.probes.suites.settings import MOST_AT_ONCE, MOST_IN_FLIGHT, ScenarioSettings, Seconds
+from workers.probes.timing.proof import Proof
+from workers.probes.timing.window_trial import WindowTrial
 
 # One process starts no more than this on time, even with a driver that does nothing.
 HIGHEST_RATE = 10_000

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 from measurements.conditions import Treatment, misses_limit
 from workers.drivers.contract import Ability, DriverError, Image, Unsupported
-from workers.probes.backend import ProbedBackend
-from workers.probes.operation import reason_in
+from workers.probes.backend.probed import ProbedBackend
 from workers.probes.scenarios.agent import Agent, AgentScenario
 from workers.probes.scenarios.base import NotForThisImage
 from workers.probes.scenarios.harbor_task import READ_REWARD, HarborTask, reward_in
-from workers.probes.settings import Sandbox
-from workers.probes.trial import Trial
+from workers.probes.suites.settings import Sandbox
+from workers.probes.timing.operation import reason_in
+from workers.probes.timing.trial import Trial
 
 NO_TASK_IMAGES = "it cannot start from a task's image"
 

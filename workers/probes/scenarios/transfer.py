@@ -5,11 +5,11 @@ from functools import partial
 from pydantic import Field
 
 from workers.drivers.contract import OUTPUT_LIMIT, Ability
-from workers.probes.backend import ProbedBackend
-from workers.probes.proof import Proof
+from workers.probes.backend.probed import ProbedBackend
 from workers.probes.scenarios.base import Scenario
-from workers.probes.settings import ScenarioSettings
-from workers.probes.transfers import (
+from workers.probes.suites.settings import ScenarioSettings
+from workers.probes.timing.proof import Proof
+from workers.probes.timing.transfers import (
     LINE_BYTES,
     download_files,
     fresh_lines,
@@ -17,7 +17,7 @@ from workers.probes.transfers import (
     upload_files,
     write_lines,
 )
-from workers.probes.trial import Trial
+from workers.probes.timing.trial import Trial
 
 KB, MB = 1000, 1000**2
 # A driver keeps only the end of a command's output, and the proof follows these lines.

@@ -6,10 +6,10 @@ from functools import partial
 
 from workers.drivers.contract import Ability, Image
 from workers.images.library import UPDATE_FILE, Library
-from workers.probes.backend import PREPARE_SECONDS, ProbedBackend
+from workers.probes.backend.probed import PREPARE_SECONDS, ProbedBackend
 from workers.probes.scenarios.base import Scenario
-from workers.probes.settings import ScenarioSettings
-from workers.probes.trial import Trial
+from workers.probes.suites.settings import ScenarioSettings
+from workers.probes.timing.trial import Trial
 
 _READ_TOKEN = f"read token < {UPDATE_FILE}; echo $token"
 

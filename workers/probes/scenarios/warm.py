@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from workers.probes.scenarios.base import Scenario
-from workers.probes.settings import MOST_ROUNDS, ScenarioSettings, Seconds
+from workers.probes.suites.settings import MOST_ROUNDS, ScenarioSettings, Seconds
 
 
 class Warm(ScenarioSettings):

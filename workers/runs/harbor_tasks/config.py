@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from measurements.errors import must
-from workers.probes.settings import WITHOUT_NUL, Seconds
-from workers.probes.toml_files import read_toml
+from workers.probes.suites.settings import WITHOUT_NUL, Seconds
+from workers.probes.suites.toml_files import read_toml
 
 CONFIG_FILE = "task.toml"
 # Harbor's own for the tests. It gives an agent no limit.

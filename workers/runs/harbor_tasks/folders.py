@@ -11,9 +11,9 @@ from measurements.errors import InputError
 from workers.host.errors import Unsupported
 from workers.images.library import Library
 from workers.images.steps import Announce
-from workers.probes.copied_files import BEFORE_VERIFIER, CopiedFile, read_files
-from workers.probes.operation import reason_in
 from workers.probes.scenarios.harbor_task import REWARD_FILES, HarborTask
+from workers.probes.suites.copied_files import BEFORE_VERIFIER, CopiedFile, read_files
+from workers.probes.timing.operation import reason_in
 from workers.runs.harbor_tasks.config import CONFIG_FILE, TaskConfig, read_config
 from workers.runs.harbor_tasks.images import image_for
 

@@ -10,7 +10,7 @@ from django.db import InterfaceError, OperationalError, connection
 from measurements.errors import InputError
 from measurements.models import Run
 from workers.probes import events
-from workers.probes.stopwatch import Halted, cause_of
+from workers.probes.timing.stopwatch import Halted, cause_of
 from workers.runs.hosts.closing import close_shared_run
 from workers.runs.hosts.meeting import Meeting
 from workers.runs.hosts.membership import Membership, State

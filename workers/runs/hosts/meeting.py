@@ -12,9 +12,9 @@ from measurements.models import LoadHost, StoredSample
 from measurements.models.results import as_samples
 from measurements.samples import Sample
 from measurements.statistics.windows.blocks import microseconds
-from workers.probes import crew
 from workers.probes.events import AfterWindow, Question
-from workers.probes.stopwatch import now_ns
+from workers.probes.load import crew
+from workers.probes.timing.stopwatch import now_ns
 from workers.runs.recorder import patiently
 
 # Time for every host to hear of the start. One that hears too late shows it as lateness.

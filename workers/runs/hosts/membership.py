@@ -11,7 +11,7 @@ from django.db import InterfaceError, OperationalError, connection
 from django.db.models import F, QuerySet
 
 from measurements.models import LoadHost, Run
-from workers.probes.crew import Place
+from workers.probes.load.crew import Place
 from workers.runs.backends import installation_id
 
 State = LoadHost.State

@@ -8,7 +8,7 @@ from measurements.formats.checks import quote
 from measurements.models import Backend, LoadHost, Run, Worker
 from measurements.scenarios import KINDS
 from measurements.statistics.windows.hosts import MOST_HOSTS
-from workers.probes.suites import Scenarios
+from workers.probes.suites.suite import Scenarios
 from workers.runs.backends import is_remote
 from workers.runs.host_lock import HOST_IN_USE, HostBusy
 

@@ -9,8 +9,8 @@ from measurements.jobs.rollout import Rollout, key_of
 from workers.host.errors import Unsupported
 from workers.images.library import Library
 from workers.images.steps import Announce
-from workers.probes.copied_files import BEFORE_VERIFIER
 from workers.probes.scenarios.harbor_task import HarborTask
+from workers.probes.suites.copied_files import BEFORE_VERIFIER
 from workers.runs.harbor_tasks.config import CONFIG_FILE, TaskConfig
 from workers.runs.harbor_tasks.folders import find_tasks, read_folders, task_name
 from workers.runs.harbor_tasks.images import image_for

@@ -17,12 +17,12 @@ from measurements.samples import Family
 from workers.drivers.registry import driver_class
 from workers.images.library import Library
 from workers.images.steps import Announce
-from workers.probes.capacity import rollouts_of
+from workers.probes.load.capacity import rollouts_of
 from workers.probes.scenarios.harbor_task import HarborTask
 from workers.probes.scenarios.replay import NOT_ALLOWED, NOT_ISOLATED
 from workers.probes.scenarios.replay_settings import ReplaySettings
 from workers.probes.scenarios.rollouts import Rollouts
-from workers.probes.settings import MOST_AT_ONCE, MOST_IN_FLIGHT, MOST_ROUNDS
+from workers.probes.suites.settings import MOST_AT_ONCE, MOST_IN_FLIGHT, MOST_ROUNDS
 from workers.runs.backends import find_backend
 from workers.runs.replays.places import Place, Places, task_at
 from workers.runs.requests import CapacityRequest, RunRequest

@@ -13,12 +13,14 @@ from measurements.conditions import BackendFacts, Check, Preparation, Treatment
 from measurements.leaks import MOST_NAMED
 from measurements.samples import Case
 from workers.drivers.contract import Ability, AnyDriver, DriverError, Image, Unsupported
+from workers.probes.backend.removal import PATIENCE_SECONDS, Removal
+from workers.probes.backend.survey import Survey, runs_as, take_survey
+from workers.probes.backend.unverified import with_more
 from workers.probes.events import BackendKnown, ImagePrepared, Notice, NotVerified, Report
-from workers.probes.garbage import collector_paused
-from workers.probes.hanging import HangWatch
-from workers.probes.holder import GRACE_SECONDS
-from workers.probes.removal import PATIENCE_SECONDS, Removal
-from workers.probes.stopwatch import (
+from workers.probes.load.hanging import HangWatch
+from workers.probes.timing.garbage import collector_paused
+from workers.probes.timing.holder import GRACE_SECONDS
+from workers.probes.timing.stopwatch import (
     DeadlinePassed,
     Halt,
     Halted,
@@ -28,9 +30,7 @@ from workers.probes.stopwatch import (
     now_ns,
     untimed,
 )
-from workers.probes.survey import Survey, runs_as, take_survey
-from workers.probes.trial import Trial
-from workers.probes.unverified import with_more
+from workers.probes.timing.trial import Trial
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from measurements.conditions import Check
 from workers.drivers.contract import AnyDriver
 from workers.probes.events import NotVerified
-from workers.probes.stopwatch import DeadlinePassed, Timing
+from workers.probes.timing.stopwatch import DeadlinePassed, Timing
 
 # For what a backend that has already hung does almost at once, if it does it at all.
 GRACE_SECONDS = 2

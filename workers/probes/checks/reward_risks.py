@@ -10,14 +10,14 @@ from measurements.conditions import misses_limit
 from measurements.findings import ISOLATION, Outcome
 from workers.drivers.contract import OUTPUT_LIMIT, Ability, DriverError, Unsupported, User
 from workers.images.library import Library
-from workers.probes.backend import ProbedBackend
+from workers.probes.backend.probed import ProbedBackend
+from workers.probes.backend.survey import runs_as
+from workers.probes.checks.queueing import SANDBOXES, commands_take_turns
 from workers.probes.events import ConformanceFinding
-from workers.probes.proof import Proof, fresh_number, write_state
-from workers.probes.queueing import SANDBOXES, commands_take_turns
-from workers.probes.stopwatch import Halted, cause_of
-from workers.probes.survey import runs_as
-from workers.probes.transfers import LINE_BYTES, download_files, fresh_lines, holds_lines, upload_files
-from workers.probes.trial import Trial
+from workers.probes.timing.proof import Proof, fresh_number, write_state
+from workers.probes.timing.stopwatch import Halted, cause_of
+from workers.probes.timing.transfers import LINE_BYTES, download_files, fresh_lines, holds_lines, upload_files
+from workers.probes.timing.trial import Trial
 
 # It leaves room for a few words of a tool's own.
 OUTPUT_BYTES = OUTPUT_LIMIT - 500

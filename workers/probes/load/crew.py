@@ -10,7 +10,7 @@ from typing import Any
 
 from measurements.samples import Case, Sample
 from workers.probes.events import AfterWindow, Question
-from workers.probes.stopwatch import Halt, Halted
+from workers.probes.timing.stopwatch import Halt, Halted
 
 POLL_SECONDS = 0.1
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from measurements.conditions import Unverified
 from measurements.text import storable
 from workers.probes.events import NotVerified
-from workers.probes.operation import KEPT_CHARACTERS
+from workers.probes.timing.operation import KEPT_CHARACTERS
 
 
 def with_more(known: Iterable[Unverified], more: Iterable[NotVerified]) -> tuple[Unverified, ...]:

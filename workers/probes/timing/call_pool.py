@@ -5,8 +5,8 @@ import threading
 from contextlib import suppress
 from queue import SimpleQueue
 
-from workers.probes.backend import starting_threads
-from workers.probes.stopwatch import Call, DeadlinePassed, Timing, make_calls, now_ns
+from workers.probes.backend.probed import starting_threads
+from workers.probes.timing.stopwatch import Call, DeadlinePassed, Timing, make_calls, now_ns
 
 
 class OpenCall:

@@ -15,8 +15,8 @@ from measurements.samples import Case, Sample, Status
 from measurements.scenarios import Load
 from measurements.text import storable
 from workers.drivers.contract import Image, Unsupported
-from workers.probes.backend import ProbedBackend, UnsoundHarness
-from workers.probes.crew import Crew
+from workers.probes.backend.probed import ProbedBackend, UnsoundHarness
+from workers.probes.backend.removal import STILL_LISTED
 from workers.probes.events import (
     Notice,
     NotSupported,
@@ -29,14 +29,14 @@ from workers.probes.events import (
     TeardownsFailed,
     WindowProgress,
 )
-from workers.probes.hanging import STOPPED, KeepsTimingOut
 from workers.probes.host import busy_share, counting_cpu
-from workers.probes.operation import KEPT_CHARACTERS, reason_in
-from workers.probes.removal import STILL_LISTED
+from workers.probes.load.crew import Crew
+from workers.probes.load.hanging import STOPPED, KeepsTimingOut
+from workers.probes.load.window import Turn, Window
 from workers.probes.scenarios.base import NotForThisImage, Scenario
 from workers.probes.scenarios.stages import Stage
-from workers.probes.stopwatch import DeadlinePassed, Halted, cause_of
-from workers.probes.window import Turn, Window
+from workers.probes.timing.operation import KEPT_CHARACTERS, reason_in
+from workers.probes.timing.stopwatch import DeadlinePassed, Halted, cause_of
 
 # Enough for a steady mean, and they add at most half a second to a stage.
 MOST_IDLE_PAUSES = 10

@@ -2,7 +2,7 @@
 
 from threading import Barrier
 
-from workers.probes.stopwatch import now_ns
+from workers.probes.timing.stopwatch import now_ns
 
 # Time for every trial's thread to get from the barrier to its wait for the intended start.
 LEAD_NS = 10_000_000

@@ -9,12 +9,12 @@ from typing import Any, NoReturn
 from measurements.conditions import Check
 from measurements.samples import Sample
 from workers.drivers.contract import AnyDriver, ExecResult, Unsupported
-from workers.probes.holder import GRACE_SECONDS, Holder
-from workers.probes.journal import Journal
-from workers.probes.operation import Operation, TrialFailed
-from workers.probes.proof import FRESHNESS_UNKNOWN, LEAVE_MARKER, REUSED, Proof, freshness_fault
-from workers.probes.starting import start_calls, with_parts
-from workers.probes.stopwatch import (
+from workers.probes.backend.journal import Journal
+from workers.probes.timing.holder import GRACE_SECONDS, Holder
+from workers.probes.timing.operation import Operation, TrialFailed
+from workers.probes.timing.proof import FRESHNESS_UNKNOWN, LEAVE_MARKER, REUSED, Proof, freshness_fault
+from workers.probes.timing.starting import start_calls, with_parts
+from workers.probes.timing.stopwatch import (
     Call,
     DeadlinePassed,
     Halt,

@@ -7,7 +7,7 @@ from random import SystemRandom
 from measurements.samples import AFTER_WORK, BEFORE_WORK, CARRY_OVER
 from workers.drivers.contract import ExecResult
 from workers.images.users import PROOF_FOLDER
-from workers.probes.exit_statuses import KILLED, exit_status, killed_by
+from workers.probes.timing.exit_statuses import KILLED, exit_status, killed_by
 
 _random = SystemRandom()
 

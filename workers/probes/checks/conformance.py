@@ -7,15 +7,15 @@ from measurements.conditions import Check
 from measurements.samples import Case
 from measurements.scenarios import PLAIN_SCENARIOS
 from workers.drivers.contract import OUTPUT_LIMIT, Ability, Unsupported
-from workers.probes.backend import ProbedBackend
+from workers.probes.backend.probed import ProbedBackend
+from workers.probes.checks.reward_risks import find_reward_risks
 from workers.probes.events import ConformanceFinding
-from workers.probes.proof import OUR_FOLDER, Proof
-from workers.probes.reward_risks import find_reward_risks
 from workers.probes.scenarios.base import Scenario
 from workers.probes.scenarios.state import EXERCISES
-from workers.probes.stopwatch import Halted, cause_of
-from workers.probes.suites import Suite
-from workers.probes.trial import Trial
+from workers.probes.suites.suite import Suite
+from workers.probes.timing.proof import OUR_FOLDER, Proof
+from workers.probes.timing.stopwatch import Halted, cause_of
+from workers.probes.timing.trial import Trial
 
 # A command, with the exit status and the words that it must give.
 _EXCHANGES: tuple[tuple[str, int, list[bytes], str], ...] = (

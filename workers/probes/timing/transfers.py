@@ -12,10 +12,10 @@ from pathlib import Path
 
 from workers.drivers.contract import Unsupported
 from workers.host.file_commands import last_words
-from workers.probes.exit_statuses import NOT_RUN
-from workers.probes.operation import Operation
-from workers.probes.proof import OUR_FOLDER, fresh_number
-from workers.probes.trial import Trial
+from workers.probes.timing.exit_statuses import NOT_RUN
+from workers.probes.timing.operation import Operation
+from workers.probes.timing.proof import OUR_FOLDER, fresh_number
+from workers.probes.timing.trial import Trial
 
 # Each line of numbered output has nine digits and a newline.
 LINE_BYTES = 10

@@ -10,12 +10,12 @@ from typing import Any, NoReturn
 from measurements.conditions import Check
 from measurements.samples import Sample
 from workers.drivers.contract import AnyDriver, ExecResult, Unsupported
-from workers.probes.call_pool import CallPool, OpenCall
-from workers.probes.holder import GRACE_SECONDS, Holder
-from workers.probes.operation import Operation, TrialFailed
-from workers.probes.proof import FRESHNESS_UNKNOWN, LEAVE_MARKER, Proof, freshness_fault
-from workers.probes.starting import start_calls, with_parts
-from workers.probes.stopwatch import Call, DeadlinePassed, Timing, cause_in, cause_of, now_ns
+from workers.probes.timing.call_pool import CallPool, OpenCall
+from workers.probes.timing.holder import GRACE_SECONDS, Holder
+from workers.probes.timing.operation import Operation, TrialFailed
+from workers.probes.timing.proof import FRESHNESS_UNKNOWN, LEAVE_MARKER, Proof, freshness_fault
+from workers.probes.timing.starting import start_calls, with_parts
+from workers.probes.timing.stopwatch import Call, DeadlinePassed, Timing, cause_in, cause_of, now_ns
 
 POLL_SECONDS = 0.02
 

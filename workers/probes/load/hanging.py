@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from measurements.samples import Case, Sample, Status
-from workers.probes.stopwatch import now_ns
+from workers.probes.timing.stopwatch import now_ns
 
 # One or two may be bad luck.
 MOST_TIMEOUTS = 3

@@ -8,8 +8,8 @@ from typing import Any
 from measurements.samples import EXIT_CODES, Sample, Status
 from measurements.text import storable
 from workers.drivers.contract import ExecResult
-from workers.probes.exit_statuses import exit_status
-from workers.probes.stopwatch import DeadlinePassed, Timing
+from workers.probes.timing.exit_statuses import exit_status
+from workers.probes.timing.stopwatch import DeadlinePassed, Timing
 
 # Enough to see what happened, and small enough to keep for every sample.
 KEPT_CHARACTERS = 2000

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from workers.drivers.contract import AnyDriver, DriverError, ExecResult
 from workers.host.file_commands import last_words
-from workers.probes.copied_files import CopiedFile, Moment
+from workers.probes.suites.copied_files import CopiedFile, Moment
 
 # Linux allows 128 KiB in one argument, and a backend may quote a command again on its way.
 MOST_COMMAND_BYTES = 60_000

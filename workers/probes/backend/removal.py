@@ -12,10 +12,10 @@ from typing import TypeVar
 from measurements.conditions import Check
 from measurements.leaks import sandboxes, some_of
 from workers.drivers.contract import AnyDriver, DriverError, Unavailable
-from workers.probes.holder import GRACE_SECONDS, Holder
-from workers.probes.journal import Journal
-from workers.probes.stopwatch import DeadlinePassed, Halt, Halted, cause_of, untimed
-from workers.probes.trial import Trial
+from workers.probes.backend.journal import Journal
+from workers.probes.timing.holder import GRACE_SECONDS, Holder
+from workers.probes.timing.stopwatch import DeadlinePassed, Halt, Halted, cause_of, untimed
+from workers.probes.timing.trial import Trial
 
 T = TypeVar("T")
 

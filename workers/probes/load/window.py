@@ -13,16 +13,16 @@ from typing import Any
 from measurements.conditions import Check, Unverified
 from measurements.samples import Sample
 from workers.drivers.contract import DriverError
-from workers.probes.backend import HOUSEKEEPING_SECONDS, ProbedBackend, starting_threads
-from workers.probes.call_pool import CallPool
-from workers.probes.crew import Crew, Start
+from workers.probes.backend.probed import HOUSEKEEPING_SECONDS, ProbedBackend, starting_threads
+from workers.probes.backend.unverified import with_more
 from workers.probes.events import NotVerified
-from workers.probes.garbage import collector_paused
-from workers.probes.operation import Operation
-from workers.probes.starting_line import LEAD_NS, lead_ns
-from workers.probes.stopwatch import DeadlinePassed, Halted, now_ns
-from workers.probes.unverified import with_more
-from workers.probes.window_trial import Script, WindowTrial
+from workers.probes.load.crew import Crew, Start
+from workers.probes.timing.call_pool import CallPool
+from workers.probes.timing.garbage import collector_paused
+from workers.probes.timing.operation import Operation
+from workers.probes.timing.starting_line import LEAD_NS, lead_ns
+from workers.probes.timing.stopwatch import DeadlinePassed, Halted, now_ns
+from workers.probes.timing.window_trial import Script, WindowTrial
 
 # How often samples leave, and so the most that a killed run loses.
 SEND_SECONDS = 0.25

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Final, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, TypeAdapter, ValidationInfo
 
-from workers.probes.settings import Table
+from workers.probes.suites.settings import Table
 
 # For each scenario. A run's row holds them, and every trial copies them through commands.
 MOST_FILE_BYTES = 4 * 1024 * 1024

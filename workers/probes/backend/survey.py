@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from workers.probes.trial import Trial
+from workers.probes.timing.trial import Trial
 
 MIB = 1024 * 1024
 # More digits than any real figure has.

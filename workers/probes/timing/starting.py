@@ -4,9 +4,9 @@ from contextlib import suppress
 from functools import partial
 
 from workers.drivers.contract import AnyDriver
-from workers.probes.operation import Operation
-from workers.probes.proof import Proof
-from workers.probes.stopwatch import Call
+from workers.probes.timing.operation import Operation
+from workers.probes.timing.proof import Proof
+from workers.probes.timing.stopwatch import Call
 
 
 def start_calls(driver: AnyDriver, name: str, proof: Proof) -> dict[str, Call]:

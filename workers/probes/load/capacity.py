@@ -15,12 +15,12 @@ from measurements.statistics.windows.rollouts import LEAST_LIVES_A_WINDOW
 from measurements.statistics.windows.tally import Tally
 from measurements.summary import summarize_tally
 from workers.host.memory import usable_memory
-from workers.probes.backend import OutOfThreads, UnsoundHarness
+from workers.probes.backend.probed import OutOfThreads, UnsoundHarness
 from workers.probes.events import Activity, Event, Notice, RoundDone, SamplesTaken, TeardownsFailed
-from workers.probes.rounds import Rounds
+from workers.probes.load.rounds import Rounds
 from workers.probes.scenarios.rollouts import Rollouts, RolloutsScenario
 from workers.probes.scenarios.stages import scenario_for
-from workers.probes.suites import Suite
+from workers.probes.suites.suite import Suite
 
 # One more than is needed, since lives vary and grow with the load.
 PLANNED_LIVES = LEAST_LIVES_A_WINDOW + 1

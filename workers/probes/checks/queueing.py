@@ -6,9 +6,9 @@ Under load that looks like a busy CPU. Commands that only sleep tell the two apa
 from itertools import pairwise
 from threading import Barrier
 
-from workers.probes.backend import ProbedBackend
-from workers.probes.proof import Proof
-from workers.probes.trial import Trial
+from workers.probes.backend.probed import ProbedBackend
+from workers.probes.timing.proof import Proof
+from workers.probes.timing.trial import Trial
 
 # Two could end a second apart by chance.
 SANDBOXES = 3

@@ -1,0 +1,1 @@
+"""A backend as the probe holds it, and the removal of its sandboxes."""

@@ -1,0 +1,1 @@
+"""The backend check: the driver contract, and faults that change rewards."""

@@ -1,0 +1,1 @@
+"""Suites, their settings and the files that they copy."""

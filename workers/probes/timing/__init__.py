@@ -1,0 +1,1 @@
+"""The stopwatch, the trial, its operations and their proofs."""
