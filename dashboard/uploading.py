@@ -10,8 +10,8 @@ import httpx
 from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
 
-from dashboard.presentation.options import WITHHELD, visible_options
-from dashboard.presentation.reports.text import printable
+from dashboard.presentation.backends.options import WITHHELD, visible_options
+from dashboard.presentation.text import printable
 from measurements.errors import InputError
 from measurements.formats.storage import document_of
 from measurements.formats.text_file import MEGABYTE

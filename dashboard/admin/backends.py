@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
-from dashboard.presentation.drivers import describe_driver, installed_drivers
+from dashboard.presentation.backends.drivers import describe_driver, installed_drivers
 from dashboard.templatetags.envtax import code_spans
 from measurements.credentials import secret_names
 from measurements.encryption import decrypt

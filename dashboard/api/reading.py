@@ -15,7 +15,7 @@ from pydantic import AfterValidator
 
 from dashboard.api.schemas import BackendReply, BoardReply, Page, Refusal, RunReply, SeriesReply, TaxesReply
 from dashboard.pages.claims import redirect_former_slug
-from dashboard.presentation.reports.tax_question import TaxQuestion, Text
+from dashboard.presentation.tax.question import TaxQuestion, Text
 from measurements.claims.ledger import Ledger, LedgerClaim, entry_of, ledger, with_parts
 from measurements.claims.models import Claim
 from measurements.formats.checks import MAX_INTEGER, one_of

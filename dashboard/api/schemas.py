@@ -7,10 +7,10 @@ from uuid import UUID
 from django.contrib.auth.models import AnonymousUser
 from pydantic import BaseModel, ConfigDict, Field
 
+from dashboard.presentation.backends.options import visible_options
 from dashboard.presentation.marks import all_marks, mark_notes, marks_of
-from dashboard.presentation.options import visible_options
-from dashboard.presentation.reports.tax import TaxReport
-from dashboard.presentation.reports.text import mark_texts
+from dashboard.presentation.tax.text import TaxReport
+from dashboard.presentation.text import mark_texts
 from measurements.conditions import BackendFacts, Conditions
 from measurements.models import Backend, Participant, Run
 from measurements.samples import Case

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from dashboard.presentation.reports.tax_question import TaxQuestion, default_of
+from dashboard.presentation.tax.question import TaxQuestion, default_of
 
 Backends = Annotated[list[str] | None, Argument(help="The backends to show. Default: all.")]
 Profile = Annotated[str | None, Option(metavar="SLUG", help="Start from this named workload profile.")]

@@ -13,9 +13,9 @@ from dashboard.pages.backend_names import BackendNameConverter
 from dashboard.pages.history import history_download, history_section
 from dashboard.pages.paging import PagedForm
 from dashboard.pages.systems import ASPECTS, SYSTEMS
-from dashboard.presentation.capacity import answer_text, workload_text
-from dashboard.presentation.drivers import describe_driver, installed_drivers
-from dashboard.presentation.options import visible_options
+from dashboard.presentation.backends.drivers import describe_driver, installed_drivers
+from dashboard.presentation.backends.options import visible_options
+from dashboard.presentation.timings.capacity import answer_text, workload_text
 from measurements.errors import InputError
 from measurements.findings import REWARD_RISKS
 from measurements.models import Backend, Participant

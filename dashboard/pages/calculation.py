@@ -4,7 +4,7 @@ from django.http import HttpRequest
 
 from dashboard.pages.choice_form import TaxChoiceForm
 from dashboard.pages.workload_form import WorkloadForm
-from dashboard.presentation.decision import Decision
+from dashboard.presentation.tax.decision import Decision
 from measurements.jobs.models import Job
 from measurements.selection.basis import auto_case, choose_basis
 from measurements.selection.cases import NoSuchCase

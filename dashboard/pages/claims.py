@@ -10,8 +10,8 @@ from django.views.decorators.http import require_safe
 
 from dashboard.charts.claimed import claimed_charts
 from dashboard.pages.downloads import export_url
-from dashboard.presentation.headline import Headline
 from dashboard.presentation.marks import MARKS
+from dashboard.presentation.timings.headline import Headline
 from measurements.claims.addresses import former_slugs
 from measurements.claims.history import as_last_published
 from measurements.claims.ledger import LedgerClaim, entry_of, ledger, with_parts

@@ -11,15 +11,15 @@ from dashboard.pages.choice_form import ChoiceForm
 from dashboard.pages.fragments import fragment
 from dashboard.pages.workload_form import WorkloadForm
 from dashboard.presentation import links
-from dashboard.presentation.headline import headline
-from dashboard.presentation.ladder import ladder, rungs_of
-from dashboard.presentation.load_details import load_details
-from dashboard.presentation.rollouts import rollouts_table
-from dashboard.presentation.sizes import sizes
-from dashboard.presentation.steps import step_tables
-from dashboard.presentation.tax_headline import tax_headline
-from dashboard.presentation.taxes import TaxTable
-from dashboard.presentation.timings import Timings
+from dashboard.presentation.tax.headline import tax_headline
+from dashboard.presentation.tax.tables import TaxTable
+from dashboard.presentation.timings.headline import headline
+from dashboard.presentation.timings.ladder import ladder, rungs_of
+from dashboard.presentation.timings.load_details import load_details
+from dashboard.presentation.timings.rollouts import rollouts_table
+from dashboard.presentation.timings.sizes import sizes
+from dashboard.presentation.timings.steps import step_tables
+from dashboard.presentation.timings.tables import Timings
 from measurements.samples import Case
 from measurements.selection.basis import Workload, auto_case, choose_basis
 from measurements.selection.cases import CASE_FIELDS, Selection

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_safe
 
 from dashboard.pages.calculation import Calculation
 from dashboard.presentation.links import WARM_AND_COLD
-from dashboard.presentation.reports.tax_csv import rows_of, rows_of_bars, tax_csv
+from dashboard.presentation.tax.spreadsheet import rows_of, rows_of_bars, tax_csv
 from measurements.errors import InputError
 from measurements.formats.cells import BYTE_ORDER_MARK
 from measurements.formats.samples_export import samples_csv

@@ -12,10 +12,10 @@ from dashboard.pages.compare import compare
 from dashboard.pages.fragments import fragment
 from dashboard.pages.workload_form import WorkloadForm
 from dashboard.presentation import links
-from dashboard.presentation.mechanisms import mechanism_lines
-from dashboard.presentation.tax_bars import TaxBars
-from dashboard.presentation.tax_headline import warm_and_cold_answer
-from dashboard.presentation.timings import Timings
+from dashboard.presentation.tax.bars import TaxBars
+from dashboard.presentation.tax.headline import warm_and_cold_answer
+from dashboard.presentation.tax.mechanisms import mechanism_lines
+from dashboard.presentation.timings.tables import Timings
 from measurements.samples import Case
 from measurements.selection.basis import basis_with_cold
 from measurements.selection.cases import CASE_FIELDS

@@ -17,10 +17,11 @@ from django.views.decorators.http import require_safe
 from dashboard.charts.phases import in_flight_chart, mean_rollout_chart, timeline_chart
 from dashboard.pages import export
 from dashboard.pages.paging import PagedForm
-from dashboard.presentation import job_comparison, jobs
-from dashboard.presentation.job_notices import WHAT_IS_PUBLISHED
+from dashboard.presentation.jobs import audit as jobs
+from dashboard.presentation.jobs import comparison as job_comparison
+from dashboard.presentation.jobs.notices import WHAT_IS_PUBLISHED
+from dashboard.presentation.jobs.replays import REPLAY_CAVEAT, replay_grid, replay_sentences
 from dashboard.presentation.marks import case_marks, marks_of
-from dashboard.presentation.replays import REPLAY_CAVEAT, replay_grid, replay_sentences
 from measurements.jobs.export import WRITERS
 from measurements.jobs.models import SEE_PRIVATE, Job, Replay, StoredRollout, as_rollouts
 from measurements.jobs.replays import outcomes_of

@@ -17,8 +17,8 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from dashboard.pages import job
 from dashboard.pages.imports import is_larger_than, too_large
 from dashboard.pages.paging import PagedForm
-from dashboard.presentation.job_notices import WHAT_IS_DELETED, audited_again
-from dashboard.presentation.jobs import size_of, tax_range
+from dashboard.presentation.jobs.audit import size_of, tax_range
+from dashboard.presentation.jobs.notices import WHAT_IS_DELETED, audited_again
 from dashboard.uploading import MAX_RUN_BYTES
 from measurements.errors import InputError
 from measurements.formats.text_file import MEGABYTE

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_safe
 
 from dashboard.pages.calculation import Calculation
 from dashboard.presentation import links
-from dashboard.presentation.reports.html_report import html_report
+from dashboard.presentation.tax.report import html_report
 from measurements.selection.cases import CASE_FIELDS
 
 ASKED = (*links.KEPT, *CASE_FIELDS)

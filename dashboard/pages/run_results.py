@@ -12,10 +12,10 @@ from dashboard.charts.figure import label
 from dashboard.charts.timeline import Moment
 from dashboard.presentation.exhibit import Exhibit, Table
 from dashboard.presentation.labels import html_label
-from dashboard.presentation.load_details import load_details
 from dashboard.presentation.marks import Mark, case_marks, grouped_notes, mark_notes
-from dashboard.presentation.rollouts import over_time
-from dashboard.presentation.steps import StepTable, step_tables
+from dashboard.presentation.timings.load_details import load_details
+from dashboard.presentation.timings.rollouts import over_time
+from dashboard.presentation.timings.steps import StepTable, step_tables
 from measurements import units
 from measurements.messages import masked_messages
 from measurements.models import Participant, Series, StoredSample

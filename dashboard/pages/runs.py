@@ -26,8 +26,8 @@ from dashboard.pages.downloads import export_url
 from dashboard.pages.paging import PagedForm
 from dashboard.pages.run_form import RunForm
 from dashboard.pages.run_results import case_tables, failure_causes, timeline
-from dashboard.presentation.capacity import SearchView
-from dashboard.presentation.options import visible_options
+from dashboard.presentation.backends.options import visible_options
+from dashboard.presentation.timings.capacity import SearchView
 from dashboard.repeated_forms import stored_once
 from measurements.errors import InputError
 from measurements.image_report import image_report, unsupported_tasks

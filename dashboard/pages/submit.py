@@ -16,9 +16,9 @@ from django.views.decorators.http import require_POST
 
 from dashboard.pages.run_results import failure_causes
 from dashboard.pages.submit_form import SubmissionForm
-from dashboard.presentation.drivers import describe_driver, installed_drivers
+from dashboard.presentation.backends.drivers import describe_driver, installed_drivers
+from dashboard.presentation.backends.option_labels import option_labels
 from dashboard.presentation.links import case_query
-from dashboard.presentation.option_labels import option_labels
 from dashboard.rate_limits import SUBMISSIONS, TooOften, client_address
 from dashboard.repeated_forms import stored_once
 from measurements.errors import InputError

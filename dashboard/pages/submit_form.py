@@ -8,8 +8,8 @@ from django.http import QueryDict
 from django.utils.text import capfirst
 from pydantic import ValidationError
 
-from dashboard.presentation.drivers import installed_drivers
-from dashboard.presentation.option_labels import option_labels, options_named_in, with_labels
+from dashboard.presentation.backends.drivers import installed_drivers
+from dashboard.presentation.backends.option_labels import option_labels, options_named_in, with_labels
 from measurements.credentials import secret_names
 from measurements.errors import InputError, wording
 from measurements.models import Submission

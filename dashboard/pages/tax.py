@@ -12,11 +12,11 @@ from dashboard.pages.calculation import Calculation
 from dashboard.pages.fragments import fragment
 from dashboard.pages.workload_form import WorkloadForm
 from dashboard.presentation import links
-from dashboard.presentation.decision import Decision
-from dashboard.presentation.jobs import profile_note
-from dashboard.presentation.tax_bars import TaxBars
-from dashboard.presentation.tax_headline import tax_headline
-from dashboard.presentation.taxes import TaxTable, against_rollouts, whole_of
+from dashboard.presentation.jobs.audit import profile_note
+from dashboard.presentation.tax.bars import TaxBars
+from dashboard.presentation.tax.decision import Decision
+from dashboard.presentation.tax.headline import tax_headline
+from dashboard.presentation.tax.tables import TaxTable, against_rollouts, whole_of
 from measurements.claims.quoting import Quote, published_startup_shares
 from measurements.jobs.models import Job
 from measurements.samples import Section

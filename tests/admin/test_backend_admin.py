@@ -5,7 +5,7 @@ from django.contrib import admin
 from django.urls import reverse
 from pydantic import SecretStr
 
-from dashboard.presentation.drivers import installed_drivers
+from dashboard.presentation.backends.drivers import installed_drivers
 from measurements.models import Backend
 from tests.support.staff import staff_with
 from workers.drivers import registry

@@ -1,6 +1,6 @@
 import pytest
 
-from dashboard.presentation.reports.run import run_report
+from dashboard.presentation.timings.run_text import run_report
 from measurements.image_report import image_report
 from tests.support.factories import Fake, make_run
 

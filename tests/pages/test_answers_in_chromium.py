@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from django.core.management import call_command
 from playwright.sync_api import expect
 
-from dashboard.presentation.taxes import interval_text
+from dashboard.presentation.tax.tables import interval_text
 from measurements import units
 from measurements.jobs.storing import audit_example
 from measurements.models.profile import NamedProfile

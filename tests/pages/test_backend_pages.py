@@ -8,8 +8,8 @@ from django.urls import reverse
 from django.utils.html import escape
 
 from dashboard.pages.history import RUNS_A_PAGE
-from dashboard.presentation.drivers import installed_drivers
-from dashboard.presentation.options import WITHHELD, visible_options
+from dashboard.presentation.backends.drivers import installed_drivers
+from dashboard.presentation.backends.options import WITHHELD, visible_options
 from measurements.conditions import BackendFacts, Conditions, Host
 from measurements.models import Backend
 from tests.support.factories import CONDITIONS, Fake, make_run

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dashboard.presentation.reports.run import run_report
+from dashboard.presentation.timings.run_text import run_report
 from measurements.conditions import BackendFacts, Treatment
 from measurements.models import Backend
 from measurements.samples import Case, Status

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dashboard.presentation.reports.run import run_report
+from dashboard.presentation.timings.run_text import run_report
 from measurements.conditions import BackendFacts, Treatment
 from measurements.models import Backend
 from tests.support.factories import Fake, make_run

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect
 
-from dashboard.presentation.reports.run import run_report
+from dashboard.presentation.timings.run_text import run_report
 from measurements.conditions import BackendFacts
 from measurements.models import Series
 from measurements.samples import Case, Sample, Status

@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from dashboard.pages.run_results import TIMELINE_TRIALS
-from dashboard.presentation.reports.run import run_report
+from dashboard.presentation.timings.run_text import run_report
 from measurements.conditions import BackendFacts, Preparation
 from measurements.models import Run, Series, StoredSample
 from measurements.samples import Case, Sample

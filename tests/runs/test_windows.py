@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from dashboard.presentation.links import csv_links
-from dashboard.presentation.reports.run import run_report
+from dashboard.presentation.timings.run_text import run_report
 from measurements.conditions import BackendFacts, HostCpu
 from measurements.models import Backend, Run, Series
 from measurements.samples import Case

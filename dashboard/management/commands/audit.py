@@ -7,9 +7,9 @@ from typer import Argument, Option
 
 from dashboard.management.options import JsonOption
 from dashboard.management.terminal.garbage import no_cycle_collection
-from dashboard.presentation.job_notices import audited_again
-from dashboard.presentation.reports.job import JobReport, job_lines
-from dashboard.presentation.reports.text import as_text
+from dashboard.presentation.jobs.notices import audited_again
+from dashboard.presentation.jobs.text import JobReport, job_lines
+from dashboard.presentation.text import as_text
 from measurements.errors import InputError
 from measurements.jobs.models import Job
 from measurements.jobs.storing import audit_example, audit_logs

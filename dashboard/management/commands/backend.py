@@ -12,9 +12,9 @@ from typer import Argument, Exit, Option
 
 from dashboard.management.options import JsonOption
 from dashboard.management.terminal.interruption import stop_on_signal, when_free
-from dashboard.presentation.drivers import describe_driver
-from dashboard.presentation.reports.run import cannot_run
-from dashboard.presentation.reports.text import as_text, printable, table
+from dashboard.presentation.backends.drivers import describe_driver
+from dashboard.presentation.text import as_text, printable, table
+from dashboard.presentation.timings.run_text import cannot_run
 from measurements.errors import InputError
 from measurements.findings import Finding
 from measurements.leaks import sandboxes

@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option
 from dashboard.management.options import AllowReferenceOption, HostsOption, JsonOption, flag, host_names
 from dashboard.management.terminal.measuring import announce, measure_here, refuse_bad_request
 from dashboard.management.terminal.waiting import measure_on_workers
-from dashboard.presentation.reports.run import run_report
+from dashboard.presentation.timings.run_text import run_report
 from measurements.capacity import DEFAULT_MAX_FAILURES, DEFAULT_UP_TO
 from measurements.jobs.models import Job
 from measurements.models import Run

@@ -6,8 +6,8 @@ import typer
 from django_typer.management import TyperCommand
 
 from dashboard.management import options
-from dashboard.presentation.reports.comparison import ComparisonReport
-from dashboard.presentation.reports.text import as_text, printable
+from dashboard.presentation.text import as_text, printable
+from dashboard.presentation.timings.comparison_text import ComparisonReport
 from measurements import units
 from measurements.errors import InputError
 from measurements.models import Run

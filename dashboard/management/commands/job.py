@@ -4,10 +4,10 @@ from django_typer.management import TyperCommand, command
 from typer import Argument
 
 from dashboard.management.options import JsonOption
-from dashboard.presentation.job_notices import WHAT_IS_DELETED, WHAT_IS_PUBLISHED
-from dashboard.presentation.jobs import size_of, tax_range
-from dashboard.presentation.reports.job import JobReport, job_lines
-from dashboard.presentation.reports.text import as_text, table
+from dashboard.presentation.jobs.audit import size_of, tax_range
+from dashboard.presentation.jobs.notices import WHAT_IS_DELETED, WHAT_IS_PUBLISHED
+from dashboard.presentation.jobs.text import JobReport, job_lines
+from dashboard.presentation.text import as_text, table
 from measurements.jobs.models import Job
 from workers.runs.replays.deleting import delete_job
 

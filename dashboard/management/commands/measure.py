@@ -10,9 +10,9 @@ from typer import Argument, Exit, Option
 from dashboard.management.options import AllowReferenceOption, HostsOption, JsonOption, flag, host_names
 from dashboard.management.terminal.measuring import announce, measure_here, refuse_bad_request
 from dashboard.management.terminal.waiting import measure_on_workers
-from dashboard.presentation.reports.job import replay_lines
-from dashboard.presentation.reports.run import backends_without_result, run_report
-from dashboard.presentation.reports.text import as_text
+from dashboard.presentation.jobs.text import replay_lines
+from dashboard.presentation.text import as_text
+from dashboard.presentation.timings.run_text import backends_without_result, run_report
 from dashboard.uploading import Destination, UploadFailed
 from measurements.errors import InputError
 from measurements.jobs.models import Job, Replay

@@ -5,8 +5,8 @@ from django_typer.management import TyperCommand
 from typer import Option
 
 from dashboard.management import options, tax_options
-from dashboard.presentation.reports.html_report import html_report, recommendation_of
-from dashboard.presentation.reports.text import as_text
+from dashboard.presentation.tax.report import html_report, recommendation_of
+from dashboard.presentation.text import as_text
 from measurements.errors import InputError
 from measurements.jobs.models import Job
 from measurements.selection.basis import AUTO, Workload, bases_of

@@ -5,7 +5,7 @@ from django_typer.management import TyperCommand
 from typer import Option
 
 from dashboard.management import options, tax_options
-from dashboard.presentation.reports.text import as_text
+from dashboard.presentation.text import as_text
 from measurements.jobs.models import Job
 from measurements.selection.choosing import Source
 

@@ -6,7 +6,7 @@ from django.core.exceptions import ValidationError
 from django_typer.management import TyperCommand, command
 from typer import Argument, Option
 
-from dashboard.presentation.reports.text import as_text, table
+from dashboard.presentation.text import as_text, table
 from measurements.errors import InputError
 from measurements.models import Token
 

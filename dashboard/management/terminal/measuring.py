@@ -9,7 +9,7 @@ from django.db import transaction
 
 from dashboard.management.terminal.interruption import stop_on_signal, when_free
 from dashboard.management.terminal.progress import progress_display
-from dashboard.presentation.reports.text import printable
+from dashboard.presentation.text import printable
 from measurements.errors import InputError
 from measurements.models import Run
 from workers.images.library import Library

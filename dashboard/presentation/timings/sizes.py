@@ -4,7 +4,7 @@ from dashboard.charts.dots import Dot, Dots, dot_chart
 from dashboard.charts.figure import bytes_axis
 from dashboard.presentation.exhibit import Cell, Exhibit, Panel, Row, Table
 from dashboard.presentation.labels import chart_label
-from dashboard.presentation.timings import Timings
+from dashboard.presentation.timings.tables import Timings
 from measurements import units
 from measurements.samples import Case
 from measurements.selection.result import Result

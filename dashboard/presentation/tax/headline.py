@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from dashboard.presentation.headline import MOST_NAMED, UNLIKE, Headline, marks_said, names_of
-from dashboard.presentation.taxes import overhead_text, tax_text, whole_of
+from dashboard.presentation.tax.tables import overhead_text, tax_text, whole_of
+from dashboard.presentation.timings.headline import MOST_NAMED, UNLIKE, Headline, marks_said, names_of
 from measurements import units
 from measurements.selection.taxes import Taxed, Taxes, costliest, real_sandboxes
 from measurements.tax import environment_tax

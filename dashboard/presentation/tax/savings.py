@@ -1,8 +1,8 @@
 """What a change of backend is worth: GPU hours where rollouts wait for each other, sandboxes where not."""
 
-from dashboard.presentation.capacity import LIMIT_NAMES, capacity_text, workload_text
 from dashboard.presentation.exhibit import Cell, Row, Table
-from dashboard.presentation.taxes import tax_cell, tax_marks, tax_text
+from dashboard.presentation.tax.tables import tax_cell, tax_marks, tax_text
+from dashboard.presentation.timings.capacity import LIMIT_NAMES, capacity_text, workload_text
 from measurements import units
 from measurements.selection.hosts import COLD_SHARE, HostsNeeded
 from measurements.selection.result import series_of

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from dashboard.presentation.marks import all_marks
-from dashboard.presentation.timings import Timings
+from dashboard.presentation.timings.tables import Timings
 from measurements import units
 from measurements.samples import Case
 from measurements.scenarios import TOTAL

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from dashboard.presentation.capacity import SearchView
-from dashboard.presentation.load_details import load_details
 from dashboard.presentation.marks import case_marks, grouped_notes, mark_notes, marks_of
-from dashboard.presentation.reports.images import image_lines, task_lines
-from dashboard.presentation.reports.text import as_text, mark_texts, status_with_error, step_lines, table
-from dashboard.presentation.rollouts import rollouts_table
+from dashboard.presentation.text import as_text, mark_texts, status_with_error, step_lines, table
+from dashboard.presentation.timings.capacity import SearchView
+from dashboard.presentation.timings.images_text import image_lines, task_lines
+from dashboard.presentation.timings.load_details import load_details
+from dashboard.presentation.timings.rollouts import rollouts_table
 from measurements import units
 from measurements.image_report import image_report, unsupported_tasks
 from measurements.models import Run, Series

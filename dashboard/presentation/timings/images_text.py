@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from dashboard.presentation.reports.text import table
+from dashboard.presentation.text import table
 from measurements import units
 from measurements.image_report import ImageRow
 from measurements.samples import Case

@@ -7,8 +7,7 @@ from functools import cached_property
 from dashboard.management.options import flag
 from dashboard.presentation import links
 from dashboard.presentation.exhibit import Table
-from dashboard.presentation.headline import Headline
-from dashboard.presentation.recommendation import (
+from dashboard.presentation.tax.recommendation import (
     NO_RECOMMENDATION,
     KeyFigure,
     fix_first,
@@ -16,8 +15,9 @@ from dashboard.presentation.recommendation import (
     recommendation,
     ruled_out,
 )
-from dashboard.presentation.savings import gpu_table, hosts_table, sandbox_table
-from dashboard.presentation.sensitivity import Sweep, by_cold_share, by_spread
+from dashboard.presentation.tax.savings import gpu_table, hosts_table, sandbox_table
+from dashboard.presentation.tax.sensitivity import Sweep, by_cold_share, by_spread
+from dashboard.presentation.timings.headline import Headline
 from measurements.jobs.models import Job
 from measurements.jobs.replays import Outcome, outcomes_of
 from measurements.models import Run

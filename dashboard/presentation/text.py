@@ -6,7 +6,7 @@ from django.utils.text import Truncator
 from rich.cells import cell_len
 
 from dashboard.presentation.marks import Mark
-from dashboard.presentation.steps import step_tables
+from dashboard.presentation.timings.steps import step_tables
 from measurements.models import Run
 from measurements.selection.likeness import Differences
 from measurements.selection.result import Result

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from dashboard.presentation.exhibit import Cell
-from dashboard.presentation.savings import saved_cell
-from dashboard.presentation.taxes import tax_cell, tax_text
+from dashboard.presentation.tax.savings import saved_cell
+from dashboard.presentation.tax.tables import tax_cell, tax_text
 from measurements import units
 from measurements.selection.switching import Switch
 from measurements.selection.taxes import Taxed, Taxes

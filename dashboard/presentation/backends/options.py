@@ -6,7 +6,7 @@ from typing import Any
 
 from django.contrib.auth.models import AnonymousUser, User
 
-from dashboard.presentation.drivers import installed_drivers
+from dashboard.presentation.backends.drivers import installed_drivers
 
 WITHHELD = "(shown to staff)"
 

@@ -7,8 +7,8 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from dashboard.presentation.marks import all_marks, mark_notes
-from dashboard.presentation.reports.images import image_lines
-from dashboard.presentation.reports.text import mark_texts, run_notes, step_lines, table
+from dashboard.presentation.text import mark_texts, run_notes, step_lines, table
+from dashboard.presentation.timings.images_text import image_lines
 from measurements import units
 from measurements.image_report import image_report
 from measurements.scenarios import TOTAL

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from django.utils.text import get_text_list
 
-from dashboard.presentation.jobs import Grid, tax_interval
+from dashboard.presentation.jobs.audit import Grid, tax_interval
 from measurements import units
 from measurements.jobs.replays import Outcome
 

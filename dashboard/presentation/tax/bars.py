@@ -9,7 +9,7 @@ from django.utils.text import get_text_list
 
 from dashboard.presentation.exhibit import Cell
 from dashboard.presentation.marks import Mark, marks_of
-from dashboard.presentation.taxes import caveat_sentences, interval_text, tax_cell, tax_marks, tax_text
+from dashboard.presentation.tax.tables import caveat_sentences, interval_text, tax_cell, tax_marks, tax_text
 from measurements import units
 from measurements.samples import Family
 from measurements.selection.result import Result

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from dashboard.presentation.decision import Decision
-from dashboard.presentation.jobs import profile_note
-from dashboard.presentation.reports.tax import TaxReport
+from dashboard.presentation.jobs.audit import profile_note
+from dashboard.presentation.tax.decision import Decision
+from dashboard.presentation.tax.text import TaxReport
 from measurements.errors import InputError
 from measurements.formats.checks import check_text
 from measurements.jobs.models import Job, JobQuerySet

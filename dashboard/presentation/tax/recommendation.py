@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dashboard.presentation.headline import Headline
 from dashboard.presentation.marks import marks_of
-from dashboard.presentation.savings import amount_range
-from dashboard.presentation.taxes import tax_marks, whole_of
+from dashboard.presentation.tax.savings import amount_range
+from dashboard.presentation.tax.tables import tax_marks, whole_of
+from dashboard.presentation.timings.headline import Headline
 from measurements import units
 from measurements.jobs.audit import Audit
 from measurements.selection.switching import WORTH_SWITCHING, Support, Switch

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from django.utils.text import get_text_list
 
-from dashboard.presentation.jobs import NOT_RECORDED, Grid, size_of, tax_interval, tax_range
+from dashboard.presentation.jobs.audit import NOT_RECORDED, Grid, size_of, tax_interval, tax_range
 from measurements import units
 from measurements.jobs.audit import Audit
 from measurements.jobs.rollout import PHASES, TAXED, WAITS

@@ -8,10 +8,10 @@ from uuid import UUID
 from django.utils.text import Truncator
 from pydantic import BaseModel, Field
 
-from dashboard.presentation import jobs
+from dashboard.presentation.jobs import audit as jobs
+from dashboard.presentation.jobs.replays import REPLAY_CAVEAT, replay_grid, replay_sentences
 from dashboard.presentation.marks import MARKS
-from dashboard.presentation.replays import REPLAY_CAVEAT, replay_grid, replay_sentences
-from dashboard.presentation.reports.text import COMMAND_WIDTH, table
+from dashboard.presentation.text import COMMAND_WIDTH, table
 from measurements import units
 from measurements.jobs.audit import Part
 from measurements.jobs.findings import Finding, SlowCommand, SlowTask

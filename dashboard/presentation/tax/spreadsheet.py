@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 
-from dashboard.presentation.decision import Decision
-from dashboard.presentation.reports.tax import TaxReport
-from dashboard.presentation.taxes import caveats_of
+from dashboard.presentation.tax.decision import Decision
+from dashboard.presentation.tax.tables import caveats_of
+from dashboard.presentation.tax.text import TaxReport
 from measurements.formats.cells import cells
 from measurements.selection.cases import CASE_FIELDS
 from measurements.selection.result import Result

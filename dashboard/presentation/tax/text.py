@@ -6,14 +6,14 @@ from typing import Any
 
 from dashboard.presentation.exhibit import Table
 from dashboard.presentation.marks import Mark, grouped_notes, mark_notes, marks_of
-from dashboard.presentation.reports.text import (
+from dashboard.presentation.tax.savings import gpu_table, hosts_table
+from dashboard.presentation.tax.tables import caveats_of, overhead_text, tax_marks, tax_text
+from dashboard.presentation.text import (
     difference_lines,
     mark_texts,
     run_notes,
     table,
 )
-from dashboard.presentation.savings import gpu_table, hosts_table
-from dashboard.presentation.taxes import caveats_of, overhead_text, tax_marks, tax_text
 from measurements import units
 from measurements.errors import InputError
 from measurements.selection.board import pin_of

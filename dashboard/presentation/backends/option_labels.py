@@ -4,7 +4,7 @@ import re
 
 from django.utils.text import capfirst
 
-from dashboard.presentation.drivers import installed_drivers
+from dashboard.presentation.backends.drivers import installed_drivers
 
 _ACRONYMS = {"api", "ca", "cpu", "http", "id", "ssh", "tls", "url"}
 # Without backticks or an underscore, a name such as "start" may be an ordinary word.

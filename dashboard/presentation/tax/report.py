@@ -8,17 +8,17 @@ from django.contrib.staticfiles import finders
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from dashboard.presentation import jobs
-from dashboard.presentation.capacity import LIMIT_NAMES, capacity_text, workload_text
-from dashboard.presentation.decision import Decision
 from dashboard.presentation.exhibit import Cell, Row, Table
-from dashboard.presentation.headline import Headline
+from dashboard.presentation.jobs import audit as jobs
+from dashboard.presentation.jobs.replays import REPLAY_CAVEAT, replay_grid, replay_sentences
 from dashboard.presentation.marks import grouped_notes, mark_notes, marks_of
-from dashboard.presentation.recommendation import NO_RECOMMENDATION
-from dashboard.presentation.replays import REPLAY_CAVEAT, replay_grid, replay_sentences
-from dashboard.presentation.savings import hosts_text
-from dashboard.presentation.tax_bars import TaxBars
-from dashboard.presentation.taxes import tax_marks, whole_of
+from dashboard.presentation.tax.bars import TaxBars
+from dashboard.presentation.tax.decision import Decision
+from dashboard.presentation.tax.recommendation import NO_RECOMMENDATION
+from dashboard.presentation.tax.savings import hosts_text
+from dashboard.presentation.tax.tables import tax_marks, whole_of
+from dashboard.presentation.timings.capacity import LIMIT_NAMES, capacity_text, workload_text
+from dashboard.presentation.timings.headline import Headline
 from measurements import units
 from measurements.jobs.models import Job
 from measurements.jobs.replays import outcomes_of

@@ -1,0 +1,1 @@
+"""Drivers and their options, as pages show them."""

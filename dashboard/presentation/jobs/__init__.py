@@ -1,0 +1,1 @@
+"""A job's audit and replays, as sentences and tables."""

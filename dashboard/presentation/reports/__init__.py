@@ -1,1 +1,0 @@
-"""Results as the command line shows them."""

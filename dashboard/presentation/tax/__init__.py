@@ -1,0 +1,1 @@
+"""The answer about a workload's tax, as sentences, tables and files."""

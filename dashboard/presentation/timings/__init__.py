@@ -1,0 +1,1 @@
+"""Timings, as sentences, tables and charts."""
