@@ -9,7 +9,6 @@ from django.db import connection, transaction
 from django.db.models import Count
 from pydantic import ValidationError
 
-from measurements.bulk import update_rows
 from measurements.claims.assessing import reassess_all
 from measurements.claims.models.evidence import JUDGEMENT_VERSION, Assessment
 from measurements.models import Series, StoredSample
@@ -18,6 +17,7 @@ from measurements.samples import SAMPLE_FIELDS, Sample, Status
 from measurements.scenarios import TOTAL
 from measurements.statistics.metric import summarize_times
 from measurements.statistics.trials import Trials
+from measurements.storage.bulk import update_rows
 from measurements.summary import SUMMARY_VERSION, Summary, summarize
 
 # One transaction's worth: about a second of work, and the most that an interruption loses.

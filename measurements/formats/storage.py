@@ -10,14 +10,14 @@ from typing import Literal
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from measurements.bulk import reserve_ids, write_rows
 from measurements.errors import InputError
 from measurements.formats.checks import parse
 from measurements.formats.document import RunDocument, SeriesDocument
 from measurements.models import Participant, Run, Series
-from measurements.sample_table import write_series
 from measurements.samples import Origin, Sample
 from measurements.signals import runs_ended
+from measurements.storage.bulk import reserve_ids, write_rows
+from measurements.storage.sample_table import write_series
 from measurements.summary import summarize
 
 ForeignOrigin = Literal[Origin.IMPORTED, Origin.UPLOADED]

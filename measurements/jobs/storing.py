@@ -10,7 +10,6 @@ from django.db import connection
 from django.db.models import Q
 from django.utils import timezone
 
-from measurements.bulk import write_rows
 from measurements.errors import InputError
 from measurements.jobs.audit import audit_of
 from measurements.jobs.logs import Logs
@@ -19,6 +18,7 @@ from measurements.jobs.reading import Reading
 from measurements.jobs.rollout import LONGEST_LABEL, label
 from measurements.jobs.same_run import adds_a_run, continues
 from measurements.models import Token
+from measurements.storage.bulk import write_rows
 
 EXAMPLE = Path(__file__).with_name("example.csv")
 EXAMPLE_NAME = "Example: a scripted agent in Harbor"

@@ -11,8 +11,8 @@ from dashboard.gate.claims import check_claims
 from measurements.claims.digests import digest_of
 from measurements.claims.guard import REFUSAL, is_guarded, unguarded
 from measurements.models import Run, Series, StoredSample
-from measurements.sample_table import write_samples
 from measurements.samples import Case, Sample, Status
+from measurements.storage.sample_table import write_samples
 from tests.support.claims import UNDER_50_MS, acme, end_run, entry, make_claim
 from tests.support.factories import make_run, samples_of, store_series
 

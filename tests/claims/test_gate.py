@@ -16,7 +16,7 @@ from dashboard.gate.pages import check_pages
 from measurements.claims.guard import lower_guard, unguarded
 from measurements.claims.models import Assessment, Citation, Claim, ClaimTest, Source
 from measurements.models import Participant, Run, Series, StoredSample
-from measurements.sample_table import write_samples
+from measurements.storage.sample_table import write_samples
 from tests.support.claims import TWICE_AS_FAST, acme, end_run, make_claim
 from tests.support.factories import Fake, make_run, samples_of
 

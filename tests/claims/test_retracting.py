@@ -12,7 +12,7 @@ from dashboard.site.publisher import publish
 from measurements.claims.loading import install_claims
 from measurements.claims.models import Claim
 from measurements.models import Run
-from measurements.pruning import prune
+from measurements.storage.pruning import prune
 from tests.support.claims import UNDER_50_MS, acme, end_run, entry, make_claim
 from tests.support.curating import curator_named, edit, errors_of
 

@@ -15,9 +15,9 @@ from measurements.errors import InputError
 from measurements.formats.document import RunDocument
 from measurements.formats.storage import document_of, store_run
 from measurements.models import Backend, Run, Series
-from measurements.pruning import prune
 from measurements.samples import Origin
 from measurements.selection.choosing import Source, board_results
+from measurements.storage.pruning import prune
 from measurements.summary import summarize
 from tests.support.capacity import add_remote_backend, store_search
 from tests.support.factories import CONDITIONS, Fake, make_run, store_series

@@ -13,9 +13,9 @@ from measurements.errors import InputError
 from measurements.formats import samples_export, scope, summary_export
 from measurements.formats.cells import guard, unguard
 from measurements.models import Run
-from measurements.pruning import prune
-from measurements.sample_table import write_samples
 from measurements.samples import Case, Sample, Status
+from measurements.storage.pruning import prune
+from measurements.storage.sample_table import write_samples
 from tests.support.csv_files import exported, rows_of, store
 from tests.support.factories import EVERY_CASE, Fake, make_run, samples_of, store_series
 

@@ -4,8 +4,8 @@ import pytest
 from django.db import IntegrityError
 
 from measurements.models import Participant, Run, Series
-from measurements.sample_table import write_samples
 from measurements.samples import Sample, Status
+from measurements.storage.sample_table import write_samples
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ from django.core.management import call_command
 from django.utils import timezone
 
 from dashboard.gate import run_gate
-from measurements import pruning
 from measurements.claims.models import Pin
 from measurements.errors import InputError
 from measurements.models import Run, StoredSample
+from measurements.storage import pruning
 from tests.support.claims import UNDER_50_MS, acme, end_run, entry, make_claim
 
 pytestmark = pytest.mark.django_db

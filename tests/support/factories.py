@@ -138,7 +138,7 @@ def make_run(
 def store_series(run, name, case, samples, **series_fields):
     """Store exactly these samples, adding the backend to the run if it is new."""
     from measurements.models import Series
-    from measurements.sample_table import write_samples
+    from measurements.storage.sample_table import write_samples
 
     participant = run.participants.filter(name=name).first() or _add_participant(run, name, Fake(), ())
     series = Series.objects.create(participant=participant, **_fields(case), **series_fields)

@@ -12,9 +12,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from measurements.models import Run, Series
-from measurements.sample_table import write_samples
 from measurements.samples import Case, Sample, Status
 from measurements.signals import runs_ended
+from measurements.storage.sample_table import write_samples
 from workers.drivers.contract import DriverError
 from workers.probes import events
 from workers.runs.backends import record_check

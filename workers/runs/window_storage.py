@@ -4,9 +4,9 @@ from django.db.models import F, Max
 
 from measurements.models import Series, StoredSample
 from measurements.models.results import as_samples
-from measurements.sample_table import write_samples
 from measurements.samples import Sample, Status
 from measurements.statistics.windows.tally import Tally
+from measurements.storage.sample_table import write_samples
 from measurements.summary import summarize_tally
 from workers.probes.events import TeardownsFailed
 

@@ -8,7 +8,7 @@ from django_typer.management import TyperCommand
 from typer import Option
 
 from measurements.errors import InputError
-from measurements.pruning import prune
+from measurements.storage.pruning import prune
 
 # No months: "m" would be minutes to some, and what is dropped cannot be brought back.
 _HOURS = {"h": 1, "d": 24, "w": 7 * 24}

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, starmap
 from operator import attrgetter
 
-from measurements.bulk import Row, write_rows
 from measurements.models.results import Series, StoredSample
 from measurements.samples import SAMPLE_FIELDS, Sample
+from measurements.storage.bulk import Row, write_rows
 
 _values_of = attrgetter(*SAMPLE_FIELDS)
 

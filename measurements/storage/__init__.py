@@ -1,0 +1,1 @@
+"""Samples into the database in bulk, and out of it again."""
