@@ -29,7 +29,7 @@ class TooOften(Exception):
 
 
 @dataclass(frozen=True)
-class Limit:
+class RateLimit:
     what: str
     times: int
     period: timedelta
@@ -49,10 +49,10 @@ class Limit:
 
 
 # Each is more than honest use needs, and too little to guess a password or bury staff and workers.
-SIGN_INS = Limit("sign-ins", 10, timedelta(minutes=10))
-SUBMISSIONS = Limit("submissions and corrections", 10, timedelta(hours=1))
-QUEUED_RUNS = Limit("queued runs", 20, timedelta(hours=1))
-UPLOADS = Limit("uploads", 120, timedelta(hours=1))
+SIGN_INS = RateLimit("sign-ins", 10, timedelta(minutes=10))
+SUBMISSIONS = RateLimit("submissions and corrections", 10, timedelta(hours=1))
+QUEUED_RUNS = RateLimit("queued runs", 20, timedelta(hours=1))
+UPLOADS = RateLimit("uploads", 120, timedelta(hours=1))
 
 
 def client_address(request: HttpRequest) -> str:

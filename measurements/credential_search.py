@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
 
-Place = tuple[int, int]
+Extent = tuple[int, int]
 
 # Shorter words are not looked up by shape.
 SHORTEST_TOKEN = 20
@@ -79,7 +79,7 @@ _SETTING = re.compile(r"(?![A-Za-z\d+/]{40}$)[.~]{0,2}/|(?i:true|false|none|null
 _NOT_A_VALUE = re.compile(rf"[$`{{<(\[*-]|%[(s]|\w+://|{_SETTING.pattern}")
 
 
-def credential_places(text: str, is_option: bool = False) -> list[Place]:
+def credential_places(text: str, is_option: bool = False) -> list[Extent]:
     """The start and end of each, in no order. An option has no source code, so any named value counts."""
     # A job has millions of commands, and nearly all of them must get no further than these two tests.
     plain = text.encode("ascii", "replace")
@@ -90,7 +90,7 @@ def credential_places(text: str, is_option: bool = False) -> list[Place]:
     return places
 
 
-def unnamed_key_places(text: str) -> list[Place]:
+def unnamed_key_places(text: str) -> list[Extent]:
     """AWS's secret keys, which have no prefix. In a command, such a word may be data that it needs."""
     words = _AWS_SECRET.finditer(text)
     return [word.span() for word in words if len(_RANDOM.findall(word[0])) >= 2 and not word[0].islower()]
@@ -106,7 +106,7 @@ def credentials_in_environment(environment: Mapping[str, str]) -> Iterator[str]:
             yield from (value[start:end] for start, end in _by_context(value, lowered))
 
 
-def _by_context(text: str, lowered: bytes, is_option: bool = False) -> Iterator[Place]:
+def _by_context(text: str, lowered: bytes, is_option: bool = False) -> Iterator[Extent]:
     position = 0
     while named := _NAMED.search(lowered, position):
         start, end = named.span("quoted" if named["quote"] else "bare")
@@ -166,7 +166,7 @@ def _is_token(value: str) -> bool:
     return bool(is_one_word and (_RANDOM.search(value) or re.search(r"[a-z](?:\d+[a-z-]+){2}\d", value)))
 
 
-def _by_shape(text: str, words: bytes, known: list[Place]) -> Iterator[Place]:
+def _by_shape(text: str, words: bytes, known: list[Extent]) -> Iterator[Extent]:
     needs_scan = False
     for word in _LONG_WORD.finditer(words):
         start, end = word.span()

@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-Outcome = Literal["passed", "failed", "warning", "not supported"]
+CheckOutcome = Literal["passed", "failed", "warning", "not supported"]
 
 ISOLATION = "isolation"
 REWARD_RISKS = {
@@ -17,7 +17,7 @@ REWARD_RISKS = {
 """By name, what passing means. A backend that has one of these faults can still be measured."""
 
 
-class Finding(TypedDict):
+class CheckResult(TypedDict):
     name: str
-    result: Outcome
+    result: CheckOutcome
     detail: str

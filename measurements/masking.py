@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from measurements.credential_search import (
-    Place,
+    Extent,
     credential_places,
     credentials_in_environment,
     unnamed_key_places,
@@ -62,7 +62,7 @@ class Mask:
         return _covered(text, places, MASK) if (places := unnamed_key_places(text)) else text
 
 
-def _covered(text: str, places: list[Place], mask: str) -> str:
+def _covered(text: str, places: list[Extent], mask: str) -> str:
     parts, kept_from = [], 0
     for start, end in places:
         if start >= kept_from:

@@ -23,7 +23,7 @@ from measurements.messages import masked_messages
 from measurements.models import Backend, Run, Series
 from measurements.samples import SAMPLE_FIELDS, SUMMARY_METRICS, Origin, Sample
 from measurements.selection.cases import Selection
-from measurements.selection.choosing import Source, choose_results
+from measurements.selection.choosing import ResultSource, choose_results
 
 # A summary is tens of kilobytes, and a sample a few hundred bytes.
 MOST_ITEMS = 100
@@ -77,8 +77,8 @@ class BoardQuery(Schema):
     )
 
     @property
-    def source(self) -> Source:
-        return Source(board=self.board, section=self.section)
+    def source(self) -> ResultSource:
+        return ResultSource(board=self.board, section=self.section)
 
 
 class CaseQuery(BoardQuery):
@@ -146,7 +146,7 @@ def list_samples(request: HttpRequest, run_id: UUID, series_id: int, query: Quer
 @router.get("/runs/{run_id}/tax", response=replies(TaxesReply))
 def get_tax(request: HttpRequest, run_id: UUID, query: Query[TaxQuestion]) -> TaxesReply:
     """Each backend's environment tax in one run, as `envtax tax --run` gives it. Shares are fractions."""
-    return TaxesReply.of(query.answer(Source(run=get_object_or_404(Run, pk=run_id).pk.hex)))
+    return TaxesReply.of(query.answer(ResultSource(run=get_object_or_404(Run, pk=run_id).pk.hex)))
 
 
 @router.get("/tax", response=replies(TaxesReply))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dashboard.charts.figure import INK, MUTED, Figure, Trace, figure, label, log_axis, plain, row_axis
 from dashboard.charts.palette import look_of
-from measurements.claims.verdicts import Amount, Finding, Reading, Unit, show, show_exactly
+from measurements.claims.verdicts import Amount, Reading, Ruling, Unit, show, show_exactly
 
 ROW_HEIGHT = 56  # three lines of label
 AXIS_HEIGHT = 64
@@ -17,19 +17,19 @@ class _Row(NamedTuple):
     amount: Amount
 
 
-def claimed_charts(findings: Sequence[Finding]) -> list[Figure]:
+def claimed_charts(findings: Sequence[Ruling]) -> list[Figure]:
     """One chart for each claimed figure that is tested. Figures of different things do not share an axis.
 
     A log axis cannot show zero, so that is left to the table.
     """
-    groups: dict[object, list[Finding]] = {}
+    groups: dict[object, list[Ruling]] = {}
     for finding in findings:
         if finding.ours.value and not finding.is_figure_only:
             groups.setdefault((finding.unit, finding.claimed), []).append(finding)
     return [_chart(group) for group in groups.values()]
 
 
-def _chart(findings: Sequence[Finding]) -> Figure:
+def _chart(findings: Sequence[Ruling]) -> Figure:
     claimed, unit = findings[0].claimed, findings[0].unit
     rows = [row for finding in findings for row in _rows(finding)]
     ends = [end for end in (claimed.value, claimed.other_end) if end]
@@ -55,7 +55,7 @@ def _chart(findings: Sequence[Finding]) -> Figure:
     return figure(traces, xaxis, row_axis(labels), AXIS_HEIGHT + ROW_HEIGHT * len(labels), shapes=shapes)
 
 
-def _rows(finding: Finding) -> list[_Row]:
+def _rows(finding: Ruling) -> list[_Row]:
     subject, baseline = finding.subject, finding.baseline
     if finding.unit == "times":
         return [_Row(subject, f"against {finding.against}", finding.ours)]

@@ -11,11 +11,11 @@ from measurements.statistics.distribution import Distribution
 
 
 @dataclass(frozen=True)
-class Point:
+class RunPoint:
     run: str
     at: datetime
     result: Distribution
-    earlier: "Point | None" = None
+    earlier: "RunPoint | None" = None
     change: str = ""
     """The verdict against `earlier`, where that is faster or slower."""
 
@@ -30,7 +30,7 @@ class Point:
         return self.result.median_low or median, median, self.result.median_high or median
 
 
-def history_figure(backend: str, metric: str, points: Sequence[Point]) -> Figure:
+def history_figure(backend: str, metric: str, points: Sequence[RunPoint]) -> Figure:
     look = look_of(backend)
     lows, medians, highs = zip(*(point.bounds for point in points), strict=True)
     joined = [end for point in points if point.earlier for end in (point.earlier, point, None)]

@@ -9,7 +9,7 @@ from dashboard.charts.lines import count_axis
 HEIGHT = 220
 
 
-class Point(NamedTuple):
+class LoadPoint(NamedTuple):
     concurrency: int
     value: float
     broke: bool
@@ -17,7 +17,7 @@ class Point(NamedTuple):
 
 
 def limit_chart(
-    points: Sequence[Point],
+    points: Sequence[LoadPoint],
     limit: float | None,
     make_axis: Callable[[list[float]], Axis],
     show: Callable[[float], str],

@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from pydantic import ValidationError as SchemaError
 
-from dashboard.gate.faults import Check, Fault
+from dashboard.gate.faults import Fault, GateCheck
 from measurements.claims.assessing import judge
 from measurements.claims.controls import control_of_sum
 from measurements.claims.digests import digest_of
@@ -26,7 +26,7 @@ COUNTS = ("trials", "failed", "samples", "units")
 _NOT_COMPARED = {"sandboxes_per_second"}
 _REFRESH = "run `envtax claims refresh`"
 
-_Found = Iterator[tuple[Check, str]]
+_Found = Iterator[tuple[GateCheck, str]]
 
 
 def check_claims() -> tuple[int, list[Fault]]:
@@ -41,25 +41,28 @@ def check_claims() -> tuple[int, list[Fault]]:
         faults += [Fault(check, claim.slug, message) for check, message in [*found, *_judgement(claim)]]
     if not is_guarded():
         faults.append(
-            Fault(Check.EVIDENCE, "database", "cited samples are unprotected; run `envtax migrate`")
+            Fault(GateCheck.EVIDENCE, "database", "cited samples are unprotected; run `envtax migrate`")
         )
     return len(claims), faults
 
 
 def _wording(claim: Claim) -> _Found:
-    yield from ((Check.CLAIM, fault) for fault in _malformed(claim))
+    yield from ((GateCheck.CLAIM, fault) for fault in _malformed(claim))
     sources = list(claim.sources.all())
     if not any(source.role == Source.Role.CLAIM for source in sources):
-        yield Check.SOURCE, "no source makes this claim; add one in the admin"
+        yield GateCheck.SOURCE, "no source makes this claim; add one in the admin"
     for source in sources:
-        yield from ((Check.SOURCE, f"source {source.title!r}: {fault}") for fault in _malformed(source))
+        yield from ((GateCheck.SOURCE, f"source {source.title!r}: {fault}") for fault in _malformed(source))
     for test in claim.tests.all():
         if faults := _malformed(test):
-            yield from ((Check.CLAIM, f"a test is malformed: {fault}") for fault in faults)
+            yield from ((GateCheck.CLAIM, f"a test is malformed: {fault}") for fault in faults)
         elif test.kind == ClaimTest.Kind.SUM and not test.adds_up:
-            yield Check.COUNT, f"the parts add up to {sum(test.parts)}, not {test.value:.15g}"
+            yield GateCheck.COUNT, f"the parts add up to {sum(test.parts)}, not {test.value:.15g}"
         elif test.kind == ClaimTest.Kind.SUM and (control := control_of_sum(test)).result != "negative":
-            yield Check.CONTROL, f"the control of a sum is positive, so correct its parts. {control.sentence}"
+            yield (
+                GateCheck.CONTROL,
+                f"the control of a sum is positive, so correct its parts. {control.sentence}",
+            )
 
 
 def _malformed(row: models.Model) -> list[str]:
@@ -73,37 +76,40 @@ def _malformed(row: models.Model) -> list[str]:
 def _pins(claim: Claim) -> _Found:
     for run_id in claim.pins.values_list("run_id", flat=True):
         if not Run.objects.filter(pk=run_id).exists():
-            yield Check.EVIDENCE, f"pinned run {run_id.hex[:8]} is gone; remove the pin in the admin"
+            yield GateCheck.EVIDENCE, f"pinned run {run_id.hex[:8]} is gone; remove the pin in the admin"
 
 
-def _examine(series_id: int, digest: str) -> list[tuple[Check, str]]:
+def _examine(series_id: int, digest: str) -> list[tuple[GateCheck, str]]:
     series = Series.objects.select_related("participant__run").filter(pk=series_id).first()
     if series is None:
-        return [(Check.EVIDENCE, f"cited series {series_id} is gone, or its run was deleted")]
+        return [(GateCheck.EVIDENCE, f"cited series {series_id} is gone, or its run was deleted")]
     run = series.participant.run
     return [(check, f"run {run.short_id}, {series}: {fault}") for check, fault in _samples(series, digest)]
 
 
 def _samples(series: Series, digest: str) -> _Found:
     if (status := series.participant.run.status) != Run.Status.FINISHED:
-        yield Check.EVIDENCE, f"the run is {status}, not finished"
+        yield GateCheck.EVIDENCE, f"the run is {status}, not finished"
     try:
         found = digest_of(series.read_samples())
         fresh = summarize(series.case, series.read_samples()).shown()
     except KeyError as error:
-        yield Check.DIGEST, f"a sample has the unknown metric {error}"
+        yield GateCheck.DIGEST, f"a sample has the unknown metric {error}"
         return
     if found != digest and not fresh.samples:
-        yield Check.EVIDENCE, "its samples are gone"
+        yield GateCheck.EVIDENCE, "its samples are gone"
         return
     if found != digest:
-        yield Check.DIGEST, f"its samples changed: their digest is {found[:19]}, but {digest[:19]} was cited"
+        yield (
+            GateCheck.DIGEST,
+            f"its samples changed: their digest is {found[:19]}, but {digest[:19]} was cited",
+        )
     try:
         stored = series.summary
     except SchemaError:
         stored = None
     if stored is None:
-        yield Check.FIGURE, "it has no readable summary"
+        yield GateCheck.FIGURE, "it has no readable summary"
         return
     summaries = [each.model_dump(mode="json", exclude=_NOT_COMPARED) for each in (stored, fresh)]
     yield from _first_of_each(_differences("summary", *summaries))
@@ -113,16 +119,16 @@ def _judgement(claim: Claim) -> _Found:
     try:
         stored = claim.assessment.judgement
     except (Claim.assessment.RelatedObjectDoesNotExist, SchemaError):
-        yield Check.VERDICT, f"no readable verdict is stored; {_REFRESH}"
+        yield GateCheck.VERDICT, f"no readable verdict is stored; {_REFRESH}"
         return
     try:
         fresh, cited = judge(claim)
     except SchemaError:
-        yield Check.VERDICT, "the verdict cannot be computed, because a run's stored data is damaged"
+        yield GateCheck.VERDICT, "the verdict cannot be computed, because a run's stored data is damaged"
         return
     if stored.verdict != fresh.verdict:
         yield (
-            Check.VERDICT,
+            GateCheck.VERDICT,
             f"the verdict is stored as {stored.verdict}, but the evidence gives {fresh.verdict}; {_REFRESH}",
         )
     yield from _controls(stored)
@@ -131,7 +137,7 @@ def _judgement(claim: Claim) -> _Found:
         yield check, f"{fault}; {_REFRESH}"
     if uncited := cited - set(claim.citations.values_list("series_id", flat=True)):
         yield (
-            Check.EVIDENCE,
+            GateCheck.EVIDENCE,
             f"it uses series {', '.join(map(str, sorted(uncited)))}, which no digest pins; {_REFRESH}",
         )
 
@@ -142,7 +148,7 @@ def _controls(stored: Judgement) -> _Found:
         result = finding.control.result if finding.control else "missing"
         if finding.verdict in POSITIVE and result != "negative":
             said = f"the test of {finding.label} is stored as {finding.verdict}"
-            yield Check.CONTROL, f"{said}, but its control is {result}; {_REFRESH}"
+            yield GateCheck.CONTROL, f"{said}, but its control is {result}; {_REFRESH}"
 
 
 def _without_verdict(judgement: Judgement) -> dict[str, Any]:
@@ -163,8 +169,8 @@ def _differences(name: str, stored: Any, fresh: Any) -> _Found:
     ):
         return
     elif stored != fresh:
-        check = Check.COUNT if name.rpartition(".")[2] in COUNTS else Check.FIGURE
-        check = Check.CONTROL if ".control" in name else check
+        check = GateCheck.COUNT if name.rpartition(".")[2] in COUNTS else GateCheck.FIGURE
+        check = GateCheck.CONTROL if ".control" in name else check
         yield check, f"{name} is stored as {_brief(stored)}, but is {_brief(fresh)} when computed again"
 
 
@@ -174,7 +180,7 @@ def _brief(value: Any) -> str:
 
 def _first_of_each(found: _Found) -> _Found:
     """One changed sample moves dozens of figures, and one of them is enough to name."""
-    first: dict[Check, str] = {}
+    first: dict[GateCheck, str] = {}
     for check, message in found:
         first.setdefault(check, message)
     return iter(first.items())

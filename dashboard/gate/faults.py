@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Check(StrEnum):
+class GateCheck(StrEnum):
     LINK = "link"
     ANCHOR = "anchor"
     HOST = "host"
@@ -18,7 +18,7 @@ class Check(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Fault:
-    check: Check
+    check: GateCheck
     where: str
     """A claim's slug, or a page's address."""
     message: str

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import unquote
 
-from dashboard.gate.faults import Check, Fault
+from dashboard.gate.faults import Fault, GateCheck
 from dashboard.site.crawler import crawl, route_of
 from dashboard.site.references import Reference, Use, anchors_of
 
@@ -33,15 +33,15 @@ def check_pages(per_kind: int = PAGES_PER_KIND) -> tuple[int, list[Fault]]:
 
 def _faults_of(
     reference: Reference, statuses: dict[str, int], anchors: dict[str, set[str]]
-) -> Iterator[tuple[Check, str]]:
+) -> Iterator[tuple[GateCheck, str]]:
     url, fragment = reference.url, unquote(reference.fragment)
     if not reference.is_internal:
         if reference.is_on_another_host and reference.use != Use.LINK:
-            yield Check.HOST, f"it loads {url} from another host"
+            yield GateCheck.HOST, f"it loads {url} from another host"
     elif url not in statuses:
         if route_of(url) is None:
-            yield Check.LINK, f"{url} matches no route"
+            yield GateCheck.LINK, f"{url} matches no route"
     elif statuses[url] != 200:
-        yield Check.LINK, f"{url} answered {statuses[url]}"
+        yield GateCheck.LINK, f"{url} answered {statuses[url]}"
     elif fragment and url in anchors and fragment not in anchors[url]:
-        yield Check.ANCHOR, f"{url} has no #{fragment}"
+        yield GateCheck.ANCHOR, f"{url} has no #{fragment}"

@@ -15,7 +15,7 @@ from measurements.models.backend import NAME_LENGTH
 from measurements.samples import CACHES, SCENARIOS, SUMMARY_METRICS, Case, Origin, Section
 from measurements.selection.basis import AUTO
 from measurements.selection.cases import CASE_FIELDS, NoSuchCase, Selection
-from measurements.selection.choosing import Source, board_results
+from measurements.selection.choosing import ResultSource, board_results
 from measurements.selection.latest import names_in
 from measurements.selection.results import Results
 from measurements.selection.runs import results_of_runs
@@ -121,7 +121,7 @@ class ChoiceForm(forms.Form):
         chosen = self.cleaned_data
         if runs := chosen.get("run"):
             return results_of_runs(runs, names)
-        source = Source(board=chosen.get("board") or None, section=chosen.get("section") or None)
+        source = ResultSource(board=chosen.get("board") or None, section=chosen.get("section") or None)
         try:
             results = board_results(
                 source, names, self.selection.implied_scenario if self.selection else None
@@ -130,7 +130,7 @@ class ChoiceForm(forms.Form):
             self.add_error("board", _sentence(error))
             return Results([])
         # Before the first result, the newest run can say what is happening.
-        if not (results.cases or names) and source == Source() and (newest := Run.objects.first()):
+        if not (results.cases or names) and source == ResultSource() and (newest := Run.objects.first()):
             return results_of_runs([newest])
         return results
 

@@ -18,7 +18,7 @@ from measurements.claims.ledger import LedgerClaim, entry_of, ledger, with_parts
 from measurements.claims.ledger_csv import ledger_as_csv
 from measurements.claims.models import Claim, Source
 from measurements.claims.recipe import OWN_SUITE, PLACEHOLDER, measure_command
-from measurements.claims.verdicts import LABELS, MEANINGS, Verdict
+from measurements.claims.verdicts import LABELS, MEANINGS, ClaimVerdict
 from measurements.models import Series
 
 
@@ -29,7 +29,7 @@ class Choice(NamedTuple):
     is_current: bool
 
 
-class Section(NamedTuple):
+class SystemClaims(NamedTuple):
     system: str
     claims: list[LedgerClaim]
 
@@ -46,7 +46,7 @@ def claims(request: HttpRequest) -> HttpResponse:
     chosen = {name: request.GET[name] for name in ("system", "verdict") if request.GET.get(name)}
     systems = _systems(everything)
     matching = _matching(everything, chosen)
-    sections = [Section(system, _matching(matching, {"system": system})) for system in systems]
+    sections = [SystemClaims(system, _matching(matching, {"system": system})) for system in systems]
     verdicts = {entry.verdict for entry in everything}
     context = {
         "headline": _headline(everything),
@@ -55,7 +55,10 @@ def claims(request: HttpRequest) -> HttpResponse:
         "filters": {
             "System": _choices(everything, chosen, "system", {each: each for each in systems}),
             "Verdict": _choices(
-                everything, chosen, "verdict", {each: LABELS[each] for each in Verdict if each in verdicts}
+                everything,
+                chosen,
+                "verdict",
+                {each: LABELS[each] for each in ClaimVerdict if each in verdicts},
             ),
         },
         "meanings": MEANINGS,
@@ -69,7 +72,7 @@ def _systems(entries: list[LedgerClaim]) -> list[str]:
     """Each system once, ignoring case. Those with a verdict on the real system come first."""
     spellings: dict[str, str] = {}
     for entry in sorted(
-        entries, key=lambda each: each.verdict not in (Verdict.CONFIRMED, Verdict.CONTRADICTED)
+        entries, key=lambda each: each.verdict not in (ClaimVerdict.CONFIRMED, ClaimVerdict.CONTRADICTED)
     ):
         spellings.setdefault(entry.system.casefold(), entry.system)
     return list(spellings.values())
@@ -98,21 +101,23 @@ def _headline(entries: list[LedgerClaim]) -> Headline:
     if not entries:
         return Headline("No claim is published yet.", [])
     count = Counter(entry.verdict for entry in entries)
-    confirmed, contradicted = count[Verdict.CONFIRMED], count[Verdict.CONTRADICTED]
+    confirmed, contradicted = count[ClaimVerdict.CONFIRMED], count[ClaimVerdict.CONTRADICTED]
     opening = f"Of {len(entries)} published claim{'s' * (len(entries) > 1)}, "
     if confirmed or contradicted:
         opening += f"{_are(confirmed)} confirmed and {_are(contradicted)} contradicted on the real system."
     else:
         opening += "none has been confirmed or contradicted on the real system."
     details = []
-    if open_claims := count[Verdict.CITED] + count[Verdict.INCONCLUSIVE]:
-        inconclusive = f", and {_are(count[Verdict.INCONCLUSIVE])} inconclusive" * (
-            open_claims > count[Verdict.CITED]
+    if open_claims := count[ClaimVerdict.CITED] + count[ClaimVerdict.INCONCLUSIVE]:
+        inconclusive = f", and {_are(count[ClaimVerdict.INCONCLUSIVE])} inconclusive" * (
+            open_claims > count[ClaimVerdict.CITED]
         )
-        details.append(f"{_are(count[Verdict.CITED]).capitalize()} cited without a verdict{inconclusive}.")
-    if modelled := count[Verdict.REPRODUCED] + count[Verdict.NOT_REPRODUCED]:
-        absent = f" In {count[Verdict.NOT_REPRODUCED]}, we did not see the effect." * (
-            modelled > count[Verdict.REPRODUCED]
+        details.append(
+            f"{_are(count[ClaimVerdict.CITED]).capitalize()} cited without a verdict{inconclusive}."
+        )
+    if modelled := count[ClaimVerdict.REPRODUCED] + count[ClaimVerdict.NOT_REPRODUCED]:
+        absent = f" In {count[ClaimVerdict.NOT_REPRODUCED]}, we did not see the effect." * (
+            modelled > count[ClaimVerdict.REPRODUCED]
         )
         details.append(
             f"For {modelled}, we could test only the direction of the effect, on our own reference backends."

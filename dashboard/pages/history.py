@@ -9,7 +9,7 @@ from django.http import Http404, HttpRequest, HttpResponseBadRequest, HttpRespon
 from django.utils.http import urlencode
 from django.views.decorators.http import require_safe
 
-from dashboard.charts.history import Point, history_figure
+from dashboard.charts.history import RunPoint, history_figure
 from dashboard.pages.downloads import export_url
 from dashboard.pages.export import csv_response
 from dashboard.pages.paging import PagedForm
@@ -144,13 +144,13 @@ def _follows(later: Result, earlier: Result) -> bool:
     )
 
 
-def _points(rows: Sequence[HistoryRow]) -> list[Point]:
+def _points(rows: Sequence[HistoryRow]) -> list[RunPoint]:
     """Finished runs only, oldest first."""
-    points: dict[Result, Point] = {}
+    points: dict[Result, RunPoint] = {}
     for row in reversed(rows):
         run = row.result.run
         if row.figures and run.status == Run.Status.FINISHED:
             earlier = points.get(row.earlier.result) if row.earlier else None
             change = row.comparison.verdict.value if row.comparison and row.is_change else ""
-            points[row.result] = Point(run.short_id, run.measured_at, row.figures, earlier, change)
+            points[row.result] = RunPoint(run.short_id, run.measured_at, row.figures, earlier, change)
     return list(points.values())

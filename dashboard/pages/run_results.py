@@ -34,7 +34,7 @@ MOST_CAUSES = 20  # nobody reads further, and the CSV has every message
 
 
 @dataclass(frozen=True)
-class Cell:
+class MetricLink:
     metric: str
     text: str
     interval: str = ""
@@ -46,7 +46,7 @@ class SeriesRow:
     result: Result
     series: Series
     why_none: str
-    cells: list[Cell]
+    cells: list[MetricLink]
 
     @property
     def summary(self) -> Summary | None:
@@ -126,13 +126,15 @@ def _table(case: Case, results: list[Result]) -> CaseTable:
     return CaseTable(case, metrics, rows)
 
 
-def _cell(series: Series, metric: str) -> Cell:
+def _cell(series: Series, metric: str) -> MetricLink:
     result = series.summary.metrics.get(metric) if series.summary else None
     if result is None:
-        return Cell(metric, "not supported" if metric in series.unsupported_metrics else "not measured")
+        return MetricLink(metric, "not supported" if metric in series.unsupported_metrics else "not measured")
     if result.median is None:
-        return Cell(metric, "all failed")
-    return Cell(metric, units.duration(result.median), units.interval(result.median_low, result.median_high))
+        return MetricLink(metric, "all failed")
+    return MetricLink(
+        metric, units.duration(result.median), units.interval(result.median_low, result.median_high)
+    )
 
 
 def failure_causes(participants: Sequence[Participant]) -> tuple[list[Cause], int]:

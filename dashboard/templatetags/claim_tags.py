@@ -10,24 +10,24 @@ from django.utils.html import format_html
 from dashboard.templatetags.envtax import whole_names
 from measurements import units
 from measurements.claims.models import Citation, Claim, ClaimTest, Pin, Source
-from measurements.claims.verdicts import LABELS, MEANINGS, Amount, Control, Unit, Verdict, show
+from measurements.claims.verdicts import LABELS, MEANINGS, Amount, ClaimVerdict, Control, Unit, show
 from measurements.models import Backend, Run
 
 register = template.Library()
 
 # Green is kept for the system itself, so that nobody skims a reproduced mechanism as a confirmation.
 _TONES = {
-    Verdict.CONFIRMED: "good solid",
-    Verdict.CONTRADICTED: "bad solid",
-    Verdict.REPRODUCED: "mechanism",
-    Verdict.NOT_REPRODUCED: "bad",
-    Verdict.INCONCLUSIVE: "warn",
-    Verdict.CITED: "",
+    ClaimVerdict.CONFIRMED: "good solid",
+    ClaimVerdict.CONTRADICTED: "bad solid",
+    ClaimVerdict.REPRODUCED: "mechanism",
+    ClaimVerdict.NOT_REPRODUCED: "bad",
+    ClaimVerdict.INCONCLUSIVE: "warn",
+    ClaimVerdict.CITED: "",
 }
 
 
 @register.simple_tag
-def verdict_mark(verdict: Verdict) -> str:
+def verdict_mark(verdict: ClaimVerdict) -> str:
     return format_html(
         '<span class="mark {}" title="{}">{}</span>', _TONES[verdict], MEANINGS[verdict], LABELS[verdict]
     )

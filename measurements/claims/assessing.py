@@ -10,7 +10,7 @@ from measurements.claims.evidence import claims_that_could_use, findings_in, fol
 from measurements.claims.models import Assessment, Claim, ClaimTest
 from measurements.claims.models.evidence import JUDGEMENT_VERSION
 from measurements.claims.rules import NO_VERDICT
-from measurements.claims.verdicts import Judgement, Verdict, combine
+from measurements.claims.verdicts import ClaimVerdict, Judgement, combine
 from measurements.models import Run, Series
 
 # A file may hold more runs than SQLite takes parameters.
@@ -21,7 +21,7 @@ def judge(claim: Claim) -> tuple[Judgement, set[int]]:
     """The judgement as the evidence now stands, and the series that it rests on. Stores nothing."""
     tests = list(claim.tests.all())
     if not all(test.is_well_formed for test in tests):
-        return Judgement(verdict=Verdict.INCONCLUSIVE, reason="One of its tests is malformed."), set()
+        return Judgement(verdict=ClaimVerdict.INCONCLUSIVE, reason="One of its tests is malformed."), set()
     sums = [test for test in tests if test.kind == test.Kind.SUM]
     measured = [test for test in tests if test.reads_runs]
     judged = sum(not test.only_shows_a_figure for test in measured)
@@ -40,20 +40,20 @@ def judge(claim: Claim) -> tuple[Judgement, set[int]]:
 
     if wrong := [test for test in sums if not test.adds_up]:
         reason = f"The source disagrees with itself: {_arithmetic(wrong)}."
-        return Judgement(verdict=Verdict.INCONCLUSIVE, reason=reason, findings=tuple(findings)), cited
+        return Judgement(verdict=ClaimVerdict.INCONCLUSIVE, reason=reason, findings=tuple(findings)), cited
     if not all(finding.is_figure_only for finding in findings):
         return combine(findings, judged), cited
     if findings:
         reason = f"No run fits its test yet. {NO_VERDICT}" if judged else NO_VERDICT
-        return Judgement(verdict=Verdict.CITED, reason=reason, findings=tuple(findings)), cited
+        return Judgement(verdict=ClaimVerdict.CITED, reason=reason, findings=tuple(findings)), cited
     if runs and (judged or not tests):
         reason = (
             "The pinned runs have no results for its tests."
             if measured
             else "It has pinned runs, but no test."
         )
-        return Judgement(verdict=Verdict.INCONCLUSIVE, reason=reason), cited
-    return Judgement(verdict=Verdict.CITED, reason=_why_only_cited(tests, sums)), cited
+        return Judgement(verdict=ClaimVerdict.INCONCLUSIVE, reason=reason), cited
+    return Judgement(verdict=ClaimVerdict.CITED, reason=_why_only_cited(tests, sums)), cited
 
 
 def _why_only_cited(tests: Sequence[ClaimTest], sums: Sequence[ClaimTest]) -> str:

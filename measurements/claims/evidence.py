@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef, Q
 from measurements.claims.models import Claim, ClaimTest, Pin
 from measurements.claims.readings import Observation, observe
 from measurements.claims.rules import find, needs_baseline
-from measurements.claims.verdicts import Finding, Standing
+from measurements.claims.verdicts import Ruling, Standing
 from measurements.models import Run, Series
 from measurements.samples import Family, Origin
 from measurements.statistics.ranking import fails_too_often
@@ -19,13 +19,13 @@ LEAST_SUITE = "quick"
 _FIGURE_WITH_INTERVAL = Standing.NOTHING + 1
 
 
-def findings_in(run: Run, tests: Sequence[ClaimTest], pinned: bool) -> list[Finding]:
+def findings_in(run: Run, tests: Sequence[ClaimTest], pinned: bool) -> list[Ruling]:
     return [finding for place, test in enumerate(tests) for finding in _findings(run, test, place, pinned)]
 
 
-def follow(claim: Claim, tests: Sequence[ClaimTest]) -> list[Finding]:
+def follow(claim: Claim, tests: Sequence[ClaimTest]) -> list[Ruling]:
     """The findings of the newest run among those best able to decide. What they decide plays no part."""
-    best: list[Finding] = []
+    best: list[Ruling] = []
     best_rank = None
     for run in _candidates(claim, tests):
         if best_rank and _rank(run, tests, [_ceiling(run, best, tests, each) for each in tests]) <= best_rank:
@@ -40,7 +40,7 @@ def follow(claim: Claim, tests: Sequence[ClaimTest]) -> list[Finding]:
     return best
 
 
-def _weight(finding: Finding) -> int:
+def _weight(finding: Ruling) -> int:
     """A figure that gives no verdict is better with an interval than without."""
     if finding.is_figure_only and finding.standing == Standing.NOTHING and finding.ours.high is not None:
         return _FIGURE_WITH_INTERVAL
@@ -53,7 +53,7 @@ def _rank(run: Run, tests: Sequence[ClaimTest], weights: Sequence[int]) -> tuple
     return max(judged, default=0), sum(judged), sum(weights), run.conditions.suite != LEAST_SUITE
 
 
-def _ceiling(run: Run, best: Sequence[Finding], tests: Sequence[ClaimTest], test: ClaimTest) -> int:
+def _ceiling(run: Run, best: Sequence[Ruling], tests: Sequence[ClaimTest], test: ClaimTest) -> int:
     """The most that a run could weigh, known without reading it. A named reference backend stays one."""
     if run.origin != Origin.MEASURED:
         return Standing.SECOND_HAND
@@ -114,7 +114,7 @@ def _subjects(test: ClaimTest, pinned: bool) -> Q:
     return chosen
 
 
-def _findings(run: Run, test: ClaimTest, place: int, pinned: bool) -> Iterator[Finding]:
+def _findings(run: Run, test: ClaimTest, place: int, pinned: bool) -> Iterator[Ruling]:
     of_run = Series.objects.filter(participant__run=run).select_related("participant__run")
     subjects = of_run.filter(_subjects(test, pinned)).order_by("participant", "-concurrency")
     if test.kind == test.Kind.SPREAD:
@@ -131,7 +131,7 @@ def _findings(run: Run, test: ClaimTest, place: int, pinned: bool) -> Iterator[F
         yield find(test, place, subject, baseline)
 
 
-def _spread(test: ClaimTest, place: int, candidates: Sequence[Series]) -> Iterator[Finding]:
+def _spread(test: ClaimTest, place: int, candidates: Sequence[Series]) -> Iterator[Ruling]:
     """The slowest over the fastest, at the highest load, among those that rarely failed."""
     load = max((series.concurrency for series in candidates), default=0)
     seen = (observe(test, series) for series in candidates if series.concurrency == load)

@@ -14,9 +14,9 @@ from measurements.claims.history import as_last_published
 from measurements.claims.job_figures import JobFigure, job_figures
 from measurements.claims.models import Citation, Claim, ClaimTest, Source
 from measurements.claims.sentences import sentence_of
-from measurements.claims.verdicts import LABELS, Control, Finding, Judgement, Verdict, is_stale
+from measurements.claims.verdicts import LABELS, ClaimVerdict, Control, Judgement, Ruling, is_stale
 
-UNJUDGED = Judgement(verdict=Verdict.CITED, reason="It has not been judged yet.")
+UNJUDGED = Judgement(verdict=ClaimVerdict.CITED, reason="It has not been judged yet.")
 
 
 class LedgerSource(BaseModel):
@@ -67,9 +67,9 @@ class LedgerClaim(BaseModel):
     statement: str
     conditions: str
     difference: str
-    verdict: Verdict
+    verdict: ClaimVerdict
     reason: str
-    figures: list[Finding]
+    figures: list[Ruling]
     sources: list[LedgerSource]
     evidence: list[LedgerEvidence]
     tests: list[LedgerTest]
@@ -92,7 +92,7 @@ class LedgerClaim(BaseModel):
         return [test.sentence for test in self.tests if test.unmeasured and not test.figure_only]
 
     @property
-    def main_figures(self) -> list[Finding]:
+    def main_figures(self) -> list[Ruling]:
         """Those behind its verdict, if any are."""
         return [each for each in self.figures if not each.is_figure_only] or self.figures
 

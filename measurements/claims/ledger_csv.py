@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from measurements.claims.job_figures import JobFigure
 from measurements.claims.ledger import Ledger, LedgerClaim
-from measurements.claims.verdicts import Control, Finding, Verdict
+from measurements.claims.verdicts import ClaimVerdict, Control, Ruling
 from measurements.formats.cells import BYTE_ORDER_MARK, cells
 
 COLUMNS = (
@@ -38,7 +38,7 @@ def _rows(claim: LedgerClaim) -> Iterator[dict[str, object]]:
         yield (
             about
             | _beside(of_job)
-            | {"unit": "share", "figure_verdict": Verdict.CITED, "job": str(of_job.job)}
+            | {"unit": "share", "figure_verdict": ClaimVerdict.CITED, "job": str(of_job.job)}
         )
     if not claim.has_figures:
         of_sums = (test.sum_control for test in claim.tests if test.sum_control)
@@ -46,7 +46,7 @@ def _rows(claim: LedgerClaim) -> Iterator[dict[str, object]]:
         yield about | _control(worst) | _evidence(claim, [each.series for each in claim.evidence])
 
 
-def _beside(figure: Finding | JobFigure) -> dict[str, object]:
+def _beside(figure: Ruling | JobFigure) -> dict[str, object]:
     claimed = figure.claimed
     return dict(figure.ours) | {
         "test": figure.label,
@@ -59,7 +59,7 @@ def _control(control: Control | None) -> dict[str, object]:
     return {"control": control.result, "control_detail": control.sentence} if control else {}
 
 
-def _figure(figure: Finding) -> dict[str, object]:
+def _figure(figure: Ruling) -> dict[str, object]:
     return {
         **_beside(figure),
         **_control(figure.control),

@@ -10,10 +10,10 @@ from measurements.claims.verdicts import (
     POSITIVE,
     Amount,
     Claimed,
+    ClaimVerdict,
     Control,
-    Finding,
+    Ruling,
     Standing,
-    Verdict,
     show_exactly,
 )
 from measurements.claims.wording import difference, label_of, set_apart
@@ -31,7 +31,7 @@ _WITHHELD = {
 }
 
 
-def find(test: ClaimTest, place: int, subject: Observation, baseline: Observation | None) -> Finding:
+def find(test: ClaimTest, place: int, subject: Observation, baseline: Observation | None) -> Ruling:
     """`place` is the test's among its claim's."""
     ours = subject.reading.amount
     if test.is_ratio and baseline:
@@ -39,7 +39,7 @@ def find(test: ClaimTest, place: int, subject: Observation, baseline: Observatio
         ours = Amount(value=gain.ratio, low=gain.low, high=gain.high)
 
     run = subject.participant.run
-    verdict, control = Verdict.INCONCLUSIVE, None
+    verdict, control = ClaimVerdict.INCONCLUSIVE, None
     if run.origin != Origin.MEASURED:
         standing, reason = Standing.SECOND_HAND, f"The run was {run.origin}, not measured here."
     elif test.only_shows_a_figure or (reason := next(_obstacles(test, ours, subject, baseline), "")):
@@ -50,13 +50,13 @@ def find(test: ClaimTest, place: int, subject: Observation, baseline: Observatio
         assert baseline
         standing, (verdict, reason) = Standing.MECHANISM, _direction(test, subject, baseline)
     if test.only_shows_a_figure:
-        verdict, reason = Verdict.CITED, NO_VERDICT
+        verdict, reason = ClaimVerdict.CITED, NO_VERDICT
     else:
         # The standing stays, or a claim would pass over a run whose control failed and follow a luckier one.
         control = _control(test, subject, baseline)
         if verdict in POSITIVE and control.result != "negative":
-            verdict, reason = Verdict.INCONCLUSIVE, _WITHHELD[control.result]
-    return Finding(
+            verdict, reason = ClaimVerdict.INCONCLUSIVE, _WITHHELD[control.result]
+    return Ruling(
         test=place,
         label=label_of(test),
         metric=test.measure if test.measure in METRICS else "",
@@ -159,7 +159,7 @@ def _why_no_interval(test: ClaimTest, side: Observation) -> str:
     return f"For an interval, {name} needs at least {needed} successful {unit}s{had}."
 
 
-def _against_the_claim(test: ClaimTest, ours: Amount, participant: Participant) -> tuple[Verdict, str]:
+def _against_the_claim(test: ClaimTest, ours: Amount, participant: Participant) -> tuple[ClaimVerdict, str]:
     assert ours.low is not None and ours.high is not None
     limit, high = test.limit, ours.high
     claimed = f"the claimed {show_exactly(limit, test.claimed_unit)}"
@@ -169,20 +169,26 @@ def _against_the_claim(test: ClaimTest, ours: Amount, participant: Participant) 
     if high < limit or low > limit:
         side = "below" if high < limit else "above"
         allowing = ", even with the round trip subtracted" if round_trip and side == "above" else ""
-        verdict = Verdict.CONFIRMED if side == test.side else Verdict.CONTRADICTED
+        verdict = ClaimVerdict.CONFIRMED if side == test.side else ClaimVerdict.CONTRADICTED
         return verdict, f"The whole 95% interval is {side} {claimed}{allowing}."
     if ours.low <= limit:
-        return Verdict.INCONCLUSIVE, f"The 95% interval includes {claimed}."
+        return ClaimVerdict.INCONCLUSIVE, f"The 95% interval includes {claimed}."
     if round_trip is None:
-        return Verdict.INCONCLUSIVE, f"We measured more than {claimed}, but the round trip is not known."
-    return Verdict.INCONCLUSIVE, f"The round trip of {units.duration(round_trip)} could explain the excess."
+        return ClaimVerdict.INCONCLUSIVE, f"We measured more than {claimed}, but the round trip is not known."
+    return (
+        ClaimVerdict.INCONCLUSIVE,
+        f"The round trip of {units.duration(round_trip)} could explain the excess.",
+    )
 
 
-def _direction(test: ClaimTest, subject: Observation, baseline: Observation) -> tuple[Verdict, str]:
+def _direction(test: ClaimTest, subject: Observation, baseline: Observation) -> tuple[ClaimVerdict, str]:
     found = _less_or_more(subject, baseline)
     as_claimed = comparison.Verdict.FASTER if test.direction == "lower" else comparison.Verdict.SLOWER
-    verdicts = {as_claimed: Verdict.REPRODUCED, comparison.Verdict.INCONCLUSIVE: Verdict.INCONCLUSIVE}
-    return verdicts.get(found, Verdict.NOT_REPRODUCED), difference(test, subject, baseline, found)
+    verdicts = {
+        as_claimed: ClaimVerdict.REPRODUCED,
+        comparison.Verdict.INCONCLUSIVE: ClaimVerdict.INCONCLUSIVE,
+    }
+    return verdicts.get(found, ClaimVerdict.NOT_REPRODUCED), difference(test, subject, baseline, found)
 
 
 def _less_or_more(subject: Observation, baseline: Observation) -> comparison.Verdict:

@@ -18,7 +18,7 @@ STALE_AFTER = timedelta(days=90)
 Unit = Literal["ms", "bytes", "share", "times"]
 
 
-class Verdict(StrEnum):
+class ClaimVerdict(StrEnum):
     CONFIRMED = "confirmed"
     CONTRADICTED = "contradicted"
     REPRODUCED = "mechanism-reproduced"
@@ -28,28 +28,28 @@ class Verdict(StrEnum):
 
 
 LABELS = {
-    Verdict.CONFIRMED: "Confirmed on the real system",
-    Verdict.CONTRADICTED: "Contradicted on the real system",
-    Verdict.REPRODUCED: "Same direction on a reference backend",
-    Verdict.NOT_REPRODUCED: "Not seen on a reference backend",
-    Verdict.INCONCLUSIVE: "Inconclusive",
-    Verdict.CITED: "Cited, not tested",
+    ClaimVerdict.CONFIRMED: "Confirmed on the real system",
+    ClaimVerdict.CONTRADICTED: "Contradicted on the real system",
+    ClaimVerdict.REPRODUCED: "Same direction on a reference backend",
+    ClaimVerdict.NOT_REPRODUCED: "Not seen on a reference backend",
+    ClaimVerdict.INCONCLUSIVE: "Inconclusive",
+    ClaimVerdict.CITED: "Cited, not tested",
 }
 MEANINGS = {
-    Verdict.CONFIRMED: "We measured the real system, and our whole 95% interval meets the claim.",
-    Verdict.CONTRADICTED: "We measured the real system, and our whole 95% interval misses the claim.",
-    Verdict.REPRODUCED: (
+    ClaimVerdict.CONFIRMED: "We measured the real system, and our whole 95% interval meets the claim.",
+    ClaimVerdict.CONTRADICTED: "We measured the real system, and our whole 95% interval misses the claim.",
+    ClaimVerdict.REPRODUCED: (
         "Our own small implementation of the mechanism shows an effect in the claimed direction. "
         "That says nothing of the publisher’s figure."
     ),
-    Verdict.NOT_REPRODUCED: (
+    ClaimVerdict.NOT_REPRODUCED: (
         "Our own small implementation of the mechanism shows no effect, or the opposite one. "
         "That says nothing of the publisher’s figure."
     ),
-    Verdict.INCONCLUSIVE: "There is evidence, but it does not decide the claim.",
-    Verdict.CITED: "We report the claim and give no verdict. Any figure of ours is only for context.",
+    ClaimVerdict.INCONCLUSIVE: "There is evidence, but it does not decide the claim.",
+    ClaimVerdict.CITED: "We report the claim and give no verdict. Any figure of ours is only for context.",
 }
-POSITIVE = (Verdict.CONFIRMED, Verdict.REPRODUCED)
+POSITIVE = (ClaimVerdict.CONFIRMED, ClaimVerdict.REPRODUCED)
 """The verdicts that require a negative control."""
 
 
@@ -105,7 +105,7 @@ class Control(_Record):
     sentence: str
 
 
-class Finding(_Record):
+class Ruling(_Record):
     """One test on one backend in one run: our figure beside theirs."""
 
     test: int
@@ -125,13 +125,13 @@ class Finding(_Record):
     contrast: str = ""
     """What sets the two apart, such as "a cold image against a warm image"."""
     standing: Standing
-    verdict: Verdict
+    verdict: ClaimVerdict
     reason: str
     control: Control | None = Field(None, description="Null for a figure that gives no verdict.")
 
     @property
     def is_figure_only(self) -> bool:
-        return self.verdict == Verdict.CITED
+        return self.verdict == ClaimVerdict.CITED
 
     @property
     def why_no_figure(self) -> str:
@@ -158,9 +158,9 @@ class Finding(_Record):
 
 
 class Judgement(_Record):
-    verdict: Verdict
+    verdict: ClaimVerdict
     reason: str
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[Ruling, ...] = ()
 
 
 def show(value: float | None, unit: Unit) -> str:
@@ -186,7 +186,7 @@ def is_stale(measured_at: datetime, now: datetime) -> bool:
     return now - measured_at > STALE_AFTER
 
 
-def combine(findings: Sequence[Finding], tests: int) -> Judgement:
+def combine(findings: Sequence[Ruling], tests: int) -> Judgement:
     """Each test is settled by its best evidence, which must agree. A claim passes only if every test does.
 
     `tests` counts those that give a verdict.
@@ -198,16 +198,21 @@ def combine(findings: Sequence[Finding], tests: int) -> Judgement:
         if finding.standing == max(other.standing for other in judged if other.test == finding.test)
     ]
     by_test = {each.test: {other.verdict for other in best if other.test == each.test} for each in best}
-    verdicts = {min(said) if len(said) == 1 else Verdict.INCONCLUSIVE for said in by_test.values()}
+    verdicts = {min(said) if len(said) == 1 else ClaimVerdict.INCONCLUSIVE for said in by_test.values()}
     # A part that fails sinks the whole, and a part that is open keeps the whole open.
-    order = (Verdict.CONTRADICTED, Verdict.NOT_REPRODUCED, Verdict.INCONCLUSIVE, Verdict.REPRODUCED)
-    verdict = next((each for each in order if each in verdicts), Verdict.CONFIRMED)
+    order = (
+        ClaimVerdict.CONTRADICTED,
+        ClaimVerdict.NOT_REPRODUCED,
+        ClaimVerdict.INCONCLUSIVE,
+        ClaimVerdict.REPRODUCED,
+    )
+    verdict = next((each for each in order if each in verdicts), ClaimVerdict.CONFIRMED)
 
-    if verdict == Verdict.INCONCLUSIVE and any(len(said) > 1 for said in by_test.values()):
+    if verdict == ClaimVerdict.INCONCLUSIVE and any(len(said) > 1 for said in by_test.values()):
         reason = "Equally strong evidence disagrees."
     elif verdict in POSITIVE and len(by_test) < tests:
-        outcome = "meets the claim" if verdict == Verdict.CONFIRMED else "goes in the claimed direction"
-        verdict = Verdict.INCONCLUSIVE
+        outcome = "meets the claim" if verdict == ClaimVerdict.CONFIRMED else "goes in the claimed direction"
+        verdict = ClaimVerdict.INCONCLUSIVE
         reason = f"What was measured {outcome}, but part of the claim was not measured."
     else:
         reason = _each_once(finding.reason for finding in best if finding.verdict == verdict)

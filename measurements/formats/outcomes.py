@@ -9,7 +9,7 @@ from measurements.errors import InputError
 from measurements.formats.cells import unguard
 from measurements.formats.checks import check_text, one_of, quote
 from measurements.formats.missing import NO, YES, as_word, unless_missing, unless_no_error
-from measurements.formats.table import Table
+from measurements.formats.table import CsvTable
 from measurements.samples import Status
 
 # What each word in a column means. None is a word that leaves the outcome open.
@@ -58,7 +58,7 @@ _CODE = re.compile(r"-?\d{1,10}")
 REMEMBERED_OUTCOMES = 1024
 
 
-class Outcome(NamedTuple):
+class RowStatus(NamedTuple):
     status: Status
     error: str
     is_stated: bool
@@ -66,7 +66,7 @@ class Outcome(NamedTuple):
 
 
 class Outcomes:
-    def __init__(self, table: Table, is_export: bool) -> None:
+    def __init__(self, table: CsvTable, is_export: bool) -> None:
         self._is_export = is_export
         self._flags = _flag_columns(table)
         others = filter(CAUSE_COLUMNS.fullmatch, table.header)
@@ -80,7 +80,7 @@ class Outcomes:
         self.read = lru_cache(REMEMBERED_OUTCOMES)(self._read)
         """The outcome of a row, given its `cells_of`."""
 
-    def _read(self, cells: tuple[str, ...]) -> Outcome:
+    def _read(self, cells: tuple[str, ...]) -> RowStatus:
         row = dict(zip(self._columns, cells, strict=True))
         given = as_word(unless_missing(row["status"]))
         status = Status(one_of("status", given, tuple(Status))) if given else None
@@ -93,7 +93,7 @@ class Outcomes:
         if not stated and not error:
             error = next(filter(None, (_failing_code(name, row) for name in self._codes)), "")
         inferred = Status.FAILED if error else Status.OK
-        return Outcome(stated or inferred, check_text(unguard(error)), bool(stated))
+        return RowStatus(stated or inferred, check_text(unguard(error)), bool(stated))
 
     def _stated(self, row: Mapping[str, str], status: Status | None, error: str) -> Status | None:
         """What the status and the flags agree on."""
@@ -126,7 +126,7 @@ class Outcomes:
         return status or next((each for each in closest_first if each in said.values()), None)
 
 
-def _flag_columns(table: Table) -> dict[str, Meanings]:
+def _flag_columns(table: CsvTable) -> dict[str, Meanings]:
     """The file's columns, other than our own, that say yes or no to a trial's success."""
     flags = {}
     for name in dict.fromkeys(table.header):

@@ -20,7 +20,7 @@ from measurements.formats.columns import (
     values_of,
 )
 from measurements.formats.sample_rows import BREAK, read_key, sample_rows
-from measurements.formats.scope import Batch, Scope
+from measurements.formats.scope import RunBatch, Scope
 from measurements.messages import shown
 from measurements.models import Participant, Run
 
@@ -50,7 +50,7 @@ def _framed(rows: Iterator[bytes], frames: "_Frames") -> bytes:
 class _Frames(dict[bytes, tuple[bytes, ...]]):
     """The cells around a sample's numbers, written once for all the rows that share a key."""
 
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, batch: RunBatch) -> None:
         rows = batch.series.values("id", "participant", *OF_CASE, "unsupported", "unsupported_metrics")
         self.series: dict[int, Any] = {row["id"]: row for row in rows}
         self.participants = batch.participants

@@ -16,8 +16,8 @@ from measurements.formats.document import RunDocument
 from measurements.formats.grouping import OF_SERIES, Grouping, OpenSeries
 from measurements.formats.missing import MISSING, unless_missing, unless_no_error
 from measurements.formats.notation import could_be_one_number, read_decimal, read_moment, read_whole
-from measurements.formats.outcomes import CAUSE_COLUMNS, Outcome, Outcomes
-from measurements.formats.table import JOIN_THE_NUMBER, Table
+from measurements.formats.outcomes import CAUSE_COLUMNS, Outcomes, RowStatus
+from measurements.formats.table import JOIN_THE_NUMBER, CsvTable
 from measurements.samples import SAMPLE_FIELDS, Sample, Status
 
 REQUIRED = ("backend", "metric", "duration_ms")
@@ -38,14 +38,14 @@ _NOTE_COLUMNS = re.compile(
 )
 
 # A row's line, its series, its outcome, and its `_OF_SAMPLE` cells.
-PlacedRow = tuple[int, OpenSeries, Outcome, tuple[str, ...]]
+PlacedRow = tuple[int, OpenSeries, RowStatus, tuple[str, ...]]
 Reader = Callable[[str], Any]
 
 
 def read_samples_csv(text: TextIO) -> list[RunDocument]:
     # `origin` is not read: whatever a file says, its runs are imported ones.
     known = [name for name in SAMPLE_COLUMNS if name != "origin"]
-    table = Table(text, known, REQUIRED, (*_DECIMALS, "cpus_asked", "cpus_seen"))
+    table = CsvTable(text, known, REQUIRED, (*_DECIMALS, "cpus_asked", "cpus_seen"))
     # Not of later columns: a file with a `treatment` of its own imported before there was `treatments`.
     table.refuse_misspellings([name for name in FORMAT_1_SAMPLE_COLUMNS if name != "origin"])
     mark, is_export = table.decimal_mark(), _is_export(table)
@@ -75,7 +75,7 @@ def _at_line(line: int) -> Iterator[None]:
         raise InputError(f"line {line}: {error}") from None
 
 
-def _is_export(table: Table) -> bool:
+def _is_export(table: CsvTable) -> bool:
     """Whether a text such as "NA" is meant as it stands, as in a file that envtax wrote.
 
     Each row of an export lacks some number, so a program that saved it with a word in the gaps shows at once.
@@ -86,7 +86,7 @@ def _is_export(table: Table) -> bool:
     return all(MISSING.isdisjoint(numbers(row)) for row in islice(table.rows(), 1))
 
 
-def _placed_rows(table: Table, grouping: Grouping, is_export: bool) -> Iterator[PlacedRow]:
+def _placed_rows(table: CsvTable, grouping: Grouping, is_export: bool) -> Iterator[PlacedRow]:
     of_series, of_sample = table.picker(OF_SERIES), table.picker(_OF_SAMPLE)
     outcomes = Outcomes(table, is_export)
     before_text = [at for at in table.splittable if any(map(_holds_prose, table.header[at + 1 : at + 2]))]
@@ -126,7 +126,7 @@ def _holds_prose(column: str) -> bool:
     return bool(CAUSE_COLUMNS.fullmatch(column) or _NOTE_COLUMNS.fullmatch(column))
 
 
-def _refuse_split_number(columns: list[str], cells: list[str], outcome: Outcome) -> None:
+def _refuse_split_number(columns: list[str], cells: list[str], outcome: RowStatus) -> None:
     """Digits where words belong, after a whole number. A stated failure may have a code as its cause."""
     is_stated_failure = outcome.is_stated and outcome.status is not Status.OK
     # 412,0 is 412 either way.

@@ -28,7 +28,7 @@ _ORDER = (
 
 
 @dataclass(frozen=True)
-class Batch:
+class RunBatch:
     """The chosen series of some runs, in the order of the file."""
 
     series: QuerySet[Series]
@@ -73,7 +73,7 @@ class Scope:
             Run.objects.filter(pk__in=self.series.values("participant__run")).exclude(pruned_at=None).count()
         )
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[RunBatch]:
         """Oldest run first."""
         held = self.series.order_by().values("participant__run").union(self.unable.order_by().values("run"))
         ids = list(Run.objects.filter(pk__in=held).order_by("created_at", "id").values_list("pk", flat=True))
@@ -84,7 +84,7 @@ class Scope:
             series = self.series.filter(
                 participant__run__in=some, participant__lte=max(participants, default=0)
             )
-            yield Batch(series.order_by(*_ORDER), participants, some)
+            yield RunBatch(series.order_by(*_ORDER), participants, some)
             if self.runs.filter(pk__in=some).count() < len(some):
                 raise InputError(
                     "the export is incomplete, because a run was pruned or deleted while it was being written"

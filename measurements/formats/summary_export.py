@@ -7,7 +7,7 @@ from uuid import UUID
 
 from measurements.formats.cells import cells
 from measurements.formats.columns import OF_BACKEND, OF_CASE, OF_RUN, values_of
-from measurements.formats.scope import Batch, Scope
+from measurements.formats.scope import RunBatch, Scope
 from measurements.models import Participant, Series
 from measurements.samples import SUMMARY_METRICS
 from measurements.selection.result import why_no_result
@@ -55,7 +55,7 @@ def _file_order(part: Part) -> tuple[object, ...]:
     return participant.run.created_at, participant.run_id, participant.pk
 
 
-def _measured(scope: Scope, batch: Batch) -> Iterator[Part]:
+def _measured(scope: Scope, batch: RunBatch) -> Iterator[Part]:
     for series in _fetched(batch):
         case = {name: getattr(series, name) for name in OF_CASE}
         yield (
@@ -64,7 +64,7 @@ def _measured(scope: Scope, batch: Batch) -> Iterator[Part]:
         )
 
 
-def _fetched(batch: Batch) -> Iterator[Series]:
+def _fetched(batch: RunBatch) -> Iterator[Series]:
     """Not with `iterator()`, whose cursor would stay open for as long as a download takes."""
     ids = list(batch.series.values_list("pk", flat=True))
     for start in range(0, len(ids), SERIES_PER_FETCH):
@@ -73,7 +73,7 @@ def _fetched(batch: Batch) -> Iterator[Series]:
         yield from (found[pk] for pk in some if pk in found)
 
 
-def _unable(scope: Scope, batch: Batch) -> list[Part]:
+def _unable(scope: Scope, batch: RunBatch) -> list[Part]:
     """A backend that could not run has a row in each case of its run that it lacks, so no filter hides it."""
     unable = list(scope.unable.filter(run__in=batch.runs).prefetch_related("run"))
     series = Series.objects.filter(scope.cases, participant__run__in={each.run_id for each in unable})

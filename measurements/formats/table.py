@@ -27,7 +27,7 @@ class UnclosedQuote(InputError):
     """The file ends inside a quoted cell."""
 
 
-class Table:
+class CsvTable:
     def __init__(
         self, text: TextIO, known: Sequence[str], required: Sequence[str], decimals: Sequence[str]
     ) -> None:

@@ -13,7 +13,7 @@ from measurements.jobs.findings import Finding, SlowCommand, SlowTask, findings_
 from measurements.jobs.in_flight import InFlight
 from measurements.jobs.readers.documents import MAX_SECONDS
 from measurements.jobs.rollout import PHASES, TAXED, key_of
-from measurements.jobs.tally import Figures, Tally
+from measurements.jobs.tally import JobTally, RolloutFigures
 from measurements.jobs.tax import Cost, JobTax, iterations_of, job_tax, training_seconds
 from measurements.statistics.summary_part import SummaryPart
 from measurements.tax import profile as limits
@@ -80,7 +80,7 @@ class Audit(Part):
         return self.has_commands and not self.seconds.keys().isdisjoint(TAXED)
 
 
-def audit_of(tally: Tally) -> Audit:
+def audit_of(tally: JobTally) -> Audit:
     rollouts = tally.rollouts
     by_backend, of_no_backend = _by_backend(rollouts)
     costs = [each.cost for each in rollouts if each.cost]
@@ -125,9 +125,11 @@ def audit_of(tally: Tally) -> Audit:
     )
 
 
-def _by_backend(rollouts: Sequence[Figures]) -> tuple[dict[str, list[Figures]], list[Figures]]:
+def _by_backend(
+    rollouts: Sequence[RolloutFigures],
+) -> tuple[dict[str, list[RolloutFigures]], list[RolloutFigures]]:
     """A rollout that never started may name none. Where the job has several, it is returned apart."""
-    by_backend: dict[str, list[Figures]] = defaultdict(list)
+    by_backend: dict[str, list[RolloutFigures]] = defaultdict(list)
     never_started = []
     for each in rollouts:
         if each.backend or each.turns or (each.seconds and not each.lost):
@@ -141,7 +143,7 @@ def _by_backend(rollouts: Sequence[Figures]) -> tuple[dict[str, list[Figures]], 
     return {next(iter(by_backend), UNNAMED_BACKEND): list(rollouts)}, []
 
 
-def _part(rollouts: Sequence[Figures], train_seconds: float) -> Part:
+def _part(rollouts: Sequence[RolloutFigures], train_seconds: float) -> Part:
     timed: Counter[str] = Counter()
     untimed: Counter[str] = Counter()
     for each in rollouts:
@@ -173,7 +175,7 @@ def _has_queue(iteration: Sequence[Cost]) -> bool:
 
 
 def _profile(
-    rollouts: Sequence[Figures], iterations: Sequence[Sequence[Cost]], train_seconds: float | None
+    rollouts: Sequence[RolloutFigures], iterations: Sequence[Sequence[Cost]], train_seconds: float | None
 ) -> dict[str, float]:
     """A lost rollout ended early, so it says little of the workload."""
     profile: dict[str, float] = {}

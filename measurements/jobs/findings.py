@@ -10,7 +10,7 @@ import numpy as np
 from measurements import units
 from measurements.jobs.in_flight import InFlight
 from measurements.jobs.rollout import TAXED, taxed_seconds
-from measurements.jobs.tally import Figures
+from measurements.jobs.tally import RolloutFigures
 from measurements.statistics.comparison import Verdict, compare
 from measurements.statistics.drift import DRIFT_MARGIN, distribution_of
 from measurements.statistics.summary_part import SummaryPart
@@ -49,7 +49,7 @@ class SlowCommand(SummaryPart):
     seconds: float
 
 
-def tasks_by_time(rollouts: Sequence[Figures]) -> list[SlowTask]:
+def tasks_by_time(rollouts: Sequence[RolloutFigures]) -> list[SlowTask]:
     """The slowest first. Lost rollouts have a finding of their own."""
     rollouts = [each for each in rollouts if not each.lost]
     sums: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
@@ -71,8 +71,8 @@ def tasks_by_time(rollouts: Sequence[Figures]) -> list[SlowTask]:
 
 
 def findings_of(
-    by_backend: dict[str, list[Figures]],
-    of_no_backend: Sequence[Figures],
+    by_backend: dict[str, list[RolloutFigures]],
+    of_no_backend: Sequence[RolloutFigures],
     tasks: Sequence[SlowTask],
     commands: Sequence[SlowCommand],
 ) -> list[Finding]:
@@ -110,7 +110,7 @@ def _slow_command(slow: SlowCommand) -> Finding:
     return Finding(kind="command", seconds=slow.seconds, text=text, command=slow.command)
 
 
-def _lost(rollouts: Sequence[Figures], where: str) -> Iterator[Finding]:
+def _lost(rollouts: Sequence[RolloutFigures], where: str) -> Iterator[Finding]:
     if not (lost := [each for each in rollouts if each.lost]):
         return
     causes = Counter(each.failure for each in lost).most_common(MOST_NAMED)
@@ -126,7 +126,7 @@ def _lost(rollouts: Sequence[Figures], where: str) -> Iterator[Finding]:
     yield Finding(kind="lost", seconds=seconds, text=text)
 
 
-def _crowding(rollouts: Sequence[Figures], where: str) -> Iterator[Finding]:
+def _crowding(rollouts: Sequence[RolloutFigures], where: str) -> Iterator[Finding]:
     """The load is taken as a start begins, since a slow start overlaps more others only by being slow."""
     timed = [each.cost for each in rollouts if each.cost and each.started is not None]
     started = [
@@ -163,7 +163,7 @@ def _crowding(rollouts: Sequence[Figures], where: str) -> Iterator[Finding]:
             return
 
 
-def _constant(rollouts: Sequence[Figures], where: str) -> Iterator[Finding]:
+def _constant(rollouts: Sequence[RolloutFigures], where: str) -> Iterator[Finding]:
     for phase in ("startup", "setup", "verify", "teardown"):
         seconds = [each.seconds[phase] for each in rollouts if phase in each.seconds and not each.lost]
         if len(seconds) < LEAST_CONSTANT_COUNT:

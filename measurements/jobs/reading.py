@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 import msgspec
 
 from measurements.jobs.rollout import Rollout, taxed_seconds
-from measurements.jobs.tally import Tally
+from measurements.jobs.tally import JobTally
 
 ROLLOUTS_A_BATCH = 500
 
@@ -22,11 +22,11 @@ class Entry(NamedTuple):
     moments: list[float]
 
 
-class Reading:
+class PendingAudit:
     """The records wait in `file`, since a large job's do not fit in memory."""
 
     def __init__(self, rollouts: Iterable[Rollout], file: IO[bytes]) -> None:
-        self.tally = Tally()
+        self.tally = JobTally()
         self.runs: dict[str, str] = {}
         """Each rollout's run, by its key."""
         self._file, self._batch_count, self._sum = file, 0, 0

@@ -18,7 +18,7 @@ MOST_DIFFERING_SHARE = 0.1
 NOT_FOUND = 127
 
 
-class Outcome(SummaryPart):
+class ReplayResult(SummaryPart):
     """Of one backend. Each `paid` figure is the job's own, for the very rollouts that were replayed."""
 
     backend: str
@@ -52,7 +52,7 @@ class Outcome(SummaryPart):
         return self.differing + self.not_found > MOST_DIFFERING_SHARE * self.commands
 
 
-def outcomes_of(replay: Replay) -> list[Outcome]:
+def outcomes_of(replay: Replay) -> list[ReplayResult]:
     """Empty until the run has ended. They are then stored, and outlive its samples."""
     if replay.outcomes is None and not replay.run.is_active:
         plan = Plan.model_validate(replay.plan)
@@ -63,15 +63,15 @@ def outcomes_of(replay: Replay) -> list[Outcome]:
         found = (_outcome(series, plan, train_seconds) for series in in_order)
         replay.outcomes = [each.model_dump(mode="json") for each in found if each.rollouts]
         Replay.objects.filter(pk=replay.pk).update(outcomes=replay.outcomes)
-    return [Outcome.model_validate(each) for each in replay.outcomes or ()]
+    return [ReplayResult.model_validate(each) for each in replay.outcomes or ()]
 
 
-def outcomes_of_run(run: Run) -> list[Outcome]:
+def outcomes_of_run(run: Run) -> list[ReplayResult]:
     replay = Replay.objects.filter(run=run).first()
     return outcomes_of(replay) if replay else []
 
 
-def _outcome(series: Series, plan: Plan, train_seconds: float) -> Outcome:
+def _outcome(series: Series, plan: Plan, train_seconds: float) -> ReplayResult:
     paid: list[Cost] = []
     replayed: list[Cost] = []
     phases: set[str] = set()
@@ -92,7 +92,7 @@ def _outcome(series: Series, plan: Plan, train_seconds: float) -> Outcome:
         _count_differences(recorded, samples, counts)
     is_comparable = bool(phases and paid)
     has_tax = is_comparable and has_model_time
-    return Outcome(
+    return ReplayResult(
         backend=series.participant.name,
         rollouts=len(replayed),
         failed=len(replayed) - len(paid),

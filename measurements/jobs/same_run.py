@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from measurements.jobs.models import Job, as_rollout, as_rollouts
-from measurements.jobs.reading import Entry, Reading
+from measurements.jobs.reading import Entry, PendingAudit
 from measurements.jobs.rollout import EARLIEST_DATE_SECONDS, Rollout
 
 # Far more than adding up a rollout's spans can be off by.
 ROUNDING_SECONDS = 1e-4
 
 
-def continues(reading: Reading, job: Job) -> bool:
+def continues(reading: PendingAudit, job: Job) -> bool:
     """One rollout with the same ID and date is enough. Otherwise, all that the job holds must be there."""
     continued, shows_work = 0, False
     for old, new in _shared(reading, job):
@@ -23,13 +23,13 @@ def continues(reading: Reading, job: Job) -> bool:
     return shows_work and continued == job.rollouts.count()
 
 
-def adds_a_run(reading: Reading, stored_keys: set[str]) -> bool:
+def adds_a_run(reading: PendingAudit, stored_keys: set[str]) -> bool:
     """Whether a new rollout may be from another run. Only a run's own ID shows that it is not."""
     known = {reading.runs[key] for key in stored_keys & reading.runs.keys()} - {""}
     return any(run not in known for key, run in reading.runs.items() if key not in stored_keys)
 
 
-def _shared(reading: Reading, job: Job) -> Iterator[tuple[Rollout, Entry]]:
+def _shared(reading: PendingAudit, job: Job) -> Iterator[tuple[Rollout, Entry]]:
     if reading.runs.keys().isdisjoint(job.rollouts.values_list("key", flat=True)):
         return
     for batch in reading.batches():

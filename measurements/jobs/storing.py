@@ -14,7 +14,7 @@ from measurements.errors import InputError
 from measurements.jobs.audit import audit_of
 from measurements.jobs.logs import Logs
 from measurements.jobs.models import ROWS_PER_FETCH, Job, StoredRollout, as_rollouts, changing_jobs
-from measurements.jobs.reading import Reading
+from measurements.jobs.reading import PendingAudit
 from measurements.jobs.rollout import LONGEST_LABEL, label
 from measurements.jobs.same_run import adds_a_run, continues
 from measurements.models import Token
@@ -44,7 +44,7 @@ def audit_logs(
         raise InputError(f"a job's name must have at most {LONGEST_LABEL} characters, all printable")
     logs, source, name = Logs(paths, shown_from), _source_of(paths), name.strip()
     with TemporaryFile() as file:
-        reading = Reading(logs.rollouts(), file)
+        reading = PendingAudit(logs.rollouts(), file)
         job = Job(
             name=name or source,
             source=source,
@@ -80,7 +80,7 @@ def _source_of(paths: Sequence[Path]) -> str:
     return label(f"{_PACKED.sub('', first.name) or 'logs'}{others}")
 
 
-def _earlier_job(new: Job, reading: Reading, name: str) -> Job | None:
+def _earlier_job(new: Job, reading: PendingAudit, name: str) -> Job | None:
     """A copy, or one from a log of the same name that these continue. Another name asks for another job."""
     own = Job.objects.filter(token=new.token)
     if copy := own.filter(Q(name=name) if name else Q(), digest=new.digest).first():
@@ -91,7 +91,7 @@ def _earlier_job(new: Job, reading: Reading, name: str) -> Job | None:
     return next((job for job in alike if continues(reading, job)), None)
 
 
-def _update(job: Job, new: Job, reading: Reading, name: str) -> Audited:
+def _update(job: Job, new: Job, reading: PendingAudit, name: str) -> Audited:
     """Rollouts that have left the log, as when old trials are cleared away, stay in the job."""
     stored = set(job.rollouts.values_list("key", flat=True))
     replaced = list(stored & reading.runs.keys())
@@ -108,7 +108,7 @@ def _update(job: Job, new: Job, reading: Reading, name: str) -> Audited:
     return Audited(job, len(reading.runs) - len(replaced), unpublish)
 
 
-def _write(job: Job, reading: Reading) -> None:
+def _write(job: Job, reading: PendingAudit) -> None:
     job_id = Job._meta.pk.get_db_prep_value(job.pk, connection)
     for batch in reading.batches():
         rows = [(job_id, each.key, each.started or 0.0, each.taxed_seconds, each.record) for each in batch]

@@ -12,7 +12,7 @@ MOST_COMMANDS = 200_000
 LONGEST_COMMAND_SHOWN = 200
 
 
-class Figures(NamedTuple):
+class RolloutFigures(NamedTuple):
     """Of one rollout."""
 
     seconds: dict[str, float]
@@ -28,16 +28,16 @@ class Figures(NamedTuple):
     lost: bool
 
 
-class Tally:
+class JobTally:
     def __init__(self) -> None:
-        self.rollouts: list[Figures] = []
+        self.rollouts: list[RolloutFigures] = []
         self.formats: Counter[str] = Counter()
         self.has_commands = False
         self.joined = self.parted = 0
         self.commands: dict[str, tuple[float, int]] = {}
         """For those that were timed: their seconds, and how often they ran."""
 
-    def add(self, rollout: Rollout) -> Figures:
+    def add(self, rollout: Rollout) -> RolloutFigures:
         seconds, calls, timed_calls = rollout.seconds(), 0, 0
         for span in rollout.spans:
             if span.phase == "model":
@@ -63,7 +63,7 @@ class Tally:
         self.joined += rollout.is_joined
         self.parted += rollout.is_parted
         self.rollouts.append(
-            Figures(
+            RolloutFigures(
                 *(seconds, cost, rollout.started, rollout.turns, waited),
                 *(rollout.task, rollout.backend, rollout.reward, rollout.failure, rollout.lost),
             )

@@ -15,7 +15,7 @@ from measurements.selection.runs import participants_in, results_of_run
 
 
 @dataclass(frozen=True)
-class Source:
+class ResultSource:
     """What a user said about where results come from. With nothing said, it is the board as it stands."""
 
     run: str | None = None
@@ -31,7 +31,7 @@ class Source:
             raise InputError("choose a run or a part of the board, not both")
 
 
-def choose_results(source: Source, names: Sequence[str] = (), scenario: str | None = None) -> Results:
+def choose_results(source: ResultSource, names: Sequence[str] = (), scenario: str | None = None) -> Results:
     """For commands and the API: an unknown name, or nothing at all to show, is an InputError."""
     names = list(dict.fromkeys(names))
     if source.run is not None:
@@ -52,14 +52,14 @@ def choose_results(source: Source, names: Sequence[str] = (), scenario: str | No
 
 @contextmanager
 def hinting_at_elsewhere(
-    source: Source, names: Sequence[str], spelled: Callable[[str], str]
+    source: ResultSource, names: Sequence[str], spelled: Callable[[str], str]
 ) -> Iterator[None]:
     """Where a case was not measured here, says so if imported or uploaded results have it."""
     try:
         yield
     except NoSuchCase as error:
-        if source == Source():
-            others = board_results(Source(section=Section.ELSEWHERE), names)
+        if source == ResultSource():
+            others = board_results(ResultSource(section=Section.ELSEWHERE), names)
             with suppress(NoSuchCase):
                 fitting_cases(others.measured_cases, error.selection)
                 hint = f"imported or uploaded results have it, with {spelled('section')} {Section.ELSEWHERE}"
@@ -67,7 +67,7 @@ def hinting_at_elsewhere(
         raise
 
 
-def board_results(source: Source, names: Sequence[str] = (), scenario: str | None = None) -> Results:
+def board_results(source: ResultSource, names: Sequence[str] = (), scenario: str | None = None) -> Results:
     """Results from elsewhere are the default only where nothing measured here holds what was asked for."""
     pinned = None if source.board is None else pinned_runs(source.board)
     boards = cache(partial(board_of, pinned=pinned, named=names))
@@ -93,7 +93,7 @@ def _holds(board: Board, names: Sequence[str], scenario: str | None = None) -> b
     return any(has_trials(backend, scenario) for backend in board.values())
 
 
-def _never_measured(name: str, source: Source) -> BackendResults | None:
+def _never_measured(name: str, source: ResultSource) -> BackendResults | None:
     """Its run may have only just begun, or may have ended before its turn."""
     participants = Participant.objects.filter(name=name)
     if source.section or not (newest := participants.newest_first().values_list("pk", flat=True).first()):

@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef
 
 from measurements.models import Run, Series
 from measurements.selection.cases import CASE_FIELDS, OF_A_SEARCH, Selection
-from measurements.selection.choosing import Source, choose_results
+from measurements.selection.choosing import ResultSource, choose_results
 from measurements.selection.result import Result
 from measurements.selection.results import BackendResults, Results
 from measurements.selection.runs import results_of_run
@@ -26,7 +26,7 @@ class Pair:
         return self.a.group == self.b.group
 
 
-def choose_pair(references: tuple[str, str], source: Source, selection: Selection) -> Pair:
+def choose_pair(references: tuple[str, str], source: ResultSource, selection: Selection) -> Pair:
     """Each is NAME or NAME@RUN. Two plain names share the newest run that holds both, if there is one."""
     parts = [reference.partition("@") for reference in references]
     plain = [name for name, at, _ in parts if not at]
@@ -37,7 +37,7 @@ def choose_pair(references: tuple[str, str], source: Source, selection: Selectio
         if run := _newest_shared_run(first, second, selection):
             chosen = _by_name(results_of_run(run, plain))
     backends = [
-        choose_results(Source(run=prefix), [name]).backends[0] if at else chosen[name]
+        choose_results(ResultSource(run=prefix), [name]).backends[0] if at else chosen[name]
         for name, at, prefix in parts
     ]
     case = Results(backends, list(dict.fromkeys(name for name, _, _ in parts))).only_case(selection)

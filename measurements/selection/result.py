@@ -9,7 +9,7 @@ from measurements.models import Participant, Run, Series
 from measurements.samples import Case, Family
 from measurements.statistics.comparison import Comparison, compare
 from measurements.statistics.metric import MetricSummary
-from measurements.statistics.ranking import Place, rank
+from measurements.statistics.ranking import Standing, rank
 from measurements.statistics.steps import StepSummary
 from measurements.summary import Summary
 
@@ -99,7 +99,7 @@ class Result:
         return odd
 
 
-Ranking = list[tuple[Place, Result]]
+Ranking = list[tuple[Standing, Result]]
 
 
 def ranking(results: Sequence[Result], metric: str) -> Ranking:

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from functools import cached_property
 
 from measurements.jobs.models import Job
-from measurements.jobs.replays import Outcome
+from measurements.jobs.replays import ReplayResult
 from measurements.selection.replayed import job_backend
 from measurements.selection.taxes import Taxed, Taxes, costliest, real_sandboxes
 from measurements.tax import Estimate, Fleet, Saving, TimeSaved, saving, time_saved
@@ -46,7 +46,7 @@ class Switch:
     taxes: Taxes
     current: Taxed
     fleet: Fleet | None = None
-    replays: Sequence[Outcome] | None = None
+    replays: Sequence[ReplayResult] | None = None
     """Of one run that replayed the user's job. None where there is no job."""
 
     @cached_property

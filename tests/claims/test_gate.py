@@ -11,7 +11,7 @@ from django.urls import path
 
 from dashboard import urls
 from dashboard.gate import run_gate
-from dashboard.gate.faults import Check
+from dashboard.gate.faults import GateCheck
 from dashboard.gate.pages import check_pages
 from measurements.claims.guard import lower_guard, unguarded
 from measurements.claims.models import Assessment, Citation, Claim, ClaimTest, Source
@@ -191,7 +191,7 @@ def test_refreshing_fixes_a_verdict_but_not_changed_samples():
 
 def test_the_defects_cover_every_check():
     covered = [each[-2] for each in (*IN_THE_DATABASE.values(), *IN_A_PAGE.values())]
-    assert set(covered) == set(Check)
+    assert set(covered) == set(GateCheck)
 
 
 @pytest.mark.parametrize("defect", IN_THE_DATABASE)

@@ -13,7 +13,7 @@ from measurements.claims.recipe import PLACEHOLDER, measure_command
 from measurements.samples import Case
 from measurements.selection.basis import auto_case
 from measurements.selection.cases import Selection
-from measurements.selection.choosing import Source, board_results
+from measurements.selection.choosing import ResultSource, board_results
 from tests.support.claims import acme, end_run, end_standard_run, entry
 from tests.support.factories import KNOWN, make_run, store_series
 from tests.support.rollouts import rollout
@@ -148,4 +148,4 @@ def test_a_run_of_the_claims_suite_does_not_become_the_basis_of_the_tax():
     run = make_run(("eager", "docker"), ["warm"], rounds=6)
     case = Case("rollouts", variant=load_suite("claims").scenarios.rollouts.variant())
     store_series(run, "eager", case, rollout(0, 0, batch=0, cache="cold"))
-    assert auto_case(board_results(Source()), Selection()) == Case("warm")
+    assert auto_case(board_results(ResultSource()), Selection()) == Case("warm")

@@ -16,7 +16,7 @@ from measurements.formats.document import RunDocument
 from measurements.formats.storage import document_of, store_run
 from measurements.models import Backend, Run, Series
 from measurements.samples import Origin
-from measurements.selection.choosing import Source, board_results
+from measurements.selection.choosing import ResultSource, board_results
 from measurements.storage.pruning import prune
 from measurements.summary import summarize
 from tests.support.capacity import add_remote_backend, store_search
@@ -176,9 +176,9 @@ def test_a_warm_search_bounds_no_count_of_hosts_for_cold_starts(command):
 
 def test_a_search_adds_no_case_to_the_board_and_is_not_its_taxs_basis(command):
     store_series(make_run({"a": Fake()}, ["warm"]), "a", ROLLOUTS, window(60))
-    cases = board_results(Source()).cases
+    cases = board_results(ResultSource()).cases
     search = store_search("a", holds=24)
-    assert board_results(Source()).cases == cases
+    assert board_results(ResultSource()).cases == cases
     assert command("tax", "--scenario", "auto", "--json")["concurrency"] == ROLLOUTS.concurrency
     assert command("tax", "--scenario", "rollouts", "--json")["concurrency"] == ROLLOUTS.concurrency
     own = command("tax", "--scenario", "auto", "--run", search, "--json")

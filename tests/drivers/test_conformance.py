@@ -12,9 +12,9 @@ from tests.support.sandboxes import add_small_image
 from tests.support.tools import apptainer_program
 from workers.drivers.registry import BUILT_IN_BACKENDS
 from workers.host.delegated_scope import LIMITS, limits_here
+from workers.probes.assignments import CheckConformance
 from workers.probes.backend.bench import BackendSpec
 from workers.probes.events import BackendChecked, ConformanceFinding, Swept
-from workers.probes.jobs import CheckConformance
 from workers.probes.suites.suite import load_suite
 from workers.probes.timing.stopwatch import Halt
 

@@ -12,7 +12,7 @@ from dashboard.presentation.marks import MARKS
 from measurements.errors import InputError
 from measurements.jobs.models import Replay
 from measurements.jobs.plan import RecordedStep
-from measurements.jobs.replays import Outcome
+from measurements.jobs.replays import ReplayResult
 from measurements.jobs.storing import audit_logs
 from tests.support.factories import make_run
 from tests.support.logs import write_spans
@@ -142,7 +142,7 @@ def test_a_large_job_is_sampled_at_its_own_concurrency(plan):
 def test_a_printed_replay_marks_our_reference_backends(db, tmp_path, command):
     job = audit_logs([write_job(tmp_path / "log.csv", {"ls": 0})]).job
     run = make_run(["docker", "dsec-style"], ["warm"], rounds=1)
-    blank = dict.fromkeys(Outcome.model_fields, 0) | {"phases": [], "paid": None, "replayed": None}
+    blank = dict.fromkeys(ReplayResult.model_fields, 0) | {"phases": [], "paid": None, "replayed": None}
     outcomes = [blank | {"backend": each.name} for each in run.participants.all()]
     Replay.objects.create(job=job, run=run, plan={}, outcomes=outcomes)
     lines = command("job", "show", job.short_id).splitlines()

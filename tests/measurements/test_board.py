@@ -10,7 +10,7 @@ from measurements.models import Backend, Run
 from measurements.samples import Case
 from measurements.selection.board import pin_of
 from measurements.selection.cases import Selection
-from measurements.selection.choosing import Source, choose_results
+from measurements.selection.choosing import ResultSource, choose_results
 from tests.support.factories import CONDITIONS, START, Fake, make_run
 from workers.probes.suites.suite import load_suite
 
@@ -26,7 +26,7 @@ def measure(backends, cases=("warm",), changed=None, **fields):
 
 
 def board(*names, case=WARM, **source):
-    return {each.name: each for each in choose_results(Source(**source), names, case.scenario).of(case)}
+    return {each.name: each for each in choose_results(ResultSource(**source), names, case.scenario).of(case)}
 
 
 def runs(*names, **options):
@@ -75,7 +75,7 @@ def test_a_partial_run_displaces_no_whole_one(status):
 )
 def test_a_newer_failure_stands_beside_the_last_good_result_until_the_next(fault, reason):
     good, bad = measure(["a"]), measure({"a": fault})
-    pin = pin_of(choose_results(Source()))
+    pin = pin_of(choose_results(ResultSource()))
     for result in (board()["a"], board(board=pin)["a"]):
         assert (result.run, result.newer_failure.run, result.newer_failure.why_none()) == (good, bad, reason)
     measure(["a"])
@@ -108,7 +108,7 @@ def test_results_from_elsewhere_are_the_default_only_where_nothing_here_holds_th
 def test_a_pinned_board_ignores_later_runs_and_an_import_with_a_like_id():
     measure(["a", "b"])
     measure(["b"])
-    before, pin = runs(), pin_of(choose_results(Source()))
+    before, pin = runs(), pin_of(choose_results(ResultSource()))
     measure(["a", "b", "c"])
     measure(["a"], origin="imported", id=before["a"].pk.hex[:-4] + "0000")
     assert runs(board=pin) == before
@@ -177,7 +177,7 @@ def test_a_twin_is_never_taken_from_other_conditions():
     both = measure(["a"], ["warm", "cold"])
     measure(["b"])
     measure(["a", "b"], ["cold"], changed={"link": "unlimited"})
-    results = choose_results(Source())
+    results = choose_results(ResultSource())
     a, b = (results.beside(result, COLD) for result in results.of(WARM))
     assert (a.run, a.why_none()) == (both, "")
     assert (b.summary, b.why_none()) == (None, "measured only under other conditions")
@@ -187,9 +187,9 @@ def test_a_command_takes_the_load_measured_last_and_a_page_the_one_that_most_hav
     four, eight = (Case("burst", "warm", count) for count in (4, 8))
     measure(["a", "b"], [four])
     measure(["a"], [eight])
-    results = choose_results(Source())
+    results = choose_results(ResultSource())
     assert (results.only_case(Selection("burst")), results.usual_case(Selection("burst"))) == (eight, four)
-    assert choose_results(Source(), ["a", "b"]).only_case(Selection("burst")) == four
+    assert choose_results(ResultSource(), ["a", "b"]).only_case(Selection("burst")) == four
 
 
 @pytest.mark.parametrize(
@@ -198,7 +198,7 @@ def test_a_command_takes_the_load_measured_last_and_a_page_the_one_that_most_hav
 )
 def test_a_bad_source_is_named(source, message):
     with pytest.raises(InputError, match=message):
-        Source(**source)
+        ResultSource(**source)
 
 
 @pytest.mark.parametrize(("image", "is_marked"), [(CONDITIONS.image, True), ("standrad", False)])

@@ -9,7 +9,7 @@ from dashboard.management.options import flag
 from measurements.conditions import BackendFacts
 from measurements.errors import InputError
 from measurements.jobs.models import Replay
-from measurements.jobs.replays import Outcome
+from measurements.jobs.replays import ReplayResult
 from measurements.jobs.storing import audit_example
 from measurements.models import Backend
 from measurements.samples import Case
@@ -37,7 +37,7 @@ def replay(job, **seconds):
     counts = ("failed", "compared", "differing", "not_found", "rewards_compared", "rewards_differing")
     shared = dict.fromkeys(counts, 0) | {"rollouts": 4, "commands": 8, "stands_for": 4, "phases": ["exec"]}
     outcomes = [
-        Outcome(backend=name, paid=None, replayed=None, paid_seconds=5, replayed_seconds=each, **shared)
+        ReplayResult(backend=name, paid=None, replayed=None, paid_seconds=5, replayed_seconds=each, **shared)
         for name, each in seconds.items()
     ]
     run = make_run({})

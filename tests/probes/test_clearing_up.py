@@ -2,9 +2,9 @@ from tests.support.archives import add_layers, file, tar
 from tests.support.probing import folder_commands, site_in
 from workers.drivers.reference.namespaces.driver import key_of
 from workers.images.store import DEFAULT_LINK
+from workers.probes.assignments import RemoveLeftovers
 from workers.probes.backend.bench import BackendSpec, Bench
 from workers.probes.events import BackendChecked, Swept
-from workers.probes.jobs import Sweep
 from workers.probes.timing.stopwatch import Halt
 
 
@@ -21,7 +21,7 @@ def test_the_sweep_after_a_killed_update_frees_the_library_and_eagers_disk(tmp_p
     kept, stale = (site.folder / "layers" / key_of(each.layers[0]) for each in (image, changed))
     for unpacked in (kept, stale):
         unpacked.mkdir(parents=True)
-    Sweep([BackendSpec("eager", "eager", {}, site)]).perform(told.append, Halt())
+    RemoveLeftovers([BackendSpec("eager", "eager", {}, site)]).perform(told.append, Halt())
     assert told == [Swept({})]
     assert (kept.exists(), stale.exists()) == (True, False)
     assert [empty_library.blob_path(each.digest).exists() for each in (image, changed)] == [True, False]

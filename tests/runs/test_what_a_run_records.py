@@ -11,7 +11,7 @@ from dashboard.presentation.marks import all_marks
 from measurements.conditions import BackendFacts
 from measurements.models import Backend, PendingPreparation, Run
 from measurements.samples import Case
-from measurements.selection.choosing import Source, choose_results
+from measurements.selection.choosing import ResultSource, choose_results
 from tests.support.factories import Fake, make_run
 from tests.support.probing import folder_commands
 from workers.probes.events import ImagePrepared, RoundBegun
@@ -49,7 +49,7 @@ def measure(tmp_path):
 
 
 def marks_on_the_board():
-    results = choose_results(Source(), (), "warm").of(Case("warm"))
+    results = choose_results(ResultSource(), (), "warm").of(Case("warm"))
     return [{mark.text: mark.note for mark in all_marks(result)} for result in results]
 
 

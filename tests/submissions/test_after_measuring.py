@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from measurements.models import Backend, Run, Submission
-from measurements.selection.choosing import Source, board_results
+from measurements.selection.choosing import ResultSource, board_results
 from tests.support.factories import Fake, make_run
 from tests.support.submitting import decide, form_data, submit
 from workers.runs.requests import RunRequest, create_run
@@ -99,7 +99,7 @@ def test_a_renamed_backend_is_ranked_once_beside_the_others(live_server, page, c
         decide()
 
     def on_board(*names):
-        return sorted(each.name for each in board_results(Source(), names).backends if each.series)
+        return sorted(each.name for each in board_results(ResultSource(), names).backends if each.series)
 
     rename("second")
     assert on_board() == ["first", "rival"]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from measurements.conditions import BackendFacts, Check, Conditions, Preparation
-from measurements.findings import Finding, Outcome
+from measurements.findings import CheckOutcome, CheckResult
 from measurements.samples import Case, Sample
 from measurements.text import storable
 
@@ -123,11 +123,11 @@ class ConformanceFinding:
 
     backend: str
     point: str
-    outcome: Outcome
+    outcome: CheckOutcome
     detail: str = ""
 
-    def as_stored(self) -> Finding:
-        return Finding(name=self.point, result=self.outcome, detail=storable(self.detail))
+    def as_stored(self) -> CheckResult:
+        return CheckResult(name=self.point, result=self.outcome, detail=storable(self.detail))
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Performs a job in a process of its own, which shares nothing with the database, the broker or a display.
+"""Performs an assignment in its own process, which shares nothing with the database, the broker or a display.
 
 The two sides take turns: the child sends an event, and starts no timer until the parent has stored it.
 If either side dies, the other notices and clears up.
@@ -18,8 +18,8 @@ from typing import Self
 
 from workers.drivers.contract import DriverError
 from workers.host.own_settings import environment_without_settings
+from workers.probes.assignments import Assignment
 from workers.probes.events import Event, Question
-from workers.probes.jobs import Job
 from workers.probes.timing.stopwatch import Halt, Halted, cause_of
 
 # How long a stopped child may take to remove its sandboxes.
@@ -32,7 +32,7 @@ OPEN_FILES = 10_240
 
 
 class ProbeFailed(DriverError):
-    """The job ended in an error of the harness's own."""
+    """The assignment ended in an error of the harness's own."""
 
 
 class ProbeDied(ProbeFailed):
@@ -40,7 +40,7 @@ class ProbeDied(ProbeFailed):
 
 
 class ProbeProcess:
-    def __init__(self, job: Job, keep_open: Sequence[int] = ()) -> None:
+    def __init__(self, assignment: Assignment, keep_open: Sequence[int] = ()) -> None:
         """The child also holds the descriptors in `keep_open`, and so any lock on them."""
         self._connection, theirs = Pipe()
         with theirs:
@@ -53,7 +53,7 @@ class ProbeProcess:
                 pass_fds=descriptors,
                 start_new_session=True,
             )
-        self._connection.send(job)
+        self._connection.send(assignment)
 
     def __enter__(self) -> Self:
         return self
@@ -85,7 +85,7 @@ class ProbeProcess:
     def events(
         self, idle_seconds: float, answer: Callable[[Question], object] = lambda question: None
     ) -> Iterator[Event | None]:
-        """Each event, or None after a question or an idle spell. Raises `Halted` if the job was stopped."""
+        """Each event, or None after a question or an idle spell. Raises `Halted` if it was stopped."""
         try:
             while True:
                 if not self._connection.poll(idle_seconds):

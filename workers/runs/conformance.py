@@ -3,11 +3,11 @@
 from threading import Event as Flag
 
 from measurements.errors import InputError
-from measurements.findings import Finding
+from measurements.findings import CheckResult
 from measurements.models import Backend
+from workers.probes.assignments import CheckConformance
 from workers.probes.backend.bench import problem_of
 from workers.probes.events import BackendChecked, ConformanceFinding, Event, Swept
-from workers.probes.jobs import CheckConformance
 from workers.probes.probe_process import ProbeFailed
 from workers.probes.suites.suite import load_suite
 from workers.runs.backends import record_check, require_not_in_use, spec_of
@@ -21,7 +21,7 @@ def check_backend(
 ) -> BackendChecked:
     """Raises `HostBusy` while a run has the host or the backend, and `Halted` if it was stopped."""
     answer = BackendChecked(backend.name, "the check gave no answer")
-    findings: list[Finding] = []
+    findings: list[CheckResult] = []
 
     def note(event: Event) -> None:
         nonlocal answer
@@ -35,11 +35,11 @@ def check_backend(
 
     require_not_in_use([backend])
     try:
-        job = CheckConformance(spec_of(backend), load_suite("quick"), image)
+        assignment = CheckConformance(spec_of(backend), load_suite("quick"), image)
         with host_lock() as lock, sweep_reminder(backend) as swept:
-            checked = {*backend.images_checked, image or job.suite.images.names[0]}
+            checked = {*backend.images_checked, image or assignment.suite.images.names[0]}
             Backend.objects.filter(pk=backend.pk).update(images_checked=sorted(checked))
-            perform(job, lock, note, stop.is_set)
+            perform(assignment, lock, note, stop.is_set)
     except (InputError, ProbeFailed) as error:
         answer = problem_of(backend.name, error)
     record_check(answer)

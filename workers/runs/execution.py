@@ -13,9 +13,9 @@ from measurements.errors import InputError
 from measurements.jobs.replays import outcomes_of_run
 from measurements.models import Backend, LoadHost, Participant, Run
 from workers.drivers.registry import driver_class
+from workers.probes.assignments import Measure
 from workers.probes.backend.bench import BackendSpec, problem_of
 from workers.probes.events import BackendChecked, Event
-from workers.probes.jobs import Measure
 from workers.probes.probe_process import ProbeDied, ProbeFailed
 from workers.probes.timing.stopwatch import Halted, cause_of
 from workers.runs.backends import installation_id, require_not_in_use
@@ -25,7 +25,7 @@ from workers.runs.hosts.closing import close_shared_run
 from workers.runs.hosts.meeting import Meeting
 from workers.runs.hosts.membership import Membership
 from workers.runs.hosts.request import require_hosts_free
-from workers.runs.planning import job_of, spec_for, suite_of
+from workers.runs.planning import assignment_of, spec_for, suite_of
 from workers.runs.probing import Watcher, log_notices, no_answer, perform
 from workers.runs.recorder import DiskFull, Recorder, RunTakenAway, end_run, patiently
 from workers.runs.recovery import recover
@@ -118,11 +118,11 @@ def _measure(
         cancelled |= recorder.beat()
         return cancelled or stop.is_set() or bool(membership and membership.fault)
 
-    job, answer = _job(run, note), no_answer
+    assignment, answer = _assignment(run, note), no_answer
     if membership:
-        job, answer = replace(job, place=membership.place), Meeting(membership.me).answer
+        assignment, answer = replace(assignment, place=membership.place), Meeting(membership.me).answer
     try:
-        perform(job, lock, note, should_stop, answer)
+        perform(assignment, lock, note, should_stop, answer)
     except Halted:
         return (Run.Status.CANCELLED, "") if cancelled else (Run.Status.INTERRUPTED, STOPPED)
     if recorder.any_backend_ready:
@@ -130,7 +130,7 @@ def _measure(
     return Run.Status.FAILED, "none of its backends could run"
 
 
-def _job(run: Run, note: Watcher) -> Measure:
+def _assignment(run: Run, note: Watcher) -> Measure:
     suite, specs = suite_of(run), []
     for participant in run.participants.select_related("backend"):
         if participant.backend is None:
@@ -142,7 +142,7 @@ def _job(run: Run, note: Watcher) -> Measure:
             specs.append(_enter(participant, participant.backend, many_images=len(suite.images.names) > 1))
         except InputError as error:
             note(problem_of(participant.name, error))
-    return job_of(run, specs)
+    return assignment_of(run, specs)
 
 
 def _enter(participant: Participant, backend: Backend, many_images: bool) -> BackendSpec:

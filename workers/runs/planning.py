@@ -1,4 +1,4 @@
-"""From a stored run to the job that a probe performs."""
+"""From a stored run to the assignment that a probe performs."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,8 +8,8 @@ from django.conf import settings
 from measurements.jobs.models import Replay
 from measurements.models import Backend, Participant, Run
 from workers.images.store import Link
+from workers.probes.assignments import Measure
 from workers.probes.backend.bench import BackendSpec
-from workers.probes.jobs import Measure
 from workers.probes.load.capacity import rollouts_of
 from workers.probes.scenarios.replay_settings import ReplaySettings
 from workers.probes.suites.suite import Suite
@@ -32,7 +32,7 @@ def spec_for(participant: Participant, backend: Backend, many_images: bool = Fal
     return replace(spec_of(backend), name=participant.name, images_used=used, hardware=backend.hardware)
 
 
-def job_of(run: Run, specs: list[BackendSpec]) -> Measure:
+def assignment_of(run: Run, specs: list[BackendSpec]) -> Measure:
     request, suite = request_of(run), suite_of(run)
     return Measure(
         backends=specs,

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Callable
 
 from measurements.messages import masked_messages
+from workers.probes.assignments import Assignment
 from workers.probes.events import Event, Notice, Question
-from workers.probes.jobs import Job
 from workers.probes.probe_process import ProbeFailed, ProbeProcess
 from workers.runs.masking import mask_with, masked
 
@@ -17,26 +17,26 @@ Watcher = Callable[[Event], None]
 
 
 def log_notices(event: Event) -> None:
-    """The watcher of a job that nobody is watching."""
+    """The watcher of an assignment that nobody is watching."""
     if isinstance(event, Notice):
         logger.warning("%s", event.text)
 
 
 def no_answer(question: Question) -> object:
-    """For a job on one host, which asks nothing."""
+    """For an assignment on one host, which asks nothing."""
     raise TypeError(question)
 
 
 def perform(
-    job: Job,
+    assignment: Assignment,
     lock: int,
     watch: Watcher,
     should_stop: Callable[[], bool],
     answer: Callable[[Question], object] = no_answer,
 ) -> None:
-    """`should_stop` is asked after each event and each heartbeat. Raises `Halted` if the job was stopped."""
-    mask = mask_with(secret for spec in job.backends for secret in spec.secrets)
-    with ProbeProcess(job, keep_open=[lock]) as probe:
+    """`should_stop` is asked after each event and each heartbeat. Raises `Halted` once it says yes."""
+    mask = mask_with(secret for spec in assignment.backends for secret in spec.secrets)
+    with ProbeProcess(assignment, keep_open=[lock]) as probe:
         try:
             for event in probe.events(
                 HEARTBEAT_SECONDS, lambda question: answer(masked_messages(question, mask))

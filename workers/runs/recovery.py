@@ -12,8 +12,8 @@ from django.utils import timezone
 
 from measurements.errors import InputError
 from measurements.models import Backend, Run
+from workers.probes.assignments import RemoveLeftovers
 from workers.probes.events import Event, Notice, Swept
-from workers.probes.jobs import Sweep
 from workers.runs.backends import installation_id, spec_of, unremoved_sandboxes
 from workers.runs.probing import Watcher, log_notices, perform
 from workers.runs.recorder import end_run
@@ -107,7 +107,7 @@ def sweep(
         watch(event)
 
     if specs:
-        perform(Sweep(specs, before_a_run), lock, note, should_stop)
+        perform(RemoveLeftovers(specs, before_a_run), lock, note, should_stop)
     return faults
 
 

@@ -16,7 +16,7 @@ from dashboard.presentation.backends.drivers import describe_driver
 from dashboard.presentation.text import as_text, printable, table
 from dashboard.presentation.timings.run_text import cannot_run
 from measurements.errors import InputError
-from measurements.findings import Finding
+from measurements.findings import CheckResult
 from measurements.leaks import sandboxes
 from measurements.models import Backend, Run
 from workers.drivers.contract import Family
@@ -162,7 +162,7 @@ class Command(TyperCommand):
         self.stdout.write(f"Removed {name}. Its results are kept.")
 
     def _check(self, backend: Backend, image: str | None, stop: Flag, quietly: bool) -> dict[str, object]:
-        findings: list[Finding] = []
+        findings: list[CheckResult] = []
 
         def say(text: str) -> None:
             if not quietly:

@@ -13,7 +13,7 @@ from measurements.errors import InputError
 from measurements.models import Run
 from measurements.samples import SUMMARY_METRICS, in_metric_order
 from measurements.selection.cases import Selection
-from measurements.selection.choosing import Source, hinting_at_elsewhere
+from measurements.selection.choosing import ResultSource, hinting_at_elsewhere
 from measurements.selection.pairs import choose_pair
 from measurements.statistics.ranking import fails_too_often
 
@@ -59,7 +59,7 @@ class Command(TyperCommand):
             raise InputError(f"no metric is named {metric!r}; choose from {', '.join(SUMMARY_METRICS)}")
         if fail_if_slower is not None and not 0 <= fail_if_slower < math.inf:
             raise InputError(f"--fail-if-slower takes a percentage of 0 or more, not {fail_if_slower:g}")
-        source = Source(run, board, section)
+        source = ResultSource(run, board, section)
         with hinting_at_elsewhere(source, [a, b], options.flag):
             pair = choose_pair((a, b), source, Selection(scenario, cache, concurrency, variant))
         report = ComparisonReport(pair, metric)

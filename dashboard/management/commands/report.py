@@ -10,7 +10,7 @@ from dashboard.presentation.text import as_text
 from measurements.errors import InputError
 from measurements.jobs.models import Job
 from measurements.selection.basis import AUTO, Workload, bases_of
-from measurements.selection.choosing import Source, board_results
+from measurements.selection.choosing import ResultSource, board_results
 from measurements.selection.replayed import replayed_results
 
 CURRENT_HELP = "The backend in use today. Default: the job's, or else the costliest real system."
@@ -46,12 +46,12 @@ class Command(TyperCommand):
         board: options.BoardOption = None,
         section: options.SectionOption = None,
     ) -> None:
-        question, source = tax_options.question_of(locals()), Source(run, board, section)
+        question, source = tax_options.question_of(locals()), ResultSource(run, board, section)
         if output.suffix.lower() not in SUFFIXES:
             raise InputError(f"--output must name an .html file, not {str(output)!r}")
         audited = question.named_job(options.flag, Job.objects.all())
         # Someone with logs and no sandbox can still send what their job paid.
-        is_job_alone = audited and not backends and source == Source() and not _has_results(audited)
+        is_job_alone = audited and not backends and source == ResultSource() and not _has_results(audited)
         decision = None if is_job_alone else question.decision(source, backends or [], options.flag, audited)
         html = html_report(decision, audited)
         try:
@@ -67,4 +67,4 @@ class Command(TyperCommand):
 
 
 def _has_results(job: Job) -> bool:
-    return bool(bases_of(board_results(Source())) or replayed_results(job, [], "", Workload()))
+    return bool(bases_of(board_results(ResultSource())) or replayed_results(job, [], "", Workload()))

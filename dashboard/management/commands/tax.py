@@ -7,7 +7,7 @@ from typer import Option
 from dashboard.management import options, tax_options
 from dashboard.presentation.text import as_text
 from measurements.jobs.models import Job
-from measurements.selection.choosing import Source
+from measurements.selection.choosing import ResultSource
 
 CURRENT_HELP = "The backend in use today, for savings. Default: the job's, or the costliest."
 SCENARIO_HELP = "Default: warm, or with --job `auto`: the measured scenario that is closest to training."
@@ -40,6 +40,6 @@ class Command(TyperCommand):
         section: options.SectionOption = None,
         as_json: options.JsonOption = False,
     ) -> None:
-        question, source = tax_options.question_of(locals()), Source(run, board, section)
+        question, source = tax_options.question_of(locals()), ResultSource(run, board, section)
         report = question.answer(source, backends or [], options.flag, Job.objects.all())
         self.stdout.write(json.dumps(report.as_json(), indent=2) if as_json else as_text(report.lines()))

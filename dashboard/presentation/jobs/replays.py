@@ -6,7 +6,7 @@ from django.utils.text import get_text_list
 
 from dashboard.presentation.jobs.audit import Grid, tax_interval
 from measurements import units
-from measurements.jobs.replays import Outcome
+from measurements.jobs.replays import ReplayResult
 
 REPLAY_CAVEAT = (
     "These figures count only the phases that were timed in both the job and the replay. The job ran on its "
@@ -15,7 +15,7 @@ REPLAY_CAVEAT = (
 )
 
 
-def replay_grid(outcomes: Sequence[Outcome]) -> Grid:
+def replay_grid(outcomes: Sequence[ReplayResult]) -> Grid:
     headings = (
         *("backend", "tax paid in the job", "tax in the replay", "95% interval"),
         *("environment per rollout", "in the job", "failed", "exit status differs"),
@@ -36,7 +36,7 @@ def replay_grid(outcomes: Sequence[Outcome]) -> Grid:
     return Grid("The job and its replay, over the phases that both record", headings, rows)
 
 
-def replay_sentences(outcome: Outcome) -> Iterator[str]:
+def replay_sentences(outcome: ReplayResult) -> Iterator[str]:
     name = outcome.backend
     if outcome.doubts_image:
         odd = outcome.differing + outcome.not_found

@@ -17,7 +17,7 @@ from measurements.jobs.audit import Part
 from measurements.jobs.findings import Finding, SlowCommand, SlowTask
 from measurements.jobs.logs import MOST_SKIPS_LISTED, Skipped
 from measurements.jobs.models import Job, Replay
-from measurements.jobs.replays import Outcome, outcomes_of
+from measurements.jobs.replays import ReplayResult, outcomes_of
 from measurements.jobs.rollout import PHASES
 from measurements.samples import Family
 
@@ -53,7 +53,7 @@ class JobBackendFigures(JobFigures):
 class ReplayReport(BaseModel):
     run: UUID
     status: str
-    backends: list[Outcome]
+    backends: list[ReplayResult]
 
 
 class JobReport(JobFigures):

@@ -19,7 +19,7 @@ from dashboard.presentation.tax.savings import gpu_table, hosts_table, sandbox_t
 from dashboard.presentation.tax.sensitivity import Sweep, by_cold_share, by_spread
 from dashboard.presentation.timings.headline import Headline
 from measurements.jobs.models import Job
-from measurements.jobs.replays import Outcome, outcomes_of
+from measurements.jobs.replays import ReplayResult, outcomes_of
 from measurements.models import Run
 from measurements.selection.basis import basis_with_cold
 from measurements.selection.board import pin_of
@@ -48,7 +48,7 @@ class Decision:
         return not (self.named or backend_of(self.job, self.taxes))
 
     @cached_property
-    def replays(self) -> list[Outcome] | None:
+    def replays(self) -> list[ReplayResult] | None:
         if not self.job:
             return None
         return outcomes_of(replay) if (replay := latest_replay(self.job)) else []

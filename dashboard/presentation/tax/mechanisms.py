@@ -13,7 +13,7 @@ BASELINE = "eager"
 SMALLEST_POINTS = 0.05
 
 
-class Mechanism(NamedTuple):
+class MechanismLine(NamedTuple):
     text: str
     cache: str
     """The kind of start that it is meant to speed up."""
@@ -21,10 +21,10 @@ class Mechanism(NamedTuple):
 
 # By driver.
 MECHANISMS = {
-    "dsec-style": Mechanism("loads images on demand", "cold"),
-    "dsec-style-pool": Mechanism("starts sandboxes in advance", "warm"),
-    "weenv-style": Mechanism("joins separate layers on demand", "cold"),
-    "agentenv-style": Mechanism("restores a microVM snapshot", "cold"),
+    "dsec-style": MechanismLine("loads images on demand", "cold"),
+    "dsec-style-pool": MechanismLine("starts sandboxes in advance", "warm"),
+    "weenv-style": MechanismLine("joins separate layers on demand", "cold"),
+    "agentenv-style": MechanismLine("restores a microVM snapshot", "cold"),
 }
 
 

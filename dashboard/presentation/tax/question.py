@@ -13,7 +13,7 @@ from measurements.formats.checks import check_text
 from measurements.jobs.models import Job, JobQuerySet
 from measurements.selection.basis import AUTO, Workload, choose_basis
 from measurements.selection.cases import Selection
-from measurements.selection.choosing import Source, choose_results, hinting_at_elsewhere
+from measurements.selection.choosing import ResultSource, choose_results, hinting_at_elsewhere
 from measurements.selection.replayed import replayed_results
 from measurements.selection.switching import backend_of
 from measurements.selection.taxes import Taxes
@@ -56,7 +56,7 @@ class TaxQuestion(BaseModel):
 
     def answer(
         self,
-        source: Source,
+        source: ResultSource,
         names: Sequence[str] = (),
         spelled: Callable[[str], str] = str,
         jobs: JobQuerySet | None = None,
@@ -76,7 +76,7 @@ class TaxQuestion(BaseModel):
         return None if self.job is None else jobs.by_prefix(self.job)
 
     def decision(
-        self, source: Source, names: Sequence[str], spelled: Callable[[str], str], job: Job | None
+        self, source: ResultSource, names: Sequence[str], spelled: Callable[[str], str], job: Job | None
     ) -> Decision:
         start = Workload() if self.profile is None else Workload.named(self.profile)
         values = {name: getattr(self, name) for name in Profile.model_fields}
@@ -90,7 +90,7 @@ class TaxQuestion(BaseModel):
         selection = Selection(None if auto else self.scenario, self.cache, self.concurrency, self.variant)
         scenario = None if auto else selection.implied_scenario
         replayed = None
-        if job and auto and not selection and source == Source():
+        if job and auto and not selection and source == ResultSource():
             replayed = replayed_results(job, names, self.current or "", workload)
         results = replayed or choose_results(
             source, [*names, self.current] if names and self.current else names, scenario

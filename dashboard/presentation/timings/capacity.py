@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import scipy
 
 from dashboard.charts.figure import Axis, axis, duration_axis
-from dashboard.charts.limits import Point, limit_chart
+from dashboard.charts.limits import LoadPoint, limit_chart
 from dashboard.presentation.exhibit import Cell, Panel
 from measurements import units
 from measurements.capacity import Attempt, Limit, Limits, Search
@@ -104,7 +104,7 @@ class SearchView:
         panels = []
         for title, limit, figure, most, make_axis, show in charts:
             points = [
-                Point(each.concurrency, value, limit in each.broke, each.confirming)
+                LoadPoint(each.concurrency, value, limit in each.broke, each.confirming)
                 for each in attempts
                 if not each.repeated and (value := getattr(each, figure)) is not None
             ]

@@ -7,7 +7,7 @@ from django.db import models
 from simple_history.models import HistoricalRecords
 
 from measurements.claims.models.claim import Claim
-from measurements.claims.verdicts import Judgement, Verdict
+from measurements.claims.verdicts import ClaimVerdict, Judgement
 from measurements.models import Run, Series
 
 JUDGEMENT_VERSION = 3
@@ -74,5 +74,5 @@ class Assessment(models.Model):
         return Judgement.model_validate(self.stored_judgement)
 
     @property
-    def verdict(self) -> Verdict:
-        return Verdict(self.stored_judgement["verdict"])
+    def verdict(self) -> ClaimVerdict:
+        return ClaimVerdict(self.stored_judgement["verdict"])

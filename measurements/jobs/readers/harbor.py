@@ -11,7 +11,7 @@ from measurements.errors import InputError
 from measurements.formats.checks import MAX_INTEGER
 from measurements.jobs.readers.documents import Clock, LogFile, Milliseconds, finite, shaped
 from measurements.jobs.readers.elapsed import SLACK_SECONDS, elapsed
-from measurements.jobs.readers.harbor_agent import Agent
+from measurements.jobs.readers.harbor_agent import AgentLog
 from measurements.jobs.rollout import Rollout, Span, key_of, label
 
 NAME = "Harbor"
@@ -136,7 +136,7 @@ def note_retries(document: Any, file: LogFile) -> None:
 def read(document: Any, file: LogFile) -> Iterator[Rollout]:
     trial = shaped(document, _Trial)
     stages, name = trial.step_results or [trial], trial.agent_info.name if trial.agent_info else ""
-    life, agent = _Life(trial.started_at), Agent(name, file, trial.config.agent.resume_trajectory)
+    life, agent = _Life(trial.started_at), AgentLog(name, file, trial.config.agent.resume_trajectory)
     life.add("startup", trial.environment_setup)
     life.add("setup", trial.agent_setup)
     for stage in stages:
@@ -181,7 +181,7 @@ def read(document: Any, file: LogFile) -> Iterator[Rollout]:
     yield from file.twins.unless_copy(rollout, file.path, marks)
 
 
-def _agents_spans(trial: _Trial, stage: _Stage, agent: Agent, life: "_Life") -> list[Span]:
+def _agents_spans(trial: _Trial, stage: _Stage, agent: AgentLog, life: "_Life") -> list[Span]:
     timing = stage.agent_execution
     if timing and not timing.finished_at:  # it was stopped, and ran until whatever came next
         timing.finished_at = (stage.verifier and stage.verifier.started_at) or trial.finished_at

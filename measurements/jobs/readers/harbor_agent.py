@@ -10,7 +10,7 @@ from measurements.jobs.rollout import Span, label
 _OWN_READERS = {each.NAME.lower(): each.rollout_of for each in (mini_swe_agent, swe_agent)}
 
 
-class Agent:
+class AgentLog:
     """It goes through a task's steps in order."""
 
     def __init__(self, name: str, result: LogFile, resumes: bool) -> None:

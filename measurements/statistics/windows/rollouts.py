@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from measurements.samples import LOST, RESET, Case
 from measurements.statistics.summary_part import SummaryPart
-from measurements.statistics.windows.cells import Span
+from measurements.statistics.windows.bins import PlacedBin
 from measurements.statistics.windows.host_cost import HostCost, host_cost
 from measurements.statistics.windows.observed_tax import ObservedTax, observed_tax
 from measurements.statistics.windows.tally import Ages, Tally
@@ -64,8 +64,8 @@ def summarize_rollouts(case: Case, tally: Tally) -> RolloutsSummary:
     )
 
 
-def _between_ramp_and_drain(spans: list[Span], tally: Tally, life_us: float) -> list[Span]:
-    def is_between(span: Span) -> bool:
+def _between_ramp_and_drain(spans: list[PlacedBin], tally: Tally, life_us: float) -> list[PlacedBin]:
+    def is_between(span: PlacedBin) -> bool:
         first, last = tally.starts_us.get(span.round, (0, 0))
         return first + life_us <= (span.from_us + span.to_us) / 2 <= last
 

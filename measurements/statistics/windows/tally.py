@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from measurements.samples import LOST, PART_OF, RESET, Sample
 from measurements.statistics.failures import FailureCounts
+from measurements.statistics.windows.bins import Cells
 from measurements.statistics.windows.blocks import microseconds
-from measurements.statistics.windows.cells import Cells
 from measurements.statistics.windows.thinning import Thinning
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from measurements.conditions import misses_limit
-from measurements.findings import ISOLATION, Outcome
+from measurements.findings import ISOLATION, CheckOutcome
 from workers.drivers.contract import OUTPUT_LIMIT, Ability, DriverError, Unsupported, User
 from workers.images.library import Library
 from workers.probes.backend.probed import ProbedBackend
@@ -27,7 +27,7 @@ IDLE_SECONDS = 3
 _SEES = "a sandbox can see this host's"
 NOBODY = User("65534:65534", 65534, 65534, (65534,))
 
-Check = Callable[[ProbedBackend, Trial], str]
+RiskCheck = Callable[[ProbedBackend, Trial], str]
 
 
 def find_reward_risks(backend: ProbedBackend, deadline_seconds: float) -> Iterator[ConformanceFinding]:
@@ -65,7 +65,7 @@ def _in_few_sandboxes(backend: ProbedBackend, deadline_seconds: float) -> list[C
             name = checks[len(found)][0]
             # Only what was seen may mark a backend "no isolation".
             is_unknown = name == ISOLATION and not trial.fault.startswith(_SEES)
-            outcome: Outcome = "not supported" if is_unknown else "warning"
+            outcome: CheckOutcome = "not supported" if is_unknown else "warning"
             found.append(ConformanceFinding(backend.name, name, outcome, trial.fault))
     return found
 
@@ -148,7 +148,7 @@ def _user(backend: ProbedBackend, deadline_seconds: float) -> str:
     return ""
 
 
-_IN_A_SANDBOX: dict[str, Check] = {
+_IN_A_SANDBOX: dict[str, RiskCheck] = {
     ISOLATION: _isolation,
     "limits": _limits,
     "whole-output": _whole_output,

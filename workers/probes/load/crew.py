@@ -16,13 +16,13 @@ POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Place:
+class Seat:
     index: int
     of: int
     host: str
 
 
-ALONE = Place(0, 1, "")
+ALONE = Seat(0, 1, "")
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class SamplesOfOthers(Question):
 class Crew:
     """Alone, it asks nothing."""
 
-    place: Place = ALONE
+    place: Seat = ALONE
     ask: Callable[[Question], Any] = lambda question: None
     halt: Halt = field(default_factory=Halt)
     order: Order | None = None

@@ -5,7 +5,7 @@ import sys
 
 from workers.drivers.contract import DriverError
 from workers.probes.suites.copied_files import CopiedFile
-from workers.probes.suites.settings import Table
+from workers.probes.suites.settings import TomlTable
 
 REWARD_FILES = ("/logs/verifier/reward.json", "/logs/verifier/reward.txt")
 """As in Harbor, the first that exists counts."""
@@ -18,7 +18,7 @@ READ_REWARD = (
 )
 
 
-class HarborTask(Table):
+class HarborTask(TomlTable):
     name: str
     unsupported: str = ""
     """What it needs that envtax lacks. Such a task has nothing else."""

@@ -4,10 +4,10 @@ from pydantic import Field
 
 from measurements.jobs.plan import Plan
 from workers.probes.scenarios.harbor_task import HarborTask
-from workers.probes.suites.settings import Table
+from workers.probes.suites.settings import TomlTable
 
 
-class ReplaySettings(Table):
+class ReplaySettings(TomlTable):
     """A run is public, so of these it stores only the first two."""
 
     digest: str

@@ -7,7 +7,7 @@ from measurements.samples import Case
 from measurements.scenarios import KINDS
 from workers.probes.scenarios.base import Scenario
 from workers.probes.scenarios.replay import ReplayScenario
-from workers.probes.suites.settings import ScenarioSettings, SuiteSettings, Table
+from workers.probes.suites.settings import ScenarioSettings, SuiteSettings, TomlTable
 
 Stage = list[Scenario[Any]]
 
@@ -22,7 +22,7 @@ def scenario_for(case: Case, settings: ScenarioSettings, suite: SuiteSettings) -
     return scenario_type(case, settings, suite)
 
 
-def stages_of(suite: SuiteSettings, chosen: Table) -> list[Stage]:
+def stages_of(suite: SuiteSettings, chosen: TomlTable) -> list[Stage]:
     """`chosen` has each scenario's settings under its name, as a suite's `scenarios` does."""
     return [
         [scenario_for(case, settings, suite) for case in cases]

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Final, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, TypeAdapter, ValidationInfo
 
-from workers.probes.suites.settings import Table
+from workers.probes.suites.settings import TomlTable
 
 # For each scenario. A run's row holds them, and every trial copies them through commands.
 MOST_FILE_BYTES = 4 * 1024 * 1024
@@ -36,7 +36,7 @@ Moment = int | Literal["verifier"]
 _Path = Annotated[str, AfterValidator(_plain_path)]
 
 
-class CopiedFile(Table):
+class CopiedFile(TomlTable):
     """Where it was read from is left out, so that only what reaches the sandbox sets results apart."""
 
     before: Moment
@@ -49,7 +49,7 @@ class CopiedFile(Table):
         return b64decode(self.base64)
 
 
-class _Entry(Table):
+class _Entry(TomlTable):
     """A file or a folder, as a suite's text names it."""
 
     source: _Path

@@ -33,11 +33,11 @@ def not_from_a_file(advice: str) -> BeforeValidator:
     return BeforeValidator(check)
 
 
-class Table(BaseModel):
+class TomlTable(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
 
-class ScenarioSettings(Table):
+class ScenarioSettings(TomlTable):
     """What every scenario is told. A setting added later defaults to None, which keeps suites' digests."""
 
     # Six units are the fewest that give an interval.
@@ -52,12 +52,12 @@ class ScenarioSettings(Table):
         return {name: setting_text(value) for name, value in changed.items()}
 
 
-class Sandbox(Table):
+class Sandbox(TomlTable):
     cpus: float = Field(1, ge=0.01, le=1024)
     memory_mb: int = Field(512, ge=32, le=2**22)
 
 
-class Images(Table):
+class Images(TomlTable):
     names: list[ImageName] = Field(["standard"], min_length=1)
     sample: int | None = Field(None, ge=1)
 
@@ -70,7 +70,7 @@ class Images(Table):
         return self
 
 
-class SuiteSettings(Table):
+class SuiteSettings(TomlTable):
     """All of a suite but its scenarios."""
 
     version: Literal[1]

@@ -12,7 +12,7 @@ from workers.probes.scenarios.harbor_task import HarborTask
 from workers.probes.scenarios.replay_settings import ReplaySettings
 from workers.probes.scenarios.rollouts import Rollouts
 from workers.probes.scenarios.stages import SCENARIO_TYPES
-from workers.probes.suites.settings import MOST_ROUNDS, ScenarioSettings, SuiteSettings, Table
+from workers.probes.suites.settings import MOST_ROUNDS, ScenarioSettings, SuiteSettings, TomlTable
 from workers.probes.suites.toml_files import read_toml
 
 __all__ = ["MOST_ROUNDS", "Scenarios", "Suite", "load_suite", "shipped_suites"]
@@ -20,7 +20,7 @@ __all__ = ["MOST_ROUNDS", "Scenarios", "Suite", "load_suite", "shipped_suites"]
 SHIPPED = Path(__file__).with_name("shipped")
 
 _TABLES: dict[str, Any] = {name: (each.settings_type | None, None) for name, each in SCENARIO_TYPES.items()}
-_OneTableEach: Any = create_model("_OneTableEach", __base__=Table, **_TABLES)
+_OneTableEach: Any = create_model("_OneTableEach", __base__=TomlTable, **_TABLES)
 
 
 class Scenarios(_OneTableEach):

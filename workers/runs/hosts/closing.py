@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 from measurements.errors import InputError
 from measurements.leaks import MOST_NAMED
 from measurements.models import LoadHost, Participant, Run
+from workers.probes.assignments import RemoveLeftovers
 from workers.probes.events import Event, Swept
-from workers.probes.jobs import Sweep
 from workers.probes.probe_process import ProbeFailed
 from workers.runs.backends import prefix_of, spec_of
 from workers.runs.hosts.membership import Membership, State
@@ -57,7 +57,7 @@ def _sweep_for(dead: LoadHost, participant: Participant, lock: int) -> str:
             site = replace(
                 spec.site, folder=Path(folder), prefix=prefix_of(participant.backend, dead.installation)
             )
-            perform(Sweep([replace(spec, site=site)]), lock, note, lambda: False)
+            perform(RemoveLeftovers([replace(spec, site=site)]), lock, note, lambda: False)
     except (InputError, ProbeFailed) as failure:
         faults.append(str(failure))
     return "; ".join(faults)

@@ -14,7 +14,7 @@ from workers.probes.timing.stopwatch import Halted, cause_of
 from workers.runs.hosts.closing import close_shared_run
 from workers.runs.hosts.meeting import Meeting
 from workers.runs.hosts.membership import Membership, State
-from workers.runs.planning import job_of, spec_for
+from workers.runs.planning import assignment_of, spec_for
 from workers.runs.probing import log_notices, perform
 from workers.runs.recorder import Recorder, RunTakenAway, end_run, patiently
 from workers.runs.recovery import recover
@@ -53,9 +53,9 @@ class _Follower:
         participant = self._run.participants.get()
         if participant.backend is None:
             raise InputError("the backend was removed")
-        job = job_of(self._run, [spec_for(participant, participant.backend)])
-        job = replace(job, place=self._membership.place)
-        perform(job, lock, self._note, self._should_stop, Meeting(self._membership.me).answer)
+        assignment = assignment_of(self._run, [spec_for(participant, participant.backend)])
+        assignment = replace(assignment, place=self._membership.place)
+        perform(assignment, lock, self._note, self._should_stop, Meeting(self._membership.me).answer)
 
     def _note(self, event: events.Event) -> None:
         log_notices(event)

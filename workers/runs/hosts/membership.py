@@ -11,7 +11,7 @@ from django.db import InterfaceError, OperationalError, connection
 from django.db.models import F, QuerySet
 
 from measurements.models import LoadHost, Run
-from workers.probes.load.crew import Place
+from workers.probes.load.crew import Seat
 from workers.runs.backends import installation_id
 
 State = LoadHost.State
@@ -41,8 +41,8 @@ class Membership:
         return cls(mine.get()) if joined else None
 
     @property
-    def place(self) -> Place:
-        return Place(self.me.place, len(self.hosts), self.me.name)
+    def place(self) -> Seat:
+        return Seat(self.me.place, len(self.hosts), self.me.name)
 
     @property
     def fault(self) -> str:

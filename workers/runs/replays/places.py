@@ -16,7 +16,7 @@ from workers.runs.harbor_tasks.folders import find_tasks, read_folders, task_nam
 from workers.runs.harbor_tasks.images import image_for
 
 
-class Place(NamedTuple):
+class Venue(NamedTuple):
     folder: Path | None = None
     image: str = ""
     workdir: str = ""
@@ -31,20 +31,20 @@ class Places:
         self._named = find_tasks(task_folders) if task_folders else None
         self._exists: dict[str, bool] = {}
 
-    def of(self, rollout: Rollout) -> Place | None:
+    def of(self, rollout: Rollout) -> Venue | None:
         if self._named is not None:
             names = (
                 task_name(PurePosixPath(each).name) for each in (rollout.task_folder, rollout.task) if each
             )
-            return next((Place(self._named[name]) for name in names if name in self._named), None)
+            return next((Venue(self._named[name]) for name in names if name in self._named), None)
         if (folder := rollout.task_folder) and folder not in self._exists:
             self._exists[folder] = os.access(Path(folder, CONFIG_FILE), os.R_OK)
         if self._exists.get(folder):
-            return Place(Path(folder))
-        return Place(None, rollout.image, rollout.workdir) if rollout.image else None
+            return Venue(Path(folder))
+        return Venue(None, rollout.image, rollout.workdir) if rollout.image else None
 
 
-def task_at(place: Place, secret: object, library: Library, announce: Announce) -> HarborTask:
+def task_at(place: Venue, secret: object, library: Library, announce: Announce) -> HarborTask:
     """It is named by a digest, because a run is public and the job's tasks may not be."""
     name = f"replay-{key_of(secret, place)[:8]}"
     if place.folder:

@@ -24,7 +24,7 @@ from workers.probes.scenarios.replay_settings import ReplaySettings
 from workers.probes.scenarios.rollouts import Rollouts
 from workers.probes.suites.settings import MOST_AT_ONCE, MOST_IN_FLIGHT, MOST_ROUNDS
 from workers.runs.backends import find_backend
-from workers.runs.replays.places import Place, Places, task_at
+from workers.runs.replays.places import Places, Venue, task_at
 from workers.runs.requests import CapacityRequest, RunRequest
 
 # A whole job may have taken days. So many give a steady mean, and fill each slot several times.
@@ -148,9 +148,9 @@ def _require_safe(names: Sequence[str], allow_reference: bool) -> None:
             )
 
 
-def _replayable(job: Job, places: Places | None) -> dict[Place | None, list[str]]:
+def _replayable(job: Job, places: Places | None) -> dict[Venue | None, list[str]]:
     """Keys in the order of their starts. A rollout that was cut short is no sample of the work."""
-    by_place: dict[Place | None, list[str]] = {}
+    by_place: dict[Venue | None, list[str]] = {}
     for rollout in as_rollouts(job.rollouts.order_by("started", "id")):
         if not rollout.lost and any(map(is_replayable, rollout.spans)):
             by_place.setdefault(places.of(rollout) if places else None, []).append(rollout.key)
@@ -163,7 +163,7 @@ def _replayable(job: Job, places: Places | None) -> dict[Place | None, list[str]
 
 
 def _rounds(
-    by_place: dict[Place | None, list[str]], wanted: int, at_once: int, job: Job, announce: Announce
+    by_place: dict[Venue | None, list[str]], wanted: int, at_once: int, job: Job, announce: Announce
 ) -> list[_Round]:
     places = _spread(list(by_place), min(max(LEAST_IMAGES, wanted // at_once), wanted))
     batches_each = ceil(wanted / len(places) / at_once)

@@ -11,7 +11,7 @@ from measurements.jobs.overlaps import Event
 from measurements.jobs.readers.documents import LogFile, exit_code, finite
 from measurements.jobs.readers.spans.columns import COLUMNS, DETAILS, USUAL, Details
 from measurements.jobs.readers.spans.growing import GrowingTable, growing_table
-from measurements.jobs.readers.spans.piece import MOST_COMPARED, Labels, Outcome, Piece
+from measurements.jobs.readers.spans.piece import MOST_COMPARED, Ending, Labels, Piece
 from measurements.jobs.readers.spans.reuse import refuse_unread_steps, rollouts_in
 from measurements.jobs.readers.spans.times import Times
 from measurements.jobs.rollout import PHASES, command_text, label
@@ -126,7 +126,7 @@ class _Rows:
         piece.events.append(event)
         piece.details = exported or piece.details
         if failed_in or (earned is not None and not (piece.outcomes and piece.outcomes[-1].reward == earned)):
-            piece.outcomes.append(Outcome(began, earned, failed_in))
+            piece.outcomes.append(Ending(began, earned, failed_in))
 
     def _piece(self, name: str, labels: Labels, phase: str) -> Piece:
         piece = self._open.get(name)

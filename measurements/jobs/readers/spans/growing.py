@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from measurements.errors import InputError
-from measurements.formats.table import DELIMITERS, Table, UnclosedQuote
+from measurements.formats.table import DELIMITERS, CsvTable, UnclosedQuote
 from measurements.formats.text_file import checked_text
 from measurements.jobs.readers.spans.columns import COLUMNS, REQUIRED
 from measurements.jobs.rollout import PHASES
@@ -62,7 +62,7 @@ class _Start(io.RawIOBase):
         return self._file.readinto(memoryview(buffer)[: max(0, self._size - self._file.tell())])
 
 
-class GrowingTable(Table):
+class GrowingTable(CsvTable):
     def __init__(self, text: TextIO, last_bytes: bytes, is_cut: bool) -> None:
         super().__init__(text, COLUMNS, REQUIRED, decimals=("start", "end", "reward"))
         self.unfinished: int | None = None

@@ -27,7 +27,7 @@ class Labels(NamedTuple):
         return Labels(*(own or its for own, its in zip(self, other, strict=True)))
 
 
-class Outcome(NamedTuple):
+class Ending(NamedTuple):
     """Of a row that has a reward, or that failed."""
 
     start: float
@@ -45,7 +45,7 @@ class Piece:
     """A file has several where its header comes again, as when files were joined end to end."""
     line: int
     events: list[Event] = field(default_factory=list)
-    outcomes: list[Outcome] = field(default_factory=list)
+    outcomes: list[Ending] = field(default_factory=list)
     details: Details | None = None
     is_parted: bool = False
     is_joined: bool = False

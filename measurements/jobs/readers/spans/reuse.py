@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from measurements.errors import InputError
 from measurements.formats.checks import quote
-from measurements.formats.table import Table
+from measurements.formats.table import CsvTable
 from measurements.jobs.overlaps import Event
 from measurements.jobs.readers.spans.piece import Piece
 
@@ -23,7 +23,7 @@ SKEW_SECONDS = 0.01
 _STEP_COLUMNS = ("step", "global_step", "train_step", "training_step", "iter", "epoch")
 
 
-def refuse_unread_steps(table: Table) -> None:
+def refuse_unread_steps(table: CsvTable) -> None:
     """A step in which one rollout calls the model twice is no turn."""
     for column in () if "iteration" in table.header else filter(table.header.__contains__, _STEP_COLUMNS):
         rows = map(table.picker(("rollout", column, "phase")), table.rows())

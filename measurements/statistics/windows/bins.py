@@ -10,7 +10,7 @@ LEAST_CELLS_A_ROUND = 4
 
 
 @dataclass(slots=True)
-class Cell:
+class Bin:
     started: int = 0
     ended: int = 0
     failed: int = 0
@@ -23,18 +23,18 @@ class Cell:
     environment_us: int = 0
     failed_lives_us: int = 0
 
-    def __add__(self, other: "Cell") -> "Cell":
-        return Cell(*(getattr(self, name) + getattr(other, name) for name in self.__slots__))
+    def __add__(self, other: "Bin") -> "Bin":
+        return Bin(*(getattr(self, name) + getattr(other, name) for name in self.__slots__))
 
 
 @dataclass(frozen=True, slots=True)
-class Span:
+class PlacedBin:
     """A cell in its place."""
 
     round: int
     from_us: int
     to_us: int
-    cell: Cell
+    cell: Bin
     in_flight: float
     """The mean over the span."""
 
@@ -44,10 +44,10 @@ class Cells:
 
     def __init__(self) -> None:
         self.width_us = FINEST_US
-        self._cells: defaultdict[tuple[int, int], Cell] = defaultdict(Cell)
+        self._cells: defaultdict[tuple[int, int], Bin] = defaultdict(Bin)
         self._rounds: set[int] = set()
 
-    def at(self, round: int, moment_us: int) -> Cell:
+    def at(self, round: int, moment_us: int) -> Bin:
         self._rounds.add(round)
         return self._cells[round, moment_us // self.width_us]
 
@@ -55,7 +55,7 @@ class Cells:
         while len(self._cells) > max(most, LEAST_CELLS_A_ROUND * len(self._rounds)):
             self._double()
 
-    def spans(self, most: int = MOST_CELLS) -> list[Span]:
+    def spans(self, most: int = MOST_CELLS) -> list[PlacedBin]:
         """In time order, with the empty ones between a round's first and last."""
         wider = Cells()
         wider.width_us, wider._cells, wider._rounds = self.width_us, self._cells, self._rounds
@@ -67,10 +67,10 @@ class Cells:
         for round, indexes in places.items():
             level = 0
             for index in indexes:
-                cell, to_us = wider._cells.get((round, index), Cell()), (index + 1) * wider.width_us
+                cell, to_us = wider._cells.get((round, index), Bin()), (index + 1) * wider.width_us
                 change = cell.started - cell.ended
                 in_flight = level + (change * to_us - cell.change_moments_us) / wider.width_us
-                spans.append(Span(round, to_us - wider.width_us, to_us, cell, in_flight))
+                spans.append(PlacedBin(round, to_us - wider.width_us, to_us, cell, in_flight))
                 level += change
         return spans
 
@@ -81,7 +81,7 @@ class Cells:
         return {round: range(each[0], each[-1] + 1) for round, each in indexes.items()}
 
     def _double(self) -> None:
-        narrow, self._cells = self._cells, defaultdict(Cell)
+        narrow, self._cells = self._cells, defaultdict(Bin)
         for (round, index), cell in narrow.items():
             self._cells[round, index // 2] += cell
         self.width_us *= 2

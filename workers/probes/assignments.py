@@ -17,7 +17,7 @@ from workers.probes.checks.conformance import check_conformance
 from workers.probes.checks.queueing import SANDBOXES
 from workers.probes.events import Activity, BackendChecked, ConditionsKnown, Report, Swept
 from workers.probes.load.capacity import CapacitySearch
-from workers.probes.load.crew import ALONE, Crew, Place
+from workers.probes.load.crew import ALONE, Crew, Seat
 from workers.probes.load.rounds import Rounds
 from workers.probes.scenarios.stages import SCENARIO_TYPES, stages_of
 from workers.probes.suites.suite import Scenarios, Suite
@@ -37,7 +37,7 @@ class Measure:
     image: str | None = None
     limits: Limits | None = None
     """With these, it searches for the capacity of its one backend under the suite's rollouts."""
-    place: Place = ALONE
+    place: Seat = ALONE
     """Among the hosts that share its windows."""
 
     def perform(self, report: Report, halt: Halt) -> None:
@@ -150,7 +150,7 @@ class CheckConformance:
 
 
 @dataclass(frozen=True)
-class Sweep:
+class RemoveLeftovers:
     """Remove what a run that died left behind."""
 
     backends: list[BackendSpec]
@@ -170,4 +170,4 @@ class Sweep:
         report(Swept({name: fault for name, fault in faults.items() if fault}))
 
 
-Job = Measure | CheckConformance | Sweep
+Assignment = Measure | CheckConformance | RemoveLeftovers
