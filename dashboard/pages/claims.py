@@ -10,7 +10,7 @@ from django.views.decorators.http import require_safe
 
 from dashboard.charts.claimed import claimed_charts
 from dashboard.pages.downloads import export_url
-from dashboard.presentation.marks import MARKS
+from dashboard.presentation.marks import Mark
 from dashboard.presentation.timings.headline import Headline
 from measurements.claims.addresses import former_slugs
 from measurements.claims.history import as_last_published
@@ -62,7 +62,7 @@ def claims(request: HttpRequest) -> HttpResponse:
             ),
         },
         "meanings": MEANINGS,
-        "reference": MARKS["reference"],
+        "reference": Mark.REFERENCE,
         "reads": Source.Read.choices,
     }
     return render(request, "claims/list.html", context)

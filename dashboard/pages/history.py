@@ -13,7 +13,7 @@ from dashboard.charts.history import RunPoint, history_figure
 from dashboard.pages.downloads import export_url
 from dashboard.pages.export import csv_response
 from dashboard.pages.paging import PagedForm
-from dashboard.presentation.marks import Mark, all_marks
+from dashboard.presentation.marks import Mark, Marked, all_marks
 from measurements.formats.cells import cells
 from measurements.models import Participant, Run, Series
 from measurements.samples import SUMMARY_METRICS, Case
@@ -43,9 +43,9 @@ class HistoryRow:
     comparison: Comparison | None = None
 
     @property
-    def marks(self) -> list[Mark]:
+    def marks(self) -> list[Marked]:
         """The backend's last check is of today, and says nothing of one run."""
-        return [mark for mark in all_marks(self.result) if mark.text != "last check failed"]
+        return [each for each in all_marks(self.result) if each.mark is not Mark.LAST_CHECK_FAILED]
 
     @property
     def is_change(self) -> bool:

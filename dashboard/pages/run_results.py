@@ -12,7 +12,7 @@ from dashboard.charts.figure import label
 from dashboard.charts.timeline import Moment
 from dashboard.presentation.exhibit import Exhibit, Table
 from dashboard.presentation.labels import html_label
-from dashboard.presentation.marks import Mark, case_marks, grouped_notes, mark_notes
+from dashboard.presentation.marks import Mark, Marked, case_marks, grouped_notes, mark_notes
 from dashboard.presentation.timings.load_details import load_details
 from dashboard.presentation.timings.rollouts import over_time
 from dashboard.presentation.timings.steps import StepTable, step_tables
@@ -57,9 +57,9 @@ class SeriesRow:
         return html_label(self.result, self.marks)
 
     @cached_property
-    def marks(self) -> list[Mark]:
+    def marks(self) -> list[Marked]:
         """The page says once that its run is partial."""
-        return [mark for mark in case_marks(self.result) if mark.text != "partial run"]
+        return [each for each in case_marks(self.result) if each.mark is not Mark.PARTIAL_RUN]
 
     @cached_property
     def url(self) -> str:

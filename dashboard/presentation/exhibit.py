@@ -9,7 +9,7 @@ from django.utils.html import format_html
 from dashboard.charts.figure import ChartLabel, Figure
 from dashboard.presentation.labels import html_label
 from dashboard.presentation.links import sources_url
-from dashboard.presentation.marks import Mark, grouped_notes, mark_notes, marks_of
+from dashboard.presentation.marks import Marked, grouped_notes, mark_notes, marks_of
 from dashboard.templatetags.envtax import samples_link
 from measurements import units
 from measurements.conditions import Treatment
@@ -58,7 +58,7 @@ class Row:
     why_empty: str = ""
     """Shown across the columns where there are no cells."""
     rank: str = ""
-    marks: Sequence[Mark] = ()
+    marks: Sequence[Marked] = ()
     """Besides its backend's."""
 
     @property
@@ -120,7 +120,7 @@ def _date_cell(result: Result) -> Cell:
 def median_cell(result: Result, metric: str) -> Cell:
     found = result.metric(metric)
     if found is None:
-        return Cell(absence(result, metric), tone="muted")
+        return Cell(result.absence(metric).brief, tone="muted")
     interval = units.interval(found.median_low_ms, found.median_high_ms)
     if metric == "teardown":
         interval += "\nacknowledged only" * (Treatment.TEARDOWN_ACKNOWLEDGED in result.participant.treatments)
@@ -139,5 +139,4 @@ def ratio_cell(comparison: Comparison, a: Result, metric: str) -> Cell:
 
 
 def absence(result: Result, metric: str) -> str:
-    """Why there is no figure, in few words and none of a user's."""
-    return result.why_none(metric).partition(":")[0].replace(f"no sample of {metric}", "not measured")
+    return result.absence(metric).brief

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from django.utils.text import Truncator
 from rich.cells import cell_len
 
-from dashboard.presentation.marks import Mark
+from dashboard.presentation.marks import mark_texts as mark_texts
 from dashboard.presentation.timings.steps import step_tables
 from measurements.models import Run
 from measurements.selection.likeness import Differences
@@ -33,10 +33,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
 
 def as_text(lines: Iterable[str]) -> str:
     return "\n".join(map(printable, lines))
-
-
-def mark_texts(marks: Iterable[Mark]) -> list[str]:
-    return [f"{mark.text} {mark.detail}".rstrip() for mark in marks]
 
 
 def step_lines(results: Sequence[Result]) -> list[str]:

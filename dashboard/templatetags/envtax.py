@@ -17,7 +17,7 @@ from pydantic_core import to_json
 
 from dashboard.charts.figure import Figure
 from dashboard.charts.palette import Look, look_of
-from dashboard.presentation.marks import MARKS, Mark, marks_of
+from dashboard.presentation.marks import Mark, Marked, marks_of, shown
 from measurements import units
 from measurements.models import Backend, Participant, Series
 from measurements.samples import METRICS
@@ -88,25 +88,27 @@ def chart(figure: Figure, description: str) -> str:
     )
 
 
+@register.filter("marked")
 @lru_cache(maxsize=1024)
-def _mark_html(found: Mark) -> str:
-    tone, title = " warn" if found.is_caveat else "", (capfirst(found.note) or found.meaning).replace("`", "")
+def _mark_html(found: Marked) -> str:
+    tone, title = " warn" if found.is_caveat else "", capfirst(found.explanation).replace("`", "")
     return format_html('<span class="mark{}" title="{}">{}</span>', tone, title, found.text)
 
 
 @register.simple_tag
-def mark(text: str) -> str:
-    return _mark_html(MARKS[text])
+def mark(name: str) -> str:
+    """By its name in `Mark`, as a family or an origin also gives it."""
+    return _mark_html(Marked(Mark[name.upper()]))
 
 
 @register.simple_tag
-def marks_html(found: Iterable[Mark]) -> str:
+def marks_html(found: Iterable[Marked]) -> str:
     return mark_safe(" ".join(map(_mark_html, found)))
 
 
 @register.simple_tag
 def marks(participant: Participant) -> str:
-    return marks_html(marks_of(participant))
+    return marks_html(shown(marks_of(participant)))
 
 
 @register.simple_tag

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from measurements.models import Participant, Run, Series
 from measurements.samples import Case, Family
@@ -12,6 +13,17 @@ from measurements.statistics.metric import MetricSummary
 from measurements.statistics.ranking import Standing, rank
 from measurements.statistics.steps import StepSummary
 from measurements.summary import Summary
+
+
+class Absence(NamedTuple):
+    """Why there is no figure. Blank if there is one."""
+
+    brief: str = ""
+    """In few words, and none of a user's."""
+    cause: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.brief}: {self.cause}" if self.cause else self.brief
 
 
 @dataclass(eq=False)
@@ -63,10 +75,13 @@ class Result:
     def over(self, other: "Result", metric: str) -> Comparison:
         return compare(self.metric(metric), other.metric(metric), self.took_turns_with(other))
 
-    def why_none(self, metric: str | None = None) -> str:
+    def absence(self, metric: str | None = None) -> Absence:
         if self.is_withheld:
-            return "measured only under other conditions"
-        return why_no_result(self.participant, self.series, metric)
+            return Absence("measured only under other conditions")
+        return absence_of(self.participant, self.series, metric)
+
+    def why_none(self, metric: str | None = None) -> str:
+        return str(self.absence(metric))
 
     @cached_property
     def run_mates(self) -> list[Summary]:
@@ -119,24 +134,28 @@ def why_stopped(participant: Participant, case: Case) -> str:
 
 
 def why_no_result(participant: Participant, series: Series | None, metric: str | None = None) -> str:
+    return str(absence_of(participant, series, metric))
+
+
+def absence_of(participant: Participant, series: Series | None, metric: str | None = None) -> Absence:
     """Blank if the series has a successful trial, or with `metric` a successful sample of that."""
     if series and series.unsupported:
-        return f"not supported: {series.unsupported}"
+        return Absence("not supported", series.unsupported)
     if series and metric in series.unsupported_metrics:
-        return f"not supported: {series.unsupported_metrics[metric]}"
+        return Absence("not supported", series.unsupported_metrics[metric])
     summary = series.summary if series else None
     if summary is None or not summary.trials:
         if series and (reason := why_stopped(participant, series.case)):
-            return f"not measured: {reason}"
+            return Absence("not measured", reason)
         if participant.request_at_fault:
-            return f"not measured in this run: {participant.problem}"
-        return f"could not run: {participant.problem}" if participant.problem else "not measured"
+            return Absence("not measured in this run", participant.problem)
+        return Absence("could not run" if participant.problem else "not measured", participant.problem)
     if metric in summary.metrics and summary.metrics[metric].samples:
-        return ""
+        return Absence()
     if summary.failed == summary.trials:
-        return f"every trial failed: {summary.failures[0].cause or 'no cause recorded'}"
+        return Absence("every trial failed", summary.failures[0].cause or "no cause recorded")
     if summary.unwarmed_trials and not any(each.samples for each in summary.metrics.values()):
-        return f"no trial was warm: the warm-up failed: {summary.warm_up_error}"
+        return Absence("no trial was warm", f"the warm-up failed: {summary.warm_up_error}")
     if metric in summary.metrics:
-        return f"every {metric} failed"
-    return "" if metric is None else f"no sample of {metric}"
+        return Absence(f"every {metric} failed")
+    return Absence() if metric is None else Absence("not measured", f"no sample of {metric}")

@@ -29,6 +29,14 @@ class StepSummary(SummaryPart):
     exit_codes: tuple[int, ...] = ()
     """Each status that it exited with, once, ascending. Empty where none was recorded."""
 
+    @property
+    def name(self) -> str:
+        return f"step {self.number}" if self.number else "the verifier"
+
+    @property
+    def exit_text(self) -> str:
+        return " or ".join(map(str, self.exit_codes))
+
 
 def summarize_steps(trials: Trials, untimed: Container[int]) -> list[StepSummary]:
     """A trial's steps are in the order of their start times, or without those, of their samples."""

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from dashboard.presentation.marks import MARKS
+from dashboard.presentation.marks import Mark
 from measurements.errors import InputError
 from measurements.jobs.models import Replay
 from measurements.jobs.plan import RecordedStep
@@ -149,7 +149,7 @@ def test_a_printed_replay_marks_our_reference_backends(db, tmp_path, command):
     docker, ours, meaning = (line for line in lines if line.startswith(("docker", "dsec-style", "(")))
     assert "reference" not in docker
     assert ours.startswith("dsec-style (reference) ")
-    assert meaning == f"(reference): {MARKS['reference'].meaning}"
+    assert meaning == f"(reference): {Mark.REFERENCE.meaning}"
 
 
 def test_a_job_with_no_commands_cannot_be_replayed(plan):

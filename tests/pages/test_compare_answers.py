@@ -2,7 +2,7 @@
 
 import pytest
 
-from measurements.conditions import BackendFacts, Conditions
+from measurements.conditions import Conditions
 from measurements.models import Backend
 from measurements.samples import Case
 from tests.support.factories import CONDITIONS, EVERY_CASE, Fake, make_run, samples_of, store_series
@@ -59,7 +59,7 @@ def test_a_fast_backend_that_often_fails_does_not_win(client):
     make_run({"flaky": Fake(1, failure_rate=0.2), "a": 100, "b": 300}, ["warm"], rounds=10)
     page = client.get("/compare/")
     assert headline_of(page).startswith("a is fastest")
-    assert "not ranked: 20.0% of trials failed" in rows_of(page, "medians")[-1]
+    assert rows_of(page, "medians")[-1].startswith("flaky not ranked")
     assert "20.0&#37; failed" in figures_of(page)[0]["layout"]["yaxis"]["ticktext"][-1]
 
 
@@ -80,16 +80,16 @@ def test_a_reference_backend_in_second_place_is_called_ours_too(client):
 def test_marks_stand_in_tables_and_in_charts(client):
     make_run(["agentenv-style"], ["warm"], rounds=2, origin="uploaded")
     page = client.get("/compare/")
-    assert "reference uploaded emulated CPU limited link" in rows_of(page, "medians")[0]
+    assert "reference uploaded emulated CPU" in rows_of(page, "medians")[0]
     label = figures_of(page)[0]["layout"]["yaxis"]["ticktext"][0]
     assert all(mark in label for mark in ("reference", "uploaded", "emulated CPU"))
 
 
-def test_a_first_use_and_an_unverified_teardown_are_flagged(client):
-    run = make_run({"a": 1, "b": Fake(9, facts=BackendFacts(first_use=True))}, rounds=2)
+def test_an_unverified_teardown_is_flagged(client):
+    run = make_run({"a": 1, "b": 9}, rounds=2)
     run.participants.filter(name="b").update(teardown_verified=False)
     rows = rows_of(client.get("/compare/?scenario=cold"), "medians")
-    assert [("first use" in row, "unverified" in row) for row in rows] == [(False, False), (True, True)]
+    assert ["unverified" in row for row in rows] == [False, True]
 
 
 def test_what_is_missing_is_given_with_its_reason(client):

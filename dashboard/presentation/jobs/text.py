@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from dashboard.presentation.jobs import audit as jobs
 from dashboard.presentation.jobs.replays import REPLAY_CAVEAT, replay_grid, replay_sentences
-from dashboard.presentation.marks import MARKS
+from dashboard.presentation.marks import Mark
 from dashboard.presentation.text import COMMAND_WIDTH, table
 from measurements import units
 from measurements.jobs.audit import Part
@@ -23,7 +23,7 @@ from measurements.samples import Family
 
 MOST_ROWS_PRINTED = 5
 MOST_SKIPS_PRINTED = 20
-REFERENCE = MARKS["reference"]
+REFERENCE = Mark.REFERENCE
 
 
 class JobFigures(BaseModel):

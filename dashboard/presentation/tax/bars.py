@@ -8,18 +8,14 @@ from typing import NamedTuple
 from django.utils.text import get_text_list
 
 from dashboard.presentation.exhibit import Cell
-from dashboard.presentation.marks import Mark, marks_of
+from dashboard.presentation.marks import Mark, Marked, across, marks_of, shown
 from dashboard.presentation.tax.tables import caveat_sentences, interval_text, tax_cell, tax_marks, tax_text
 from measurements import units
-from measurements.samples import Family
 from measurements.selection.result import Result
 from measurements.selection.taxes import PARTS, Taxed, Taxes
 
-LIFECYCLE_ONLY = Mark("lifecycle only", "It ran no real commands, so its tax may be too low.", True)
+LIFECYCLE_ONLY = Marked(Mark.LIFECYCLE_ONLY)
 REFERENCE_TITLE = "Reference backends: our own small models, not the vendors’ systems"
-OTHER_CONDITIONS = Mark(
-    "other conditions", "It was measured unlike the rest, and is not ranked with them.", True
-)
 
 
 class Segment(NamedTuple):
@@ -42,7 +38,7 @@ class Bar(NamedTuple):
 
 class BarRow(NamedTuple):
     result: Result
-    marks: list[Mark]
+    marks: list[Marked]
     bars: list[Bar]
 
 
@@ -95,7 +91,7 @@ class TaxBars:
             bars.append(self._bar(each))
             marks[heading] = [*marks_of(result.participant), *tax_marks(each, taxes)]
             marks[heading] += [LIFECYCLE_ONLY] * (taxes is not self.columns[heading])
-            marks[heading] += [OTHER_CONDITIONS] * bool(result.group)
+            marks[heading] += [Marked(Mark.OTHER_CONDITIONS)] * bool(result.group)
         _, result = next(iter(entries.values()))
         return BarRow(result, _merged(marks), bars)
 
@@ -114,16 +110,8 @@ def _place(row: BarRow) -> tuple[bool, ...]:
     return row.result.is_reference, LIFECYCLE_ONLY in row.marks, row.result.is_floor
 
 
-def _merged(by_heading: Mapping[str, list[Mark]]) -> list[Mark]:
-    """Each mark once. One that applies to a single column names it. A group's title says the family."""
-    holders: dict[str, dict[str, Mark]] = {}
-    for heading, marks in by_heading.items():
-        for mark in marks:
-            if (mark.in_charts or mark.is_caveat) and mark.text not in tuple(Family):
-                holders.setdefault(mark.text, {})[heading] = mark
-    merged = []
-    for text, held in holders.items():
-        heading, mark = next(iter(held.items()))
-        is_everywhere = len(held) == len(by_heading)
-        merged.append(mark if is_everywhere else mark._replace(text=f"{heading.split()[0].lower()}: {text}"))
-    return merged
+def _merged(by_heading: Mapping[str, list[Marked]]) -> list[Marked]:
+    """A group's title says the family."""
+    marks = across({heading.split()[0].lower(): marks for heading, marks in by_heading.items()})
+    rest = [each for each in marks if each.mark is not Mark.REFERENCE and each != LIFECYCLE_ONLY]
+    return shown(rest) + [LIFECYCLE_ONLY] * (LIFECYCLE_ONLY in marks)

@@ -72,7 +72,9 @@ def _of_decision(decision: Decision) -> dict[str, Any]:
         "reliability": _reliability(decision),
         "runs": sorted(runs, key=lambda run: run.measured_at, reverse=True),
         "differences": taxes.results.differences(taxes.case),
-        "meanings": {mark.text: mark.meaning for each in marks.values() for mark in each if mark.is_caveat},
+        "meanings": {
+            mark.text: mark.mark.meaning for each in marks.values() for mark in each if mark.is_caveat
+        },
         "notes": grouped_notes((each.name, mark_notes(found)) for each, found in marks.items()),
     }
 

@@ -11,7 +11,7 @@ from dashboard.charts.lines import curve_chart
 from dashboard.presentation.exhibit import Cell, Exhibit, Panel, Row, Table, with_dates
 from dashboard.presentation.labels import chart_label
 from dashboard.presentation.links import tax_csv_url
-from dashboard.presentation.marks import Mark, case_marks, failed_share
+from dashboard.presentation.marks import Mark, Marked, case_marks, failed_share
 from measurements import units
 from measurements.selection.taxes import Taxed, Taxes
 from measurements.tax import Profile, tax_curve
@@ -50,18 +50,17 @@ def whole_of(profile: Profile) -> str:
     return "an iteration" if profile.rollouts > 1 or profile.train_seconds else "a rollout’s time"
 
 
-def tax_marks(each: Taxed, taxes: Taxes) -> list[Mark]:
+def tax_marks(each: Taxed, taxes: Taxes) -> list[Marked]:
     """Of all the results that the tax is taken from."""
-    marks: dict[str, Mark] = {}
+    marks: dict[Mark, Marked] = {}
     for result in reversed(each.sources):
         where = f"in {result.case}, " if result.case != taxes.case else ""
         marks |= {
-            mark.text: mark._replace(note=mark.note and where + mark.note) for mark in case_marks(result)
+            found.mark: found._replace(note=found.note and where + found.note) for found in case_marks(result)
         }
     found = list(marks.values())
     if (applied := each.tax.profile.cold_share) != taxes.asked.cold_share:
-        text = "cold starts only" if applied else "warm starts only"
-        found.append(Mark(text, "The other kind of start was not measured.", is_caveat=True))
+        found.append(Marked(Mark.ONLY_COLD if applied else Mark.ONLY_WARM))
     if each.fails_too_often:
         found.append(failed_share(each.tax.failed / each.tax.trials))
     return found

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from dashboard.presentation.marks import all_marks
+from dashboard.presentation.marks import Mark, all_marks, shown
 from dashboard.presentation.timings.tables import Timings
 from measurements import units
 from measurements.samples import Case
@@ -15,24 +15,6 @@ from measurements.statistics.ranking import fails_too_often
 MOST_NAMED = 3  # past this, a tie is counted instead of listed
 
 UNLIKE = "These runs had different conditions, so they are shown side by side but not ranked together."
-# What to say of one named backend with a mark, and of several.
-_SAID_OF_MARKS = {
-    "reference": (
-        "is a reference backend: our own small implementation, not a vendor’s system",
-        "are reference backends: our own small implementations, not vendors’ systems",
-    ),
-    "emulated CPU": ("ran on an emulated CPU",) * 2,
-    "uploaded": ("was measured elsewhere and uploaded", "were measured elsewhere and uploaded"),
-    "imported": ("was imported from a file", "were imported from a file"),
-    "drift": ("drifted while it was measured", "drifted while they were measured"),
-    "sandboxes lost": ("lost sandboxes in the middle of rollouts",) * 2,
-    "sandboxes reset": ("had sandboxes that came back empty",) * 2,
-    "commands queue": ("runs one command at a time", "run one command at a time"),
-    "busy host": ("was measured on a busy host", "were measured on a busy host"),
-    "partial run": ("is from a run that has not finished", "are from runs that have not finished"),
-    "newer failure": ("has failed since this result", "have failed since these results"),
-    "last check failed": ("failed its last check", "failed their last checks"),
-}
 
 
 class Headline(NamedTuple):
@@ -152,10 +134,11 @@ def _caveats(places: Ranking, sandboxes: Ranking, metric: str) -> Iterator[str]:
 
 
 def marks_said(named: Sequence[Result]) -> Iterator[str]:
-    marks = [(result, {mark.text for mark in all_marks(result)}) for result in named]
-    for text, (of_one, of_several) in _SAID_OF_MARKS.items():
-        if marked := list({result.name: result for result, texts in marks if text in texts}.values()):
-            yield f"{names_of(marked, most=len(marked))} {of_several if marked[1:] else of_one}."
+    """What a sentence that names these must say of them."""
+    results = {result.name: result for result in named}.values()
+    for mark in Mark:
+        if marked := [each for each in results if mark in {found.mark for found in shown(all_marks(each))}]:
+            yield f"{'Each of ' * (len(marked) > 1)}{names_of(marked, most=len(marked))} {mark.predicate}."
 
 
 def _without_floor(places: Ranking, metric: str) -> Ranking:

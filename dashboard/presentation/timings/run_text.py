@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from dashboard.presentation.marks import case_marks, grouped_notes, mark_notes, marks_of
-from dashboard.presentation.text import as_text, mark_texts, status_with_error, step_lines, table
+from dashboard.presentation.marks import case_marks, grouped_notes, mark_notes, mark_texts, marks_of
+from dashboard.presentation.text import as_text, status_with_error, step_lines, table
 from dashboard.presentation.timings.capacity import SearchView
 from dashboard.presentation.timings.images_text import image_lines, task_lines
 from dashboard.presentation.timings.load_details import load_details

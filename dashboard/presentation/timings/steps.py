@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dashboard.presentation.exhibit import Cell
-from dashboard.presentation.marks import exit_text
 from measurements import units
 from measurements.selection.result import Result
 
@@ -58,7 +57,7 @@ def _cell(result: Result, number: int) -> Cell:
     if step is None:
         return Cell("not reached", tone="muted")
     is_odd = step in result.odd_steps
-    details = [f"exit {exit_text(step)}"] if is_odd or any(step.exit_codes) else []
+    details = [f"exit {step.exit_text}"] if is_odd or any(step.exit_codes) else []
     details += [f"{step.failed:,} of {step.trials:,} failed"] if step.failed else []
     text = "failed" if step.failed == step.trials else "not timed"
     if step.median_ms is not None:

@@ -14,14 +14,13 @@ from dashboard.presentation.exhibit import (
     Panel,
     Row,
     Table,
-    absence,
     median_cell,
     ratio_cell,
     with_dates,
 )
 from dashboard.presentation.labels import chart_label
 from dashboard.presentation.links import Link, csv_links
-from dashboard.presentation.marks import Mark, case_marks, failure_marks
+from dashboard.presentation.marks import Mark, Marked, case_marks, failure_marks
 from measurements import units
 from measurements.samples import METRICS, PART_OF, Case
 from measurements.selection.cases import twins_of
@@ -157,9 +156,7 @@ class Timings:
         cells = [*(median_cell(result, metric) for metric in self.metrics), failures_cell(result)]
         marks = case_marks(result)
         if place.rank is None and result.metric(self.metric):
-            marks.append(
-                Mark(f"not ranked: {place.why_unranked}", "It is listed after the ranked ones.", True)
-            )
+            marks.append(Marked(Mark.NOT_RANKED, f"it is not ranked: {place.why_unranked}"))
         rank = f"{'=' if place.shared else ''}{place.rank or ''}"
         return Row(result, cells, rank=rank, marks=marks)
 
@@ -192,7 +189,7 @@ def failures_cell(result: Result) -> Cell:
 def _median_dot(result: Result, metric: str) -> Dot | str:
     found = result.metric(metric)
     if found is None or found.median_ms is None:
-        return absence(result, metric)
+        return result.absence(metric).brief
     return Dot(found.median_ms, found.median_low_ms, found.median_high_ms)
 
 
@@ -215,7 +212,7 @@ def _tails(timed: Sequence[Result], metrics: Sequence[str]) -> Table:
 def _tail_cell(result: Result, metric: str, tail: str) -> Cell:
     found = result.metric(metric)
     if found is None:
-        return Cell(absence(result, metric), tone="muted")
+        return Cell(result.absence(metric).brief, tone="muted")
     if (ms := getattr(found, f"{tail}_ms")) is None:
         return Cell("too few samples", tone="muted")
     return Cell(units.duration(ms), "", result.series, metric)
