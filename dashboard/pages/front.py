@@ -8,25 +8,20 @@ from django.views.decorators.http import require_safe
 
 from dashboard.pages.board import board_page
 from dashboard.pages.choice_form import ChoiceForm
-from dashboard.pages.compare import compare
 from dashboard.pages.fragments import fragment
 from dashboard.pages.workload_form import WorkloadForm
 from dashboard.presentation import links
 from dashboard.presentation.tax.bars import TaxBars
-from dashboard.presentation.tax.headline import warm_and_cold_answer
+from dashboard.presentation.tax.headline import tax_headline
 from dashboard.presentation.tax.mechanisms import mechanism_lines
 from dashboard.presentation.timings.tables import Timings
 from measurements.samples import Case
 from measurements.selection.basis import basis_with_cold
-from measurements.selection.cases import CASE_FIELDS
 from measurements.selection.taxes import warm_and_cold_taxes
 
 
 @require_safe
 def front(request: HttpRequest) -> HttpResponse:
-    """Released addresses name the compare page's views here, and must keep working."""
-    if any(name in request.GET for name in (*CASE_FIELDS, "metric")):
-        return compare(request)
     return board_page(request, "front", _View)
 
 
@@ -69,7 +64,7 @@ class _View:
         }
 
     def _answer(self) -> dict[str, Any]:
-        return {"answer": warm_and_cold_answer(self.taxes)}
+        return {"answer": tax_headline(*self.taxes.values())}
 
     def _chart(self) -> dict[str, Any]:
         first = next(iter(self.taxes.values()))

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+import pytest
 from django.core.management import call_command
 from playwright.sync_api import expect
 
@@ -12,7 +13,7 @@ from dashboard.presentation.tax.tables import interval_text
 from measurements import units
 from measurements.jobs.storing import audit_example
 from measurements.models.profile import NamedProfile
-from tests.support.browser import assert_usable, wait_for_charts
+from tests.support.browser import PHONE, assert_usable, wait_for_charts
 from tests.support.capacity import store_search
 from tests.support.factories import KNOWN, Fake, make_run
 
@@ -86,6 +87,16 @@ def test_the_first_screen_holds_the_answer_and_the_whole_chart_while_a_run_lasts
     assert_usable(page)
     page.locator(".bars .figure").first.click()
     page.wait_for_url("**/series/*/")
+
+
+@pytest.mark.parametrize("path", ["/", "/report/"])
+def test_a_phone_shows_each_interval(page, live_server, path):
+    make_run({"a": 1000, "b": 5000}, rounds=6)
+    page.set_viewport_size(PHONE)
+    page.goto(live_server.url + path)
+    cells = page.locator(".bars td").all_inner_texts()
+    assert cells and all(re.search(r"%\s+[\d.]+% to [\d.]+%", cell) for cell in cells)
+    expect(page.locator(".bars").get_by_text("95% intervals")).to_be_visible()
 
 
 def test_every_csv_holds_its_sections_rows(page, live_server):

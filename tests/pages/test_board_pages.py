@@ -75,7 +75,14 @@ def test_the_board_headlines_its_largest_group_and_names_what_sets_the_others_ap
 
 @pytest.mark.parametrize(
     "address",
-    ["/", "/compare/", "/?scenario=burst", "/?backend=a&cache=cold", "/tax/?profile=ours", "/tax/?backend=a"],
+    [
+        "/",
+        "/compare/",
+        "/compare/?scenario=burst",
+        "/compare/?backend=a&cache=cold",
+        "/tax/?profile=ours",
+        "/tax/?backend=a",
+    ],
 )
 def test_a_permanent_link_keeps_its_figures(client, address):
     profile = NamedProfile.objects.create(name="Ours", slug="ours", turns=7, rollouts=4)
@@ -93,7 +100,7 @@ def test_tabs_and_links_keep_the_backends_run_cache_and_profile(client):
     NamedProfile.objects.create(name="Ours", slug="ours", turns=7)
     run = make_run({"a": 100, "b": 200}, EVERY_CASE, rounds=2)
     kept = {"run": [run.short_id], "backend": ["a"], "profile": ["ours"], "cache": ["cold"]}
-    page = client.get("/", kept | {"scenario": "episode"})
+    page = client.get("/compare/", kept | {"scenario": "episode"})
     assert "7 turns" in text_of(page, "tax")
     tax = client.get(link_of(page, "Try your own training loop"))
     assert "7 turns" in text_of(tax) and "100% cold starts" in text_of(tax)

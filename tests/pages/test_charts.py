@@ -22,7 +22,7 @@ def test_plotly_accepts_every_figure(client):
     make_run(["process", "agentenv-style", "mine"], ["warm", "cold", "burst"], rounds=6)
     figures = [
         each
-        for url in ("/", "/compare/", "/?scenario=burst", "/tax/")
+        for url in ("/", "/compare/", "/compare/?scenario=burst", "/tax/")
         for each in figures_of(client.get(url))
     ]
     assert len(figures) > 15

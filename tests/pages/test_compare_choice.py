@@ -119,7 +119,7 @@ def test_a_cached_page_is_never_served_for_other_results(client):
     assert "6.00 ms" in rows_of(client.get("/"), "medians")[0]
 
 
-@pytest.mark.parametrize("url", ["/", "/?scenario=burst", "/tax/"])
+@pytest.mark.parametrize("url", ["/", "/compare/?scenario=burst", "/tax/"])
 def test_a_page_reads_no_samples_and_no_more_for_more_backends(client, url):
     counts = []
     for backends in (["a"], list("abcde")):

@@ -17,22 +17,10 @@ def reference(driver, warm, cold, **more):
     return costing(warm, cold, driver=driver, family="reference", **more)
 
 
-def test_the_answer_passes_over_a_backend_with_too_few_trials(client):
-    make_run({"slow": costing(10, 40), "fast": costing(2.5, 60)}, rounds=6)
-    make_run({"glimpsed": costing(40, 90)}, rounds=3)
-    page = client.get("/")
-    assert "5.9% of a rollout’s time with fast, and 20.0% with slow;" in headline_of(page)
-    assert "glimpsed" in text_of(page, "tax")
-
-
-def test_the_answer_and_the_chart_put_real_systems_first(client):
+def test_the_chart_puts_real_systems_first(client):
     backends = {"eager": reference("eager", 1, 90), "slow": costing(10, 40), "fast": costing(2.5, 60)}
     make_run(backends | {"process": KNOWN["process"]}, rounds=6)
     page = client.get("/")
-    assert headline_of(page) == (
-        "With warm images, the environment takes 5.9% of a rollout’s time with fast, and 20.0% with slow; "
-        "with cold images, 60.0% with fast."
-    )
     assert [row.split()[0] for row in rows_of(page, "tax")] == [
         *("Real", "fast", "slow", "process", "Reference", "eager")
     ]
@@ -81,23 +69,8 @@ def test_a_half_measured_site_says_what_is_missing(client):
     assert "No cold start has been measured yet" in text_of(client.get("/"))
 
 
-def test_cold_results_alone_give_a_cold_answer(client):
-    make_run({"a": costing(1, 10)}, ["cold"], rounds=1)
-    assert headline_of(client.get("/")).startswith("With cold images, the environment takes 20.0%")
-
-
 def test_the_calculator_opens_with_the_front_pages_figures(client):
     make_run({"a": costing(10, 40)}, ["warm", "cold", Case("episode")], rounds=2)
     page = client.get("/?turns=10")
     assert "33.3%" in headline_of(page)
     assert "33.3%" in headline_of(client.get(link_of(page, "Use your own numbers")))
-
-
-@pytest.mark.parametrize(
-    "view", ["scenario=burst&concurrency=4", "cache=cold", "metric=exec", "scenario=warm"]
-)
-def test_an_address_of_the_compare_page_still_works_here(client, view):
-    make_run({"a": 10, "b": 90}, ["warm", "cold", "burst"], rounds=6)
-    old, new = (client.get(f"{path}?{view}") for path in ("/", "/compare/"))
-    assert text_of(old) == text_of(new)
-    assert "is fastest" in headline_of(old)

@@ -80,7 +80,7 @@ def test_a_step_whose_exit_status_differs_is_flagged(everywhere, client):
     run = run_of(Case("episode"), a=exiting(127), b=exiting(1), c=exiting(1))
     for text in everywhere(run, "episode"):
         assert "unlike on other backends, step 2 exited with 127" in text
-    page = client.get("/?scenario=episode")
+    page = client.get("/compare/?scenario=episode")
     assert ["exit status differs" in row for row in rows_of(page, "medians")] == [True, False, False]
     assert rows_of(page, "steps")[1] == "2 300 ms exit 127 300 ms exit 1 300 ms exit 1"
 
@@ -145,7 +145,7 @@ def test_steps_before_one_that_always_fails_are_not_called_failed(client):
         for each in episode_samples(steps=(0.1, 0.3), verify=None)
     ]
     run_of(Case("episode"), a=samples, b=episode_samples(steps=(0.1, 0.3), verify=None))
-    page = client.get("/?scenario=episode")
+    page = client.get("/compare/?scenario=episode")
     first, second = rows_of(page, "steps")
     assert ("not timed" in first, "failed" in first, "failed" in second) == (True, False, True)
     assert "warm-up failed" not in text_of(page)

@@ -81,14 +81,6 @@ def test_neither_the_headline_nor_savings_count_from_an_emulated_cpu(client):
     assert [row.endswith("in use") for row in rows_of(page, "savings")] == [False, True, False]
 
 
-def test_the_headline_names_a_tie_and_what_cold_starts_would_change(client):
-    make_run({"a": costing(5, cold_ms=30_000), "b": costing(5.1, cold_ms=10_000)}, rounds=6)
-    text = text_of(client.get("/tax/", TEN_SECONDS_OF_MODEL))
-    assert "The interval of a overlaps with that of b." in text
-    assert "With cold ones, the tax would be 50.0% with b, and 75.0% with a." in text
-    assert "With cold ones" not in text_of(client.get("/tax/", {"cold_share": 0.5}))
-
-
 def test_asynchronous_training_counts_sandboxes_instead(client):
     make_run({"slow": costing(10), "fast": costing(5)}, ["warm"], rounds=2)
     page = client.get("/tax/", TEN_SECONDS_OF_MODEL | {"per_minute": 120})

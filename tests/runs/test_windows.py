@@ -202,7 +202,7 @@ def test_the_run_page_draws_a_soak_as_it_goes(live_server, page):
     page.goto("about:blank")  # or it would reload itself as the run ends
     Run.objects.update(status="finished")
     store_series(run, "a", MIX, window(60, shaped=mixed))
-    for path in (f"/runs/{run.pk}/", "/?scenario=rollouts&variant=25%25+cold"):
+    for path in (f"/runs/{run.pk}/", "/compare/?scenario=rollouts&variant=25%25+cold"):
         page.goto(live_server.url + path)
         for name in ("observed tax", "cold startup", "peak memory", "p95 lateness"):
             expect(page.get_by_role("columnheader", name=name).first).to_be_visible()
