@@ -11,6 +11,10 @@ Backends = Annotated[list[str] | None, Argument(help="The backends to show. Defa
 Profile = Annotated[str | None, Option(metavar="SLUG", help="Start from this named workload profile.")]
 Job = Annotated[str | None, Option(metavar="ID", help="Take the workload from this audited job.")]
 Turns = Annotated[int | None, Option(metavar="N", help=f"Turns per rollout. {default_of('turns')}")]
+CommandsPerTurn = Annotated[
+    float | None,
+    Option(metavar="X", help=f"The mean number of commands in a turn. {default_of('commands_per_turn')}"),
+]
 ModelSeconds = Annotated[
     float | None, Option(metavar="S", help=f"Model seconds per turn. {default_of('model_seconds')}")
 ]

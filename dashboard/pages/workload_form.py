@@ -18,7 +18,7 @@ PROFILE_FIELDS = tuple(Profile.model_fields)
 FLEET_DEFAULTS = {"gpus": 64, "price": 2.0, "per_minute": 1000}
 # Most users know these. The others wait behind "More inputs".
 ASKED_FIRST = ("turns", "model_seconds", "rollouts", "gpus", "price")
-ASKED_LATER = ("current", "spread", "cold_share", "train_seconds", "per_minute")
+ASKED_LATER = ("current", "commands_per_turn", "spread", "cold_share", "train_seconds", "per_minute")
 
 
 class WorkloadForm(forms.ModelForm[NamedProfile]):
@@ -59,7 +59,6 @@ class WorkloadForm(forms.ModelForm[NamedProfile]):
             "rollouts": "Rollouts per step",
         }
         help_texts = {
-            "turns": "One command runs in each turn.",
             "model_seconds": "The time that the model takes to reply.",
             "spread": "The standard deviation of a rollout’s model time, divided by its mean.",
             "train_seconds": "The time spent training after the rollouts end.",

@@ -183,6 +183,9 @@ def _profile(
     has_only_steps = bool(iterations and iterations[0][0].step)
     if counts := [each.turns for each in whole if each.turns]:
         turns = profile["turns"] = min(max(1, round(fmean(counts))), limits.MAX_TURNS)
+        commands = fmean(each.commands for each in whole if each.turns)
+        if commands and not has_only_steps:
+            profile["commands_per_turn"] = min(commands / turns, limits.MAX_COMMANDS_PER_TURN)
         if waits := [each.waited for each in whole if each.waited]:
             profile["model_seconds"] = min(fmean(waits) / turns, limits.MAX_MODEL_SECONDS)
             if len(waits) > 1 and not has_only_steps:

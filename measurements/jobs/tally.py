@@ -26,6 +26,7 @@ class RolloutFigures(NamedTuple):
     reward: float | None
     failure: str
     lost: bool
+    commands: int
 
 
 class JobTally:
@@ -39,16 +40,20 @@ class JobTally:
 
     def add(self, rollout: Rollout) -> RolloutFigures:
         seconds, calls, timed_calls = rollout.seconds(), 0, 0
+        with_text = without_text = 0
         for span in rollout.spans:
             if span.phase == "model":
                 calls += 1
                 timed_calls += span.seconds is not None
             elif span.command and span.phase == "exec":
                 self.has_commands = True
+                with_text += 1
                 if span.seconds is not None:
                     command = span.command[:LONGEST_COMMAND_SHOWN]
                     so_far, runs = self.commands.get(command, (0, 0))
                     self.commands[command] = (so_far + span.seconds, runs + 1)
+            elif span.phase == "exec":
+                without_text += 1
         if len(self.commands) > MOST_COMMANDS:
             self.commands = dict(self.slowest_commands(MOST_COMMANDS // 2))
         cost = waited = None
@@ -66,6 +71,8 @@ class JobTally:
             RolloutFigures(
                 *(seconds, cost, rollout.started, rollout.turns, waited),
                 *(rollout.task, rollout.backend, rollout.reward, rollout.failure, rollout.lost),
+                # Beside commands that have their text, a span with none is only more of their time.
+                commands=with_text or without_text,
             )
         )
         return self.rollouts[-1]

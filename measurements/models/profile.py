@@ -22,7 +22,12 @@ class NamedProfile(models.Model):
         "turns per rollout",
         default=DEFAULT_PROFILE.turns,
         validators=_between(1, limits.MAX_TURNS),
-        help_text="One command runs in each turn.",
+        help_text="A turn is one reply from the model.",
+    )
+    commands_per_turn = models.FloatField(
+        default=DEFAULT_PROFILE.commands_per_turn,
+        validators=_between(0, limits.MAX_COMMANDS_PER_TURN),
+        help_text="On average, so it can be a fraction.",
     )
     model_seconds = models.FloatField(
         "model seconds per turn",

@@ -9,6 +9,7 @@ from measurements.errors import InputError, wording
 
 # Each is far past any real training loop, and inside the range where the integration is accurate.
 MAX_TURNS = 10_000
+MAX_COMMANDS_PER_TURN = 1000
 MAX_MODEL_SECONDS = 3600
 MAX_SPREAD = 5
 MAX_TRAIN_SECONDS = 86_400
@@ -40,6 +41,13 @@ class Profile(BaseModel):
     rollouts: int = Field(default=1, ge=1, le=MAX_ROLLOUTS)
     """That wait for each other. 1 is asynchronous training."""
     cold_share: float = Field(default=0, ge=0, le=1)
+    commands_per_turn: float = Field(default=1, ge=0, le=MAX_COMMANDS_PER_TURN)
+    """On average."""
+
+    @property
+    def commands(self) -> float:
+        """In a rollout."""
+        return self.turns * self.commands_per_turn
 
     def changed(self, spelled: Callable[[str], str] = str, /, **values: float | None) -> "Profile":
         """A checked copy. None leaves a value as it is, and a refusal names each wrong one as `spelled`."""
@@ -49,8 +57,9 @@ class Profile(BaseModel):
     def __str__(self) -> str:
         turns = "1 turn" if self.turns == 1 else f"{self.turns} turns"
         rollouts = "1 rollout (asynchronous)" if self.rollouts == 1 else f"{self.rollouts} rollouts"
+        commands = "" if self.commands_per_turn == 1 else f" and {self.commands_per_turn:g} commands"
         return (
-            f"{turns} of {self.model_seconds:g} s model time, spread {self.spread:g}, "
+            f"{turns} of {self.model_seconds:g} s model time{commands}, spread {self.spread:g}, "
             f"{self.train_seconds:g} s of training, {rollouts}, {self.cold_share * 100:g}% cold starts"
         )
 

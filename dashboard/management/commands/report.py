@@ -29,6 +29,7 @@ class Command(TyperCommand):
         job: tax_options.Job = None,
         profile: tax_options.Profile = None,
         turns: tax_options.Turns = None,
+        commands_per_turn: tax_options.CommandsPerTurn = None,
         model_seconds: tax_options.ModelSeconds = None,
         rollouts: tax_options.Rollouts = None,
         gpus: tax_options.Gpus = None,

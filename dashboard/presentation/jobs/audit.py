@@ -188,6 +188,7 @@ def profile_note(audit: Audit, is_replay: bool = False) -> str:
     """Which parts of a tax come from the job."""
     words = {
         "turns": "turns",
+        "commands_per_turn": "commands per turn",
         "model_seconds": "model time (with requested sleeps)" if "sleep" in audit.seconds else "model time",
         "spread": "spread",
         "train_seconds": "training time",

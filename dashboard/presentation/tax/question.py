@@ -40,6 +40,7 @@ class TaxQuestion(BaseModel):
     profile: Text | None = Field(None, description="The slug of a named workload profile.")
     job: Text | None = Field(None, description="A published job's ID, in place of `profile`.")
     turns: int | None = Field(None, description=default_of("turns"))
+    commands_per_turn: float | None = Field(None, description=default_of("commands_per_turn"))
     model_seconds: float | None = Field(None, description=default_of("model_seconds"))
     spread: float | None = Field(None, description=default_of("spread"))
     train_seconds: float | None = Field(None, description=default_of("train_seconds"))

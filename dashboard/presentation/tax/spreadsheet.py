@@ -10,7 +10,7 @@ from measurements.formats.cells import cells
 from measurements.selection.cases import CASE_FIELDS
 from measurements.selection.result import Result
 from measurements.selection.taxes import Taxes
-from measurements.tax import Profile, sandboxes_needed
+from measurements.tax import sandboxes_needed
 
 COLUMNS = (
     *("backend", "tax", "low", "high", "at_least", "overhead", "overhead_low", "overhead_high"),
@@ -19,8 +19,9 @@ COLUMNS = (
     *("gpu_hours_a_day", "gpu_hours_a_day_low", "gpu_hours_a_day_high"),
     *("saved_a_day", "saved_a_day_low", "saved_a_day_high"),
     *("sandboxes_needed", "sandboxes_saved", "capacity", "hosts_needed"),
-    *(*Profile.model_fields, "gpus", "price", "per_minute", "sandbox_price"),
-    *(*CASE_FIELDS, "run", "group", "marks", "caveats", "why_no_result"),
+    *("turns", "model_seconds", "spread", "train_seconds", "rollouts", "cold_share"),
+    *("gpus", "price", "per_minute", "sandbox_price"),
+    *(*CASE_FIELDS, "run", "group", "marks", "caveats", "why_no_result", "commands_per_turn"),
 )
 
 Row = dict[str, object]
