@@ -53,7 +53,7 @@ def main() -> None:
         show_ratio(f"eager cold over {name} cold", ratio(("eager", COLD), (name, COLD)), at_least=15)
         whole = ratio(("eager", EPISODE), (name, EPISODE), TOTAL)
         show_ratio(f"eager's whole cold episode over {name}'s", whole)
-    full, restore = ((MICROVM, Case("boot", variant=variant)) for variant in ("full", "restore"))
+    full, restore = ((MICROVM, Case("boot", mode=mode)) for mode in ("full", "restore"))
     show_ratio(f"{MICROVM} full boot over restore", ratio(full, restore), at_least=10)
     for name in (*IN_NAMESPACES, MICROVM):
         fetched = found[name, COLD].bytes_to_first_output

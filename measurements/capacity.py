@@ -70,7 +70,7 @@ class Attempt(_Record):
 
     @property
     def case(self) -> Case:
-        return Case("rollouts", "warm", self.concurrency, self.variant)
+        return Case.named("rollouts", "warm", self.concurrency, self.variant)
 
     @property
     def failure_rate(self) -> float | None:

@@ -4,21 +4,18 @@ from collections.abc import Collection
 from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
-from measurements.scenarios import (
-    KINDS,
-    LIFECYCLE_ONLY,
-    REPLAY,
-    TOTAL,
-    Load,
-    ScenarioKind,
-    cold_share_of,
-    speed_of,
-)
+from pydantic import GetCoreSchemaHandler
+from pydantic_core import core_schema
+
+from measurements.scenarios import KINDS, TOTAL, ScenarioKind
+from measurements.variants import read_variant, write_variant
 
 SCENARIOS = tuple(KINDS)
 CACHES = ("warm", "cold")
-VARIANT_LENGTH = 80
+CASE_FIELDS = ("scenario", "cache", "concurrency", "variant")
+"""What names a case in options, links and files."""
 START_PARTS = ("schedule", "pull", "container_start")
 """Where a backend can tell them apart, they add up to `create`."""
 METRICS = (
@@ -88,18 +85,71 @@ class Family(StrEnum):
     REAL = "real"
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class Case:
+_NO_FACTS = dict.fromkeys(("rate", "replay_speed", "cold_share"), 0) | {
+    "mode": "",
+    "search_role": "",
+    "label": "",
+    "synchronous": False,
+    "lifecycle_only": False,
+}
+
+
+class _Facts:
+    rate: float
+    mode: str
+    replay_speed: float
+    synchronous: bool
+    lifecycle_only: bool
+    cold_share: float
+    search_role: str
+    label: str
+
+
+@dataclass(frozen=True, order=True, init=False)
+class Case(_Facts):
     """One setting of a scenario. Samples are only ever pooled within a case."""
 
     scenario: str
     cache: str = "warm"
     concurrency: int = 1
     variant: str = ""
-    """A rate under `steady`, "fixed" or "elastic" under `quota`, "restore" or "full" under `boot`.
 
-    Under `rollouts`, what `rollouts_variant` gives.
-    """
+    def __init__(
+        self, scenario: str, cache: str = "warm", concurrency: int = 1, variant: str = "", **facts: Any
+    ) -> None:
+        known = _NO_FACTS | read_variant(KINDS[scenario], variant or facts.get("label", "")) | facts
+        vars(self).update(known, scenario=scenario, cache=cache, concurrency=concurrency)
+        vars(self)["variant"] = (self.label or write_variant(self)) if facts else variant
+        if self.variant != write_variant(self):
+            vars(self)["label"] = self.variant
+
+    @classmethod
+    def named(cls, scenario: str, cache: str = "warm", concurrency: int = 1, variant: str = "") -> "Case":
+        """From a user's or a file's words. It gives the same words back."""
+        return cls(scenario, cache, concurrency, variant)
+
+    def changed(self, **facts: Any) -> "Case":
+        """In our own words, whatever a file called it."""
+        return Case(**self.keys, **facts, label="")
+
+    @property
+    def keys(self) -> dict[str, Any]:
+        """As JSON, a CSV or a query names it."""
+        return {name: getattr(self, name) for name in CASE_FIELDS}
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _: type, __: GetCoreSchemaHandler) -> core_schema.CoreSchema:
+        """In JSON it is its `keys`."""
+        text, whole = core_schema.str_schema(), core_schema.int_schema()
+        types = map(core_schema.typed_dict_field, (text, text, whole, text))
+        keys = core_schema.typed_dict_schema(dict(zip(CASE_FIELDS, types, strict=True)))
+        return core_schema.no_info_wrap_validator_function(
+            lambda given, check: given if isinstance(given, cls) else cls.named(**check(given)),
+            keys,
+            serialization=core_schema.plain_serializer_function_ser_schema(
+                lambda case: case.keys, return_schema=keys
+            ),
+        )
 
     @property
     def kind(self) -> ScenarioKind:
@@ -108,21 +158,16 @@ class Case:
     @property
     def has_real_commands(self) -> bool:
         """It ran an agent's own steps. A tax from any other case is "lifecycle only"."""
-        return self.kind.real_commands and LIFECYCLE_ONLY not in self.variant
-
-    @property
-    def cold_share(self) -> float:
-        """Of rollouts that mix warm starts with cold ones: the share that was asked to be cold."""
-        return cold_share_of(self.variant) if self.kind.load is Load.IN_FLIGHT else 0
+        return self.kind.real_commands and not self.lifecycle_only
 
     @property
     def is_replay(self) -> bool:
-        return self.kind.load is Load.IN_FLIGHT and self.variant.startswith(REPLAY)
+        return bool(self.replay_speed)
 
     @property
     def speed(self) -> float:
-        """How many times faster a replay's waits passed. Its samples hold them at their recorded length."""
-        return speed_of(self.variant)
+        """How many times faster its waits passed. Its samples hold them at their recorded length."""
+        return self.replay_speed or 1
 
     def __str__(self) -> str:
         details = []

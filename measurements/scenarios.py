@@ -1,44 +1,21 @@
 """What each scenario is, for every layer. How one is run is in `workers/probes/scenarios/`."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import Enum, StrEnum
 
 TOTAL = "total"
 """Compared like a metric, but never a sample's: all the timed operations of a trial together."""
-SYNCHRONOUS, LIFECYCLE_ONLY = "synchronous", "lifecycle only"
-REPLAY = "replay"
-"""How the variant starts where rollouts are a job's recorded ones."""
-SEARCH, CONFIRMING = "search", "confirming"
-"""How the variant of a capacity search's case ends."""
 # Rollouts of the probe's own command are further from training than an episode, and closer than the rest.
 LIFECYCLE_ROLLOUTS_BASIS = 3
 _TRANSFERS = ("upload", "download", "small_upload", "small_download", "large_output")
-_SPEED = re.compile(rf"{REPLAY}\sat\s([0-9]+(?:\.[0-9]+)?)x")
-_COLD_SHARE = re.compile(r"([0-9]+(?:\.[0-9]+)?)%\scold")
 
 
-def rollouts_variant(
-    synchronous: bool, lifecycle_only: bool, cold_share: float = 0, replay_speed: float | None = None
-) -> str:
-    cold = [f"{100 * cold_share:g}% cold"] if cold_share else []
-    replay = [REPLAY if replay_speed == 1 else f"{REPLAY} at {replay_speed:g}x"] if replay_speed else []
-    return ", ".join(replay + [SYNCHRONOUS] * synchronous + [LIFECYCLE_ONLY] * lifecycle_only + cold)
+class SearchRole(StrEnum):
+    """What a window is for in a capacity search."""
 
-
-def speed_of(variant: str) -> float:
-    found = _SPEED.match(variant)
-    return max(1, float(found[1])) if found else 1
-
-
-def cold_share_of(variant: str) -> float:
-    found = _COLD_SHARE.search(variant)
-    return min(1, float(found[1]) / 100) if found else 0
-
-
-def search_variant(variant: str, confirming: bool) -> str:
-    return ", ".join(filter(None, [variant, CONFIRMING if confirming else SEARCH]))
+    SEARCH = "search"
+    CONFIRMING = "confirming"
 
 
 class Load(Enum):
@@ -70,8 +47,12 @@ class ScenarioKind:
     has_both_caches: bool = False
     """It can be run warm and cold. Any other is warm, unless `cache` says otherwise."""
     load: Load | None = None
-    variants: Mapping[str, str] = field(default_factory=dict)
+    modes: Mapping[str, str] = field(default_factory=dict)
     """Two that are held against each other, the cheaper first, each as `phrase` says it."""
+
+    @property
+    def variants(self) -> Mapping[str, str]:
+        return self.modes
 
     @property
     def timed(self) -> tuple[str, ...]:
@@ -80,7 +61,7 @@ class ScenarioKind:
     @property
     def has_variants(self) -> bool:
         """Each of its cases has one."""
-        return bool(self.variants) or self.load is Load.RATE
+        return bool(self.modes) or self.load is Load.RATE
 
     @property
     def has_concurrency(self) -> bool:
@@ -178,13 +159,13 @@ KINDS = {
             "A bursty CPU task under a fixed quota and an elastic one.",
             "{metric} under {variant}",
             metrics=("exec",),
-            variants={"elastic": "the elastic quota", "fixed": "the fixed quota"},
+            modes={"elastic": "the elastic quota", "fixed": "the fixed quota"},
         ),
         ScenarioKind(
             "boot",
             "Restoring from a snapshot, compared with a full boot.",
             "{metric} by {variant}",
-            variants={"restore": "restoring a snapshot", "full": "a full boot"},
+            modes={"restore": "restoring a snapshot", "full": "a full boot"},
         ),
     )
 }

@@ -8,7 +8,7 @@ from math import fsum
 
 from measurements.messages import masked_messages
 from measurements.samples import CACHES, METRICS, PART_OF, Case, Sample
-from measurements.scenarios import LIFECYCLE_ONLY, TOTAL, Load
+from measurements.scenarios import TOTAL, Load
 from measurements.statistics import load
 from measurements.statistics.costs import Costs, trial_costs
 from measurements.statistics.distribution import Distribution, distribution_fields
@@ -189,7 +189,7 @@ def _summarize_all(case: Case, samples: Iterable[Sample], hosts: Sequence[HostLo
         trial_ms=_trial_ms(trials, totals),
         costs=trial_costs(case, charged) if charged.numbers else None,
         images=summarize_images(trials),
-        steps=() if LIFECYCLE_ONLY in case.variant or case.is_replay else summarize_steps(every, unwarmed),
+        steps=() if case.lifecycle_only or case.is_replay else summarize_steps(every, unwarmed),
         verifier=None if case.is_replay else summarize_verifier(every, unwarmed),
         bytes_to_first_output=_bytes(trials, [e for e in fetched if e[0].metric in ("create", "startup")]),
         bytes_per_trial=_bytes(trials, [each for each in fetched if each[0].metric != "publish"]),

@@ -4,23 +4,12 @@ This is asked when a curator saves a test. A stored test stays valid if its back
 """
 
 import difflib
-import math
 from collections.abc import Iterator
 
 from measurements.claims.models import ClaimTest
 from measurements.models import Backend, Participant
-from measurements.samples import METRICS, PART_OF
-from measurements.scenarios import (
-    KINDS,
-    LIFECYCLE_ONLY,
-    REPLAY,
-    SYNCHRONOUS,
-    Load,
-    ScenarioKind,
-    cold_share_of,
-    rollouts_variant,
-    speed_of,
-)
+from measurements.samples import METRICS, PART_OF, Case
+from measurements.scenarios import KINDS, Load, ScenarioKind
 
 _Faults = Iterator[tuple[str, str]]
 
@@ -49,8 +38,8 @@ def _measure(test: ClaimTest, kind: ScenarioKind) -> _Faults:
     if metric in METRICS and metric not in kind.timed:
         others = ", ".join(name for name, other in KINDS.items() if metric in other.timed)
         yield "measure", f"The {kind.name} scenario never measures {metric}. These do: {others}."
-    if test.measure == "batch" and not (kind.load is Load.IN_FLIGHT and SYNCHRONOUS in test.variant):
-        yield "measure", f"Only the rollouts scenario with a {SYNCHRONOUS} variant has batches."
+    if test.measure == "batch" and not Case.named(kind.name, variant=test.variant).synchronous:
+        yield "measure", "Only the rollouts scenario with a synchronous variant has batches."
 
 
 def _case(test: ClaimTest, kind: ScenarioKind) -> _Faults:
@@ -66,25 +55,15 @@ def _case(test: ClaimTest, kind: ScenarioKind) -> _Faults:
 
 
 def _advice_on_variant(variant: str, kind: ScenarioKind) -> str:
-    if kind.load is Load.RATE:
-        return "" if _is_a_rate(variant) else "Write a rate like 2/s or 0.5/s."
-    if kind.load is Load.IN_FLIGHT:
-        speed = speed_of(variant) if variant.startswith(REPLAY) else None
-        parts = SYNCHRONOUS in variant, LIFECYCLE_ONLY in variant, cold_share_of(variant), speed
-        is_known = variant == rollouts_variant(*parts)
-        return "" if is_known else f"Write it as a run does, such as “{rollouts_variant(True, False, 1)}”."
-    if variant in kind.variants:
+    """Blank if a run would write it so."""
+    if not Case.named(kind.name, variant=variant).label:
         return ""
-    return f"Choose {' or '.join(kind.variants)}." if kind.variants else "Leave this blank."
-
-
-def _is_a_rate(variant: str) -> bool:
-    """Spelled as a run spells it, since variants are matched as text."""
-    try:
-        rate = float(variant.removesuffix("/s"))
-    except ValueError:
-        return False
-    return 0 < rate < math.inf and variant == f"{rate:g}/s"
+    if kind.load is Load.RATE:
+        return "Write a rate like 2/s or 0.5/s."
+    if kind.load is Load.IN_FLIGHT:
+        example = Case(kind.name, synchronous=True, cold_share=1)
+        return f"Write it as a run does, such as “{example.variant}”."
+    return f"Choose {' or '.join(kind.modes)}." if kind.modes else "Leave this blank."
 
 
 def _baseline(test: ClaimTest) -> _Faults:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from measurements.claims.models import ClaimTest
 from measurements.claims.readings import trials_for_interval
 from measurements.samples import Case
-from measurements.scenarios import KINDS, Load, rollouts_variant
+from measurements.scenarios import KINDS, Load
 from measurements.selection.cases import warm_and_cold
 
 PLACEHOLDER = "BACKEND"
@@ -16,7 +16,7 @@ OWN_SUITE = "SUITE.toml"
 """In place of a suite file, for rollouts that no shipped suite runs."""
 _SUITES_OF_ROLLOUTS = {
     "": "standard",
-    rollouts_variant(synchronous=True, lifecycle_only=False, cold_share=1): "claims",
+    Case("rollouts", synchronous=True, cold_share=1).variant: "claims",
 }
 # The built-in real backends that have cold starts.
 _FOR_A_SPREAD = ("docker", "gvisor")

@@ -83,7 +83,7 @@ def _with_case(test: ClaimTest, backend: str, cache: str, variant: str) -> str:
 
 
 def _variant(test: ClaimTest, variant: str) -> str:
-    return KINDS[test.scenario].variants.get(variant, variant)
+    return KINDS[test.scenario].modes.get(variant, variant)
 
 
 def _detailed(text: str, details: list[str]) -> str:

@@ -51,7 +51,7 @@ def set_apart(one: Observation, other: Observation) -> str:
     if one.reading.backend != other.reading.backend:
         parts.append(one.reading.backend)
     if case.variant != other_case.variant:
-        parts.append(case.kind.variants.get(case.variant, case.variant))
+        parts.append(case.kind.modes.get(case.variant, case.variant))
     if case.cache != other_case.cache:
         parts.append(f"a {case.cache} image")
     return " with ".join(parts)

@@ -25,7 +25,8 @@ from measurements.formats.checks import (
 from measurements.messages import shown, shown_sample
 from measurements.models.backend import NAME_LENGTH
 from measurements.option_secrets import masked_options
-from measurements.samples import CACHES, METRICS, SCENARIOS, VARIANT_LENGTH, Case, Family, Sample
+from measurements.samples import CACHES, METRICS, SCENARIOS, Case, Family, Sample
+from measurements.variants import VARIANT_LENGTH
 
 # A run's page shows all of its backends and cases at once.
 MAX_PARTICIPANTS = 200
@@ -65,7 +66,7 @@ class SeriesDocument(_Part):
 
     @property
     def case(self) -> Case:
-        return Case(self.scenario, self.cache, self.concurrency, self.variant)
+        return Case.named(self.scenario, self.cache, self.concurrency, self.variant)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import astuple
 from functools import cached_property
 from itertools import starmap
 from typing import Any, Self
@@ -16,8 +15,9 @@ from measurements.models.backend import NAME_LENGTH, Backend
 from measurements.models.fields import MessageField, MessagesField
 from measurements.models.outcome import Outcome
 from measurements.models.run import Run
-from measurements.samples import SAMPLE_FIELDS, VARIANT_LENGTH, Case, Family, Sample, Section, Status
+from measurements.samples import SAMPLE_FIELDS, Case, Family, Sample, Section, Status
 from measurements.summary import SUMMARY_VERSION, Summary, summarize
+from measurements.variants import VARIANT_LENGTH
 
 # Enough to make a round trip cheap, and only a few megabytes to hold.
 ROWS_PER_FETCH = 5000
@@ -188,7 +188,7 @@ class Series(models.Model):
         return {
             "summary_version": SUMMARY_VERSION,
             "section": participant.run.section.value,
-            "slot": json.dumps([participant.name, *astuple(case)]),
+            "slot": json.dumps([participant.name, *case.keys.values()]),
             "outcome": outcome.value,
             "measured_at": participant.run.measured_at,
         }
@@ -212,7 +212,7 @@ class Series(models.Model):
 
     @property
     def case(self) -> Case:
-        return Case(self.scenario, self.cache, self.concurrency, self.variant)
+        return Case.named(self.scenario, self.cache, self.concurrency, self.variant)
 
     @cached_property
     def summary_text(self) -> str | None:

@@ -9,7 +9,7 @@ from measurements.errors import InputError
 from measurements.jobs.models import Job
 from measurements.models.profile import NamedProfile
 from measurements.samples import Case
-from measurements.scenarios import LIFECYCLE_ONLY, LIFECYCLE_ROLLOUTS_BASIS
+from measurements.scenarios import LIFECYCLE_ROLLOUTS_BASIS
 from measurements.selection.cases import CASE_FIELDS, NoSuchCase, Selection, warm_and_cold
 from measurements.selection.results import Results
 from measurements.tax import DEFAULT_PROFILE, Profile
@@ -116,6 +116,6 @@ def _has_cold_trials(results: Results, case: Case) -> bool:
 
 
 def distance_from_training(case: Case) -> float:
-    if LIFECYCLE_ONLY in case.variant:
+    if case.lifecycle_only:
         return LIFECYCLE_ROLLOUTS_BASIS
     return case.kind.tax_basis or math.inf

@@ -1,20 +1,20 @@
 """From what a user says about a case to the case that is meant."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 
 from django.db.models import Q
 
 from measurements.errors import InputError
 from measurements.models import Participant, Series
 from measurements.samples import CACHES, SCENARIOS, Case
-from measurements.scenarios import CONFIRMING, KINDS, PLAIN_SCENARIOS, REPLAY, SEARCH, Load
+from measurements.samples import CASE_FIELDS as CASE_FIELDS
+from measurements.scenarios import KINDS, PLAIN_SCENARIOS, Load
 
-CASE_FIELDS = tuple(field.name for field in fields(Case))
 _AT_ONCE = next(kind.name for kind in KINDS.values() if kind.load is Load.AT_ONCE)
-OF_A_SEARCH = Q(scenario="rollouts") & (Q(variant__endswith=SEARCH) | Q(variant__endswith=CONFIRMING))
+OF_A_SEARCH = Q(scenario="rollouts") & (Q(variant__endswith="search") | Q(variant__endswith="confirming"))
 """The series of capacity searches. They are many, and overloaded on purpose, so only their run shows them."""
-OF_A_REPLAY = Q(scenario="rollouts", variant__startswith=REPLAY) & ~OF_A_SEARCH
+OF_A_REPLAY = Q(scenario="rollouts", variant__startswith="replay") & ~OF_A_SEARCH
 """Each is of one job's workload, so only that job and their run show them."""
 
 
@@ -58,7 +58,7 @@ class NoSuchCase(InputError):
     """`field` is the first part of the selection that rules out every case."""
 
     def __init__(self, cases: Sequence[Case], selection: Selection, field: str) -> None:
-        asked = Case(**selection.required)  # type: ignore[arg-type]
+        asked = Case.named(**selection.required)  # type: ignore[arg-type]
         known = f"there are results for {'; '.join(map(str, cases))}" if cases else "nothing was measured"
         super().__init__(f"no result for {asked}; {known}")
         self.selection, self.field = selection, field
@@ -102,26 +102,20 @@ def _under_each_cache(case: Case) -> tuple[Case, Case]:
 
 def twins_of(case: Case) -> dict[str, Case]:
     """The case and the one that it is meant to be held against, the cheaper first."""
-    if case.kind.variants:
-        return {variant: replace(case, variant=variant) for variant in case.kind.variants}
+    if case.kind.modes:
+        return {mode: case.changed(mode=mode) for mode in case.kind.modes}
     return dict(zip(CACHES, _under_each_cache(case), strict=True))
-
-
-def is_of_a_search(case: Case) -> bool:
-    """What `OF_A_SEARCH` asks of the database."""
-    return case.scenario == "rollouts" and case.variant.endswith((SEARCH, CONFIRMING))
 
 
 def cases_of(participants: Iterable[Participant]) -> list[Case]:
     """Every case that any of them has, but for those of a capacity search. It loads no summary."""
     rows = Series.objects.filter(~OF_A_SEARCH, participant__in=list(participants)).values_list(*CASE_FIELDS)
-    return in_page_order(Case(*row) for row in rows.order_by().distinct())
+    return in_page_order(Case.named(*row) for row in rows.order_by().distinct())
 
 
 def in_page_order(cases: Iterable[Case]) -> list[Case]:
-    def place(case: Case) -> tuple[int, int, int, int, str]:
+    def place(case: Case) -> tuple[int, int, int, float, int, str]:
         scenario, cache = SCENARIOS.index(case.scenario), CACHES.index(case.cache)
-        # The length comes first so that "5/s" is before "20/s".
-        return scenario, cache, case.concurrency, len(case.variant), case.variant
+        return scenario, cache, case.concurrency, case.rate, len(case.variant), case.variant
 
     return sorted(set(cases), key=place)

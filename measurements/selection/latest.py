@@ -8,7 +8,6 @@ from django.db.models.expressions import RawSQL
 
 from measurements.models import Participant, Run, Series
 from measurements.samples import Case, Origin, Section
-from measurements.selection.cases import is_of_a_search
 
 _RUNS, _PARTICIPANTS, _SERIES = (model._meta.db_table for model in (Run, Participant, Series))
 # Spelled as the partial index spells it, or SQLite would not use that.
@@ -45,8 +44,8 @@ def names_in(section: Section) -> list[str]:
     with connection.cursor() as cursor:
         cursor.execute(f"{_each('slot', _SERIES, _in(section))} SELECT value FROM known")
         slots = [json.loads(slot) for (slot,) in cursor.fetchall() if slot]
-    cases = ((name, Case(*case)) for name, *case in slots)
-    return list(dict.fromkeys(name for name, case in cases if not (is_of_a_search(case) or case.is_replay)))
+    cases = ((name, Case.named(*case)) for name, *case in slots)
+    return list(dict.fromkeys(name for name, case in cases if not (case.search_role or case.is_replay)))
 
 
 def newest_unable() -> QuerySet[Participant]:

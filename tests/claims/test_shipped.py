@@ -76,7 +76,7 @@ def test_a_standard_run_gives_a_verdict_only_on_the_publishers_quantity():
 def test_dsecs_burst_lasts_until_its_slowest_whole_task_has_ended(slowest_step, gain, verdict):
     """Loading on demand starts sooner either way, but its first reads can cost more than that saves."""
     run = make_run({name: KNOWN[name] for name in ("dsec-style", "eager")}, [])
-    case = Case("rollouts", concurrency=3, variant=load_suite("claims").scenarios.rollouts.variant())
+    case = load_suite("claims").scenarios.rollouts.case(3)
     for name, startup, steps in (("dsec-style", 100, (10, 10, slowest_step)), ("eager", 400, (100,) * 3)):
         shape = {"startup": startup, "teardown": 0, "wait": 0, "turns": 1, "batch": 0}
         trials = enumerate(product(range(6), steps))
@@ -146,6 +146,6 @@ def test_loading_again_costs_one_query(django_assert_num_queries):
 
 def test_a_run_of_the_claims_suite_does_not_become_the_basis_of_the_tax():
     run = make_run(("eager", "docker"), ["warm"], rounds=6)
-    case = Case("rollouts", variant=load_suite("claims").scenarios.rollouts.variant())
+    case = load_suite("claims").scenarios.rollouts.case(1)
     store_series(run, "eager", case, rollout(0, 0, batch=0, cache="cold"))
     assert auto_case(board_results(ResultSource()), Selection()) == Case("warm")

@@ -56,7 +56,7 @@ def test_every_cell_is_under_its_own_heading():
         sample, exit_code=137, host_busy=0.25, warm_up_error="w", age_ms=9.5, waited_ms=8.5, batch=2
     )
     sample = replace(sample, cache="cold", host="h", peak_memory_bytes=11, cpu_seconds=1.5, bytes_written=12)
-    store_series(run, "eager", Case("burst", "cold", 4, "v"), [sample])
+    store_series(run, "eager", Case("burst", "cold", 4, label="v"), [sample])
 
     assert exported().decode().splitlines()[1] == (
         f"{run.id},eager,measured,burst,4,7,verify,2026-01-02T03:04:05.000000Z,0.30000000000000004,ok,,cold,v,"
@@ -73,7 +73,7 @@ def test_users_text_is_never_a_formula_and_comes_back_exactly():
     samples = [
         Sample(n, "exec", Status.FAILED, error=text, warm_up_error=text) for n, text in enumerate(AWKWARD)
     ]
-    store_series(run, "=cmd|' /C calc'!A0", Case("warm", variant="+1"), samples)
+    store_series(run, "=cmd|' /C calc'!A0", Case("warm", label="+1"), samples)
     content = exported()
 
     for row in rows_of(content) + rows_of(exported(summary=True)):

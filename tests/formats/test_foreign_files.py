@@ -42,7 +42,7 @@ def test_computesdk_failures_are_failures():
     [
         ({}, Case("warm")),
         ({"mode": "concurrent", "concurrency": 2}, Case("burst", concurrency=2)),
-        ({"mode": "staggered", "concurrency": 2, "staggerDelayMs": 250}, Case("steady", variant="4/s")),
+        ({"mode": "staggered", "concurrency": 2, "staggerDelayMs": 250}, Case("steady", rate=4)),
     ],
 )
 def test_a_computesdk_mode_is_a_scenario(mode, case):

@@ -182,7 +182,7 @@ def test_an_export_comes_back_exactly_whatever_its_words(db, word):
         Sample(0, "startup", FAILED, error=word, lost_ms=412),
         Sample(1, "startup", duration_ms=412, error=word, warm_up_error=word, image=word),
     ]
-    store_series(run, "null", Case("steady", variant=word), samples)
+    store_series(run, "null", Case("steady", label=word), samples)
     content = exported()
     run.delete()
 

@@ -15,7 +15,7 @@ from tests.support.factories import EVERY_CASE, make_run
         (Selection(cache="cold"), Case("cold", "cold")),
         (Selection("cold"), Case("cold", "cold")),
         (Selection("episode"), Case("episode")),
-        (Selection("steady"), Case("steady", variant="20/s")),
+        (Selection("steady"), Case("steady", rate=20)),
         (Selection(concurrency=4), Case("burst", "warm", 4)),
         (Selection("burst", "cold"), Case("burst", "cold", 4)),
     ],
@@ -44,8 +44,8 @@ def test_cases_come_in_the_order_of_pages(db):
     cases = [
         Case("warm"),
         Case("burst", "warm", 2),
-        Case("steady", variant="5/s"),
-        Case("steady", variant="20/s"),
+        Case("steady", rate=5),
+        Case("steady", rate=20),
     ]
     assert cases_of(make_run(["a", "b"], cases[::-1], rounds=1).participants.all()) == cases
 

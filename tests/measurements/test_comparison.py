@@ -59,10 +59,7 @@ def test_pairing_cancels_drift_even_with_a_round_missing():
 
 
 def test_a_few_windows_of_arrivals_are_compared_by_blocks_of_time():
-    a, b = (
-        make_summary(Case("steady", variant="5/s"), Fake(ms), rounds=2).metrics["startup"]
-        for ms in (100, 200)
-    )
+    a, b = (make_summary(Case("steady", rate=5), Fake(ms), rounds=2).metrics["startup"] for ms in (100, 200))
     result = compare(a, b, paired=True)
     assert (result.verdict, result.paired) == ("faster", False)
 

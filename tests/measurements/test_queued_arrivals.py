@@ -20,7 +20,7 @@ def queued_startups(random):
             took = max(0, took - GAP_MS) + work
             at = START + timedelta(minutes=window, milliseconds=place * GAP_MS)
             samples.append(Sample(len(samples), "startup", duration_ms=took, round=window, started_at=at))
-    return summarize(Case("steady", variant="10/s"), samples).metrics["startup"]
+    return summarize(Case("steady", rate=10), samples).metrics["startup"]
 
 
 def test_two_runs_of_one_queue_are_seldom_called_different():

@@ -55,7 +55,7 @@ def test_a_failed_rollouts_whole_life_is_the_environments():
 def test_a_synchronous_batch_waits_for_its_slowest():
     whole = [*rollout(1, 0, batch=0, wait=2000), *rollout(2, 0, batch=0, startup=4000)]
     cut_short = [*rollout(3, 8, batch=1, startup=9000), *rollout(4, 8, batch=1)[:2]]
-    found = summarize(Case("rollouts", "warm", 2, "synchronous"), whole + cut_short).rollouts
+    found = summarize(Case("rollouts", "warm", 2, synchronous=True), whole + cut_short).rollouts
     assert found.observed.tax == pytest.approx(1 - 6000 / 7080)
 
 

@@ -139,14 +139,14 @@ def test_steady_throughput_is_the_arrival_rate_unless_a_queue_grows(backlog_ms, 
         )
         for n in range(10)
     ]
-    assert summarize(Case("steady", variant="10/s"), samples).sandboxes_per_second == pytest.approx(rate)
+    assert summarize(Case("steady", rate=10), samples).sandboxes_per_second == pytest.approx(rate)
 
 
 @pytest.mark.parametrize(
     ("startup_ms", "late_ms", "limited"), [(100, 5, False), (100, 50, True), (1, 0.5, False)]
 )
 def test_late_starts_flag_our_own_client(startup_ms, late_ms, limited):
-    summary = make_summary(Case("steady", variant="5/s"), Fake(startup_ms, late_ms=late_ms), rounds=2)
+    summary = make_summary(Case("steady", rate=5), Fake(startup_ms, late_ms=late_ms), rounds=2)
     assert summary.client_limited is limited
 
 

@@ -133,7 +133,7 @@ def test_a_replay_on_both_backends_gives_the_saving_everywhere(client, command):
     job = audit_example().job
     make_run({"worst": costing(30), "docker": costing(2), "new": costing(1)}, rounds=6)
     store_search("new", holds=8)
-    run, case = replay(job, docker=10, new=5), Case("rollouts", concurrency=4, variant="replay")
+    run, case = replay(job, docker=10, new=5), Case("rollouts", concurrency=4, replay_speed=1)
     for name, ms in (("docker", 10_000), ("new", 5000)):
         lives = (
             rollout(trial, 20 * trial, round=trial, startup=ms, step=0, teardown=0) for trial in range(10)

@@ -50,7 +50,7 @@ def test_a_series_csv_has_every_row_of_its_summary_and_no_other_variant(client):
     run = make_run({})
     samples = [*samples_of([1, 2, 3]), *samples_of([4, 5, 6], "teardown")]
     series = store_series(run, "a", Case("warm"), samples, unsupported_metrics={"fork": "it cannot"})
-    store_series(run, "a", Case("warm", variant="other"), samples_of([9]))
+    store_series(run, "a", Case("warm", label="other"), samples_of([9]))
     page = client.get(f"/runs/{run.pk}/series/{series.pk}/?metric=teardown")
     summary = [[row["metric"], median_of(row)] for row in download(client, page, "This table (CSV)")]
     assert summary == [row[:2] for row in table_rows(page, "#summary")]

@@ -2,7 +2,6 @@
 
 from measurements.capacity import Attempt, Limit, Limits, Search, next_window
 from measurements.models import Backend
-from measurements.scenarios import search_variant
 from tests.support.factories import CONDITIONS, Fake, make_run, store_series
 from tests.support.rollouts import window
 from workers.runs.backends import save_backend
@@ -24,7 +23,7 @@ def search_where(fails, up_to=256, most_windows=1000):
             Attempt(
                 concurrency=concurrency,
                 confirming=confirming,
-                variant=search_variant("", confirming),
+                variant="confirming" if confirming else "search",
                 window_seconds=10,
                 rollouts=3 * concurrency,
                 failed=3 * failed,

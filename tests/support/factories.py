@@ -21,15 +21,15 @@ EVERY_CASE = (
     Case("burst", "warm", 4),
     Case("burst", "warm", 16),
     Case("burst", "cold", 4),
-    Case("steady", variant="20/s"),
+    Case("steady", rate=20),
     Case("state"),
     Case("episode"),
     Case("episode", "cold"),
     Case("update"),
-    Case("quota", variant="fixed"),
-    Case("quota", variant="elastic"),
-    Case("boot", variant="restore"),
-    Case("boot", variant="full"),
+    Case("quota", mode="fixed"),
+    Case("quota", mode="elastic"),
+    Case("boot", mode="restore"),
+    Case("boot", mode="full"),
 )
 CONDITIONS = Conditions(
     host=Host(name="test-host", cpu="Test CPU", cores=8, memory_mb=16384, kernel="6.1.0"),
@@ -171,7 +171,7 @@ def make_samples(case, fake, *, rounds=20, seed=0, images=()):
     samples = []
     for trial in trials:
         round_, place = divmod(trial, per_round)
-        gap = place / float(case.variant.removesuffix("/s")) if case.scenario == "steady" else 0
+        gap = place / case.rate if case.scenario == "steady" else 0
         at = START + timedelta(seconds=30 * round_ + gap)
         image = images[round_ % len(images)] if images else ""
         shared = Sample(trial, "", round=round_, started_at=at, image=image)
@@ -199,7 +199,7 @@ def _operations(case, fake, place, image):
     if case.cache == "cold" or case.scenario == "update":
         startup = fake.cold_ms or 10 * startup
         on_startup["bytes_fetched"] = fake.cold_bytes if place == 0 or case.scenario != "burst" else None
-    startup *= case.concurrency**0.5 * (30 if case.variant == "full" else 1)
+    startup *= case.concurrency**0.5 * (30 if case.mode == "full" else 1)
     if case.scenario in ("burst", "steady"):
         on_startup["late_ms"] = fake.late_ms
     if case.scenario == "burst":
@@ -212,7 +212,7 @@ def _operations(case, fake, place, image):
         "episode": [("step", 4 * exec_ms, echo)] * STEPS
         + [("verify", 10 * exec_ms, {"reward": fake.rewards.get(image, 1.0), **echo})],
         "update": [],
-        "quota": [("exec", 400 if case.variant == "elastic" else 1000, echo)],
+        "quota": [("exec", 400 if case.mode == "elastic" else 1000, echo)],
     }.get(case.scenario, [("exec", exec_ms, echo)] * 3)
     publish = [("publish", 3 * startup, {"bytes_published": 2 * fake.cold_bytes})]
     return [

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
 from functools import partial
 from typing import Any, TypeVar
 
@@ -180,7 +179,7 @@ class Recorder:
         return self._windows[backend, case]
 
     def _series(self, backend: str, case: Case) -> Series:
-        return Series.objects.get_or_create(participant=self._participants[backend], **asdict(case))[0]
+        return Series.objects.get_or_create(participant=self._participants[backend], **case.keys)[0]
 
 
 def end_run(run: Run, status: Run.Status, error: str = "") -> None:

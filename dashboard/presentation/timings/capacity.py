@@ -14,7 +14,6 @@ from measurements import units
 from measurements.capacity import Attempt, Limit, Limits, Search
 from measurements.models import Run
 from measurements.samples import Case
-from measurements.scenarios import LIFECYCLE_ONLY, SYNCHRONOUS, cold_share_of
 from measurements.selection.results import BackendResults, Results
 
 LIMIT_NAMES = {
@@ -43,9 +42,9 @@ def answer_text(name: str, search: Search) -> str:
 
 def workload_text(search: Search) -> str:
     """What each of its rollouts did."""
-    variant = search.attempts[0].variant if search.attempts else ""
-    kinds = "".join(f", {kind}" for kind in (SYNCHRONOUS, LIFECYCLE_ONLY) if kind in variant)
-    kinds += f", {_share(share)} cold" if (share := cold_share_of(variant)) else ""
+    case = search.attempts[0].case if search.attempts else Case("rollouts")
+    kinds = ", synchronous" * case.synchronous + ", lifecycle only" * case.lifecycle_only
+    kinds += f", {_share(case.cold_share)} cold" if case.cold_share else ""
     return f"{search.turns:,} turn{'s' * (search.turns != 1)} of {search.model_seconds:g} s{kinds}"
 
 

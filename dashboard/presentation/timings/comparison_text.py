@@ -40,7 +40,7 @@ class ComparisonReport:
         return {
             **asdict(self.comparison),
             "metric": self.metric,
-            **asdict(self.case),
+            **self.case.keys,
             "a": self._side_as_json(self.a),
             "b": self._side_as_json(self.b),
             "total": self.total and asdict(self.total),

@@ -1,7 +1,5 @@
 """Latency and throughput as the load rises: the cases of one scenario taken together."""
 
-import re
-
 from dashboard.charts.figure import duration_axis, log_axis
 from dashboard.charts.lines import curve_chart
 from dashboard.presentation.exhibit import Cell, Exhibit, Panel, Row, Table, absence
@@ -13,8 +11,6 @@ from measurements.scenarios import Load
 from measurements.selection.result import Result
 from measurements.selection.results import Results
 
-_RATE = re.compile(r"([0-9]{1,9}(\.[0-9]+)?)/s")
-
 
 def rungs_of(case: Case, cases: list[Case]) -> dict[Case, float]:
     """The cases that differ from `case` only in load, with that load, from the lightest."""
@@ -24,8 +20,8 @@ def rungs_of(case: Case, cases: list[Case]) -> dict[Case, float]:
             continue
         if case.kind.has_concurrency and each.variant == case.variant:
             rungs[each] = each.concurrency
-        elif case.kind.load is Load.RATE and (rate := _RATE.fullmatch(each.variant)):
-            rungs[each] = float(rate[1])
+        elif each.rate:
+            rungs[each] = each.rate
     return dict(sorted(rungs.items(), key=lambda rung: rung[1]))
 
 

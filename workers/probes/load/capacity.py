@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from measurements.capacity import Attempt, Limit, Limits, Search, limits_broken, next_window
 from measurements.samples import PART_OF, Case, Sample
-from measurements.scenarios import KINDS, search_variant
+from measurements.scenarios import SearchRole
 from measurements.statistics.load import rollouts_late_limit_ms
 from measurements.statistics.metric import MIN_SAMPLES_P95
 from measurements.statistics.quantiles import quantile
@@ -143,11 +143,9 @@ class CapacitySearch:
         return attempt
 
     def _case(self, concurrency: int, confirming: bool) -> Case:
-        settings = self._settings.model_copy(update={"concurrency": [concurrency]})
-        listed = RolloutsScenario.cases_by_stage(KINDS["rollouts"], settings)[0][0]
-        scenario = scenario_for(listed, settings, self._suite)
+        scenario = scenario_for(self._settings.case(concurrency), self._settings, self._suite)
         case = scenario.adapted_to(self._backend, self._rounds.images).case
-        return replace(case, variant=search_variant(case.variant, confirming))
+        return case.changed(search_role=SearchRole.CONFIRMING if confirming else SearchRole.SEARCH)
 
     def _seconds_for(self, planned: Attempt, earlier: list[Attempt]) -> float:
         seconds = max(self._settings.window_seconds, PLANNED_LIVES * self._life_seconds)

@@ -34,8 +34,8 @@ class Scenario(Generic[SettingsT]):
 
     @classmethod
     def cases_by_stage(cls, kind: ScenarioKind, settings: SettingsT) -> list[list[Case]]:
-        """Variants share a stage, so that they are paired by round."""
-        return [[Case(kind.name, kind.cache or "warm", variant=each) for each in kind.variants or [""]]]
+        """Modes share a stage, so that they are paired by round."""
+        return [[Case(kind.name, kind.cache or "warm", mode=each) for each in kind.modes or [""]]]
 
     @property
     def at_once(self) -> int:

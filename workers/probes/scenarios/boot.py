@@ -13,7 +13,7 @@ class BootScenario(Scenario[ScenarioSettings]):
 
     def turn(self, backend: ProbedBackend) -> list[Trial]:
         try:
-            backend.untimed(lambda: backend.driver.set_full_boot(self.case.variant == "full"))
+            backend.untimed(lambda: backend.driver.set_full_boot(self.case.mode == "full"))
             return super().turn(backend)
         finally:
             backend.untimed(lambda: backend.driver.set_full_boot(False))

@@ -28,7 +28,7 @@ class QuotaScenario(Scenario[Quota]):
         driver, usual_site = backend.driver, backend.driver.site
         driver.site = replace(usual_site, cpus=self.settings.cpus)
         try:
-            backend.untimed(lambda: driver.set_elastic_quota(self.case.variant == "elastic"))
+            backend.untimed(lambda: driver.set_elastic_quota(self.case.mode == "elastic"))
             return super().turn(backend)
         finally:
             driver.site = usual_site

@@ -13,7 +13,7 @@ from pydantic import Field, field_validator, model_validator
 
 from measurements.conditions import Check
 from measurements.samples import LOST, RESET, Case
-from measurements.scenarios import ScenarioKind, rollouts_variant
+from measurements.scenarios import ScenarioKind
 from measurements.tax.profile import MAX_SPREAD
 from workers.drivers.contract import Ability, AnyDriver, Driver, Image
 from workers.probes.backend.probed import ProbedBackend
@@ -63,10 +63,14 @@ class Rollouts(Agent):
             raise ValueError(f"must be 0, or at least {10**-COLD_SHARE_DIGITS:g}")
         return round(share, COLD_SHARE_DIGITS) if share else None
 
-    def variant(self, lifecycle_only: bool = False) -> str:
-        speed = self.replay.speed if self.replay else None
-        return rollouts_variant(
-            self.synchronous, lifecycle_only or self.lifecycle_only, self.cold_share or 0, speed
+    def case(self, concurrency: int) -> Case:
+        return Case(
+            "rollouts",
+            concurrency=concurrency,
+            replay_speed=self.replay.speed if self.replay else 0,
+            synchronous=self.synchronous,
+            lifecycle_only=self.lifecycle_only,
+            cold_share=self.cold_share or 0,
         )
 
     @model_validator(mode="after")
@@ -91,14 +95,12 @@ class RolloutsScenario(AgentScenario[Rollouts]):
 
     @classmethod
     def cases_by_stage(cls, kind: ScenarioKind, settings: Rollouts) -> list[list[Case]]:
-        return [
-            [Case(kind.name, "warm", each, settings.variant())] for each in sorted(set(settings.concurrency))
-        ]
+        return [[settings.case(each)] for each in sorted(set(settings.concurrency))]
 
     def adapted_to(self, backend: ProbedBackend, images: list[Image]) -> Self:
         if self.has_steps_for(backend, images):
             return self
-        return replace(self, case=replace(self.case, variant=self.settings.variant(lifecycle_only=True)))
+        return replace(self, case=self.case.changed(lifecycle_only=True))
 
     def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
         if self.settings.cold_share and (reason := backend.driver.why_not(Ability.COLD_COPY)):

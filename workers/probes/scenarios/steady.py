@@ -44,16 +44,12 @@ class SteadyScenario(Scenario[Steady]):
 
     @classmethod
     def cases_by_stage(cls, kind: ScenarioKind, settings: Steady) -> list[list[Case]]:
-        variants = dict.fromkeys(f"{rate:g}/s" for rate in sorted(settings.rates))
-        return [[Case(kind.name, variant=each)] for each in variants]
-
-    @property
-    def rate(self) -> float:
-        return float(self.case.variant.removesuffix("/s"))
+        cases = dict.fromkeys(Case(kind.name, rate=rate) for rate in sorted(settings.rates))
+        return [[case] for case in cases]
 
     @property
     def at_once(self) -> int:
-        return min(self.settings.arrivals(self.rate), MOST_AT_ONCE)
+        return min(self.settings.arrivals(self.case.rate), MOST_AT_ONCE)
 
     async def load(self, window: Window) -> None:
         # A backend that falls behind for hours would fill our memory. Past this, arrivals are late instead.
@@ -64,8 +60,8 @@ class SteadyScenario(Scenario[Steady]):
             room.release()
 
         first_ns = window.opens_ns()
-        for place in window.own(self.settings.arrivals(self.rate)):
-            intended_ns = first_ns + round(place * 1e9 / self.rate)
+        for place in window.own(self.settings.arrivals(self.case.rate)):
+            intended_ns = first_ns + round(place * 1e9 / self.case.rate)
             await window.until(intended_ns)
             await room.acquire()
             window.spawn(arrive(intended_ns))

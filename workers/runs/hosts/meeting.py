@@ -1,6 +1,5 @@
 """Answers a probe's questions about the other hosts."""
 
-from dataclasses import asdict
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -87,7 +86,7 @@ class Meeting:
         return min(readings)[1]
 
     def _samples_of_others(self, order: crew.Order) -> list[Sample]:
-        case = {f"series__{name}": value for name, value in asdict(order.case).items()}
+        case = {f"series__{name}": value for name, value in order.case.keys.items()}
         stored = StoredSample.objects.filter(
             series__participant__run=self._me.run_id, round=order.round, **case
         )
