@@ -1,12 +1,17 @@
 """The ASGI application's limits, with clients that are coroutines."""
 
 import asyncio
+from threading import Event
 
 import pytest
+from django.core.files.base import ContentFile
 from django.db import connection
+from django.http import HttpResponse
+from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 
-from dashboard.serving import bodies, site
+from dashboard import server as limits
 from measurements.models import Token
+from tests.support.servers import wait_until
 
 # Its threads have database connections of their own.
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -34,9 +39,12 @@ class Client:
         if not self._reads:
             await asyncio.Event().wait()
 
-    def send(self, body):
-        self.sent.put_nowait({"type": "http.request", "body": body, "more_body": True})
+    def send(self, body, more=False):
+        self.sent.put_nowait({"type": "http.request", "body": body, "more_body": more})
         return self
+
+    def leave(self):
+        self.sent.put_nowait({"type": "http.disconnect"})
 
     async def status(self):
         await asyncio.wait_for(self._answered.wait(), 60)
@@ -46,37 +54,43 @@ class Client:
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setitem(connection.settings_dict, "CONN_MAX_AGE", 0)
-    return site.Site()
+    monkeypatch.setattr(limits, "MAX_DOWNLOADS", 1)
+    return limits.Handler()
 
 
-def test_a_download_past_the_limit_is_refused_until_a_stalled_one_is_dropped(server, monkeypatch):
-    monkeypatch.setattr(site, "MAX_DOWNLOADS", 1)
-    monkeypatch.setattr(site, "STALLED_SECONDS", 0.1)
-
+def test_a_download_past_the_limit_is_refused_until_a_reader_leaves_or_is_dropped(server, monkeypatch):
     async def download():
-        stalled, refused = Client(server, SAMPLES_CSV, reads=False), Client(server, SAMPLES_CSV)
+        leaving = Client(server, SAMPLES_CSV, reads=False)
+        assert await leaving.status() == 200
+        refused = Client(server, SAMPLES_CSV)
+        await refused.served
         assert await refused.status() == 503
         assert b"Too many downloads" in refused.received[1]["body"]
-        await stalled.served
-        later = Client(server, SAMPLES_CSV)
-        await later.served
-        assert await later.status() == 200
+        leaving.leave()
+        await leaving.served
+
+        monkeypatch.setattr(limits, "STALLED_SECONDS", 0.01)
+        for reads in (False, True):
+            await (later := Client(server, SAMPLES_CSV, reads=reads)).served
+            assert await later.status() == 200
 
     asyncio.run(download())
 
 
 def test_uploads_share_a_limited_space_which_a_form_does_not_need(server, monkeypatch):
-    size = 2 * bodies.IN_MEMORY_BYTES
-    monkeypatch.setattr(bodies, "MAX_BYTES_ON_DISK", size)
+    size = 2 * limits.FORM_BYTES
+    monkeypatch.setattr(limits, "MAX_HELD_BYTES", size)
 
     def post(length):
         return Client(server, "/api/v1/uploads", length=length)
 
     async def upload():
-        unfinished = post(size + 1).send(bytes(size))
+        unfinished = post(size + 1).send(bytes(size), more=True)
+        while not unfinished.sent.empty():
+            await asyncio.sleep(0)
         assert await post(size).send(bytes(size)).status() == 503
         assert await post(2).send(b"{}").status() == 401
-        unfinished.sent.put_nowait({"type": "http.disconnect"})
+        unfinished.leave()
         assert await unfinished.status() == 408
         await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()}, return_exceptions=True)
         assert await post(size).send(bytes(size)).status() == 401
@@ -90,8 +104,34 @@ def test_a_body_past_the_limit_is_refused_before_it_is_sent(server):
 
     async def statuses():
         return [
-            await Client(server, path, length=bodies.MAX_BODY_BYTES + 1, headers=headers).status()
+            await Client(server, path, length=limits.MAX_RUN_BYTES + 1, headers=headers).status()
             for path, headers in (("/api/v1/uploads", token), ("/submit/", form))
         ]
 
-    assert asyncio.run(statuses()) == [413, 400]
+    assert asyncio.run(statuses()) == [413, 403]
+
+
+def test_an_uploaded_file_is_removed_although_its_sender_leaves(server, monkeypatch, settings, tmp_path):
+    settings.FILE_UPLOAD_MAX_MEMORY_SIZE, settings.FILE_UPLOAD_TEMP_DIR = 0, str(tmp_path)
+    body = encode_multipart(BOUNDARY, {"log": ContentFile(b"private", "log.csv")})
+    requests, stored, left = [], Event(), Event()
+
+    def view(request):
+        requests.append(request)  # so that no collection of garbage removes the file
+        assert request.FILES
+        stored.set()
+        left.wait(60)
+        return HttpResponse()
+
+    async def upload():
+        form = [(b"content-type", MULTIPART_CONTENT.encode())]
+        client = Client(server, "/jobs/", length=len(body), headers=form).send(body)
+        await asyncio.to_thread(stored.wait, 60)
+        assert list(tmp_path.iterdir())
+        client.leave()
+        await client.served
+        left.set()
+
+    monkeypatch.setattr(server, "get_response", view)
+    asyncio.run(upload())
+    wait_until(lambda: not list(tmp_path.iterdir()), "the file's removal")

@@ -10,7 +10,7 @@ from gunicorn.app.base import BaseApplication
 from typer import Option
 
 from dashboard.installation.children import end_with_supervisor
-from dashboard.serving.site import Site
+from dashboard.server import Handler
 
 # More than a page makes, so that garbage is collected after a response and nobody waits for it.
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
@@ -29,7 +29,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Any:
-        return Site()
+        return Handler()
 
 
 def _collect_garbage(_worker: object, _request: object) -> None:
