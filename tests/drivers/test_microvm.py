@@ -46,7 +46,7 @@ def test_a_package_that_lacks_a_module_is_refused(tmp_path):
 
 
 def fetch(*arguments, **environment):
-    command = [sys.executable, "-m", "workers.lab.microvm.kernel", *arguments]  # the released name
+    command = [sys.executable, "-m", "workers.drivers.reference.microvm.kernel", *arguments]
     root = Path(__file__).parents[2]
     return subprocess.run(command, cwd=root, env=os.environ | environment, capture_output=True, text=True)
 

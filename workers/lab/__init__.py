@@ -1,1 +1,0 @@
-"""Keeps the released command `python -m workers.lab.microvm.kernel` working."""

@@ -1,1 +1,0 @@
-"""Only the released entry point is here. The code is in `workers.drivers.reference.microvm`."""
