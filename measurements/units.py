@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from decimal import Decimal
 from functools import lru_cache
 
 MISSING = "n/a"
@@ -54,10 +53,8 @@ def share(fraction: float | None) -> str:
 
 
 def least_share(fraction: float) -> str:
-    """A lower bound. A small one keeps a digit, since "at least under 0.1%" says nothing."""
-    if fraction >= SMALLEST_SHARE:
-        return f"at least {fraction:.1%}"
-    return f"at least {Decimal(f'{fraction * 100:.1g}'):f}%"
+    """A lower bound. "At least under 0.1%" would say nothing."""
+    return share(fraction) if 0 < fraction < SMALLEST_SHARE else f"at least {fraction:.1%}"
 
 
 def share_interval(low: float | None, high: float | None) -> str:

@@ -29,9 +29,6 @@ class ChartLabel(NamedTuple):
     look: Look
     marks: str = ""
 
-    def flagged(self, flags: Iterable[str]) -> "ChartLabel":
-        return self._replace(marks=", ".join(filter(None, (self.marks, *flags))))
-
 
 def plain(text: str) -> str:
     """Users' text, such that Plotly reads neither tags nor %{fields} in it."""

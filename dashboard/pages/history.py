@@ -1,7 +1,7 @@
 """One backend's results run by run, each compared with the last run that had the same conditions."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from django.core.paginator import Paginator
@@ -117,7 +117,7 @@ def _record(row: HistoryRow, metric: str) -> dict[str, object]:
 
 def _rows(newest_first: Sequence[Participant], case: Case, metric: str) -> list[HistoryRow]:
     """Rows for the first page of these. The rest serve only as earlier runs to compare with."""
-    in_case = Series.for_reading().filter(participant__in=newest_first, **asdict(case))
+    in_case = Series.for_reading().filter(participant__in=newest_first, **case.keys)
     series_by_participant = {series.participant_id: series for series in in_case}
 
     rows: list[HistoryRow] = []

@@ -20,8 +20,7 @@ from dashboard.pages.paging import PagedForm
 from dashboard.presentation.jobs import audit as jobs
 from dashboard.presentation.jobs import comparison as job_comparison
 from dashboard.presentation.jobs.notices import WHAT_IS_PUBLISHED
-from dashboard.presentation.jobs.replays import REPLAY_CAVEAT, replay_grid, replay_sentences
-from dashboard.presentation.marks import case_marks, marks_of
+from dashboard.presentation.jobs.replays import REPLAY_CAVEAT, replay_sentences, replay_table
 from measurements.jobs.export import WRITERS
 from measurements.jobs.models import SEE_PRIVATE, Job, Replay, StoredRollout, as_rollouts
 from measurements.jobs.replays import outcomes_of
@@ -61,11 +60,11 @@ def job_page(request: HttpRequest, job_id: UUID) -> HttpResponse:
         "began": _date(audit.started),
         "headline": jobs.headline(audit),
         "remarks": [*jobs.remarks(audit), *jobs.retries(job.skipped.get("retried", 0))],
-        "phases": jobs.phase_grid(audit),
+        "phases": jobs.phase_table(audit),
         "meanings": PHASES,
-        "backends": jobs.backend_grid(audit),
-        "tasks": jobs.task_grid(audit),
-        "commands": jobs.command_grid(audit) if is_private_shown else None,
+        "backends": jobs.backend_table(audit),
+        "tasks": jobs.task_table(audit),
+        "commands": jobs.command_table(audit) if is_private_shown else None,
         "unrecorded": jobs.unrecorded(audit),
         "replays": [_replay(each) for each in job.measured_replays()[:REPLAYS_SHOWN]],
         "replay_caveat": REPLAY_CAVEAT,
@@ -88,21 +87,12 @@ def _date(seconds: float | None) -> datetime | None:
 
 def _replay(replay: Replay) -> dict[str, Any]:
     outcomes, results = outcomes_of(replay), results_of_run(replay.run)
-    measured = [result for case in results.cases for result in results.of(case)]
     sentences = (text for each in outcomes for text in replay_sentences(each))
     return {
         "run": replay.run,
         "speed": max((case.speed for case in results.cases), default=1),
-        "grid": replay_grid(outcomes) if outcomes else None,
+        "table": replay_table(replay.run, outcomes),
         "sentences": list(dict.fromkeys(sentences)),
-        "backends": [
-            (
-                each.name,
-                [*marks_of(each.participant), *case_marks(each)],
-                "" if each.summary else each.why_none(),
-            )
-            for each in measured
-        ],
     }
 
 
@@ -162,7 +152,7 @@ def compare_jobs(request: HttpRequest) -> HttpResponse:
             "jobs": both,
             "headline": job_comparison.comparison_headline(before, after),
             "remarks": list(job_comparison.comparison_remarks(before, after)),
-            "grid": job_comparison.comparison_grid(before, after),
+            "table": job_comparison.comparison_table(before, after),
             "chart": mean_rollout_chart([("before", before.mean_seconds), ("after", after.mean_seconds)]),
         }
     return render(request, "jobs/compare.html", context)

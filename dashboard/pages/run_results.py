@@ -6,25 +6,21 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from django.db.models import F, Max, Min, OuterRef, Q, Subquery
-from django.urls import reverse
 
 from dashboard.charts.figure import label
 from dashboard.charts.timeline import Moment
-from dashboard.presentation.exhibit import Exhibit, Table
-from dashboard.presentation.labels import html_label
-from dashboard.presentation.marks import Mark, Marked, case_marks, grouped_notes, mark_notes
+from dashboard.presentation.exhibit import Exhibit
+from dashboard.presentation.table import Table
 from dashboard.presentation.timings.load_details import load_details
 from dashboard.presentation.timings.rollouts import over_time
-from dashboard.presentation.timings.steps import StepTable, step_tables
-from measurements import units
+from dashboard.presentation.timings.runs import case_table, unsupported_notes
+from dashboard.presentation.timings.steps import step_tables
 from measurements.messages import masked_messages
 from measurements.models import Participant, Series, StoredSample
-from measurements.samples import PART_OF, Case, Status, in_metric_order
-from measurements.scenarios import TOTAL
+from measurements.samples import PART_OF, Case, Status
 from measurements.selection.result import Result
 from measurements.selection.results import Results
 from measurements.statistics.failures import FailureGroup, kind_of_failure
-from measurements.summary import Summary
 
 # More points than this hide each other, and take the page past its tenth of a second.
 TIMELINE_TRIALS = 300
@@ -34,66 +30,22 @@ MOST_CAUSES = 20  # nobody reads further, and the CSV has every message
 
 
 @dataclass(frozen=True)
-class MetricLink:
-    metric: str
-    text: str
-    interval: str = ""
-    """Blank where `text` is a reason and not a figure."""
-
-
-@dataclass(frozen=True)
-class SeriesRow:
-    result: Result
-    series: Series
-    why_none: str
-    cells: list[MetricLink]
-
-    @property
-    def summary(self) -> Summary | None:
-        return self.result.summary
-
-    @property
-    def label(self) -> str:
-        return html_label(self.result, self.marks)
-
-    @cached_property
-    def marks(self) -> list[Marked]:
-        """The page says once that its run is partial."""
-        return [each for each in case_marks(self.result) if each.mark is not Mark.PARTIAL_RUN]
-
-    @cached_property
-    def url(self) -> str:
-        return reverse("series", args=[self.result.run.pk, self.series.pk])
-
-
-@dataclass(frozen=True)
-class CaseTable:
+class CaseResults:
     case: Case
-    metrics: list[str]
-    rows: list[SeriesRow]
+    results: list[Result]
 
-    @property
+    def table(self) -> Table:
+        return case_table(self.case, self.results)
+
     def notes(self) -> list[str]:
-        """Explains each mark, and each cell that says "not supported"."""
-        lacking = [
-            f"{row.result.name} does not support {metric}: {row.series.unsupported_metrics[metric]}"
-            for row in self.rows
-            for metric in self.metrics
-            if metric in row.series.unsupported_metrics and not row.why_none
-        ]
-        return lacking + grouped_notes((row.result.name, mark_notes(row.marks)) for row in self.rows)
+        return unsupported_notes(self.results)
 
     @cached_property
     def over_time(self) -> Exhibit | None:
-        return over_time([row.result for row in self.rows])
+        return over_time(self.results)
 
-    @property
-    def load_details(self) -> list[Table]:
-        return load_details([row.result for row in self.rows])
-
-    @property
-    def step_tables(self) -> list[StepTable]:
-        return step_tables([row.result for row in self.rows])
+    def more_tables(self) -> list[Table]:
+        return [*load_details(self.results), *step_tables(self.results)]
 
 
 @dataclass
@@ -103,38 +55,9 @@ class Cause:
     places: list[tuple[Series, FailureGroup]] = field(default_factory=list)
 
 
-def case_tables(results: Results, cases: Sequence[Case]) -> list[CaseTable]:
+def case_tables(results: Results, cases: Sequence[Case]) -> list[CaseResults]:
     results.load(cases)
-    return [_table(case, results.of(case)) for case in cases]
-
-
-def _table(case: Case, results: list[Result]) -> CaseTable:
-    all_series = {result: result.series for result in results if result.series}
-    present = {
-        metric
-        for series in all_series.values()
-        for metric in (*series.unsupported_metrics, *(series.summary.metrics if series.summary else ()))
-    }
-    # A part is on the series' own page, unless it is all that there is.
-    metrics = [metric for metric in in_metric_order(present) if PART_OF.get(metric) not in present]
-    metrics.sort(key=lambda metric: (metric == TOTAL, metric == "teardown"))
-    rows = []
-    for result, series in all_series.items():
-        cells = [_cell(series, metric) for metric in metrics]
-        why_none = "" if any(cell.interval for cell in cells) else result.why_none()
-        rows.append(SeriesRow(result, series, why_none, cells))
-    return CaseTable(case, metrics, rows)
-
-
-def _cell(series: Series, metric: str) -> MetricLink:
-    result = series.summary.metrics.get(metric) if series.summary else None
-    if result is None:
-        return MetricLink(metric, "not supported" if metric in series.unsupported_metrics else "not measured")
-    if result.median is None:
-        return MetricLink(metric, "all failed")
-    return MetricLink(
-        metric, units.duration(result.median), units.interval(result.median_low, result.median_high)
-    )
+    return [CaseResults(case, [each for each in results.of(case) if each.series]) for case in cases]
 
 
 def failure_causes(participants: Sequence[Participant]) -> tuple[list[Cause], int]:
@@ -157,9 +80,9 @@ def failure_causes(participants: Sequence[Participant]) -> tuple[list[Cause], in
     return sorted(causes.values(), key=lambda cause: -cause.trials)[:MOST_CAUSES], failed
 
 
-def timeline(tables: Sequence[CaseTable]) -> tuple[list[Moment], int]:
+def timeline(tables: Sequence[CaseResults]) -> tuple[list[Moment], int]:
     """Every n-th trial and the first to fail of each cause, with n."""
-    rows = {row.series.pk: row for table in tables if not table.over_time for row in table.rows}
+    rows = {row.series.pk: row for each in tables if not each.over_time for row in each.results if row.series}
     summaries = {pk: row.summary for pk, row in rows.items() if row.summary and row.summary.trials}
     if not summaries:
         return [], 1
@@ -178,9 +101,7 @@ def timeline(tables: Sequence[CaseTable]) -> tuple[list[Moment], int]:
         .exclude(started_at=None)
         .values_list("series", "trial", "started_at", "duration_ms", "lost_ms")
     )
-    names = {
-        pk: (row.series.participant.name, label(str(row.series), HOVER_LENGTH)) for pk, row in rows.items()
-    }
+    names = {pk: (row.participant.name, label(str(row.series), HOVER_LENGTH)) for pk, row in rows.items()}
     moments = [
         Moment(*names[pk], trial, at, ms, failed=duration_ms is None)
         for pk, trial, at, duration_ms, lost_ms in samples[: 4 * TIMELINE_TRIALS]

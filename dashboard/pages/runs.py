@@ -28,6 +28,7 @@ from dashboard.pages.run_form import RunForm
 from dashboard.pages.run_results import case_tables, failure_causes, timeline
 from dashboard.presentation.backends.options import visible_options
 from dashboard.presentation.timings.capacity import SearchView
+from dashboard.presentation.timings.runs import metrics_of
 from dashboard.repeated_forms import stored_once
 from measurements.errors import InputError
 from measurements.image_report import image_report, unsupported_tasks
@@ -74,8 +75,8 @@ def run_page(request: HttpRequest, run_id: UUID) -> HttpResponse:
     # A prune that was cut short leaves some samples, which must not pass for the whole.
     moments, stride = ([], 1) if run.pruned_at or search else timeline(tables)
     causes, failed = failure_causes(participants)
-    series = [row.series for table in tables for row in table.rows]
-    metrics = dict.fromkeys(metric for table in tables for metric in table.metrics)
+    measured = [result for table in tables for result in table.results]
+    series = [result.series for result in measured if result.series]
     context = {
         **_progress(run),
         "participants": [
@@ -92,7 +93,7 @@ def run_page(request: HttpRequest, run_id: UUID) -> HttpResponse:
         "is_live": run.status == Run.Status.RUNNING and all(case.kind.in_windows for case in cases),
         "search": search,
         "tables": tables,
-        "summary_url": export_url("summary", series, metrics),
+        "summary_url": export_url("summary", series, metrics_of(measured)),
         "samples_url": export_url("samples", series),
         "timeline": timeline_figure(moments) if moments else None,
         "stride": stride,
@@ -104,7 +105,7 @@ def run_page(request: HttpRequest, run_id: UUID) -> HttpResponse:
         if run.request.get("job_options")
         else None,
     }
-    has_images = any(row.summary and len(row.summary.images) > 1 for table in tables for row in table.rows)
+    has_images = any(each.summary and len(each.summary.images) > 1 for each in measured)
     if has_images or (shown and run.conditions.tasks):
         context |= _images(run, participants, shown[0], form.chosen("page", 1))
     return render(request, "runs/run.html", context)

@@ -1,22 +1,18 @@
-"""Plain text for a terminal or a log."""
+"""Sentences about runs and backends, for a terminal or a log."""
 
 from collections.abc import Iterable, Sequence
 
-from django.utils.text import Truncator
 from rich.cells import cell_len
 
 from dashboard.presentation.marks import mark_texts as mark_texts
-from dashboard.presentation.timings.steps import step_tables
+from dashboard.presentation.terminal import as_text as as_text
+from dashboard.presentation.wrapping import printable as printable
 from measurements.models import Run
 from measurements.selection.likeness import Differences
-from measurements.selection.result import Result
-
-COMMAND_WIDTH = 60
 
 
-def printable(text: str) -> str:
-    """A backend's error may hold line breaks and escape codes, which must not drive the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
+def cannot_run(problem: str, remedy: str) -> str:
+    return f"cannot run: {problem.removesuffix('.')}." + (f" To fix it: {remedy}" if remedy else "")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
@@ -29,22 +25,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
         ).rstrip()
         for line in lines
     ]
-
-
-def as_text(lines: Iterable[str]) -> str:
-    return "\n".join(map(printable, lines))
-
-
-def step_lines(results: Sequence[Result]) -> list[str]:
-    lines = []
-    for steps in step_tables(results):
-        rows = [
-            [row.name, *(cell.plain for cell in row.cells), Truncator(row.command).chars(COMMAND_WIDTH)]
-            for row in steps.rows
-        ]
-        header = ["step", *(result.name for result in steps.results), "command"]
-        lines += ["", f"{steps.caption}:", *table(header, rows)]
-    return lines
 
 
 def difference_lines(differences: Iterable[tuple[Run, Run, Differences]]) -> list[str]:

@@ -21,6 +21,7 @@ from dashboard.presentation.marks import Mark, Marked, marks_of, shown
 from measurements import units
 from measurements.models import Backend, Participant, Series
 from measurements.samples import METRICS
+from measurements.selection.result import Result
 from measurements.statistics.distribution import Distribution
 
 register = template.Library()
@@ -129,6 +130,12 @@ def _backend_name(name: str, link: bool) -> str:
 @register.simple_tag
 def backend_label(participant: Participant, link: bool = True) -> str:
     return format_html("{} {}", backend_name(participant, link), marks(participant))
+
+
+@register.simple_tag
+def result_label(result: Result, found: Iterable[Marked]) -> str:
+    run = "" if result.nth_run is None else format_html("<small>@{}</small>", result.run)
+    return format_html("{}{} {}", backend_name(result.participant), run, marks_html(found))
 
 
 @register.simple_tag

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -86,7 +86,7 @@ class Result:
     @cached_property
     def run_mates(self) -> list[Summary]:
         """Of the other backends that took turns with it, whether or not they were chosen."""
-        mates = Series.for_reading().filter(participant__run=self.run, **asdict(self.case))
+        mates = Series.for_reading().filter(participant__run=self.run, **self.case.keys)
         return [each.summary for each in mates.exclude(participant=self.participant) if each.summary]
 
     @cached_property
@@ -125,7 +125,7 @@ def ranking(results: Sequence[Result], metric: str) -> Ranking:
 
 
 def series_of(participant: Participant, case: Case) -> Series | None:
-    return participant.series.filter(**asdict(case)).first()
+    return participant.series.filter(**case.keys).first()
 
 
 def why_stopped(participant: Participant, case: Case) -> str:
@@ -158,4 +158,4 @@ def absence_of(participant: Participant, series: Series | None, metric: str | No
         return Absence("no trial was warm", f"the warm-up failed: {summary.warm_up_error}")
     if metric in summary.metrics:
         return Absence(f"every {metric} failed")
-    return Absence() if metric is None else Absence("not measured", f"no sample of {metric}")
+    return Absence() if metric is None else Absence(f"no sample of {metric}")

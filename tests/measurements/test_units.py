@@ -43,7 +43,7 @@ def test_an_estimated_count_is_rounded_up_to_two_figures():
 
 def test_small_shares_do_not_contradict_their_bounds():
     assert [units.least_share(each) for each in (0, 3e-8, 0.00072, 0.073)] == [
-        *("at least 0%", "at least 0.000003%", "at least 0.07%", "at least 7.3%")
+        *("at least 0.0%", "under 0.1%", "under 0.1%", "at least 7.3%")
     ]
     assert units.share_interval(1e-5, 9e-4) == "under 0.1%"
     assert units.share_interval(-0.021, -1e-5) == "−2.1% to 0.0%"

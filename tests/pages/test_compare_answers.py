@@ -68,13 +68,13 @@ def test_a_bare_process_is_the_floor_and_a_reference_backend_is_called_ours(clie
     page = client.get("/compare/")
     assert headline_of(page).startswith("dsec-style is the fastest sandbox")
     assert "With no isolation at all, process takes" in text_of(page)
-    assert "dsec-style is a reference backend" in text_of(page)
+    assert "dsec-style is one of our own small reference backends" in text_of(page)
     assert "The fastest real sandbox is docker, at" in text_of(page)
 
 
 def test_a_reference_backend_in_second_place_is_called_ours_too(client):
     make_run({"a": exact(100), "b": exact(200, family="reference")}, ["warm"], rounds=6)
-    assert "b is a reference backend" in text_of(client.get("/compare/"))
+    assert "b is one of our own small reference backends" in text_of(client.get("/compare/"))
 
 
 def test_marks_stand_in_tables_and_in_charts(client):

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from dashboard.management.options import JsonOption
 from dashboard.management.terminal.garbage import no_cycle_collection
 from dashboard.presentation.jobs.notices import audited_again
-from dashboard.presentation.jobs.text import JobReport, job_lines
+from dashboard.presentation.jobs.text import JobReport, job_parts
 from dashboard.presentation.text import as_text
 from measurements.errors import InputError
 from measurements.jobs.models import Job
@@ -53,7 +53,7 @@ class Command(TyperCommand):
             print(audited_again(audited), file=sys.stderr)
         if as_json:
             return self.stdout.write(JobReport.of(job, with_private=True).model_dump_json(indent=2))
-        return self.stdout.write(as_text([*job_lines(job), "", "Next steps:", *_next_steps(job)]))
+        return self.stdout.write(as_text(job_parts(job, ["", "Next steps:", *_next_steps(job)])))
 
 
 def _next_steps(job: Job) -> list[str]:

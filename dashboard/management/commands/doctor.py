@@ -11,8 +11,7 @@ from dashboard.installation.database_tls import database_fault
 from dashboard.installation.health import broker_problem
 from dashboard.installation.readiness import ensure_ready
 from dashboard.management.options import JsonOption
-from dashboard.presentation.text import as_text, table
-from dashboard.presentation.timings.run_text import cannot_run
+from dashboard.presentation.text import as_text, cannot_run, table
 from measurements.models import Backend
 from workers.probes.host import describe_host
 from workers.runs.backends import check_here, record_check

@@ -6,7 +6,7 @@ from typer import Argument
 from dashboard.management.options import JsonOption
 from dashboard.presentation.jobs.audit import size_of, tax_range
 from dashboard.presentation.jobs.notices import WHAT_IS_DELETED, WHAT_IS_PUBLISHED
-from dashboard.presentation.jobs.text import JobReport, job_lines
+from dashboard.presentation.jobs.text import JobReport, job_parts
 from dashboard.presentation.text import as_text, table
 from measurements.jobs.models import Job
 from workers.runs.replays.deleting import delete_job
@@ -38,7 +38,7 @@ class Command(TyperCommand):
         if as_json:
             self.stdout.write(JobReport.of(found, with_private=True).model_dump_json(indent=2))
         else:
-            self.stdout.write(as_text(job_lines(found)))
+            self.stdout.write(as_text(job_parts(found)))
 
     @command(help=f"Make a job public. {WHAT_IS_PUBLISHED}")
     def publish(self, job: JobArgument) -> None:

@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 from dashboard.management.options import AllowReferenceOption, HostsOption, JsonOption, flag, host_names
 from dashboard.management.terminal.measuring import announce, measure_here, refuse_bad_request
 from dashboard.management.terminal.waiting import measure_on_workers
-from dashboard.presentation.jobs.text import replay_lines
+from dashboard.presentation.jobs.text import replay_parts
 from dashboard.presentation.text import as_text
 from dashboard.presentation.timings.run_text import backends_without_result, run_report
 from dashboard.uploading import Destination, UploadFailed
@@ -147,7 +147,7 @@ class Command(TyperCommand):
         else:
             self.stdout.write(run_report(run))
             if job:
-                self.stdout.write(as_text(replay_lines(Replay.objects.filter(run=run))))
+                self.stdout.write(as_text(replay_parts(Replay.objects.filter(run=run))))
         if failed:
             print(f"These backends had no successful trial: {', '.join(failed)}.", file=sys.stderr)
         if leaked:

@@ -21,8 +21,7 @@ from dashboard.installation.health import require_trusted_broker
 from dashboard.installation.upgrade import say
 from dashboard.management.terminal.interruption import stop_on_signal
 from dashboard.pages.sign_in import sign_in_path
-from dashboard.presentation.text import printable, status_with_error
-from dashboard.presentation.timings.run_text import cannot_run
+from dashboard.presentation.text import cannot_run, printable, status_with_error
 from measurements.errors import InputError
 from measurements.jobs.models import Job
 from measurements.jobs.storing import audit_example

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from dashboard.presentation.text import printable
-from dashboard.presentation.timings.run_text import cannot_run
+from dashboard.presentation.text import cannot_run, printable
 from workers.probes import events
 from workers.runs.probing import Watcher
 

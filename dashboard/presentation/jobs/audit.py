@@ -1,10 +1,10 @@
 """A job's audit in sentences and tables, for its page and for the terminal."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from django.utils.text import get_text_list
 
+from dashboard.presentation.table import Cell, Row, Table
 from measurements import units
 from measurements.jobs.audit import Audit, Part
 from measurements.jobs.logs import ADVICE
@@ -21,14 +21,6 @@ EXAMPLE_NOTE = (
 NOTABLE_SHARE = 0.005
 # Any rollout may have no setup or sleep, so their absence says nothing about the log.
 _EXPECTED = ("startup", "model", "exec", "verify", "teardown")
-
-
-class Grid(NamedTuple):
-    """A table of text. Each row's first cell is its heading."""
-
-    caption: str
-    headings: Sequence[str]
-    rows: Sequence[Sequence[str]]
 
 
 def size_of(audit: Audit) -> str:
@@ -66,7 +58,7 @@ def remarks(audit: Audit) -> Iterator[str]:
     """What a reader needs to take the headline for what it is."""
     if tax := audit.tax:
         if tax.tax and tax.tax_high - tax.tax >= NOTABLE_SHARE:
-            yield "The higher figure also counts the time that the log does not explain."
+            yield "The tax’s upper bound also counts the time that the log does not explain."
         if tax.low is not None:
             yield (
                 f"This job’s tax is {units.share(tax.tax)}. "
@@ -120,7 +112,7 @@ def retries(count: int) -> list[str]:
     )
 
 
-def phase_grid(audit: Audit) -> Grid:
+def phase_table(audit: Audit) -> Table:
     rows = []
     for phase in PHASES:
         counted = "yes" if phase in TAXED else "perhaps" if phase == "unknown" else "no"
@@ -132,10 +124,10 @@ def phase_grid(audit: Audit) -> Grid:
         elif phase in _EXPECTED:
             rows.append((phase, NOT_RECORDED, "", "", counted))
     headings = ("phase", "share", "per step" if audit.steps else "per rollout", "total", "in the tax")
-    return Grid("Where the rollouts’ time went", headings, rows)
+    return Table.of_text("Where the rollouts’ time went", headings, rows)
 
 
-def backend_grid(audit: Audit) -> Grid | None:
+def backend_table(audit: Audit) -> Table | None:
     if len(audit.backends) < 2:
         return None
 
@@ -144,29 +136,26 @@ def backend_grid(audit: Audit) -> Grid | None:
         return part.backend, f"{part.rollouts:,}", tax_range(part.tax), tax_interval(part.tax), *shares
 
     headings = ("backend", "rollouts", "tax", "95% interval", *audit.seconds)
-    return Grid(
+    return Table.of_text(
         "Each backend’s tax, and each phase’s share", headings, [cells(each) for each in audit.backends]
     )
 
 
-def task_grid(audit: Audit) -> Grid | None:
+def task_table(audit: Audit) -> Table | None:
     rows = [
         (each.task, f"{each.rollouts:,}", units.period(each.mean_seconds), each.phase) for each in audit.tasks
     ]
     headings = ("task", "rollouts", "environment time per rollout", "largest phase")
-    return Grid("The slowest tasks", headings, rows) if rows[1:] else None
+    return Table.of_text("The slowest tasks", headings, rows) if rows[1:] else None
 
 
-def command_grid(audit: Audit) -> Grid | None:
-    rows = [
-        (each.command, f"{each.runs:,}", units.period(each.seconds / each.runs), units.period(each.seconds))
-        for each in audit.commands
-    ]
-    return (
-        Grid("The commands that took the most time", ("command", "runs", "mean", "total"), rows)
-        if rows
-        else None
-    )
+def command_table(audit: Audit) -> Table | None:
+    rows = []
+    for each in audit.commands:
+        texts = (f"{each.runs:,}", units.period(each.seconds / each.runs), units.period(each.seconds))
+        rows.append(Row("", list(map(Cell, texts)), command=each.command))
+    caption = "The commands that took the most time"
+    return Table(caption, ("runs", "mean", "total"), rows, corner="command") if rows else None
 
 
 def unrecorded(audit: Audit) -> list[str]:

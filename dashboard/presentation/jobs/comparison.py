@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from django.utils.text import get_text_list
 
-from dashboard.presentation.jobs.audit import NOT_RECORDED, Grid, size_of, tax_interval, tax_range
+from dashboard.presentation.jobs.audit import NOT_RECORDED, size_of, tax_interval, tax_range
+from dashboard.presentation.table import Table
 from measurements import units
 from measurements.jobs.audit import Audit
 from measurements.jobs.rollout import PHASES, TAXED, WAITS
@@ -40,7 +41,7 @@ def comparison_remarks(before: Audit, after: Audit) -> Iterator[str]:
         yield "The jobs ran different tasks, which can change every figure."
 
 
-def comparison_grid(before: Audit, after: Audit) -> Grid:
+def comparison_table(before: Audit, after: Audit) -> Table:
     both = before, after
     rows = [
         ("tax", *(tax_range(each.tax) for each in both), _change_of_tax(before, after)),
@@ -59,7 +60,7 @@ def comparison_grid(before: Audit, after: Audit) -> Grid:
             change = "" if was is None or now is None else "+−"[now < was] + units.period(abs(now - was))
             cells = (NOT_RECORDED if each is None else units.period(each) for each in (was, now))
             rows.append((f"{phase} per rollout", *cells, change))
-    return Grid("The two jobs", ("figure", "before", "after", "change"), rows)
+    return Table.of_text("The two jobs", ("figure", "before", "after", "change"), rows)
 
 
 def _change_of_tax(before: Audit, after: Audit) -> str:

@@ -4,9 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from django.utils.text import get_text_list
 
-from dashboard.presentation.jobs.audit import Grid, tax_interval
+from dashboard.presentation.jobs.audit import tax_interval
+from dashboard.presentation.marks import case_marks
+from dashboard.presentation.table import Cell, Row, Table
 from measurements import units
 from measurements.jobs.replays import ReplayResult
+from measurements.models import Run
+from measurements.selection.runs import results_of_run
 
 REPLAY_CAVEAT = (
     "These figures count only the phases that were timed in both the job and the replay. The job ran on its "
@@ -15,25 +19,34 @@ REPLAY_CAVEAT = (
 )
 
 
-def replay_grid(outcomes: Sequence[ReplayResult]) -> Grid:
+def replay_table(run: Run, outcomes: Sequence[ReplayResult]) -> Table:
+    results, by_name = results_of_run(run), {each.backend: each for each in outcomes}
+    rows = [
+        Row(result, _cells(by_name[result.name]), marks=case_marks(result))
+        if result.name in by_name
+        else Row(result, why_empty=result.why_none())
+        for case in results.cases
+        for result in results.of(case)
+    ]
     headings = (
-        *("backend", "tax paid in the job", "tax in the replay", "95% interval"),
+        *("tax paid in the job", "tax in the replay", "95% interval"),
         *("environment per rollout", "in the job", "failed", "exit status differs"),
     )
-    rows = [
-        (
-            each.backend,
-            units.share(each.paid.tax if each.paid else None),
-            units.share(each.replayed.tax if each.replayed else None),
-            tax_interval(each.replayed),
-            units.period(each.replayed_seconds),
-            units.period(each.paid_seconds),
-            f"{each.failed:,} of {each.rollouts:,}",
-            units.share(each.differing_share) if each.compared else "not recorded",
-        )
-        for each in outcomes
-    ]
-    return Grid("The job and its replay, over the phases that both record", headings, rows)
+    caption = f"The job and its replay in run {run}, over the phases that both record"
+    return Table(caption, headings, rows, explained=True)
+
+
+def _cells(each: ReplayResult) -> list[Cell]:
+    texts = (
+        units.share(each.paid.tax if each.paid else None),
+        units.share(each.replayed.tax if each.replayed else None),
+        tax_interval(each.replayed),
+        units.period(each.replayed_seconds),
+        units.period(each.paid_seconds),
+        f"{each.failed:,} of {each.rollouts:,}",
+        units.share(each.differing_share) if each.compared else "not recorded",
+    )
+    return list(map(Cell, texts))
 
 
 def replay_sentences(outcome: ReplayResult) -> Iterator[str]:

@@ -1,17 +1,17 @@
 """A job's audit, as text and as JSON."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, Self
 from uuid import UUID
 
-from django.utils.text import Truncator
 from pydantic import BaseModel, Field
 
+from dashboard.presentation.columns import short
 from dashboard.presentation.jobs import audit as jobs
-from dashboard.presentation.jobs.replays import REPLAY_CAVEAT, replay_grid, replay_sentences
-from dashboard.presentation.marks import Mark
-from dashboard.presentation.text import COMMAND_WIDTH, table
+from dashboard.presentation.jobs.replays import REPLAY_CAVEAT, replay_sentences, replay_table
+from dashboard.presentation.terminal import Part as Printed
 from measurements import units
 from measurements.jobs.audit import Part
 from measurements.jobs.findings import Finding, SlowCommand, SlowTask
@@ -19,11 +19,9 @@ from measurements.jobs.logs import MOST_SKIPS_LISTED, Skipped
 from measurements.jobs.models import Job, Replay
 from measurements.jobs.replays import ReplayResult, outcomes_of
 from measurements.jobs.rollout import PHASES
-from measurements.samples import Family
 
 MOST_ROWS_PRINTED = 5
 MOST_SKIPS_PRINTED = 20
-REFERENCE = Mark.REFERENCE
 
 
 class JobFigures(BaseModel):
@@ -108,23 +106,15 @@ class JobReport(JobFigures):
         return cls.model_validate(values)
 
 
-def job_lines(job: Job) -> Iterator[str]:
+def job_parts(job: Job, next_steps: Iterable[str] = ()) -> Iterator[Printed]:
     audit, skipped = job.audit, Skipped.model_validate(job.skipped)
     backends = ", ".join(each.backend for each in audit.backends)
     yield f"Job {job.pk}: {job.name}"
     yield f"{jobs.size_of(audit)}. Log: {', '.join(audit.formats)}. Backend: {backends}."
     yield from [jobs.EXAMPLE_NOTE] * job.is_example
-    yield from ("", jobs.headline(audit), *jobs.remarks(audit), *jobs.retries(skipped.retried))
-    yield from _grid_lines(jobs.phase_grid(audit))
-    yield from _grid_lines(jobs.backend_grid(audit))
-    if audit.findings:
-        yield from ("", "What to fix first, and how much time each problem cost:")
-    for number, each in enumerate(audit.findings, 1):
-        command = f" Command: {_short(each.command)}" if each.command else ""
-        yield f"{number}. {units.period(each.seconds)}: {each.text}{command}"
-    for grid in filter(None, (jobs.task_grid(audit), jobs.command_grid(audit))):
-        rows = [(_short(first), *rest) for first, *rest in grid.rows[:MOST_ROWS_PRINTED]]
-        yield from _grid_lines(grid._replace(rows=rows))
+    yield from filter(None, (jobs.phase_table(audit), jobs.backend_table(audit)))
+    for table in filter(None, (jobs.task_table(audit), jobs.command_table(audit))):
+        yield replace(table, rows=table.rows[:MOST_ROWS_PRINTED])
     if missing := jobs.unrecorded(audit):
         yield from ("", *missing)
     if skipped.count:
@@ -132,26 +122,19 @@ def job_lines(job: Job) -> Iterator[str]:
         yield from (f"  {path}: {reason}" for path, reason in skipped.listed[:MOST_SKIPS_PRINTED])
         if skipped.count > MOST_SKIPS_PRINTED:
             yield f"  and {skipped.count - MOST_SKIPS_PRINTED:,} more; --json lists up to {MOST_SKIPS_LISTED}"
-    yield from replay_lines(job.measured_replays())
+    yield from replay_parts(job.measured_replays())
+    yield from next_steps
+    if audit.findings:
+        yield from ("", "What to fix first, and how much time each problem cost:")
+    for number, each in enumerate(audit.findings, 1):
+        command = f" Command: {short(each.command)}" if each.command else ""
+        yield f"{number}. {units.period(each.seconds)}: {each.text}{command}"
+    yield from ("", *jobs.remarks(audit), *jobs.retries(skipped.retried), jobs.headline(audit))
 
 
-def replay_lines(replays: Iterable[Replay]) -> Iterator[str]:
+def replay_parts(replays: Iterable[Replay]) -> Iterator[Printed]:
     measured = [(each.run, outcomes) for each in replays if (outcomes := outcomes_of(each))]
-    for run, outcomes in measured:
-        ours = set(run.participants.filter(family=Family.REFERENCE).values_list("name", flat=True))
-        grid = replay_grid(outcomes)
-        rows = [(f"{name} ({REFERENCE.text})" if name in ours else name, *rest) for name, *rest in grid.rows]
-        caption = f"{grid.caption} (run {run}, {run.measured_at:%Y-%m-%d})"
-        yield from _grid_lines(grid._replace(caption=caption, rows=rows))
-        if any(each.backend in ours for each in outcomes):
-            yield f"({REFERENCE.text}): {REFERENCE.meaning}"
-        yield from dict.fromkeys(text for each in outcomes for text in replay_sentences(each))
     yield from ("", REPLAY_CAVEAT) if measured else ()
-
-
-def _grid_lines(grid: jobs.Grid | None) -> list[str]:
-    return ["", f"{grid.caption}:", *table(grid.headings, grid.rows)] if grid else []
-
-
-def _short(text: str) -> str:
-    return Truncator(" ".join(text.split())).chars(COMMAND_WIDTH)
+    for run, outcomes in measured:
+        yield from (replay_table(run, outcomes), "")
+        yield from dict.fromkeys(text for each in outcomes for text in replay_sentences(each))

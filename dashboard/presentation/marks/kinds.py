@@ -20,7 +20,7 @@ SOURCE, CAVEAT, DETAIL = Weight
 class Mark(Enum):
     """The gravest caveat comes first. JSON and CSV hold the texts, so they must not change."""
 
-    REFERENCE = "reference", SOURCE, "is a reference backend: our own small model, not a vendor’s system"
+    REFERENCE = "reference", SOURCE, "is one of our own small reference backends, not a vendor’s system"
     UPLOADED = "uploaded", SOURCE, "was measured elsewhere, and uploaded with an API token"
     IMPORTED = "imported", SOURCE, "was read from a file, not measured here"
 

@@ -31,11 +31,12 @@ def across(columns: Mapping[str, Sequence[Marked]]) -> list[Marked]:
 class Marking:
     """The marks of one table."""
 
-    def __init__(self, rows: Iterable[tuple[str, Sequence[Marked]]]) -> None:
-        """Each row that has figures, by its name."""
+    def __init__(self, rows: Iterable[tuple[str, Sequence[Marked]]], explained: bool = True) -> None:
+        """The rows that have figures, by name. With nothing said above them, each keeps its source."""
         self._rows = list(rows)
         shared = _shared(marks for _, marks in self._rows) if len(self._rows) > 1 else []
-        self.common = [each for each in shared if each.mark.weight is not Weight.DETAIL]
+        weights = (Weight.SOURCE, Weight.CAVEAT) if explained else (Weight.CAVEAT,)
+        self.common = [each for each in shared if each.mark.weight in weights]
 
     def above(self) -> list[str]:
         """What holds for every row."""

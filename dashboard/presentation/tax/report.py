@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from dashboard.presentation.exhibit import Cell, Row, Table
 from dashboard.presentation.jobs import audit as jobs
-from dashboard.presentation.jobs.replays import REPLAY_CAVEAT, replay_grid, replay_sentences
+from dashboard.presentation.jobs.replays import REPLAY_CAVEAT, replay_sentences, replay_table
 from dashboard.presentation.marks import grouped_notes, mark_notes, marks_of
 from dashboard.presentation.tax.bars import TaxBars
 from dashboard.presentation.tax.decision import Decision
@@ -100,7 +100,7 @@ def _of_job(job: Job, decision: Decision | None) -> dict[str, Any]:
         "job_shares": {phase: units.share(share) for phase, share in audit.shares.items()},
         "profile_note": jobs.profile_note(audit, bool(decision and decision.taxes.case.is_replay)),
         "replay_run": replay and replay.run,
-        "replay": outcomes and replay_grid(outcomes),
+        "replay": replay and outcomes and replay_table(replay.run, outcomes),
         "replay_remarks": [*(text for each in outcomes for text in replay_sentences(each)), REPLAY_CAVEAT],
     }
 

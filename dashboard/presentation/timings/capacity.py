@@ -3,19 +3,24 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Self
 
 import scipy
 
 from dashboard.charts.figure import Axis, axis, duration_axis
 from dashboard.charts.limits import LoadPoint, limit_chart
-from dashboard.presentation.exhibit import Cell, Panel
+from dashboard.presentation.exhibit import Panel
+from dashboard.presentation.table import Cell, Row, Table
 from measurements import units
 from measurements.capacity import Attempt, Limit, Limits, Search
 from measurements.models import Run
 from measurements.samples import Case
 from measurements.selection.results import BackendResults, Results
 
+HEADINGS = (
+    *("outcome", "failed", "p95 startup", "observed tax", "p95 lateness"),
+    *("mean in flight", "window", "memory left"),
+)
 LIMIT_NAMES = {
     Limit.HOST: "the host",
     Limit.FAILURES: "failures",
@@ -54,11 +59,6 @@ class SearchView:
     run: Run
     backend: BackendResults
 
-    headings: ClassVar = (
-        *("rollouts at once", "outcome", "failed", "p95 startup", "observed tax", "p95 lateness"),
-        *("mean in flight", "window", "memory left"),
-    )
-
     @classmethod
     def of(cls, run: Run, results: Results) -> Self | None:
         search = run.conditions.capacity_search
@@ -84,8 +84,9 @@ class SearchView:
         return [case for case in ends if case in cases] or latest
 
     @cached_property
-    def rows(self) -> list[list[Cell]]:
-        return [self._row(each) for each in self.search.attempts]
+    def table(self) -> Table:
+        rows = [Row(f"{each.concurrency:,}", self._cells(each)) for each in self.search.attempts]
+        return Table("The search’s windows, in the order that they ran", HEADINGS, rows, corner="rollouts")
 
     @property
     def panels(self) -> list[Panel]:
@@ -152,7 +153,7 @@ class SearchView:
         }
         return ", and ".join(text for limit, text in said.items() if limit in over.broke)
 
-    def _row(self, attempt: Attempt) -> list[Cell]:
+    def _cells(self, attempt: Attempt) -> list[Cell]:
         series = self.backend.series.get(attempt.case)
 
         def cell(text: str, limit: Limit | None = None, metric: str = "") -> Cell:
@@ -162,7 +163,6 @@ class SearchView:
 
         in_flight, seconds = attempt.mean_in_flight, attempt.window_seconds
         return [
-            cell(f"{attempt.concurrency:,}"),
             _outcome(attempt),
             cell(
                 f"{attempt.failed:,} of {attempt.rollouts:,}" if attempt.rollouts else units.MISSING,

@@ -4,11 +4,16 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from django.utils.text import capfirst
 from pydantic_core import to_jsonable_python
 
-from dashboard.presentation.marks import all_marks, mark_notes
-from dashboard.presentation.text import mark_texts, run_notes, step_lines, table
-from dashboard.presentation.timings.images_text import image_lines
+from dashboard.presentation.marks import all_marks, case_marks, failure_marks, mark_notes, mark_texts
+from dashboard.presentation.table import Cell, Row, Table
+from dashboard.presentation.terminal import Part
+from dashboard.presentation.text import run_notes
+from dashboard.presentation.timings.images_text import image_parts
+from dashboard.presentation.timings.steps import step_tables
+from dashboard.presentation.timings.tables import failures_cell
 from measurements import units
 from measurements.image_report import image_report
 from measurements.scenarios import TOTAL
@@ -51,29 +56,25 @@ class ComparisonReport:
             "notes": list(dict.fromkeys(self._notes())),
         }
 
-    def lines(self) -> list[str]:
+    def lines(self) -> Iterator[Part]:
         where = f", run {self.a.run}" if self.one_run else ""
-        header = ["rank", "backend", "median", "95% interval", "p95", "p99", "failed", "marks"]
-        changes = table(
-            ["", self.a.name, self.b.name], [(name, *pair) for name, pair in self.changes.items()]
+        yield Table(
+            capfirst(f"{self.metric} under {self.case}{where}"),
+            ["median", "95% interval", *self._tails, "failed"],
+            [self._row(self.a), self._row(self.b)],
+            ranked=bool(self.places),
+            explained=True,
         )
-        return [
-            f"{self.metric} under {self.case}{where}",
-            self._verdict(self.comparison),
-            "",
-            *table(header, [self._cells(self.a), self._cells(self.b)]),
-            *dict.fromkeys(self._notes()),
-            *self._total_lines(),
-            *step_lines([self.a, self.b]),
-            *(["", "Conditions that changed:", *changes] if self.changes else []),
-            *image_lines(self.images, self.case, self.metric),
-        ]
-
-    def _total_lines(self) -> list[str]:
-        if self.total is None or self.metric == TOTAL:
-            return []
-        a, b = (units.duration(_total_ms(side)) for side in (self.a, self.b))
-        return ["", f"The whole {self.case.scenario} takes {a} against {b}.", self._verdict(self.total)]
+        yield from step_tables([self.a, self.b])
+        if self.changes:
+            changes = [(name, *pair) for name, pair in self.changes.items()]
+            yield Table.of_text("Conditions that changed", ["condition", self.a.name, self.b.name], changes)
+        yield from image_parts(self.images, self.case, self.metric)
+        yield from ("", *dict.fromkeys(self._pair_notes()))
+        if self.total and self.metric != TOTAL:
+            a, b = (units.duration(_total_ms(side)) for side in (self.a, self.b))
+            yield f"The whole {self.case.scenario} takes {a} against {b} ({self.total.verdict})."
+        yield self._verdict(self.comparison)
 
     def _verdict(self, found: Comparison) -> str:
         sentence = f"{found.verdict}: "
@@ -89,18 +90,27 @@ class ComparisonReport:
             sentence += f" About {units.rough_count(found.trials_needed)} trials of each would {effect}."
         return sentence
 
-    def _cells(self, side: Result) -> list[str]:
+    @property
+    def _tails(self) -> list[str]:
+        """Those that either side has enough samples for."""
+        sides = [side.metric(self.metric) for side in (self.a, self.b)]
+        return [tail for tail in ("p95", "p99") if any(getattr(each, f"{tail}_ms", None) for each in sides)]
+
+    def _row(self, side: Result) -> Row:
+        marks, figures = failure_marks(side) + case_marks(side), side.metric(self.metric)
+        if not figures:
+            return Row(side, why_empty=side.why_none(self.metric), marks=marks)
+        timings = [
+            units.duration(figures.median_ms),
+            units.interval(figures.median_low_ms, figures.median_high_ms),
+            *(
+                TOO_FEW if (ms := getattr(figures, f"{tail}_ms")) is None else units.duration(ms)
+                for tail in self._tails
+            ),
+        ]
         place = self.places.get(side.name)
-        rank = f"{place.rank}{'=' * place.shared}" if place and place.rank else "-"
-        timings = [units.MISSING] * 4
-        if figures := side.metric(self.metric):
-            timings = [
-                units.duration(figures.median_ms),
-                units.interval(figures.median_low_ms, figures.median_high_ms),
-                *(TOO_FEW if ms is None else units.duration(ms) for ms in (figures.p95_ms, figures.p99_ms)),
-            ]
-        failed = f"{side.summary.failed} of {side.summary.trials}" if side.summary else units.MISSING
-        return [rank, side.name, *timings, failed, ", ".join(mark_texts(all_marks(side)))]
+        rank = f"{'=' * place.shared}{place.rank}" if place and place.rank else "-"
+        return Row(side, [*map(Cell, timings), failures_cell(side)], rank=rank, marks=marks)
 
     def _side_as_json(self, side: Result) -> dict[str, Any]:
         place, figures = self.places.get(side.name), side.metric(self.metric)
@@ -127,6 +137,9 @@ class ComparisonReport:
                 yield f"{side.name} is not ranked: {rate} of its trials failed, and have no timing."
             yield from (f"{side.name}: {note}" for note in mark_notes(all_marks(side)))
             yield from run_notes(side.run)
+        yield from self._pair_notes()
+
+    def _pair_notes(self) -> Iterator[str]:
         for newer in self.pair.newer_results:
             yield f"{newer.name} has a newer result. To use it, name {newer.name}@{newer.run}."
         if self.a.participant == self.b.participant:

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from dashboard.presentation.marks import Mark, all_marks, shown
+from dashboard.presentation.marks import Mark, Marking, all_marks, shown
 from dashboard.presentation.timings.tables import Timings
 from measurements import units
 from measurements.samples import Case
 from measurements.scenarios import TOTAL
 from measurements.selection.result import Ranking, Result, ranking
+from measurements.selection.results import Results
 from measurements.statistics.intervals import MIN_UNITS
 from measurements.statistics.ranking import fails_too_often
 
@@ -34,7 +35,7 @@ def headline(timings: Timings) -> Headline:
     if other_groups and not timings.results.is_board:
         first = f"Under the conditions of run {_run_of(places)}: {_answer(places, case, metric)}"
         named = _named(_without_floor(places, metric), metric)
-        return Headline(UNLIKE, [first, *others, *marks_said(named + named_elsewhere)])
+        return Headline(UNLIKE, [first, *others, *marks_said(named + named_elsewhere, timings.table.marking)])
     sandboxes = _without_floor(places, metric)
     details = [*_certainty(sandboxes, metric), *_caveats(places, sandboxes, metric)]
     named = _named(sandboxes, metric)
@@ -52,7 +53,21 @@ def headline(timings: Timings) -> Headline:
             named += leaders
     elif timings.twins:
         details += _variants(timings)
-    return Headline(_answer(places, case, metric), [*marks_said(named + named_elsewhere), *details, *others])
+    return Headline(
+        _answer(places, case, metric),
+        [*marks_said(named + named_elsewhere, timings.table.marking), *details, *others],
+    )
+
+
+def answers(results: Results) -> list[str]:
+    """One sentence for each case of a run."""
+    every = [Timings(results, case) for case in results.cases]
+    named = [
+        each for one in every for each in _named(_without_floor(one.rankings[0], one.metric), one.metric)
+    ]
+    ours = list({each.name: each for each in named if each.is_reference}.values())
+    said = dict.fromkeys(_answer(one.rankings[0], one.case, one.metric) for one in every)
+    return [_said_of(ours, Mark.REFERENCE), *said] if ours else list(said)
 
 
 def _answer(everyone: Ranking, case: Case, metric: str) -> str:
@@ -133,12 +148,18 @@ def _caveats(places: Ranking, sandboxes: Ranking, metric: str) -> Iterator[str]:
         yield f"Treat this result with caution: {timed[0].why_unranked}."
 
 
-def marks_said(named: Sequence[Result]) -> Iterator[str]:
-    """What a sentence that names these must say of them."""
+def marks_said(named: Sequence[Result], marking: Marking | None = None) -> Iterator[str]:
+    """What a sentence that names these must say of them, unless `marking` says it of every row."""
     results = {result.name: result for result in named}.values()
+    show = marking.on_row if marking else shown
+    marks = {result: {each.mark for each in show(all_marks(result))} for result in results}
     for mark in Mark:
-        if marked := [each for each in results if mark in {found.mark for found in shown(all_marks(each))}]:
-            yield f"{'Each of ' * (len(marked) > 1)}{names_of(marked, most=len(marked))} {mark.predicate}."
+        if marked := [result for result in results if mark in marks[result]]:
+            yield _said_of(marked, mark)
+
+
+def _said_of(marked: Sequence[Result], mark: Mark) -> str:
+    return f"{'Each of ' * (len(marked) > 1)}{names_of(marked, most=len(marked))} {mark.predicate}."
 
 
 def _without_floor(places: Ranking, metric: str) -> Ranking:
@@ -185,5 +206,5 @@ def _what(case: Case, metric: str) -> str:
         cache=case.cache,
         cold="cold " * (case.cache == "cold"),
         concurrency=case.concurrency,
-        variant=kind.variants.get(case.variant, case.variant or "an unnamed setting"),
+        variant=kind.modes.get(case.variant, case.variant or "an unnamed setting"),
     ) + (f" ({case.variant})" if case.variant and not kind.has_variants else "")

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 
-from dashboard.presentation.text import table
+from dashboard.presentation.table import Table
+from dashboard.presentation.terminal import Part
 from measurements import units
 from measurements.image_report import ImageRow
 from measurements.samples import Case
@@ -9,21 +10,21 @@ from measurements.samples import Case
 SLOWEST_SHOWN = 10
 
 
-def image_lines(rows: Sequence[ImageRow], case: Case, metric: str = "startup") -> list[str]:
+def image_parts(rows: Sequence[ImageRow], case: Case, metric: str = "startup") -> list[Part]:
     """The slowest images with what preparing them cost, then every image whose reward differs."""
     if not rows:
         return []
     slowest = rows[:SLOWEST_SHOWN]
     cells = [_cells(row, name) for row in slowest for name in row.results | row.preparations]
+    caption = f"The slowest {len(slowest)} of {len(rows)} images, under {case}"
+    headings = ["image", "backend", metric, "failed", "prepared in", "fetched to prepare"]
     return [
-        "",
-        f"The slowest {len(slowest)} of {len(rows)} images, under {case}:",
-        *table(["image", "backend", metric, "failed", "prepared in", "fetched to prepare"], cells),
+        Table.of_text(caption, headings, cells),
         *(f"The reward differs on {row.image}: {_rewards(row)}." for row in rows if row.reward_differs),
     ]
 
 
-def task_lines(rows: Sequence[ImageRow]) -> list[str]:
+def task_parts(rows: Sequence[ImageRow]) -> list[Part]:
     """The slowest Harbor tasks, then every one whose reward differs."""
     if not (rows := [row for row in rows if row.results]):
         return []
@@ -40,12 +41,11 @@ def task_lines(rows: Sequence[ImageRow]) -> list[str]:
         for row in slowest
         for name, result in row.results.items()
     ]
+    caption = (
+        f"The slowest {len(slowest)} of {len(rows)} tasks" if rows[SLOWEST_SHOWN:] else "Tasks, slowest first"
+    )
     return [
-        "",
-        f"The slowest {len(slowest)} of {len(rows)} tasks:"
-        if rows[SLOWEST_SHOWN:]
-        else "Tasks, slowest first:",
-        *table(["task", "backend", "total", "solution", "tests", "reward", "failed"], cells),
+        Table.of_text(caption, ["task", "backend", "total", "solution", "tests", "reward", "failed"], cells),
         *(f"The reward differs on {row.task}: {_rewards(row)}." for row in rows if row.reward_differs),
     ]
 

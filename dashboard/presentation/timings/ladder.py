@@ -2,9 +2,10 @@
 
 from dashboard.charts.figure import duration_axis, log_axis
 from dashboard.charts.lines import curve_chart
-from dashboard.presentation.exhibit import Cell, Exhibit, Panel, Row, Table, absence
+from dashboard.presentation.exhibit import Exhibit, Panel
 from dashboard.presentation.labels import chart_label
-from dashboard.presentation.marks import case_marks
+from dashboard.presentation.marks import case_marks, mark_texts, shown
+from dashboard.presentation.table import Cell, Row, Table
 from measurements import units
 from measurements.samples import Case
 from measurements.scenarios import Load
@@ -72,10 +73,10 @@ def _per_second(rate: float) -> str:
 
 def _cell(result: Result) -> Cell:
     if result.summary is None or result.metric("startup") is None:
-        return Cell(absence(result, "startup"), tone="muted")
-    warnings = [mark.text for mark in case_marks(result)]
+        return Cell(result.absence("startup").brief, tone="muted")
+    warnings = mark_texts(shown(case_marks(result)))
     if result.summary.failed:
-        warnings.append(f"{units.percent(result.summary.failure_rate)} failed")
+        warnings.append(f"{units.share(result.summary.failure_rate)} failed")
     details = [_per_second(rate)] if (rate := _throughput(result)) else []
     text = units.duration(_startup_ms(result))
     return Cell(text, "\n".join(details + warnings), result.series, "startup", "warn" if warnings else "")

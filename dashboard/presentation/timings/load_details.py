@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from dashboard.presentation.exhibit import Cell, Row, Table
+from dashboard.presentation.table import Cell, Row, Table
 from measurements import units
 from measurements.samples import START_PARTS
 from measurements.selection.result import Result
@@ -72,7 +72,7 @@ def _cold_cells(result: Result, summary: Summary) -> list[Cell]:
     timed = warm.trials + cold.trials
     return [
         Cell(
-            units.percent(cold.trials / timed if timed else None),
+            units.share(cold.trials / timed if timed else None),
             f"{cold.trials:,} of {timed:,}",
             result.series,
         ),
@@ -110,7 +110,7 @@ def _whole_host_cpu(result: Result, summary: Summary) -> Cell:
         return NOT_YET
     if cpu is None or cpu.busy_share is None:
         return NOT_VISIBLE
-    in_use = f"CPUs {units.percent(cpu.busy_share)} busy"
+    in_use = f"CPUs {units.share(cpu.busy_share)} busy"
     if summary.unfinished + summary.failed > MOST_INCOMPLETE * summary.trials:
         return Cell("too few ended", in_use, tone="muted")
     return Cell(_seconds(cpu.busy_seconds / summary.trials), in_use)

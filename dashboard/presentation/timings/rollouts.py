@@ -5,8 +5,9 @@ from operator import attrgetter
 
 from dashboard.charts.figure import duration_axis
 from dashboard.charts.over_time import count_axis, over_time_chart
-from dashboard.presentation.exhibit import Cell, Exhibit, Panel, Row, Table
+from dashboard.presentation.exhibit import Exhibit, Panel
 from dashboard.presentation.labels import chart_label
+from dashboard.presentation.table import Cell, Row, Table
 from measurements import units
 from measurements.selection.result import Result
 from measurements.statistics.windows.observed_tax import ObservedTax
@@ -63,10 +64,10 @@ def _cells(result: Result, rollouts: RolloutsSummary) -> list[Cell]:
 def _tax(result: Result, observed: ObservedTax | None) -> Cell:
     if observed is None:
         return Cell("no rollout has ended", tone="muted")
-    details = [units.interval(observed.low, observed.high, units.percent)]
+    details = [units.share_interval(observed.low, observed.high)]
     if observed.without_failures not in (None, observed.tax):
-        details.append(f"{units.percent(observed.without_failures)} without failures")
-    return Cell(units.percent(observed.tax), "\n".join(details), result.series)
+        details.append(f"{units.share(observed.without_failures)} without failures")
+    return Cell(units.share(observed.tax), "\n".join(details), result.series)
 
 
 def _figure(result: Result, value: float | None) -> Cell:

@@ -1,24 +1,24 @@
-"""A whole run, as `envtax measure` prints it."""
+"""A whole run, as `envtax measure` and `envtax capacity` print it."""
 
 from collections.abc import Iterator
 
-from dashboard.presentation.marks import case_marks, grouped_notes, mark_notes, mark_texts, marks_of
-from dashboard.presentation.text import as_text, status_with_error, step_lines, table
+from dashboard.presentation.marks import grouped_notes, marks_of, shown
+from dashboard.presentation.terminal import Part, as_text
+from dashboard.presentation.text import cannot_run as cannot_run
+from dashboard.presentation.text import status_with_error
 from dashboard.presentation.timings.capacity import SearchView
-from dashboard.presentation.timings.images_text import image_lines, task_lines
+from dashboard.presentation.timings.headline import answers
+from dashboard.presentation.timings.images_text import image_parts, task_parts
 from dashboard.presentation.timings.load_details import load_details
 from dashboard.presentation.timings.rollouts import rollouts_table
-from measurements import units
+from dashboard.presentation.timings.runs import case_table, unsupported_notes
+from dashboard.presentation.timings.steps import step_tables
 from measurements.image_report import image_report, unsupported_tasks
 from measurements.models import Run, Series
-from measurements.samples import PART_OF, Case, in_metric_order
+from measurements.samples import Case
 from measurements.scenarios import TOTAL
 from measurements.selection.result import Result
 from measurements.selection.runs import results_of_run
-
-
-def cannot_run(problem: str, remedy: str) -> str:
-    return f"cannot run: {problem.removesuffix('.')}." + (f" To fix it: {remedy}" if remedy else "")
 
 
 def backends_without_result(run: Run) -> list[str]:
@@ -26,79 +26,47 @@ def backends_without_result(run: Run) -> list[str]:
     return [each.name for each in run.participants.exclude(pk__in=succeeded.values("participant"))]
 
 
-def run_report(run: Run) -> str:
-    lines = [f"Run {run.pk} {status_with_error(run)}."]
+def run_report(run: Run, details: bool = False) -> str:
+    return as_text(_parts(run, details), details)
+
+
+def _parts(run: Run, details: bool) -> Iterator[Part]:
+    yield f"Run {run.pk} {status_with_error(run)}."
     if run.status == Run.Status.QUEUED:
-        return as_text(lines)
+        return
     results = results_of_run(run)
     participants = [each.participant for each in results.backends]
-    rows = [
-        (
-            each.name,
-            cannot_run(each.problem, each.remedy) if each.problem else ", ".join(mark_texts(marks_of(each))),
-        )
-        for each in participants
-    ]
-    lines += ["", *table(["backend", "marks"], rows)]
-    lines += grouped_notes((each.name, mark_notes(marks_of(each))) for each in participants)
+    yield from (
+        f"{each.name} {cannot_run(each.problem, each.remedy)}" for each in participants if each.problem
+    )
     if view := SearchView.of(run, results):
-        rows_of_windows = [[cell.plain for cell in row] for row in view.rows]
-        return as_text([*lines, "", *table(view.headings, rows_of_windows), "", view.headline, *view.notes])
-    for case in results.cases:
-        lines += ["", *_case_lines(case, [result for result in results.of(case) if result.series])]
-    if cases := results.cases:
-        if run.conditions.tasks:
-            lines += [*task_lines(image_report(run, cases[0], TOTAL)), *unsupported_tasks(participants)]
-        else:
-            lines += image_lines(image_report(run, cases[0]), cases[0])
-        lines += [
-            "",
-            "Times are medians. To check whether a difference is significant, run `envtax compare A B`.",
-        ]
-    return as_text(lines)
-
-
-def _case_lines(case: Case, results: list[Result]) -> list[str]:
-    measured = {metric for result in results if result.summary for metric in result.summary.metrics}
-    metrics = in_metric_order(measured - PART_OF.keys())
-    rows = [
-        [
-            result.name,
-            *(_median(result, metric) for metric in metrics),
-            f"{summary.failed} of {summary.trials}",
-        ]
-        for result in results
-        if (summary := result.summary)
-    ]
-    return [
-        *(table([str(case), *metrics, "failed"], rows) if rows else [str(case)]),
-        *(f"  {note}" for note in grouped_notes((result.name, _notes(result)) for result in results)),
-        *_rollouts_lines(results),
-        *step_lines(results),
-    ]
-
-
-def _rollouts_lines(results: list[Result]) -> list[str]:
-    lines = []
-    for found in filter(None, [rollouts_table(results), *load_details(results)]):
-        rows = [
-            [row.result.name, *(cell.plain.replace("\n", "; ") for cell in row.cells)] for row in found.rows
-        ]
-        lines += ["", *table(["backend", *found.headings], rows)]
-    return lines
-
-
-def _median(result: Result, metric: str) -> str:
-    found = result.metric(metric)
-    return units.duration(found.median_ms if found else None)
-
-
-def _notes(result: Result) -> Iterator[str]:
-    if not (result.summary and result.series):
-        yield result.why_none()
+        yield from _search_parts(view, details)
         return
-    for reason in dict.fromkeys(result.series.unsupported_metrics.values()):
-        yield f"not supported: {reason}"
-    for failure in result.summary.failures[:1]:
-        yield f"{failure.metric} failed: {failure.cause}"
-    yield from mark_notes(case_marks(result))
+    if not (cases := results.cases):
+        return
+    for case in cases:
+        yield from _case_parts(case, [result for result in results.of(case) if result.series])
+    if run.conditions.tasks:
+        yield from (*task_parts(image_report(run, cases[0], TOTAL)), *unsupported_tasks(participants))
+    else:
+        yield from image_parts(image_report(run, cases[0]), cases[0])
+    yield from ("", *answers(results))
+
+
+def _search_parts(view: SearchView, details: bool) -> Iterator[Part]:
+    marks = marks_of(view.backend.participant)
+    yield from [view.table] * bool(view.table.rows)
+    yield from ("", *view.notes)
+    yield from (f"{view.backend.name}: {each.explanation}." for each in (marks if details else shown(marks)))
+    yield from ("", f"{view.headline}.")
+
+
+def _case_parts(case: Case, results: list[Result]) -> Iterator[Part]:
+    yield case_table(case, results).without_details()
+    failures = grouped_notes(
+        (each.name, [f"{failure.metric} failed: {failure.cause}" for failure in each.summary.failures[:1]])
+        for each in results
+        if each.summary and not each.why_none()
+    )
+    yield from (f"  {note}" for note in (*unsupported_notes(results), *failures))
+    yield from filter(None, [rollouts_table(results), *load_details(results), *step_tables(results)])

@@ -2,8 +2,9 @@
 
 from dashboard.charts.dots import Dot, Dots, dot_chart
 from dashboard.charts.figure import bytes_axis
-from dashboard.presentation.exhibit import Cell, Exhibit, Panel, Row, Table
+from dashboard.presentation.exhibit import Exhibit, Panel
 from dashboard.presentation.labels import chart_label
+from dashboard.presentation.table import Cell, Row, Table
 from dashboard.presentation.timings.tables import Timings
 from measurements import units
 from measurements.samples import Case

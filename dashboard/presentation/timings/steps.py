@@ -1,10 +1,8 @@
 """An episode step by step: a row for each command, and a column for each backend."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
 
-from dashboard.presentation.exhibit import Cell
+from dashboard.presentation.table import Cell, Row, Table
 from measurements import units
 from measurements.selection.result import Result
 
@@ -12,20 +10,7 @@ from measurements.selection.result import Result
 MOST_STEPS = 40
 
 
-class StepRow(NamedTuple):
-    name: str
-    command: str
-    cells: list[Cell]
-
-
-@dataclass(frozen=True)
-class StepTable:
-    results: list[Result]
-    rows: list[StepRow]
-    caption: str
-
-
-def step_tables(results: Sequence[Result]) -> list[StepTable]:
+def step_tables(results: Sequence[Result]) -> list[Table]:
     """One for each group that has steps, since groups may have run different ones."""
     by_group: dict[int, list[Result]] = {}
     for result in results:
@@ -34,7 +19,7 @@ def step_tables(results: Sequence[Result]) -> list[StepTable]:
     return list(map(_table, by_group.values()))
 
 
-def _table(results: list[Result]) -> StepTable:
+def _table(results: list[Result]) -> Table:
     longest: dict[int, float] = {}
     commands: dict[int, str] = {}
     for step in (step for result in results for step in result.steps.values()):
@@ -43,13 +28,13 @@ def _table(results: list[Result]) -> StepTable:
     odd = {step.number for result in results for step in result.odd_steps}
     shown = sorted(longest, key=lambda number: (number not in odd, -longest[number]))[:MOST_STEPS]
     rows = [
-        StepRow(str(number or "verifier"), commands[number], [_cell(result, number) for result in results])
+        Row(str(number or "verifier"), [_cell(each, number) for each in results], command=commands[number])
         for number in sorted(shown, key=lambda number: (not number, number))
     ]
-    caption = "The median time of each step"
+    caption = "The median time of each command"
     if len(shown) < len(longest):
-        caption = f"The median time of the slowest {len(shown)} of {len(longest):,} steps"
-    return StepTable(results, rows, caption)
+        caption = f"The median time of the slowest {len(shown)} of {len(longest):,} commands"
+    return Table(caption, [result.name for result in results], rows, corner="command")
 
 
 def _cell(result: Result, number: int) -> Cell:

@@ -8,19 +8,11 @@ from django.utils.text import capfirst
 from dashboard.charts.dots import Dot, Dots, dot_chart
 from dashboard.charts.figure import ChartLabel, duration_axis
 from dashboard.charts.lines import distribution_chart
-from dashboard.presentation.exhibit import (
-    Cell,
-    Exhibit,
-    Panel,
-    Row,
-    Table,
-    median_cell,
-    ratio_cell,
-    with_dates,
-)
+from dashboard.presentation.exhibit import Exhibit, Panel, median_cell, ratio_cell, with_dates
 from dashboard.presentation.labels import chart_label
 from dashboard.presentation.links import Link, csv_links
-from dashboard.presentation.marks import Mark, Marked, case_marks, failure_marks
+from dashboard.presentation.marks import Mark, Marked, Marking, across, case_marks, failure_marks, marks_of
+from dashboard.presentation.table import Cell, Row, Table
 from measurements import units
 from measurements.samples import METRICS, PART_OF, Case
 from measurements.selection.cases import twins_of
@@ -52,17 +44,20 @@ class Timings:
     def ordered(self) -> list[Result]:
         return [result for ranking in self.rankings for _, result in ranking]
 
-    def medians(self) -> Exhibit:
+    @cached_property
+    def table(self) -> Table:
         rows = [self._row(place, result) for ranking in self.rankings for place, result in ranking]
         caption = f"{capfirst(str(self.case))}: medians with their 95% intervals, ranked by {self.metric}"
         headings = [*(self.metrics or [self.metric]), "failed trials"]
-        table = with_dates(Table(caption, headings, rows, ranked=True, explained=True))
+        return with_dates(Table(caption, headings, rows, ranked=True, explained=True))
+
+    def medians(self) -> Exhibit:
         charted = [
             each
             for each in self.ordered
             if any(self.results.beside(each, case).summary for case in self.shown.values())
         ]
-        labels = list(map(self._chart_label, charted))
+        labels = self._chart_labels(charted)
         panels = []
         for metric in self.metrics if charted else ():
             sets: dict[str, Dots] = {
@@ -71,7 +66,7 @@ class Timings:
             }
             if any(isinstance(dot, Dot) for dots in sets.values() for dot in dots):
                 panels.append(Panel(metric, dot_chart(labels, sets, duration_axis, units.duration)))
-        return Exhibit(panels, table)
+        return Exhibit(panels, self.table)
 
     def csv_links(self) -> list[Link]:
         """Of what `medians` shows."""
@@ -154,23 +149,23 @@ class Timings:
                 marks=failure_marks(result) + case_marks(result),
             )
         cells = [*(median_cell(result, metric) for metric in self.metrics), failures_cell(result)]
-        marks = case_marks(result)
-        if place.rank is None and result.metric(self.metric):
+        marks = failure_marks(result) + case_marks(result)
+        if place.rank is None and result.metric(self.metric) and not failure_marks(result):
             marks.append(Marked(Mark.NOT_RANKED, f"it is not ranked: {place.why_unranked}"))
         rank = f"{'=' if place.shared else ''}{place.rank or ''}"
         return Row(result, cells, rank=rank, marks=marks)
 
-    def _chart_label(self, result: Result) -> ChartLabel:
+    def _chart_labels(self, charted: Sequence[Result]) -> list[ChartLabel]:
         """A dot says nothing of failures or of a late client, so its label must."""
-        holders: dict[str, list[str]] = {}
-        for name, case in self.shown.items():
-            twin = self.results.beside(result, case)
-            for mark in failure_marks(twin) + case_marks(twin):
-                holders.setdefault(mark.text, []).append(name)
-        return chart_label(result).flagged(
-            text if len(names) == len(self.shown) else f"{names[0]}: {text}"
-            for text, names in holders.items()
-        )
+        marks = {}
+        for result in charted:
+            twins = {name: self.results.beside(result, case) for name, case in self.shown.items()}
+            marks[result] = across(
+                {name: failure_marks(each) + case_marks(each) for name, each in twins.items()}
+            )
+        rows = ((each.name, marks_of(each.participant) + marks[each]) for each in charted)
+        marking = Marking(rows, explained=False)
+        return [chart_label(each, marks[each], marking) for each in charted]
 
     def _pair(self, a: Result, b: Result) -> Cell:
         if a is b:
@@ -182,7 +177,7 @@ def failures_cell(result: Result) -> Cell:
     summary = result.summary
     if summary is None:
         return Cell()
-    rate = units.percent(summary.failure_rate) if summary.failed else ""
+    rate = units.share(summary.failure_rate) if summary.failed else ""
     return Cell(f"{summary.failed:,} of {summary.trials:,}", rate, result.series, tone="bad" if rate else "")
 
 
@@ -202,7 +197,7 @@ def _tails(timed: Sequence[Result], metrics: Sequence[str]) -> Table:
     }
     columns = {heading: cells for heading, cells in columns.items() if any(cell.series for cell in cells)}
     rows = [
-        Row(result, [cells[row] for cells in columns.values()], why_empty="too few samples")
+        Row(result, [cells[row] for cells in columns.values()], "too few samples")
         for row, result in enumerate(timed)
     ]
     caption = "Percentiles of all successful samples. p95 requires 20 samples, and p99 requires 100"

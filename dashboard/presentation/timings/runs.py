@@ -1,0 +1,48 @@
+"""One case of one run, for the run's page and for `envtax measure`."""
+
+from collections.abc import Sequence
+
+from dashboard.presentation.exhibit import median_cell
+from dashboard.presentation.marks import Mark, case_marks, grouped_notes
+from dashboard.presentation.table import Row, Table
+from dashboard.presentation.timings.tables import failures_cell
+from measurements.samples import PART_OF, Case, in_metric_order
+from measurements.scenarios import TOTAL
+from measurements.selection.result import Result
+
+
+def metrics_of(results: Sequence[Result]) -> list[str]:
+    present = {
+        metric
+        for each in results
+        if each.series
+        for metric in (*each.series.unsupported_metrics, *(each.summary.metrics if each.summary else ()))
+    }
+    # A part is on the series' own page, unless it is all that there is.
+    metrics = [metric for metric in in_metric_order(present) if PART_OF.get(metric) not in present]
+    return sorted(metrics, key=lambda metric: (metric == TOTAL, metric == "teardown"))
+
+
+def case_table(case: Case, results: Sequence[Result]) -> Table:
+    metrics = metrics_of(results)
+    rows = [_row(each, metrics) for each in results]
+    return Table(f"Median times under {case}", [*metrics, "failed trials"], rows, explained=True)
+
+
+def unsupported_notes(results: Sequence[Result]) -> list[str]:
+    """Explains each cell that says "not supported"."""
+    return grouped_notes(
+        (each.name, [f"not supported: {reason}" for reason in each.series.unsupported_metrics.values()])
+        for each in results
+        if each.series and each.summary
+    )
+
+
+def _row(result: Result, metrics: Sequence[str]) -> Row:
+    if not result.summary:
+        return Row(result, why_empty=result.why_none())
+    # The run's status is said once, at the top.
+    marks = [each for each in case_marks(result) if each.mark is not Mark.PARTIAL_RUN]
+    if not any(map(result.metric, metrics)):
+        return Row(result, [failures_cell(result)], result.why_none(), marks=marks)
+    return Row(result, [*(median_cell(result, each) for each in metrics), failures_cell(result)], marks=marks)
