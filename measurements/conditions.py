@@ -8,6 +8,7 @@ from enum import StrEnum
 from pydantic import BaseModel, ConfigDict
 
 from measurements.capacity import Search
+from measurements.isolation import Isolation
 
 LONGEST_SETTING = 40
 # A guest's kernel keeps up to a fifth of a small sandbox's memory for itself.
@@ -39,15 +40,6 @@ class Treatment(StrEnum):
     """A task's sandbox lacked the task's size. For any other run, its conditions tell."""
     NO_ISOLATION = "no isolation"
     """A sandbox could see the host's files or processes. The probe finds this out too."""
-
-
-_IN_NAMESPACES = (Treatment.RESIDENT_SHELL, Treatment.WRITES_IN_MEMORY)
-# Format 1 recorded none. By driver, as its drivers then worked.
-FORMAT_1_TREATMENTS: dict[str, tuple[Treatment, ...]] = {
-    **dict.fromkeys(("eager", "dsec-style", "weenv-style"), _IN_NAMESPACES),
-    **dict.fromkeys(("dsec-style-pool", "agentenv-style"), (*_IN_NAMESPACES, Treatment.SPARE_PROCESS)),
-    "e2b": (Treatment.TEARDOWN_ACKNOWLEDGED,),
-}
 
 
 def misses_limit(seen: float | None, asked: float | None) -> bool:
@@ -164,7 +156,9 @@ class BackendFacts(_Facts):
     """As its owner declared it."""
     preparations: tuple[Preparation, ...] = ()
     treatments: tuple[Treatment, ...] | None = None
-    """None where the run is from format 1, which did not record them."""
+    """None where they were not recorded."""
+    isolation: Isolation | None = None
+    """As a sandbox was seen to have it, or else as the driver says."""
     leaked_sandboxes: int = 0
     """Of this run, warm-ups included: those that could not be removed before it ended."""
     leaked_names: tuple[str, ...] = ()

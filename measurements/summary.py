@@ -24,7 +24,7 @@ from measurements.statistics.windows.rollouts import RolloutsSummary, summarize_
 from measurements.statistics.windows.tally import Tally
 from measurements.statistics.windows.timeline import Point, timeline_of
 
-SUMMARY_VERSION = 1
+SUMMARY_VERSION = 2
 """Raise it when a summary gains a part, so that stored ones are made again from their samples."""
 
 # An idle host uses a few percent of its CPU time. With a fifth in use, sandboxes compete for it.
@@ -109,13 +109,13 @@ class Summary(SummaryPart):
         return self.failed / self.trials if self.trials else 0.0
 
 
-def summarize(case: Case, samples: Iterable[Sample]) -> Summary:
-    """The same samples give the same summary, in whatever order they come."""
+def summarize(case: Case, samples: Iterable[Sample], *, runs_once: bool = False) -> Summary:
+    """The same samples give the same summary, in whatever order they come. See `Costs.runs_once`."""
     samples = iter(samples)
     first = list(islice(samples, 1))
     # Only samples that envtax took in a window have ages, and only they can be too many to hold.
     if not (case.kind.in_windows and first and first[0].age_ms is not None):
-        return _summarize_all(case, chain(first, samples))
+        return _summarize_all(case, chain(first, samples), runs_once=runs_once)
     tally = Tally(case.speed)
     tally.add(chain(first, samples))
     return summarize_tally(case, tally)
@@ -157,7 +157,9 @@ def _with_counts(name: str, metric: MetricSummary, tally: Tally) -> MetricSummar
     return metric.model_copy(update={"samples": samples, "failed": failed, "trials": max(reached, failed, 1)})
 
 
-def _summarize_all(case: Case, samples: Iterable[Sample], hosts: Sequence[HostLoad] = ()) -> Summary:
+def _summarize_all(
+    case: Case, samples: Iterable[Sample], hosts: Sequence[HostLoad] = (), runs_once: bool = False
+) -> Summary:
     every = trials = charged = Trials(case, samples)
     if not every.numbers:
         return Summary(case=case)
@@ -187,7 +189,7 @@ def _summarize_all(case: Case, samples: Iterable[Sample], hosts: Sequence[HostLo
         metrics=metrics,
         failures=group_failures(trials),
         trial_ms=_trial_ms(trials, totals),
-        costs=trial_costs(case, charged) if charged.numbers else None,
+        costs=trial_costs(case, charged, runs_once) if charged.numbers else None,
         images=summarize_images(trials),
         steps=() if case.lifecycle_only or case.is_replay else summarize_steps(every, unwarmed),
         verifier=None if case.is_replay else summarize_verifier(every, unwarmed),

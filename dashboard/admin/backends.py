@@ -110,7 +110,10 @@ class BackendAdmin(admin.ModelAdmin[Backend]):
             (None, {"fields": ["name", "driver", *(["options"] if may_edit else [])]}),
             ("Each driver’s options", {"fields": ["options_by_driver"], "classes": ["collapse"]}),
             ("Secrets", {"fields": ["has_secret", *(secrets if may_edit else [])]}),
-            ("What it is", {"fields": ["system", "attested", "hardware", "sandbox_price", "trusted"]}),
+            (
+                "What it is",
+                {"fields": ["system", "attested", "hardware", "isolation", "sandbox_price", "trusted"]},
+            ),
             ("Last check", {"fields": ["checked_at", "shown_problem", "shown_remedy"]}),
         ]
 

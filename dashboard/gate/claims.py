@@ -17,7 +17,6 @@ from measurements.claims.guard import is_guarded
 from measurements.claims.models import Claim, ClaimTest, Source
 from measurements.claims.verdicts import POSITIVE, Judgement
 from measurements.models import Run, Series
-from measurements.summary import summarize
 
 # numpy's last digits vary with its version and the CPU. Pages show three.
 TOLERANCE = 1e-9
@@ -92,7 +91,7 @@ def _samples(series: Series, digest: str) -> _Found:
         yield GateCheck.EVIDENCE, f"the run is {status}, not finished"
     try:
         found = digest_of(series.read_samples())
-        fresh = summarize(series.case, series.read_samples()).shown()
+        fresh = series.participant.summarize(series.case, series.read_samples()).shown()
     except KeyError as error:
         yield GateCheck.DIGEST, f"a sample has the unknown metric {error}"
         return

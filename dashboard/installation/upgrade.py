@@ -9,16 +9,15 @@ from django.db import connection, transaction
 from django.db.models import Count
 from pydantic import ValidationError
 
+from dashboard.installation.older_summaries import current_summary
 from measurements.claims.assessing import reassess_all
 from measurements.claims.models.evidence import JUDGEMENT_VERSION, Assessment
-from measurements.models import Series, StoredSample
+from measurements.formats.older_facts import current_facts
+from measurements.models import Participant, Series, StoredSample
 from measurements.models.results import ROWS_PER_FETCH
 from measurements.samples import SAMPLE_FIELDS, Sample, Status
-from measurements.scenarios import TOTAL
-from measurements.statistics.metric import summarize_times
-from measurements.statistics.trials import Trials
 from measurements.storage.bulk import update_rows
-from measurements.summary import SUMMARY_VERSION, Summary, summarize
+from measurements.summary import SUMMARY_VERSION, Summary
 
 # One transaction's worth: about a second of work, and the most that an interruption loses.
 SERIES_PER_BATCH = 500
@@ -84,8 +83,19 @@ def _upgrade(ids: Sequence[int]) -> None:
                 {"id": series.pk, "stored_summary": summary and summary.model_dump_json(), **derived}
             )
     update_rows(Series, updates)
+    _upgrade_facts(Participant.objects.filter(pk__in=batch.values("participant")))
     # Those that are damaged, or every command would try them again.
     batch.filter(summary_version__lt=SUMMARY_VERSION).update(summary_version=SUMMARY_VERSION)
+
+
+def _upgrade_facts(participants: Iterable[Participant]) -> None:
+    changed = []
+    for each in participants:
+        with _unless_damaged(f"the facts of {each}"):
+            if (facts := current_facts(each.facts, each.driver, each.options)) != each.facts:
+                each.recorded_facts = facts.model_dump(mode="json")
+                changed.append(each)
+    Participant.objects.bulk_update(changed, ["recorded_facts"])
 
 
 def _samples_of(ids: Sequence[int]) -> dict[int, list[Sample]]:
@@ -99,23 +109,9 @@ def _samples_of(ids: Sequence[int]) -> dict[int, list[Sample]]:
 def _summary_of(series: Series, samples: list[Sample]) -> Summary | None:
     # An interrupted prune leaves some of the samples, which must not be taken for all.
     if samples and not series.participant.run.pruned_at:
-        return summarize(series.case, samples)
-    return series.summary and _with_total(series.summary)
-
-
-def _with_total(summary: Summary) -> Summary:
-    """A pruned episode is ranked by its trials' whole times, which format 1 kept, but not as a metric."""
-    if TOTAL not in summary.case.kind.metrics or TOTAL in summary.metrics:
-        return summary
-    kept = dict(summary.trial_ms or ())
-    timed = {trial: [ms] for trial, ms in enumerate(kept.get("unit_values", ()))}
-    stand_ins = Trials(
-        summary.case, (Sample(trial, "startup", duration_ms=ms) for trial, [ms] in timed.items())
-    )
-    counts = {"trials": summary.trials, "failed": summary.failed, "samples": summary.trials - summary.failed}
-    # The times are sorted, so they say nothing of drift.
-    total = summarize_times(stand_ins, timed, set()).model_copy(update=kept | counts | {"drift": None})
-    return summary.model_copy(update={"metrics": summary.metrics | {TOTAL: total}})
+        return series.participant.summarize(series.case, samples)
+    text, run = series.summary_text, series.participant.run
+    return None if text is None else current_summary(text, runs_once=bool(run.conditions.tasks))
 
 
 def _judge_claims() -> None:

@@ -46,6 +46,8 @@ GIVEN_TO_BACKEND = {
     "memory_mb_seen": "facts.memory_mb_seen",
     "treatments": "facts.treatments",
 }
+TASKS_OF_RUN = {"tasks": "conditions.tasks"}
+ISOLATION_OF_BACKEND = {"isolation": "facts.isolation"}
 
 FORMAT_1_SAMPLE_COLUMNS = (
     *("run", "backend", "origin", "scenario", "concurrency"),
@@ -63,12 +65,13 @@ SAMPLE_COLUMNS = (
     *GIVEN_TO_BACKEND,
     *("warm_up_error", "trial_cache", "trial_host", "host_busy", "age_ms", "waited_ms", "batch"),
     *("peak_memory_bytes", "cpu_seconds", "bytes_written", "exit_code"),
+    *TASKS_OF_RUN,
+    *ISOLATION_OF_BACKEND,
 )
 
 
 def values_of(source: Run | Participant, columns: Mapping[str, str]) -> tuple[Any, ...]:
-    values: tuple[Any, ...] = attrgetter(*columns.values())(source)
-    return values
+    return tuple(attrgetter(path)(source) for path in columns.values())
 
 
 def nested(row: Mapping[str, object], columns: Mapping[str, str]) -> dict[str, Any]:

@@ -12,7 +12,16 @@ from uuid import UUID
 from measurements.errors import InputError
 from measurements.formats.cells import unguard
 from measurements.formats.checks import parse, quote
-from measurements.formats.columns import ASKED_OF_RUN, GIVEN_TO_BACKEND, OF_BACKEND, OF_CASE, OF_RUN, nested
+from measurements.formats.columns import (
+    ASKED_OF_RUN,
+    GIVEN_TO_BACKEND,
+    ISOLATION_OF_BACKEND,
+    OF_BACKEND,
+    OF_CASE,
+    OF_RUN,
+    TASKS_OF_RUN,
+    nested,
+)
 from measurements.formats.document import (
     MAX_CASES,
     MAX_PARTICIPANTS,
@@ -32,8 +41,8 @@ from measurements.text import loose_spelling
 # A series costs as much to store as a hundred samples, so their number has a limit of its own.
 MAX_SERIES = 50_000
 
-_ALL_OF_RUN = OF_RUN | ASKED_OF_RUN
-_ALL_OF_BACKEND = OF_BACKEND | GIVEN_TO_BACKEND
+_ALL_OF_RUN = OF_RUN | ASKED_OF_RUN | TASKS_OF_RUN
+_ALL_OF_BACKEND = OF_BACKEND | GIVEN_TO_BACKEND | ISOLATION_OF_BACKEND
 OF_SERIES = ("run", *_ALL_OF_RUN, "backend", *_ALL_OF_BACKEND, *OF_CASE, "not_supported")
 _RUN = slice(OF_SERIES.index("backend"))
 _BACKEND = slice(_RUN.stop, OF_SERIES.index(OF_CASE[0]))
@@ -141,7 +150,7 @@ class Grouping:
         if row["run_status"] in Run.ACTIVE:
             # It was exported in mid-run, and no more of it will come.
             row["run_status"] = Run.Status.INTERRUPTED.value
-        for name in ("cores", "memory_mb", "memory_mb_asked"):
+        for name in ("cores", "memory_mb", "memory_mb_asked", "tasks"):
             row[name] = read_whole(name, self._mark, row[name])
         row["cpus_asked"] = read_decimal("cpus_asked", self._mark, row["cpus_asked"])
         row["scenario_settings"] = _read_json("scenario_settings", row["scenario_settings"])

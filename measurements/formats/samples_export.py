@@ -12,11 +12,13 @@ from measurements.formats.cells import cell, cells
 from measurements.formats.columns import (
     ASKED_OF_RUN,
     GIVEN_TO_BACKEND,
+    ISOLATION_OF_BACKEND,
     MAIN_CONDITIONS,
     MORE_CONDITIONS,
     OF_BACKEND,
     OF_CASE,
     SAMPLE_COLUMNS,
+    TASKS_OF_RUN,
     values_of,
 )
 from measurements.formats.sample_rows import BREAK, read_key, sample_rows
@@ -42,8 +44,8 @@ def _framed(rows: Iterator[bytes], frames: "_Frames") -> bytes:
     pieces: list[bytes] = []
     for row in rows:
         timing, costs, extras, last, key = row.split(BREAK, 4)
-        first, second, third, fourth = frames[key]
-        pieces += (first, timing, second, costs, third, extras, fourth, last, b"\n")
+        first, second, third, fourth, fifth = frames[key]
+        pieces += (first, timing, second, costs, third, extras, fourth, last, fifth)
     return b"".join(pieces)
 
 
@@ -71,8 +73,8 @@ class _Frames(dict[bytes, tuple[bytes, ...]]):
         series = self.series[series_id]
         participant = self.participants[series["participant"]]
         run = participant.run
-        main, more, asked = self.conditions(run)
-        facts, given = self.facts(participant)
+        main, more, asked, tasks = self.conditions(run)
+        facts, given, isolation = self.facts(participant)
         gaps = self.not_supported.pop(run.id, None)
         subject = (run.id, participant.name, run.origin, series["scenario"], series["concurrency"])
         frame = (
@@ -80,6 +82,7 @@ class _Frames(dict[bytes, tuple[bytes, ...]]):
             f",{cells([error, series['cache'], series['variant']])},".encode(),
             f",{main},".encode(),
             f",{cell(image)},{more},{facts},{cell(gaps)},{asked},{given},{cells(last_texts)},".encode(),
+            f",{tasks},{isolation}\n".encode(),
         )
         if len(self) >= MAX_FRAMES:
             self.clear()
@@ -89,8 +92,10 @@ class _Frames(dict[bytes, tuple[bytes, ...]]):
 
 
 def _condition_cells(run: Run) -> list[str]:
-    return [cells(values_of(run, columns)) for columns in (MAIN_CONDITIONS, MORE_CONDITIONS, ASKED_OF_RUN)]
+    groups = (MAIN_CONDITIONS, MORE_CONDITIONS, ASKED_OF_RUN, TASKS_OF_RUN)
+    return [cells(values_of(run, columns)) for columns in groups]
 
 
 def _fact_cells(participant: Participant) -> list[str]:
-    return [cells(values_of(participant, columns)) for columns in (OF_BACKEND, GIVEN_TO_BACKEND)]
+    groups = (OF_BACKEND, GIVEN_TO_BACKEND, ISOLATION_OF_BACKEND)
+    return [cells(values_of(participant, columns)) for columns in groups]

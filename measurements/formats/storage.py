@@ -13,12 +13,12 @@ from django.utils import timezone
 from measurements.errors import InputError
 from measurements.formats.checks import parse
 from measurements.formats.document import RunDocument, SeriesDocument
+from measurements.formats.older_facts import current_facts
 from measurements.models import Participant, Run, Series
 from measurements.samples import Origin, Sample
 from measurements.signals import runs_ended
 from measurements.storage.bulk import reserve_ids, write_rows
 from measurements.storage.sample_table import write_series
-from measurements.summary import summarize
 
 ForeignOrigin = Literal[Origin.IMPORTED, Origin.UPLOADED]
 
@@ -124,7 +124,7 @@ def _store_results(documents: Sequence[tuple[Run, RunDocument]]) -> None:
             Participant(
                 run=run,
                 measured_at=run.measured_at,
-                recorded_facts=each.facts.model_dump(mode="json"),
+                recorded_facts=current_facts(each.facts, each.driver, each.options).model_dump(mode="json"),
                 **_fields(each, _PARTICIPANT_FIELDS),
             )
             for run, each in stated
@@ -143,7 +143,7 @@ def _store_results(documents: Sequence[tuple[Run, RunDocument]]) -> None:
 
 
 def _series_row(series_id: int, participant: Participant, series: SeriesDocument) -> dict[str, object]:
-    summary = summarize(series.case, series.samples) if series.samples else None
+    summary = participant.summarize(series.case, series.samples) if series.samples else None
     return {
         "id": series_id,
         "participant_id": participant.pk,

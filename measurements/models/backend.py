@@ -5,6 +5,7 @@ from django.db import models
 
 from measurements.encryption import decrypt, encrypt
 from measurements.findings import ISOLATION
+from measurements.isolation import Isolation
 from measurements.models.fields import MessageField, MessagesField
 
 NAME_LENGTH = 100
@@ -41,6 +42,13 @@ class Backend(models.Model):
         blank=True,
         help_text="The hardware that a remote backend runs on, according to its owner.",
     )
+    isolation = models.CharField(
+        max_length=20,
+        blank=True,
+        db_default="",
+        choices=[(each.value, each.value) for each in Isolation],
+        help_text="Optional. Recommendations use it where envtax cannot find the isolation out itself.",
+    )
     sandbox_price = models.FloatField(
         "price per sandbox-hour",
         null=True,
@@ -72,7 +80,7 @@ class Backend(models.Model):
 
     @property
     def lacks_isolation(self) -> bool:
-        if self.driver == "process":
+        if self.driver == "process" or self.isolation == Isolation.NONE:
             return True
         return any((each["name"], each["result"]) == (ISOLATION, "warning") for each in self.findings)
 

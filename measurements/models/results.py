@@ -10,7 +10,8 @@ from django.db import models
 from django.db.models.functions import Cast
 from pydantic_core import to_json
 
-from measurements.conditions import FORMAT_1_TREATMENTS, BackendFacts, Treatment
+from measurements.conditions import BackendFacts, Treatment, misses_limit
+from measurements.isolation import Isolation
 from measurements.models.backend import NAME_LENGTH, Backend
 from measurements.models.fields import MessageField, MessagesField
 from measurements.models.outcome import Outcome
@@ -95,19 +96,36 @@ class Participant(models.Model):
 
     @property
     def treatments(self) -> tuple[Treatment, ...]:
-        recorded = self.facts.treatments
-        known = FORMAT_1_TREATMENTS.get(self.driver, ()) if recorded is None else recorded
-        # Runs from before the probe looked say nothing of it.
-        return tuple(dict.fromkeys((*known, Treatment.NO_ISOLATION))) if self.driver == "process" else known
+        return self.facts.treatments or ()
+
+    @property
+    def isolation(self) -> Isolation | None:
+        """By its own run, or else by what is known of a backend that has not changed since."""
+        backend = self.backend if self.run.section is Section.MEASURED else None
+        if backend and (backend.driver, backend.options) != (self.driver, self.options):
+            backend = None
+        if Treatment.NO_ISOLATION in self.treatments or (backend and backend.lacks_isolation):
+            return Isolation.NONE
+        return self.facts.isolation or (
+            Isolation(backend.isolation) if backend and backend.isolation else None
+        )
 
     @property
     def lacks_isolation(self) -> bool:
-        """By its own run, or by the last check of a backend that has not changed since."""
-        if Treatment.NO_ISOLATION in self.treatments:
-            return True
-        backend = self.backend if self.run.section is Section.MEASURED else None
-        is_same = backend and (backend.driver, backend.options) == (self.driver, self.options)
-        return bool(backend and is_same and backend.lacks_isolation)
+        return self.isolation is Isolation.NONE
+
+    @property
+    def missed_limits(self) -> bool:
+        """Its sandboxes did not have the CPUs and memory that were asked for."""
+        facts, asked = self.facts, self.run.recorded_conditions
+        return (
+            Treatment.LIMITS_NOT_APPLIED in self.treatments
+            or misses_limit(facts.cpus_seen, asked.get("cpus_asked"))
+            or misses_limit(facts.memory_mb_seen, asked.get("memory_mb_asked"))
+        )
+
+    def summarize(self, case: Case, samples: Iterable[Sample]) -> Summary:
+        return summarize(case, samples, runs_once=bool(self.run.recorded_conditions.get("tasks")))
 
     @property
     def failed_check(self) -> str:
@@ -227,7 +245,7 @@ class Series(models.Model):
         return as_samples(self.samples.all())
 
     def refresh_summary(self) -> None:
-        summary = summarize(self.case, self.read_samples())
+        summary = self.participant.summarize(self.case, self.read_samples())
         self.store_summary(summary if summary.samples else None)
 
     def store_summary(self, summary: Summary | None) -> None:

@@ -28,15 +28,17 @@ class Costs(SummaryPart):
     exec_ms: tuple[float, ...]
     """The mean command. In a failed trial, all the time that it lost between startup and teardown."""
     teardown_ms: tuple[float, ...]
-    verify_ms: tuple[float, ...] | None = None
-    """Empty with no verifier. None in format 1, which only `tax.older_costs` reads correctly."""
+    verify_ms: tuple[float, ...] = ()
+    """Empty with no verifier."""
     failed_rows: tuple[int, ...]
     unit_of_row: tuple[int, ...] = ()
     """Where each row is a trial."""
     batches: tuple[tuple[int, ...], ...] = ()
     """Where rows are merged: for each batch of units, how many of its trials each row stands for."""
     steps: int = 0
-    """How many an episode had. The tax uses the profile's turns instead."""
+    """How many an episode had. The tax uses the profile's commands instead."""
+    runs_once: bool = False
+    """The command is a task's whole solution, so a rollout has one however many turns it has."""
     unknown_phases: tuple[str, ...] = ()
     """Those that some successful trial has no sample of."""
     unknown_losses: int = 0
@@ -61,7 +63,7 @@ class Costs(SummaryPart):
         return counts @ np.array(self.batches, float) if self.batches else counts[:, self.unit_of_row]
 
 
-def trial_costs(case: Case, trials: Trials) -> Costs:
+def trial_costs(case: Case, trials: Trials, runs_once: bool) -> Costs:
     starts, ends, verifiers = trials.times({"startup"}), trials.times({"teardown"}), trials.times({"verify"})
     stepped, probed = trials.times({"step"}), trials.times({"exec"})
     commands = probed | stepped if case.kind.real_commands else stepped | probed
@@ -69,9 +71,8 @@ def trial_costs(case: Case, trials: Trials) -> Costs:
 
     if case.is_replay and steps:
         # Rollouts differ in length, and a mean for each would underweigh the long ones' commands.
-        # Rounded as the job's profile rounds its turns, so that the profile gives each its whole time.
-        turns = round(fmean(steps))
-        exec_ms = {trial: fsum(ms) / turns for trial, ms in commands.items()}
+        mean_steps = fmean(steps)
+        exec_ms = {trial: fsum(ms) / mean_steps for trial, ms in commands.items()}
     else:
         exec_ms = {trial: fsum(ms) / len(ms) for trial, ms in commands.items()}
     if trials.failed:
@@ -108,6 +109,7 @@ def trial_costs(case: Case, trials: Trials) -> Costs:
         unit_of_row=() if batches else units,
         batches=batches,
         steps=round(median_of(steps)) if steps and case.has_real_commands else 0,
+        runs_once=runs_once,
         unknown_phases=[
             phase for phase, timed in expected.items() if not all(map(timed.__contains__, trials.succeeded))
         ],

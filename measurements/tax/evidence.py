@@ -7,7 +7,6 @@ from functools import cached_property, lru_cache
 from measurements.statistics.intervals import MIN_UNITS, Floats
 from measurements.summary import Summary
 from measurements.tax.mix import Mix, Shares
-from measurements.tax.older_costs import current_costs
 from measurements.tax.profile import Profile
 
 
@@ -54,6 +53,11 @@ class Evidence:
         return self.mix.free_iteration_seconds(self.profile.rollouts)
 
     @property
+    def commands(self) -> float:
+        """In a rollout."""
+        return sum(share * self.profile.commands(costs) for costs, share in self.shares)
+
+    @property
     def units(self) -> int:
         return min(costs.units for costs, _ in self.shares)
 
@@ -87,7 +91,7 @@ def gather(warm: Summary | None, cold: Summary | None, profile: Profile) -> Evid
     for summary, share in ((warm, 1 - cold_share), (cold, cold_share)):
         if share == 0:
             continue
-        if summary is None or not (costs := current_costs(summary)):
+        if summary is None or not (costs := summary.costs) or not costs.has_success:
             return None
         summaries.append(summary)
         shares.append((costs, share))

@@ -23,7 +23,7 @@ def quotient(part: Floats, whole: Floats) -> Floats:
 
 class Mix:
     def __init__(self, shares: Shares, profile: Profile) -> None:
-        self._series = [_Series(costs, share, profile.commands) for costs, share in shares]
+        self._series = [_Series(costs, share, profile.commands(costs)) for costs, share in shares]
         self._train_seconds = profile.train_seconds
         self.parts = np.concatenate([each.parts for each in self._series])
         self.model = ModelTime(profile.turns * profile.model_seconds, profile.spread)

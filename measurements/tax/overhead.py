@@ -75,7 +75,7 @@ def _share(
     if unknown:
         saved = saved * (1 - figures.fractions[..., unknown].sum(axis=-1))
     for part, seconds in work.items():
-        times = evidence.profile.commands if part == EXEC else 1
+        times = evidence.commands if part == EXEC else 1
         # A backend that is no peer may be faster, or lack the part. That must not hide its startup.
         saved = saved - np.minimum(times * seconds, figures.parts[..., part])
     return quotient(np.maximum(saved, 0), evidence.free_seconds + figures.delay)

@@ -6,6 +6,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from measurements.errors import InputError, wording
+from measurements.statistics.costs import Costs
 
 # Each is far past any real training loop, and inside the range where the integration is accurate.
 MAX_TURNS = 10_000
@@ -31,23 +32,59 @@ class Profile(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, protected_namespaces=())
 
-    turns: int = Field(default=20, ge=1, le=MAX_TURNS)
-    model_seconds: float = Field(default=2, ge=0, le=MAX_MODEL_SECONDS)
-    """A turn."""
-    spread: float = Field(default=0.5, ge=0, le=MAX_SPREAD)
-    """The standard deviation of a rollout's model time over its mean."""
-    train_seconds: float = Field(default=0, ge=0, le=MAX_TRAIN_SECONDS)
-    """An iteration."""
-    rollouts: int = Field(default=1, ge=1, le=MAX_ROLLOUTS)
-    """That wait for each other. 1 is asynchronous training."""
-    cold_share: float = Field(default=0, ge=0, le=1)
-    commands_per_turn: float = Field(default=1, ge=0, le=MAX_COMMANDS_PER_TURN)
-    """On average."""
+    turns: int = Field(
+        default=20,
+        ge=1,
+        le=MAX_TURNS,
+        title="Turns per rollout",
+        description="How often the model replies in a rollout.",
+    )
+    model_seconds: float = Field(
+        default=2,
+        ge=0,
+        le=MAX_MODEL_SECONDS,
+        title="Model seconds per turn",
+        description="The time that the model takes to reply.",
+    )
+    spread: float = Field(
+        default=0.5,
+        ge=0,
+        le=MAX_SPREAD,
+        title="Spread",
+        description="The standard deviation of a rollout's model time, divided by its mean.",
+    )
+    train_seconds: float = Field(
+        default=0,
+        ge=0,
+        le=MAX_TRAIN_SECONDS,
+        title="Training seconds per step",
+        description="The time spent training after a step's rollouts end.",
+    )
+    rollouts: int = Field(
+        default=1,
+        ge=1,
+        le=MAX_ROLLOUTS,
+        title="Rollouts per step",
+        description="A step waits for its slowest rollout. Use 1 for asynchronous training.",
+    )
+    cold_share: float = Field(
+        default=0,
+        ge=0,
+        le=1,
+        title="Cold share",
+        description="The share of starts whose image is not yet on the host, from 0 to 1.",
+    )
+    commands_per_turn: float = Field(
+        default=1,
+        ge=0,
+        le=MAX_COMMANDS_PER_TURN,
+        title="Commands per turn",
+        description="The mean number of commands in a turn, such as 1.5.",
+    )
 
-    @property
-    def commands(self) -> float:
-        """In a rollout."""
-        return self.turns * self.commands_per_turn
+    def commands(self, costs: Costs) -> float:
+        """How many times a rollout pays for the mean command of these trials."""
+        return 1 if costs.runs_once else self.turns * self.commands_per_turn
 
     def changed(self, spelled: Callable[[str], str] = str, /, **values: float | None) -> "Profile":
         """A checked copy. None leaves a value as it is, and a refusal names each wrong one as `spelled`."""

@@ -10,7 +10,6 @@ from measurements.statistics.costs import Costs
 from measurements.statistics.intervals import Floats
 from measurements.summary import Summary
 from measurements.tax.mix import RESAMPLES, quotient
-from measurements.tax.older_costs import current_costs
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def lowest_work(warm: Mapping[str, Summary]) -> Work | None:
     """
     steps, verifiers = [], []
     for backend, summary in warm.items():
-        if costs := current_costs(summary.part("warm")):
+        if (costs := summary.part("warm").costs) and costs.has_success:
             if "exec" not in costs.unknown_phases:
                 steps.append(LowestMean(backend, costs, costs.exec_ms))
             if costs.verify_ms and "verify" not in costs.unknown_phases:

@@ -23,6 +23,12 @@ TREATMENTS = {
     "dsec-style-pool": {Treatment.RESIDENT_SHELL, Treatment.SPARE_PROCESS},
     "agentenv-style": {Treatment.RESIDENT_SHELL, Treatment.WRITES_IN_MEMORY},
 }
+ISOLATION = {
+    **dict.fromkeys(["command", "e2b"]),
+    **dict.fromkeys(["gvisor", "gvisor-resident"], "user-space-kernel"),
+    "process": "none",
+    "agentenv-style": "virtual-machine",
+}
 # It doubles a string until the kernel kills it. The step itself succeeds.
 GREEDY_CHILD = "/bin/busybox sh -c 'x=x; while :; do x=$x$x; done'; echo child ended with $?"
 
@@ -38,6 +44,7 @@ def test_signals_memory_kills_and_treatments(backend, request, make_site, empty_
         if kind in ("eager", "dsec-style", "dsec-style-pool", "weenv-style", "bubblewrap", "apptainer"):
             treatments.discard(Treatment.WRITES_IN_MEMORY)  # that depends on the disk
         assert treatments == TREATMENTS.get(backend, {Treatment.RESIDENT_SHELL})
+        assert driver.describe().isolation == ISOLATION.get(backend, "shared-kernel")
 
         name = start(driver)
         for signal in (9, 15, 11):

@@ -39,7 +39,7 @@ def test_new_columns_come_last():
     assert exported().endswith(
         b",first_use,not_supported,cpus_asked,memory_mb_asked,scenario_settings,cpus_seen,memory_mb_seen,"
         b"treatments,warm_up_error,trial_cache,trial_host,host_busy,age_ms,waited_ms,batch,"
-        b"peak_memory_bytes,cpu_seconds,bytes_written,exit_code\n"
+        b"peak_memory_bytes,cpu_seconds,bytes_written,exit_code,tasks,isolation\n"
     )
     assert exported(summary=True).endswith(
         b",first_use,busy_host,unwarmed_trials,rollouts_per_minute,mean_in_flight,lost,reset,"
@@ -62,7 +62,7 @@ def test_every_cell_is_under_its_own_heading():
         f"{run.id},eager,measured,burst,4,7,verify,2026-01-02T03:04:05.000000Z,0.30000000000000004,ok,,cold,v,"
         "3,1e-05,1099511627776,test-host,standard,1Gbit/s,quick,5,2,6,-1,i,Test CPU,8,16384,6.1.0,"
         f"sha256:{'5' * 64},sha256:{'a' * 64},interrupted,2026-01-02T03:04:05.000000Z,,"
-        "reference,S,1.0,false,false,false,false,,1,512,{},1,512,,w,cold,h,0.25,9.5,8.5,2,11,1.5,12,137"
+        "reference,S,1.0,false,false,false,false,,1,512,{},1,512,,w,cold,h,0.25,9.5,8.5,2,11,1.5,12,137,,"
     )
     [row] = rows_of(exported())
     assert (row["late_ms"], row["trial_image"], row["run_status"]) == ("2", "i", "interrupted")

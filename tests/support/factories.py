@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 from measurements.conditions import BackendFacts, Conditions, Host, Preparation
+from measurements.formats.older_facts import current_facts
 from measurements.samples import PART_OF, Case, Sample, Status
 from measurements.summary import summarize
 
@@ -250,7 +251,7 @@ def _add_participant(run, name, fake, images):
         family=fake.family,
         system=fake.system,
         attested=fake.attested,
-        recorded_facts=facts.model_dump(mode="json"),
+        recorded_facts=current_facts(facts, fake.driver, fake.options).model_dump(mode="json"),
         problem=fake.problem,
         teardown_verified=not fake.problem,
     )

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from workers.drivers.contract import Description, Site, Treatment
+from workers.drivers.contract import Description, Isolation, Site, Treatment
 from workers.host.cgroups import Group, Size
 from workers.host.hierarchies import Hierarchies
 
@@ -31,4 +31,5 @@ class Limits(NamedTuple):
             cpus=self.size(site).cpus if self.cgroups.cpu else None,
             memory_mb=site.memory_mb if self.cgroups.memory else None,
             treatments=treatments,
+            isolation=Isolation.SHARED_KERNEL,
         )

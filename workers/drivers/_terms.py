@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict
 
 from measurements.conditions import Treatment
+from measurements.isolation import Isolation
 from workers.images.image import Image
 
 
@@ -84,6 +85,8 @@ class Description:
     """The limit that a sandbox really has. With None, the probe records what a sandbox sees."""
     memory_mb: int | None = None
     treatments: tuple[Treatment, ...] = ()
+    isolation: Isolation | None = None
+    """Give it only if it is certain. What the probe sees from inside a sandbox comes first."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 from measurements.conditions import Treatment
+from measurements.isolation import Isolation
 from measurements.samples import Family
 from workers.drivers._terms import LACKS, Ability, Description, Mechanism, Options, Site
 from workers.host.errors import DriverError, Unavailable, Unsupported
@@ -26,6 +27,7 @@ __all__ = [
     "ExecResult",
     "Family",
     "Image",
+    "Isolation",
     "Layer",
     "Mechanism",
     "Options",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 
-from workers.drivers.contract import Driver, ExecResult, Options, Site, Unavailable
+from workers.drivers.contract import Description, Driver, ExecResult, Isolation, Options, Site, Unavailable
 from workers.host.local_commands import LocalCommands
 from workers.host.usage import folder_bytes
 
@@ -23,6 +23,9 @@ class ProcessDriver(Driver[Options]):
     def check(self) -> None:
         if not Path("/bin/sh").exists():
             raise Unavailable("there is no /bin/sh", "run envtax on Linux or macOS")
+
+    def describe(self) -> Description:
+        return Description(isolation=Isolation.NONE)
 
     def create(self, name: str) -> None:
         self._created.add(name)

@@ -104,7 +104,8 @@ class Recorder:
             case events.RoundsPlanned(rounds):
                 self._update(rounds_planned=rounds)
             case events.ConditionsKnown(conditions):
-                self._update(recorded_conditions=conditions.model_dump(mode="json"))
+                self.run.recorded_conditions = conditions.model_dump(mode="json")  # summaries read them
+                self._update(recorded_conditions=self.run.recorded_conditions)
             case events.Swept(faults):
                 self._update(needs_sweep=bool(faults))
             case events.BackendChecked(backend, problem, remedy, request_at_fault):

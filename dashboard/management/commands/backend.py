@@ -17,6 +17,7 @@ from dashboard.presentation.text import as_text, printable, table
 from dashboard.presentation.timings.run_text import cannot_run
 from measurements.errors import InputError
 from measurements.findings import CheckResult
+from measurements.isolation import Isolation
 from measurements.leaks import sandboxes
 from measurements.models import Backend, Run
 from workers.drivers.contract import Family
@@ -56,6 +57,9 @@ class Command(TyperCommand):
         ] = None,
         system: Annotated[str, Option(help="The sandbox system that it connects to, such as AgentENV.")] = "",
         hardware: Annotated[str, Option(help="The hardware that a remote backend runs on.")] = "",
+        isolation: Annotated[
+            Isolation | None, Option(help="Its isolation, for when envtax cannot find that out itself.")
+        ] = None,
         sandbox_price: Annotated[
             float | None,
             Option(metavar="P", help="The price per sandbox-hour. Savings take it into account."),
@@ -65,7 +69,12 @@ class Command(TyperCommand):
         if sandbox_price is not None and math.isnan(sandbox_price):
             raise InputError("--sandbox-price must be a number")
         backend = new_backend(
-            name, driver=driver, system=system, hardware=hardware, sandbox_price=sandbox_price
+            name,
+            driver=driver,
+            system=system,
+            hardware=hardware,
+            isolation=isolation or "",
+            sandbox_price=sandbox_price,
         )
         save_backend(backend, _parse(pairs or []))
         self.stdout.write(f"Added {name}.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dashboard.presentation.marks.kinds import Mark, Marked
 from dashboard.presentation.marks.under_load import load_marks
 from measurements import units
-from measurements.conditions import NO_WARM_UP, Treatment, misses_limit
+from measurements.conditions import NO_WARM_UP
 from measurements.leaks import leak_note, sandboxes
 from measurements.models import Participant, Run
 from measurements.samples import PART_OF, Family, Origin, in_metric_order
@@ -21,11 +21,6 @@ def marks_of(participant: Participant) -> list[Marked]:
     run, facts = participant.run, participant.facts
     link = run.recorded_conditions.get("link", "")
     ran = bool(participant.recorded_facts) and not participant.problem
-    has_limits = not (
-        Treatment.LIMITS_NOT_APPLIED in participant.treatments
-        or misses_limit(facts.cpus_seen, run.recorded_conditions.get("cpus_asked"))
-        or misses_limit(facts.memory_mb_seen, run.recorded_conditions.get("memory_mb_asked"))
-    )
     applies = {
         Marked(Mark.REFERENCE): participant.family == Family.REFERENCE,
         Marked(Mark.REAL): participant.family == Family.REAL,
@@ -39,7 +34,7 @@ def marks_of(participant: Participant) -> list[Marked]:
         Marked(Mark.NO_ISOLATION): participant.lacks_isolation,
         _unverified("teardown"): ran
         and not (participant.teardown_verified or facts.has_unverified_teardowns),
-        Marked(Mark.LIMITS_NOT_APPLIED): not has_limits,
+        Marked(Mark.LIMITS_NOT_APPLIED): participant.missed_limits,
         _unverified("limits"): ran
         and bool(run.recorded_conditions.get("cpus_asked"))
         and not (facts.cpus_seen or facts.memory_mb_seen),

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from docker.errors import APIError, NotFound
 
+from measurements.isolation import PLAIN_RUNTIMES, isolation_of_runtime
 from workers.drivers._options import HAS_OWN_IMAGE
 from workers.drivers.contract import (
     Ability,
@@ -31,7 +32,7 @@ from workers.drivers.docker.network import NO_NETWORK, require_connected, requir
 from workers.drivers.docker.options import DockerOptions
 from workers.drivers.docker.processes import download_from_container, run_in_container, upload_to_container
 from workers.drivers.docker.resident_shell import attach_shell, join_error_output, require_attachable
-from workers.drivers.docker.runtime import PLAIN_RUNTIMES, Runtime, examine_runtime, require_runtime
+from workers.drivers.docker.runtime import Runtime, examine_runtime, require_runtime
 from workers.drivers.docker.snapshots import Snapshots
 from workers.drivers.docker.usage import ContainerUsage, container_memory, engine_disk_bytes
 from workers.host.engines.client import connect, engine_errors, is_over_network
@@ -100,6 +101,7 @@ class DockerDriver(Driver[DockerOptions]):
             cpus=self.site.cpus if "CpuQuota" in limits else None,
             memory_mb=self.site.memory_mb if "Memory" in limits else None,
             treatments=(Treatment.RESIDENT_SHELL,) if self.options.resident_shell else (),
+            isolation=isolation_of_runtime(self._runtime.name),
         )
 
     def ping(self) -> None:

@@ -1,19 +1,14 @@
 """Makes sure that a backend's containers are in the OCI runtime that its results will name."""
 
-import re
 from dataclasses import dataclass
 
 import docker
 
+from measurements.isolation import GVISOR
 from workers.drivers.contract import Unavailable
 from workers.drivers.docker.processes import run_in_container
 from workers.host.engines.client import is_podman
 from workers.host.packages import install_remedy
-
-PLAIN_RUNTIMES = ("runc", "crun")
-
-_GVISOR = re.compile(r"runsc|gvisor|4\.4\.0 #1 SMP Sun Jan 10 15:06:54 PST 2016", re.IGNORECASE)
-"""Matches the runtime's name, and the made-up kernel that gVisor shows in /proc/version."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +36,8 @@ def require_runtime(engine: docker.APIClient, runtime: str) -> None:
 def examine_runtime(engine: docker.APIClient, runtime: str, container: str) -> Runtime:
     """Looks inside a container that is made for the purpose."""
     seen = run_in_container(engine, container, "read kernel < /proc/version; echo $kernel; echo > written")
-    in_gvisor = bool(_GVISOR.search(seen.output.decode(errors="replace")))
-    if _GVISOR.search(runtime) and not in_gvisor:
+    in_gvisor = bool(GVISOR.search(seen.output.decode(errors="replace")))
+    if GVISOR.search(runtime) and not in_gvisor:
         raise Unavailable(
             f"the engine was asked for {runtime}, but its sandbox is not in gVisor",
             "point that runtime at gVisor's runsc in the engine's settings",

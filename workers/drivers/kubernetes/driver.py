@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from measurements.isolation import isolation_of_runtime
 from workers.drivers._options import HAS_OWN_IMAGE
 from workers.drivers.contract import (
     Ability,
@@ -88,7 +89,8 @@ class KubernetesDriver(Driver[KubernetesOptions]):
         version = ", ".join(
             filter(None, [f"Kubernetes {self._sandboxes.api.version()}", self.options.runtime_class])
         )
-        return Description(version, cpus=self.site.cpus, memory_mb=self.site.memory_mb)
+        isolation = isolation_of_runtime(self.options.runtime_class)
+        return Description(version, cpus=self.site.cpus, memory_mb=self.site.memory_mb, isolation=isolation)
 
     def ping(self) -> None:
         self._sandboxes.api.version()

@@ -16,6 +16,7 @@ from workers.drivers.contract import (
     ExecResult,
     Family,
     Image,
+    Isolation,
     Mechanism,
     Options,
     Site,
@@ -85,7 +86,12 @@ class AgentenvStyleDriver(Driver[Options]):
         hardware = self._node.blueprint.hardware
         treatments = (Treatment.RESIDENT_SHELL, Treatment.WRITES_IN_MEMORY)
         return Description(
-            self._node.version, not hardware.kvm, hardware.cpus, hardware.memory_mb, treatments
+            self._node.version,
+            not hardware.kvm,
+            hardware.cpus,
+            hardware.memory_mb,
+            treatments,
+            Isolation.VIRTUAL_MACHINE,
         )
 
     def create(self, name: str) -> None:

@@ -1,29 +1,52 @@
-"""Reads the costs of a format-1 summary, which is all that is left of a pruned series of that format.
+"""Brings up to date the summary of a pruned series, which cannot be made again from its samples."""
 
-There, an episode's `exec_ms` is all its steps and its verifier together, and a verifier without steps is
-left out. The summary of the `verify` metric says how long it took.
-"""
-
+import json
 from statistics import fmean
 
 import numpy as np
 
-from measurements.samples import Status
+from measurements.samples import Sample, Status
+from measurements.scenarios import TOTAL
 from measurements.statistics.costs import Costs
 from measurements.statistics.intervals import Floats
+from measurements.statistics.metric import summarize_times
+from measurements.statistics.trials import Trials
 from measurements.summary import Summary
 
 
-def current_costs(summary: Summary) -> Costs | None:
-    """The summary's costs with the mean command, the verifier and the timeouts apart.
+def current_summary(stored: str, *, runs_once: bool) -> Summary:
+    fields = json.loads(stored)
+    is_format_1 = (fields.get("costs") or {}).get("verify_ms") is None
+    if is_format_1 and fields.get("costs"):
+        fields["costs"]["verify_ms"] = []
+    summary = Summary.model_validate(fields).shown()
+    if costs := summary.costs:
+        if is_format_1 and costs.has_success:
+            costs = _with_verifier_apart(summary, costs)
+        summary = summary.model_copy(update={"costs": costs.model_copy(update={"runs_once": runs_once})})
+    return _with_total(summary)
 
-    None where no trial that counts succeeded. One that followed a failed warm-up does not count.
+
+def _with_total(summary: Summary) -> Summary:
+    """A pruned episode is ranked by its trials' whole times, which format 1 kept, but not as a metric."""
+    if TOTAL not in summary.case.kind.metrics or TOTAL in summary.metrics:
+        return summary
+    kept = dict(summary.trial_ms or ())
+    timed = {trial: [ms] for trial, ms in enumerate(kept.get("unit_values", ()))}
+    stand_ins = Trials(
+        summary.case, (Sample(trial, "startup", duration_ms=ms) for trial, [ms] in timed.items())
+    )
+    counts = {"trials": summary.trials, "failed": summary.failed, "samples": summary.trials - summary.failed}
+    # The times are sorted, so they say nothing of drift.
+    total = summarize_times(stand_ins, timed, set()).model_copy(update=kept | counts | {"drift": None})
+    return summary.model_copy(update={"metrics": summary.metrics | {TOTAL: total}})
+
+
+def _with_verifier_apart(summary: Summary, costs: Costs) -> Costs:
+    """In format 1, an episode's `exec_ms` is all its steps and its verifier together.
+
+    A verifier without steps is left out. The summary of the `verify` metric says how long it took.
     """
-    costs = summary.costs
-    if costs is None or not costs.has_success:
-        return None
-    if costs.verify_ms is not None:
-        return costs
     succeeded = np.ones(len(costs.exec_ms), bool)
     succeeded[list(costs.failed_rows)] = False
     commands, verifiers = np.array(costs.exec_ms), np.zeros(len(succeeded))
