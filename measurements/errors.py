@@ -1,7 +1,8 @@
 """The one error that means "your input is wrong", and our words for what a schema finds wrong."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from pydantic import ValidationError, ValidatorFunctionWrapHandler, WrapValidator
@@ -31,6 +32,25 @@ _WORDS = {
 class InputError(ValueError):
     """Bad input. The message is one line that names the cause, fit to show as it is."""
 
+    def __init__(self, message: str, *, field: str = "") -> None:
+        super().__init__(message)
+        self.field = field
+        """The input at fault, so that a form can show the message beside it."""
+
+    @property
+    def by_field(self) -> Mapping[str, str]:
+        return {self.field: str(self)}
+
+    @staticmethod
+    @contextmanager
+    def blaming(field: str) -> Iterator[None]:
+        """Any refusal inside is of this field."""
+        try:
+            yield
+        except InputError as error:
+            error.field = field
+            raise
+
     @classmethod
     def from_validation(cls, subject: str, error: ValidationError) -> "InputError":
         """Name each wrong key. Values are left out, because one may be a secret."""
@@ -39,6 +59,22 @@ class InputError(ValueError):
             key = ".".join(str(part) for part in fault["loc"])
             faults.append(f"{key}: {wording(fault)}" if key else wording(fault))
         return cls(f"{subject}: {'; '.join(faults)}")
+
+
+class FieldErrors(InputError):
+    """A message for each wrong field of one question."""
+
+    def __init__(self, messages: Mapping[str, str]) -> None:
+        super().__init__("; ".join(messages.values()), field=next(iter(messages)))
+        self._messages = messages
+
+    @property
+    def by_field(self) -> Mapping[str, str]:
+        return self._messages
+
+
+class NothingMeasured(InputError):
+    """The question is sound, but there is nothing to answer it from yet."""
 
 
 class InputErrorList(InputError):

@@ -12,8 +12,8 @@ from dashboard.api.reading import Paging, replies
 from dashboard.api.schemas import Page, Reply
 from dashboard.api.writing import TokenAuth, admit_upload, token_of
 from dashboard.presentation.jobs.text import JobReport
-from dashboard.presentation.tax.question import Text
 from dashboard.uploading import MAX_RUN_BYTES
+from measurements.formats.checks import Text
 from measurements.formats.text_file import MEGABYTE
 from measurements.jobs.models import Job, as_rollout
 from measurements.jobs.uploads import audit_upload

@@ -1,6 +1,6 @@
 """What anybody may read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from http import HTTPStatus
 from typing import Annotated, Any
 from uuid import UUID
@@ -15,15 +15,15 @@ from pydantic import AfterValidator
 
 from dashboard.api.schemas import BackendReply, BoardReply, Page, Refusal, RunReply, SeriesReply, TaxesReply
 from dashboard.pages.claims import redirect_former_slug
-from dashboard.presentation.tax.question import TaxQuestion, Text
+from measurements.answers import Question, ask, results_for
 from measurements.claims.ledger import Ledger, LedgerClaim, entry_of, ledger, with_parts
 from measurements.claims.models import Claim
-from measurements.formats.checks import MAX_INTEGER, one_of
+from measurements.formats.checks import MAX_INTEGER, Text, one_of
+from measurements.jobs.models import Job
 from measurements.messages import masked_messages
 from measurements.models import Backend, Run, Series
-from measurements.samples import SAMPLE_FIELDS, SUMMARY_METRICS, Origin, Sample
-from measurements.selection.cases import Selection
-from measurements.selection.choosing import ResultSource, choose_results
+from measurements.samples import CASE_FIELDS, SAMPLE_FIELDS, SUMMARY_METRICS, Origin, Sample
+from measurements.selection.choosing import require_some
 
 # A summary is tens of kilobytes, and a sample a few hundred bytes.
 MOST_ITEMS = 100
@@ -32,6 +32,10 @@ MOST_SAMPLES = 5000
 Metric = Annotated[str, AfterValidator(lambda metric: one_of("metric", metric, SUMMARY_METRICS))]
 # As an enum it would share its name in the OpenAPI document with a sample's status.
 RunStatus = Annotated[str, AfterValidator(lambda status: one_of("status", status, Run.Status.values))]
+
+OF_A_TAX = tuple(Question.model_fields)
+OF_A_RUNS_TAX = tuple(name for name in OF_A_TAX if name not in ("run", "board", "section"))
+OF_THE_BOARD = ("backend", "section", "board", *CASE_FIELDS)
 
 router = Router(tags=["Read"])
 
@@ -67,32 +71,28 @@ class SampleQuery(Paging):
     metric: Text | None = None
 
 
-class BoardQuery(Schema):
-    backend: list[Text] = Field([], description="The backends to include. The default is all of them.")
-    section: Text | None = Field(
-        None, description="`measured`, or `elsewhere` for imported and uploaded results."
-    )
-    board: Text | None = Field(
-        None, description="The `board` of an earlier reply, to get the same results again."
-    )
-
-    @property
-    def source(self) -> ResultSource:
-        return ResultSource(board=self.board, section=self.section)
-
-
-class CaseQuery(BoardQuery):
-    scenario: Text | None = Field(
-        None, description="The default is `warm`, unless another parameter rules it out."
-    )
-    cache: Text | None = None
-    concurrency: int | None = None
-    variant: Text | None = None
+class MetricQuery(Schema):
     metric: Metric = Field("startup", description="The metric to rank by.")
 
 
-class TaxQuery(BoardQuery, TaxQuestion):
-    pass
+def _parameters(names: Iterable[str], **descriptions: str) -> dict[str, object]:
+    """Describes the question's fields. The question reads them itself, so it refuses as it does anywhere."""
+    schemas = Question.model_json_schema()["properties"]
+    described = {name: schemas[name] | {"description": text} for name, text in descriptions.items()}
+    return {
+        "parameters": [
+            {"in": "query", "name": name, "required": False, "schema": described.get(name, schemas[name])}
+            for name in names
+        ]
+    }
+
+
+def _question(request: HttpRequest, names: Iterable[str], **fixed: str) -> Question:
+    return Question.parse({name: request.GET.getlist(name) for name in names} | fixed)
+
+
+def _tax(question: Question) -> TaxesReply:
+    return TaxesReply.of(ask(question, Job.objects.published()))
 
 
 def _given(**lookups: object) -> dict[str, object]:
@@ -143,24 +143,28 @@ def list_samples(request: HttpRequest, run_id: UUID, series_id: int, query: Quer
     return query.page(samples.values(*SAMPLE_FIELDS), masked_messages)
 
 
-@router.get("/runs/{run_id}/tax", response=replies(TaxesReply))
-def get_tax(request: HttpRequest, run_id: UUID, query: Query[TaxQuestion]) -> TaxesReply:
+@router.get("/runs/{run_id}/tax", response=replies(TaxesReply), openapi_extra=_parameters(OF_A_RUNS_TAX))
+def get_tax(request: HttpRequest, run_id: UUID) -> TaxesReply:
     """Each backend's environment tax in one run, as `envtax tax --run` gives it. Shares are fractions."""
-    return TaxesReply.of(query.answer(ResultSource(run=get_object_or_404(Run, pk=run_id).pk.hex)))
+    return _tax(_question(request, OF_A_RUNS_TAX, run=get_object_or_404(Run, pk=run_id).pk.hex))
 
 
-@router.get("/tax", response=replies(TaxesReply))
-def get_board_tax(request: HttpRequest, query: Query[TaxQuery]) -> TaxesReply:
+@router.get("/tax", response=replies(TaxesReply), openapi_extra=_parameters(OF_A_TAX))
+def get_board_tax(request: HttpRequest) -> TaxesReply:
     """Each backend's environment tax from its latest result, as `envtax tax` gives it."""
-    return TaxesReply.of(query.answer(query.source, query.backend))
+    return _tax(_question(request, OF_A_TAX))
 
 
-@router.get("/board", response=replies(BoardReply))
-def get_board(request: HttpRequest, query: Query[CaseQuery]) -> BoardReply:
+@router.get(
+    "/board",
+    response=replies(BoardReply),
+    openapi_extra=_parameters(OF_THE_BOARD, scenario="Default: `warm`, or else the first that was measured."),
+)
+def get_board(request: HttpRequest, query: Query[MetricQuery]) -> BoardReply:
     """Each backend's latest usable result in one case, with its rank."""
-    selection = Selection(query.scenario, query.cache, query.concurrency, query.variant)
-    results = choose_results(query.source, query.backend, selection.implied_scenario)
-    return BoardReply.of(results, results.only_case(selection), query.metric)
+    asked = _question(request, OF_THE_BOARD)
+    results = require_some(results_for(asked), asked.source)
+    return BoardReply.of(results, results.usual_case(asked.selection), query.metric)
 
 
 @router.get("/claims", response=replies(Ledger))

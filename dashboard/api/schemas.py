@@ -9,15 +9,16 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from dashboard.presentation.backends.options import visible_options
 from dashboard.presentation.marks import all_marks, mark_notes, marks_of
-from dashboard.presentation.tax.text import TaxReport
+from dashboard.presentation.tax.figures import row_figures, shared_figures
 from dashboard.presentation.text import mark_texts
+from measurements.answers import Answer
 from measurements.conditions import BackendFacts, Conditions
 from measurements.models import Backend, Participant, Run
 from measurements.samples import Case
 from measurements.selection.board import pin_of
 from measurements.selection.results import Results
 from measurements.summary import Summary
-from measurements.tax import Tax
+from measurements.tax import Profile, Tax
 from workers.runs.requests import repeat_command
 
 T = TypeVar("T")
@@ -152,10 +153,10 @@ class BoardReply(Reply):
         return cls(board=pin_of(results), case=case, cases=results.cases, results=replies)
 
 
-class TaxReply(Reply):
+class BackendTaxReply(Reply):
     backend: str
     run: UUID
-    group: int = Field(description="Only backends of one group had the same conditions.")
+    group: int = Field(description="Only backends of one group can be compared.")
     marks: list[str]
     tax: Tax | None
     overhead: float | None = Field(description="The part of the tax that another backend could save.")
@@ -174,6 +175,8 @@ class TaxReply(Reply):
     )
     saved_a_day_low: float | None
     saved_a_day_high: float | None
+    sandboxes_needed: int | None = Field(description="Requires `per_minute`, and asynchronous training.")
+    sandboxes_saved: int | None
     capacity: int | None = Field(
         description="The most rollouts that one host sustained in the latest capacity search."
     )
@@ -191,29 +194,23 @@ class TaxesReply(Reply):
     status: str
     board: str | None = Field(description="Send it as `board` to get these results again after later runs.")
     case: Case
-    current: str | None
-    backends: list[TaxReply]
+    profile: Profile
+    current: str | None = Field(description="The backend in use, as it was named or assumed.")
+    backends: list[BackendTaxReply]
     notes: list[str]
 
     @classmethod
-    def of(cls, report: TaxReport) -> Self:
-        taxes = report.taxes
+    def of(cls, answer: Answer) -> Self:
         backends = [
-            TaxReply(
-                **report.other_figures(result),
-                tax=report.taxed[result].tax if result in report.taxed else None,
+            BackendTaxReply(
+                **row_figures(answer, result),
+                tax=each.tax if (each := answer.taxes.of(result)) else None,
                 client_limited=bool(result.summary and result.summary.client_limited),
             )
-            for result in taxes.shown
+            for result in answer.taxes.shown
         ]
         return cls(
-            run=report.runs[0].pk,
-            status=report.runs[0].status,
-            board=report.board,
-            case=taxes.case,
-            current=report.current.result.name if report.current else None,
-            backends=backends,
-            notes=list(report.notes()),
+            **shared_figures(answer), status=answer.runs[0].status, case=answer.case, backends=backends
         )
 
 

@@ -1,57 +1,54 @@
-"""The options that `tax` and `report` share."""
+"""A question's fields as a command's options."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
-from dashboard.presentation.tax.question import TaxQuestion, default_of
+from dashboard.management.options import flag
+from measurements.answers import Question
+from measurements.answers.question import LISTS
+from measurements.errors import InputError
 
-Backends = Annotated[list[str] | None, Argument(help="The backends to show. Default: all.")]
-Profile = Annotated[str | None, Option(metavar="SLUG", help="Start from this named workload profile.")]
-Job = Annotated[str | None, Option(metavar="ID", help="Take the workload from this audited job.")]
-Turns = Annotated[int | None, Option(metavar="N", help=f"Turns per rollout. {default_of('turns')}")]
-CommandsPerTurn = Annotated[
-    float | None,
-    Option(metavar="X", help=f"The mean number of commands in a turn. {default_of('commands_per_turn')}"),
-]
-ModelSeconds = Annotated[
-    float | None, Option(metavar="S", help=f"Model seconds per turn. {default_of('model_seconds')}")
-]
-Spread = Annotated[
-    float | None,
-    Option(
-        metavar="X",
-        help=f"The standard deviation of a rollout's model time, divided by its mean. {default_of('spread')}",
-    ),
-]
-TrainSeconds = Annotated[
-    float | None, Option(metavar="S", help=f"Training seconds per step. {default_of('train_seconds')}")
-]
-Rollouts = Annotated[
-    int | None,
-    Option(metavar="N", help=f"Rollouts per step. Use 1 for asynchronous training. {default_of('rollouts')}"),
-]
-ColdShare = Annotated[
-    float | None,
-    Option(
-        metavar="X",
-        help=f"The share of starts that are cold, from 0 to 1. {default_of('cold_share')} "
-        "With a cold cache, the default is 1.",
-    ),
-]
-Gpus = Annotated[
-    int | None, Option(metavar="N", help="The GPUs that wait for a step. Shows GPU hours saved.")
-]
-Price = Annotated[
-    float | None, Option(metavar="P", help="GPU price per hour. With --gpus, shows money saved.")
-]
-PerMinute = Annotated[
-    float | None,
-    Option(metavar="N", help="Rollouts per minute in asynchronous training. Shows the hosts needed."),
-]
+Handler = TypeVar("Handler", bound=Callable[..., None])
+
+# The others take a number.
+_METAVARS = {
+    "profile": "SLUG",
+    "job": "ID",
+    "current": "BACKEND",
+    "scenario": "NAME",
+    "cache": "warm|cold",
+    "variant": "NAME",
+    "run": "ID",
+    "board": "IDS",
+    "section": "measured|elsewhere",
+}
 
 
-def question_of(arguments: Mapping[str, Any]) -> TaxQuestion:
-    """From a command's `locals()`. Typer has checked their types."""
-    return TaxQuestion.model_construct(**{name: arguments[name] for name in TaxQuestion.model_fields})
+def takes_a_question(handle: Handler) -> Handler:
+    """Puts an option for each of the question's fields in the place of `**asked`."""
+    *own, _ = inspect.signature(handle).parameters.values()
+    parameters = [*own, *map(_parameter, Question.model_fields)]
+    handle.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    handle.__annotations__ = {each.name: each.annotation for each in parameters[1:]}
+    return handle
+
+
+def question_of(options: Mapping[str, Any]) -> Question:
+    """A blank is refused, since it is most often a shell variable that was not set."""
+    for name, value in options.items():
+        if name != "variant" and "" in (value if isinstance(value, list) else [value]):
+            raise InputError(f"{'a name' if name == 'backend' else flag(name)} cannot be blank")
+    return Question.parse(options, flag)
+
+
+def _parameter(name: str) -> inspect.Parameter:
+    """Each is text, so that the question alone checks it."""
+    text = Question.model_fields[name].description
+    how = Argument(help=text) if name == "backend" else Option(metavar=_METAVARS.get(name, "N"), help=text)
+    kind: Any = list[str] if name in LISTS else str
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, how]
+    )

@@ -52,7 +52,9 @@ class Calculation:
         if not ((form := WorkloadForm(query, self.jobs)).is_valid() and form.named_job):
             return None
         names = self.choice.results.names
-        return replayed_results(form.named_job, names, form.cleaned_data["current"], form.workload)
+        return replayed_results(
+            form.named_job, names, form.cleaned_data["current"], form.workload.profile.cold_share
+        )
 
     def _taxes(self) -> Taxes | None:
         results, selection, workload = self.results, self.choice.selection, self.workload.workload

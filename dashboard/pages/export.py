@@ -6,15 +6,15 @@ from django.http import HttpRequest, HttpResponseBadRequest, HttpResponseBase, S
 from django.urls import path
 from django.views.decorators.http import require_safe
 
-from dashboard.pages.calculation import Calculation
 from dashboard.presentation.links import WARM_AND_COLD
-from dashboard.presentation.tax.spreadsheet import rows_of, rows_of_bars, tax_csv
+from dashboard.presentation.tax.spreadsheet import tax_csv
+from measurements.answers import NothingMeasured, Question, ask
 from measurements.errors import InputError
 from measurements.formats.cells import BYTE_ORDER_MARK
 from measurements.formats.samples_export import samples_csv
 from measurements.formats.scope import Scope
 from measurements.formats.summary_export import summary_csv
-from measurements.selection.taxes import warm_and_cold_taxes
+from measurements.jobs.models import Job
 
 # The web server gives what lies under it a thread apart from the pages'.
 FOLDER = "export"
@@ -37,17 +37,15 @@ def download(request: HttpRequest, name: str, write: Writer) -> HttpResponseBase
 @require_safe
 def download_tax(request: HttpRequest) -> HttpResponseBase:
     """It takes the calculator's parameters."""
-    calculation = Calculation(request)
-    if errors := calculation.errors:
-        return _refusal("\n".join(errors))
-    if (starts := request.GET.get("starts", "")) not in ("", WARM_AND_COLD):
-        return _refusal(f"starts: Leave it out, or give {WARM_AND_COLD}.")
-    rows = []
-    if (taxes := calculation.taxes) and starts:
-        rows = list(rows_of_bars(warm_and_cold_taxes(taxes.results, taxes.case, taxes.asked).values()))
-    elif decision := calculation.decision(with_defaults=False):
-        rows = list(rows_of(decision))
-    return csv_response(request, "tax", tax_csv(rows))
+    try:
+        if (starts := request.GET.get("starts", "")) not in ("", WARM_AND_COLD):
+            raise InputError(f"starts must be {WARM_AND_COLD}, or be left out")
+        answer = ask(Question.parse(dict(request.GET.lists())), Job.objects.seen_by(request.user))
+    except NothingMeasured:
+        return csv_response(request, "tax", tax_csv([]))
+    except InputError as error:
+        return _refusal(str(error))
+    return csv_response(request, "tax", tax_csv(answer.halves.values() if starts else [answer], bool(starts)))
 
 
 def _refusal(text: str) -> HttpResponseBase:

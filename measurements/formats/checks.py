@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from textwrap import shorten
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, ValidationError
 
 from measurements.errors import InputError
 from measurements.models.backend import validate_name
@@ -105,6 +105,9 @@ def check_text(text: str, limit: int = MAX_TEXT) -> str:
     if _UNSTORABLE.search(text):
         raise InputError("a text value contains a NUL or half of a surrogate pair")
     return text
+
+
+Text = Annotated[str, AfterValidator(check_text)]
 
 
 def check_moment(moment: datetime) -> datetime:

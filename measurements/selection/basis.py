@@ -57,7 +57,7 @@ def choose_basis(
     workload: Workload,
     *,
     auto: bool = False,
-    choose_case: Callable[[Results, Selection], Case] = Results.only_case,
+    choose_case: Callable[[Results, Selection], Case] = Results.usual_case,
 ) -> Case:
     """With every start cold, the cold trials are the basis if there are any."""
 

@@ -27,14 +27,6 @@ class Selection:
     concurrency: int | None = None
     variant: str | None = None
 
-    def __post_init__(self) -> None:
-        if self.scenario not in (None, *SCENARIOS):
-            raise InputError(f"no scenario is named {self.scenario!r}; choose from {', '.join(SCENARIOS)}")
-        if self.cache not in (None, *CACHES):
-            raise InputError(f"the cache must be warm or cold, not {self.cache!r}")
-        if self.concurrency is not None and self.concurrency < 1:
-            raise InputError(f"the concurrency must be at least 1, not {self.concurrency}")
-
     def __bool__(self) -> bool:
         return self != Selection()
 
@@ -60,8 +52,8 @@ class NoSuchCase(InputError):
     def __init__(self, cases: Sequence[Case], selection: Selection, field: str) -> None:
         asked = Case.named(**selection.required)  # type: ignore[arg-type]
         known = f"there are results for {'; '.join(map(str, cases))}" if cases else "nothing was measured"
-        super().__init__(f"no result for {asked}; {known}")
-        self.selection, self.field = selection, field
+        super().__init__(f"no result for {asked}; {known}", field=field)
+        self.selection = selection
 
 
 def fitting_cases(cases: Sequence[Case], selection: Selection) -> list[Case]:
@@ -72,14 +64,6 @@ def fitting_cases(cases: Sequence[Case], selection: Selection) -> list[Case]:
             raise NoSuchCase(cases, selection, field)
     fitting = [case for case in fitting if case.cache == "warm"] or fitting
     return [case for case in fitting if not case.variant] or fitting
-
-
-def only_case(cases: Sequence[Case]) -> Case:
-    """Of fitting cases. A choice of load or variant is the user's to make."""
-    for field in ("concurrency", "variant"):
-        if len(choices := dict.fromkeys(getattr(case, field) for case in cases)) > 1:
-            raise InputError(f"{cases[0].scenario} needs a {field}: one of {', '.join(map(repr, choices))}")
-    return cases[0]
 
 
 def usual_case(cases: Sequence[Case]) -> Case:

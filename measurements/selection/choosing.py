@@ -5,49 +5,54 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 
-from measurements.errors import InputError
+from measurements.errors import InputError, NothingMeasured
 from measurements.models import Participant, Run, Series
 from measurements.samples import Section
 from measurements.selection.board import Board, board_of, pinned_runs
 from measurements.selection.cases import OF_A_REPLAY, NoSuchCase, fitting_cases
 from measurements.selection.results import BackendResults, Results
-from measurements.selection.runs import participants_in, results_of_run
+from measurements.selection.runs import participants_in, results_of_runs
 
 
 @dataclass(frozen=True)
 class ResultSource:
     """What a user said about where results come from. With nothing said, it is the board as it stands."""
 
-    run: str | None = None
-    """An ID, or its start."""
+    runs: Sequence[str] = ()
+    """IDs, or their starts."""
     board: str | None = None
     """From `pin_of`."""
     section: str | None = None
 
-    def __post_init__(self) -> None:
-        if self.section not in (None, *Section):
-            raise InputError(f"the section is {' or '.join(Section)}, not {self.section!r}")
-        if self.run is not None and (self.board is not None or self.section):
-            raise InputError("choose a run or a part of the board, not both")
-
 
 def choose_results(source: ResultSource, names: Sequence[str] = (), scenario: str | None = None) -> Results:
-    """For commands and the API: an unknown name, or nothing at all to show, is an InputError."""
-    names = list(dict.fromkeys(names))
-    if source.run is not None:
-        return results_of_run(Run.objects.by_prefix(source.run), names)
-    results = board_results(source, names, scenario)
+    return require_some(find_results(source, list(dict.fromkeys(names)), scenario), source)
+
+
+def find_results(source: ResultSource, names: Sequence[str] = (), scenario: str | None = None) -> Results:
+    """They may be empty. An unknown run or name is an InputError."""
+    with InputError.blaming("run" if source.runs else "board"):
+        runs = list(dict.fromkeys(map(Run.objects.by_prefix, source.runs)))
+        results = results_of_runs(runs, names) if runs else board_results(source, names, scenario)
     for name in names:
-        if name not in results.all_names:
-            where = " of that board" if source.board or source.section else ""
-            raise InputError(f"no run{where} has a backend named {name!r}")
-    if not results.backends and source.section == Section.ELSEWHERE:
-        raise InputError("no imported or uploaded result was found")
-    if not results.backends:
-        if Series.objects.filter(OF_A_REPLAY).exists():
-            raise InputError("only replays have been measured; name a replay’s run, or run `envtax measure`")
-        raise InputError("no run has finished yet; start one with `envtax measure`")
+        if name in results.all_names:
+            continue
+        if len(runs) == 1:
+            held = ", ".join(results.all_names) or "none"
+            raise InputError(f"run {runs[0]} has no backend named {name!r}; it has {held}", field="backend")
+        where = "" if source == ResultSource() else " of those chosen" if runs else " of that board"
+        raise InputError(f"no run{where} has a backend named {name!r}", field="backend")
     return results
+
+
+def require_some(results: Results, source: ResultSource) -> Results:
+    if results.backends or source.runs:
+        return results
+    if source.section == Section.ELSEWHERE:
+        raise NothingMeasured("no imported or uploaded result was found")
+    if Series.objects.filter(OF_A_REPLAY).exists():
+        raise NothingMeasured("only replays have been measured; name a replay’s run, or run `envtax measure`")
+    raise NothingMeasured("no run has finished yet; start one with `envtax measure`")
 
 
 @contextmanager
@@ -63,7 +68,7 @@ def hinting_at_elsewhere(
             with suppress(NoSuchCase):
                 fitting_cases(others.measured_cases, error.selection)
                 hint = f"imported or uploaded results have it, with {spelled('section')} {Section.ELSEWHERE}"
-                raise InputError(f"{error}; {hint}") from None
+                raise InputError(f"{error}; {hint}", field=error.field) from None
         raise
 
 

@@ -10,7 +10,7 @@ from measurements.selection.cases import CASE_FIELDS, OF_A_SEARCH, Selection
 from measurements.selection.choosing import ResultSource, choose_results
 from measurements.selection.result import Result
 from measurements.selection.results import BackendResults, Results
-from measurements.selection.runs import results_of_run
+from measurements.selection.runs import results_of_runs
 
 
 @dataclass(frozen=True)
@@ -32,15 +32,15 @@ def choose_pair(references: tuple[str, str], source: ResultSource, selection: Se
     plain = [name for name, at, _ in parts if not at]
     default = _by_name(choose_results(source, plain)) if plain else {}
     chosen = default
-    if len(default) == 2 and source.run is None and source.board is None:
+    if len(default) == 2 and not source.runs and source.board is None:
         first, second = default.values()
         if run := _newest_shared_run(first, second, selection):
-            chosen = _by_name(results_of_run(run, plain))
+            chosen = _by_name(results_of_runs([run], plain))
     backends = [
-        choose_results(ResultSource(run=prefix), [name]).backends[0] if at else chosen[name]
+        choose_results(ResultSource([prefix]), [name]).backends[0] if at else chosen[name]
         for name, at, prefix in parts
     ]
-    case = Results(backends, list(dict.fromkeys(name for name, _, _ in parts))).only_case(selection)
+    case = Results(backends, list(dict.fromkeys(name for name, _, _ in parts))).usual_case(selection)
 
     # Results go by name, and both sides may have the same one.
     a, b = Results([replace(each, name=side) for each, side in zip(backends, "ab", strict=True)]).of(case)
@@ -51,7 +51,7 @@ def choose_pair(references: tuple[str, str], source: ResultSource, selection: Se
             on_board = default[name].result(case)
             result.newer_failure = _if_newer(on_board.newer_failure, result)
             newer += [on_board] if _if_newer(on_board, result) and not on_board.why_none() else []
-    return Pair(a, b, source.run is not None or len(plain) < 2, newer)
+    return Pair(a, b, bool(source.runs) or len(plain) < 2, newer)
 
 
 def _by_name(results: Results) -> dict[str, BackendResults]:

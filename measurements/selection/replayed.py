@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from measurements.jobs.models import Job, Replay
 from measurements.jobs.replays import outcomes_of
 from measurements.samples import Section
-from measurements.selection.basis import Workload
 from measurements.selection.board import board_of
 from measurements.selection.results import Results
 from measurements.selection.runs import results_of_runs
@@ -21,9 +20,9 @@ def job_backend(job: Job) -> str:
     return job.audit.backends[0].backend if len(job.audit.backends) == 1 else ""
 
 
-def replayed_results(job: Job, names: Sequence[str], current: str, workload: Workload) -> Results | None:
+def replayed_results(job: Job, names: Sequence[str], current: str, cold_share: float) -> Results | None:
     """None unless the replay can answer all that is asked. It has no cold starts."""
-    if workload.profile.cold_share or not (replay := latest_replay(job)):
+    if cold_share or not (replay := latest_replay(job)):
         return None
     outcomes = outcomes_of(replay)
     replayed = {each.backend for each in outcomes}

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from measurements.models import Participant, Run, Series
 from measurements.samples import Case
-from measurements.selection.cases import Selection, fitting_cases, in_page_order, only_case, usual_case
+from measurements.selection.cases import Selection, fitting_cases, in_page_order, usual_case
 from measurements.selection.likeness import Differences, differences, group_alike
 from measurements.selection.result import Ranking, Result, ranking, series_of
 
@@ -68,17 +68,13 @@ class Results:
         found = [case for case in cases if self.names and self.count_measured(case) == len(self.backends)]
         return found or cases
 
-    def only_case(self, selection: Selection) -> Case:
-        """For a command, which never guesses: the one that fits, or the one that was measured last."""
-        cases = fitting_cases(self.cases, selection)
-        dates = {case: self._last_measured(case) for case in self.shared(cases)}
-        return only_case([case for case, date in dates.items() if date == max(dates.values())])
-
     def usual_case(self, selection: Selection) -> Case:
-        """For a page, which has links to the others: of those that fit, the one that most backends have."""
-        selection = selection or Selection((self.measured_cases or self.cases)[0].scenario)
-        counts = {case: self.count_measured(case) for case in fitting_cases(self.cases, selection)}
-        return usual_case([case for case, count in counts.items() if count == max(counts.values())])
+        """Of those that fit, the one that most backends have, and then the one that was measured last."""
+        if not selection and self.cases:
+            selection = Selection((self.measured_cases or self.cases)[0].scenario)
+        cases = fitting_cases(self.cases, selection)
+        standing = {case: (self.count_measured(case), self._last_measured(case)) for case in cases}
+        return usual_case([case for case in cases if standing[case] == max(standing.values())])
 
     def load(self, cases: Iterable[Case]) -> None:
         """Fetch these cases' summaries in one query."""

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from django.db.models import QuerySet
 
-from measurements.errors import InputError
 from measurements.models import Participant, Run, Series
 from measurements.selection.results import BackendResults, Results, has_capacity
 
@@ -26,14 +25,8 @@ def results_of_runs(runs: Sequence[Run], names: Sequence[str] = ()) -> Results:
     return Results(list(backends.values()), names, runs)
 
 
-def results_of_run(run: Run, names: Sequence[str] = ()) -> Results:
-    """A name that the run does not hold is an InputError."""
-    results = results_of_runs([run], names)
-    for name in names:
-        if name not in results.all_names:
-            held = ", ".join(results.all_names) or "none"
-            raise InputError(f"run {run} has no backend named {name!r}; it has {held}")
-    return results
+def results_of_run(run: Run) -> Results:
+    return results_of_runs([run])
 
 
 def participants_in(participants: QuerySet[Participant]) -> dict[int, Participant]:

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 from measurements.models import Series
 from measurements.samples import CACHES, Case
-from measurements.selection.basis import auto_case, distance_from_training
 from measurements.selection.cases import Selection, warm_and_cold
 from measurements.selection.likeness import LINK, differences
 from measurements.selection.result import Result
@@ -92,7 +92,14 @@ class Taxes:
     def taxed(self) -> list[Taxed]:
         """Lowest first, group by group."""
         found = filter(None, map(self._taxed, self.shown))
-        return sorted(found, key=lambda each: (each.result.group, each.tax.tax, each.tax.iteration_seconds))
+        return sorted(
+            found, key=lambda each: (self._likeness(each), each.tax.tax, each.tax.iteration_seconds)
+        )
+
+    @cached_property
+    def groups(self) -> list[list[Taxed]]:
+        """Only the backends of one group can be ranked or compared. The first is the one to speak of."""
+        return [list(group) for _, group in groupby(self.taxed, self._likeness)]
 
     @cached_property
     def untaxed(self) -> dict[Result, str]:
@@ -105,11 +112,6 @@ class Taxes:
         """As it was applied, where that is the same for all."""
         applied = {each.tax.profile for each in self.taxed}
         return applied.pop() if len(applied) == 1 else self.asked
-
-    @property
-    def better_basis(self) -> Case | None:
-        best = auto_case(self.results, Selection(cache=self.case.cache), self.asked.cold_share)
-        return best if best and distance_from_training(best) < distance_from_training(self.case) else None
 
     @cached_property
     def of_the_rest(self) -> "Taxes | None":
@@ -132,17 +134,26 @@ class Taxes:
         names = one.overhead.work.backends if one.overhead.work else []
         return [each.series for each in self._could_be_fastest if each.name in names and each.series]
 
+    def named(self, name: str) -> Taxed | None:
+        return next((each for each in self.taxed if each.name == name), None)
+
+    def group_of(self, result: Result) -> int:
+        """One with no tax belongs with those under its conditions."""
+        each = self.of(result)
+        peers = (each in group if each else group[0].result.group == result.group for group in self.groups)
+        return next((number for number, is_in in enumerate(peers) if is_in), len(self.groups))
+
     def in_order(self) -> list[Result]:
         """As a table lists them: group by group, the lowest tax first, and then those with none."""
-        return sorted([*(each.result for each in self.taxed), *self.untaxed], key=lambda each: each.group)
+        return sorted([*(each.result for each in self.taxed), *self.untaxed], key=self.group_of)
 
     def for_everyone(self) -> dict[str, tuple["Taxes", Result]]:
         """By name, with the table that has its result: this one, or that of the rest."""
         return {each.name: (taxes, each) for taxes in self.with_rest() for each in taxes.in_order()}
 
     def comparable_with(self, one: Taxed) -> list[Taxed]:
-        """Those under the same conditions, itself among them."""
-        return [each for each in self.taxed if each.result.group == one.result.group]
+        """Its group, itself among them."""
+        return next(group for group in self.groups if one in group)
 
     def in_use(self, name: str | None) -> Taxed | None:
         """The backend that savings count from: the one named, or else the costliest."""
@@ -163,6 +174,11 @@ class Taxes:
             return None
         ours, theirs = (sandboxes_needed(each.tax, rollouts_a_minute) for each in (current, other))
         return ours - theirs
+
+    def _likeness(self, each: Taxed) -> tuple[bool, int, float]:
+        """One that lacks a kind of start is set apart, or what it lacks would count as a saving."""
+        applied = each.tax.profile.cold_share
+        return applied != self.asked.cold_share, each.result.group, applied
 
     def _taxed(self, result: Result) -> Taxed | None:
         # The twin alone would give a tax too, but not of the case that was asked for.

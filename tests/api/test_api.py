@@ -46,7 +46,7 @@ def test_summaries_samples_and_tax_are_those_stored(client):
     assert repr(tax) in printed("tax", "docker", "--turns", "3", "--json")
     for query, words in {
         "turns=0": "turns must be at least 1",
-        "spread=a": "spread: must be a number",
+        "spread=a": "spread must be a number",
     }.items():
         assert client.get(f"/api/v1/runs/{run.pk}/tax?{query}").json()["detail"] == words
 

@@ -20,8 +20,8 @@ def tax(command):
     return run
 
 
-def test_it_gives_fractions_for_every_backend_under_warm_though_there_is_an_episode(tax):
-    make_run({"a": EXACT, "b": 10}, ["warm", "cold", "episode"], rounds=10)
+def test_it_gives_fractions_for_every_backend(tax):
+    make_run({"a": EXACT, "b": 10}, ["warm", "cold"], rounds=10)
     a, b = tax(*TEN_SECONDS, "--json")
     assert (a["backend"], b["backend"], a["at_least"], a["lifecycle_only"]) == ("a", "b", False, True)
     assert [a["tax"], a["low"], a["high"], a["startup_share"]] == pytest.approx([0.2, 0.2, 0.2, 0.08])

@@ -42,15 +42,11 @@ def test_each_row_has_its_own_run(tax, command):
     assert f"  {old}  " in command("tax")
 
 
-def test_it_defaults_to_warm_and_says_when_a_better_basis_exists(tax):
+def test_it_defaults_to_the_scenario_closest_to_training_that_the_named_backends_have(tax):
     make_run({"a": 100, "b": NO_EPISODE}, ["warm", "episode"], rounds=2)
-    assert tax()["scenario"] == "warm"
-    assert any("The results of episode are closer to training" in note for note in tax()["notes"])
-    auto = tax(scenario="auto")
-    assert (auto["scenario"], by_name(auto)["b"]["tax"]) == ("episode", None)
-    assert not any("better basis" in note for note in auto["notes"])
-    assert tax("a", "b", scenario="auto")["scenario"] == "warm"
-    assert tax("a", scenario="auto")["scenario"] == "episode"
+    assert (tax()["scenario"], by_name(tax())["b"]["tax"]) == ("episode", None)
+    assert tax(scenario="auto") == tax()
+    assert (tax("a", "b")["scenario"], tax("a")["scenario"]) == ("warm", "episode")
 
 
 def test_the_users_turns_count_in_an_episode(tax):

@@ -183,22 +183,13 @@ def test_a_twin_is_never_taken_from_other_conditions():
     assert (b.summary, b.why_none()) == (None, "measured only under other conditions")
 
 
-def test_a_command_takes_the_load_measured_last_and_a_page_the_one_that_most_have():
+def test_the_usual_load_is_the_one_that_most_have_and_then_the_one_measured_last():
     four, eight = (Case("burst", "warm", count) for count in (4, 8))
     measure(["a", "b"], [four])
     measure(["a"], [eight])
     results = choose_results(ResultSource())
-    assert (results.only_case(Selection("burst")), results.usual_case(Selection("burst"))) == (eight, four)
-    assert choose_results(ResultSource(), ["a", "b"]).only_case(Selection("burst")) == four
-
-
-@pytest.mark.parametrize(
-    ("source", "message"),
-    [({"section": "ours"}, "measured or elsewhere"), ({"run": "a", "board": "b"}, "not both")],
-)
-def test_a_bad_source_is_named(source, message):
-    with pytest.raises(InputError, match=message):
-        ResultSource(**source)
+    assert results.usual_case(Selection("burst")) == four
+    assert choose_results(ResultSource(), ["a"]).usual_case(Selection("burst")) == eight
 
 
 @pytest.mark.parametrize(("image", "is_marked"), [(CONDITIONS.image, True), ("standrad", False)])

@@ -2,7 +2,7 @@ import pytest
 
 from measurements.errors import InputError
 from measurements.samples import Case
-from measurements.selection.cases import Selection, cases_of, fitting_cases, only_case
+from measurements.selection.cases import Selection, cases_of, fitting_cases, usual_case
 from measurements.selection.latest import newest_participant_ids
 from measurements.selection.result import series_of, why_no_result
 from tests.support.factories import EVERY_CASE, make_run
@@ -17,27 +17,19 @@ from tests.support.factories import EVERY_CASE, make_run
         (Selection("episode"), Case("episode")),
         (Selection("steady"), Case("steady", rate=20)),
         (Selection(concurrency=4), Case("burst", "warm", 4)),
+        (Selection("burst"), Case("burst", "warm", 16)),
         (Selection("burst", "cold"), Case("burst", "cold", 4)),
     ],
 )
 def test_a_selection_finds_its_one_case(selection, case):
-    assert only_case(fitting_cases(EVERY_CASE, selection)) == case
+    assert usual_case(fitting_cases(EVERY_CASE, selection)) == case
 
 
-@pytest.mark.parametrize(
-    ("said", "message"),
-    [
-        ({"scenario": "burst"}, "needs a concurrency: one of 4, 16"),
-        ({"scenario": "quota"}, "needs a variant: one of 'fixed', 'elastic'"),
-        ({"concurrency": 5}, r"no result for burst \(5 at once\); there are results for warm; cold"),
-        ({"scenario": "tepid"}, "no scenario is named 'tepid'"),
-        ({"cache": "hot"}, "warm or cold"),
-        ({"concurrency": 0}, "at least 1"),
-    ],
-)
-def test_a_selection_that_fits_no_case_or_several_says_what_there_is(said, message):
-    with pytest.raises(InputError, match=message):
-        only_case(fitting_cases(EVERY_CASE, Selection(**said)))
+def test_a_selection_that_fits_no_case_says_what_there_is():
+    with pytest.raises(
+        InputError, match=r"no result for burst \(5 at once\); there are results for warm; cold"
+    ):
+        fitting_cases(EVERY_CASE, Selection(concurrency=5))
 
 
 def test_cases_come_in_the_order_of_pages(db):

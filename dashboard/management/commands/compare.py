@@ -6,14 +6,14 @@ import typer
 from django_typer.management import TyperCommand
 
 from dashboard.management import options
+from dashboard.management.tax_options import question_of
 from dashboard.presentation.text import as_text, printable
 from dashboard.presentation.timings.comparison_text import ComparisonReport
 from measurements import units
 from measurements.errors import InputError
 from measurements.models import Run
 from measurements.samples import SUMMARY_METRICS, in_metric_order
-from measurements.selection.cases import Selection
-from measurements.selection.choosing import ResultSource, hinting_at_elsewhere
+from measurements.selection.choosing import hinting_at_elsewhere
 from measurements.selection.pairs import choose_pair
 from measurements.statistics.ranking import fails_too_often
 
@@ -59,9 +59,10 @@ class Command(TyperCommand):
             raise InputError(f"no metric is named {metric!r}; choose from {', '.join(SUMMARY_METRICS)}")
         if fail_if_slower is not None and not 0 <= fail_if_slower < math.inf:
             raise InputError(f"--fail-if-slower takes a percentage of 0 or more, not {fail_if_slower:g}")
-        source = ResultSource(run, board, section)
-        with hinting_at_elsewhere(source, [a, b], options.flag):
-            pair = choose_pair((a, b), source, Selection(scenario, cache, concurrency, variant))
+        case = {"scenario": scenario, "cache": cache, "concurrency": concurrency, "variant": variant}
+        asked = question_of({"run": run, "board": board, "section": section, **case})
+        with hinting_at_elsewhere(asked.source, [a, b], options.flag):
+            pair = choose_pair((a, b), asked.source, asked.selection)
         report = ComparisonReport(pair, metric)
         _require_metric(report)
         self.stdout.write(json.dumps(report.as_json(), indent=2) if as_json else as_text(report.lines()))
@@ -74,7 +75,11 @@ def _require_metric(report: ComparisonReport) -> None:
     """A metric that the scenario never takes is a slip of the user's, not a result."""
     sides = (report.a, report.b)
     held = in_metric_order({metric for side in sides if side.summary for metric in side.summary.metrics})
-    if all(side.why_none(report.metric).startswith("no sample") for side in sides):
+    is_explained = any(
+        side.why_none() or (side.series and report.metric in side.series.unsupported_metrics)
+        for side in sides
+    )
+    if report.metric not in held and not is_explained:
         raise InputError(f"{report.case} has no {report.metric}; choose a --metric from {', '.join(held)}")
 
 

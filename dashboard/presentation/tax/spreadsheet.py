@@ -1,16 +1,13 @@
 """A table of taxes as CSV: a row for each backend, with the inputs that its figures come from."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 
-from dashboard.presentation.tax.decision import Decision
+from dashboard.presentation.tax.figures import flat_figures
 from dashboard.presentation.tax.tables import caveats_of
-from dashboard.presentation.tax.text import TaxReport
+from measurements.answers import Answer
 from measurements.formats.cells import cells
-from measurements.selection.cases import CASE_FIELDS
+from measurements.samples import CASE_FIELDS
 from measurements.selection.result import Result
-from measurements.selection.taxes import Taxes
-from measurements.tax import sandboxes_needed
 
 COLUMNS = (
     *("backend", "tax", "low", "high", "at_least", "overhead", "overhead_low", "overhead_high"),
@@ -24,38 +21,28 @@ COLUMNS = (
     *(*CASE_FIELDS, "run", "group", "marks", "caveats", "why_no_result", "commands_per_turn"),
 )
 
-Row = dict[str, object]
 
-
-def tax_csv(rows: Iterable[Row]) -> Iterator[bytes]:
+def tax_csv(answers: Iterable[Answer], with_rest: bool = False) -> Iterator[bytes]:
+    """`with_rest` gives a backend that ran no real commands its lifecycle's tax, as the bars do."""
+    rows: list[dict[str, object]] = []
+    for answer in answers:
+        by_name = {result.name: _row(answer, result) for result in answer.taxes.in_order()}
+        if with_rest and (rest := answer.rest):
+            by_name |= {result.name: _row(rest, result) for result in rest.taxes.in_order()}
+        rows += by_name.values()
     lines = [COLUMNS, *(map(row.get, COLUMNS) for row in rows)]
     return (f"{cells(line)}\n".encode() for line in lines)
 
 
-def rows_of(decision: Decision, results: Iterable[Result] | None = None) -> Iterator[Row]:
-    """By default, of the whole table."""
-    taxes, current, fleet = decision.taxes, decision.current, decision.fleet
-    report = TaxReport(taxes, current.name if current else None, fleet, decision.per_minute)
-    shared = {"per_minute": decision.per_minute, **asdict(taxes.case), **(asdict(fleet) if fleet else {})}
-    if current and (fleet or decision.per_minute is not None):
-        shared["current"] = current.name
-    for result in taxes.in_order() if results is None else results:
-        row = report.figures(result)
-        row |= shared | (row["profile"] or taxes.asked.model_dump()) | {"marks": "; ".join(row["marks"])}
-        if each := taxes.of(result):
-            row["caveats"] = "; ".join(caveats_of(each))
-            row["sandbox_price"] = each.candidate.sandbox_price
-            if row["exec_share"] is not None:
-                row["command_overhead_share"] = each.parts["command overhead"]
-            rate = decision.per_minute if taxes.asked.rollouts == 1 else None
-            if rate is not None and current and each in taxes.comparable_with(current):
-                row["sandboxes_needed"] = sandboxes_needed(each.tax, rate)
-                row["sandboxes_saved"] = taxes.sandboxes_saved(current, each, rate)
-        yield row
-
-
-def rows_of_bars(columns: Iterable[Taxes]) -> Iterator[Row]:
-    """A row for each bar of the front page's chart."""
-    for column in columns:
-        for taxes, result in column.for_everyone().values():
-            yield from rows_of(Decision(taxes), [result])
+def _row(answer: Answer, result: Result) -> dict[str, object]:
+    question, row = answer.question, flat_figures(answer, result)
+    row |= answer.case.keys
+    row |= row["profile"] or answer.profile.model_dump()
+    row |= {"gpus": question.gpus, "price": question.price, "per_minute": question.per_minute}
+    row |= {"current": answer.current and answer.current.name, "marks": "; ".join(row["marks"])}
+    if each := answer.taxes.of(result):
+        row["caveats"] = "; ".join(caveats_of(each))
+        row["sandbox_price"] = each.candidate.sandbox_price
+        if row["exec_share"] is not None:
+            row["command_overhead_share"] = each.parts["command overhead"]
+    return row

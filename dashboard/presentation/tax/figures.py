@@ -1,0 +1,83 @@
+"""An answer's figures by name, as JSON, the API and the CSV give them. They keep every figure and mark."""
+
+from typing import Any
+
+from dashboard.presentation.tax.text import marks_in, notes
+from dashboard.presentation.text import mark_texts
+from measurements.answers import Answer
+from measurements.selection.result import Result
+from measurements.statistics.costs import PHASES
+from measurements.tax import Estimate, Tax
+
+_OF_THE_TAX = (
+    *("tax", "low", "high", "without_failures", "iteration_seconds", "trials", "failed"),
+    *("at_least_reasons", "lifecycle_only", "contention_not_included"),
+)
+
+
+def answer_as_json(answer: Answer) -> dict[str, Any]:
+    return {
+        **shared_figures(answer),
+        **answer.case.keys,
+        "backends": [flat_figures(answer, result) for result in answer.taxes.shown],
+    }
+
+
+def shared_figures(answer: Answer) -> dict[str, Any]:
+    return {
+        "run": str(answer.runs[0].pk),
+        "board": answer.board,
+        "profile": answer.taxes.profile.model_dump(),
+        "current": answer.current.name if answer.current else None,
+        "notes": list(notes(answer)),
+    }
+
+
+def flat_figures(answer: Answer, result: Result) -> dict[str, Any]:
+    each = answer.taxes.of(result)
+    return {"backend": result.name} | _tax_figures(each.tax if each else None) | row_figures(answer, result)
+
+
+def row_figures(answer: Answer, result: Result) -> dict[str, Any]:
+    """All of a backend's but its tax, which the API gives as one object."""
+    each = answer.taxes.of(result)
+    overhead, saving, sandboxes, need = (
+        (each.overhead, answer.savings.get(each), answer.sandboxes.get(each), answer.needs.get(each))
+        if each
+        else (None, None, None, None)
+    )
+    return {
+        "backend": result.name,
+        "run": str(result.run.id),
+        "group": answer.taxes.group_of(result),
+        "overhead": overhead and overhead.share,
+        "overhead_low": overhead and overhead.low,
+        "overhead_high": overhead and overhead.high,
+        "overhead_at_least": bool(overhead and overhead.at_least),
+        "work_share": overhead and overhead.work_share,
+        "work_from": overhead.work.backends if overhead and overhead.work else [],
+        **_estimate_figures("gpu_hours_a_day", saving.gpu_hours if saving else None),
+        **_estimate_figures("saved_a_day", saving.money if saving else None),
+        "sandboxes_needed": sandboxes and sandboxes.needed,
+        "sandboxes_saved": sandboxes and sandboxes.saved,
+        "capacity": need and need.search.capacity,
+        "capacity_limited_by": need and need.search.limited_by,
+        "capacity_run": need and str(need.searched.run_id),
+        "hosts_needed": need and need.hosts,
+        "marks": mark_texts(marks_in(answer, result)),
+        "why_no_result": answer.taxes.untaxed.get(result, ""),
+    }
+
+
+def _tax_figures(tax: Tax | None) -> dict[str, Any]:
+    return {
+        **{name: getattr(tax, name) if tax else None for name in _OF_THE_TAX},
+        **{f"{name}_share": tax.phase_shares[name] if tax else None for name in PHASES},
+        "at_least": bool(tax and tax.at_least),
+        "profile": tax.profile.model_dump() if tax else None,
+    }
+
+
+def _estimate_figures(name: str, estimate: Estimate | None) -> dict[str, float | None]:
+    ends = (estimate.value, estimate.low, estimate.high) if estimate else (None, None, None)
+    return dict(zip((name, f"{name}_low", f"{name}_high"), ends, strict=True))

@@ -1,0 +1,163 @@
+"""What each backend would cost an assumed workload, and what that means for the backend in use."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import NamedTuple
+
+from measurements.answers.basis import choose_basis, closest_to_training
+from measurements.answers.question import Question
+from measurements.answers.sweeps import Sweep, by_cold_share, by_spread
+from measurements.jobs.models import Job
+from measurements.jobs.replays import ReplayResult, outcomes_of
+from measurements.models import Run
+from measurements.samples import CACHES
+from measurements.selection.board import pin_of
+from measurements.selection.cases import Selection, warm_and_cold
+from measurements.selection.hosts import HostsNeeded, hosts_needed
+from measurements.selection.replayed import job_backend, latest_replay
+from measurements.selection.results import Results
+from measurements.selection.switching import Switch
+from measurements.selection.taxes import Taxed, Taxes, costliest, real_sandboxes
+from measurements.tax import Profile, Saving, sandboxes_needed, saving
+
+
+class Sandboxes(NamedTuple):
+    """In flight, to finish the rollouts per minute."""
+
+    needed: int
+    saved: int
+
+
+class Answer:
+    """Making one chooses the case and loads its summaries. All that is slow waits until it is read."""
+
+    def __init__(
+        self,
+        question: Question,
+        results: Results,
+        start: Profile,
+        job: Job | None = None,
+        only: Collection[str] = (),
+    ) -> None:
+        self.question, self.results, self.start, self.job = question, results, start, job
+        self.fleet, self.per_minute = question.fleet, question.per_minute
+        self.case, self.profile = choose_basis(
+            results, question.selection, start, question.workload, question.current
+        )
+        self.taxes = Taxes(results, self.case, self.profile, only)
+
+    @cached_property
+    def halves(self) -> dict[str, "Answer"]:
+        """The answers with a cold share of 0 and of 1, by cache, as far as each was measured."""
+        halves = {}
+        for share, cache in enumerate(CACHES):
+            half = Answer(self.question.changed(cold_share=share), self.results, self.start, self.job)
+            if warm_and_cold(half.case)[share] in self.results.measured_cases:
+                halves[cache] = half
+        return halves
+
+    @cached_property
+    def rest(self) -> "Answer | None":
+        """The lifecycle's answer for the backends that ran no real commands, where others did."""
+        if not (rest := self.taxes.of_the_rest):
+            return None
+        question = Question.parse({"scenario": rest.case.scenario, **self.profile.model_dump()})
+        return Answer(question, self.results, self.start, only=[each.name for each in rest.shown])
+
+    @property
+    def is_replayed(self) -> bool:
+        """Whether the job's replay took the board's place."""
+        return not (self.results.is_board or self.question.run)
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        """That the taxes are from, newest first."""
+        results = [each.result for each in self.taxes.taxed] or self.taxes.shown
+        return sorted({each.run for each in results}, key=lambda run: (run.measured_at, run.pk), reverse=True)
+
+    @property
+    def board(self) -> str | None:
+        return pin_of(self.results) if self.results.is_board else None
+
+    @cached_property
+    def version(self) -> str:
+        """It changes whenever anything in the answer does, so it can key a cache."""
+        tables = [self.taxes, self._with_cold, *(half.taxes for half in self.halves.values())]
+        # Finding the rest loads their summaries, which then count in the results' version.
+        cases = [each.case for taxes in tables for each in taxes.with_rest()]
+        return self.results.version(cases, self.question, self.start, self.job and self.job.pk, self.replays)
+
+    @cached_property
+    def current(self) -> Taxed | None:
+        """The backend in use: the one named, or else the job's, or else the costliest real system."""
+        if self.question.current or self._stated_current:
+            return self._stated_current
+        if not self.taxes.taxed:
+            return None
+        ranked = self.taxes.groups[0]
+        return costliest(real_sandboxes(ranked) or ranked)
+
+    @property
+    def is_assumed(self) -> bool:
+        """Nothing said that `current` is the user's."""
+        return not (self.question.current or self._stated_current)
+
+    @property
+    def why_no_current(self) -> str:
+        if self.current:
+            return ""
+        for result, reason in self.taxes.untaxed.items():
+            if result.name == self.question.current:
+                return f"{result.name} has no tax in {self.case}: {reason}"
+        return f"no backend has a successful trial in {self.case}"
+
+    @cached_property
+    def replays(self) -> list[ReplayResult] | None:
+        if not self.job:
+            return None
+        return outcomes_of(replay) if (replay := latest_replay(self.job)) else []
+
+    @cached_property
+    def switch(self) -> Switch | None:
+        return Switch(self.taxes, self.current, self.fleet, self.replays) if self.current else None
+
+    @cached_property
+    def savings(self) -> dict[Taxed, Saving | None]:
+        """Of each backend that can be compared with the one in use. Empty without GPUs."""
+        if not (self.current and self.fleet):
+            return {}
+        return {
+            each: saving(self.current.candidate, each.candidate, self.profile, self.fleet)
+            for each in self.taxes.comparable_with(self.current)
+        }
+
+    @cached_property
+    def sandboxes(self) -> dict[Taxed, Sandboxes]:
+        """Likewise. Empty unless training is asynchronous and its rate was given."""
+        if not self.current or self.per_minute is None or self.profile.rollouts > 1:
+            return {}
+        peers = self.taxes.comparable_with(self.current)
+        needed = {each: sandboxes_needed(each.tax, self.per_minute) for each in peers}
+        return {each: Sandboxes(count, needed[self.current] - count) for each, count in needed.items()}
+
+    @cached_property
+    def needs(self) -> dict[Taxed, HostsNeeded]:
+        return hosts_needed(self.taxes, self.per_minute)
+
+    @cached_property
+    def sweeps(self) -> list[Sweep]:
+        if not (self.switch and self.switch.best):
+            return []
+        return [by_spread(self.switch), by_cold_share(self.switch, self._with_cold)]
+
+    @cached_property
+    def _stated_current(self) -> Taxed | None:
+        """A job's log gives only a name, so its backend is the one of that name."""
+        name = self.question.current or (job_backend(self.job) if self.job else "")
+        return self.taxes.named(name)
+
+    @cached_property
+    def _with_cold(self) -> Taxes:
+        """The same workload in a case that has cold starts, if there is one."""
+        case = closest_to_training(self.results, Selection(), 0.5, self.question.current)
+        return Taxes(self.results, case or self.case, self.profile)

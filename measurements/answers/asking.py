@@ -1,0 +1,64 @@
+"""From a question to its answer, or to a refusal that names the field at fault."""
+
+from measurements.answers.answer import Answer
+from measurements.answers.question import Question, Spelling
+from measurements.errors import InputError
+from measurements.jobs.models import Job, JobQuerySet
+from measurements.models.profile import NamedProfile
+from measurements.selection.choosing import (
+    ResultSource,
+    find_results,
+    hinting_at_elsewhere,
+    require_some,
+)
+from measurements.selection.replayed import replayed_results
+from measurements.selection.results import Results
+from measurements.tax import DEFAULT_PROFILE, Profile
+
+
+def ask(
+    question: Question, jobs: JobQuerySet, spelled: Spelling = str, results: Results | None = None
+) -> Answer:
+    """`jobs` are those that the user may see. A caller that has `results_for(question)` can pass them."""
+    job = question.named_job(jobs)
+    start = starting_profile(question, job)
+    replayed = None
+    if job and not question.selection and question.source == ResultSource():
+        cold_share = start.changed(**question.workload).cold_share
+        replayed = replayed_results(job, question.backend, question.current or "", cold_share)
+    results = replayed or require_some(results or results_for(question, spelled), question.source)
+    with hinting_at_elsewhere(question.source, question.backend, spelled):
+        answer = Answer(question, results, start, job)
+    if question.gpus and question.current and (reason := answer.why_no_current):
+        raise InputError(f"there are no savings to show, because {reason}", field="current")
+    return answer
+
+
+def results_for(question: Question, spelled: Spelling = str) -> Results:
+    """They may be empty. Savings need the backend in use, so naming backends never leaves it out."""
+    source, names, selection = question.source, question.backend, question.selection
+    scenario = selection.scenario and selection.implied_scenario
+    results = find_results(source, names, scenario)
+    if question.current is None:
+        return results
+    known = {each.name: each.participant.name for each in results.everyone}
+    if not (name := known.get(question.current)):
+        choices = f"is one of {', '.join(known)}" if known else "is a measured backend"
+        raise InputError(f"{spelled('current')} {choices}, not {question.current!r}", field="current")
+    return find_results(source, [*names, name], scenario) if names and name not in names else results
+
+
+def starting_profile(question: Question, job: Job | None) -> Profile:
+    """What the workload's fields are where the user leaves them out."""
+    if job:
+        if not job.audit.profile:
+            raise InputError(f"job {job.short_id} records no turns, so it gives no workload", field="job")
+        return DEFAULT_PROFILE.changed(**job.audit.profile)
+    if question.profile is None:
+        return DEFAULT_PROFILE
+    profiles = {each.slug: each for each in NamedProfile.objects.all()}
+    if question.profile not in profiles:
+        raise InputError(
+            f"no profile is named {question.profile!r}; choose from {', '.join(profiles)}", field="profile"
+        )
+    return profiles[question.profile].profile

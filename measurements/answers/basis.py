@@ -1,0 +1,81 @@
+"""The case that a tax is taken from, and the cold share that goes with it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from measurements.errors import NothingMeasured
+from measurements.samples import Case
+from measurements.selection.basis import bases_of, distance_from_training
+from measurements.selection.cases import CASE_FIELDS, NoSuchCase, Selection, warm_and_cold
+from measurements.selection.results import Results
+from measurements.tax import Profile
+
+
+def choose_basis(
+    results: Results,
+    selection: Selection,
+    start: Profile,
+    chosen: Mapping[str, float | None],
+    in_use: str | None,
+) -> tuple[Case, Profile]:
+    """`chosen` changes `start`. The case is the cold one exactly where every start is cold."""
+    cold_share = start.changed(**chosen).cold_share
+    if selection.scenario:
+        case = results.usual_case(selection)
+    else:
+        case = closest_to_training(results, selection, cold_share, in_use) or _untried(results, selection)
+    profile = profile_under(case, start, chosen)
+    twin = warm_and_cold(case)[profile.cold_share == 1]
+    return twin if twin in results.measured_cases else case, profile
+
+
+def profile_under(case: Case, start: Profile, chosen: Mapping[str, float | None]) -> Profile:
+    """Unless a cold share was chosen, a cold case makes it 1, and a mix gives its own in place of 0."""
+    share = 1 if case.cache == "cold" else start.cold_share or case.cold_share
+    return start.changed(cold_share=share).changed(**chosen)
+
+
+def closest_to_training(
+    results: Results, selection: Selection, cold_share: float = 0, in_use: str | None = None
+) -> Case | None:
+    """Of the cases that the backend in use has. It prefers one in which the named ones compare."""
+    all_cold = cold_share == 1 and selection.cache is None
+    if all_cold and (cold := closest_to_training(results, replace(selection, cache="cold"), 1, in_use)):
+        return cold
+    own = Results([each for each in results.backends if each.name == in_use])
+    cases = _fitting(own, selection, cold_share) or _fitting(results, selection, cold_share)
+    cases = results.shared(cases)
+    comparable = (case for case in cases if not (results.names and results.differences(case)))
+    return next(comparable, cases[0] if cases else None)
+
+
+def _fitting(results: Results, selection: Selection, cold_share: float) -> list[Case]:
+    """The most lifelike first."""
+    cases = bases_of(results)
+    if selection.cache == "cold":
+        cases = [cold for _, cold in map(warm_and_cold, cases) if cold in results.measured_cases]
+    for field in CASE_FIELDS:
+        cases = [case for case in cases if getattr(selection, field) in (None, getattr(case, field))]
+    if cold_share < 1 and selection.cache != "cold":
+        # Trials that all start cold say nothing about warm starts.
+        cases = [case for case in cases if case.cache == "warm" and case.cold_share < 1] or cases
+    if cold_share:  # leaving cold starts out would be a larger error than leaving out contention
+        cases = [case for case in cases if _has_cold_trials(results, case)] or cases
+        cases.sort(key=lambda case: (distance_from_training(case), abs(case.cold_share - cold_share)))
+    return cases
+
+
+def _has_cold_trials(results: Results, case: Case) -> bool:
+    if not case.cold_share:
+        return warm_and_cold(case)[1] in results.measured_cases
+    return any(each.summary.part("cold").trials for each in results.of(case) if each.summary)
+
+
+def _untried(results: Results, selection: Selection) -> Case:
+    """No backend has trials that give a tax. The case that was asked of them can say why."""
+    try:
+        return results.usual_case(replace(selection, scenario=selection.implied_scenario))
+    except NoSuchCase:
+        if selection:
+            raise
+    raise NothingMeasured("nothing was measured that gives a tax; run `envtax measure`")

@@ -1,0 +1,88 @@
+"""How a switch's saving moves with the inputs that users know least."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from measurements.samples import Case
+from measurements.selection.switching import Switch
+from measurements.selection.taxes import Taxed, Taxes
+from measurements.tax import Fleet, Profile, Saving, environment_tax, saving, time_saved
+
+SPREADS = (0, 0.25, 0.5, 1, 2)
+COLD_SHARES = (0, 0.1, 0.25, 0.5, 1)
+
+
+class Setting(NamedTuple):
+    """It has no intervals."""
+
+    value: float
+    is_yours: bool
+    current: Taxed
+    other: Taxed
+    share_saved: float
+    saving: Saving | None
+
+
+class Sweep(NamedTuple):
+    """The settings of one field of the profile, or the reason that there are none."""
+
+    field: str
+    settings: Sequence[Setting] = ()
+    why_none: str = ""
+    other_case: Case | None = None
+    """Where it is not from the switch's own results."""
+
+
+def by_spread(switch: Switch) -> Sweep:
+    assert switch.best
+    if switch.taxes.asked.rollouts == 1:
+        return Sweep(
+            "spread", why_none="The spread makes no difference, because no rollout waits for another."
+        )
+    return Sweep("spread", _settings(switch, switch.current, switch.best, "spread", SPREADS))
+
+
+def by_cold_share(switch: Switch, with_cold: Taxes) -> Sweep:
+    """Where the switch's own results have no cold starts, it is taken from `with_cold`."""
+    assert switch.best
+    for taxes in (switch.taxes, with_cold):
+        current, other = (taxes.named(each.name) for each in (switch.current, switch.best))
+        if not (current and other and other in taxes.comparable_with(current)):
+            continue
+        if _has_both_caches(current) and _has_both_caches(other):
+            settings = _settings(switch, current, other, "cold_share", COLD_SHARES)
+            return Sweep("cold_share", settings, other_case=None if taxes is switch.taxes else taxes.case)
+    both = f"{switch.current.name} and {switch.best.name}"
+    return Sweep("cold_share", why_none=f"This requires warm and cold results of both {both}.")
+
+
+def _settings(
+    switch: Switch, current: Taxed, other: Taxed, field: str, values: Sequence[float]
+) -> list[Setting]:
+    yours = getattr(switch.taxes.asked, field)
+    settings = []
+    for value in sorted({*values, yours}):
+        profile = switch.taxes.asked.changed(**{field: value})
+        ours, theirs = _under(current, profile), _under(other, profile)
+        saved = time_saved(current.candidate, other.candidate, profile, interval=False)
+        if ours and theirs and saved:
+            worth = _worth(current, other, profile, switch.fleet)
+            settings.append(Setting(value, value == yours, ours, theirs, saved.share.value, worth))
+    return settings
+
+
+def _worth(current: Taxed, other: Taxed, profile: Profile, fleet: Fleet | None) -> Saving | None:
+    return saving(current.candidate, other.candidate, profile, fleet, interval=False) if fleet else None
+
+
+def _has_both_caches(each: Taxed) -> bool:
+    twins = {"warm": each.warm.summary, "cold": each.cold.summary}
+    parts = [summary and summary.part(cache) for cache, summary in twins.items()]
+    return all(part and part.trials > part.failed for part in parts)
+
+
+def _under(each: Taxed, profile: Profile) -> Taxed | None:
+    """Only its tax is brought up to date."""
+    tax = environment_tax(each.warm.summary, each.cold.summary, profile, interval=False)
+    return replace(each, tax=tax) if tax else None
