@@ -26,7 +26,7 @@ from workers.host.local_commands import LocalCommands
 from workers.images.library import Library
 from workers.images.root_folders import RootFolders
 
-# After a $, the later ones are a shell's own variables, as they were before they became placeholders.
+# After a $, the last three are a shell's own variables.
 _PLACEHOLDER = re.compile(r"\{(name|image|command)\}|(?<!\$)\{(rootfs|source|target)\}")
 COMMANDS = ("start", "exec", "stop", "list", "ping", "prepare", "upload", "download")
 _TRANSFERS = {Ability.UPLOAD: "upload", Ability.DOWNLOAD: "download"}

@@ -35,9 +35,9 @@ REPLACEABLE_BACKENDS: dict[str, tuple[str, dict[str, str]]] = {
     "gvisor": ("docker", {"runtime": "runsc"}),
     "bubblewrap": ("bubblewrap", {}),
 }
-"""With their drivers and options. Users had these names first, so a user's backend replaces them."""
+"""With their drivers and options. A user's backend of the same name replaces them."""
 
-# These were ours before any plug-in could have them. A plug-in keeps any name that we take later.
+# A plug-in wins any other name of ours. Add none here, since a plug-in may already have it.
 _RESERVED_NAMES = {*BUILT_IN_BACKENDS, "command", "e2b"} - REPLACEABLE_BACKENDS.keys()
 _DRIVER_FILES = ("[a-z]*.py", "*/driver.py", "reference/[a-z]*.py")
 _NOT_DRIVERS = ("contract", "registry")
