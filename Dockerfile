@@ -11,7 +11,7 @@ ENV PATH=/opt/envtax/bin:$PATH ENVTAX_HOME=/var/lib/envtax LANG=C.UTF-8 PYTHONUN
 FROM python AS build
 COPY . /source
 RUN python3 -m venv /opt/envtax \
-    && /opt/envtax/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
+    && /opt/envtax/bin/pip install --no-cache-dir --constraint /source/constraints.txt '/source[kubernetes]'
 
 FROM python AS worker
 COPY --from=build /opt/envtax /opt/envtax

@@ -1,4 +1,4 @@
-"""envtax as people get it: installed by pip, with its declared dependencies alone, far from the checkout."""
+"""envtax as people get it: installed by pip, without its extra, and far from the checkout."""
 
 import json
 import os
@@ -21,20 +21,13 @@ from workers.host.engines.private import private_docker
 ROOT = Path(__file__).parents[2]
 # Where the tests' own Python lies in a home folder, another user cannot run it.
 PYTHON = "/usr/bin/python3" if os.geteuid() == 0 else sys.executable
+NO_EXTRA = "cannot run: packages are missing. To fix it: pip install 'envtax[kubernetes]'"
 
 
 def run(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, umask=0o022, **options)
     assert done.returncode == 0, done.stderr + done.stdout
     return done.stdout
-
-
-def pip(venv, *arguments):
-    run(sys.executable, "-m", "pip", "--python", venv / "bin/python", *arguments)
-
-
-def install(venv, what):
-    pip(venv, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", what)
 
 
 @pytest.fixture(scope="module")
@@ -47,25 +40,15 @@ def outside():
 
 @pytest.fixture(scope="module")
 def wheel(outside):
-    run(sys.executable, "-m", "build", "--wheel", "--outdir", outside, ROOT)
+    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", outside, ROOT)
     return next(outside.glob("*.whl"))
 
 
 @pytest.fixture(scope="module")
 def from_wheel(outside, wheel):
     run(PYTHON, "-m", "venv", "--without-pip", venv := outside / "from-wheel")
-    install(venv, wheel)
-    return venv
-
-
-@pytest.fixture
-def from_git(outside, from_wheel):
-    """The last commit. Its dependencies are linked from the other environment, which saves unpacking them."""
-    run(PYTHON, "-m", "venv", "--without-pip", venv := outside / "from-git")
-    shutil.copytree(from_wheel / "lib", venv / "lib", copy_function=os.link, dirs_exist_ok=True)
-    pip(venv, "uninstall", "--yes", "envtax")
-    assert not list(venv.glob("lib/*/site-packages/dashboard"))
-    install(venv, f"git+{ROOT.as_uri()}")
+    pip = (sys.executable, "-m", "pip", "--python", venv / "bin/python")
+    run(*pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", wheel)
     return venv
 
 
@@ -89,9 +72,8 @@ def test_the_wheel_holds_every_file_of_the_product_and_no_other(wheel):
     assert held == files("dashboard", "workers", "measurements") | inside
 
 
-@pytest.mark.parametrize("source", ["from_wheel", "from_git"])
-def test_up_measures_and_serves_charts(source, request, use, tmp_path, page):
-    use(request.getfixturevalue(source) / "bin/envtax")
+def test_up_measures_and_serves_charts_and_names_the_missing_extra(from_wheel, use, tmp_path, page):
+    use(from_wheel / "bin/envtax")
     # As on a system that is not Debian, where there is no standard image and the first run is short.
     (programs := tmp_path / "bin").mkdir()
     for program in Path("/usr/bin").iterdir():
@@ -99,7 +81,10 @@ def test_up_measures_and_serves_charts(source, request, use, tmp_path, page):
             (programs / program.name).symlink_to(program)
 
     with Installation(tmp_path / "home", PATH=str(programs)) as installed:
-        up = installed.up()
+        options = ("--set", f"kubeconfig={tmp_path / 'kubeconfig'}", "--set", "image=busybox")
+        added = installed.run("backend", "add", "pods", "--driver", "kubernetes", *options)
+        assert added.stderr == f"pods {NO_EXTRA}\n"
+        up = installed.up("--private-kubernetes")
         summary = f"{up.url}/export/summary.csv"
         wait_until(lambda: ",finished," in page.request.get(summary).text(), "the first run's end")
         page.goto(up.url)
@@ -107,7 +92,11 @@ def test_up_measures_and_serves_charts(source, request, use, tmp_path, page):
         assert page.locator(".plot svg").count()
         assert page.request.get(f"{up.url}/claims/ledger.json").json()["claims"]
         assert {(row["backend"], row["status"]) for row in installed.export()} == {("process", "ok")}
-    assert "Traceback" not in up.log.read_text()
+        assert "envtax[kubernetes]" in page.request.get(f"{up.url}/backends/pods/").text()
+    said = up.log.read_text()
+    assert f"pods {NO_EXTRA}" in said
+    assert f"The private Kubernetes cluster {NO_EXTRA}" in said
+    assert "Traceback" not in said
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="starting an engine and becoming another user need root")

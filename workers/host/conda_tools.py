@@ -10,6 +10,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from workers.host.errors import Unavailable
+from workers.host.requirements import require_kubernetes_extra
 
 
 def conda_tools(
@@ -21,6 +22,7 @@ def conda_tools(
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not (done := folder / "installed").exists():
+            require_kubernetes_extra("rattler")
             shutil.rmtree(folder, ignore_errors=True)
             try:
                 asyncio.run(_install(specs, folder))
@@ -33,7 +35,7 @@ def conda_tools(
 
 
 async def _install(specs: Sequence[str], folder: Path) -> None:
-    import rattler  # large, and seldom needed
+    import rattler
 
     records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, folder, show_progress=False)

@@ -1,4 +1,4 @@
-"""What the reference backends need of a host. Each check raises `Unavailable` with a remedy."""
+"""What backends need of a host. Each check raises `Unavailable` with a remedy."""
 
 import ctypes.util
 import os
@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from subprocess import PIPE, STDOUT
 from typing import NamedTuple
@@ -48,6 +49,11 @@ def require_linux(oldest: KernelVersion = OLDEST_KERNEL) -> None:
 def require_program(name: str, package: str) -> None:
     if shutil.which(name) is None:
         raise Unavailable(f"{name} is not installed", install_remedy(package))
+
+
+def require_kubernetes_extra(module: str = "kubernetes") -> None:
+    if find_spec(module) is None:
+        raise Unavailable("packages are missing", "pip install 'envtax[kubernetes]'")
 
 
 def require_mkfs_erofs() -> None:

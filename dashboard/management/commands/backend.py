@@ -20,8 +20,9 @@ from measurements.findings import CheckResult
 from measurements.isolation import Isolation
 from measurements.leaks import sandboxes
 from measurements.models import Backend, Run
-from workers.drivers.contract import Family
+from workers.drivers.contract import Family, Unavailable
 from workers.drivers.registry import driver_class, driver_names
+from workers.host.requirements import require_kubernetes_extra
 from workers.images.library import Library
 from workers.probes.backend.journal import Journal
 from workers.probes.events import Activity, ConformanceFinding, Event
@@ -78,6 +79,11 @@ class Command(TyperCommand):
         )
         save_backend(backend, _parse(pairs or []))
         self.stdout.write(f"Added {name}.")
+        try:
+            if driver == "kubernetes":
+                require_kubernetes_extra()
+        except Unavailable as missing:  # a worker on another host may have it
+            self.stderr.write(f"{name} {cannot_run(missing.reason, missing.remedy)}")
 
     @command(name="list")
     def list_backends(self) -> None:

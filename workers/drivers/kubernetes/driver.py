@@ -24,6 +24,7 @@ from workers.drivers.kubernetes.options import KubernetesOptions
 from workers.drivers.kubernetes.pods import OUT_OF_MEMORY, Json, pod_for
 from workers.host.file_commands import read_command, require_exit_0, write_command
 from workers.host.memory_kills import OF_ITS_CGROUP, ask_memory_kills
+from workers.host.requirements import require_kubernetes_extra
 from workers.images.fresh_copies import discard_fresh_copy, fresh_copy
 from workers.images.library import Library
 
@@ -174,6 +175,7 @@ class KubernetesDriver(Driver[KubernetesOptions]):
             return self._connected
 
     def _connect(self) -> "Sandboxes":
+        require_kubernetes_extra()
         # The client takes most of a second to import, which pages and other backends should not pay.
         from workers.drivers.kubernetes.sandboxes import Sandboxes
 
