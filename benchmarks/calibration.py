@@ -51,7 +51,7 @@ LAYOUTS = {
 
 
 @dataclass(frozen=True)
-class Cell:
+class Calibration:
     """Shares of the repeats."""
 
     shape: str
@@ -103,11 +103,11 @@ def true_figures(shape: str, layout: str) -> tuple[float, dict[int, float]]:
     return float(np.median(np.median(durations, axis=1))), taxes
 
 
-def calibrate(shape: str, layout: str, unit_counts: tuple[int, ...], repeats: int) -> list[Cell]:
+def calibrate(shape: str, layout: str, unit_counts: tuple[int, ...], repeats: int) -> list[Calibration]:
     """Equal backends stand for every true ratio, since scaling one scales the interval exactly."""
     median, taxes = true_figures(shape, layout)
     metric = LAYOUTS[layout][1]
-    cells = []
+    calibrations = []
     for units in unit_counts:
         random = np.random.default_rng([list(SHAPES).index(shape), list(LAYOUTS).index(layout), units])
         held: dict[str, list[bool]] = {}
@@ -128,8 +128,8 @@ def calibrate(shape: str, layout: str, unit_counts: tuple[int, ...], repeats: in
                     _holds(tax.low if tax else None, truth, 1)
                 )
             other = summary
-        cells.append(Cell(shape, layout, units, _shares(held), _shares(different)))
-    return cells
+        calibrations.append(Calibration(shape, layout, units, _shares(held), _shares(different)))
+    return calibrations
 
 
 def _holds(low: float | None, truth: float, high: float | None) -> bool:
@@ -145,19 +145,19 @@ def main(repeats: int = REPEATS) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     jobs = [(shape, layout, UNITS, repeats) for shape in SHAPES for layout in LAYOUTS]
     with multiprocessing.get_context("spawn").Pool(min(len(jobs), os.cpu_count() or 1)) as pool:
-        cells = [cell for found in pool.starmap(calibrate, jobs, chunksize=1) for cell in found]
+        calibrations = [each for found in pool.starmap(calibrate, jobs, chunksize=1) for each in found]
 
     print(f"Percent of {repeats} simulated runs. * marks coverage under 92%, or over 5% called different.")
     print(
         f"{'data':20} {'unit':6} {'n':>3}",
-        *(f"{name} " for name in cells[0].held | cells[0].called_different),
+        *(f"{name} " for name in calibrations[0].held | calibrations[0].called_different),
     )
-    for cell in cells:
+    for each in calibrations:
         figures = (
-            f"{100 * share:{len(name)}.1f}{'*' if name in cell.misses else ' '}"
-            for name, share in (cell.held | cell.called_different).items()
+            f"{100 * share:{len(name)}.1f}{'*' if name in each.misses else ' '}"
+            for name, share in (each.held | each.called_different).items()
         )
-        print(f"{cell.shape:20} {cell.layout:6} {cell.units:3}", *figures)
+        print(f"{each.shape:20} {each.layout:6} {each.units:3}", *figures)
 
 
 if __name__ == "__main__":

@@ -17,21 +17,21 @@ class _Row(NamedTuple):
     amount: Amount
 
 
-def claimed_charts(findings: Sequence[Ruling]) -> list[Figure]:
+def claimed_charts(rulings: Sequence[Ruling]) -> list[Figure]:
     """One chart for each claimed figure that is tested. Figures of different things do not share an axis.
 
     A log axis cannot show zero, so that is left to the table.
     """
     groups: dict[object, list[Ruling]] = {}
-    for finding in findings:
-        if finding.ours.value and not finding.is_figure_only:
-            groups.setdefault((finding.unit, finding.claimed), []).append(finding)
+    for ruling in rulings:
+        if ruling.ours.value and not ruling.is_figure_only:
+            groups.setdefault((ruling.unit, ruling.claimed), []).append(ruling)
     return [_chart(group) for group in groups.values()]
 
 
-def _chart(findings: Sequence[Ruling]) -> Figure:
-    claimed, unit = findings[0].claimed, findings[0].unit
-    rows = [row for finding in findings for row in _rows(finding)]
+def _chart(rulings: Sequence[Ruling]) -> Figure:
+    claimed, unit = rulings[0].claimed, rulings[0].unit
+    rows = [row for ruling in rulings for row in _rows(ruling)]
     ends = [end for end in (claimed.value, claimed.other_end) if end]
     first = 1 if ends else 0
     labels = [f"<b>Claimed</b><br>{label(claimed.wording)}"] * first
@@ -44,7 +44,7 @@ def _chart(findings: Sequence[Ruling]) -> Figure:
 
     lines = [(end, "dash") for end in ends] + ([(1.0, "solid")] if unit == "times" else [])
     values = [each for row in rows for each in (row.amount.value, row.amount.low, row.amount.high) if each]
-    title = "baseline over backend (1× is no gain)" if unit == "times" else plain(findings[0].label)
+    title = "baseline over backend (1× is no gain)" if unit == "times" else plain(rulings[0].label)
     xaxis = log_axis([*values, *(at for at, _ in lines)], title if unit != "ms" else "")
     xaxis["ticktext"] = [show_exactly(tick, unit) for tick in xaxis["tickvals"]]
     shapes = [
@@ -55,11 +55,11 @@ def _chart(findings: Sequence[Ruling]) -> Figure:
     return figure(traces, xaxis, row_axis(labels), AXIS_HEIGHT + ROW_HEIGHT * len(labels), shapes=shapes)
 
 
-def _rows(finding: Ruling) -> list[_Row]:
-    subject, baseline = finding.subject, finding.baseline
-    if finding.unit == "times":
-        return [_Row(subject, f"against {finding.against}", finding.ours)]
-    detail = finding.label if finding.unit == "ms" else ""
+def _rows(ruling: Ruling) -> list[_Row]:
+    subject, baseline = ruling.subject, ruling.baseline
+    if ruling.unit == "times":
+        return [_Row(subject, f"against {ruling.against}", ruling.ours)]
+    detail = ruling.label if ruling.unit == "ms" else ""
     return [
         _Row(each, detail or each.case, each.amount)
         for each in (subject, baseline)

@@ -6,7 +6,7 @@ from django.db import transaction
 
 from measurements.claims.citations import cite
 from measurements.claims.controls import control_of_sum
-from measurements.claims.evidence import claims_that_could_use, findings_in, follow
+from measurements.claims.evidence import claims_that_could_use, follow, rulings_in
 from measurements.claims.models import Assessment, Claim, ClaimTest
 from measurements.claims.models.evidence import JUDGEMENT_VERSION
 from measurements.claims.rules import NO_VERDICT
@@ -28,24 +28,24 @@ def judge(claim: Claim) -> tuple[Judgement, set[int]]:
     runs = list(Run.objects.filter(pins__claim=claim).order_by("-created_at", "pk"))
 
     if runs:
-        findings = [finding for run in runs for finding in findings_in(run, measured, pinned=True)]
+        rulings = [ruling for run in runs for ruling in rulings_in(run, measured, pinned=True)]
     else:
-        findings = follow(claim, measured) if measured else []
-    cited = {series for finding in findings for series in finding.cited_series}
+        rulings = follow(claim, measured) if measured else []
+    cited = {series for ruling in rulings for series in ruling.cited_series}
     # A pinned run that no test looks into is cited whole.
-    whole = {run.pk for run in runs} - {finding.run for finding in findings}
+    whole = {run.pk for run in runs} - {ruling.run for ruling in rulings}
     cited.update(
         Series.objects.filter(participant__run__in=whole, unsupported="").values_list("pk", flat=True)
     )
 
     if wrong := [test for test in sums if not test.adds_up]:
         reason = f"The source disagrees with itself: {_arithmetic(wrong)}."
-        return Judgement(verdict=ClaimVerdict.INCONCLUSIVE, reason=reason, findings=tuple(findings)), cited
-    if not all(finding.is_figure_only for finding in findings):
-        return combine(findings, judged), cited
-    if findings:
+        return Judgement(verdict=ClaimVerdict.INCONCLUSIVE, reason=reason, findings=tuple(rulings)), cited
+    if not all(ruling.is_figure_only for ruling in rulings):
+        return combine(rulings, judged), cited
+    if rulings:
         reason = f"No run fits its test yet. {NO_VERDICT}" if judged else NO_VERDICT
-        return Judgement(verdict=ClaimVerdict.CITED, reason=reason, findings=tuple(findings)), cited
+        return Judgement(verdict=ClaimVerdict.CITED, reason=reason, findings=tuple(rulings)), cited
     if runs and (judged or not tests):
         reason = (
             "The pinned runs have no results for its tests."

@@ -6,7 +6,7 @@ from django.db.models import Exists, OuterRef, Q
 
 from measurements.claims.models import Claim, ClaimTest, Pin
 from measurements.claims.readings import Observation, observe
-from measurements.claims.rules import find, needs_baseline
+from measurements.claims.rules import needs_baseline, ruling_on
 from measurements.claims.verdicts import Ruling, Standing
 from measurements.models import Run, Series
 from measurements.samples import Family, Origin
@@ -19,32 +19,32 @@ LEAST_SUITE = "quick"
 _FIGURE_WITH_INTERVAL = Standing.NOTHING + 1
 
 
-def findings_in(run: Run, tests: Sequence[ClaimTest], pinned: bool) -> list[Ruling]:
-    return [finding for place, test in enumerate(tests) for finding in _findings(run, test, place, pinned)]
+def rulings_in(run: Run, tests: Sequence[ClaimTest], pinned: bool) -> list[Ruling]:
+    return [ruling for place, test in enumerate(tests) for ruling in _rulings(run, test, place, pinned)]
 
 
 def follow(claim: Claim, tests: Sequence[ClaimTest]) -> list[Ruling]:
-    """The findings of the newest run among those best able to decide. What they decide plays no part."""
+    """The rulings of the newest run among those best able to decide. What they decide plays no part."""
     best: list[Ruling] = []
     best_rank = None
     for run in _candidates(claim, tests):
         if best_rank and _rank(run, tests, [_ceiling(run, best, tests, each) for each in tests]) <= best_rank:
             continue
-        findings = findings_in(run, tests, pinned=False)
+        rulings = rulings_in(run, tests, pinned=False)
         weights = [
-            max((_weight(each) for each in findings if each.test == place), default=-1)
+            max((_weight(each) for each in rulings if each.test == place), default=-1)
             for place in range(len(tests))
         ]
-        if findings and (best_rank is None or _rank(run, tests, weights) > best_rank):
-            best, best_rank = findings, _rank(run, tests, weights)
+        if rulings and (best_rank is None or _rank(run, tests, weights) > best_rank):
+            best, best_rank = rulings, _rank(run, tests, weights)
     return best
 
 
-def _weight(finding: Ruling) -> int:
+def _weight(ruling: Ruling) -> int:
     """A figure that gives no verdict is better with an interval than without."""
-    if finding.is_figure_only and finding.standing == Standing.NOTHING and finding.ours.high is not None:
+    if ruling.is_figure_only and ruling.standing == Standing.NOTHING and ruling.ours.high is not None:
         return _FIGURE_WITH_INTERVAL
-    return finding.standing
+    return ruling.standing
 
 
 def _rank(run: Run, tests: Sequence[ClaimTest], weights: Sequence[int]) -> tuple[int, int, int, bool]:
@@ -114,7 +114,7 @@ def _subjects(test: ClaimTest, pinned: bool) -> Q:
     return chosen
 
 
-def _findings(run: Run, test: ClaimTest, place: int, pinned: bool) -> Iterator[Ruling]:
+def _rulings(run: Run, test: ClaimTest, place: int, pinned: bool) -> Iterator[Ruling]:
     of_run = Series.objects.filter(participant__run=run).select_related("participant__run")
     subjects = of_run.filter(_subjects(test, pinned)).order_by("participant", "-concurrency")
     if test.kind == test.Kind.SPREAD:
@@ -128,7 +128,7 @@ def _findings(run: Run, test: ClaimTest, place: int, pinned: bool) -> Iterator[R
         if test.has_baseline and needs_baseline(test, subject) and baseline is None:
             continue
         found.add(series.participant_id)
-        yield find(test, place, subject, baseline)
+        yield ruling_on(test, place, subject, baseline)
 
 
 def _spread(test: ClaimTest, place: int, candidates: Sequence[Series]) -> Iterator[Ruling]:
@@ -140,9 +140,9 @@ def _spread(test: ClaimTest, place: int, candidates: Sequence[Series]) -> Iterat
     ]
     if len(usable) > 1:
         fastest, *_, slowest = sorted(usable, key=lambda each: each.reading.amount.value or 0)
-        finding = find(test, place, fastest, slowest)
-        yield finding.model_copy(
-            update={"label": f"{finding.label}, fastest and slowest of {len(usable)} real backends"}
+        ruling = ruling_on(test, place, fastest, slowest)
+        yield ruling.model_copy(
+            update={"label": f"{ruling.label}, fastest and slowest of {len(usable)} real backends"}
         )
 
 

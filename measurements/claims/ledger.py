@@ -159,7 +159,7 @@ def entry_of(claim: Claim) -> LedgerClaim:
 
 
 def _tests(claim: Claim, judgement: Judgement) -> Iterator[LedgerTest]:
-    places, measured = count(), {None, *(finding.test for finding in judgement.findings)}
+    places, measured = count(), {None, *(ruling.test for ruling in judgement.findings)}
     for test in claim.tests.all():
         place = next(places) if test.reads_runs else None
         is_sum = test.kind == ClaimTest.Kind.SUM and test.is_well_formed

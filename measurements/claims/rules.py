@@ -31,7 +31,7 @@ _WITHHELD = {
 }
 
 
-def find(test: ClaimTest, place: int, subject: Observation, baseline: Observation | None) -> Ruling:
+def ruling_on(test: ClaimTest, place: int, subject: Observation, baseline: Observation | None) -> Ruling:
     """`place` is the test's among its claim's."""
     ours = subject.reading.amount
     if test.is_ratio and baseline:

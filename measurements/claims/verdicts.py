@@ -1,4 +1,4 @@
-"""What evidence can say about a claim, and how several findings make one verdict."""
+"""What evidence can say about a claim, and how several rulings make one verdict."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -161,6 +161,7 @@ class Judgement(_Record):
     verdict: ClaimVerdict
     reason: str
     findings: tuple[Ruling, ...] = ()
+    """The rulings, under the name that they are stored by."""
 
 
 def show(value: float | None, unit: Unit) -> str:
@@ -186,16 +187,16 @@ def is_stale(measured_at: datetime, now: datetime) -> bool:
     return now - measured_at > STALE_AFTER
 
 
-def combine(findings: Sequence[Ruling], tests: int) -> Judgement:
+def combine(rulings: Sequence[Ruling], tests: int) -> Judgement:
     """Each test is settled by its best evidence, which must agree. A claim passes only if every test does.
 
     `tests` counts those that give a verdict.
     """
-    judged = [finding for finding in findings if not finding.is_figure_only]
+    judged = [ruling for ruling in rulings if not ruling.is_figure_only]
     best = [
-        finding
-        for finding in judged
-        if finding.standing == max(other.standing for other in judged if other.test == finding.test)
+        ruling
+        for ruling in judged
+        if ruling.standing == max(other.standing for other in judged if other.test == ruling.test)
     ]
     by_test = {each.test: {other.verdict for other in best if other.test == each.test} for each in best}
     verdicts = {min(said) if len(said) == 1 else ClaimVerdict.INCONCLUSIVE for said in by_test.values()}
@@ -215,8 +216,8 @@ def combine(findings: Sequence[Ruling], tests: int) -> Judgement:
         verdict = ClaimVerdict.INCONCLUSIVE
         reason = f"What was measured {outcome}, but part of the claim was not measured."
     else:
-        reason = _each_once(finding.reason for finding in best if finding.verdict == verdict)
-    return Judgement(verdict=verdict, reason=reason, findings=tuple(findings))
+        reason = _each_once(ruling.reason for ruling in best if ruling.verdict == verdict)
+    return Judgement(verdict=verdict, reason=reason, findings=tuple(rulings))
 
 
 def _each_once(sentences: Iterable[str]) -> str:

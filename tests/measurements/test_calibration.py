@@ -10,11 +10,11 @@ from benchmarks.calibration import LAYOUTS, MAX_FALSE_ALARMS, MIN_COVERAGE, SHAP
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_intervals_hold_and_equal_backends_are_not_called_different(shape):
-    cells = [cell for layout in LAYOUTS for cell in calibrate(shape, layout, (6, 10), repeats=75)]
-    for name in cells[0].held:
-        assert mean(cell.held[name] for cell in cells) >= MIN_COVERAGE, name
-    for name in cells[0].called_different:
-        assert mean(cell.called_different[name] for cell in cells) <= MAX_FALSE_ALARMS, name
+    calibrations = [each for layout in LAYOUTS for each in calibrate(shape, layout, (6, 10), repeats=75)]
+    for name in calibrations[0].held:
+        assert mean(each.held[name] for each in calibrations) >= MIN_COVERAGE, name
+    for name in calibrations[0].called_different:
+        assert mean(each.called_different[name] for each in calibrations) <= MAX_FALSE_ALARMS, name
 
 
 @pytest.mark.parametrize("noise", drift.NOISES)

@@ -25,7 +25,7 @@ class ObservedTax(SummaryPart):
 def observed_tax(tally: Tally, concurrency: int) -> ObservedTax | None:
     """None until a rollout, or a whole batch, has ended."""
     by_unit: dict[int, list[Times]] = defaultdict(list)
-    for unit, times in _of_batches(tally, concurrency) if tally.batches else _of_cells(tally):
+    for unit, times in _of_batches(tally, concurrency) if tally.batches else _of_bins(tally):
         if times[1]:
             by_unit[unit].append(times)
     if not by_unit:
@@ -50,12 +50,12 @@ def _total(times: Iterable[Times]) -> list[int]:
     return [sum(column) for column in zip(*times, strict=True)]
 
 
-def _of_cells(tally: Tally) -> Iterator[tuple[int, Times]]:
+def _of_bins(tally: Tally) -> Iterator[tuple[int, Times]]:
     measured = MeasuredTime(tally.starts_us)
-    for span in tally.cells.spans():
-        cell, lives = span.cell, span.cell.waited_us + span.cell.environment_us
-        unit = measured.unit(span.round, (span.from_us + span.to_us) // 2)
-        yield unit, (cell.waited_us, lives + cell.failed_lives_us, lives)
+    for each in tally.bins.placed():
+        sums, lives = each.sums, each.sums.waited_us + each.sums.environment_us
+        unit = measured.unit(each.round, (each.from_us + each.to_us) // 2)
+        yield unit, (sums.waited_us, lives + sums.failed_lives_us, lives)
 
 
 def _of_batches(tally: Tally, concurrency: int) -> Iterator[tuple[int, Times]]:

@@ -37,14 +37,14 @@ class RolloutsSummary(SummaryPart):
 
 
 def summarize_rollouts(case: Case, tally: Tally) -> RolloutsSummary:
-    spans = tally.cells.spans()
-    succeeded = sum(span.cell.ended - span.cell.failed for span in spans)
-    waited_us = sum(span.cell.waited_us for span in spans)
-    lives_us = tally.real_us(waited_us + sum(span.cell.environment_us for span in spans), waited_us)
+    bins = tally.bins.placed()
+    succeeded = sum(each.sums.ended - each.sums.failed for each in bins)
+    waited_us = sum(each.sums.waited_us for each in bins)
+    lives_us = tally.real_us(waited_us + sum(each.sums.environment_us for each in bins), waited_us)
     life_us = lives_us / succeeded if succeeded else 0
     # Batches have no ramp: each starts and drains as it does in training.
-    counted = spans if tally.batches else _between_ramp_and_drain(spans, tally, life_us)
-    seconds = sum(span.to_us - span.from_us for span in counted) / 1e6
+    counted = bins if tally.batches else _between_ramp_and_drain(bins, tally, life_us)
+    seconds = sum(each.to_us - each.from_us for each in counted) / 1e6
     # The last start comes before the window's end, by about the gap between two starts.
     window_us = (
         max((last - first for first, last in tally.starts_us.values()), default=0)
@@ -52,10 +52,10 @@ def summarize_rollouts(case: Case, tally: Tally) -> RolloutsSummary:
     )
     return RolloutsSummary(
         observed=observed_tax(tally, case.concurrency),
-        per_minute=60 * sum(span.cell.ended - span.cell.failed for span in counted) / seconds
+        per_minute=60 * sum(each.sums.ended - each.sums.failed for each in counted) / seconds
         if counted
         else None,
-        mean_in_flight=sum(span.in_flight for span in counted) / len(counted) if counted else None,
+        mean_in_flight=sum(each.in_flight for each in counted) / len(counted) if counted else None,
         mean_life_ms=life_us / 1000 or None,
         lost=_casualties(tally.ages[LOST]),
         reset=_casualties(tally.ages[RESET]),
@@ -64,12 +64,12 @@ def summarize_rollouts(case: Case, tally: Tally) -> RolloutsSummary:
     )
 
 
-def _between_ramp_and_drain(spans: list[PlacedBin], tally: Tally, life_us: float) -> list[PlacedBin]:
-    def is_between(span: PlacedBin) -> bool:
-        first, last = tally.starts_us.get(span.round, (0, 0))
-        return first + life_us <= (span.from_us + span.to_us) / 2 <= last
+def _between_ramp_and_drain(bins: list[PlacedBin], tally: Tally, life_us: float) -> list[PlacedBin]:
+    def is_between(each: PlacedBin) -> bool:
+        first, last = tally.starts_us.get(each.round, (0, 0))
+        return first + life_us <= (each.from_us + each.to_us) / 2 <= last
 
-    return list(filter(is_between, spans)) if life_us else []
+    return list(filter(is_between, bins)) if life_us else []
 
 
 def _casualties(ages: Ages) -> Casualties | None:

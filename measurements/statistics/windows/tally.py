@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from measurements.samples import LOST, PART_OF, RESET, Sample
 from measurements.statistics.failures import FailureCounts
-from measurements.statistics.windows.bins import Cells
+from measurements.statistics.windows.bins import Bins
 from measurements.statistics.windows.blocks import microseconds
 from measurements.statistics.windows.thinning import Thinning
 
@@ -35,7 +35,7 @@ class Tally:
     def __init__(self, speed: float = 1) -> None:
         self.speed = speed
         self.kept = Thinning()
-        self.cells = Cells()
+        self.bins = Bins()
         self.failures = FailureCounts()
         self.successes: Counter[str] = Counter()
         self.failed: Counter[str] = Counter()
@@ -82,12 +82,12 @@ class Tally:
         if sample.started_at is None:
             return
         round, moment = sample.round or 0, microseconds(sample.started_at)
-        cell = self.cells.at(round, moment)
-        cell.started += 1
-        cell.change_moments_us += moment
+        sums = self.bins.at(round, moment)
+        sums.started += 1
+        sums.change_moments_us += moment
         first, last = self.starts_us.get(round, (moment, moment))
         self.starts_us[round] = min(first, moment), max(last, moment)
-        self.cells.coarsen()
+        self.bins.coarsen()
 
     def _note_end(self, sample: Sample) -> None:
         failed = sample.duration_ms is None
@@ -98,12 +98,12 @@ class Tally:
         window = sample.round or 0
         moment = microseconds(sample.started_at) + round(1000 * (sample.duration_ms or sample.lost_ms or 0))
         age_us, waited_us = round(1000 * (sample.age_ms or 0)), round(1000 * (sample.waited_ms or 0))
-        cell = self.cells.at(window, moment)
-        cell.ended += 1
-        cell.failed += failed
-        cell.change_moments_us -= moment
+        sums = self.bins.at(window, moment)
+        sums.ended += 1
+        sums.failed += failed
+        sums.change_moments_us -= moment
         # Its age leaves out our lateness, so this is its start or a little after.
-        at_start = self.cells.at(window, moment - round(self.real_us(age_us, waited_us)))
+        at_start = self.bins.at(window, moment - round(self.real_us(age_us, waited_us)))
         if failed:
             at_start.failed_lives_us += age_us
         else:
@@ -116,4 +116,4 @@ class Tally:
             if not failed:
                 batch.wall_of_successes_us = max(batch.wall_of_successes_us, age_us)
                 batch.longest_wait_us = max(batch.longest_wait_us, waited_us)
-        self.cells.coarsen()
+        self.bins.coarsen()

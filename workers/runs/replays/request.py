@@ -24,7 +24,7 @@ from workers.probes.scenarios.replay_settings import ReplaySettings
 from workers.probes.scenarios.rollouts import Rollouts
 from workers.probes.suites.settings import MOST_AT_ONCE, MOST_IN_FLIGHT, MOST_ROUNDS
 from workers.runs.backends import find_backend
-from workers.runs.replays.places import Places, Venue, task_at
+from workers.runs.replays.venues import Venue, Venues, task_at
 from workers.runs.requests import CapacityRequest, RunRequest
 
 # A whole job may have taken days. So many give a steady mean, and fill each slot several times.
@@ -65,35 +65,35 @@ def replaying(request: RequestT, job: Job, options: ReplayOptions, announce: Ann
             "or with both --task and --image"
         )
     _require_safe(request.backends, options.allow_reference)
-    by_place = _replayable(job, None if request.image else Places(options.task_folders))
-    if set(by_place) == {None} and not request.image:
+    by_venue = _replayable(job, None if request.image else Venues(options.task_folders))
+    if set(by_venue) == {None} and not request.image:
         if options.task_folders:
             raise InputError("none of the job's tasks is in the folders that --task names")
         announce(
             "The job's images are not known here, so the suite's image is used. To choose another, "
             "pass --task or --image."
         )
-    elif unplaced := by_place.pop(None, None) if len(by_place) > 1 else None:
-        announce(f"Rollouts left out, because their tasks or images are not known here: {len(unplaced):,}.")
+    elif unknown := by_venue.pop(None, None) if len(by_venue) > 1 else None:
+        announce(f"Rollouts left out, because their tasks or images are not known here: {len(unknown):,}.")
 
     is_synchronous = job.audit.profile.get("rollouts", 1) > 1
     recorded = job.audit.concurrency or 1
     at_once = options.concurrency or min(
-        recorded, int(job.audit.profile["rollouts"]) if is_synchronous else sum(map(len, by_place.values()))
+        recorded, int(job.audit.profile["rollouts"]) if is_synchronous else sum(map(len, by_venue.values()))
     )
     if at_once > (most := MOST_AT_ONCE if is_synchronous else MOST_IN_FLIGHT):
         raise InputError(f"a replay runs at most {most:,} rollouts at once; pass a lower --concurrency")
     if isinstance(request, CapacityRequest):  # a search runs on one image, and chooses its own concurrency
         is_synchronous &= request.limits.up_to <= MOST_AT_ONCE
-        by_place = dict([max(by_place.items(), key=lambda item: len(item[1]))])
+        by_venue = dict([max(by_venue.items(), key=lambda item: len(item[1]))])
     wanted = options.rollouts or max(USUAL_ROLLOUTS, LEAST_PER_SLOT * at_once)
     at_once = min(at_once, wanted)
-    rounds = _rounds(by_place, wanted, at_once, job, announce)
+    rounds = _rounds(by_venue, wanted, at_once, job, announce)
     tasks = [each.task for each in rounds if each.task]
     plan = Plan(
         rounds=[_recorded(job, each.keys) for each in rounds],
         batch=at_once if is_synchronous else None,
-        stands_for=sum(map(len, by_place.values())),
+        stands_for=sum(map(len, by_venue.values())),
         allows_reference=options.allow_reference,
     )
     if not isinstance(request, CapacityRequest):
@@ -148,32 +148,32 @@ def _require_safe(names: Sequence[str], allow_reference: bool) -> None:
             )
 
 
-def _replayable(job: Job, places: Places | None) -> dict[Venue | None, list[str]]:
+def _replayable(job: Job, venues: Venues | None) -> dict[Venue | None, list[str]]:
     """Keys in the order of their starts. A rollout that was cut short is no sample of the work."""
-    by_place: dict[Venue | None, list[str]] = {}
+    by_venue: dict[Venue | None, list[str]] = {}
     for rollout in as_rollouts(job.rollouts.order_by("started", "id")):
         if not rollout.lost and any(map(is_replayable, rollout.spans)):
-            by_place.setdefault(places.of(rollout) if places else None, []).append(rollout.key)
-    if not by_place:
+            by_venue.setdefault(venues.of(rollout) if venues else None, []).append(rollout.key)
+    if not by_venue:
         raise InputError(
             f"job {job.short_id} records no commands to replay; `envtax tax --job` uses its turns and waits, "
             "and `envtax measure --task` runs a Harbor task's own solution"
         )
-    return by_place
+    return by_venue
 
 
 def _rounds(
-    by_place: dict[Venue | None, list[str]], wanted: int, at_once: int, job: Job, announce: Announce
+    by_venue: dict[Venue | None, list[str]], wanted: int, at_once: int, job: Job, announce: Announce
 ) -> list[_Round]:
-    places = _spread(list(by_place), min(max(LEAST_IMAGES, wanted // at_once), wanted))
-    batches_each = ceil(wanted / len(places) / at_once)
+    venues = _spread(list(by_venue), min(max(LEAST_IMAGES, wanted // at_once), wanted))
+    batches_each = ceil(wanted / len(venues) / at_once)
     rounds = []
-    for place in places:
-        task = place and task_at(place, job.pk, Library(settings.IMAGE_LIBRARY), announce)
+    for venue in venues:
+        task = venue and task_at(venue, job.pk, Library(settings.IMAGE_LIBRARY), announce)
         if task and task.unsupported:
-            announce(f"{place} is left out: {task.unsupported}")
+            announce(f"{venue} is left out: {task.unsupported}")
             continue
-        keys = by_place[place]
+        keys = by_venue[venue]
         # Neighbours stay together, as they ran together.
         batches = _spread(
             [keys[first : first + at_once] for first in range(0, len(keys), at_once)], batches_each

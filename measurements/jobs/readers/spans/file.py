@@ -125,8 +125,8 @@ class _Rows:
         piece = self._piece(name, self._spellings.labels(iteration, backend, task, rollout_id), phase)
         piece.events.append(event)
         piece.details = exported or piece.details
-        if failed_in or (earned is not None and not (piece.outcomes and piece.outcomes[-1].reward == earned)):
-            piece.outcomes.append(Ending(began, earned, failed_in))
+        if failed_in or (earned is not None and not (piece.endings and piece.endings[-1].reward == earned)):
+            piece.endings.append(Ending(began, earned, failed_in))
 
     def _piece(self, name: str, labels: Labels, phase: str) -> Piece:
         piece = self._open.get(name)

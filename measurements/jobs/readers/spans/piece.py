@@ -45,7 +45,7 @@ class Piece:
     """A file has several where its header comes again, as when files were joined end to end."""
     line: int
     events: list[Event] = field(default_factory=list)
-    outcomes: list[Ending] = field(default_factory=list)
+    endings: list[Ending] = field(default_factory=list)
     details: Details | None = None
     is_parted: bool = False
     is_joined: bool = False
@@ -53,13 +53,13 @@ class Piece:
     def add(self, other: "Piece") -> None:
         self.labels = self.labels.filled_from(other.labels)
         self.events += other.events
-        self.outcomes += other.outcomes
+        self.endings += other.endings
         self.details = self.details or other.details
 
     def rollout(self) -> Rollout:
         events, (start, end) = self.events, extent(self.events)
         phases = [event.phase for event in events]
-        failures = [each.failed_in for each in self.outcomes if each.failed_in]
+        failures = [each.failed_in for each in self.endings if each.failed_in]
         failed_in = next((each for each in failures if each in TAXED), failures[-1] if failures else "")
         moments = {moment for event in events for moment in (event.start, event.end) if moment is not None}
         rollout = Rollout(
@@ -74,7 +74,7 @@ class Piece:
             task=self.labels.task,
             backend=self.labels.backend,
             iteration=self.labels.iteration,
-            reward=next((each.reward for each in reversed(self.outcomes) if each.reward is not None), None),
+            reward=next((each.reward for each in reversed(self.endings) if each.reward is not None), None),
             failure=failed_in and f"failed in {failed_in}",
             lost=failed_in in TAXED,
             is_parted=self.is_parted,

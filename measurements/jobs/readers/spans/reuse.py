@@ -40,7 +40,7 @@ def rollouts_in(piece: Piece) -> list[Piece]:
     if piece.labels.rollout_id:
         return [piece]
     events = sorted(piece.events, key=attrgetter("start"))
-    lives = _lives(events, {each.start for each in piece.outcomes if each.failed_in})
+    lives = _lives(events, {each.start for each in piece.endings if each.failed_in})
     for life in lives:
         if _is_two_at_once(life):
             raise InputError(
@@ -50,11 +50,11 @@ def rollouts_in(piece: Piece) -> list[Piece]:
     if len(lives) == 1:
         return [piece]
     starts = [life[0].start for life in lives]
-    outcomes = defaultdict(list)
-    for each in piece.outcomes:
-        outcomes[bisect_right(starts, each.start) - 1].append(each)
+    endings = defaultdict(list)
+    for each in piece.endings:
+        endings[bisect_right(starts, each.start) - 1].append(each)
     return [
-        replace(piece, events=life, outcomes=outcomes[place], is_parted=True)
+        replace(piece, events=life, endings=endings[place], is_parted=True)
         for place, life in enumerate(lives)
     ]
 

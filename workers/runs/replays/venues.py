@@ -25,7 +25,7 @@ class Venue(NamedTuple):
         return str(self.folder or self.image)
 
 
-class Places:
+class Venues:
     def __init__(self, task_folders: Sequence[str]) -> None:
         """With `task_folders`, only those are used. Otherwise a task is looked for where the job had it."""
         self._named = find_tasks(task_folders) if task_folders else None
@@ -44,18 +44,18 @@ class Places:
         return Venue(None, rollout.image, rollout.workdir) if rollout.image else None
 
 
-def task_at(place: Venue, secret: object, library: Library, announce: Announce) -> HarborTask:
+def task_at(venue: Venue, secret: object, library: Library, announce: Announce) -> HarborTask:
     """It is named by a digest, because a run is public and the job's tasks may not be."""
-    name = f"replay-{key_of(secret, place)[:8]}"
-    if place.folder:
-        [task] = read_folders({name: place.folder}, library, announce)
+    name = f"replay-{key_of(secret, venue)[:8]}"
+    if venue.folder:
+        [task] = read_folders({name: venue.folder}, library, announce)
         files = [
             file.model_copy(update={"before": BEFORE_VERIFIER if file.target.startswith("/tests/") else 1})
             for file in task.files
             if not file.target.startswith("/solution/")
         ]
         return task.model_copy(update={"solution": "", "files": files})
-    environment = {"docker_image": place.image, "workdir": place.workdir or None}
+    environment = {"docker_image": venue.image, "workdir": venue.workdir or None}
     try:
         config = TaskConfig.model_validate({"environment": environment})
         return HarborTask(name=name, image=image_for(name, Path(), config, library, announce))
