@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from measurements.formats.cells import cells
-from measurements.jobs.models import ROWS_PER_FETCH, Job, as_rollouts
+from measurements.jobs.models import Job, as_rollouts
 from measurements.jobs.readers.spans.columns import COLUMNS, Details
-from measurements.jobs.rollout import PHASES, Rollout, Span
+from measurements.jobs.rollout import PHASES, ROLLOUTS_A_BATCH, Rollout, Span
 
 ROLLOUT_COLUMNS = (
     *("rollout", "task", "backend", "iteration", "started", "total", *PHASES),
@@ -50,8 +50,8 @@ def _span_rows(rollout: Rollout, with_commands: bool) -> Iterator[Sequence[objec
 def _in_order(job: Job) -> Iterator[Rollout]:
     """No cursor stays open between two rows, since a download may be slow. Keys outlast a new audit."""
     keys = list(job.rollouts.order_by("started", "id").values_list("key", flat=True))
-    for first in range(0, len(keys), ROWS_PER_FETCH):
-        some = keys[first : first + ROWS_PER_FETCH]
+    for first in range(0, len(keys), ROLLOUTS_A_BATCH):
+        some = keys[first : first + ROLLOUTS_A_BATCH]
         by_key = {each.key: each for each in as_rollouts(job.rollouts.filter(key__in=some))}
         yield from filter(None, map(by_key.get, some))
 

@@ -10,11 +10,10 @@ from django.utils import timezone
 from django.utils.text import Truncator
 
 from measurements.jobs.audit import Audit
-from measurements.jobs.rollout import LONGEST_LABEL, Rollout
+from measurements.jobs.rollout import LONGEST_LABEL, ROLLOUTS_A_BATCH, Rollout
 from measurements.models import Run, Token
 from measurements.models.prefixes import PrefixQuerySet
 
-ROWS_PER_FETCH = 500
 LONGEST_NAME_SHOWN = 60
 SEE_PRIVATE = "jobs.view_job"
 
@@ -111,7 +110,7 @@ as_rollout = msgspec.json.Decoder(Rollout).decode
 
 
 def as_rollouts(stored: models.QuerySet[StoredRollout]) -> Iterator[Rollout]:
-    return map(as_rollout, stored.values_list("record", flat=True).iterator(chunk_size=ROWS_PER_FETCH))
+    return map(as_rollout, stored.values_list("record", flat=True).iterator(chunk_size=ROLLOUTS_A_BATCH))
 
 
 class Replay(models.Model):

@@ -8,10 +8,8 @@ from typing import IO, NamedTuple
 
 import msgspec
 
-from measurements.jobs.rollout import Rollout, taxed_seconds
+from measurements.jobs.rollout import ROLLOUTS_A_BATCH, Rollout, taxed_seconds
 from measurements.jobs.tally import JobTally
-
-ROLLOUTS_A_BATCH = 500
 
 
 class Entry(NamedTuple):

@@ -25,6 +25,12 @@ LONGEST_LABEL = 200
 LONGEST_COMMAND = 20_000
 # Smaller times are on a log's own clock, and are no dates. This is in 1973.
 EARLIEST_DATE_SECONDS = 1e8
+ROLLOUTS_A_BATCH = 500
+"""How many are held, fetched or named in one query at a time."""
+
+
+def is_date(seconds: float | None) -> bool:
+    return seconds is not None and seconds > EARLIEST_DATE_SECONDS
 
 
 # A job has millions of these, and a Struct is made and stored several times as fast as a dataclass.

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from measurements.jobs.models import Job, as_rollout, as_rollouts
 from measurements.jobs.reading import Entry, PendingAudit
-from measurements.jobs.rollout import EARLIEST_DATE_SECONDS, Rollout
+from measurements.jobs.rollout import Rollout, is_date
 
 # Far more than adding up a rollout's spans can be off by.
 ROUNDING_SECONDS = 1e-4
@@ -16,7 +16,7 @@ def continues(reading: PendingAudit, job: Job) -> bool:
     """One rollout with the same ID and date is enough. Otherwise, all that the job holds must be there."""
     continued, shows_work = 0, False
     for old, new in _shared(reading, job):
-        if not new.moments and old.started == new.started and (old.started or 0) > EARLIEST_DATE_SECONDS:
+        if not new.moments and old.started == new.started and is_date(old.started):
             return True
         continued += _keeps_its_times(old, new) and _keeps_its_commands(old, new)
         shows_work = shows_work or any(span.seconds or span.command for span in old.spans)

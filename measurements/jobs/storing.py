@@ -13,9 +13,9 @@ from django.utils import timezone
 from measurements.errors import InputError
 from measurements.jobs.audit import audit_of
 from measurements.jobs.logs import Logs
-from measurements.jobs.models import ROWS_PER_FETCH, Job, StoredRollout, as_rollouts, changing_jobs
+from measurements.jobs.models import Job, StoredRollout, as_rollouts, changing_jobs
 from measurements.jobs.reading import PendingAudit
-from measurements.jobs.rollout import LONGEST_LABEL, label
+from measurements.jobs.rollout import LONGEST_LABEL, ROLLOUTS_A_BATCH, label
 from measurements.jobs.same_run import adds_a_run, continues
 from measurements.models import Token
 from measurements.storage.bulk import write_rows
@@ -95,8 +95,8 @@ def _update(job: Job, new: Job, reading: PendingAudit, name: str) -> Audited:
     """Rollouts that have left the log, as when old trials are cleared away, stay in the job."""
     stored = set(job.rollouts.values_list("key", flat=True))
     replaced = list(stored & reading.runs.keys())
-    for first in range(0, len(replaced), ROWS_PER_FETCH):
-        job.rollouts.filter(key__in=replaced[first : first + ROWS_PER_FETCH]).delete()
+    for first in range(0, len(replaced), ROLLOUTS_A_BATCH):
+        job.rollouts.filter(key__in=replaced[first : first + ROLLOUTS_A_BATCH]).delete()
     job.name, job.skipped = name or job.name, new.skipped
     job.digest, job.stored_audit = new.digest, new.stored_audit
     if len(replaced) < len(stored):

@@ -10,9 +10,9 @@ from django.conf import settings
 from pydantic import BaseModel, ConfigDict, Field
 
 from measurements.errors import InputError
-from measurements.jobs.models import ROWS_PER_FETCH, Job, as_rollouts
+from measurements.jobs.models import Job, as_rollouts
 from measurements.jobs.plan import Plan, RecordedRollout, is_replayable
-from measurements.jobs.rollout import key_of
+from measurements.jobs.rollout import ROLLOUTS_A_BATCH, key_of
 from measurements.samples import Family
 from workers.drivers.registry import driver_class
 from workers.images.library import Library
@@ -193,7 +193,7 @@ def _spread(items: list[T], most: int) -> list[T]:
 def _recorded(job: Job, keys: list[str]) -> list[RecordedRollout]:
     found = {
         rollout.key: RecordedRollout.of(rollout)
-        for first in range(0, len(keys), ROWS_PER_FETCH)
-        for rollout in as_rollouts(job.rollouts.filter(key__in=keys[first : first + ROWS_PER_FETCH]))
+        for first in range(0, len(keys), ROLLOUTS_A_BATCH)
+        for rollout in as_rollouts(job.rollouts.filter(key__in=keys[first : first + ROLLOUTS_A_BATCH]))
     }
     return [found[key] for key in keys]

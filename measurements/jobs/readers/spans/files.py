@@ -15,7 +15,7 @@ from measurements.jobs.readers.spans.held import Held
 from measurements.jobs.readers.spans.piece import MOST_COMPARED
 from measurements.jobs.readers.spans.reuse import PAUSE_SECONDS, is_verifier_alone, overlap
 from measurements.jobs.readers.spans.times import USE_ONE_CLOCK, extent
-from measurements.jobs.rollout import EARLIEST_DATE_SECONDS, Rollout, key_of
+from measurements.jobs.rollout import Rollout, is_date, key_of
 
 # A clock that a file or an iteration starts for itself reads less than this at its first rollout.
 NEAR_ZERO_SECONDS = 1
@@ -79,12 +79,8 @@ class SpanFiles:
                         with_rivals.add(id(held.file))
             refuse_halves(earlier)
         # A file that has other rollouts under the same names is no copy. Without dates, two can be alike.
-        _leave_out([each for each in copies if id(each.file) not in with_rivals or _is_dated(each)])
+        _leave_out([each for each in copies if id(each.file) not in with_rivals or is_date(each.start)])
         return [held for held in self._held if held.packed]
-
-
-def _is_dated(held: Held) -> bool:
-    return held.start > EARLIEST_DATE_SECONDS
 
 
 def _leave_out(copies: list[Held]) -> None:
@@ -166,7 +162,7 @@ def _is_one_clock(rollouts: list[Held]) -> bool:
             f"the files' times are years apart, so the time between iterations is unknown; {USE_ONE_CLOCK}"
         )
     first, *_, last = by_iteration.values()
-    if last - first < NEAR_ZERO_SECONDS and first < EARLIEST_DATE_SECONDS:
+    if last - first < NEAR_ZERO_SECONDS and not is_date(first):
         raise InputError(
             "the CSV's clock starts again in every iteration, so the training time between them is "
             f"unknown; {USE_ONE_CLOCK}"
