@@ -12,12 +12,12 @@ from measurements.errors import InputError
 from measurements.formats.cells import unguard
 from measurements.formats.checks import check_field, quote
 from measurements.formats.columns import FORMAT_1_SAMPLE_COLUMNS, SAMPLE_COLUMNS
+from measurements.formats.csv_table import JOIN_THE_NUMBER, CsvTable
 from measurements.formats.document import RunDocument
 from measurements.formats.grouping import OF_SERIES, Grouping, OpenSeries
 from measurements.formats.missing import MISSING, unless_missing, unless_no_error
 from measurements.formats.notation import could_be_one_number, read_decimal, read_moment, read_whole
-from measurements.formats.outcomes import CAUSE_COLUMNS, Outcomes, RowStatus
-from measurements.formats.table import JOIN_THE_NUMBER, CsvTable
+from measurements.formats.row_status import CAUSE_COLUMNS, Outcomes, RowStatus
 from measurements.samples import SAMPLE_FIELDS, Sample, Status
 
 REQUIRED = ("backend", "metric", "duration_ms")

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from measurements.jobs.models import Job, as_rollout, as_rollouts
-from measurements.jobs.reading import Entry, PendingAudit
+from measurements.jobs.pending import Entry, PendingAudit
 from measurements.jobs.rollout import Rollout, is_date
 
 # Far more than adding up a rollout's spans can be off by.
 ROUNDING_SECONDS = 1e-4
 
 
-def continues(reading: PendingAudit, job: Job) -> bool:
+def continues(pending: PendingAudit, job: Job) -> bool:
     """One rollout with the same ID and date is enough. Otherwise, all that the job holds must be there."""
     continued, shows_work = 0, False
-    for old, new in _shared(reading, job):
+    for old, new in _shared(pending, job):
         if not new.moments and old.started == new.started and is_date(old.started):
             return True
         continued += _keeps_its_times(old, new) and _keeps_its_commands(old, new)
@@ -23,16 +23,16 @@ def continues(reading: PendingAudit, job: Job) -> bool:
     return shows_work and continued == job.rollouts.count()
 
 
-def adds_a_run(reading: PendingAudit, stored_keys: set[str]) -> bool:
+def adds_a_run(pending: PendingAudit, stored_keys: set[str]) -> bool:
     """Whether a new rollout may be from another run. Only a run's own ID shows that it is not."""
-    known = {reading.runs[key] for key in stored_keys & reading.runs.keys()} - {""}
-    return any(run not in known for key, run in reading.runs.items() if key not in stored_keys)
+    known = {pending.runs[key] for key in stored_keys & pending.runs.keys()} - {""}
+    return any(run not in known for key, run in pending.runs.items() if key not in stored_keys)
 
 
-def _shared(reading: PendingAudit, job: Job) -> Iterator[tuple[Rollout, Entry]]:
-    if reading.runs.keys().isdisjoint(job.rollouts.values_list("key", flat=True)):
+def _shared(pending: PendingAudit, job: Job) -> Iterator[tuple[Rollout, Entry]]:
+    if pending.runs.keys().isdisjoint(job.rollouts.values_list("key", flat=True)):
         return
-    for batch in reading.batches():
+    for batch in pending.batches():
         by_key = {entry.key: entry for entry in batch}
         yield from ((old, by_key[old.key]) for old in list(as_rollouts(job.rollouts.filter(key__in=by_key))))
 

@@ -14,7 +14,7 @@ from measurements.errors import InputError
 from measurements.jobs.audit import audit_of
 from measurements.jobs.logs import Logs
 from measurements.jobs.models import Job, StoredRollout, as_rollouts, changing_jobs
-from measurements.jobs.reading import PendingAudit
+from measurements.jobs.pending import PendingAudit
 from measurements.jobs.rollout import LONGEST_LABEL, ROLLOUTS_A_BATCH, label
 from measurements.jobs.same_run import adds_a_run, continues
 from measurements.models import Token
@@ -44,22 +44,22 @@ def audit_logs(
         raise InputError(f"a job's name must have at most {LONGEST_LABEL} characters, all printable")
     logs, source, name = Logs(paths, shown_from), _source_of(paths), name.strip()
     with TemporaryFile() as file:
-        reading = PendingAudit(logs.rollouts(), file)
+        pending = PendingAudit(logs.rollouts(), file)
         job = Job(
             name=name or source,
             source=source,
             token=token,
             is_example=list(paths) == [EXAMPLE],
-            digest=reading.digest,
-            stored_audit=audit_of(reading.tally).model_dump(mode="json"),
+            digest=pending.digest,
+            stored_audit=audit_of(pending.tally).model_dump(mode="json"),
             skipped=logs.skipped.model_dump(),
         )
         with changing_jobs():
-            earlier = _earlier_job(job, reading, name)
-            audited = _update(earlier, job, reading, name) if earlier else Audited(job)
+            earlier = _earlier_job(job, pending, name)
+            audited = _update(earlier, job, pending, name) if earlier else Audited(job)
             audited.job.audited_at = timezone.now()
             audited.job.save()
-            _write(audited.job, reading)
+            _write(audited.job, pending)
     return audited
 
 
@@ -80,7 +80,7 @@ def _source_of(paths: Sequence[Path]) -> str:
     return label(f"{_PACKED.sub('', first.name) or 'logs'}{others}")
 
 
-def _earlier_job(new: Job, reading: PendingAudit, name: str) -> Job | None:
+def _earlier_job(new: Job, pending: PendingAudit, name: str) -> Job | None:
     """A copy, or one from a log of the same name that these continue. Another name asks for another job."""
     own = Job.objects.filter(token=new.token)
     if copy := own.filter(Q(name=name) if name else Q(), digest=new.digest).first():
@@ -88,28 +88,28 @@ def _earlier_job(new: Job, reading: PendingAudit, name: str) -> Job | None:
     alike = own.filter(source=new.source, is_example=new.is_example)
     if name:
         alike = alike.filter(Q(name=name) | Q(name=new.source, is_published=False))
-    return next((job for job in alike if continues(reading, job)), None)
+    return next((job for job in alike if continues(pending, job)), None)
 
 
-def _update(job: Job, new: Job, reading: PendingAudit, name: str) -> Audited:
+def _update(job: Job, new: Job, pending: PendingAudit, name: str) -> Audited:
     """Rollouts that have left the log, as when old trials are cleared away, stay in the job."""
     stored = set(job.rollouts.values_list("key", flat=True))
-    replaced = list(stored & reading.runs.keys())
+    replaced = list(stored & pending.runs.keys())
     for first in range(0, len(replaced), ROLLOUTS_A_BATCH):
         job.rollouts.filter(key__in=replaced[first : first + ROLLOUTS_A_BATCH]).delete()
     job.name, job.skipped = name or job.name, new.skipped
     job.digest, job.stored_audit = new.digest, new.stored_audit
     if len(replaced) < len(stored):
         for rollout in as_rollouts(job.rollouts.all()):
-            reading.tally.add(rollout)
-        job.digest, job.stored_audit = "", audit_of(reading.tally).model_dump(mode="json")
-    if unpublish := job.is_published and adds_a_run(reading, stored):
+            pending.tally.add(rollout)
+        job.digest, job.stored_audit = "", audit_of(pending.tally).model_dump(mode="json")
+    if unpublish := job.is_published and adds_a_run(pending, stored):
         job.is_published = False
-    return Audited(job, len(reading.runs) - len(replaced), unpublish)
+    return Audited(job, len(pending.runs) - len(replaced), unpublish)
 
 
-def _write(job: Job, reading: PendingAudit) -> None:
+def _write(job: Job, pending: PendingAudit) -> None:
     job_id = Job._meta.pk.get_db_prep_value(job.pk, connection)
-    for batch in reading.batches():
+    for batch in pending.batches():
         rows = [(job_id, each.key, each.started or 0.0, each.taxed_seconds, each.record) for each in batch]
         write_rows(StoredRollout, _COLUMNS, rows)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from measurements.errors import InputError
-from measurements.formats.table import DELIMITERS, CsvTable, UnclosedQuote
+from measurements.formats.csv_table import DELIMITERS, CsvTable, UnclosedQuote
 from measurements.formats.text_file import checked_text
 from measurements.jobs.readers.spans.columns import COLUMNS, REQUIRED
 from measurements.jobs.rollout import PHASES

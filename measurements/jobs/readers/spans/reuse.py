@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from measurements.errors import InputError
 from measurements.formats.checks import quote
-from measurements.formats.table import CsvTable
+from measurements.formats.csv_table import CsvTable
 from measurements.jobs.overlaps import Event
 from measurements.jobs.readers.spans.piece import Piece
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from measurements.errors import InputError
 from measurements.formats.cells import unguard
 from measurements.formats.checks import check_text, one_of, quote
+from measurements.formats.csv_table import CsvTable
 from measurements.formats.missing import NO, YES, as_word, unless_missing, unless_no_error
-from measurements.formats.table import CsvTable
 from measurements.samples import Status
 
 # What each word in a column means. None is a word that leaves the outcome open.
