@@ -11,7 +11,7 @@ from benchmarks.workplace import home, measure, ready, site, spec
 from workers.drivers.contract import Image
 from workers.probes.backend.probed import ProbedBackend
 from workers.probes.host import harness_overhead_us
-from workers.probes.timing.stopwatch import Halt
+from workers.probes.timing.halt import Halt
 
 WAIT_SECONDS = 0.1
 BURST = 256

@@ -38,7 +38,7 @@ def alternate(
             if use_ours:
                 [trial] = scenario.turn(backend)
                 assert not trial.fault, trial.fault
-                ours += trial.samples(round, round, "")
+                ours += trial.samples(trial=round, round=round)
             else:
                 bare += [Sample(round, metric, duration_ms=ms, round=round) for metric, ms in bare_trial()]
     for metric in metrics:

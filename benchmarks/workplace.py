@@ -26,7 +26,7 @@ from workers.probes.events import BackendChecked, Event, RoundDone, SamplesTaken
 from workers.probes.load.rounds import Rounds
 from workers.probes.scenarios.stages import stages_of
 from workers.probes.suites.suite import Suite
-from workers.probes.timing.stopwatch import Halt
+from workers.probes.timing.halt import Halt
 
 
 @cache

@@ -10,7 +10,7 @@ from measurements.tax import Profile, environment_tax
 from workers.drivers.contract import Image
 from workers.host.engines.private import private_docker
 from workers.probes.backend.probed import ProbedBackend
-from workers.probes.timing.stopwatch import Halt
+from workers.probes.timing.halt import Halt
 
 DELAYS = Delays(create_seconds=0.3, exec_seconds=0.05, destroy_seconds=0.1)
 TURNS, MODEL_SECONDS = 5, 0.2

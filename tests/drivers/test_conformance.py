@@ -16,7 +16,7 @@ from workers.probes.assignments import CheckConformance
 from workers.probes.backend.bench import BackendSpec
 from workers.probes.events import BackendChecked, ConformanceFinding, Swept
 from workers.probes.suites.suite import load_suite
-from workers.probes.timing.stopwatch import Halt
+from workers.probes.timing.halt import Halt
 
 BASICS = {
     "startup, exec and teardown",

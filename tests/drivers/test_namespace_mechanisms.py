@@ -17,7 +17,7 @@ from workers.drivers.reference.namespaces.sandbox import running_shells
 from workers.host.delegated_scope import LIMITS, limits_here
 from workers.host.hierarchies import Hierarchies
 from workers.probes.backend.probed import ProbedBackend
-from workers.probes.timing.stopwatch import Halt
+from workers.probes.timing.halt import Halt
 
 
 @pytest.fixture
@@ -149,6 +149,11 @@ def test_the_facts_show_whether_the_limits_held(limited, prepared, standard_imag
         pytest.skip("this host allows no limits")
     backend = ProbedBackend("only", prepared("weenv-style", standard_image, store, cpus=0.5), Halt())
     backend.prepare(standard_image)
-    backend.run_trials(lambda trial: (trial.start(), backend.survey(trial)), deadline_seconds=60)
+
+    async def look(trial):
+        await trial.start()
+        await backend.survey(trial)
+
+    backend.run_trials(look, deadline_seconds=60)
     host = (len(os.sched_getaffinity(0)), psutil.virtual_memory().total >> 20)
     assert (backend.facts.cpus_seen, backend.facts.memory_mb_seen) == ((0.5, 512) if limited else host)

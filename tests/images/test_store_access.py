@@ -13,7 +13,7 @@ import pytest
 from tests.support.sandboxes import add_small_image, output, start
 from workers.images.store import UNLIMITED, Store
 from workers.probes.backend.bench import BackendSpec, Bench
-from workers.probes.timing.stopwatch import Halt
+from workers.probes.timing.halt import Halt
 
 NOBODY = 65534
 

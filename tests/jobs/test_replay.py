@@ -18,7 +18,8 @@ from tests.support.factories import make_run
 from tests.support.logs import write_spans
 from tests.support.probing import folder_commands
 from workers.drivers.contract import ExecResult
-from workers.probes.scenarios.replay import proof_of
+from workers.probes.scenarios.agent_script import proof_of
+from workers.probes.scenarios.replay import ANY_STATUS, step_of
 from workers.probes.timing.proof import write_state
 from workers.runs.backends import install_built_in_backends
 from workers.runs.replays.request import ReplayOptions, replaying
@@ -168,7 +169,7 @@ def test_commands_run_in_bash_and_carry_over(tmp_path, monkeypatch, shell, statu
 
     def replay(command):
         step = RecordedStep(wait_seconds=0, command=command, seconds=None, exit_code=status)
-        proof = proof_of(step, 12345, keeps_shell=True)
+        proof = proof_of(step_of(step), 12345, ANY_STATUS, carry_over=True)
         answer = run(proof.command)
         assert not proof.fault(answer)
         return answer.output.partition(b"\n")[0]

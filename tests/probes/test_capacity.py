@@ -15,7 +15,7 @@ from workers.probes.events import NotSupported
 from workers.probes.load import capacity
 from workers.probes.load.rounds import Rounds
 from workers.probes.suites.suite import Suite
-from workers.probes.timing.stopwatch import Halt
+from workers.probes.timing.halt import Halt
 
 
 class Counting(ProcessDriver):

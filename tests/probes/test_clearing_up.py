@@ -5,7 +5,7 @@ from workers.images.store import DEFAULT_LINK
 from workers.probes.assignments import RemoveLeftovers
 from workers.probes.backend.bench import BackendSpec, Bench
 from workers.probes.events import BackendChecked, Swept
-from workers.probes.timing.stopwatch import Halt
+from workers.probes.timing.halt import Halt
 
 
 def store_user(folder):

@@ -1,5 +1,6 @@
 """A backend that keeps timing out is stopped."""
 
+import re
 import threading
 
 import pytest
@@ -7,9 +8,10 @@ import pytest
 from measurements.samples import Case, Sample, Status
 from tests.support.probing import probe, process_driver
 from workers.drivers.process import ProcessDriver
-from workers.probes.backend import removal
+from workers.probes.backend import probed, removal
+from workers.probes.events import Notice, RoundBegun, RoundDone, RoundsPlanned
 from workers.probes.load.hanging import STOPPED, HangWatch
-from workers.probes.timing import trial, window_trial
+from workers.probes.timing import halt, trial
 
 BRIEF = {"rounds": 6, "deadline_seconds": 0.05}
 WARM, COLD = Case("warm"), Case("cold", "cold")
@@ -26,7 +28,7 @@ def hung(tmp_path, monkeypatch):
         def close(self):
             self.closed.set()
 
-    for module in (removal, trial, window_trial):
+    for module in (removal, trial):
         monkeypatch.setattr(module, "GRACE_SECONDS", 0.01)
     return process_driver(tmp_path, Hung)
 
@@ -37,6 +39,45 @@ def test_a_hung_backend_gets_three_rounds_and_one_of_the_next_case(hung):
     assert outcome.facts.refusals == dict.fromkeys(
         ["warm", "burst (2 at once)", "burst (3 at once)"], STOPPED
     )
+
+
+def test_progress_counts_only_the_rounds_that_a_stopped_backend_had(hung):
+    outcome = probe(hung, {"warm": BRIEF, "burst": BRIEF | {"warm": [2, 3], "cold": []}}, warm_up=0)
+    assert [each.number for each in outcome.of_kind(RoundBegun)] == [1, 2, 3, 1]
+    assert [each.rounds for each in outcome.of_kind(RoundsPlanned)] == [18, 15, 10, 4]
+    assert [each.number for each in outcome.of_kind(RoundDone) if each.ends_stage] == [3, 4, 4]
+
+
+def test_the_others_keep_all_their_rounds(hung, tmp_path):
+    drivers = {"hung": hung, "sound": process_driver(tmp_path / "sound")}
+    outcome = probe(drivers, {"warm": {"rounds": 4, "deadline_seconds": 0.5}}, warm_up=0, execs=1)
+    assert [len(outcome.samples("startup", name)) for name in drivers] == [3, 4]
+    assert [each.rounds for each in outcome.of_kind(RoundsPlanned)] == [4]
+
+
+def test_a_long_prepare_says_what_it_waits_for_and_a_hung_one_is_given_up(tmp_path, monkeypatch):
+    class Stuck(ProcessDriver):
+        closed = threading.Event()
+
+        def prepare(self, image):
+            self.closed.wait()
+
+        def why_waiting(self, name):
+            return "its last output was:\nPulling"
+
+        def close(self):
+            self.closed.set()
+
+    monkeypatch.setattr(halt, "REMINDER_SECONDS", 0.01)
+    monkeypatch.setattr(probed, "PREPARE_SECONDS", 0.5)
+    outcome = probe(process_driver(tmp_path, Stuck), {"warm": {"rounds": 1}})
+    assert re.fullmatch(
+        r"only: still preparing standard after \d+ s, of at most 0 minutes; its last output was: Pulling",
+        outcome.of_kind(Notice)[0].text,
+    )
+    assert outcome.errors == {
+        "outside the timer: no answer within the deadline of 0.5 s; its last output was: Pulling"
+    }
 
 
 def test_a_hung_backend_does_not_hold_a_window_for_a_day(hung):

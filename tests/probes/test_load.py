@@ -4,10 +4,10 @@ from itertools import count, pairwise
 
 import pytest
 
-from tests.support.probing import probe, process_driver
+from tests.support.probing import Outcome, probe, process_driver
 from workers.drivers.contract import DriverError
 from workers.drivers.process import ProcessDriver
-from workers.probes.backend.probed import OutOfThreads
+from workers.probes.timing.causes import OutOfThreads
 
 
 def test_a_burst_is_requested_at_once_and_kept_until_the_last_is_ready(tmp_path):
@@ -66,19 +66,20 @@ def test_steady_arrivals_wait_for_nobody_and_count_from_the_intended_start(tmp_p
     assert all(0 <= sample.late_ms <= sample.duration_ms for sample in startups)
 
 
-@pytest.mark.parametrize("refused", ["the trial's thread", "its stopwatch's"])
-def test_a_host_short_of_threads_ends_the_run_and_blames_no_backend(tmp_path, monkeypatch, refused):
-    start = threading.Thread.start
+@pytest.mark.parametrize("allowed", [0, 12], ids=["while preparing", "in the burst"])
+def test_a_host_short_of_threads_ends_the_run_and_blames_no_backend(tmp_path, monkeypatch, allowed):
+    start, started = threading.Thread.start, count()
 
-    def refuse_the_third_trial(thread):
-        trials_thread = thread if refused == "the trial's thread" else threading.current_thread()
-        if trials_thread.name.endswith("_2"):
+    def refuse_the_rest(thread):
+        if next(started) >= allowed:
             raise RuntimeError("can't start new thread")
         start(thread)
 
-    monkeypatch.setattr(threading.Thread, "start", refuse_the_third_trial)
-    with pytest.raises(OutOfThreads, match="for 4 trials at once"):
-        probe(process_driver(tmp_path), {"burst": {"warm": [4], "cold": []}})
+    monkeypatch.setattr(threading.Thread, "start", refuse_the_rest)
+    outcome = Outcome()
+    with pytest.raises(OutOfThreads):
+        probe(process_driver(tmp_path), {"burst": {"warm": [16], "cold": []}}, outcome=outcome)
+    assert outcome.samples() == []
 
 
 def test_a_window_short_of_a_thread_to_send_its_samples_blames_no_backend(tmp_path, monkeypatch):

@@ -13,8 +13,8 @@ from workers.probes.backend import removal
 from workers.probes.backend.journal import Journal
 from workers.probes.backend.probed import ProbedBackend
 from workers.probes.events import BackendKnown, Notice
-from workers.probes.timing import holder, trial
-from workers.probes.timing.stopwatch import Halt, Halted
+from workers.probes.timing import trial
+from workers.probes.timing.halt import Halt, Halted
 
 THREE_TRIALS = {"warm": {"rounds": 3}}
 
@@ -31,7 +31,7 @@ def sweep(driver):
 def impatient(monkeypatch):
     monkeypatch.setattr(removal, "PATIENCE_SECONDS", 0.5)
     monkeypatch.setattr(removal, "QUIET_SECONDS", 0)
-    for module in (holder, removal, trial):
+    for module in (removal, trial):
         monkeypatch.setattr(module, "GRACE_SECONDS", 0.1)
 
 

@@ -16,7 +16,7 @@ from workers.probes.backend.probed import ProbedBackend
 from workers.probes.checks import reward_risks
 from workers.probes.checks.conformance import check_conformance
 from workers.probes.suites.suite import load_suite
-from workers.probes.timing.stopwatch import Halt
+from workers.probes.timing.halt import Halt
 
 pytestmark = pytest.mark.usefixtures("short_idling")
 OF_A_FOLDER = {"isolation", "limits"}

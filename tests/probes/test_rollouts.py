@@ -13,7 +13,7 @@ from workers.drivers.process import ProcessDriver
 from workers.probes.backend.journal import Journal
 from workers.probes.events import NotSupported, RoundDone, SamplesTaken, TeardownsFailed
 from workers.probes.load.draws import Draws
-from workers.probes.timing.stopwatch import Halt, Halted
+from workers.probes.timing.halt import Halt, Halted
 
 AGENT = {"steps": ["echo a > made", "cat made"], "verifier": "test -e made"}
 

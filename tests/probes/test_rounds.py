@@ -7,7 +7,7 @@ from tests.support.probing import Outcome, probe, process_driver
 from workers.drivers.contract import DriverError, Image, Unsupported
 from workers.drivers.process import ProcessDriver
 from workers.probes.events import BackendKnown, NotSupported, RoundDone
-from workers.probes.timing.stopwatch import Halt, Halted
+from workers.probes.timing.halt import Halt, Halted
 
 
 class Logged(ProcessDriver):

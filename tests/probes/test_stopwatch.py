@@ -14,7 +14,8 @@ from workers.drivers.contract import DriverError
 from workers.drivers.process import ProcessDriver
 from workers.probes.timing import stopwatch
 from workers.probes.timing.garbage import collector_paused
-from workers.probes.timing.stopwatch import Halt, Halted, Stopwatch
+from workers.probes.timing.halt import Halt, Halted, untimed
+from workers.probes.timing.stopwatch import Stopwatch
 
 
 @pytest.fixture
@@ -113,16 +114,31 @@ def test_real_waits_are_never_read_short(tmp_path):
         assert min(sample.duration_ms for sample in outcome.samples(metric)) >= least_ms
 
 
-def test_a_halt_ends_the_wait_for_a_call():
+@pytest.mark.parametrize("is_timed", [True, False])
+def test_a_halt_ends_the_wait_for_a_call(is_timed):
     halt, never = Halt(), threading.Event()
+    watch = Stopwatch(halt)
 
     def hang():
         halt.pull()
         never.wait()
 
-    with Stopwatch(halt, deadline_seconds=3600) as watch, pytest.raises(Halted):
-        watch.time(hang)
+    with pytest.raises(Halted):
+        watch.run(lambda: watch.time(3600, hang)) if is_timed else untimed(hang, halt, 3600)
     never.set()
+
+
+def test_no_garbage_is_collected_while_a_timer_runs():
+    watch = Stopwatch(Halt())
+    assert (watch.run(lambda: watch.time(60, gc.isenabled)).value, gc.isenabled()) == (False, True)
+
+
+def test_the_event_loop_is_in_no_reading(monkeypatch):
+    clock = threading.local()
+    monkeypatch.setattr(stopwatch, "now_ns", lambda: getattr(clock, "ns", 0))
+    clock.ns, watch = 10**9, Stopwatch(Halt())
+    timing = watch.run(lambda: watch.time(60, lambda: setattr(clock, "ns", 7)))
+    assert (timing.started_ns, timing.ended_ns) == (0, [7])
 
 
 def test_a_long_pause_of_the_collector_collects_only_once_garbage_has_piled_up():

@@ -14,7 +14,7 @@ from workers.probes.events import BackendKnown, TeardownsFailed
 from workers.probes.load.capacity import CapacitySearch
 from workers.probes.load.rounds import Rounds
 from workers.probes.suites.suite import Suite
-from workers.probes.timing.stopwatch import Halt
+from workers.probes.timing.halt import Halt
 
 ROLLOUTS = {"concurrency": [2], "window_seconds": 0.2, "turns": 1, "model_seconds": 0.01}
 SCENARIOS = {
@@ -71,11 +71,11 @@ def test_a_backend_that_dies_late_in_a_window_keeps_its_successes(tmp_path):
     assert 0 < len(sound) == outcome.facts.unverified[0].trials < len(outcome.samples("startup"))
 
 
-def search(driver, searches, up_to):
-    suite = Suite.model_validate({"version": 1, "warm_up": 0, "scenarios": {"rollouts": ROLLOUTS}})
+def search(driver, searches, up_to, warm_up=0, max_failures=0.5):
+    suite = Suite.model_validate({"version": 1, "warm_up": warm_up, "scenarios": {"rollouts": ROLLOUTS}})
     backend = ProbedBackend("only", driver, Halt())
     rounds = Rounds([backend], [Image("standard")], Outcome().told.append, 1, read_host_busy=lambda: None)
-    CapacitySearch(rounds, suite, Limits(up_to=up_to, max_failures=0.5)).run(searches.append)
+    CapacitySearch(rounds, suite, Limits(up_to=up_to, max_failures=max_failures)).run(searches.append)
     backend.close()
     return backend
 
@@ -115,3 +115,33 @@ def test_a_backend_that_dies_late_in_a_search_is_not_given_a_capacity_of_zero(tm
     assert list(backend.facts.refusals.values()) == [
         "it stopped working, and failed every rollout at 1 at once"
     ]
+
+
+@pytest.mark.parametrize("warm_up", [0, 1], ids=["after a rollout", "after the warm-up"])
+def test_a_backend_that_dies_in_the_first_window_is_not_given_a_capacity_of_zero(tmp_path, warm_up):
+    starts = count()
+
+    class Dying(ProcessDriver):
+        def create(self, name):
+            if next(starts):
+                raise DriverError("connection refused")
+            super().create(name)
+
+    searches = []
+    backend = search(process_driver(tmp_path, Dying), searches, 2, warm_up, max_failures=0)
+    assert searches[-1].capacity is None
+    assert list(backend.facts.refusals.values()) == [
+        "it stopped working, and can no longer start a sandbox: connection refused"
+    ]
+
+
+def test_a_backend_that_starts_sandboxes_and_loses_them_all_has_a_capacity_of_zero(tmp_path):
+    class Losing(ProcessDriver):
+        def exec(self, name, command):
+            if command.startswith("state=0"):
+                raise DriverError("404")
+            return super().exec(name, command)
+
+    searches = []
+    backend = search(process_driver(tmp_path, Losing), searches, up_to=2)
+    assert (searches[-1].capacity, backend.facts.refusals) == (0, {})

@@ -11,7 +11,7 @@ from workers.probes.backend.probed import ProbedBackend
 from workers.probes.load.rounds import Rounds
 from workers.probes.scenarios.stages import stages_of
 from workers.probes.suites.suite import Suite
-from workers.probes.timing.stopwatch import Halt
+from workers.probes.timing.halt import Halt
 
 
 def site_in(folder, prefix="envtax-test-"):

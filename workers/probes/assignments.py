@@ -21,7 +21,8 @@ from workers.probes.load.crew import ALONE, Crew, Seat
 from workers.probes.load.rounds import Rounds
 from workers.probes.scenarios.stages import SCENARIO_TYPES, stages_of
 from workers.probes.suites.suite import Scenarios, Suite
-from workers.probes.timing.stopwatch import Halt, cause_of
+from workers.probes.timing.causes import cause_of
+from workers.probes.timing.halt import Halt
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Measure:
     image: str | None = None
     limits: Limits | None = None
     """With these, it searches for the capacity of its one backend under the suite's rollouts."""
-    place: Seat = ALONE
+    seat: Seat = ALONE
     """Among the hosts that share its windows."""
 
     def perform(self, report: Report, halt: Halt) -> None:
@@ -75,7 +76,7 @@ class Measure:
                 self.seed,
                 self.trials,
                 bench.require_sound,
-                crew=Crew(self.place, report, halt),
+                crew=Crew(self.seat, report, halt),
             )
             if not rounds.crew.leads:
                 self._follow(rounds)

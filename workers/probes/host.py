@@ -12,7 +12,8 @@ import psutil
 
 from measurements.conditions import Host, HostCpu
 from workers.drivers.contract import Driver, ExecResult, Options, Site
-from workers.probes.timing.stopwatch import Halt
+from workers.probes.timing.halt import Halt
+from workers.probes.timing.stopwatch import Stopwatch
 from workers.probes.timing.trial import Trial
 
 OVERHEAD_READINGS = 500
@@ -79,10 +80,11 @@ def harness_overhead_us() -> float:
     """The median reading of an exec that does nothing."""
     driver = _EmptyDriver(Options(), Site(Path(), Path(), ""))
 
-    def script(trial: Trial) -> None:
+    async def script(trial: Trial) -> None:
         for _ in range(OVERHEAD_READINGS):
-            trial.time(("exec",), lambda: driver.exec(trial.name, ""))
+            await trial.time(("exec",), lambda: driver.exec(trial.name, ""))
 
-    trial = Trial(driver, "empty", Halt(), deadline_seconds=60)
-    trial.live(script)
-    return statistics.median(sample.duration_ms or 0 for sample in trial.samples(0, 0, "")) * 1000
+    stopwatch = Stopwatch(Halt())
+    trial = Trial(driver, "empty", stopwatch, deadline_seconds=60)
+    stopwatch.run(lambda: trial.live(script))
+    return statistics.median(each.elapsed_ms for each in trial.operations) * 1000

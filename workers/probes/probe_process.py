@@ -20,7 +20,8 @@ from workers.drivers.contract import DriverError
 from workers.host.own_settings import environment_without_settings
 from workers.probes.assignments import Assignment
 from workers.probes.events import Event, Question
-from workers.probes.timing.stopwatch import Halt, Halted, cause_of
+from workers.probes.timing.causes import cause_of
+from workers.probes.timing.halt import Halt, Halted
 
 # How long a stopped child may take to remove its sandboxes.
 CLEAR_UP_SECONDS = 90

@@ -24,7 +24,7 @@ from workers.probes.backend.bench import BackendSpec, problem_of
 from workers.probes.backend.journal import Journal
 from workers.probes.backend.probed import CHECK_SECONDS
 from workers.probes.events import BackendChecked
-from workers.probes.timing.stopwatch import Halt, untimed
+from workers.probes.timing.halt import Halt, untimed
 from workers.runs.host_lock import HostBusy
 from workers.runs.masking import mask_with, secrets_in_options
 

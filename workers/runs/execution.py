@@ -17,7 +17,8 @@ from workers.probes.assignments import Measure
 from workers.probes.backend.bench import BackendSpec, problem_of
 from workers.probes.events import BackendChecked, Event
 from workers.probes.probe_process import ProbeDied, ProbeFailed
-from workers.probes.timing.stopwatch import Halted, cause_of
+from workers.probes.timing.causes import cause_of
+from workers.probes.timing.halt import Halted
 from workers.runs.backends import installation_id, require_not_in_use
 from workers.runs.disk_reserve import keep_reserve
 from workers.runs.host_lock import HOST_IN_USE, HostBusy
@@ -120,7 +121,7 @@ def _measure(
 
     assignment, answer = _assignment(run, note), no_answer
     if membership:
-        assignment, answer = replace(assignment, place=membership.place), Meeting(membership.me).answer
+        assignment, answer = replace(assignment, seat=membership.seat), Meeting(membership.me).answer
     try:
         perform(assignment, lock, note, should_stop, answer)
     except Halted:

@@ -12,7 +12,7 @@ from measurements.models import Participant, Run, Submission
 from measurements.models.worker import SILENCE_MEANS_GONE
 from measurements.text import storable
 from workers.probes.events import BackendChecked, ConformanceFinding, Event
-from workers.probes.timing.stopwatch import Halted
+from workers.probes.timing.halt import Halted
 from workers.runs.conformance import check_backend
 from workers.runs.host_lock import HostBusy, host_lock
 from workers.runs.requests import RunRequest, create_run

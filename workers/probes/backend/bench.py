@@ -15,9 +15,10 @@ from workers.host.private_folder import make_private
 from workers.images.library import Library
 from workers.images.standard import STANDARD
 from workers.images.store import Link, Store
-from workers.probes.backend.probed import PREPARE_SECONDS, ProbedBackend, UnsoundHarness
+from workers.probes.backend.probed import PREPARE_SECONDS, ProbedBackend
 from workers.probes.events import Activity, BackendChecked, Notice, Report, Swept
-from workers.probes.timing.stopwatch import Halt, Halted, cause_of, untimed
+from workers.probes.timing.causes import UnsoundHarness, cause_of
+from workers.probes.timing.halt import Halt, Halted, untimed
 
 # With less than this free, a sandbox that fails may well have failed for lack of room.
 LEAST_FREE_BYTES = 16 * 2**20

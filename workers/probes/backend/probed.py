@@ -1,67 +1,32 @@
 """A backend as the probe holds it: its driver, and what is learnt about it."""
 
 import secrets
-import statistics
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from functools import partial
-from threading import Barrier, BrokenBarrierError
 from typing import Any, TypeVar
 
 from measurements.conditions import BackendFacts, Check, Preparation, Treatment
 from measurements.leaks import MOST_NAMED
 from measurements.samples import Case
+from measurements.text import storable
 from workers.drivers.contract import Ability, AnyDriver, DriverError, Image, Unsupported
-from workers.probes.backend.removal import PATIENCE_SECONDS, Removal
-from workers.probes.backend.survey import Survey, runs_as, take_survey
+from workers.probes.backend.removal import HOUSEKEEPING_SECONDS, Removal
+from workers.probes.backend.survey import Survey, round_trip_ms, runs_as, take_survey
 from workers.probes.backend.unverified import with_more
 from workers.probes.events import BackendKnown, ImagePrepared, Notice, NotVerified, Report
 from workers.probes.load.hanging import HangWatch
-from workers.probes.timing.garbage import collector_paused
-from workers.probes.timing.holder import GRACE_SECONDS
-from workers.probes.timing.stopwatch import (
-    DeadlinePassed,
-    Halt,
-    Halted,
-    Stopwatch,
-    cause_in,
-    cause_of,
-    now_ns,
-    untimed,
-)
-from workers.probes.timing.trial import Trial
+from workers.probes.load.together import live_together
+from workers.probes.timing.causes import NEWS_SECONDS, DeadlinePassed, cause_of
+from workers.probes.timing.halt import Halt, Halted, untimed
+from workers.probes.timing.stopwatch import Stopwatch, now_ns
+from workers.probes.timing.trial import Script, Trial
 
 T = TypeVar("T")
 
 CHECK_SECONDS = 20
-# Settling, dropping a cache or closing. Deleting a large unpacked image is the slowest.
-HOUSEKEEPING_SECONDS = 120
 # Converting or pulling an image of several gigabytes.
 PREPARE_SECONDS = 1800
-PINGS = 7
-
-
-class UnsoundHarness(DriverError):
-    """It ends the run, and is no failure of a backend's."""
-
-
-class OutOfThreads(UnsoundHarness):
-    pass
-
-
-@contextmanager
-def starting_threads(for_what: str) -> Iterator[None]:
-    """Raises `OutOfThreads` if the host refuses one. Python says so with a plain `RuntimeError`."""
-    try:
-        yield
-    except RuntimeError as error:
-        if "can't start new thread" not in str(error):
-            raise
-        raise OutOfThreads(
-            f"this host could not start the threads for {for_what} at once; "
-            "lower the concurrency, or raise its limit on processes"
-        ) from error
 
 
 class ProbedBackend:
@@ -99,6 +64,22 @@ class ProbedBackend:
     def untimed(self, call: Callable[[], T], seconds: float = HOUSEKEEPING_SECONDS) -> T:
         return untimed(call, self.halt, seconds)
 
+    def preparing(self, image: Image, call: Callable[[], T]) -> T:
+        """A call that may take many minutes. Meanwhile it says so, with whatever the driver knows."""
+        began_ns = now_ns()
+
+        def remind() -> None:
+            waited = (
+                f"after {(now_ns() - began_ns) / 1e9:,.0f} s, of at most {PREPARE_SECONDS / 60:.0f} minutes"
+            )
+            words = [f"{self.name}: still preparing {image.name} {waited}", self._news_of_preparing()]
+            self._report(Notice(storable("; ".join(filter(None, words)))))
+
+        try:
+            return untimed(call, self.halt, PREPARE_SECONDS, remind)
+        except DeadlinePassed as error:
+            raise DriverError(cause_of(error, self._news_of_preparing())) from error
+
     def learn(self, **facts: Any) -> None:
         self.facts = self.facts.model_copy(update=facts)
 
@@ -120,10 +101,7 @@ class ProbedBackend:
             return
         self.image = None
         bytes_before, started_ns = self.bytes_fetched(), now_ns()
-        try:
-            self.untimed(partial(self.driver.prepare, image), PREPARE_SECONDS)
-        except DeadlinePassed as error:
-            raise DriverError(cause_in(self.driver, "", error)) from error
+        self.preparing(image, partial(self.driver.prepare, image))
         cost = Preparation(
             image=image.name,
             digest=image.digest,
@@ -151,10 +129,10 @@ class ProbedBackend:
             self.untimed(partial(self.driver.set_network, wanted))
             self._has_network = wanted
 
-    def survey(self, trial: Trial) -> Survey:
+    async def survey(self, trial: Trial) -> Survey:
         """Asks once. Where the driver knows its limits, its word stands."""
         if self.surveyed is None:
-            self.surveyed = found = take_survey(trial)
+            self.surveyed = found = await take_survey(trial)
             self.learn(
                 cpus_seen=self.facts.cpus_seen or found.cpus,
                 memory_mb_seen=self.facts.memory_mb_seen or found.memory_mb,
@@ -166,11 +144,11 @@ class ProbedBackend:
     def lacks(self, ability: Ability) -> str | None:
         return self.driver.why_not(ability) or self._refused.get(ability)
 
-    def exercise(self, ability: Ability, call: Callable[[], object]) -> None:
+    async def exercise(self, ability: Ability, call: Callable[[], Awaitable[object]]) -> None:
         """Unless it lacks the ability, which a remote server may say only when asked."""
         if not self.lacks(ability):
             try:
-                call()
+                await call()
             except Unsupported as refusal:
                 self._refused[ability] = str(refusal)
 
@@ -179,25 +157,24 @@ class ProbedBackend:
         image = self.image if self.driver.uses_store else None
         return bool(image and image.user and image.name not in self._user_checked)
 
-    def check_user(self, trial: Trial) -> None:
+    async def check_user(self, trial: Trial) -> None:
         """Once for each image with a USER. Asking the sandbox also covers drivers that know of no users."""
         if not self.owes_user_check:
             return
         assert self.image and self.image.user
-        if not runs_as(trial, self.image.user.uid):
+        if not await runs_as(trial, self.image.user.uid):
             self.note(Treatment.USER_IGNORED)
         self._user_checked.add(self.image.name)
 
-    def run_trials(
-        self, script: Callable[[Trial], object], deadline_seconds: float, count: int = 1
-    ) -> list[Trial]:
+    def run_trials(self, script: Script, deadline_seconds: float, count: int = 1) -> list[Trial]:
         """Let `count` trials follow the script side by side, then verify their teardown."""
         names = [self.driver.site.prefix + secrets.token_hex(5) for _ in range(count)]
         # Trials that overlap cannot tell whose bytes were whose.
         bytes_served = self._bytes_served if count == 1 else None
-        trials = [Trial(self.driver, name, self.halt, deadline_seconds, bytes_served) for name in names]
-        with self.removal.watching(trials), collector_paused():
-            _live_side_by_side(trials, script)
+        stopwatch = Stopwatch(self.halt)
+        trials = [Trial(self.driver, name, stopwatch, deadline_seconds, bytes_served) for name in names]
+        with self.removal.watching(trials):
+            stopwatch.run(partial(live_together, stopwatch, trials, script))
         return trials
 
     def settle_after(self, trials: list[Trial]) -> None:
@@ -223,18 +200,7 @@ class ProbedBackend:
         return ""
 
     def close(self, halt: Halt | None = None) -> str:
-        """Leave nothing behind, unless `halt` is pulled. Returns what went wrong, or a blank."""
-        was_stopped = self.halt.pulled
-        self.removal.halt = halt or Halt()
-        faults = []
-        for step in (self.removal.sweep, partial(self._close_driver, was_stopped)):
-            try:
-                step()
-            except Halted:
-                faults.append("its clean-up was cut short")
-            except Exception as error:
-                faults.append(cause_of(error))
-        return "; ".join(dict.fromkeys(faults))
+        return self.removal.sweep_and_close(halt or Halt())
 
     def share_news(self) -> None:
         """Report what is known of the backend, if that has changed."""
@@ -249,12 +215,10 @@ class ProbedBackend:
     def bytes_fetched(self) -> int:
         return self._bytes_served() if self._bytes_served else 0
 
-    def _close_driver(self, was_stopped: bool) -> None:
-        if self.removal.halt.pulled:  # or the programs that it started would outlive us
-            return untimed(self.driver.close, Halt(), GRACE_SECONDS)
-        seconds = PATIENCE_SECONDS if was_stopped else HOUSEKEEPING_SECONDS
-        with self.removal.waiting_for(f"it to shut down, up to {seconds} s"):
-            return self.removal.patiently(self.driver.close, seconds)
+    def _news_of_preparing(self) -> str:
+        with suppress(Exception):  # news that it will not give is no fault of the backend's
+            return " ".join(self.untimed(partial(self.driver.why_waiting, ""), NEWS_SECONDS).split())
+        return ""
 
     def _describe(self) -> None:
         said = self.untimed(self.driver.describe)
@@ -267,38 +231,4 @@ class ProbedBackend:
         )
         if self.facts.remote and self.facts.round_trip_ms is None:
             with suppress(Unsupported):
-                self.learn(round_trip_ms=statistics.median(self._ping_ms() for _ in range(PINGS)))
-
-    def _ping_ms(self) -> float:
-        with Stopwatch(self.halt, CHECK_SECONDS) as stopwatch:
-            timing = stopwatch.time(self.driver.ping)
-        if timing.error:
-            raise timing.error
-        return (timing.ended_ns[0] - timing.started_ns) / 1e6
-
-
-def _live_side_by_side(trials: list[Trial], script: Callable[[Trial], object]) -> None:
-    """No script begins until every trial has its threads: under load, it would wait for ever for the rest."""
-    all_have_threads = Barrier(len(trials))
-
-    def when_all_can(trial: Trial) -> None:
-        try:
-            all_have_threads.wait()
-        except BrokenBarrierError:  # whoever broke it raises the cause
-            return
-        script(trial)
-
-    def live(trial: Trial) -> None:
-        try:
-            trial.live(when_all_can)
-        except RuntimeError:
-            all_have_threads.abort()
-            raise
-
-    with starting_threads(f"{len(trials)} trials"), ThreadPoolExecutor(len(trials)) as threads:
-        try:
-            for life in [threads.submit(live, trial) for trial in trials]:
-                life.result()
-        except RuntimeError:
-            all_have_threads.abort()
-            raise
+                self.learn(round_trip_ms=round_trip_ms(self.driver, self.halt, CHECK_SECONDS))

@@ -13,12 +13,14 @@ from measurements.conditions import Check
 from measurements.leaks import sandboxes, some_of
 from workers.drivers.contract import AnyDriver, DriverError, Unavailable
 from workers.probes.backend.journal import Journal
-from workers.probes.timing.holder import GRACE_SECONDS, Holder
-from workers.probes.timing.stopwatch import DeadlinePassed, Halt, Halted, cause_of, untimed
-from workers.probes.timing.trial import Trial
+from workers.probes.timing.causes import DeadlinePassed, cause_of
+from workers.probes.timing.halt import Halt, Halted, untimed
+from workers.probes.timing.trial import GRACE_SECONDS, POLL_SECONDS, Trial
 
 T = TypeVar("T")
 
+# Settling, dropping a cache or closing. Deleting a large unpacked image is the slowest.
+HOUSEKEEPING_SECONDS = 120
 # For a list or a removal. Some backends wait out a grace period of 10 s before they kill a sandbox.
 PATIENCE_SECONDS = 20
 REMOVALS_AT_ONCE = 32
@@ -41,7 +43,7 @@ class Removal:
         self._hung = False
         """It let a call's time run out, so the rest of this clean-up waits only briefly."""
         self._given_up: set[str] = set()
-        self._open_calls: list[Holder] = []
+        self._open_calls: list[Trial] = []
         self._cause = ""
 
     @contextmanager
@@ -63,7 +65,7 @@ class Removal:
         self.journal.add(names)
         self._hung = False
 
-    def note_ended(self, trials: Sequence[Holder]) -> None:
+    def note_ended(self, trials: Sequence[Trial]) -> None:
         self._open_calls = [trial for trial in [*self._open_calls, *trials] if trial.may_get_sandbox]
         unremoved = {name for trial in trials for name in trial.alive}
         # These stay in the journal, and count only if a list shows them.
@@ -99,6 +101,20 @@ class Removal:
         """For a sweep that others wait for. One hung backend must not delay every run on its host."""
         self._hung = self.journal.last_sweep_hung
 
+    def sweep_and_close(self, halt: Halt) -> str:
+        """Leave nothing behind, unless `halt` is pulled. Returns what went wrong, or a blank."""
+        seconds = PATIENCE_SECONDS if self.halt.pulled else HOUSEKEEPING_SECONDS
+        self.halt = halt
+        faults = []
+        for step in (self.sweep, partial(self._close_driver, seconds)):
+            try:
+                step()
+            except Halted:
+                faults.append("its clean-up was cut short")
+            except Exception as error:
+                faults.append(cause_of(error))
+        return "; ".join(dict.fromkeys(faults))
+
     def sweep(self) -> None:
         """Destroy this backend's leftovers, and only those. Raises if any stay."""
         try:
@@ -112,7 +128,7 @@ class Removal:
         self._end_open_calls()
         known = set(self.journal.names())
         try:
-            with self.waiting_for("its list of sandboxes"):
+            with self._waiting_for("its list of sandboxes"):
                 listed = self._list()
         except Halted:
             raise
@@ -125,7 +141,13 @@ class Removal:
             self.journal.add(staying - known)
             raise DriverError(self._failure(staying))
 
-    def patiently(self, call: Callable[[], T], seconds: float) -> T:
+    def _close_driver(self, seconds: float) -> None:
+        if self.halt.pulled:  # or the programs that it started would outlive us
+            return untimed(self._driver.close, Halt(), GRACE_SECONDS)
+        with self._waiting_for(f"it to shut down, up to {seconds} s"):
+            return self._patiently(self._driver.close, seconds)
+
+    def _patiently(self, call: Callable[[], T], seconds: float) -> T:
         try:
             return untimed(call, self.halt, GRACE_SECONDS if self._hung else seconds)
         except DeadlinePassed:
@@ -133,7 +155,7 @@ class Removal:
             raise
 
     @contextmanager
-    def waiting_for(self, what: str) -> Iterator[None]:
+    def _waiting_for(self, what: str) -> Iterator[None]:
         """Says so if it takes long. Only while no timer runs."""
         notice = Timer(QUIET_SECONDS, self._tell, [f"waiting for {what}"])
         notice.start()
@@ -149,15 +171,15 @@ class Removal:
         self._open_calls = []
         self._destroy({name for trial in trials for name in trial.requested})
         give_up_at = time.monotonic() + (0 if self._hung else GRACE_SECONDS)
-        for trial in trials:
-            trial.wait_for_late_sandbox(max(0, give_up_at - time.monotonic()))
+        while any(trial.may_get_sandbox for trial in trials) and time.monotonic() < give_up_at:
+            time.sleep(POLL_SECONDS)
 
     def _note_gone(self, names: set[str]) -> None:
         self.leaked -= names
         self.journal.remove(names - {name for trial in self._open_calls for name in trial.requested})
 
     def _list(self) -> set[str] | None:
-        names = self.patiently(self._driver.leftovers, PATIENCE_SECONDS)
+        names = self._patiently(self._driver.leftovers, PATIENCE_SECONDS)
         self.can_list = names is not None
         return (
             None if names is None else {name for name in names if name.startswith(self._driver.site.prefix)}
@@ -187,7 +209,7 @@ class Removal:
             if self.halt.pulled or time.monotonic() - succeeded_at >= seconds:
                 return
             try:
-                self.patiently(partial(self._driver.destroy, name), seconds)
+                self._patiently(partial(self._driver.destroy, name), seconds)
             except Exception as error:
                 self._cause = cause_of(error)
             else:
@@ -195,7 +217,7 @@ class Removal:
                 succeeded_at = time.monotonic()
 
         what = f"the removal of {sandboxes(len(names))}, up to {seconds} s for each"
-        with self.waiting_for(what), ThreadPoolExecutor(REMOVALS_AT_ONCE) as threads:
+        with self._waiting_for(what), ThreadPoolExecutor(REMOVALS_AT_ONCE) as threads:
             # Shuffled, so that a few that always hang cannot shield the rest for ever.
             threads.map(destroy, sample(sorted(names), len(names)))
         return staying

@@ -1,14 +1,19 @@
-"""Asks a sandbox what it sees: its size, its user, and whether this host's files or processes are in view."""
+"""Finds out where a sandbox runs: its size, its user, its distance, and whether this host is in view."""
 
 import os
 import shlex
+import statistics
 import tempfile
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from workers.drivers.contract import AnyDriver
+from workers.probes.timing.halt import Halt
+from workers.probes.timing.stopwatch import Stopwatch
 from workers.probes.timing.trial import Trial
 
+PINGS = 7
 MIB = 1024 * 1024
 # More digits than any real figure has.
 LONGEST_FIGURE = 19
@@ -38,7 +43,7 @@ class Survey:
     """Of "files" and "processes"."""
 
 
-def take_survey(trial: Trial) -> Survey:
+async def take_survey(trial: Trial) -> Survey:
     # A remote system is not told where the data folder is.
     folders = [None] if trial.driver.runs_elsewhere else [None, trial.driver.site.folder]
     ours = f"/proc/{os.getpid()}/stat"
@@ -48,7 +53,7 @@ def take_survey(trial: Trial) -> Survey:
             with suppress(OSError):  # a full disk
                 marker = markers.enter_context(tempfile.NamedTemporaryFile(prefix="envtax-", dir=folder))
                 looks.append(f"[ ! -e {shlex.quote(marker.name)} ] || echo files 1")
-        output = trial.ask("; ".join([_SIZE, *looks]), "the sandbox's size could not be read").output
+        output = (await trial.ask("; ".join([_SIZE, *looks]), "the sandbox's size could not be read")).output
     lines = output.decode(errors="replace").splitlines()
     seen = {
         words[0]: int(words[1])
@@ -70,8 +75,23 @@ def take_survey(trial: Trial) -> Survey:
     )
 
 
-def runs_as(trial: Trial, uid: int) -> bool:
-    return b"uid=%d" % uid in trial.ask(_WHO, "the sandbox's user could not be read").output.split()
+async def runs_as(trial: Trial, uid: int) -> bool:
+    return b"uid=%d" % uid in (await trial.ask(_WHO, "the sandbox's user could not be read")).output.split()
+
+
+def round_trip_ms(driver: AnyDriver, halt: Halt, deadline_seconds: float) -> float:
+    stopwatch = Stopwatch(halt)
+
+    async def ping_ms() -> float:
+        timing = await stopwatch.time(deadline_seconds, driver.ping)
+        if timing.error:
+            raise timing.error
+        return (timing.ended_ns[0] - timing.started_ns) / 1e6
+
+    async def median_ms() -> float:
+        return statistics.median([await ping_ms() for _ in range(PINGS)])
+
+    return stopwatch.run(median_ms)
 
 
 def _plausible(figure: int | None) -> int | None:

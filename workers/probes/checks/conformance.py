@@ -13,9 +13,10 @@ from workers.probes.events import ConformanceFinding
 from workers.probes.scenarios.base import Scenario
 from workers.probes.scenarios.state import EXERCISES
 from workers.probes.suites.suite import Suite
+from workers.probes.timing.causes import cause_of
+from workers.probes.timing.halt import Halted
 from workers.probes.timing.proof import OUR_FOLDER, Proof
-from workers.probes.timing.stopwatch import Halted, cause_of
-from workers.probes.timing.trial import Trial
+from workers.probes.timing.trial import Script, Trial
 
 # A command, with the exit status and the words that it must give.
 _EXCHANGES: tuple[tuple[str, int, list[bytes], str], ...] = (
@@ -44,16 +45,16 @@ def check_conformance(backend: ProbedBackend, suite: Suite) -> Iterator[Conforma
     name = PLAIN_SCENARIOS["cold"]
     plain = Scenario(Case(name, "cold"), getattr(suite.scenarios, name), suite)
 
-    def run(script: Callable[[Trial], None]) -> str:
+    def run(script: Script) -> str:
         [trial] = backend.run_trials(script, plain.deadline_seconds(backend))
         return trial.fault or trial.unverified.get(Check.TEARDOWN, "")  # the list is on trial here too
 
-    def within_a_trial(exercise: Callable[[Trial], None]) -> str:
-        def script(trial: Trial) -> None:
-            trial.start()
-            trial.check_fresh()
-            exercise(trial)
-            trial.teardown()
+    def within_a_trial(exercise: Script) -> str:
+        async def script(trial: Trial) -> None:
+            await trial.start()
+            await trial.check_fresh()
+            await exercise(trial)
+            await trial.teardown()
 
         return run(script)
 
@@ -89,31 +90,31 @@ def check_conformance(backend: ProbedBackend, suite: Suite) -> Iterator[Conforma
     yield from find_reward_risks(backend, plain.deadline_seconds(backend))
 
 
-def _exchange_commands(trial: Trial) -> None:
+async def _exchange_commands(trial: Trial) -> None:
     for command, exit_code, words, otherwise in _EXCHANGES:
-        result = trial.ask(command, otherwise)
+        result = await trial.ask(command, otherwise)
         if result.exit_code != exit_code or not set(words) <= set(result.output.split()):
             trial.fail(
                 f"{otherwise}: `{command}` gave status {result.exit_code} and {result.output[-200:]!r}"
             )
-    if len(trial.ask(_FLOOD, "a command with long output failed").output) > OUTPUT_LIMIT:
+    if len((await trial.ask(_FLOOD, "a command with long output failed")).output) > OUTPUT_LIMIT:
         trial.fail(f"the driver kept more than {OUTPUT_LIMIT} bytes of a command's output")
 
 
-def _keep_two_apart(trial: Trial) -> None:
-    trial.ask(f": > {OUR_FOLDER}/.envtax-first", "the working folder cannot be written")
+async def _keep_two_apart(trial: Trial) -> None:
+    await trial.ask(f": > {OUR_FOLDER}/.envtax-first", "the working folder cannot be written")
     other = trial.expect(f"{trial.name}-other")
-    trial.untimed(partial(trial.driver.create, other), "a second sandbox could not start")
-    if trial.ask(
-        f"[ ! -e {OUR_FOLDER}/.envtax-first ]", "a second sandbox could not be used", other
+    await trial.untimed(partial(trial.driver.create, other), "a second sandbox could not start")
+    if (
+        await trial.ask(f"[ ! -e {OUR_FOLDER}/.envtax-first ]", "a second sandbox could not be used", other)
     ).exit_code:
         trial.fail("a second sandbox sees the first one's files")
-    trial.destroy_copy(other)
-    trial.run("exec", Proof.plain())
+    await trial.destroy_copy(other)
+    await trial.run("exec", Proof.plain())
 
 
-def _find_in_list(trial: Trial) -> None:
-    listed = trial.untimed(trial.driver.leftovers, "its sandboxes could not be listed")
+async def _find_in_list(trial: Trial) -> None:
+    listed = await trial.untimed(trial.driver.leftovers, "its sandboxes could not be listed")
     if listed is None:
         raise Unsupported("it cannot list its sandboxes, so teardown is unverified")
     if trial.name not in listed:

@@ -3,10 +3,11 @@
 Under load that looks like a busy CPU. Commands that only sleep tell the two apart.
 """
 
+from asyncio import Barrier
 from itertools import pairwise
-from threading import Barrier
 
 from workers.probes.backend.probed import ProbedBackend
+from workers.probes.load.together import then_wait_for
 from workers.probes.timing.proof import Proof
 from workers.probes.timing.trial import Trial
 
@@ -24,12 +25,10 @@ def commands_take_turns(backend: ProbedBackend, most_at_once: int, deadline_seco
     together = Barrier(count)
     ends_ns = []
 
-    def script(trial: Trial) -> None:
-        try:
-            trial.start()
-        finally:
-            together.wait()
-        operation = trial.run("exec", Proof.after(f"sleep {SLEEP_SECONDS}"))
+    async def script(trial: Trial) -> None:
+        async with then_wait_for(together):
+            await trial.start()
+        operation = await trial.run("exec", Proof.after(f"sleep {SLEEP_SECONDS}"))
         if operation.exit_code == 0:
             ends_ns.append(operation.timing.ended_ns[-1])
 

@@ -3,7 +3,8 @@
 Each check returns a remark on a pass, fails its trial to give a warning, or raises `Unsupported`.
 """
 
-from collections.abc import Callable, Iterator
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
 from measurements.conditions import misses_limit
@@ -14,8 +15,9 @@ from workers.probes.backend.probed import ProbedBackend
 from workers.probes.backend.survey import runs_as
 from workers.probes.checks.queueing import SANDBOXES, commands_take_turns
 from workers.probes.events import ConformanceFinding
+from workers.probes.timing.causes import cause_of
+from workers.probes.timing.halt import Halted
 from workers.probes.timing.proof import Proof, fresh_number, write_state
-from workers.probes.timing.stopwatch import Halted, cause_of
 from workers.probes.timing.transfers import LINE_BYTES, download_files, fresh_lines, holds_lines, upload_files
 from workers.probes.timing.trial import Trial
 
@@ -27,7 +29,7 @@ IDLE_SECONDS = 3
 _SEES = "a sandbox can see this host's"
 NOBODY = User("65534:65534", 65534, 65534, (65534,))
 
-RiskCheck = Callable[[ProbedBackend, Trial], str]
+RiskCheck = Callable[[ProbedBackend, Trial], Awaitable[str]]
 
 
 def find_reward_risks(backend: ProbedBackend, deadline_seconds: float) -> Iterator[ConformanceFinding]:
@@ -35,18 +37,13 @@ def find_reward_risks(backend: ProbedBackend, deadline_seconds: float) -> Iterat
     # The last leaves another image prepared.
     for name, check in {"parallel-commands": _parallel_commands, "user": _user}.items():
         try:
-            yield _finding(backend, name, partial(check, backend, deadline_seconds))
+            yield ConformanceFinding(backend.name, name, "passed", check(backend, deadline_seconds))
         except Halted:
             raise
+        except Unsupported as refusal:
+            yield ConformanceFinding(backend.name, name, "not supported", str(refusal))
         except Exception as error:
             yield ConformanceFinding(backend.name, name, "warning", cause_of(error))
-
-
-def _finding(backend: ProbedBackend, name: str, check: Callable[[], str]) -> ConformanceFinding:
-    try:
-        return ConformanceFinding(backend.name, name, "passed", check())
-    except Unsupported as refusal:
-        return ConformanceFinding(backend.name, name, "not supported", str(refusal))
 
 
 def _in_few_sandboxes(backend: ProbedBackend, deadline_seconds: float) -> list[ConformanceFinding]:
@@ -54,10 +51,13 @@ def _in_few_sandboxes(backend: ProbedBackend, deadline_seconds: float) -> list[C
     checks = list(_IN_A_SANDBOX.items())
     found: list[ConformanceFinding] = []
 
-    def script(trial: Trial) -> None:
-        trial.start()
+    async def script(trial: Trial) -> None:
+        await trial.start()
         for name, check in checks[len(found) :]:
-            found.append(_finding(backend, name, partial(check, backend, trial)))
+            try:
+                found.append(ConformanceFinding(backend.name, name, "passed", await check(backend, trial)))
+            except Unsupported as refusal:
+                found.append(ConformanceFinding(backend.name, name, "not supported", str(refusal)))
 
     while len(found) < len(checks):
         [trial] = backend.run_trials(script, deadline_seconds)
@@ -70,16 +70,16 @@ def _in_few_sandboxes(backend: ProbedBackend, deadline_seconds: float) -> list[C
     return found
 
 
-def _isolation(backend: ProbedBackend, trial: Trial) -> str:
-    if seen := backend.survey(trial).sees_host:
+async def _isolation(backend: ProbedBackend, trial: Trial) -> str:
+    if seen := (await backend.survey(trial)).sees_host:
         trial.fail(f"{_SEES} {' and '.join(seen)}")
     if backend.facts.remote:
         return "this checks isolation from this host only, not from the remote host that runs the sandbox"
     return ""
 
 
-def _limits(backend: ProbedBackend, trial: Trial) -> str:
-    shown, site, facts = backend.survey(trial).cpus_shown, backend.driver.site, backend.facts
+async def _limits(backend: ProbedBackend, trial: Trial) -> str:
+    shown, site, facts = (await backend.survey(trial)).cpus_shown, backend.driver.site, backend.facts
     sizes = {"CPUs": (facts.cpus_seen, site.cpus), "MiB of memory": (facts.memory_mb_seen, site.memory_mb)}
     if missed := [
         f"{seen:g} {unit}, not the {asked:g} asked for"
@@ -94,10 +94,10 @@ def _limits(backend: ProbedBackend, trial: Trial) -> str:
     return ""
 
 
-def _whole_output(backend: ProbedBackend, trial: Trial) -> str:
+async def _whole_output(backend: ProbedBackend, trial: Trial) -> str:
     lines = fresh_lines(OUTPUT_BYTES)
     loop = f"i={lines.start}; while [ $i -lt {lines.stop} ]; do echo $i; i=$((i + 1)); done"
-    output = trial.ask(loop, "a command with long output failed").output
+    output = (await trial.ask(loop, "a command with long output failed")).output
     if not holds_lines(output, lines):
         sent = len(lines) * LINE_BYTES
         came = f"only {len(output):,} arrived" if len(output) < sent else "they arrived changed"
@@ -105,19 +105,21 @@ def _whole_output(backend: ProbedBackend, trial: Trial) -> str:
     return ""
 
 
-def _file_transfer(backend: ProbedBackend, trial: Trial) -> str:
+async def _file_transfer(backend: ProbedBackend, trial: Trial) -> str:
     if reason := backend.lacks(Ability.UPLOAD):
         raise Unsupported(reason)
-    upload_files(trial, "upload", FILE_BYTES)
-    backend.exercise(Ability.DOWNLOAD, partial(download_files, trial, "download", FILE_BYTES))
+    await upload_files(trial, "upload", FILE_BYTES)
+    await backend.exercise(Ability.DOWNLOAD, partial(download_files, trial, "download", FILE_BYTES))
     return "it supports upload only" if backend.lacks(Ability.DOWNLOAD) else ""
 
 
-def _keeps_state(backend: ProbedBackend, trial: Trial) -> str:
+async def _keeps_state(backend: ProbedBackend, trial: Trial) -> str:
     proof = Proof.of_state(state := fresh_number())
-    trial.ask(write_state(state), "a file could not be written")
-    trial.halt.sleep(IDLE_SECONDS)
-    if proof.fault(trial.ask(proof.command, f"a sandbox did not answer after {IDLE_SECONDS} s of idling")):
+    await trial.ask(write_state(state), "a file could not be written")
+    await asyncio.sleep(IDLE_SECONDS)
+    if proof.fault(
+        await trial.ask(proof.command, f"a sandbox did not answer after {IDLE_SECONDS} s of idling")
+    ):
         trial.fail(f"a file was gone after {IDLE_SECONDS} s of idling")
     return ""
 
@@ -137,9 +139,9 @@ def _user(backend: ProbedBackend, deadline_seconds: float) -> str:
     if not (user := backend.image.user):
         backend.prepare(Library(backend.driver.site.library).with_user(backend.image, user := NOBODY))
 
-    def script(trial: Trial) -> None:
-        trial.start()
-        if not runs_as(trial, user.uid):
+    async def script(trial: Trial) -> None:
+        await trial.start()
+        if not await runs_as(trial, user.uid):
             trial.fail(f"commands did not run as the image's USER, {user.name}")
 
     [trial] = backend.run_trials(script, deadline_seconds)

@@ -14,19 +14,24 @@ from measurements.statistics.trials import Trials
 from measurements.statistics.windows.rollouts import LEAST_LIVES_A_WINDOW
 from measurements.statistics.windows.tally import Tally
 from measurements.summary import summarize_tally
+from measurements.text import storable
 from workers.host.memory import usable_memory
-from workers.probes.backend.probed import OutOfThreads, UnsoundHarness
 from workers.probes.events import Activity, Event, Notice, RoundDone, SamplesTaken, TeardownsFailed
 from workers.probes.load.rounds import Rounds
 from workers.probes.scenarios.rollouts import Rollouts, RolloutsScenario
 from workers.probes.scenarios.stages import scenario_for
 from workers.probes.suites.suite import Suite
+from workers.probes.timing.causes import OutOfThreads, UnsoundHarness
+from workers.probes.timing.operation import KEPT_CHARACTERS
+from workers.probes.timing.trial import Trial
 
 # One more than is needed, since lives vary and grow with the load.
 PLANNED_LIVES = LEAST_LIVES_A_WINDOW + 1
 # A hundred rollouts, one at a time, would take many minutes. The result says when a window had too few.
 MOST_STRETCH_FOR_FAILURES = 4
 SPARE_ROLLOUTS = 1.2
+# A backend that refuses even half of its starts would rarely refuse so many in a row.
+STARTS_TO_SHOW_LIFE = 5
 # Room for what starts between two readings, and for the database and the kernel's caches.
 RESERVE_SHARE, LEAST_RESERVE_MB = 0.1, 256
 
@@ -58,10 +63,12 @@ class _Watch:
     seconds: float = 0
     tally: Tally = field(default_factory=Tally)
     failed: set[int] = field(default_factory=set)
+    started_one: bool = False
     host_gave_out: bool = False
 
     def add(self, samples: list[Sample]) -> None:
         self.tally.add(samples)
+        self.started_one |= any(s.metric == "startup" and s.duration_ms is not None for s in samples)
         self.failed |= {s.trial for s in samples if s.duration_ms is None and s.metric not in PART_OF}
 
     def note(self, event: Event) -> None:
@@ -88,6 +95,7 @@ class CapacitySearch:
         self._life_seconds = settings.turns * settings.model_seconds
         self._mb_a_rollout = 0.0
         self._windows_run = 0
+        self._has_worked = False
 
     def run(self, tell: Callable[[Search], None]) -> None:
         """`tell` gets the record at the start and after each window."""
@@ -129,11 +137,9 @@ class CapacitySearch:
             self._backend.settle()
             self._rounds.crew.close_window([])
         watch.add([*failures, *self._rounds.crew.samples_of_others()])
-        if confirming and 0 < watch.tally.trials == len(watch.failed):
-            # Going on would find a capacity of 0, which the earlier windows disprove.
-            self._backend.note_stop(
-                case, f"it stopped working, and failed every rollout at {concurrency:,} at once"
-            )
+        if how := self._how_it_stopped(planned, scenario):
+            # Going on would find a capacity of 0, which its earlier starts disprove.
+            self._backend.note_stop(case, f"it stopped working, and {how}")
         if not (watch.tally.trials or watch.host_gave_out):
             return None
         attempt = None if str(case) in self._backend.facts.refusals else self._judge(planned, earlier)
@@ -141,6 +147,20 @@ class CapacitySearch:
         samples = {(self._backend.name, case): failures} if watch.tally.trials else {}
         self._report(RoundDone(self._windows_run, samples, ends_stage=not (attempt and attempt.repeated)))
         return attempt
+
+    def _how_it_stopped(self, planned: Attempt, scenario: RolloutsScenario) -> str:
+        """Blank unless the window's failures are those of a backend that has died, and not of the load."""
+        watch, backend = self._watch, self._backend
+        self._has_worked |= watch.started_one or bool(backend.usual_seconds)
+        if planned.confirming and 0 < watch.tally.trials == len(watch.failed):
+            return f"failed every rollout at {planned.concurrency:,} at once"
+        if planned.concurrency > 1 or not (watch.failed and self._has_worked) or backend.facts.refusals:
+            return ""
+        for _ in range(STARTS_TO_SHOW_LIFE):
+            [trial] = backend.run_trials(Trial.start, scenario.deadline_seconds(backend))
+            if not trial.operations[0].fault:
+                return ""
+        return f"can no longer start a sandbox: {storable(trial.fault)[:KEPT_CHARACTERS]}"
 
     def _case(self, concurrency: int, confirming: bool) -> Case:
         scenario = scenario_for(self._settings.case(concurrency), self._settings, self._suite)

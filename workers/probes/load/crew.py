@@ -10,7 +10,7 @@ from typing import Any
 
 from measurements.samples import Case, Sample
 from workers.probes.events import AfterWindow, Question
-from workers.probes.timing.stopwatch import Halt, Halted
+from workers.probes.timing.halt import Halt, Halted
 
 POLL_SECONDS = 0.1
 
@@ -88,7 +88,7 @@ class SamplesOfOthers(Question):
 class Crew:
     """Alone, it asks nothing."""
 
-    place: Seat = ALONE
+    seat: Seat = ALONE
     ask: Callable[[Question], Any] = lambda question: None
     halt: Halt = field(default_factory=Halt)
     order: Order | None = None
@@ -98,7 +98,7 @@ class Crew:
 
     @property
     def leads(self) -> bool:
-        return self.place.index == 0
+        return self.seat.index == 0
 
     def orders(self) -> Iterator[Order]:
         """A follower's, until it is halted."""
@@ -107,7 +107,7 @@ class Crew:
             yield order
 
     def open_window(self, case: Case, round: int, window_seconds: float) -> Start | None:
-        if self.place == ALONE:
+        if self.seat == ALONE:
             return None
         if self.leads:
             self.close_window([])  # one that an error cut short, in which the others went on

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,16 +13,13 @@ from typing import Any
 from measurements.conditions import Check, Unverified
 from measurements.samples import Sample
 from workers.drivers.contract import DriverError
-from workers.probes.backend.probed import HOUSEKEEPING_SECONDS, ProbedBackend, starting_threads
+from workers.probes.backend.probed import ProbedBackend
+from workers.probes.backend.removal import HOUSEKEEPING_SECONDS
 from workers.probes.backend.unverified import with_more
 from workers.probes.events import NotVerified
 from workers.probes.load.crew import Crew, Start
-from workers.probes.timing.call_pool import CallPool
-from workers.probes.timing.garbage import collector_paused
-from workers.probes.timing.operation import Operation
-from workers.probes.timing.starting_line import LEAD_NS, lead_ns
-from workers.probes.timing.stopwatch import DeadlinePassed, Halted, now_ns
-from workers.probes.timing.window_trial import Script, WindowTrial
+from workers.probes.timing.stopwatch import LEAD_NS, Stopwatch, lead_ns, now_ns
+from workers.probes.timing.trial import Script, Trial
 
 # How often samples leave, and so the most that a killed run loses.
 SEND_SECONDS = 0.25
@@ -53,13 +50,14 @@ class Turn:
 class Window:
     def __init__(self, backend: ProbedBackend, turn: Turn, deadline_seconds: float) -> None:
         self.backend, self.turn = backend, turn
-        self.pool = CallPool()
-        self.in_flight: set[WindowTrial] = set()
+        self.stopwatch = Stopwatch(backend.halt)
+        if turn.start:
+            self.stopwatch.wall_offset_ns = turn.start.wall_offset_ns
+        self.in_flight: set[Trial] = set()
         self._deadline = deadline_seconds
         self._name_start = f"{backend.driver.site.prefix}{secrets.token_hex(4)}-"
-        self._wall_offset_ns = turn.start.wall_offset_ns if turn.start else time.time_ns() - now_ns()
         self._unsent: list[Sample] = []
-        self._ended: list[WindowTrial] = []
+        self._ended: list[Trial] = []
         self._completed = 0
         self._unverified: tuple[Unverified, ...] = ()
         self._unverified_teardowns = "their window was cut short"
@@ -67,11 +65,8 @@ class Window:
     def run(self, load: Callable[["Window"], Task]) -> None:
         """Returns once `load`, and every task that it has spawned, has ended."""
         try:
-            # The event loop starts threads of its own, besides the pool's.
-            with starting_threads("so many calls"), collector_paused() as self._collect_if_grown:
-                asyncio.run(self._serve(load))
+            self.stopwatch.run(partial(self._serve, load))
         finally:
-            self.pool.close()
             self.backend.removal.note_ended([*self._ended, *self.in_flight])
             if self.in_flight and not self.backend.halt.pulled:
                 with suppress(Exception):  # what stays is in the journal, and is tried again at the end
@@ -100,12 +95,12 @@ class Window:
     async def batch_starts(self, at_once: int, seconds: float) -> AsyncIterator[int]:
         """For `seconds`, a moment for each batch. Ask for the next once this host's last one has ended."""
         own, first = len(self.own(at_once)), self.turn.start
-        self.pool.keep_ready(own)
+        self.stopwatch.keep_ready(own)
         if first is None:
             ends_ns = now_ns() + round(seconds * 1e9)
             yield now_ns() + lead_ns(own)
             while now_ns() < ends_ns:
-                self.pool.keep_ready(own)
+                self.stopwatch.keep_ready(own)
                 yield now_ns() + lead_ns(own)
             return
         start: Start | None = first
@@ -113,12 +108,12 @@ class Window:
         while start and start.wall_ns - first.wall_ns < seconds * 1e9:
             await self.until(start.at_ns - lead_ns(own))
             yield start.at_ns
-            self.pool.keep_ready(own)
+            self.stopwatch.keep_ready(own)
             start = await asyncio.to_thread(self.turn.crew.open_batch, next(batches))
 
     def own(self, in_all: int) -> range:
         """Of so many slots or arrivals, this host's."""
-        return range(self.turn.crew.place.index, in_all, self.turn.crew.place.of)
+        return range(self.turn.crew.seat.index, in_all, self.turn.crew.seat.of)
 
     def spawn(self, task: Task) -> None:
         self._tasks.create_task(task)
@@ -127,14 +122,13 @@ class Window:
         """Returns a little early. A start's thread sleeps the rest, more exactly than the event loop can."""
         await asyncio.sleep((moment_ns - LEAD_NS - now_ns()) / 1e9)
 
-    async def trial(self, script: Script, batch: int | None = None, cache: str = "") -> WindowTrial:
+    async def trial(self, script: Script, batch: int | None = None, cache: str = "") -> Trial:
         """`cache` is set where warm and cold starts are mixed."""
         turn, number = self.turn, next(self.turn.trial_numbers)
         shared: dict[str, Any] = {"trial": number, "round": turn.round, "image": turn.image, "batch": batch}
-        shared |= {"cache": cache, "host": turn.crew.place.host, "warm_up_error": turn.warm_up_error}
-        samples_of = partial(self._samples_of, **shared)
-        name = f"{self._name_start}{number}"
-        trial = WindowTrial(self.backend.driver, name, self.pool, self._deadline, samples_of, self._take)
+        shared |= {"cache": cache, "host": turn.crew.seat.host, "warm_up_error": turn.warm_up_error}
+        name, take = f"{self._name_start}{number}", partial(self._take, shared)
+        trial = Trial(self.backend.driver, name, self.stopwatch, self._deadline, hand_over=take)
         self.backend.removal.note_coming([name])
         self.in_flight.add(trial)
         if cache == "cold":
@@ -142,7 +136,7 @@ class Window:
         await trial.live(script)
         self.in_flight.remove(trial)
         self._ended.append(trial)
-        if not trial.failed:
+        if not trial.fault:
             turn.warm_up_error = ""
             self._completed += 1
             self._unverified = with_more(self._unverified, trial.not_verified)
@@ -151,28 +145,23 @@ class Window:
         return trial
 
     async def _untimed(self, call: Callable[[str], None], name: str) -> None:
-        timing = await self.pool.begin(partial(call, name)).result(HOUSEKEEPING_SECONDS)
+        timing = await self.stopwatch.time(HOUSEKEEPING_SECONDS, partial(call, name))
         if timing.error:
             raise timing.error
 
     async def _remove_cold_copy(self, name: str) -> None:
         """Beside the slot's next rollout, as a node collects its unused images."""
-        with suppress(DriverError, OSError, DeadlinePassed):  # it goes when the driver is closed
+        with suppress(DriverError, OSError):  # it goes when the driver is closed
             await self._untimed(self.backend.driver.remove_cold_copy, name)
 
-    def _samples_of(self, operation: Operation, **shared: Any) -> Iterable[Sample]:
-        if "startup" in operation.metrics:
-            operation.extra["host_busy"] = self.turn.host_busy
-        return operation.samples(self._wall_offset_ns, **shared)
-
-    def _take(self, samples: Iterable[Sample]) -> None:
-        self._unsent += samples
+    def _take(self, shared: dict[str, Any], trial: Trial) -> None:
+        ages = {"age_ms": trial.age_ms, "waited_ms": trial.waited_ms}
+        self._unsent += trial.samples(self.turn.host_busy, **shared, **ages)
 
     async def _serve(self, load: Callable[["Window"], Task]) -> None:
         async with _task_group() as chores:
             working = chores.create_task(self._work(load))
             chores.create_task(self._keep_house(working))
-            chores.create_task(self._watch_for_halt(working))
 
     async def _work(self, load: Callable[["Window"], Task]) -> None:
         async with _task_group() as self._tasks:
@@ -187,13 +176,7 @@ class Window:
             if time.monotonic() - journaled_at > JOURNAL_SECONDS:
                 self.backend.removal.note_ended(self._ended)
                 self._ended, journaled_at = [], time.monotonic()
-            self._collect_if_grown()
-
-    async def _watch_for_halt(self, working: asyncio.Task[None]) -> None:
-        while not working.done():
-            if self.backend.halt.pulled:
-                raise Halted
-            await asyncio.wait([working], timeout=SEND_SECONDS / 2)
+            self.stopwatch.collect_if_grown()
 
 
 @asynccontextmanager

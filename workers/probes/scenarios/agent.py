@@ -1,7 +1,7 @@
-"""What `episode` and `rollouts` share: a scripted agent's commands, its verifier, and how both are judged."""
+"""What `episode` and `rollouts` share: the settings of a scripted agent, and the reward that it must earn."""
 
-from collections.abc import Collection
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property
 from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
@@ -10,14 +10,13 @@ from measurements.conditions import Check, setting_text
 from workers.drivers.contract import Ability, Image
 from workers.images.standard import STANDARD
 from workers.probes.backend.probed import ProbedBackend
+from workers.probes.scenarios.agent_script import AgentScript, Step, score_by_status
 from workers.probes.scenarios.base import Scenario
-from workers.probes.suites.copied_files import BEFORE_VERIFIER, CopiedFiles, Moment
+from workers.probes.suites.copied_files import CopiedFiles
 from workers.probes.suites.settings import WITHOUT_NUL, ScenarioSettings
-from workers.probes.timing.delivery import NOT_COPIED, Delivery, deliveries_of
-from workers.probes.timing.exit_statuses import KILLED, NOT_RUN
-from workers.probes.timing.holder import Holder
-from workers.probes.timing.operation import Operation, TrialFailed
-from workers.probes.timing.proof import Proof
+from workers.probes.timing.delivery import deliveries_of
+from workers.probes.timing.exit_statuses import KILLED
+from workers.probes.timing.operation import Operation
 from workers.probes.timing.trial import Trial
 
 # The standard episode. The image's repository has one bug: a span inside another cuts that one short.
@@ -31,7 +30,6 @@ STEPS = (
     "git diff",
 )
 VERIFIER = "python3 -m unittest"
-OUT_OF_MEMORY = "out of memory: a process was killed"
 
 Command = Annotated[str, Field(min_length=1, max_length=20_000), *WITHOUT_NUL]
 # False becomes None, so that a suite that spells out the default is ranked with one that does not.
@@ -80,20 +78,20 @@ class AgentScenario(Scenario[AgentT]):
         return self.settings.verifier or VERIFIER
 
     @property
-    def allowed(self) -> Collection[int]:
-        return self.settings.allowed_exit_codes or ()
-
-    @property
-    def carry_over(self) -> bool:
-        return bool(self.settings.carry_over)
-
-    @property
     def needs_network(self) -> bool:
         return bool(self.settings.network)
 
     @cached_property
-    def deliveries(self) -> dict[Moment, Delivery]:
-        return deliveries_of(self.settings.files or ())
+    def agent(self) -> AgentScript:
+        """Each step once, with no wait."""
+        settings = self.settings
+        return AgentScript(
+            steps=[Step(work) for work in self.steps],
+            verifier=self.verifier,
+            deliveries=deliveries_of(settings.files or ()),
+            allowed=settings.allowed_exit_codes or (),
+            carry_over=bool(settings.carry_over),
+        )
 
     @cached_property
     def _verification(self) -> str:
@@ -118,79 +116,25 @@ class AgentScenario(Scenario[AgentT]):
         assert backend.image
         key = (backend.image.name, self._verification)
 
-        def script(trial: Trial) -> None:
-            trial.start()
+        async def script(trial: Trial) -> None:
+            await trial.start()
             for number in range(1, len(self.steps) + 1):
-                self._deliver(trial, number)
+                await self.agent.deliver(trial, number)
             # A crash may be the very bug that the steps fix, and it earns no reward.
-            self.verify(trial, also_allowed=KILLED)
+            await replace(self.agent, allowed={*KILLED, *self.agent.allowed}).verify(trial)
 
         if self.settings.reward == 1 and backend.untouched_rewards.get(key) is None:
             [trial] = backend.run_trials(script, self.deadline_seconds(backend))
             backend.untouched_rewards[key] = trial.operations[-1].reward
 
-    def act(self, trial: Trial) -> None:
-        for number, step in enumerate(self.steps, 1):
-            self._deliver(trial, number)
-            _run(trial, "step", step, self.allowed, self.carry_over)
-
-    def verify(self, trial: Trial, also_allowed: Collection[int] = ()) -> Operation:
-        return rewarded(self.run_verifier(trial, also_allowed))
-
-    def run_verifier(self, trial: Trial, also_allowed: Collection[int] = ()) -> Operation:
-        self._deliver(trial, BEFORE_VERIFIER)
-        return _run(trial, "verify", self.verifier, {*also_allowed, *self.allowed})
-
-    def reward_fault(self, backend: ProbedBackend, trial: Holder, reward: float | None) -> str:
+    async def require_reward(self, backend: ProbedBackend, trial: Trial, verification: Operation) -> None:
         assert backend.image
+        await score_by_status(trial, verification)
         # A first use has no warm-up, and so no try on an untouched sandbox.
         untouched_reward = backend.untouched_rewards.get((backend.image.name, self._verification), 0)
         if untouched_reward is None:
             trial.unverified[Check.REWARD] = "the verifier could not be run on an untouched sandbox"
         if untouched_reward == 1:
-            return "the verifier gives a reward of 1 before any step, so it proves nothing"
-        if self.settings.reward not in (reward, "any"):
-            return f"the verifier gave a reward of {reward:g}, not {self.settings.reward}"
-        return ""
-
-    def _deliver(self, trial: Trial, moment: Moment) -> None:
-        if delivery := self.deliveries.get(moment):
-            copy = partial(delivery.copy_into, trial.driver, trial.name)
-            if fault := trial.untimed(copy, NOT_COPIED):
-                trial.fail(fault)
-
-
-def rewarded(verification: Operation) -> Operation:
-    verification.reward = float(verification.exit_code == 0)
-    return verification
-
-
-def not_run_fault(operation: Operation, allowed: Collection[int]) -> str:
-    status = operation.exit_code
-    is_fault = status in NOT_RUN and status not in allowed
-    return f"a program was missing or could not be run (status {status})" if is_fault else ""
-
-
-def _run(
-    trial: Trial, metric: str, work: str, allowed: Collection[int], carry_over: bool = False
-) -> Operation:
-    try:
-        operation = trial.run(metric, Proof.after(work, allowed, carry_over))
-    except TrialFailed:
-        _require_no_memory_kill(trial)  # which would explain the failure
-        raise
-    _require_no_memory_kill(trial)
-    if fault := not_run_fault(operation, allowed):
-        trial.fail(fault)
-    if operation.exit_code in KILLED:
-        # Its own proof may have died with it.
-        proof, purpose = Proof.plain(), "the sandbox did not answer after a killed command"
-        if fault := proof.fault(trial.ask(proof.command, purpose)):
-            trial.fail(f"{purpose}: {fault}")
-    return operation
-
-
-def _require_no_memory_kill(trial: Trial) -> None:
-    """The status need not show one: a pipeline or a test runner outlives its child."""
-    if trial.read(trial.driver.memory_kills, Check.MEMORY):
-        trial.fail("; ".join(filter(None, [OUT_OF_MEMORY, trial.fault])))
+            trial.fail("the verifier gives a reward of 1 before any step, so it proves nothing")
+        if self.settings.reward not in (verification.reward, "any"):
+            trial.fail(f"the verifier gave a reward of {verification.reward:g}, not {self.settings.reward}")

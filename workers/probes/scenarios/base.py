@@ -74,12 +74,12 @@ class Scenario(Generic[SettingsT]):
         """Trials that are not stored, and bring the image onto the node. Returns why the last one failed."""
         completed = []
 
-        def script(trial: Trial) -> None:
-            self.warm_up_script(trial)
+        async def script(trial: Trial) -> None:
+            await self.warm_up_script(trial)
             # A later fault, as in its teardown, leaves the backend no less warm.
             completed.append(trial)
             backend.usual_seconds[self.case] = self.usual_seconds(trial)
-            backend.survey(trial)
+            await backend.survey(trial)
 
         deadline_seconds = self.settings.deadline_seconds + backend.fetch_allowance_seconds
         error = ""
@@ -92,9 +92,9 @@ class Scenario(Generic[SettingsT]):
         """How long a trial's operations should take, judging by those of a warm-up."""
         return sum(operation.elapsed_ms for operation in warm_up.operations) / 1000
 
-    def warm_up_script(self, trial: Trial) -> None:
-        trial.start()
-        trial.check_fresh()
+    async def warm_up_script(self, trial: Trial) -> None:
+        await trial.start()
+        await trial.check_fresh()
 
     def turn(self, backend: ProbedBackend) -> list[Trial]:
         """One backend's part of one round."""
@@ -108,15 +108,15 @@ class Scenario(Generic[SettingsT]):
         """In place of `turn`, where the scenario's kind is measured in windows."""
         raise NotImplementedError
 
-    def script(self, trial: Trial) -> None:
-        trial.start()
-        trial.check_fresh()
-        self.exec_and_tear_down(trial)
+    async def script(self, trial: Trial) -> None:
+        await trial.start()
+        await trial.check_fresh()
+        await self.exec_and_tear_down(trial)
 
-    def exec_and_tear_down(self, trial: Trial) -> None:
+    async def exec_and_tear_down(self, trial: Trial) -> None:
         for _ in range(self.suite.execs):
-            trial.run("exec", Proof.plain())
-        trial.teardown()
+            await trial.run("exec", Proof.plain())
+        await trial.teardown()
 
     def deadline_seconds(self, backend: ProbedBackend) -> float:
         allowance = backend.fetch_allowance_seconds if self.case.cache == "cold" else 0

@@ -1,6 +1,7 @@
 """`burst`: sandboxes requested at one moment, and all kept until the last is ready."""
 
-from threading import Barrier
+from asyncio import Barrier
+from functools import cache
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -8,9 +9,10 @@ from pydantic import Field, model_validator
 from measurements.samples import Case
 from measurements.scenarios import ScenarioKind
 from workers.probes.backend.probed import ProbedBackend
+from workers.probes.load.together import then_wait_for
 from workers.probes.scenarios.base import Scenario
 from workers.probes.suites.settings import MOST_AT_ONCE, ScenarioSettings
-from workers.probes.timing.starting_line import StartingLine
+from workers.probes.timing.stopwatch import lead_ns, now_ns
 from workers.probes.timing.trial import Trial
 
 Ladder = list[Annotated[int, Field(ge=1, le=MOST_AT_ONCE)]]
@@ -38,28 +40,27 @@ class BurstScenario(Scenario[Burst]):
         return [[Case(kind.name, cache, n)] for cache, ladder in ladders.items() for n in sorted(set(ladder))]
 
     def turn(self, backend: ProbedBackend) -> list[Trial]:
-        line = StartingLine(self.at_once)
         together = Barrier(self.at_once)
-        fetched = [backend.bytes_fetched()]
+        bytes_before = backend.bytes_fetched()
+        # The first trial to ask fixes each of these for all.
+        starts_at_ns = cache(lambda: now_ns() + lead_ns(self.at_once))
+        bytes_once_started = cache(backend.bytes_fetched)
 
-        def script(trial: Trial) -> None:
-            # A trial that fails still comes to both barriers, or the others would wait for ever.
-            try:
+        async def script(trial: Trial) -> None:
+            async with then_wait_for(together):
                 try:
-                    startup = trial.start(line.wait())
+                    async with then_wait_for(together):
+                        startup = await trial.start(starts_at_ns())
                 finally:
-                    if together.wait() == 0:
-                        fetched.append(backend.bytes_fetched())
-                trial.check_fresh()
-                startup.memory_bytes = trial.read(trial.driver.memory_bytes)
-            finally:
-                together.wait()
-            self.exec_and_tear_down(trial)
+                    bytes_once_started()
+                await trial.check_fresh()
+                startup.memory_bytes = await trial.read(trial.driver.memory_bytes)
+            await self.exec_and_tear_down(trial)
 
         trials = backend.run_trials(script, self.deadline_seconds(backend), self.at_once)
         if backend.driver.uses_store and self.at_once > 1:
             carrier = next((trial for trial in trials if not trial.fault), trials[0])
-            carrier.operations[0].bytes_fetched = fetched[1] - fetched[0]
+            carrier.operations[0].bytes_fetched = bytes_once_started() - bytes_before
         return trials
 
 

@@ -1,5 +1,7 @@
 """`episode`: a scripted agent's tool calls on a real repository, then a verifier."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -59,23 +61,17 @@ class EpisodeScenario(AgentScenario[Episode]):
         self.try_verifier_untouched(backend)
         return error
 
-    def warm_up_script(self, trial: Trial) -> None:
-        super().warm_up_script(trial)
+    async def warm_up_script(self, trial: Trial) -> None:
+        await super().warm_up_script(trial)
         if self.case.cache == "warm":  # a lazy backend is warm only for the files that it has touched
-            self.act(trial)
-            self.verify(trial)
+            await self.agent.act(trial)
+            await self.agent.verify(trial)
 
     def turn(self, backend: ProbedBackend) -> list[Trial]:
-        def script(trial: Trial) -> None:
-            trial.start()
-            trial.check_fresh()
-            backend.check_user(trial)
-            self.act(trial)
-            if fault := self.reward_fault(backend, trial, self.verify(trial).reward):
-                trial.fail(fault)
-            trial.teardown()
-
-        return backend.run_trials(script, self.deadline_seconds(backend))
+        agent = replace(
+            self.agent, look_around=backend.check_user, score=partial(self.require_reward, backend)
+        )
+        return backend.run_trials(agent.play, self.deadline_seconds(backend))
 
 
 SCENARIO = EpisodeScenario

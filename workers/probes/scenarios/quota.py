@@ -1,5 +1,6 @@
 """`quota`: a burst of CPU work after a quiet spell, under a fixed quota and under an elastic one."""
 
+import asyncio
 from dataclasses import replace
 
 from pydantic import Field
@@ -34,12 +35,12 @@ class QuotaScenario(Scenario[Quota]):
             driver.site = usual_site
             backend.untimed(lambda: driver.set_elastic_quota(None))
 
-    def exec_and_tear_down(self, trial: Trial) -> None:
+    async def exec_and_tear_down(self, trial: Trial) -> None:
         # Untimed, as when an agent waits for its model: an elastic quota must start from idle.
-        trial.halt.sleep(self.settings.idle_seconds)
+        await asyncio.sleep(self.settings.idle_seconds)
         work = f"i=0; while [ $i -lt {self.settings.iterations} ]; do i=$((i + 1)); done"
-        trial.run("exec", Proof.after(work))
-        trial.teardown()
+        await trial.run("exec", Proof.after(work))
+        await trial.teardown()
 
 
 SCENARIO = QuotaScenario

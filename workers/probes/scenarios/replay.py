@@ -3,9 +3,8 @@
 import asyncio
 import math
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property, partial
 
 from measurements.jobs.plan import Plan, RecordedRollout, RecordedStep
@@ -13,17 +12,16 @@ from measurements.samples import Family
 from workers.drivers.contract import DriverError, Image, Unsupported
 from workers.probes.backend.probed import ProbedBackend
 from workers.probes.load.window import Window
-from workers.probes.scenarios.harbor_task import READ_REWARD, HarborTask, reward_in
+from workers.probes.scenarios.agent_script import AgentScript, Step
+from workers.probes.scenarios.harbor_task import READ_REWARD, reward_in
 from workers.probes.scenarios.replay_settings import ReplaySettings
-from workers.probes.scenarios.rollouts import RolloutsScenario
+from workers.probes.scenarios.rollouts import TRIVIAL, RolloutsScenario
 from workers.probes.scenarios.task_episode import NO_TASK_IMAGES, get_ready_for, survey_task
-from workers.probes.suites.copied_files import BEFORE_VERIFIER, Moment
+from workers.probes.suites.copied_files import Moment
 from workers.probes.timing.delivery import Delivery, deliveries_of
-from workers.probes.timing.proof import Proof, fresh_number, write_state
-from workers.probes.timing.starting_line import lead_ns
-from workers.probes.timing.stopwatch import now_ns
+from workers.probes.timing.operation import Operation
+from workers.probes.timing.stopwatch import lead_ns, now_ns
 from workers.probes.timing.trial import Trial
-from workers.probes.timing.window_trial import WindowTrial
 
 NOT_ISOLATED = "it has no isolation, and a model wrote the job's commands"
 NOT_ALLOWED = "a reference backend is not a security boundary, and a model wrote the job's commands"
@@ -44,10 +42,6 @@ class ReplayScenario(RolloutsScenario):
     def _plan(self) -> Plan:
         assert self._replay.plan
         return self._replay.plan
-
-    @property
-    def allowed(self) -> Collection[int]:
-        return ANY_STATUS
 
     def has_steps_for(self, backend: ProbedBackend, images: list[Image]) -> bool:
         return True
@@ -84,9 +78,9 @@ class ReplayScenario(RolloutsScenario):
     def warm_up(self, backend: ProbedBackend) -> str:
         """No recorded command runs until a sandbox has shown that it cannot see this host."""
 
-        def look(trial: Trial) -> None:
-            trial.start()
-            survey_task(backend, trial)
+        async def look(trial: Trial) -> None:
+            await trial.start()
+            await survey_task(backend, trial)
 
         if backend.surveyed is None:
             [trial] = backend.run_trials(look, self.deadline_seconds(backend))
@@ -96,10 +90,10 @@ class ReplayScenario(RolloutsScenario):
             raise Unsupported(NOT_ISOLATED)
         return super().warm_up(backend)
 
-    def warm_up_script(self, trial: Trial) -> None:
-        trial.start()
-        trial.check_fresh()
-        trial.run("step", Proof.plain())
+    @cached_property
+    def agent(self) -> AgentScript:
+        """For the warm-up, in which no recorded command runs."""
+        return TRIVIAL
 
     def try_verifier_untouched(self, backend: ProbedBackend) -> None:
         """No reward is expected of a replay."""
@@ -110,7 +104,7 @@ class ReplayScenario(RolloutsScenario):
         if self.window_for_life:
             return await super().load(window)
         rollouts = self._rollouts_of(window)
-        window.pool.keep_ready(self.at_once)
+        window.stopwatch.keep_ready(self.at_once)
         if not self.settings.synchronous:
             waiting, at_ns = iter(rollouts), now_ns() + lead_ns(self.at_once)
             await asyncio.gather(*(self._work_through(window, waiting, at_ns) for _ in range(self.at_once)))
@@ -128,46 +122,49 @@ class ReplayScenario(RolloutsScenario):
             await self._replay_one(window, recorded, at_ns)
             at_ns = now_ns()
 
-    async def _rollout(self, window: Window, slot: int, nth: int, at_ns: int) -> WindowTrial:
+    async def _rollout(self, window: Window, slot: int, nth: int, at_ns: int) -> Trial:
         rollouts = self._rollouts_of(window)
         recorded = rollouts[(nth * self.at_once + slot) % len(rollouts)]
         return await self._replay_one(window, recorded, at_ns, nth if self.settings.synchronous else None)
 
     async def _replay_one(
         self, window: Window, recorded: RecordedRollout, at_ns: int, batch: int | None = None
-    ) -> WindowTrial:
+    ) -> Trial:
         tasks = self._replay.tasks
         task = tasks[window.turn.round % len(tasks)] if tasks else None
-        return await window.trial(partial(self._relive, recorded, task, at_ns), batch)
-
-    async def _relive(
-        self, recorded: RecordedRollout, task: HarborTask | None, at_ns: int, trial: WindowTrial
-    ) -> None:
-        state, speed = fresh_number(), self._replay.speed
-        deliveries = self._task_deliveries[task.name] if task else {}
-        await trial.start(at_ns)
-        await trial.check_fresh(and_then=write_state(state))
-        await self._deliver_in_window(trial, deliveries.get(1))
-        for step in recorded.steps:
-            await trial.wait(step.wait_seconds, speed)
-            await self._run(trial, "step", proof_of(step, state, recorded.keeps_shell))
-        await self._deliver_in_window(trial, deliveries.get(BEFORE_VERIFIER))
-        await trial.wait(recorded.last_wait_seconds, speed)
-        if task and task.verifier:
-            verification = await self._run(trial, "verify", Proof.holding(state, task.verifier, self.allowed))
-            if answer := await trial.read(lambda name: trial.driver.exec(name, READ_REWARD)):
-                with suppress(DriverError):  # tests that write no reward are no fault of the backend's
-                    verification.reward = reward_in(answer.output)
-        await self._end(trial)
+        agent = AgentScript(
+            steps=map(step_of, recorded.steps),
+            verifier=task.verifier if task else None,
+            deliveries=self._task_deliveries[task.name] if task else {},
+            allowed=ANY_STATUS,
+            carry_over=recorded.keeps_shell,
+            score=_read_any_reward,
+            memory_checked_after=(),
+            is_rollout=True,
+            is_private=True,
+            speed=self._replay.speed,
+            last_wait_seconds=recorded.last_wait_seconds,
+        )
+        return await window.trial(partial(agent.play, at_ns=at_ns), batch)
 
     @cached_property
     def _task_deliveries(self) -> dict[str, dict[Moment, Delivery]]:
         return {task.name: deliveries_of(task.files) for task in self._replay.tasks}
 
 
-def proof_of(step: RecordedStep, state: int, keeps_shell: bool) -> Proof:
-    """Agents write for Bash. Under `eval`, a command that does not parse cannot break the proof."""
-    proof = Proof.holding(state, f"eval {shlex.quote(step.command)}", ANY_STATUS, keeps_shell)
+async def _read_any_reward(trial: Trial, verification: Operation) -> None:
+    if answer := await trial.read(lambda name: trial.driver.exec(name, READ_REWARD)):
+        with suppress(DriverError):  # tests that write no reward are no fault of the backend's
+            verification.reward = reward_in(answer.output)
+
+
+def step_of(recorded: RecordedStep) -> Step:
+    """Under `eval`, a command that does not parse cannot break the proof."""
+    return Step(f"eval {shlex.quote(recorded.command)}", recorded.wait_seconds, partial(_in_bash, recorded))
+
+
+def _in_bash(step: RecordedStep, command: str) -> str:
+    """Agents write for Bash."""
     if step.exit_code is None:
         # If the job timed it, then the job may have stopped it at that time.
         limit = math.ceil(max(UNENDED_SECONDS, step.seconds or 0))
@@ -176,6 +173,4 @@ def proof_of(step: RecordedStep, state: int, keeps_shell: bool) -> Proof:
         run = '[ -n "$BASH_VERSION" ] || [ $envtax_sh = sh ] || exec bash -c'
     choose = "envtax_sh=sh; ! command -v bash >/dev/null || envtax_sh=bash"
     text = '"$envtax_text"'
-    return replace(
-        proof, command=f"envtax_text={shlex.quote(proof.command)}; {choose}; {run} {text}; eval {text}"
-    )
+    return f"envtax_text={shlex.quote(command)}; {choose}; {run} {text}; eval {text}"

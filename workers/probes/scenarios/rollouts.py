@@ -3,37 +3,33 @@
 import asyncio
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import count, cycle, islice
 from statistics import fmean
 from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from measurements.conditions import Check
-from measurements.samples import LOST, RESET, Case
+from measurements.samples import Case
 from measurements.scenarios import ScenarioKind
 from measurements.tax.profile import MAX_SPREAD
-from workers.drivers.contract import Ability, AnyDriver, Driver, Image
+from workers.drivers.contract import Ability, Image
 from workers.probes.backend.probed import ProbedBackend
 from workers.probes.checks.queueing import commands_take_turns
 from workers.probes.load.draws import Draws
 from workers.probes.load.window import Window
-from workers.probes.scenarios.agent import OUT_OF_MEMORY, Agent, AgentScenario, not_run_fault, rewarded
+from workers.probes.scenarios.agent import Agent, AgentScenario
+from workers.probes.scenarios.agent_script import AgentScript, Step, score_by_status
 from workers.probes.scenarios.replay_settings import ReplaySettings
-from workers.probes.suites.copied_files import BEFORE_VERIFIER
 from workers.probes.suites.settings import MOST_AT_ONCE, MOST_IN_FLIGHT, Seconds, not_from_a_file
-from workers.probes.timing.delivery import NOT_COPIED, Delivery
-from workers.probes.timing.operation import Operation
-from workers.probes.timing.proof import Proof, fresh_number, write_state
-from workers.probes.timing.stopwatch import DeadlinePassed, cause_in, cause_of, now_ns
+from workers.probes.timing.stopwatch import now_ns
 from workers.probes.timing.trial import Trial
-from workers.probes.timing.window_trial import WindowTrial
 
 # With no model time, a backend that refuses every start would otherwise be asked thousands of times a second.
 SHORTEST_LIFE_SECONDS = 0.1
 COLD_SHARE_DIGITS = 4
+TRIVIAL = AgentScript([Step(None)], None, {}, memory_checked_after=())
 
 
 class Rollouts(Agent):
@@ -97,6 +93,10 @@ class RolloutsScenario(AgentScenario[Rollouts]):
     def cases_by_stage(cls, kind: ScenarioKind, settings: Rollouts) -> list[list[Case]]:
         return [[settings.case(each)] for each in sorted(set(settings.concurrency))]
 
+    @cached_property
+    def agent(self) -> AgentScript:
+        return super().agent if self.case.has_real_commands else TRIVIAL
+
     def adapted_to(self, backend: ProbedBackend, images: list[Image]) -> Self:
         if self.has_steps_for(backend, images):
             return self
@@ -123,13 +123,10 @@ class RolloutsScenario(AgentScenario[Rollouts]):
             backend.learn(commands_take_turns=bool(takes_turns))
         return error
 
-    def warm_up_script(self, trial: Trial) -> None:
-        super().warm_up_script(trial)
-        if self.case.has_real_commands:
-            self.act(trial)
-            self.verify(trial)
-        else:
-            trial.run("step", Proof.plain())
+    async def warm_up_script(self, trial: Trial) -> None:
+        await super().warm_up_script(trial)
+        await self.agent.act(trial)
+        await self.agent.verify(trial)
 
     def usual_seconds(self, warm_up: Trial) -> float:
         steps = [each.elapsed_ms / 1000 for each in warm_up.operations if "step" in each.metrics]
@@ -146,7 +143,7 @@ class RolloutsScenario(AgentScenario[Rollouts]):
         return replace(self, settings=self.settings.model_copy(update={"window_seconds": seconds}))
 
     async def load(self, window: Window) -> None:
-        _ = self.deliveries  # made now, or the first rollout to need one would make all the others late
+        _ = self.agent  # made now, or packing its files in the first rollout would make all the others late
         if self.settings.synchronous:
             return await self._batches(window)
         life_seconds = self.expected_life_seconds(window.backend)
@@ -164,7 +161,7 @@ class RolloutsScenario(AgentScenario[Rollouts]):
         for nth in count():
             trial = await self._rollout(window, slot, nth, at_ns)
             # Or a backend that fails at once would be given many times its share of starts.
-            at_ns = now_ns() + round(life_seconds * 1e9) * trial.failed
+            at_ns = now_ns() + round(life_seconds * 1e9) * bool(trial.fault)
             if at_ns >= ends_ns:
                 return
             await window.until(at_ns)
@@ -184,74 +181,24 @@ class RolloutsScenario(AgentScenario[Rollouts]):
         settings, seed = self.settings, f"{window.turn.seed} {window.turn.round}"
         return Draws(seed, settings.model_seconds, settings.spread, settings.cold_share or 0)
 
-    async def _rollout(self, window: Window, slot: int, nth: int, at_ns: int) -> WindowTrial:
+    async def _rollout(self, window: Window, slot: int, nth: int, at_ns: int) -> Trial:
         draws, batch = self._draws(window), nth if self.settings.synchronous else None
-        script = partial(self._live, window, draws.wait_seconds(slot, nth), at_ns)
-        return await window.trial(script, batch, draws.cache(slot, nth))
-
-    async def _live(self, window: Window, wait_seconds: float, at_ns: int, trial: WindowTrial) -> None:
-        state, is_real = fresh_number(), self.case.has_real_commands
-        await trial.start(at_ns)
-        await trial.check_fresh(and_then=write_state(state))
-        works = islice(cycle(self.steps if is_real else [None]), self.settings.turns)
-        for turn, work in enumerate(works, 1):
-            await self._deliver_in_window(trial, self.deliveries.get(turn))
-            await trial.wait(wait_seconds)
-            await self._run(trial, "step", Proof.holding(state, work, self.allowed, self.carry_over))
-        if is_real:
-            await self._deliver_in_window(trial, self.deliveries.get(BEFORE_VERIFIER))
-            verification = await self._run(trial, "verify", Proof.holding(state, self.verifier, self.allowed))
-            await _require_no_memory_kill(trial)
-            fault = self.reward_fault(window.backend, trial, rewarded(verification).reward)
-            if fault and self.settings.turns >= len(self.steps):
-                trial.fail(fault)
-        await self._end(trial)
-
-    async def _end(self, trial: WindowTrial) -> None:
-        usage = await trial.read(trial.driver.usage) if _reports_usage(trial.driver) else None
-        (await trial.teardown()).extra |= asdict(usage) if usage else {}
-
-    async def _deliver_in_window(self, trial: WindowTrial, delivery: Delivery | None) -> None:
-        if delivery:
-            copy = partial(delivery.copy_into, trial.driver, trial.name)
-            if fault := await trial.untimed(copy, f"{LOST}: {NOT_COPIED}"):
-                trial.fail(fault)
-
-    async def _run(self, trial: WindowTrial, metric: str, proof: Proof) -> Operation:
-        operation = await trial.attempt(metric, proof)
-        answer = operation.timing.value
-        operation.is_private = self.settings.replay is not None
-        if error := operation.timing.error:
-            if operation.is_private:  # a driver's own words may quote the command or its output
-                cause = (
-                    cause_of(error)
-                    if isinstance(error, DeadlinePassed)
-                    else f"the driver raised {type(error).__name__}"
-                )
-                trial.fail(f"{LOST}: {cause}")
-            trial.fail(f"{LOST}: {cause_in(trial.driver, trial.name, error)}")
-        came_back = proof.came_back(answer)
-        if came_back and not proof.state_came_back(answer):
-            trial.fail(f"{RESET}: the sandbox no longer contains the value that was written when it started")
-        if fault := proof.fault(answer) or (came_back and not_run_fault(operation, self.allowed)):
-            await _require_no_memory_kill(trial)  # which would explain the failure
-            trial.fail(fault if came_back else f"{LOST}: {fault}")
-        return operation
+        turns, wait_seconds = self.settings.turns, draws.wait_seconds(slot, nth)
+        runs_every_step = turns >= len(self.steps)
+        agent = replace(
+            self.agent,
+            steps=(Step(each.work, wait_seconds) for each in islice(cycle(self.agent.steps), turns)),
+            score=partial(self.require_reward, window.backend) if runs_every_step else score_by_status,
+            # Not after every step, as in an episode: on some backends asking is a command, and adds load.
+            memory_checked_after=("verify",),
+            is_rollout=True,
+        )
+        return await window.trial(partial(agent.play, at_ns=at_ns), batch, draws.cache(slot, nth))
 
 
-def _reports_usage(driver: AnyDriver) -> bool:
-    return type(driver).usage is not Driver.usage and not driver.runs_elsewhere
-
-
-def _check_user(backend: ProbedBackend, trial: Trial) -> None:
-    trial.start()
-    backend.check_user(trial)
-
-
-async def _require_no_memory_kill(trial: WindowTrial) -> None:
-    """Not after every step, as in an episode: on some backends asking is a command, and would add load."""
-    if await trial.read(trial.driver.memory_kills, Check.MEMORY):
-        trial.fail(OUT_OF_MEMORY)
+async def _check_user(backend: ProbedBackend, trial: Trial) -> None:
+    await trial.start()
+    await backend.check_user(trial)
 
 
 SCENARIO = RolloutsScenario

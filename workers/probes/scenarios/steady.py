@@ -11,8 +11,7 @@ from measurements.scenarios import ScenarioKind
 from workers.probes.load.window import Window
 from workers.probes.scenarios.base import Scenario
 from workers.probes.suites.settings import MOST_AT_ONCE, MOST_IN_FLIGHT, ScenarioSettings, Seconds
-from workers.probes.timing.proof import Proof
-from workers.probes.timing.window_trial import WindowTrial
+from workers.probes.timing.trial import Trial
 
 # One process starts no more than this on time, even with a driver that does nothing.
 HIGHEST_RATE = 10_000
@@ -60,20 +59,17 @@ class SteadyScenario(Scenario[Steady]):
             room.release()
 
         first_ns = window.opens_ns()
-        for place in window.own(self.settings.arrivals(self.case.rate)):
-            intended_ns = first_ns + round(place * 1e9 / self.case.rate)
+        for nth in window.own(self.settings.arrivals(self.case.rate)):
+            intended_ns = first_ns + round(nth * 1e9 / self.case.rate)
             await window.until(intended_ns)
             await room.acquire()
             window.spawn(arrive(intended_ns))
 
-    async def _live(self, at_ns: int, trial: WindowTrial) -> None:
+    async def _live(self, at_ns: int, trial: Trial) -> None:
         # Counting from the actual start would hide the queue that a slow backend causes.
         await trial.start(at_ns, counts_lateness=True)
         await trial.check_fresh()
-        for _ in range(self.suite.execs):
-            proof = Proof.plain()
-            trial.judged(await trial.attempt("exec", proof), proof)
-        await trial.teardown()
+        await self.exec_and_tear_down(trial)
 
 
 SCENARIO = SteadyScenario

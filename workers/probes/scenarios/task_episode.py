@@ -5,25 +5,19 @@ from dataclasses import dataclass, replace
 from measurements.conditions import Treatment, misses_limit
 from workers.drivers.contract import Ability, DriverError, Image, Unsupported
 from workers.probes.backend.probed import ProbedBackend
-from workers.probes.scenarios.agent import Agent, AgentScenario
-from workers.probes.scenarios.base import NotForThisImage
+from workers.probes.scenarios.agent_script import AgentScript, Step
+from workers.probes.scenarios.base import NotForThisImage, Scenario
 from workers.probes.scenarios.harbor_task import READ_REWARD, HarborTask, reward_in
-from workers.probes.suites.settings import Sandbox
-from workers.probes.timing.operation import reason_in
+from workers.probes.suites.settings import Sandbox, ScenarioSettings
+from workers.probes.timing.delivery import deliveries_of
+from workers.probes.timing.operation import Operation, reason_in
 from workers.probes.timing.trial import Trial
 
 NO_TASK_IMAGES = "it cannot start from a task's image"
 
 
-class _Solving(AgentScenario[Agent]):
-    @property
-    def steps(self) -> list[str]:
-        """A task with no solution has none, and so shows the reward of doing nothing."""
-        return self.settings.steps
-
-
 @dataclass(frozen=True)
-class TaskEpisode(AgentScenario[Agent]):
+class TaskEpisode(Scenario[ScenarioSettings]):
     tasks: dict[str, HarborTask]
     """By image. Only those that envtax can run."""
 
@@ -46,21 +40,17 @@ class TaskEpisode(AgentScenario[Agent]):
     def turn(self, backend: ProbedBackend) -> list[Trial]:
         assert backend.image
         task = self.tasks[backend.image.name]
-        steps = [task.solution] if task.solution else []
-        agent = Agent.model_construct(steps=steps, verifier=task.verifier, files=task.files)
-        solving = _Solving(self.case, agent, self.suite)
 
-        def script(trial: Trial) -> None:
-            trial.start()
-            trial.check_fresh()
-            survey_task(backend, trial)
-            backend.check_user(trial)
-            solving.act(trial)
-            verification = solving.run_verifier(trial)
-            verification.reward = _read_reward(trial)
-            trial.teardown()
+        async def look_around(trial: Trial) -> None:
+            await survey_task(backend, trial)
+            await backend.check_user(trial)
 
-        return backend.run_trials(script, task.deadline_seconds or self.settings.deadline_seconds)
+        # A task with no solution shows the reward of doing nothing.
+        steps = [Step(task.solution)] if task.solution else []
+        agent = AgentScript(
+            steps, task.verifier, deliveries_of(task.files), score=_read_reward, look_around=look_around
+        )
+        return backend.run_trials(agent.play, task.deadline_seconds or self.settings.deadline_seconds)
 
 
 def get_ready_for(task: HarborTask, backend: ProbedBackend, image: Image, size: Sandbox) -> None:
@@ -77,10 +67,10 @@ def get_ready_for(task: HarborTask, backend: ProbedBackend, image: Image, size: 
         raise NotForThisImage from None
 
 
-def survey_task(backend: ProbedBackend, trial: Trial) -> None:
+async def survey_task(backend: ProbedBackend, trial: Trial) -> None:
     """Only the first task's sandbox is asked, so it is held against that task's size."""
     if backend.surveyed is None:
-        backend.survey(trial)
+        await backend.survey(trial)
         facts, site = backend.facts, backend.driver.site
         if misses_limit(facts.cpus_seen, site.cpus) or misses_limit(facts.memory_mb_seen, site.memory_mb):
             backend.note(Treatment.LIMITS_NOT_APPLIED)
@@ -99,8 +89,9 @@ def _connect(backend: ProbedBackend, wanted: bool | None) -> None:
         backend.note(Treatment.NO_NETWORK)
 
 
-def _read_reward(trial: Trial) -> float:
+async def _read_reward(trial: Trial, verification: Operation) -> None:
+    answer = await trial.ask(READ_REWARD, "the reward could not be read")
     try:
-        return reward_in(trial.ask(READ_REWARD, "the reward could not be read").output)
+        verification.reward = reward_in(answer.output)
     except DriverError as error:
         trial.fail(str(error))

@@ -40,24 +40,26 @@ class TransferScenario(Scenario[Transfer]):
     metrics_of = METRICS_OF
 
     def turn(self, backend: ProbedBackend) -> list[Trial]:
-        def script(trial: Trial) -> None:
-            trial.start()
-            trial.check_fresh()
+        async def script(trial: Trial) -> None:
+            await trial.start()
+            await trial.check_fresh()
             for ability in METRICS_OF:
-                backend.exercise(ability, partial(self._move_files, trial, ability))
-            self._print_much(trial)
-            trial.teardown()
+                await backend.exercise(ability, partial(self._move_files, trial, ability))
+            await self._print_much(trial)
+            await trial.teardown()
 
         return backend.run_trials(script, self.deadline_seconds(backend))
 
-    def _move_files(self, trial: Trial, ability: Ability) -> None:
+    async def _move_files(self, trial: Trial, ability: Ability) -> None:
         (large, small), move, settings = METRICS_OF[ability], _MOVERS[ability], self.settings
-        move(trial, large, settings.large_mb * MB)
-        move(trial, small, settings.small_kb * KB, settings.small_files)
+        await move(trial, large, settings.large_mb * MB)
+        await move(trial, small, settings.small_kb * KB, settings.small_files)
 
-    def _print_much(self, trial: Trial) -> None:
+    async def _print_much(self, trial: Trial) -> None:
         lines = fresh_lines(self.settings.output_mb * MB)
-        output = trial.run("large_output", Proof.after(write_lines(trial, lines))).timing.value.output
+        output = (
+            await trial.run("large_output", Proof.after(await write_lines(trial, lines)))
+        ).timing.value.output
         if not holds_lines(output, lines[-CHECKED_LINES:]):
             trial.fail(
                 f"the last {CHECKED_LINES * LINE_BYTES // KB} kB of its output did not arrive unchanged"

@@ -6,7 +6,7 @@ from functools import partial
 
 from workers.drivers.contract import Ability, Image
 from workers.images.library import UPDATE_FILE, Library
-from workers.probes.backend.probed import PREPARE_SECONDS, ProbedBackend
+from workers.probes.backend.probed import ProbedBackend
 from workers.probes.scenarios.base import Scenario
 from workers.probes.suites.settings import ScenarioSettings
 from workers.probes.timing.trial import Trial
@@ -24,19 +24,19 @@ class UpdateScenario(Scenario[ScenarioSettings]):
         library = Library(driver.site.library)
         # A new change for each turn, since two backends may share one engine and its cache.
         token = secrets.token_hex(8)
-        changed = backend.untimed(partial(library.with_changed_top_layer, original, token), PREPARE_SECONDS)
+        changed = backend.preparing(original, partial(library.with_changed_top_layer, original, token))
 
-        def script(trial: Trial) -> None:
-            publish = trial.time(("publish",), partial(driver.publish, changed))
+        async def script(trial: Trial) -> None:
+            publish = await trial.time(("publish",), partial(driver.publish, changed))
             publish.bytes_published = publish.timing.value
-            trial.untimed(partial(driver.prepare, changed), "the changed image could not be prepared")
+            await trial.untimed(partial(driver.prepare, changed), "the changed image could not be prepared")
             # Or the next overlay to be unmounted would wait for what publishing wrote.
-            trial.untimed(os.sync, "the disk could not be flushed")
-            trial.start()
-            trial.check_fresh()
-            if token.encode() not in trial.ask(_READ_TOKEN, "the change could not be read").output:
+            await trial.untimed(os.sync, "the disk could not be flushed")
+            await trial.start()
+            await trial.check_fresh()
+            if token.encode() not in (await trial.ask(_READ_TOKEN, "the change could not be read")).output:
                 trial.fail("the sandbox does not contain the changed layer", trial.operations)
-            trial.teardown()
+            await trial.teardown()
 
         try:
             return backend.run_trials(
@@ -44,7 +44,7 @@ class UpdateScenario(Scenario[ScenarioSettings]):
             )
         finally:
             try:
-                backend.untimed(partial(driver.prepare, original), PREPARE_SECONDS)
+                backend.preparing(original, partial(driver.prepare, original))
                 backend.untimed(partial(driver.forget, changed))
             finally:
                 library.discard(changed)

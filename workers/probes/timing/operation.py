@@ -8,8 +8,9 @@ from typing import Any
 from measurements.samples import EXIT_CODES, Sample, Status
 from measurements.text import storable
 from workers.drivers.contract import ExecResult
+from workers.probes.timing.causes import DeadlinePassed
 from workers.probes.timing.exit_statuses import exit_status
-from workers.probes.timing.stopwatch import DeadlinePassed, Timing
+from workers.probes.timing.stopwatch import Timing
 
 # Enough to see what happened, and small enough to keep for every sample.
 KEPT_CHARACTERS = 2000

@@ -1,57 +1,34 @@
-"""The one place where time is read. Every backend is timed by this code."""
+"""The one place where time is read. Every backend is timed by this code.
 
+Trials are coroutines on one event loop, and each holds a thread only while a call of its own is open.
+The clock is read on that thread, which keeps the hand-over between threads out of every timing.
+"""
+
+import asyncio
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from queue import Empty, SimpleQueue
-from typing import Any, Self, TypeVar
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
-from measurements.errors import InputError
-from workers.drivers.contract import AnyDriver, DriverError
+from workers.probes.timing.causes import DeadlinePassed, starting_threads
+from workers.probes.timing.garbage import collector_paused
+from workers.probes.timing.halt import Halt, Halted
 
 T = TypeVar("T")
 Call = Callable[[], Any]
 
 now_ns = time.perf_counter_ns
-# A driver only has to look up what it already knows.
-NEWS_SECONDS = 0.5
+# Time for calls that are due together to reach their threads, which then sleep until the very moment.
+LEAD_NS = 10_000_000
+LEAD_NS_PER_CALL = 200_000
 
 
-class Halted(Exception):
-    """The run was told to stop."""
-
-
-class DeadlinePassed(DriverError):
-    def __init__(self, seconds: float) -> None:
-        super().__init__(f"no answer within the deadline of {seconds:.3g} s")
-
-
-class Halt:
-    """Wakes every waiting stopwatch when a run must stop. Safe to pull from any thread or a signal."""
-
-    def __init__(self, hurry: "Halt | None" = None) -> None:
-        self.hurry = hurry
-        """Pulled to cut short the clean-up that follows this one."""
-        self.pulled = False
-        self.waiting: set[SimpleQueue[bool]] = set()
-
-    def pull(self) -> None:
-        self.pulled = True
-        for replies in self.waiting.copy():
-            replies.put(False)
-
-    def sleep(self, seconds: float) -> None:
-        """Raises `Halted` as soon as it is pulled."""
-        woken = SimpleQueue[bool]()
-        self.waiting.add(woken)
-        with suppress(Empty):
-            woken.get(timeout=0 if self.pulled else seconds)
-        self.waiting.discard(woken)
-        if self.pulled:
-            raise Halted
+def lead_ns(calls: int) -> int:
+    return LEAD_NS + LEAD_NS_PER_CALL * calls
 
 
 @dataclass(slots=True)
@@ -66,105 +43,101 @@ class Timing:
     error: Exception | None = None
 
 
-class Stopwatch:
-    """Makes calls on a thread of its own, so that one that hangs can be left behind at its deadline.
+class Reading(asyncio.Future[Timing]):
+    """Await it for the timing, which holds any failure. At their deadline the calls are left behind."""
 
-    The clock is read on that thread, which keeps the hand-over between threads out of every timing.
-    """
+    def __init__(self, deadline_seconds: float, calls: tuple[Call, ...], at_ns: int) -> None:
+        super().__init__()
+        self.is_open = True
+        """Its thread is still in the calls, perhaps long after the deadline."""
+        self._calls, self._at_ns = calls, at_ns
+        self._timing = Timing(at_ns or now_ns())
+        patience = deadline_seconds + (max(0, at_ns - now_ns()) / 1e9 if at_ns else 0)
+        self._alarm = self.get_loop().call_later(patience, self._give_up, deadline_seconds)
 
-    def __init__(self, halt: Halt, deadline_seconds: float) -> None:
-        self._halt = halt
-        self._deadline = deadline_seconds
-        self._requests: SimpleQueue[tuple[Timing, tuple[Call, ...], int] | None] = SimpleQueue()
-        self._replies: SimpleQueue[bool] = SimpleQueue()
-        self._thread = threading.Thread(target=self._serve, daemon=True)
-        self.stuck = False
-        """A call was left behind, so this stopwatch can time nothing more."""
-
-    def __enter__(self) -> Self:
-        self._halt.waiting.add(self._replies)
-        self._thread.start()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._halt.waiting.discard(self._replies)
-        self._requests.put(None)
-
-    def time(self, *calls: Call, at_ns: int = 0) -> Timing:
-        """Make the calls, at once or at `at_ns`. Their failure or lateness is in the timing, not raised."""
-        assert not self.stuck
-        if self._halt.pulled:
-            raise Halted
-        timing = Timing(at_ns or now_ns())
-        patience = self._deadline + max(0, at_ns - now_ns()) / 1e9
-        self._requests.put((timing, calls, at_ns))
+    def take(self, halt: Halt) -> None:
+        """On the thread that is to block. Every timing of every backend is taken here."""
+        if self._at_ns:
+            time.sleep(max(0, self._at_ns - now_ns()) / 1e9)
+        if halt.pulled or self.done():
+            return
+        timing, calls = self._timing, self._calls
+        ended = timing.ended_ns.append
+        timing.started_ns = now_ns()
         try:
-            answered = self._replies.get(timeout=patience)
-        except Empty:
-            self.stuck = True
-            return Timing(timing.started_ns, [now_ns()], error=DeadlinePassed(self._deadline))
-        if not answered:
-            self.stuck = True
-            raise Halted
-        return timing
-
-    @property
-    def has_open_call(self) -> bool:
-        return self.stuck and self._thread.is_alive()
-
-    def wait_for_stuck_call(self, seconds: float) -> None:
-        self._requests.put(None)
-        self._thread.join(seconds)
-
-    def _serve(self) -> None:
-        while request := self._requests.get():
-            make_calls(*request, lambda: self._halt.pulled)
-            self._replies.put(bool(request[0].ended_ns))
-
-
-def make_calls(
-    timing: Timing, calls: tuple[Call, ...], at_ns: int, is_called_off: Callable[[], bool]
-) -> None:
-    """On the thread that is to block. Every timing of every backend is taken here."""
-    if at_ns:
-        time.sleep(max(0, at_ns - now_ns()) / 1e9)
-    if is_called_off():
-        return
-    ended = timing.ended_ns.append
-    timing.started_ns = now_ns()
-    try:
-        for call in calls:
-            timing.value = call()
+            for call in calls:
+                timing.value = call()
+                ended(now_ns())
+        except Exception as error:
             ended(now_ns())
-    except Exception as error:
-        ended(now_ns())
-        timing.error = error
+            timing.error = error
+
+    def answer(self) -> None:
+        self._alarm.cancel()
+        if self._timing.ended_ns and not self.done():
+            self.set_result(self._timing)
+
+    def _give_up(self, seconds: float) -> None:
+        if not self.done():
+            self.set_result(Timing(self._timing.started_ns, [now_ns()], error=DeadlinePassed(seconds)))
 
 
-def untimed(call: Callable[[], T], halt: Halt, deadline_seconds: float) -> T:
-    """A call that is no sample, yet must not hang the run or outlast a halt."""
-    with Stopwatch(halt, deadline_seconds) as stopwatch:
-        timing = stopwatch.time(call)
-    if timing.error:
-        raise timing.error
-    value: T = timing.value
-    return value
+Inbox = SimpleQueue[Reading | None]
 
 
-def cause_in(driver: AnyDriver, name: str, error: Exception) -> str:
-    """As `cause_of`. After a deadline, it adds what the driver knows of the sandbox's call."""
-    news = ""
-    if isinstance(error, DeadlinePassed):
-        with suppress(Exception):
-            news = " ".join(untimed(partial(driver.why_waiting, name), Halt(), NEWS_SECONDS).split())
-    return "; ".join(filter(None, [cause_of(error), news]))
+class Stopwatch:
+    """Its threads have no limit: a call that waited for one would not be the load that was asked for."""
+
+    def __init__(self, halt: Halt) -> None:
+        self.wall_offset_ns = time.time_ns() - now_ns()
+        """Turns its time into the date."""
+        self._halt = halt
+        self._idle: list[Inbox] = []
+        self._all: list[Inbox] = []
+
+    def run(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Once. All timing happens within `work`. A halt cancels it, and raises `Halted`."""
+        try:
+            # The event loop starts threads of its own, besides ours.
+            with starting_threads(), collector_paused() as self.collect_if_grown:
+                return asyncio.run(self._until_halted(work))
+        except asyncio.CancelledError:
+            raise Halted from None
+        finally:
+            for inbox in self._all:
+                inbox.put(None)
+
+    def time(self, deadline_seconds: float, *calls: Call, at_ns: int = 0) -> Reading:
+        """Make the calls, at once or at `at_ns`."""
+        inbox = self._idle.pop() if self._idle else self._new_thread()
+        inbox.put(reading := Reading(deadline_seconds, calls, at_ns))
+        return reading
+
+    def keep_ready(self, threads: int) -> None:
+        """So that calls that are due together need not wait while their threads start."""
+        while len(self._idle) < threads:
+            self._idle.append(self._new_thread())
+
+    async def _until_halted(self, work: Callable[[], Awaitable[T]]) -> T:
+        task = asyncio.current_task()
+        assert task
+        with self._halt.waking(partial(_call_on_loop, task.get_loop(), task.cancel)):
+            return await work()
+
+    def _new_thread(self) -> Inbox:
+        inbox = Inbox()
+        threading.Thread(target=self._serve, args=(inbox,), daemon=True).start()
+        self._all.append(inbox)
+        return inbox
+
+    def _serve(self, inbox: Inbox) -> None:
+        while reading := inbox.get():
+            reading.take(self._halt)
+            reading.is_open = False
+            self._idle.append(inbox)
+            _call_on_loop(reading.get_loop(), reading.answer)
 
 
-def cause_of(error: Exception) -> str:
-    """One line for people. A driver's own errors are already worded; others need their type."""
-    text = " ".join(str(error).split())
-    return (
-        text
-        if isinstance(error, DriverError | InputError)
-        else f"{type(error).__name__}: {text}".removesuffix(": ")
-    )
+def _call_on_loop(loop: asyncio.AbstractEventLoop, call: Call) -> None:
+    with suppress(RuntimeError):  # the loop has ended without it
+        loop.call_soon_threadsafe(call)

@@ -5,8 +5,8 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
@@ -25,27 +25,29 @@ _FOLDER = re.compile(rb"^folder=(/.*?)\r?$", re.MULTILINE)
 _DIGEST = re.compile(rb"^([0-9a-f]{64}) +\*?(\S+)\r?$", re.MULTILINE)
 
 
-def upload_files(trial: Trial, metric: str, size: int, count: int = 1) -> None:
+async def upload_files(trial: Trial, metric: str, size: int, count: int = 1) -> None:
     """One timed call for each file."""
-    with _folders(trial, metric) as (ours, theirs):
+    async with _folders(trial, metric) as (ours, theirs):
         names = list(map(str, range(count)))
         for name in names:
             (ours / name).write_bytes(os.urandom(size))
         upload = partial(trial.driver.upload, trial.name)
         sent = {
-            name: trial.time((metric,), partial(upload, ours / name, f"{theirs}/{name}")) for name in names
+            name: await trial.time((metric,), partial(upload, ours / name, f"{theirs}/{name}"))
+            for name in names
         }
-        _require_same(trial, sent, ours, _digests(trial, theirs), "the upload")
+        _require_same(trial, sent, ours, await _digests(trial, theirs), "the upload")
 
 
-def download_files(trial: Trial, metric: str, size: int, count: int = 1) -> None:
-    with _folders(trial, metric) as (ours, theirs):
+async def download_files(trial: Trial, metric: str, size: int, count: int = 1) -> None:
+    async with _folders(trial, metric) as (ours, theirs):
         names = list(map(str, range(count)))
         make = f"for n in {' '.join(names)}; do head -c {size} /dev/urandom > $n || exit; done"
-        _prepare(trial, f"cd {shlex.quote(theirs)} && {make}")
-        made, download = _digests(trial, theirs), partial(trial.driver.download, trial.name)
+        await _prepare(trial, f"cd {shlex.quote(theirs)} && {make}")
+        made, download = await _digests(trial, theirs), partial(trial.driver.download, trial.name)
         got = {
-            name: trial.time((metric,), partial(download, f"{theirs}/{name}", ours / name)) for name in names
+            name: await trial.time((metric,), partial(download, f"{theirs}/{name}", ours / name))
+            for name in names
         }
         _require_same(trial, got, ours, made, "the download")
 
@@ -61,27 +63,29 @@ def holds_lines(output: bytes, lines: range) -> bool:
     return " ".join(map(str, lines)).encode() in b" ".join(output.split())
 
 
-def write_lines(trial: Trial, lines: range) -> str:
+async def write_lines(trial: Trial, lines: range) -> str:
     """Into a file in the sandbox. Returns the command that prints it."""
     file = f"{OUR_FOLDER}/.envtax-output"
-    _prepare(trial, f"seq {lines[0]} {lines[-1]} > {file}")
+    await _prepare(trial, f"seq {lines[0]} {lines[-1]} > {file}")
     return f"cat {file}"
 
 
-@contextmanager
-def _folders(trial: Trial, name: str) -> Iterator[tuple[Path, str]]:
+@asynccontextmanager
+async def _folders(trial: Trial, name: str) -> AsyncIterator[tuple[Path, str]]:
     """An empty folder on this host, and the absolute path of one in the sandbox."""
     folder = f"{OUR_FOLDER}/.envtax-{name}"
-    answer = _prepare(trial, f'mkdir {folder} && cd {folder} && sha256sum /dev/null && echo "folder=$PWD"')
+    answer = await _prepare(
+        trial, f'mkdir {folder} && cd {folder} && sha256sum /dev/null && echo "folder=$PWD"'
+    )
     if not (found := _FOLDER.search(answer)):
         trial.fail("the sandbox did not say where its working folder is")
     with tempfile.TemporaryDirectory(prefix="envtax-", ignore_cleanup_errors=True) as ours:
         yield Path(ours), os.fsdecode(found[1])
 
 
-def _prepare(trial: Trial, command: str) -> bytes:
+async def _prepare(trial: Trial, command: str) -> bytes:
     purpose = "the sandbox could not be made ready for a transfer"
-    result = trial.ask(command, purpose)
+    result = await trial.ask(command, purpose)
     if result.exit_code in NOT_RUN:
         raise Unsupported(
             f"its image lacks a program that is required to check the transfer: {last_words(result.output)}"
@@ -91,9 +95,11 @@ def _prepare(trial: Trial, command: str) -> bytes:
     return result.output
 
 
-def _digests(trial: Trial, folder: str) -> dict[str, str]:
-    output = trial.ask(
-        f"cd {shlex.quote(folder)} && sha256sum *", "the files' digests could not be computed"
+async def _digests(trial: Trial, folder: str) -> dict[str, str]:
+    output = (
+        await trial.ask(
+            f"cd {shlex.quote(folder)} && sha256sum *", "the files' digests could not be computed"
+        )
     ).output
     return {os.fsdecode(name): digest.decode() for digest, name in _DIGEST.findall(output)}
 

@@ -10,7 +10,8 @@ from django.db import InterfaceError, OperationalError, connection
 from measurements.errors import InputError
 from measurements.models import Run
 from workers.probes import events
-from workers.probes.timing.stopwatch import Halted, cause_of
+from workers.probes.timing.causes import cause_of
+from workers.probes.timing.halt import Halted
 from workers.runs.hosts.closing import close_shared_run
 from workers.runs.hosts.meeting import Meeting
 from workers.runs.hosts.membership import Membership, State
@@ -54,7 +55,7 @@ class _Follower:
         if participant.backend is None:
             raise InputError("the backend was removed")
         assignment = assignment_of(self._run, [spec_for(participant, participant.backend)])
-        assignment = replace(assignment, place=self._membership.place)
+        assignment = replace(assignment, seat=self._membership.seat)
         perform(assignment, lock, self._note, self._should_stop, Meeting(self._membership.me).answer)
 
     def _note(self, event: events.Event) -> None:

@@ -41,7 +41,7 @@ class Membership:
         return cls(mine.get()) if joined else None
 
     @property
-    def place(self) -> Seat:
+    def seat(self) -> Seat:
         return Seat(self.me.place, len(self.hosts), self.me.name)
 
     @property
