@@ -138,7 +138,6 @@ def test_a_curator_deletes_a_claim_with_its_evidence(curator):
 @pytest.mark.django_db(transaction=True)
 def test_a_curator_publishes_and_a_visitor_reaches_the_samples_in_two_clicks(curator, live_server, page):
     run = end_run({"a": acme(20, noise=0)})
-    page.context.route("**/favicon.ico", lambda route: route.fulfill(status=204))  # Django's admin has none
     page.goto(f"{live_server.url}{CLAIMS}add/")
     page.fill("[name=username]", "curator")
     page.fill("[name=password]", "a long password")

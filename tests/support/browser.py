@@ -11,6 +11,8 @@ from django.db import connections
 from playwright.sync_api import expect, sync_playwright
 
 LOCAL_HOSTS = ("localhost", "127.0.0.1")
+# The first is the same engine with no window around each tab, which costs more than most of our pages.
+PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -38,7 +40,7 @@ def _running(loop):
 
 @pytest.fixture(scope="session")
 def _chromium():
-    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    path = next(filter(None, map(shutil.which, PROGRAMS)), None)
     assert path, "page tests need chromium on PATH"
     expect.set_options(timeout=PATIENCE_MS)
     playwright = sync_playwright().start()
@@ -112,6 +114,7 @@ def assert_usable(page):
     _assert_accessible(page, "light")
     assert_fits_a_phone(page)
     _assert_accessible(page, "dark")
+    assert page.locator("link[rel=icon]").count(), "a browser would ask for /favicon.ico, and get a 404"
     page.emulate_media(color_scheme="light")
     page.set_viewport_size(DESKTOP)
 
@@ -119,7 +122,8 @@ def assert_usable(page):
 def _assert_accessible(page, scheme):
     page.emulate_media(color_scheme=scheme)
     # A chart is one labelled image, and axe is slow to walk through its parts.
-    violations = Axe().run(page, context={"exclude": [[".plot"]]}).response["violations"]
+    axe = Axe(axe_script="") if page.evaluate("'axe' in window") else Axe()
+    violations = axe.run(page, context={"exclude": [[".plot"]]}).response["violations"]
     faults = [
         f"{violation['id']}: {node['html']}"
         for violation in violations

@@ -21,7 +21,6 @@ def curator_named(name):
 def sign_in(page, live_server, client):
     cookie = {"name": "sessionid", "value": client.cookies["sessionid"].value, "url": live_server.url}
     page.context.add_cookies([cookie])
-    page.context.route("**/favicon.ico", lambda route: route.fulfill(status=204))
 
 
 def address_of(claim, view="change"):
