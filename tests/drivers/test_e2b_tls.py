@@ -8,7 +8,6 @@ from tests.support.e2b_certificates import Authority
 from tests.support.e2b_dialects import CubeSandbox
 from tests.support.e2b_driving import ONE, Rig, failure
 from tests.support.e2b_server import E2bServer
-from tests.support.installation import Installation
 
 pytestmark = pytest.mark.served
 
@@ -72,11 +71,9 @@ def test_connections_opened_ahead_serve_the_trial(secure):
 
 
 @pytest.mark.slow
-def test_the_commands_trust_the_authority_that_the_environment_names(secure, tmp_path):
+def test_the_commands_trust_the_authority_that_the_environment_names(secure, installation):
     settings = [f"--set={name}={value}" for name, value in secure.server.options().items()]
-    with Installation(tmp_path / "home") as installation:
-        installation.run("backend", "add", "cube", "--driver", "e2b", *settings)
-        installation.run("backend", "check", "cube")
-        installation.run("measure", "cube", "--scenario", "state", "--trials", "2")
-        resumes = [row for row in installation.export() if row["metric"] == "resume"]
-    assert [row["error"] for row in resumes] == ["", ""]
+    installation.run("backend", "add", "cube", "--driver", "e2b", *settings)
+    installation.run("backend", "check", "cube")
+    installation.run("measure", "cube", "--scenario", "state", "--trials", "2")
+    assert [row["error"] for row in installation.export() if row["metric"] == "resume"] == ["", ""]

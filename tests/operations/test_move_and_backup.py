@@ -58,8 +58,8 @@ call_command("export", "--summary")
 
 
 def shell(installation, code):
-    installation.environment["PYTHONPATH"] = str(Path(__file__).parents[2])
-    return installation.run("shell", "--no-imports", "--command", code).stdout
+    find_the_tests = f"import sys; sys.path.append({str(Path(__file__).parents[2])!r})"
+    return installation.run("shell", "--no-imports", "--command", find_the_tests + code).stdout
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from tests.support import preloaded
 from tests.support.servers import free_port, wait_until
 
 ENVTAX = str(Path(sys.executable).with_name("envtax"))
@@ -45,9 +46,11 @@ class Installation:
         (self.home / "images").symlink_to(library.folder)
 
     def run(self, *arguments, status=0):
-        done = subprocess.run(
-            [ENVTAX, *map(str, arguments)], env=self.environment, capture_output=True, text=True, timeout=600
-        )
+        command = [ENVTAX, *map(str, arguments)]
+        if preloaded.can_run(self.environment):
+            done = preloaded.run(command, self.environment)
+        else:
+            done = subprocess.run(command, env=self.environment, capture_output=True, text=True)
         assert done.returncode == status, done.stderr + done.stdout
         assert "Traceback" not in done.stderr, done.stderr
         return done

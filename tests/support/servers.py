@@ -13,6 +13,9 @@ from pathlib import Path
 import psycopg
 import redis
 
+# For a database that need not outlast the machine, and is too small for compiled plans to pay.
+THROWAWAY = ("fsync=off", "full_page_writes=off", "jit=off", "wal_level=minimal", "max_wal_senders=0")
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -22,10 +25,13 @@ def free_port():
 def wait_until(condition, what, seconds=120):
     """The first true value of `condition`. The limit only keeps a broken test from hanging."""
     give_up_at = time.monotonic() + seconds
-    while not (value := condition()):
+    while True:
+        asked_at = time.monotonic()
+        if value := condition():
+            return value
         assert time.monotonic() < give_up_at, f"gave up waiting for {what}"
-        time.sleep(0.05)
-    return value
+        # A costly question is asked less often, which leaves the CPU to what it waits for.
+        time.sleep(min(0.05 + 10 * (time.monotonic() - asked_at), 0.5))
 
 
 def postgres_program(name):
@@ -72,7 +78,7 @@ class _Server:
 class Postgres(_Server):
     stop_signal = signal.SIGINT  # the fast shutdown, which does not wait for clients
 
-    def __init__(self, parent=None, settings=("fsync=off",), copy_of=None):
+    def __init__(self, parent=None, settings=THROWAWAY, copy_of=None):
         """`copy_of` is a stopped server, whose databases this one starts with."""
         super().__init__(parent)
         self._settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", *settings]
@@ -89,10 +95,11 @@ class Postgres(_Server):
     def url(self, database="postgres"):
         return f"postgresql://envtax@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self):
+    def new_database(self, copy_of="template1"):
+        """Its URL. `copy_of` is the name or URL of a database that nobody is using."""
         name = f"envtax_{uuid.uuid4().hex}"
         with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {copy_of.rpartition('/')[2]}")
         return self.url(name)
 
     def _command(self):

@@ -12,8 +12,18 @@ def postgres():
         yield server
 
 
+@pytest.fixture(scope="session")
+def _migrated_postgres(postgres, tmp_path_factory):
+    url = postgres.new_database()
+    Installation(tmp_path_factory.mktemp("migrated"), DATABASE_URL=url).run("backend", "list")
+    return url
+
+
 @pytest.fixture
-def postgres_url(postgres):
+def postgres_url(postgres, request):
+    """An empty database. That of a `deployment` is a copy of a new one, which is quicker than migrating."""
+    if "deployment" in request.fixturenames:
+        return postgres.new_database(copy_of=request.getfixturevalue("_migrated_postgres"))
     return postgres.new_database()
 
 
