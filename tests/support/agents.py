@@ -40,16 +40,20 @@ def printed(outcome, metric="step"):
     return in_episode
 
 
+@pytest.fixture(scope="session")
+def _sites(tmp_path_factory):
+    """A backend keeps its folder from test to test, as from run to run, and so prepares an image once."""
+    return tmp_path_factory.mktemp("sites")
+
+
 @pytest.fixture
-def run_agent(request, tmp_path, empty_library, own_store):
+def run_agent(request, _sites, empty_library, own_store):
     """Call it with a backend's name, an image from `empty_library`, scenarios, and options to change."""
     with ExitStack() as drivers:
 
         def run(backend, image, scenarios, **changes):
             kind, options, _ = BACKENDS[backend]
-            site = Site(
-                tmp_path / backend, empty_library.folder, f"envtax-{token_hex(4)}-", own_store.address
-            )
+            site = Site(_sites / backend, empty_library.folder, f"envtax-{token_hex(4)}-", own_store.address)
             spec = BackendSpec(backend, kind, options(request.getfixturevalue) | changes, site)
             driver = drivers.enter_context(closing(spec.open_driver()))
             skip_unless_available(driver.check)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from workers.drivers.contract import Unavailable
+from workers.drivers.reference.microvm import node
 from workers.drivers.registry import driver_class
 from workers.images.layer_tar import DEFAULT_PATH, Contents, write_layer
 
@@ -54,6 +55,20 @@ def output(driver, name, command):
     result = driver.exec(name, command)
     assert result.exit_code == 0, result.output
     return result.output.decode().strip()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_kvm_trial():
+    """Where KVM is broken, each driver would spend seconds of CPU on finding that out again."""
+    trial, found = node.kvm_works, []
+
+    def once(*arguments):
+        found[:] = found or [trial(*arguments)]
+        return found[0]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(node, "kvm_works", once)
+        yield
 
 
 @pytest.fixture
