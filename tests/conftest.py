@@ -15,7 +15,21 @@ pytest_plugins = [
     "tests.support.kubernetes",
 ]
 
-# These go first, so that no process is left with a long test after the others have finished.
+# Each xdist worker starts with one of these sets, so that none is left with a long test at the end.
+# A test belongs to the first set that names it.
+OPENINGS = (
+    ("tests/host/test_systemd_guest.py",),
+    ("tests/operations/test_install.py", "tests/whole/test_up.py", "tests/whole/test_faults.py"),
+    ("tests/whole/",),
+    (
+        "tests/drivers/test_agentenv_style.py",
+        "tests/drivers/test_conformance.py",
+        "tests/drivers/test_harbor.py",
+        "tests/drivers/test_kubernetes.py",
+        "tests/host/test_cluster.py",
+        "tests/operations/test_move_and_backup.py",
+    ),
+)
 LONGEST = ("tests/host/test_systemd_guest.py", "tests/operations/test_install.py", "tests/whole/")
 LONGEST_SECONDS = 1800  # their deadline; pyproject.toml has that of the others
 # Left out by `-m "not slow"`: what needs a browser, an engine or the standard image, or starts many programs.
@@ -47,7 +61,7 @@ SLOW_FILES = (
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     for item in items:
         fixtures = set(item.fixturenames)
         if item.get_closest_marker("django_db") or fixtures & {"db", "transactional_db", "live_server"}:
@@ -59,8 +73,24 @@ def pytest_collection_modifyitems(items):
         if item.nodeid.startswith(LONGEST):
             item.add_marker(pytest.mark.timeout(LONGEST_SECONDS))
     yield  # to the choice by marker, and to pytest-django's order
-    items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
+    if hasattr(config, "workerinput"):
+        items[:] = _dealt(items, config.workerinput["workercount"])
+
+
+def _dealt(items, workers):
+    """xdist gives each worker an equal slice, and an idle worker takes tests from the end of another's."""
+    slices, rest = [[] for _ in range(workers)], items
+    for number, files in enumerate(OPENINGS):
+        slices[number % workers] += [item for item in rest if item.nodeid.startswith(files)]
+        rest = [item for item in rest if not item.nodeid.startswith(files)]
+    dealt = []
+    for number, opening in enumerate(slices):
+        room = max(0, (len(items) - len(dealt)) // (workers - number) - len(opening))
+        dealt += opening + rest[:room]
+        rest = rest[room:]
+    return dealt
 
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks every module and test
+    gc.set_threshold(20_000)  # the default of 700 suits a small program
