@@ -3,7 +3,15 @@
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field, ValidationError, create_model, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    create_model,
+    field_validator,
+    model_validator,
+)
 from pydantic.fields import FieldInfo
 
 from measurements.errors import FieldErrors, InputError, wording
@@ -105,6 +113,13 @@ class Question(_ProfileFields):
                 found[name] = list(dict.fromkeys(given)) if name in LISTS else given[-1]
         return found
 
+    @field_validator(*_CHOICES)
+    @classmethod
+    def _is_a_choice(cls, value: str, info: ValidationInfo) -> str:
+        if value not in (choices := _CHOICES[str(info.field_name)]):
+            raise ValueError(f"must be one of {', '.join(choices)}")
+        return value
+
     @classmethod
     def parse(cls, values: Mapping[str, Any], spelled: Spelling = str) -> Self:
         """Names that are not fields are ignored. It reads no results."""
@@ -113,21 +128,18 @@ class Question(_ProfileFields):
         except ValidationError as error:
             faults = {str(fault["loc"][0]): wording(fault) for fault in error.errors()}
         else:
-            if not (faults := question._faults(spelled)):
+            if not (faults := question._conflicts(spelled)):
                 return question
         raise FieldErrors({name: f"{spelled(name)} {fault}" for name, fault in faults.items()})
 
-    def _faults(self, spelled: Spelling) -> dict[str, str]:
+    def _conflicts(self, spelled: Spelling) -> dict[str, str]:
         faults = {
-            name: f"must be one of {', '.join(choices)}"
-            for name, choices in _CHOICES.items()
-            if getattr(self, name) not in (None, *choices)
+            name: f"cannot be given with {spelled(other)}"
+            for name, other in (("profile", "job"), ("board", "run"), ("section", "run"))
+            if getattr(self, name) and getattr(self, other)
         }
         if self.price is not None and self.gpus is None:
             faults["price"] = f"requires {spelled('gpus')}"
-        for name, other in (("profile", "job"), ("board", "run"), ("section", "run")):
-            if getattr(self, name) and getattr(self, other):
-                faults[name] = f"cannot be given with {spelled(other)}"
         return faults
 
     def chosen(self) -> dict[str, Any]:

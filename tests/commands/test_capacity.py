@@ -155,7 +155,7 @@ def test_the_tax_turns_the_latest_whole_search_into_hosts_needed(command):
     assert hosts(command)["a"] == (24, None)
     # A life of a little over 40 s, so a little over 400 in flight.
     assert hosts(command, "--per-minute", 600)["a"] == (24, 17)
-    with pytest.raises(InputError, match="--per-minute must be from 0"):
+    with pytest.raises(InputError, match="--per-minute must be a finite number"):
         command("tax", "--per-minute", "nan")
 
 
