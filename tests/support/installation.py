@@ -15,7 +15,7 @@ from pathlib import Path
 from tests.support import preloaded
 from tests.support.servers import free_port, wait_until
 
-ENVTAX = str(Path(sys.executable).with_name("envtax"))
+ENVTAX = preloaded.PROGRAM
 
 
 def install_package(source, site):
@@ -47,7 +47,7 @@ class Installation:
 
     def run(self, *arguments, status=0):
         command = [ENVTAX, *map(str, arguments)]
-        if preloaded.can_run(self.environment):
+        if preloaded.can_run(command, self.environment):
             done = preloaded.run(command, self.environment)
         else:
             done = subprocess.run(command, env=self.environment, capture_output=True, text=True)

@@ -12,7 +12,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 
+PROGRAM = str(Path(sys.executable).with_name("envtax"))
 # None of these may read Django's settings or an installation's variables as it loads.
 MODULES = (
     "dashboard.management.dispatch",
@@ -26,20 +28,21 @@ READ_AS_PYTHON_STARTS = ("PYTHON", "LANG", "LC_", "TZ")
 LONGEST_MESSAGE = 1 << 20
 
 
-def can_run(environment):
-    return _start_up_variables(environment) == _server()[1]
+def can_run(command, environment):
+    """Not another installation's program, nor one whose Python would start differently."""
+    return command[0] == PROGRAM and _start_up_variables(environment) == _server()[1]
 
 
-def run(arguments, environment):
+def run(command, environment):
     """As `subprocess.run` does with `capture_output` and `text`. Call it from one thread at a time."""
     connection, _ = _server()
     readers, writers = zip(os.pipe(), os.pipe(), strict=True)
-    socket.send_fds(connection, [json.dumps([arguments, environment, os.getcwd()]).encode()], writers)  # noqa: PTH109
+    socket.send_fds(connection, [json.dumps([command, environment, str(Path.cwd())]).encode()], writers)
     for writer in writers:
         os.close(writer)
     with ThreadPoolExecutor() as threads:
         stdout, stderr = threads.map(_read, readers)
-    return subprocess.CompletedProcess(arguments, int(connection.recv(LONGEST_MESSAGE)), stdout, stderr)
+    return subprocess.CompletedProcess(command, int(connection.recv(LONGEST_MESSAGE)), stdout, stderr)
 
 
 def _read(descriptor):
