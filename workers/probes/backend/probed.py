@@ -130,12 +130,13 @@ class ProbedBackend:
             self._has_network = wanted
 
     async def survey(self, trial: Trial) -> Survey:
-        """Asks once. Where the driver knows its limits, its word stands."""
+        """Asks once. Where the driver knows its limits, its word stands, but not on isolation."""
         if self.surveyed is None:
             self.surveyed = found = await take_survey(trial)
             self.learn(
                 cpus_seen=self.facts.cpus_seen or found.cpus,
                 memory_mb_seen=self.facts.memory_mb_seen or found.memory_mb,
+                isolation=found.isolation or self.facts.isolation,
             )
             if found.sees_host:
                 self.note(Treatment.NO_ISOLATION)
@@ -228,6 +229,7 @@ class ProbedBackend:
             treatments=said.treatments,
             cpus_seen=self.facts.cpus_seen or said.cpus,
             memory_mb_seen=self.facts.memory_mb_seen or said.memory_mb,
+            isolation=self.facts.isolation or said.isolation,
         )
         if self.facts.remote and self.facts.round_trip_ms is None:
             with suppress(Unsupported):

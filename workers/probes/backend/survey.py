@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from measurements.isolation import GVISOR, Isolation
 from workers.drivers.contract import AnyDriver
 from workers.probes.timing.halt import Halt
 from workers.probes.timing.stopwatch import Stopwatch
@@ -29,6 +30,9 @@ _SIZE = (
     " read limit < $g/memory.max || read limit < $g/memory/memory.limit_in_bytes;"
     " } 2>/dev/null; echo quota $quota; echo period $period; echo limit $limit"
 )
+# Every container on one kernel reads the same number here, and no other kernel has it.
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+_KERNEL = f'for f in {_BOOT_ID} /proc/version; do read -r k 2>/dev/null < $f && echo "kernel $k"; done'
 # It starts no program, which a cold sandbox would have to fetch.
 _WHO = 'while read -r key _ uid _; do [ "$key" != Uid: ] || echo "uid=$uid"; done < /proc/self/status'
 
@@ -41,6 +45,8 @@ class Survey:
     memory_mb: int | None
     sees_host: tuple[str, ...]
     """Of "files" and "processes"."""
+    isolation: Isolation | None
+    """None where the sandbox's kernel does not show it, as on another machine."""
 
 
 async def take_survey(trial: Trial) -> Survey:
@@ -53,7 +59,9 @@ async def take_survey(trial: Trial) -> Survey:
             with suppress(OSError):  # a full disk
                 marker = markers.enter_context(tempfile.NamedTemporaryFile(prefix="envtax-", dir=folder))
                 looks.append(f"[ ! -e {shlex.quote(marker.name)} ] || echo files 1")
-        output = (await trial.ask("; ".join([_SIZE, *looks]), "the sandbox's size could not be read")).output
+        output = (
+            await trial.ask("; ".join([_KERNEL, _SIZE, *looks]), "the sandbox's size could not be read")
+        ).output
     lines = output.decode(errors="replace").splitlines()
     seen = {
         words[0]: int(words[1])
@@ -67,11 +75,13 @@ async def take_survey(trial: Trial) -> Survey:
     }
     quota = seen["quota"] / seen["period"] if seen.get("quota") and seen.get("period") else None
     cpus, memory_mb = _plausible(seen.get("cpus")), _plausible(seen.get("memory"))
+    sees_host = tuple(what for what, is_seen in in_view.items() if is_seen)
     return Survey(
         cpus_shown=cpus,
         cpus=min(filter(None, (cpus, quota)), default=None),
         memory_mb=min(filter(None, (memory_mb, _plausible(seen.get("limit", 0) // MIB))), default=None),
-        sees_host=tuple(what for what, is_seen in in_view.items() if is_seen),
+        sees_host=sees_host,
+        isolation=Isolation.NONE if sees_host else _isolation_by_kernel(lines),
     )
 
 
@@ -92,6 +102,13 @@ def round_trip_ms(driver: AnyDriver, halt: Halt, deadline_seconds: float) -> flo
         return statistics.median([await ping_ms() for _ in range(PINGS)])
 
     return stopwatch.run(median_ms)
+
+
+def _isolation_by_kernel(lines: list[str]) -> Isolation | None:
+    said = [line.removeprefix("kernel ") for line in lines if line.startswith("kernel ")]
+    if _BOOT_ID.exists() and _BOOT_ID.read_text().strip() in said:
+        return Isolation.SHARED_KERNEL
+    return Isolation.USER_SPACE_KERNEL if any(map(GVISOR.search, said)) else None
 
 
 def _plausible(figure: int | None) -> int | None:
