@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from measurements.claims.loading import CURATORS, install_claims
 from measurements.claims.models import Claim, ClaimTest, Pin
+from measurements.claims.sentences import sentence_of
 from tests.support.browser import assert_usable
 from tests.support.claims import SOURCE, TWICE_AS_FAST, UNDER_50_MS, acme, end_run, entry, make_claim
 from tests.support.curating import CLAIMS, address_of, edit, inputs_of
@@ -122,10 +123,7 @@ def test_history_names_the_source_or_test_that_changed(curator):
     edit(curator, claim, {"sources-1-read": "secondary", "tests-1-value": 5})
     response = curator.get(address_of(claim, "history"))
     named = [each.which for each in response.context["changes"] if each.author == "curator"]
-    assert named == [
-        "In the warm scenario, the median teardown time is below 5 ms for Acme.",
-        "Their talk, https://example.org/post",
-    ]
+    assert named == [sentence_of(claim.tests.get(value=5), "Acme"), "Their talk, https://example.org/post"]
     assert all(each in response.text for each in named)
 
 

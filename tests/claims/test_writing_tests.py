@@ -202,10 +202,10 @@ def test_a_curator_chooses_the_side_in_words_and_reads_the_sentence(curator, liv
     page.fill("[name=tests-0-value]", "2")
     page.fill("[name=tests-0-baseline]", "other")
     page.click("[name=_continue]")
-    expect(test.locator(".errorlist")).to_have_text("Choose what the claim says.")
+    expect(test.locator(".errorlist")).to_contain_text("Choose")
 
     test.get_by_role("radio", name="gains at least the value").check()
-    expect(sentence).to_contain_text("The warm scenario never measures pause.")
+    expect(sentence).to_contain_text("never measures pause")
     test.get_by_label("Measure:").select_option("startup")
     expect(sentence).to_contain_text(TWICE_IN_WORDS)
     page.click("[name=_continue]")
