@@ -15,14 +15,13 @@ from importlib import import_module
 from pathlib import Path
 
 PROGRAM = str(Path(sys.executable).with_name("envtax"))
-# None of these may read Django's settings or an installation's variables as it loads.
+# None of these may load a module that reads an installation's variables, such as those in `_serve`.
 MODULES = (
     "dashboard.management.dispatch",
-    "measurements.tax",
-    "workers.probes.probe_process",
     *("bs4", "celery.app.base", "celery.app.task", "cryptography.fernet", "docker", "filelock", "httpx"),
     *("django.contrib.admin", "django.db.migrations.executor", "django.test", "django_stubs_ext", "environ"),
-    *("numpy.random", "psycopg", "redis", "rich.progress", "scipy.special", "typer.rich_utils"),
+    *("msgspec", "numpy.random", "psutil", "psycopg", "redis", "rich.progress", "scipy.special"),
+    *("typer.rich_utils", "yaml"),
 )
 READ_AS_PYTHON_STARTS = ("PYTHON", "LANG", "LC_", "TZ")
 LONGEST_MESSAGE = 1 << 20
@@ -79,9 +78,7 @@ def _serve():
     gc.disable()
     for module in MODULES:
         import_module(module)
-    from django.conf import settings
-
-    assert not settings.configured
+    assert not {"dashboard.settings", "measurements.messages"} & sys.modules.keys()
     gc.freeze()
     gc.enable()
     if os.fork():  # so that no test finds it among its own children
