@@ -1,7 +1,7 @@
 """The words that every layer shares: a sample, and the case that it was taken in."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -16,6 +16,8 @@ SCENARIOS = tuple(KINDS)
 CACHES = ("warm", "cold")
 CASE_FIELDS = ("scenario", "cache", "concurrency", "variant")
 """What names a case in options, links and files."""
+CASE_FACTS = ("rate", "mode", "replay_speed", "synchronous", "lifecycle_only", "cold_share", "search_role")
+"""What a variant is written from."""
 START_PARTS = ("schedule", "pull", "container_start")
 """Where a backend can tell them apart, they add up to `create`."""
 METRICS = (
@@ -85,52 +87,50 @@ class Family(StrEnum):
     REAL = "real"
 
 
-_NO_FACTS = dict.fromkeys(("rate", "replay_speed", "cold_share"), 0) | {
-    "mode": "",
-    "search_role": "",
-    "label": "",
-    "synchronous": False,
-    "lifecycle_only": False,
-}
-
-
-class _Facts:
-    rate: float
-    mode: str
-    replay_speed: float
-    synchronous: bool
-    lifecycle_only: bool
-    cold_share: float
-    search_role: str
-    label: str
-
-
-@dataclass(frozen=True, order=True, init=False)
-class Case(_Facts):
+@dataclass(frozen=True, slots=True, order=True)
+class Case:
     """One setting of a scenario. Samples are only ever pooled within a case."""
 
     scenario: str
     cache: str = "warm"
     concurrency: int = 1
-    variant: str = ""
+    _: KW_ONLY
+    rate: float = 0
+    """Under `steady`: arrivals per second."""
+    mode: str = ""
+    """Under `quota` and `boot`: one of the scenario's `modes`."""
+    replay_speed: float = 0
+    """Under `rollouts`, like the next four: how many times faster a job's recorded waits passed."""
+    synchronous: bool = False
+    lifecycle_only: bool = False
+    cold_share: float = 0
+    """The share of starts that was asked to be cold."""
+    search_role: str = ""
+    """A `SearchRole`, in a capacity search."""
+    label: str = ""
+    """A file's own words for its variant. Blank where they are the ones that we would write."""
 
-    def __init__(
-        self, scenario: str, cache: str = "warm", concurrency: int = 1, variant: str = "", **facts: Any
-    ) -> None:
-        known = _NO_FACTS | read_variant(KINDS[scenario], variant or facts.get("label", "")) | facts
-        vars(self).update(known, scenario=scenario, cache=cache, concurrency=concurrency)
-        vars(self)["variant"] = (self.label or write_variant(self)) if facts else variant
-        if self.variant != write_variant(self):
-            vars(self)["label"] = self.variant
+    def __post_init__(self) -> None:
+        # So that two cases are equal exactly when files and links name them alike.
+        for name in ("rate", "replay_speed", "cold_share"):
+            if value := getattr(self, name):
+                object.__setattr__(self, name, float(f"{value:g}"))
+        if self.label and self.label == write_variant(self):
+            object.__setattr__(self, "label", "")
 
     @classmethod
     def named(cls, scenario: str, cache: str = "warm", concurrency: int = 1, variant: str = "") -> "Case":
-        """From a user's or a file's words. It gives the same words back."""
-        return cls(scenario, cache, concurrency, variant)
+        """From a user's or a file's words, which it keeps."""
+        return cls(scenario, cache, concurrency, **read_variant(KINDS[scenario], variant), label=variant)
 
     def changed(self, **facts: Any) -> "Case":
         """In our own words, whatever a file called it."""
-        return Case(**self.keys, **facts, label="")
+        return replace(self, **facts, label="")
+
+    @property
+    def variant(self) -> str:
+        """To show, and to match with what a user asked for."""
+        return self.label or write_variant(self)
 
     @property
     def keys(self) -> dict[str, Any]:

@@ -51,10 +51,6 @@ class ScenarioKind:
     """Two that are held against each other, the cheaper first, each as `phrase` says it."""
 
     @property
-    def variants(self) -> Mapping[str, str]:
-        return self.modes
-
-    @property
     def timed(self) -> tuple[str, ...]:
         return ("startup", *self.operations, "teardown")
 

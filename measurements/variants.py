@@ -3,7 +3,6 @@
 Only this module writes it or looks inside it. Everything else reads the fields of `Case`.
 """
 
-import math
 import re
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +12,9 @@ if TYPE_CHECKING:
     from measurements.samples import Case
 
 VARIANT_LENGTH = 80
-_NUMBER = r"([0-9]+(?:\.[0-9]+)?(?:e[-+][0-9]+)?)"
+# Far past any real rate or speed, and small enough to chart.
+_MOST = 1e9
+_NUMBER = r"([0-9]+(?:\.[0-9]+)?(?:e[-+]0[0-9])?)"
 _RATE = re.compile(f"{_NUMBER}/s")
 _REPLAY = re.compile(f"replay(?: at {_NUMBER}x)?")
 _COLD = re.compile(f"{_NUMBER}% cold")
@@ -38,18 +39,20 @@ def read_variant(kind: ScenarioKind, variant: str) -> dict[str, Any]:
     for part in map(str.strip, variant.split(",")):
         if part in kind.modes:
             facts["mode"] = part
+        elif kind.real_commands and part == "lifecycle only":
+            facts["lifecycle_only"] = True
         elif kind.load is Load.RATE and (rate := _RATE.fullmatch(part)):
-            facts["rate"] = float(rate[1])
+            facts["rate"] = min(_MOST, float(rate[1]))
         elif kind.load is Load.IN_FLIGHT:
             facts |= _of_rollouts(part)
-    return {name: value for name, value in facts.items() if value != math.inf}
+    return facts
 
 
 def _of_rollouts(part: str) -> dict[str, Any]:
     if replay := _REPLAY.fullmatch(part):
-        return {"replay_speed": max(1, float(replay[1] or 1))}
+        return {"replay_speed": min(_MOST, max(1, float(replay[1] or 1)))}
     if cold := _COLD.fullmatch(part):
         return {"cold_share": min(1, float(cold[1]) / 100)}
     if part in tuple(SearchRole):
         return {"search_role": part}
-    return {"synchronous": {"synchronous": True}, "lifecycle only": {"lifecycle_only": True}}.get(part, {})
+    return {"synchronous": True} if part == "synchronous" else {}

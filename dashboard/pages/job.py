@@ -24,7 +24,7 @@ from dashboard.presentation.jobs.replays import REPLAY_CAVEAT, replay_sentences,
 from measurements.jobs.export import WRITERS
 from measurements.jobs.models import SEE_PRIVATE, Job, Replay, StoredRollout, as_rollouts
 from measurements.jobs.replays import outcomes_of
-from measurements.jobs.rollout import EARLIEST_DATE_SECONDS, PHASES, Rollout, Span, taxed_seconds
+from measurements.jobs.rollout import PHASES, Rollout, Span, is_date, taxed_seconds
 from measurements.selection.runs import results_of_run
 
 # As many rows as fit one screen and can still be told apart.
@@ -82,7 +82,7 @@ def job_page(request: HttpRequest, job_id: UUID) -> HttpResponse:
 
 
 def _date(seconds: float | None) -> datetime | None:
-    return datetime.fromtimestamp(seconds, UTC) if seconds and seconds > EARLIEST_DATE_SECONDS else None
+    return datetime.fromtimestamp(seconds, UTC) if seconds and is_date(seconds) else None
 
 
 def _replay(replay: Replay) -> dict[str, Any]:

@@ -24,7 +24,6 @@ MORE_CONDITIONS = {
     "run_date": "started_at",
     "credit": "credit",
 }
-OF_CASE = ("scenario", "cache", "concurrency", "variant")
 OF_RUN = MAIN_CONDITIONS | MORE_CONDITIONS
 OF_BACKEND = {
     "family": "family",

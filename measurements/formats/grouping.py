@@ -17,7 +17,6 @@ from measurements.formats.columns import (
     GIVEN_TO_BACKEND,
     ISOLATION_OF_BACKEND,
     OF_BACKEND,
-    OF_CASE,
     OF_RUN,
     TASKS_OF_RUN,
     nested,
@@ -34,7 +33,7 @@ from measurements.formats.document import (
 from measurements.formats.identity import id_from_content
 from measurements.formats.notation import read_decimal, read_moment, read_whole
 from measurements.models import Run
-from measurements.samples import Case, Sample
+from measurements.samples import CASE_FIELDS, Case, Sample
 from measurements.scenarios import KINDS, PLAIN_SCENARIOS
 from measurements.text import loose_spelling
 
@@ -43,9 +42,9 @@ MAX_SERIES = 50_000
 
 _ALL_OF_RUN = OF_RUN | ASKED_OF_RUN | TASKS_OF_RUN
 _ALL_OF_BACKEND = OF_BACKEND | GIVEN_TO_BACKEND | ISOLATION_OF_BACKEND
-OF_SERIES = ("run", *_ALL_OF_RUN, "backend", *_ALL_OF_BACKEND, *OF_CASE, "not_supported")
+OF_SERIES = ("run", *_ALL_OF_RUN, "backend", *_ALL_OF_BACKEND, *CASE_FIELDS, "not_supported")
 _RUN = slice(OF_SERIES.index("backend"))
-_BACKEND = slice(_RUN.stop, OF_SERIES.index(OF_CASE[0]))
+_BACKEND = slice(_RUN.stop, OF_SERIES.index(CASE_FIELDS[0]))
 _CASE = slice(_BACKEND.stop, -1)
 
 Cells = tuple[str, ...]
@@ -172,7 +171,7 @@ class Grouping:
         return row, parse(ParticipantDocument, "backend", stated)
 
     def _read_case(self, cells: Cells) -> SeriesDocument:
-        row = _row(OF_CASE, cells)
+        row = _row(CASE_FIELDS, cells)
         concurrency = read_whole("concurrency", self._mark, row["concurrency"])
         row["concurrency"] = 1 if concurrency is None else concurrency
         row["scenario"] = row["scenario"].lower() or PLAIN_SCENARIOS["warm"]

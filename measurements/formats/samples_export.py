@@ -16,7 +16,6 @@ from measurements.formats.columns import (
     MAIN_CONDITIONS,
     MORE_CONDITIONS,
     OF_BACKEND,
-    OF_CASE,
     SAMPLE_COLUMNS,
     TASKS_OF_RUN,
     values_of,
@@ -25,6 +24,7 @@ from measurements.formats.sample_rows import BREAK, read_key, sample_rows
 from measurements.formats.scope import RunBatch, Scope
 from measurements.messages import shown
 from measurements.models import Participant, Run
+from measurements.samples import CASE_FIELDS
 
 # Some tens of milliseconds of work, and under 1 MB for a download to hold. SQLite leaves the cells to Python.
 ROWS_PER_CHUNK = {"postgresql": 2000, "sqlite": 400}
@@ -53,7 +53,7 @@ class _Frames(dict[bytes, tuple[bytes, ...]]):
     """The cells around a sample's numbers, written once for all the rows that share a key."""
 
     def __init__(self, batch: RunBatch) -> None:
-        rows = batch.series.values("id", "participant", *OF_CASE, "unsupported", "unsupported_metrics")
+        rows = batch.series.values("id", "participant", *CASE_FIELDS, "unsupported", "unsupported_metrics")
         self.series: dict[int, Any] = {row["id"]: row for row in rows}
         self.participants = batch.participants
         self.conditions = cache(_condition_cells)
@@ -64,7 +64,7 @@ class _Frames(dict[bytes, tuple[bytes, ...]]):
             if reasons := {key: series[key] for key in ("unsupported", "unsupported_metrics") if series[key]}:
                 participant = self.participants[series["participant"]]
                 backend = {"backend": participant.name, "family": participant.family}
-                case = {key: series[key] for key in OF_CASE}
+                case = {key: series[key] for key in CASE_FIELDS}
                 self.not_supported[participant.run_id].append(backend | case | reasons)
 
     def __missing__(self, key: bytes) -> tuple[bytes, ...]:

@@ -10,14 +10,13 @@ from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
 
 from measurements.errors import InputError
 from measurements.formats.checks import MAX_INTEGER, one_of, quote
-from measurements.formats.columns import OF_CASE
 from measurements.models import Participant, Run, Series
-from measurements.samples import CACHES, SCENARIOS, SUMMARY_METRICS
+from measurements.samples import CACHES, CASE_FIELDS, SCENARIOS, SUMMARY_METRICS
 
 # Runs are read a few at a time, so that an export's memory does not grow with the database.
 RUNS_PER_BATCH = 25
 
-FILTERS = ("run", "backend", *OF_CASE, "metric", "series")
+FILTERS = ("run", "backend", *CASE_FIELDS, "metric", "series")
 # Between the IDs in one value of `series`, by which a page names rows of the board.
 SERIES_SEPARATOR = "."
 _ORDER = (
@@ -53,7 +52,7 @@ class Scope:
         chosen = {name: [_checked(name, text) for text in filters.get(name, ()) if text] for name in FILTERS}
         who = _any_of(run=chosen["run"], name=chosen["backend"])
         whose = _any_of(participant__run=chosen["run"], participant__name=chosen["backend"])
-        cases = _any_of(**{name: chosen[name] for name in OF_CASE})
+        cases = _any_of(**{name: chosen[name] for name in CASE_FIELDS})
         unable = Participant.objects.filter(who).exclude(problem="")
         if chosen["series"]:
             whose, unable = whose & Q(pk__in=[pk for ids in chosen["series"] for pk in ids]), unable.none()

@@ -15,7 +15,7 @@ from measurements.formats.checks import parse
 from measurements.formats.document import RunDocument, SeriesDocument
 from measurements.formats.older_facts import current_facts
 from measurements.models import Participant, Run, Series
-from measurements.samples import Origin, Sample
+from measurements.samples import CASE_FIELDS, Origin, Sample
 from measurements.signals import runs_ended
 from measurements.storage.bulk import reserve_ids, write_rows
 from measurements.storage.sample_table import write_series
@@ -32,7 +32,7 @@ _PARTICIPANT_FIELDS = (
     "remedy",
     "teardown_verified",
 )
-_SERIES_FIELDS = ("scenario", "cache", "concurrency", "variant", "unsupported", "unsupported_metrics")
+_SERIES_FIELDS = (*CASE_FIELDS, "unsupported", "unsupported_metrics")
 
 
 class RunConflictError(InputError):
@@ -147,7 +147,8 @@ def _series_row(series_id: int, participant: Participant, series: SeriesDocument
     return {
         "id": series_id,
         "participant_id": participant.pk,
-        **_fields(series, _SERIES_FIELDS),
+        **Series.fields_of(series.case),
+        "unsupported": series.unsupported,
         "unsupported_metrics": json.dumps(series.unsupported_metrics),
         "stored_summary": summary and summary.model_dump_json(),
         **Series.derived_fields(participant, series.case, summary),

@@ -6,10 +6,10 @@ from collections.abc import Generator, Iterator, Sequence
 from uuid import UUID
 
 from measurements.formats.cells import cells
-from measurements.formats.columns import OF_BACKEND, OF_CASE, OF_RUN, values_of
+from measurements.formats.columns import OF_BACKEND, OF_RUN, values_of
 from measurements.formats.scope import RunBatch, Scope
 from measurements.models import Participant, Series
-from measurements.samples import SUMMARY_METRICS
+from measurements.samples import CASE_FIELDS, SUMMARY_METRICS
 from measurements.selection.result import why_no_result
 from measurements.statistics.windows.rollouts import RolloutsSummary
 from measurements.summary import Summary
@@ -57,7 +57,7 @@ def _file_order(part: Part) -> tuple[object, ...]:
 
 def _measured(scope: Scope, batch: RunBatch) -> Iterator[Part]:
     for series in _fetched(batch):
-        case = {name: getattr(series, name) for name in OF_CASE}
+        case = {name: getattr(series, name) for name in CASE_FIELDS}
         yield (
             batch.participants[series.participant_id],
             [case | row for row in _results(series, scope.metrics)],
@@ -78,14 +78,14 @@ def _unable(scope: Scope, batch: RunBatch) -> list[Part]:
     unable = list(scope.unable.filter(run__in=batch.runs).prefetch_related("run"))
     series = Series.objects.filter(scope.cases, participant__run__in={each.run_id for each in unable})
     holders: dict[UUID, dict[tuple[object, ...], set[int]]] = defaultdict(dict)
-    for run_id, participant_id, *case in series.values_list("participant__run", "participant", *OF_CASE):
+    for run_id, participant_id, *case in series.values_list("participant__run", "participant", *CASE_FIELDS):
         holders[run_id].setdefault(tuple(case), set()).add(participant_id)
     parts = []
     for participant in unable:
         reason: Row = {"not_supported": why_no_result(participant, None)}
         cases = holders[participant.run_id]
         lacking = [
-            dict(zip(OF_CASE, case, strict=True)) for case in cases if participant.pk not in cases[case]
+            dict(zip(CASE_FIELDS, case, strict=True)) for case in cases if participant.pk not in cases[case]
         ]
         # Where no backend ran there is no case to name.
         parts.append((participant, [case | reason for case in lacking] if cases else [reason]))

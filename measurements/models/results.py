@@ -16,7 +16,7 @@ from measurements.models.backend import NAME_LENGTH, Backend
 from measurements.models.fields import MessageField, MessagesField
 from measurements.models.outcome import Outcome
 from measurements.models.run import Run
-from measurements.samples import SAMPLE_FIELDS, Case, Family, Sample, Section, Status
+from measurements.samples import CASE_FACTS, SAMPLE_FIELDS, Case, Family, Sample, Section, Status
 from measurements.summary import SUMMARY_VERSION, Summary, summarize
 from measurements.variants import VARIANT_LENGTH
 
@@ -165,6 +165,14 @@ class Series(models.Model):
     cache = models.CharField(max_length=4, default="warm")
     concurrency = models.PositiveIntegerField(default=1)
     variant = models.CharField(max_length=VARIANT_LENGTH, blank=True)
+    # The facts that the variant was written from. `Case` says what each means.
+    rate = models.FloatField(default=0)
+    mode = models.CharField(max_length=20, blank=True)
+    replay_speed = models.FloatField(default=0)
+    synchronous = models.BooleanField(default=False)
+    lifecycle_only = models.BooleanField(default=False)
+    cold_share = models.FloatField(default=0)
+    search_role = models.CharField(max_length=20, blank=True)
     unsupported = MessageField(blank=True, help_text="Why the backend does not support this case.")
     unsupported_metrics = MessagesField(
         default=dict, blank=True, help_text="The reason for each metric that it does not support."
@@ -197,6 +205,11 @@ class Series(models.Model):
             self._derive()
         super().save(**options)
 
+    @staticmethod
+    def fields_of(case: Case) -> dict[str, Any]:
+        """For whoever makes a series."""
+        return case.keys | {name: getattr(case, name) for name in CASE_FACTS}
+
     @classmethod
     def derived_fields(cls, participant: Participant, case: Case, summary: Summary | None) -> dict[str, Any]:
         """For whoever stores a series or its summary."""
@@ -228,9 +241,10 @@ class Series(models.Model):
         for series in unread:
             series.summary_text = texts.get(series.pk)
 
-    @property
+    @cached_property
     def case(self) -> Case:
-        return Case.named(self.scenario, self.cache, self.concurrency, self.variant)
+        facts = {name: getattr(self, name) for name in CASE_FACTS}
+        return Case(self.scenario, self.cache, self.concurrency, **facts, label=self.variant)
 
     @cached_property
     def summary_text(self) -> str | None:

@@ -69,15 +69,14 @@ def pinned_runs(pin: str) -> list[Run]:
 
 
 def _assemble(candidates: QuerySet[Series], unable: QuerySet[Participant]) -> Board:
-    marked = candidates.annotate(of_a_search=OF_A_SEARCH)
-    all_series = list(marked.defer("stored_summary", "slot").order_by("participant_id", "pk"))
+    all_series = list(candidates.defer("stored_summary", "slot").order_by("participant_id", "pk"))
     unable_ids = list(unable.values_list("pk", flat=True))
     ids = {*unable_ids, *(series.participant_id for series in all_series)}
     participants = participants_in(Participant.objects.filter(pk__in=ids))
     by_name: dict[str, dict[Case, list[Series]]] = {}
     for series in all_series:
         series.participant = participants[series.participant_id]
-        if not series.of_a_search:
+        if not series.search_role:
             by_name.setdefault(series.participant.name, {}).setdefault(series.case, []).append(series)
     last_unable = {each.name: each for each in sorted(map(participants.__getitem__, unable_ids), key=_age)}
 
@@ -87,7 +86,7 @@ def _assemble(candidates: QuerySet[Series], unable: QuerySet[Participant]) -> Bo
         # A backend that never ran and has been removed leaves the board with its run.
         if participant.backend_id or participant.run_id in shown_runs:
             board[name] = BackendResults(name, participant)
-    for participant in sorted({each.participant for each in all_series if each.of_a_search}, key=_age):
+    for participant in sorted({each.participant for each in all_series if each.search_role}, key=_age):
         if participant.name in board and has_capacity(participant):
             board[participant.name].search = participant
     return board

@@ -7,14 +7,14 @@ from django.db.models import Q
 
 from measurements.errors import InputError
 from measurements.models import Participant, Series
-from measurements.samples import CACHES, SCENARIOS, Case
+from measurements.samples import CACHES, CASE_FACTS, SCENARIOS, Case
 from measurements.samples import CASE_FIELDS as CASE_FIELDS
 from measurements.scenarios import KINDS, PLAIN_SCENARIOS, Load
 
 _AT_ONCE = next(kind.name for kind in KINDS.values() if kind.load is Load.AT_ONCE)
-OF_A_SEARCH = Q(scenario="rollouts") & (Q(variant__endswith="search") | Q(variant__endswith="confirming"))
+OF_A_SEARCH = ~Q(search_role="")
 """The series of capacity searches. They are many, and overloaded on purpose, so only their run shows them."""
-OF_A_REPLAY = Q(scenario="rollouts", variant__startswith="replay") & ~OF_A_SEARCH
+OF_A_REPLAY = Q(replay_speed__gt=0, search_role="")
 """Each is of one job's workload, so only that job and their run show them."""
 
 
@@ -93,8 +93,9 @@ def twins_of(case: Case) -> dict[str, Case]:
 
 def cases_of(participants: Iterable[Participant]) -> list[Case]:
     """Every case that any of them has, but for those of a capacity search. It loads no summary."""
-    rows = Series.objects.filter(~OF_A_SEARCH, participant__in=list(participants)).values_list(*CASE_FIELDS)
-    return in_page_order(Case.named(*row) for row in rows.order_by().distinct())
+    series = Series.objects.filter(~OF_A_SEARCH, participant__in=list(participants))
+    rows = series.values(*CASE_FIELDS, *CASE_FACTS).order_by().distinct()
+    return in_page_order(Series(**row).case for row in rows)
 
 
 def in_page_order(cases: Iterable[Case]) -> list[Case]:

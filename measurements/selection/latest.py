@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
 
 from measurements.models import Participant, Run, Series
-from measurements.samples import Case, Origin, Section
+from measurements.samples import Origin, Section
 
 _RUNS, _PARTICIPANTS, _SERIES = (model._meta.db_table for model in (Run, Participant, Series))
 # Spelled as the partial index spells it, or SQLite would not use that.
@@ -40,12 +40,14 @@ def newest_participant_ids() -> dict[str, int]:
 
 
 def names_in(section: Section) -> list[str]:
-    """Of the backends that have a series on that board. It reads nothing but the index."""
+    """Of the backends that have a series on that board. It reads one row of each slot."""
+    shown = f"""
+        SELECT search_role = '' AND replay_speed = 0 FROM {_SERIES}
+        WHERE {_in(section)} AND slot = known.value LIMIT 1
+    """
     with connection.cursor() as cursor:
-        cursor.execute(f"{_each('slot', _SERIES, _in(section))} SELECT value FROM known")
-        slots = [json.loads(slot) for (slot,) in cursor.fetchall() if slot]
-    cases = ((name, Case.named(*case)) for name, *case in slots)
-    return list(dict.fromkeys(name for name, case in cases if not (case.search_role or case.is_replay)))
+        cursor.execute(f"{_each('slot', _SERIES, _in(section))} SELECT value FROM known WHERE ({shown})")
+        return list(dict.fromkeys(json.loads(slot)[0] for (slot,) in cursor.fetchall() if slot))
 
 
 def newest_unable() -> QuerySet[Participant]:

@@ -10,7 +10,7 @@ from measurements.models import Participant, Run, Series
 from measurements.samples import Case, Family
 from measurements.statistics.comparison import Comparison, compare
 from measurements.statistics.metric import MetricSummary
-from measurements.statistics.ranking import Standing, rank
+from measurements.statistics.ranking import Placing, rank
 from measurements.statistics.steps import StepSummary
 from measurements.summary import Summary
 
@@ -114,14 +114,14 @@ class Result:
         return odd
 
 
-Ranking = list[tuple[Standing, Result]]
+Ranking = list[tuple[Placing, Result]]
 
 
 def ranking(results: Sequence[Result], metric: str) -> Ranking:
     by_name = {result.name: result for result in results}
     summaries = {name: result.summary for name, result in by_name.items()}
-    places = rank(summaries, metric, paired=lambda a, b: by_name[a].took_turns_with(by_name[b]))
-    return [(place, by_name[place.name]) for place in places]
+    placings = rank(summaries, metric, paired=lambda a, b: by_name[a].took_turns_with(by_name[b]))
+    return [(each, by_name[each.name]) for each in placings]
 
 
 def series_of(participant: Participant, case: Case) -> Series | None:

@@ -15,7 +15,7 @@ MAX_FAILURE_RATE = 0.05
 
 
 @dataclass(frozen=True)
-class Standing:
+class Placing:
     name: str
     rank: int | None
     """1 plus the number of backends that are clearly faster. None for one listed after the ranked ones."""
@@ -29,7 +29,7 @@ def fails_too_often(summary: Summary) -> bool:
 
 def rank(
     summaries: Mapping[str, Summary | None], metric: str, paired: bool | Callable[[str, str], bool]
-) -> list[Standing]:
+) -> list[Placing]:
     """By rank and then by median, with the unranked last.
 
     Where the summaries come from several runs, `paired` says of two names whether they share one.
@@ -50,10 +50,10 @@ def rank(
     sharing = Counter(beaten.values())
     return [
         *(
-            Standing(name, 1 + beaten[name], sharing[beaten[name]] > 1)
+            Placing(name, 1 + beaten[name], sharing[beaten[name]] > 1)
             for name in sorted(ranked, key=beaten.__getitem__)
         ),
-        *(Standing(name, None, why_unranked=reasons[name]) for name in names if reasons[name]),
+        *(Placing(name, None, why_unranked=reasons[name]) for name in names if reasons[name]),
     ]
 
 

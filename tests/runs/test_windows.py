@@ -28,7 +28,7 @@ from workers.runs.requests import RunRequest, cancel, create_run
 
 pytestmark = pytest.mark.django_db
 
-MIX = Case("rollouts", "warm", 4, "25% cold")
+MIX = Case("rollouts", "warm", 4, cold_share=0.25)
 
 
 def faulty(trial, at):
@@ -115,8 +115,8 @@ def test_a_mix_gives_the_tax_for_any_cold_share(command):
     assert tax("--train-seconds=0", "--cold-share=0") == pytest.approx(0.18 / 3.18)
     assert tax("--train-seconds=0", "--cold-share=0.9") == pytest.approx(1.98 / 4.98)
     store_series(run, "a", ROLLOUTS, window(60))
-    store_series(run, "a", Case("rollouts", "warm", 4, "5% cold"), window(60, cache="warm"))
-    store_series(run, "a", Case("rollouts", "warm", 4, "90% cold"), window(60, shaped=mixed))
+    store_series(run, "a", Case("rollouts", "warm", 4, cold_share=0.05), window(60, cache="warm"))
+    store_series(run, "a", Case("rollouts", "warm", 4, cold_share=0.9), window(60, shaped=mixed))
     chosen = {
         share: command("tax", "--scenario=auto", f"--cold-share={share}", "--json")["variant"]
         for share in (0, 0.05, 0.8)
@@ -165,7 +165,7 @@ def test_rollouts_are_the_basis_of_a_tax_unless_it_needs_cold_starts(command):
     run = make_run(["a", "b"], ["warm", "episode"])
     for name in "ab":
         store_series(run, name, ROLLOUTS, window(60))
-        store_series(run, name, Case("rollouts", "warm", 4, "lifecycle only"), window(60))
+        store_series(run, name, Case("rollouts", "warm", 4, lifecycle_only=True), window(60))
 
     def basis(*options):
         case = command("tax", "--scenario", "auto", *options, "--json")

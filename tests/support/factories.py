@@ -127,7 +127,7 @@ def make_run(
         participant = _add_participant(run, name, fake, images)
         for case in [] if fake.problem else _as_cases(cases):
             if reason := fake.unsupported.get(case.scenario):
-                Series.objects.create(participant=participant, unsupported=reason, **_fields(case))
+                Series.objects.create(participant=participant, unsupported=reason, **Series.fields_of(case))
                 continue
             samples = make_samples(case, fake, rounds=rounds, seed=f"{seed} {name}", images=images)
             lacking = fake.unsupported.keys() & {"pause", "resume", "snapshot", "fork"}
@@ -142,7 +142,7 @@ def store_series(run, name, case, samples, **series_fields):
     from measurements.storage.sample_table import write_samples
 
     participant = run.participants.filter(name=name).first() or _add_participant(run, name, Fake(), ())
-    series = Series.objects.create(participant=participant, **_fields(case), **series_fields)
+    series = Series.objects.create(participant=participant, **Series.fields_of(case), **series_fields)
     write_samples(series, samples)
     series.refresh_summary()
     return series
@@ -262,12 +262,3 @@ def _as_cases(wanted):
         yield from (
             [each] if isinstance(each, Case) else [case for case in EVERY_CASE if case.scenario == each]
         )
-
-
-def _fields(case):
-    return {
-        "scenario": case.scenario,
-        "cache": case.cache,
-        "concurrency": case.concurrency,
-        "variant": case.variant,
-    }

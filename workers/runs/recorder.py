@@ -180,7 +180,7 @@ class Recorder:
         return self._windows[backend, case]
 
     def _series(self, backend: str, case: Case) -> Series:
-        return Series.objects.get_or_create(participant=self._participants[backend], **case.keys)[0]
+        return self._participants[backend].series.get_or_create(**Series.fields_of(case))[0]
 
 
 def end_run(run: Run, status: Run.Status, error: str = "") -> None:

@@ -18,7 +18,7 @@ from measurements.samples import METRICS, PART_OF, Case
 from measurements.selection.cases import twins_of
 from measurements.selection.result import Ranking, Result
 from measurements.selection.results import Results
-from measurements.statistics.ranking import Standing
+from measurements.statistics.ranking import Placing
 
 MOST_PAIRED = 10  # pairs grow with the square, and a wider table cannot be read
 
@@ -139,7 +139,7 @@ class Timings:
         order = dict.fromkeys((*self.case.kind.metrics, *METRICS))
         return [metric for metric in order if metric in known and PART_OF.get(metric) not in known]
 
-    def _row(self, place: Standing, result: Result) -> Row:
+    def _row(self, place: Placing, result: Result) -> Row:
         if result.summary is None:
             return Row(result, why_empty=result.why_none())
         if not any(map(result.metric, self.metrics)):
