@@ -6,10 +6,9 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from django.views.decorators.http import require_safe
 
+from dashboard.pages.address import Address, shows_halves
 from dashboard.pages.board import board_page
-from dashboard.pages.choice_form import ChoiceForm
 from dashboard.pages.fragments import fragment
-from dashboard.pages.workload_form import WorkloadForm
 from dashboard.presentation import links
 from dashboard.presentation.tax.headline import tax_headline
 from dashboard.presentation.tax.tables import TaxTable
@@ -20,53 +19,46 @@ from dashboard.presentation.timings.rollouts import rollouts_table
 from dashboard.presentation.timings.sizes import sizes
 from dashboard.presentation.timings.steps import step_tables
 from dashboard.presentation.timings.tables import Timings
-from measurements.samples import Case
-from measurements.selection.basis import Workload, auto_case, choose_basis
-from measurements.selection.cases import CASE_FIELDS, Selection
-from measurements.selection.results import Results
-from measurements.selection.taxes import Taxes
+from measurements.answers import Answer
+from measurements.errors import InputError
+from measurements.samples import CASE_FIELDS, SUMMARY_METRICS, Case
 
 
 @require_safe
 def compare(request: HttpRequest) -> HttpResponse:
-    return board_page(request, "compare", _View)
+    # The tabs choose the timings. The tax under them is the front page's.
+    return board_page(request, "compare", Address(request, not_of_the_tax=CASE_FIELDS), _View)
 
 
 class _View:
-    def __init__(self, form: ChoiceForm, case: Case, workload: WorkloadForm) -> None:
-        self.results, self.case, self.query = form.results, case, form.query
-        self.timings = Timings(self.results, case, form.cleaned_data["metric"])
+    def __init__(self, address: Address) -> None:
+        self.results, self.query = address.results, address.query
+        if (metric := self.query.get("metric", "")) not in ("", *SUMMARY_METRICS):
+            raise InputError(f"the metric must be one of {', '.join(SUMMARY_METRICS)}", field="metric")
+        self.case = case = self.results.usual_case(address.question.selection)
+        self.timings = Timings(self.results, case, metric)
         self.rungs = rungs_of(case, self.results.cases)
         self.results.load(self.rungs)
-        self.workload = workload.workload
-        self.taxes = _taxes(self.results, case, self.workload)
-        cold = {"scenario": "auto", "cache": "cold"} if case.cache == "cold" else {}
-        self.tax_url = links.page_url("tax", self.query, links.KEPT, **cold)
+        self.whole, self.answer = address.answer, _of_the_tab(address.answer, case)
+        self.tax_url = links.page_url("tax", self.query)
+        if case.cache == "cold":
+            replaced = (*CASE_FIELDS, "metric", "cold_share")
+            self.tax_url = links.url_without("tax", self.query, replaced, cache="cold")
 
     @property
     def version(self) -> object:
-        rest = self.taxes and self.taxes.of_the_rest
-        shown = self.case, self.timings.metric, self.query.get("cache")
-        return *shown, self.tax_url, self.workload, bool(rest)
+        return self.whole and self.whole.version
 
     def context(self, version: str) -> dict[str, Any]:
-        here = links.page_url("compare", self.query, (*links.KEPT, *CASE_FIELDS))
         return {
             "results": fragment("compare/results.html", version, self._results),
-            "permalink": self._permalink(),
-            "nav_urls": links.nav_urls(self.query) | {"compare": here, "tax": self.tax_url},
+            "case": self.case,
+            "nav_urls": links.nav_urls(self.query)
+            | {"front": links.page_url("front", self.query), "tax": self.tax_url},
         }
 
-    def _permalink(self) -> str:
-        named = links.case_query(self.case) | {"metric": self.timings.metric}
-        # Left open, the cold share follows the tab.
-        profile = links.profile_query(self.workload.profile)
-        if not self.workload.sets_cold_share and not self.workload.profile.cold_share:
-            del profile["cold_share"]
-        return links.permalink("compare", self.query, self.results, **named, **profile)
-
     def _results(self) -> dict[str, Any]:
-        results, case, timings, taxes = self.results, self.case, self.timings, self.taxes
+        results, case, timings, answer = self.results, self.case, self.timings, self.answer
         return {
             "case": case,
             "headline": headline(timings),
@@ -81,20 +73,19 @@ class _View:
             "sizes": sizes(timings),
             "ladder": ladder(results, self.rungs, timings.ordered),
             "ladder_csv": links.csv_links(results, timings.ordered, self.rungs, ["startup"]),
-            "taxes": taxes,
-            "tax_table": taxes and TaxTable(taxes),
-            "tax_headline": taxes and tax_headline(taxes),
+            "answer": answer,
+            "tax_table": answer and TaxTable(answer.taxes),
+            "tax_headline": answer and tax_headline(answer.taxes),
+            "csv_url": self.whole and links.tax_csv_url(self.whole, of_halves=answer is not self.whole),
             "tax_url": self.tax_url,
         }
 
 
-def _taxes(results: Results, case: Case, workload: Workload) -> Taxes | None:
-    """Under the tabs of one sandbox at a time. It is the table that the calculator opens with."""
-    selection = Selection(cache="cold" if case.cache == "cold" else None)
-    if not case.kind.tax_basis or case.kind.load or not auto_case(results, selection):
+def _of_the_tab(answer: Answer | None, case: Case) -> Answer | None:
+    """Only the tabs of one sandbox at a time have a tax."""
+    if not answer or not case.kind.tax_basis or case.kind.load:
         return None
-    basis = choose_basis(results, selection, workload, auto=True, choose_case=Results.usual_case)
-    return Taxes(results, basis, workload.under(basis))
+    return answer.halves.get(case.cache) if case.cache == "cold" or shows_halves(answer) else answer
 
 
 urlpatterns = [path("compare/", compare, name="compare")]

@@ -1,28 +1,30 @@
-"""Links between views of the same results, and to the files that hold them."""
+"""Links between views of the same results, and to their files. None holds a value that nobody chose."""
 
+import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.http import QueryDict
 from django.urls import reverse
 
+from dashboard.management.options import flag
+from measurements.answers import Answer, Question
 from measurements.formats.scope import SERIES_SEPARATOR
 from measurements.models import Series
-from measurements.samples import Case, Section
-from measurements.selection.board import MOST_PINNED, pin_of
+from measurements.samples import Case
 from measurements.selection.cases import CASE_FIELDS, usual_case
 from measurements.selection.result import Result
-from measurements.selection.results import Results, runs_of
-from measurements.selection.taxes import Taxes
+from measurements.selection.results import Results
 from measurements.tax import Profile
 
 # The parts of a choice, by their names in an address.
 SOURCE = ("run", "board", "section", "backend")
 NAMED_PROFILE = ("profile", "job")
 PROFILE = (*NAMED_PROFILE, *Profile.model_fields)
-FLEET = ("current", "gpus", "price", "per_minute")
-KEPT = (*SOURCE, *PROFILE, *FLEET)
+ASKED = tuple(Question.model_fields)
+KEPT = tuple(name for name in ASKED if name not in CASE_FIELDS)
 """What every link between the front page, the compare page and the calculator keeps."""
+VIEW = (*ASKED, "metric")
 WARM_AND_COLD = "warm-and-cold"
 """As `starts`, it asks the tax CSV for the front page's rows."""
 
@@ -35,40 +37,34 @@ class Link(NamedTuple):
 
 def page_url(page: str, query: QueryDict, keep: Collection[str] = KEPT, /, **changes: object) -> str:
     """`page` with the `keep` part of `query`, and `changes`."""
-    values: dict[str, object] = {name: query.getlist(name) for name in keep if any(query.getlist(name))}
-    return reverse(page, query=values | changes)
+    return reverse(page, query={**hidden_fields(query, keep), **changes})
+
+
+def url_without(page: str, query: QueryDict, names: Collection[str], /, **changes: object) -> str:
+    return page_url(page, query, [name for name in VIEW if name not in names], **changes)
+
+
+def answer_url(page: str, answer: Answer, **more: object) -> str:
+    """`page` with the same figures, whatever is measured later."""
+    return reverse(page, query=_pinned(answer) | more)
+
+
+def tax_csv_url(answer: Answer, of_halves: bool = False) -> str:
+    return answer_url("export-tax", answer, **{"starts": WARM_AND_COLD} if of_halves else {})
+
+
+def answer_command(answer: Answer) -> str:
+    """The command that prints the same figures, whatever is measured later."""
+    words, chosen = ["envtax", "tax"], _pinned(answer)
+    for name, value in chosen.items():
+        for each in value if isinstance(value, list) else [value]:
+            words += [each] if name == "backend" else [flag(name), each]
+    return shlex.join(words)
 
 
 def nav_urls(query: QueryDict) -> dict[str, str]:
     """For the site's navigation, so that it keeps what the visitor chose."""
-    return {page: page_url(page, query) for page in ("front", "tax", "compare")}
-
-
-def with_section(query: QueryDict, results: Results) -> QueryDict:
-    """Names a section that is shown only by default, so that no link leaves it unawares."""
-    sections = {run.section for run in results.runs}
-    if not results.is_board or sections != {Section.ELSEWHERE}:
-        return query
-    named = query.copy()
-    named["section"] = Section.ELSEWHERE.value
-    return named
-
-
-def pinned(results: Results) -> dict[str, object]:
-    """Names these very results, whatever is measured later. Empty where an address cannot name them all."""
-    if not results.is_board:
-        return {"run": [run.pk for run in results.runs]}
-    return {"board": pin_of(results)} if len(runs_of(results.everyone)) <= MOST_PINNED else {}
-
-
-def permalink(page: str, query: QueryDict, results: Results, **values: object) -> str:
-    keep = [name for name in KEPT if name not in NAMED_PROFILE]
-    return page_url(page, query, keep, **values | pin) if (pin := pinned(results)) else ""
-
-
-def profile_query(profile: Profile) -> dict[str, object]:
-    """Spelled out, because staff may change a named profile."""
-    return {name: f"{value:.15g}" for name, value in profile}
+    return {page: page_url(page, query, ASKED) for page in ("front", "tax", "compare")}
 
 
 def case_query(case: Case) -> dict[str, object]:
@@ -142,23 +138,18 @@ def csv_links(
     return links
 
 
-def tax_csv_url(taxes: Taxes, **more: object) -> str:
-    """Of this table's rows, whatever is measured later."""
-    results = taxes.results
-    names = [each.participant.name for each in taxes.shown]
-    is_everyone = not results.names and len(names) == len(results.backends)
-    query = pinned(results) | ({} if is_everyone else {"backend": list(dict.fromkeys(names))})
-    return reverse("export-tax", query=query | case_query(taxes.case) | profile_query(taxes.asked) | more)
-
-
 def sources_url(series: Iterable[Series]) -> str:
     """The page that lists these series. It is written out, since a page has hundreds of these."""
     return f"/samples/?series={SERIES_SEPARATOR.join(dict.fromkeys(str(each.pk) for each in series))}"
 
 
-def hidden_fields(query: QueryDict, names: Collection[str]) -> Mapping[str, list[str]]:
-    """What a form must carry along, so that sending it changes only its own part of the choice."""
-    return {name: query.getlist(name) for name in names if name in query}
+def hidden_fields(query: QueryDict, names: Iterable[str]) -> Mapping[str, list[str]]:
+    """What a link or a form must carry along, so that it changes only its own part of the choice."""
+    return {name: query.getlist(name) for name in names if any(query.getlist(name))}
+
+
+def _pinned(answer: Answer) -> dict[str, Any]:
+    return (answer.question.pinned(answer.results) or answer.question).chosen()
 
 
 def _nearest(cases: Sequence[Case], to: Case) -> Case:

@@ -28,6 +28,7 @@ TEN = KNOWN | {
 INPUTS = {
     **{"turns": "7", "model_seconds": "1.5", "rollouts": "16", "gpus": "24", "price": "3.5"},
     **{"current": "b", "spread": "0.3", "cold_share": "0.25", "train_seconds": "12", "per_minute": "90"},
+    "commands_per_turn": "2",
 }
 WORDS_OUTSIDE_TABLES = """() => {
     const tables = [...document.querySelectorAll("table")];
@@ -83,7 +84,7 @@ def test_the_first_screen_holds_the_answer_and_the_whole_chart_while_a_run_lasts
     expect(page.locator(".bars .backend")).to_have_count(10)
     for part in (".intro", "h1", ".bars", ".workload"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
-    assert 300 < page.evaluate(WORDS_OUTSIDE_TABLES) < 600
+    assert 100 < page.evaluate(WORDS_OUTSIDE_TABLES) < 400
     assert_usable(page)
     page.locator(".bars .figure").first.click()
     page.wait_for_url("**/series/*/")
@@ -133,18 +134,18 @@ def test_every_csv_holds_its_sections_rows(page, live_server):
 
     page.goto(f"{live_server.url}/tax/?{urlencode(INPUTS | {'current': 'docker'})}")
     make_run({"docker": 1}, ["episode"], rounds=6)  # the files must still be of what is on the screen
-    for section in ("#lifecycle", "#iteration"):
-        shown, rows = figures_in(page, section), download(page, section, "Tax CSV")
-        assert [row["backend"] for row in rows] == list(shown)
-        for row in (row for row in rows if row["tax"]):
-            cells = shown[row["backend"]]
-            assert cells[0] == tax_cell(row)
-            parts = [share(row, f"{part}_share") for part in ("work", "startup", "exec", "teardown")]
-            assert [cell[0] for cell in cells[2:6]] == parts
+    page.get_by_text("All figures").click()
+    shown, rows = figures_in(page, "#iteration"), download(page, "#outcome", "Tax CSV")
+    assert [row["backend"] for row in rows] == list(shown)
+    for row in (row for row in rows if row["tax"]):
+        cells = shown[row["backend"]]
+        assert cells[0] == tax_cell(row)
+        parts = [share(row, f"{part}_share") for part in ("work", "startup", "exec", "teardown")]
+        assert [cell[0] for cell in cells[2:6]] == parts
     given = {name: value for name, value in INPUTS.items() if name not in ("current", "per_minute")}
     assert next(row for row in rows if row["backend"] == "gvisor").items() >= given.items()
     savings = figures_in(page, "#savings")
-    saved = {row["backend"]: row for row in download(page, "#savings", "Tax CSV") if row["saved_a_day"]}
+    saved = {row["backend"]: row for row in rows if row["saved_a_day"]}
     assert saved.pop("docker")["current"] == "docker"
     assert saved.keys() == savings.keys() - {"docker"}
     for name, row in saved.items():
@@ -163,21 +164,27 @@ def test_the_calculator_updates_as_you_type_and_a_shared_link_keeps_its_figures(
     expect(page.locator("h1")).to_contain_text("25.9% of a rollout’s time with a")
     expect(turns).to_be_focused()
     expect(turns).not_to_have_attribute("aria-invalid", "true")
+    page.get_by_text("All figures").click()
+    field(page, "GPU price").fill("2")
+    expect(field(page, "GPU price")).to_have_accessible_description(re.compile("requires GPUs"))
+    field(page, "GPUs").fill("8")
     field(page, "Rollouts per step").fill("4")
-    expect(page.locator("#recommendation")).to_contain_text("at your prices")
+    page.wait_for_url("**/tax/?turns=2&rollouts=4&gpus=8&price=2")
+    expect(page.locator("#savings")).to_contain_text("money saved")
+    expect(page.locator("#iteration")).to_be_visible()
     assert_usable(page)
 
     links, answers = [], []
     for step in (lambda: None, page.get_by_role("link", name="envtax", exact=True).click):
         step()
         links.append(page.get_by_role("link", name="Permanent link").evaluate("link => link.href"))
-        answers.append(page.locator("h1, #recommendation, main table").all_inner_texts())
+        answers.append(page.locator("h1, #recommendation, main table").all_text_contents())
     make_run({"a": 9000, "b": 1, "c": 2}, ["warm", "cold", "episode"], rounds=6)
     page.reload()
-    assert page.locator("h1").inner_text() != answers[1][0]
+    assert page.locator("h1").text_content() != answers[1][0]
     for link, answer in zip(links, answers, strict=True):
         page.goto(link)
-        assert page.locator("h1, #recommendation, main table").all_inner_texts() == answer
+        assert page.locator("h1, #recommendation, main table").all_text_contents() == answer
 
 
 def test_every_input_survives_every_link(page, live_server):
@@ -259,10 +266,17 @@ def test_it_all_works_without_javascript(browser, live_server):
     page.get_by_role("link", name="Use your own numbers").click()
     field(page, "GPUs").fill("5")
     page.get_by_role("button", name="Ours").click()
-    expect(field(page, "Rollouts per step")).to_have_value("64")
+    expect(field(page, "Rollouts per step")).to_have_attribute("placeholder", "64")
     field(page, "Turns per rollout").fill("2")
     field(page, "Turns per rollout").press("Enter")
     expect(page.locator("#savings caption")).to_contain_text("5 GPUs")
+    permalink = urlsplit(page.get_by_role("link", name="Permanent link").get_attribute("href"))
+    assert dict(parse_qsl(permalink.query, keep_blank_values=True)).keys() == {
+        "turns",
+        "gpus",
+        "profile",
+        "board",
+    }
     advice = page.locator("#recommendation strong").inner_text()
     page.get_by_role("link", name="Make a report").click()
     expect(page.locator("h1")).to_have_text(advice)

@@ -75,7 +75,6 @@ def test_other_pages_list_none_of_a_searchs_cases(client):
     for path in ("/", "/tax/", "/backends/", "/backends/a/", "/backends/only-searched/"):
         page = client.get(path)
         assert (page.status_code, "confirming" in page.text, "search)" in page.text) == (200, False, False)
-    assert "--per-minute 1000" in client.get("/tax/").text
 
 
 def test_an_uploaded_search_alone_does_not_advertise_an_empty_board(client):

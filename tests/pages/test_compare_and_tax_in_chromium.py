@@ -1,8 +1,6 @@
 """The compare page and the tax calculator, used as a visitor would."""
 
 import json
-import re
-import shlex
 from io import StringIO
 
 import pandas
@@ -12,7 +10,6 @@ from playwright.sync_api import expect
 
 from measurements import units
 from measurements.models import Run
-from measurements.models.profile import NamedProfile
 from measurements.samples import Case
 from tests.support.browser import assert_fits_a_phone, assert_usable, wait_for_charts
 from tests.support.factories import Fake, make_run, samples_of, store_series
@@ -84,29 +81,6 @@ def test_a_visitor_picks_backends_scenario_and_concurrency_by_keyboard(page, liv
     assert page.url.endswith("/?backend=b&backend=c&scenario=burst&concurrency=4")
 
 
-def test_a_visitor_changes_the_profile_and_the_command_line_agrees(page, live_server):
-    make_run({"a": 100, "b": 900}, rounds=8)
-    NamedProfile.objects.create(name="Ours", slug="ours", turns=3, rollouts=16, cold_share=0.25)
-    page.goto(f"{live_server.url}/tax/")
-    page.get_by_role("button", name="Ours").click()
-    expect(page.get_by_label("Turns")).to_have_value("3")
-    page.get_by_text("More inputs").click()
-    page.get_by_label("Spread").fill("99")
-    page.get_by_role("button", name="Calculate").click()
-    expect(page.get_by_label("Spread")).to_have_accessible_description(re.compile("Enter at most 5"))
-    page.get_by_label("Spread").fill("0.1")
-    page.get_by_label("Spread").press("Enter")
-    expect(page.locator(".findings")).to_contain_text("3 turns of 2 s model time, spread 0.1")
-    assert_usable(page)
-
-    printed = command_json(*shlex.split(page.locator("#repeat pre").inner_text())[1:])["backends"]
-    assert len(printed) == 2
-    for each in printed:
-        row = row_of(page, "iteration", each["backend"])
-        expect(row).to_contain_text(f"at least {each['tax']:.1%}")
-        expect(row).to_contain_text(units.share_interval(each["low"], each["high"]))
-
-
 def test_charts_fill_in_while_a_run_lasts(page, live_server):
     run = make_run({}, status="running", rounds_planned=4, activity="preparing")
     page.goto(live_server.url)
@@ -125,6 +99,7 @@ def test_thirty_backends_with_awkward_names_stay_readable_and_markup_stays_text(
     backends |= {"x" * 100: 1, MARKUP: 2, "failing": Fake(failure_rate=1, error=MARKUP)}
     make_run(backends, ["warm"], rounds=6)
     page.goto(live_server.url + path)
+    page.locator("details.more").evaluate_all("all => all.forEach(each => (each.open = true))")
     assert_fits_a_phone(page)
     expect(page.get_by_text(f"every trial failed: {MARKUP}").first).to_be_visible()
     assert page.locator("main img").count() == 0

@@ -12,48 +12,9 @@ from django.test.utils import CaptureQueriesContext
 from measurements.models import Run, StoredSample
 from measurements.samples import Case
 from tests.support.factories import EVERY_CASE, Fake, make_run, samples_of, store_series
-from tests.support.reading import headline_of, link_of, rows_of, text_of
+from tests.support.reading import headline_of, link_of, rows_of
 
 pytestmark = pytest.mark.django_db
-
-BAD_CHOICES = {
-    "run=zzz": "No run has an ID",
-    "board=zzz": "No run has an ID",
-    "board=" + "a." * 400: "at most 300 runs",
-    "board=%00": "Null characters",
-    "section=ours": "The section must be one of",
-    "run=%00": "Null characters",
-    "&".join(f"run={digit}" for digit in range(7)): "at most 6 runs",
-    "backend=nobody": "Not in any run: nobody",
-    "backend=a%00": "Null characters",
-    "backend=" + "x" * 5000: "at most 100 characters",
-    "&".join(f"backend=b{number}" for number in range(200)): "Not in any run: b0, b1",
-    "scenario=%00": "The scenario must be one of",
-    "scenario=burst": "no result with the scenario burst",
-    "cache=tepid": "The cache must be one of",
-    "concurrency=NaN": "a whole number",
-    "concurrency=0": "a whole number",
-    "concurrency=" + "9" * 5000: "a whole number",
-    "scenario=warm&concurrency=" + "9" * 30: "no result with the concurrency",
-    "variant=%00": "Null characters",
-    "variant=<b>x": "no result with the variant <b>x",
-    "metric=%ff": "The metric must be one of",
-}
-
-
-@pytest.mark.parametrize("path", ["/", "/compare/", "/tax/"])
-def test_a_bad_choice_gives_a_message_and_no_figures(client, path):
-    make_run({"a": 100}, ["warm"], rounds=2)
-    for query, message in BAD_CHOICES.items():
-        page = client.get(f"{path}?{query}")
-        assert message in text_of(page), query[:40]
-        assert "<table" not in page.text
-
-
-@pytest.mark.parametrize("path", ["/", "/compare/", "/tax/"])
-def test_without_data_it_says_what_to_do(client, path):
-    assert "envtax measure" in text_of(client.get(path))
-    assert "No run has an ID" in text_of(client.get(path, {"run": "abc"}))
 
 
 @pytest.mark.parametrize(

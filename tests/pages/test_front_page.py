@@ -54,7 +54,7 @@ def test_a_backend_that_cannot_be_compared_is_marked_and_left_out_of_the_answer(
     page = client.get("/")
     _, d, a, c, apart, b = rows_of(page, "tax")
     assert [row.split()[0] for row in (d, a, c, b)] == list("dacb")
-    assert apart == "Real systems, lifecycle only: not comparable with the others"
+    assert apart == "Real systems, with trivial commands only: not comparable with the others"
     assert "other conditions" in c and "other conditions" not in a
     assert not {"b", "c"} & set(headline_of(page).replace(",", "").split())
     assert len(csv_rows(client.get(link_of(page, "Tax CSV")))) == 8

@@ -158,7 +158,7 @@ def test_a_replay_on_both_backends_gives_the_saving_everywhere(client, command):
     for other in ({"current": "worst"}, {"backend": "worst"}, {"cold_share": 0.1}):
         assert "envtax’s own commands" in text_of(client.get("/report/", asked | other))
     assert "worst" in text_of(
-        client.get(link_of(calculator, "Show all backends, with envtax’s commands")), "parts"
+        client.get(link_of(calculator, "Show all backends, with envtax’s commands")), "tax"
     )
 
 
@@ -177,7 +177,7 @@ def test_the_command_writes_what_the_page_downloads(client, tmp_path, capsys):
     assert file.read_text() == download.text
     assert download["Content-Disposition"] == 'attachment; filename="envtax-report.html"'
     assert "other" not in text_of(download, "tax")
-    assert capsys.readouterr().out.startswith(headline_of(download))
+    assert " ".join(capsys.readouterr().out.split()).startswith(headline_of(download))
 
 
 def test_a_job_alone_gives_a_report(tmp_path):
@@ -198,4 +198,4 @@ def test_bad_input_is_refused_and_no_file_is_touched(client, tmp_path):
             report(**options)
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("kept.html", "kept")]
     assert client.get("/report/?turns=0&gpus=8").url == "/tax/?turns=0&gpus=8"
-    assert client.get("/export/tax.csv?turns=0").text == "turns: Enter at least 1.\n"
+    assert client.get("/export/tax.csv?turns=0").text == "turns must be at least 1\n"

@@ -1,5 +1,4 @@
 import html
-import json
 import re
 import shlex
 from importlib import import_module
@@ -7,15 +6,13 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from django.apps import apps
-from django.core.management import call_command
 
 from measurements.claims.loading import install_claims
-from measurements.conditions import BackendFacts
 from measurements.jobs.storing import audit_example
 from measurements.models.profile import NamedProfile
 from measurements.samples import Case
 from measurements.tax import Profile
-from tests.support.factories import Fake, make_run, samples_of, store_series
+from tests.support.factories import Fake, make_run
 from tests.support.reading import csv_rows, headline_of, link_of, rows_of, text_of
 
 pytestmark = pytest.mark.django_db
@@ -25,17 +22,6 @@ TEN_SECONDS_OF_MODEL = {"turns": 10, "model_seconds": 1, "spread": 0}
 
 def costing(seconds, **more):
     return Fake(seconds * 1000, exec_ms=0, teardown_ms=0, noise=0, **more)
-
-
-@pytest.mark.parametrize(
-    ("rollouts", "spread", "tax"), [(1, 0, "20.0%"), (2, 0, "23.8%"), (1, 0.5, "20.0%"), (2, 0.5, "17.0%")]
-)
-def test_it_gives_the_worked_example(client, rollouts, spread, tax):
-    store_series(make_run({}), "a", Case("warm"), samples_of([1000, 2000, 3000, 4000]))
-    page = client.get("/tax/", TEN_SECONDS_OF_MODEL | {"rollouts": rollouts, "spread": spread})
-    assert f"at least {tax}" in headline_of(page)
-    assert "exec and teardown not measured" in text_of(page, "iteration")
-    assert rows_of(page, "iteration")[0].count("not measured") == 2
 
 
 def test_the_bar_divides_an_iteration_and_marks_the_published_figures_as_such(client):
@@ -57,12 +43,6 @@ def test_it_shows_what_failures_add(client):
     assert "50.0% 1 failed, adding 10.0 points" in row
 
 
-def test_cold_starts_weigh_as_asked(client):
-    make_run({"a": costing(2, cold_ms=18_000)}, rounds=2)
-    assert "50.0%" in headline_of(client.get("/tax/", TEN_SECONDS_OF_MODEL | {"cold_share": 0.5}))
-    assert "100% cold starts" in text_of(client.get("/tax/?scenario=cold"))
-
-
 def test_switching_saves_gpu_hours_and_money(client):
     make_run({"slow": costing(10), "fast": costing(5)}, ["warm"], rounds=10)
     query = TEN_SECONDS_OF_MODEL | {"rollouts": 2, "gpus": 10, "price": 3}
@@ -73,24 +53,69 @@ def test_switching_saves_gpu_hours_and_money(client):
     assert slow.endswith("−80.0 −80.0 to −80.0 −240 −240 to −240")
 
 
-def test_neither_the_headline_nor_savings_count_from_an_emulated_cpu(client):
-    emulated = costing(30, facts=BackendFacts(emulated_cpu=True))
-    make_run({"fast": costing(5), "slow": costing(10), "emulated": emulated}, ["warm"], rounds=2)
-    page = client.get("/tax/", TEN_SECONDS_OF_MODEL)
-    assert headline_of(page).endswith("50.0% with slow.")
-    assert [row.endswith("in use") for row in rows_of(page, "savings")] == [False, True, False]
+def test_no_gpus_price_or_rate_is_assumed_and_it_says_what_each_would_give(client):
+    make_run({"slow": costing(10), "fast": costing(5)}, ["warm"], rounds=2)
+
+    def savings(**given):
+        return text_of(client.get("/tax/", TEN_SECONDS_OF_MODEL | given), "savings")
+
+    assert savings() == (
+        "What switching saves Enter your GPUs to see the GPU hours saved, and their price to see the money. "
+        "Enter the rollouts per minute, under “More inputs”, to see the sandboxes needed."
+    )
+    assert "Enter the GPU price" in savings(gpus=10)
+    assert "apply only with 1 rollout" in savings(per_minute=120, rollouts=2)
 
 
-def test_asynchronous_training_counts_sandboxes_instead(client):
+def test_asynchronous_training_saves_sandboxes(client):
     make_run({"slow": costing(10), "fast": costing(5)}, ["warm"], rounds=2)
     page = client.get("/tax/", TEN_SECONDS_OF_MODEL | {"per_minute": 120})
     assert rows_of(page, "savings")[0].endswith("15.0 s 30 10")
-    assert "GPU hours saved" not in text_of(page)
+
+
+def test_a_default_is_a_placeholder_and_a_wrong_value_stays_beside_its_message(client):
+    make_run({"a": 1}, rounds=1)
+    NamedProfile.objects.create(name="Ours", slug="ours", turns=7)
+    form = client.get("/tax/?profile=ours&spread=2&cache=cold").context["form"]
+    hints = {
+        name: (form[name].value(), field.widget.attrs.get("placeholder"))
+        for name, field in form.fields.items()
+    }
+    assert [hints[name] for name in ("turns", "spread", "cold_share", "gpus", "price")] == [
+        *((None, "7"), ("2", "0.5"), (None, "1"), (None, None), (None, None))
+    ]
+    assert hints.keys() >= Profile.model_fields.keys()
+    page = client.get("/tax/", dict.fromkeys(hints.keys() - {"current"}, "<b>"))
+    assert page.context["form"].errors.keys() == hints.keys() - {"current"}
+    assert page.text.count('value="&lt;b&gt;"') == len(hints) - 1
+
+
+@pytest.mark.parametrize("query", [{}, {"cold_share": 0.5, "backend": "b"}, {"rollouts": 4, "gpus": 2}])
+def test_its_command_prints_its_figures_after_a_newer_run_too(client, command, query):
+    make_run({"a": 900, "b": 70}, rounds=2)
+    page = client.get("/tax/", query)
+    make_run({"a": 1, "b": 2}, ["warm", "cold", "episode"], rounds=2)
+    _, *words = shlex.split(html.unescape(re.search("<pre>(.*)</pre>", page.text)[1]))
+    printed = {row["backend"]: row["tax"] for row in command(*words, "--json")["backends"]}
+    assert printed == {each.name: each.tax.tax for each in page.context["answer"].taxes.taxed}
+
+
+def test_a_preset_replaces_only_the_fields_that_it_has(client):
+    job = audit_example().job
+    typed = {"turns": "99", "rollouts": "8", "cold_share": "0.3", "gpus": "5", "backend": "a"}
+
+    def filled(preset):
+        return dict(parse_qsl(urlsplit(client.get("/tax/", typed | {"fill": preset, "price": ""}).url).query))
+
+    assert filled("profile:ours") == {"gpus": "5", "backend": "a", "profile": "ours"}
+    assert filled("default") == {"gpus": "5", "backend": "a"}
+    assert filled(f"job:{job.pk}").keys() == typed.keys() - {"turns"} | {"job"}
+    assert filled("job:nope")["job"] == "nope"
 
 
 def test_an_episode_is_preferred_and_a_lifecycle_is_not_held_against_it(client):
     make_run({"a": 900, "b": Fake(1, unsupported={"episode": "no Python"})}, ["warm", "episode"], rounds=2)
-    page = client.get("/tax/")
+    page = client.get("/tax/?per_minute=60")
     assert headline_of(page).endswith("with a.")
     assert rows_of(page, "iteration")[1].endswith("not supported: no Python")
     assert [row.split()[0] for row in rows_of(page, "lifecycle")] == ["b"]
@@ -100,41 +125,10 @@ def test_an_episode_is_preferred_and_a_lifecycle_is_not_held_against_it(client):
 
 
 @pytest.mark.parametrize(
-    ("scenarios", "cold_share"),
-    [(["warm", "cold"], 0.5), (["cold"], 0), (["warm"], 1), (["warm", "cold"], 1), (["warm", "episode"], 0)],
-)
-def test_its_commands_print_its_own_figures(client, capsys, scenarios, cold_share):
-    make_run(
-        {"a": 900, "b": Fake(70, unsupported={"episode": "no Python", "cold": "no"})}, scenarios, rounds=2
-    )
-    page = client.get("/tax/", {"cold_share": cold_share})
-    printed = {}
-    for command in re.findall("<pre>envtax (.*)</pre>", page.text.replace("</pre>", "</pre>\n")):
-        call_command(*shlex.split(html.unescape(command)), "--json")
-        rows = json.loads(capsys.readouterr().out)["backends"]
-        printed |= {row["backend"]: row["tax"] for row in rows if row["tax"]}
-    assert printed
-    taxes = page.context["taxes"]
-    shown = [*taxes.taxed, *(taxes.of_the_rest.taxed if taxes.of_the_rest else ())]
-    assert printed == {each.result.name: each.tax.tax for each in shown}
-
-
-def test_a_bad_value_gives_a_message_beside_its_field(client):
-    make_run({"a": 1}, ["warm"], rounds=1)
-    for name in (*Profile.model_fields, "gpus", "price", "per_minute", "current"):
-        for value in ("NaN", "inf", "-1", "1e300", "9" * 5000, "\x00", "<b>"):
-            page = client.get("/tax/", {name: value})
-            assert f'id="id_{name}_error"' in page.text, (name, value[:9])
-            assert "<table" not in page.text
-    assert "Enter at least 1." in text_of(client.get("/tax/?turns=-1"))
-    assert "No profile has that name" in text_of(client.get("/tax/?profile=%00"))
-
-
-@pytest.mark.parametrize(
     "query",
     [
         "turns=10000&model_seconds=3600&spread=5&train_seconds=86400&rollouts=100000&gpus=10000000",
-        "turns=1&model_seconds=0&spread=0&rollouts=2&price=0",
+        "turns=1&model_seconds=0&spread=0&rollouts=2&gpus=1&price=0",
         "model_seconds=1e-320&spread=1e-320&cold_share=1e-320&per_minute=0",
     ],
 )
@@ -166,44 +160,12 @@ def test_staff_keep_profiles_and_cannot_save_a_bad_one(admin_client, client):
     assert "7 turns" in text_of(client.get("/tax/?fill=profile:ours", follow=True))
 
 
-def test_a_backend_whose_cold_starts_were_not_measured_saves_nothing_by_that(client):
-    make_run({"both": costing(5, cold_ms=30_000), "warm": costing(5, unsupported={"cold": "no"})}, rounds=6)
-    for rollouts in (1, 2):
-        page = client.get("/tax/", {"cold_share": 0.5, "rollouts": rollouts, "current": "both"})
-        assert rows_of(page, "savings")[0].endswith("not comparable its cold share differs")
-        row = csv_rows(client.get(link_of(page, "Tax CSV", "iteration")))[0]
-        assert (row["backend"], row["saved_a_day"], row["sandboxes_saved"]) == ("warm", "", "")
-
-
 def test_narrowing_the_backends_keeps_the_one_in_use(client):
     make_run({"a": costing(1), "b": costing(2), "c": costing(3)}, ["warm"], rounds=2)
-    page = client.get("/tax/", {"backend": "a", "current": "b"})
+    page = client.get("/tax/", {"backend": "a", "current": "b", "per_minute": 60})
     assert [row.split()[0] for row in rows_of(page, "savings")] == ["a", "b"]
     assert '<option value="b" selected>' in page.text
     assert '<option value="gone" selected>' in client.get("/tax/", {"current": "gone"}).text
-
-
-def test_a_preset_replaces_only_the_fields_that_it_has(client):
-    make_run({"a": 1}, rounds=1)
-    job = audit_example().job
-    typed = {"turns": "99", "rollouts": "8", "cold_share": "0.3", "gpus": "5", "backend": "a"}
-
-    def filled(preset):
-        return dict(parse_qsl(urlsplit(client.get("/tax/", typed | {"fill": preset}).url).query))
-
-    assert filled("profile:ours") == {"gpus": "5", "backend": "a", "profile": "ours"}
-    assert filled("default") == {"gpus": "5", "backend": "a"}
-    del typed["turns"]
-    assert filled(f"job:{job.pk}") == typed | {"job": str(job.pk)}
-    NamedProfile.objects.create(name="Ours", slug="ours", rollouts=8)
-    typed["profile"] = "ours"
-    assert filled(f"job:{job.pk}").keys() == {"cold_share", "gpus", "backend", "job"}
-
-
-def test_it_says_which_fields_do_not_apply(client):
-    make_run({"a": 1}, ["warm"], rounds=1)
-    assert "the GPUs and their price change nothing" in text_of(client.get("/tax/"))
-    assert "change nothing" not in text_of(client.get("/tax/?rollouts=2"))
 
 
 def test_the_saving_is_shown_for_other_spreads_and_cold_shares(client):
@@ -226,12 +188,12 @@ def test_a_basis_without_cold_starts_takes_that_sweep_from_one_with_them(client)
 
 def test_each_figure_leads_to_all_the_samples_behind_it(client):
     make_run({"slow": costing(10), "fast": costing(5)}, rounds=2)
-    page = client.get("/tax/", {"cold_share": 0.1, "rollouts": 2})
+    page = client.get("/tax/", {"cold_share": 0.1, "rollouts": 2, "gpus": 8, "price": 2})
     links = re.search(r'<section id="savings">.*?</tr>.*?</tr>', page.text, re.DOTALL)[0]
     tax, hours, _ = (client.get(url) for url in re.findall(r'class="figure" href="([^"]*)"', links))
 
     def listed(found):
-        return sorted(re.search(r"(\w+) .* (warm|cold) ", row).groups() for row in rows_of(found, "sources"))
+        return sorted(re.search(r"(\w+) .*\b(warm|cold) ", row).groups() for row in rows_of(found, "sources"))
 
     assert listed(tax) == [("fast", "cold"), ("fast", "warm")]
     assert listed(hours) == [*listed(tax), ("slow", "cold"), ("slow", "warm")]

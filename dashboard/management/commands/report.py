@@ -6,8 +6,8 @@ from typer import Option
 
 from dashboard.management import options
 from dashboard.management.tax_options import question_of, takes_a_question
-from dashboard.presentation.tax.decision import Decision
-from dashboard.presentation.tax.report import html_report, recommendation_of
+from dashboard.presentation.tax.recommendation import recommendation_of
+from dashboard.presentation.tax.report import html_report
 from dashboard.presentation.text import as_text
 from measurements.answers import NothingMeasured, ask
 from measurements.errors import InputError
@@ -37,15 +37,10 @@ class Command(TyperCommand):
             if not job:
                 raise
             answer = None
-        decision = (
-            Decision(answer.taxes, question.current or "", answer.fleet, answer.per_minute, job)
-            if answer
-            else None
-        )
-        html = html_report(decision, job)
+        html = html_report(answer, job)
         try:
             output.write_text(html, encoding="utf-8")
         except OSError as error:
             raise InputError(f"cannot write {output}: {error.strerror}") from None
-        title, details = recommendation_of(decision)
+        title, details = recommendation_of(answer)
         self.stdout.write(as_text([title, *details, f"The report is in {output}."]))

@@ -1,21 +1,31 @@
 """Each backend's tax as a bar of its parts. It is a table, so it needs no script and it prints."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from django.utils.text import get_text_list
 
-from dashboard.presentation.exhibit import Cell
-from dashboard.presentation.marks import Mark, Marked, across, marks_of, shown
-from dashboard.presentation.tax.tables import caveat_sentences, interval_text, tax_cell, tax_marks, tax_text
+from dashboard.presentation.marks import Mark, Marked, Marking, across, marks_of
+from dashboard.presentation.table import Cell
+from dashboard.presentation.tax.headline import images_of
+from dashboard.presentation.tax.tables import (
+    caveat_sentences,
+    interval_text,
+    tax_cell,
+    tax_marks,
+    tax_text,
+    whole_of,
+)
 from measurements import units
+from measurements.samples import CACHES, Case
+from measurements.selection.cases import warm_and_cold
 from measurements.selection.result import Result
 from measurements.selection.taxes import PARTS, Taxed, Taxes
 
-LIFECYCLE_ONLY = Marked(Mark.LIFECYCLE_ONLY)
-REFERENCE_TITLE = "Reference backends: our own small models, not the vendors’ systems"
+REFERENCES = "Reference backends"
+_FAMILIES = (Mark.REFERENCE, Mark.REAL)
 
 
 class Segment(NamedTuple):
@@ -40,21 +50,33 @@ class BarRow(NamedTuple):
     result: Result
     marks: list[Marked]
     bars: list[Bar]
+    is_apart: bool
+    """It ran no real commands, where the others did."""
 
 
 @dataclass(frozen=True)
 class TaxBars:
     """templates/tax/bars.html shows them."""
 
-    columns: Mapping[str, Taxes]
-    """By heading. All bars share one scale."""
+    columns: Sequence[Taxes]
+    """All their bars share one scale."""
     parts = PARTS
 
     @cached_property
     def taxed(self) -> list[Taxed]:
-        return [
-            each for column in self.columns.values() for taxes in column.with_rest() for each in taxes.taxed
-        ]
+        return [each for column in self.columns for taxes in column.with_rest() for each in taxes.taxed]
+
+    @cached_property
+    def marking(self) -> Marking:
+        rows = (row for row in self._rows if any(bar.figure.sources for bar in row.bars))
+        return Marking((row.result.name, row.marks) for row in rows)
+
+    def whole(self) -> str:
+        return whole_of(self.columns[0].asked)
+
+    def headings(self) -> list[tuple[str, str]]:
+        """Each column's images, and the commands that it is from."""
+        return [(images_of(each.asked), _commands_of(each.case)) for each in self.columns]
 
     def caveats(self) -> list[str]:
         """Those of the taxes. The table of all figures has those of the overhead."""
@@ -65,35 +87,37 @@ class TaxBars:
         return [*caveats, "With one backend, all of the commands’ time counts as own work."]
 
     def groups(self) -> list[tuple[str, list[BarRow]]]:
-        """Real systems first. Those that ran no real commands, where others did, stand apart."""
-        columns = {heading: taxes.for_everyone() for heading, taxes in self.columns.items()}
-        rows = [self._row(name, columns) for name in next(iter(columns.values()))]
-        are_known = all(row.result.participant.family for row in rows)
+        """Real systems first. Each row has only the marks that it shows."""
+        are_known = all(row.result.participant.family for row in self._rows)
         real = "Real systems" if are_known else "Real and imported systems"
         groups: dict[str, list[BarRow]] = {}
-        for row in sorted(rows, key=_place):
-            title = REFERENCE_TITLE if row.result.is_reference else real
-            if LIFECYCLE_ONLY in row.marks:
-                row.marks.remove(LIFECYCLE_ONLY)
-                title = f"{title.partition(':')[0]}, lifecycle only: not comparable with the others"
-            groups.setdefault(title, []).append(row)
+        for row in sorted(self._rows, key=_place):
+            title = REFERENCES if row.result.is_reference else real
+            if row.is_apart:
+                title += ", with trivial commands only: not comparable with the others"
+            elif row.result.is_reference:
+                title += ": our own small models, not the vendors’ systems"
+            groups.setdefault(title, []).append(row._replace(marks=self.marking.on_row(row.marks)))
         return list(groups.items())
 
-    def _row(self, name: str, columns: Mapping[str, Mapping[str, tuple[Taxes, Result]]]) -> BarRow:
-        entries = {heading: column[name] for heading, column in columns.items()}
+    @cached_property
+    def _rows(self) -> list[BarRow]:
+        everyone = [taxes.for_everyone() for taxes in self.columns]
+        return [self._row([column[name] for column in everyone]) for name in everyone[0]]
+
+    def _row(self, entries: list[tuple[Taxes, Result]]) -> BarRow:
         bars, marks = [], {}
-        for heading, (taxes, result) in entries.items():
-            each = taxes.of(result)
-            if not each:
-                reason = taxes.untaxed[result]
-                bars.append(Bar(Cell(reason.partition(":")[0], reason), []))
+        for taxes, result in entries:
+            if not (each := taxes.of(result)):
+                bars.append(Bar(Cell(result.absence().brief or "no result", taxes.untaxed[result]), []))
                 continue
             bars.append(self._bar(each))
-            marks[heading] = [*marks_of(result.participant), *tax_marks(each, taxes)]
-            marks[heading] += [LIFECYCLE_ONLY] * (taxes is not self.columns[heading])
-            marks[heading] += [Marked(Mark.OTHER_CONDITIONS)] * bool(result.group)
-        _, result = next(iter(entries.values()))
-        return BarRow(result, _merged(marks), bars)
+            found = [*marks_of(result.participant), *tax_marks(each, taxes)]
+            found += [Marked(Mark.OTHER_CONDITIONS)] * bool(result.group)
+            # A group's title says the family.
+            marks[CACHES[taxes.asked.cold_share == 1]] = [one for one in found if one.mark not in _FAMILIES]
+        is_apart = any(taxes not in self.columns for taxes, _ in entries)
+        return BarRow(entries[0][1], across(marks), bars, is_apart)
 
     def _bar(self, each: Taxed) -> Bar:
         tax, longest = each.tax, max(other.tax.tax for other in self.taxed)
@@ -107,11 +131,11 @@ class TaxBars:
 
 
 def _place(row: BarRow) -> tuple[bool, ...]:
-    return row.result.is_reference, LIFECYCLE_ONLY in row.marks, row.result.is_floor
+    return row.result.is_reference, row.is_apart, row.result.is_floor
 
 
-def _merged(by_heading: Mapping[str, list[Marked]]) -> list[Marked]:
-    """A group's title says the family."""
-    marks = across({heading.split()[0].lower(): marks for heading, marks in by_heading.items()})
-    rest = [each for each in marks if each.mark is not Mark.REFERENCE and each != LIFECYCLE_ONLY]
-    return shown(rest) + [LIFECYCLE_ONLY] * (LIFECYCLE_ONLY in marks)
+def _commands_of(case: Case) -> str:
+    if case.is_replay:
+        return "the job’s commands"
+    commands = "a scripted agent" if case.has_real_commands else "trivial commands"
+    return commands if case.kind.cache else f"{commands}, in {warm_and_cold(case)[0]}"

@@ -9,7 +9,7 @@ from dashboard.presentation.timings.headline import UNLIKE, names_of
 from measurements import units
 from measurements.selection.switching import WORTH_SWITCHING
 from measurements.selection.taxes import Taxed, Taxes, costliest, real_sandboxes
-from measurements.tax import time_saved
+from measurements.tax import Profile, time_saved
 
 NO_TAX = "No backend has a successful trial yet, so there is no tax to show."
 
@@ -22,21 +22,22 @@ def tax_headline(*tables: Taxes) -> str:
     if any(not taxes.results.is_board and any(each.result.group for each in taxes.taxed) for taxes in taxed):
         return UNLIKE
     first, *others = taxed
-    sandboxes = _sandboxes(first.taxed, first)
+    sandboxes = _sandboxes(first.groups[0])
     sentences = [_sentence(sandboxes, "the environment", f" of {whole_of(first.asked)}")]
     names = {each.name for each in sandboxes}
     for taxes in others:
-        if same := [each for each in taxes.taxed if each.name in names]:
-            sentences.append(_sentence(_sandboxes(same, taxes), "it", ""))
+        if same := [each for each in taxes.groups[0] if each.name in names]:
+            sentences.append(_sentence(_sandboxes(same), "it", ""))
     return " ".join(sentences)
 
 
-def _sandboxes(taxed: list[Taxed], taxes: Taxes) -> list[Taxed]:
+def images_of(profile: Profile) -> str:
+    share = profile.cold_share
+    return {0.0: "warm images", 1.0: "cold images"}.get(share, f"{share * 100:g}% of images cold")
+
+
+def _sandboxes(taxed: list[Taxed]) -> list[Taxed]:
     """Those that a headline may name, the lowest tax first."""
-    taxed = [each for each in taxed if each.tax.profile.cold_share == taxes.asked.cold_share] or taxed
-    taxed = [
-        each for each in taxed if each.result.group == taxed[0].result.group and each.starts_like(taxed[0])
-    ]
     taxed = real_sandboxes(taxed) or [each for each in taxed if not each.result.is_floor] or taxed
     taxed = [each for each in taxed if each.tax.low is not None] or taxed
     return taxed[: taxed.index(costliest(taxed)) + 1]
@@ -45,13 +46,9 @@ def _sandboxes(taxed: list[Taxed], taxes: Taxes) -> list[Taxed]:
 def _sentence(lowest_first: list[Taxed], subject: str, whole: str) -> str:
     least = _level_with_the_first(lowest_first)
     most = _level_with_the_first(lowest_first[len(least) :][::-1])[::-1]
-    images = _images(least[0].tax.profile.cold_share)
+    images = images_of(least[0].tax.profile)
     text = f"With {images}, {subject} takes {_figure(least)}{whole} with {_names(least)}"
     return f"{text}, and {_figure(most)} with {_names(most)}." if most else f"{text}."
-
-
-def _images(cold_share: float) -> str:
-    return {0.0: "warm images", 1.0: "cold images"}.get(cold_share, f"{cold_share * 100:g}% of images cold")
 
 
 def _level_with_the_first(taxed: list[Taxed]) -> list[Taxed]:

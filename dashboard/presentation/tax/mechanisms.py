@@ -1,9 +1,9 @@
 """One line for each reference backend: what its mechanism buys over the baseline."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from measurements import units
+from measurements.answers import Answer
 from measurements.selection.result import Result
 from measurements.selection.taxes import Taxed, Taxes
 from measurements.tax import time_saved
@@ -28,13 +28,13 @@ MECHANISMS = {
 }
 
 
-def mechanism_lines(by_cache: Mapping[str, Taxes]) -> list[tuple[Result, str]]:
+def mechanism_lines(answer: Answer) -> list[tuple[Result, str]]:
     """Each sentence follows its backend's name."""
-    shown = next(iter(by_cache.values())).shown
+    by_cache = {cache: half.taxes for cache, half in answer.halves.items()}
     return [
         (result, f"{mechanism.text}: {_gain(result, mechanism.cache, by_cache.get(mechanism.cache))}.")
         for driver, mechanism in MECHANISMS.items()
-        for result in shown
+        for result in answer.taxes.shown
         if result.is_reference and result.participant.driver == driver
     ]
 
@@ -42,7 +42,7 @@ def mechanism_lines(by_cache: Mapping[str, Taxes]) -> list[tuple[Result, str]]:
 def _gain(result: Result, cache: str, taxes: Taxes | None) -> str:
     if result.participant.facts.emulated_cpu:
         return "its emulated CPU hides any gain"
-    each = taxes.in_use(result.name) if taxes else None
+    each = taxes.named(result.name) if taxes else None
     peers = taxes.comparable_with(each) if taxes and each else []
     baseline = next((other for other in peers if other.result.participant.driver == BASELINE), None)
     if not (each and baseline):

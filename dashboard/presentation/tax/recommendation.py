@@ -8,6 +8,7 @@ from dashboard.presentation.tax.savings import amount_range
 from dashboard.presentation.tax.tables import tax_marks, whole_of
 from dashboard.presentation.timings.headline import Headline
 from measurements import units
+from measurements.answers import Answer
 from measurements.jobs.audit import Audit
 from measurements.selection.switching import WORTH_SWITCHING, Support, Switch
 from measurements.statistics.intervals import MIN_UNITS
@@ -22,6 +23,16 @@ _FAULTS = ("constant", "crowding", "lost")
 class KeyFigure(NamedTuple):
     range: str
     meaning: str
+
+
+def recommendation_of(answer: Answer | None) -> Headline:
+    if not answer:
+        advice = "To compare backends, run `envtax measure BACKEND...`, and then make the report again."
+        return Headline(f"{NO_RECOMMENDATION}: no backend has been measured.", [advice])
+    if not (switch := answer.switch):
+        return Headline(f"{NO_RECOMMENDATION}: {answer.why_no_current}.", [])
+    title, details = recommendation(switch, answer.is_assumed)
+    return Headline(title, [*(fix_first(answer.job.audit, switch) if answer.job else ()), *details])
 
 
 def recommendation(switch: Switch, is_assumed: bool) -> Headline:

@@ -8,18 +8,17 @@ from django.contrib.staticfiles import finders
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from dashboard.presentation.exhibit import Cell, Row, Table
 from dashboard.presentation.jobs import audit as jobs
 from dashboard.presentation.jobs.replays import REPLAY_CAVEAT, replay_sentences, replay_table
-from dashboard.presentation.marks import grouped_notes, mark_notes, marks_of
+from dashboard.presentation.links import answer_command
+from dashboard.presentation.table import Cell, Row, Table
 from dashboard.presentation.tax.bars import TaxBars
-from dashboard.presentation.tax.decision import Decision
-from dashboard.presentation.tax.recommendation import NO_RECOMMENDATION
+from dashboard.presentation.tax.recommendation import key_figures, recommendation_of, ruled_out
 from dashboard.presentation.tax.savings import hosts_text
-from dashboard.presentation.tax.tables import tax_marks, whole_of
+from dashboard.presentation.tax.sensitivity import sweep_tables
 from dashboard.presentation.timings.capacity import LIMIT_NAMES, capacity_text, workload_text
-from dashboard.presentation.timings.headline import Headline
 from measurements import units
+from measurements.answers import Answer
 from measurements.jobs.models import Job
 from measurements.jobs.replays import outcomes_of
 from measurements.selection.replayed import latest_replay
@@ -29,22 +28,15 @@ STYLESHEETS = ("envtax", "pages", "tax", "report")
 MOST_FINDINGS = 3
 
 
-def recommendation_of(decision: Decision | None) -> Headline:
-    if decision:
-        return decision.recommendation()
-    advice = "To compare backends, run `envtax measure BACKEND...`, and then make the report again."
-    return Headline(f"{NO_RECOMMENDATION}: no backend has been measured.", [advice])
-
-
-def html_report(decision: Decision | None, job: Job | None, toolbar: dict[str, str] | None = None) -> str:
-    """Without a decision it holds only the job. `toolbar` has the links of a report that the site shows."""
+def html_report(answer: Answer | None, job: Job | None, toolbar: dict[str, str] | None = None) -> str:
+    """Without an answer it holds only the job. `toolbar` has the links of a report that the site shows."""
     context: dict[str, Any] = {
         "style": "\n".join(_stylesheet(name) for name in STYLESHEETS),
         "made_at": timezone.now(),
         "toolbar": toolbar,
-        "recommendation": recommendation_of(decision),
-        **(_of_decision(decision) if decision else {}),
-        **(_of_job(job, decision) if job else {}),
+        "recommendation": recommendation_of(answer),
+        **(_of_answer(answer) if answer else {}),
+        **(_of_job(job, answer) if job else {}),
     }
     page = BeautifulSoup(render_to_string("report/report.html", context), "html.parser")
     # The site's own tables link to its pages, which the reader of a file may not be able to reach.
@@ -58,31 +50,27 @@ def _stylesheet(name: str) -> str:
     return Path(str(finders.find(f"envtax/{name}.css"))).read_text(encoding="utf-8")
 
 
-def _of_decision(decision: Decision) -> dict[str, Any]:
-    taxes = decision.taxes
-    bars = TaxBars({f"Share of {whole_of(taxes.asked)}": taxes})
-    taxed = [(table, each) for table in taxes.with_rest() for each in table.taxed]
-    marks = {each: [*marks_of(each.result.participant), *tax_marks(each, table)] for table, each in taxed}
-    runs = {source.run for each in marks for source in each.sources}
+def _of_answer(answer: Answer) -> dict[str, Any]:
+    bars, switch = TaxBars([answer.taxes]), answer.switch
+    runs = {source.run for each in bars.taxed for source in each.sources}
     return {
-        "decision": decision,
-        "taxes": taxes,
+        "answer": answer,
+        "ruled_out": switch and ruled_out(switch),
+        "key_figures": switch and key_figures(switch, answer.per_minute),
         "bars": bars,
-        "cold_share": f"{taxes.asked.cold_share * 100:g}%",
-        "reliability": _reliability(decision),
+        "sweeps": sweep_tables(answer),
+        "reliability": _reliability(answer),
+        "marks": [(each, names) for each, names in bars.marking.on_request() if each.is_caveat or each.note],
+        "differences": answer.results.differences(answer.case),
         "runs": sorted(runs, key=lambda run: run.measured_at, reverse=True),
-        "differences": taxes.results.differences(taxes.case),
-        "meanings": {
-            mark.text: mark.mark.meaning for each in marks.values() for mark in each if mark.is_caveat
-        },
-        "notes": grouped_notes((each.name, mark_notes(found)) for each, found in marks.items()),
+        "command": answer_command(answer),
     }
 
 
-def _of_job(job: Job, decision: Decision | None) -> dict[str, Any]:
+def _of_job(job: Job, answer: Answer | None) -> dict[str, Any]:
     audit, replay = job.audit, latest_replay(job)
     outcomes = outcomes_of(replay) if replay else []
-    said = " ".join(recommendation_of(decision).details)
+    said = " ".join(recommendation_of(answer).details)
     return {
         "job": job,
         "job_headline": jobs.headline(audit),
@@ -98,19 +86,19 @@ def _of_job(job: Job, decision: Decision | None) -> dict[str, Any]:
             ),
         ],
         "job_shares": {phase: units.share(share) for phase, share in audit.shares.items()},
-        "profile_note": jobs.profile_note(audit, bool(decision and decision.taxes.case.is_replay)),
+        "profile_note": jobs.profile_note(audit, bool(answer and answer.case.is_replay)),
         "replay_run": replay and replay.run,
         "replay": replay and outcomes and replay_table(replay.run, outcomes),
         "replay_remarks": [*(text for each in outcomes for text in replay_sentences(each)), REPLAY_CAVEAT],
     }
 
 
-def _reliability(decision: Decision) -> Table:
+def _reliability(answer: Answer) -> Table:
     """Of the real systems, or of all where there is none."""
-    everyone = list(decision.taxes.for_everyone().values())
+    everyone = list(answer.taxes.for_everyone().values())
     real = [(taxes, result) for taxes, result in everyone if not result.is_reference]
     rows = [
-        Row(result, [*_failure_cells(each), *_capacity_cells(each, decision)])
+        Row(result, [*_failure_cells(each), *_capacity_cells(each, answer)])
         if (each := taxes.of(result))
         else Row(result, why_empty=taxes.untaxed[result])
         for taxes, result in real or everyone
@@ -127,8 +115,8 @@ def _failure_cells(each: Taxed) -> list[Cell]:
     return [failed, Cell(units.share(tax.without_failures))]
 
 
-def _capacity_cells(each: Taxed, decision: Decision) -> list[Cell]:
-    if not (need := decision.needs.get(each)):
+def _capacity_cells(each: Taxed, answer: Answer) -> list[Cell]:
+    if not (need := answer.needs.get(each)):
         return [Cell("not measured", tone="muted"), Cell()]
     search = need.search
     assert search.limited_by

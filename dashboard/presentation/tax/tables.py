@@ -10,7 +10,6 @@ from dashboard.charts.figure import share_axis
 from dashboard.charts.lines import curve_chart
 from dashboard.presentation.exhibit import Cell, Exhibit, Panel, Row, Table, with_dates
 from dashboard.presentation.labels import chart_label
-from dashboard.presentation.links import tax_csv_url
 from dashboard.presentation.marks import Mark, Marked, case_marks, failed_share
 from measurements import units
 from measurements.selection.taxes import Taxed, Taxes
@@ -113,9 +112,6 @@ class TaxTable:
 
     def caveats(self) -> list[str]:
         return [each for each in caveat_sentences(self.taxes.taxed) if each not in self.said_above]
-
-    def csv_url(self) -> str:
-        return tax_csv_url(self.taxes)
 
     def of_the_rest(self) -> "TaxTable | None":
         return TaxTable(self.taxes.of_the_rest, self.caveats()) if self.taxes.of_the_rest else None
