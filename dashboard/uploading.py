@@ -11,7 +11,7 @@ from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
 
 from dashboard.presentation.backends.options import WITHHELD, visible_options
-from dashboard.presentation.text import printable
+from dashboard.presentation.wrapping import printable
 from measurements.errors import InputError
 from measurements.formats.storage import document_of
 from measurements.formats.text_file import MEGABYTE

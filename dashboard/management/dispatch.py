@@ -22,6 +22,7 @@ from dashboard.installation.database_tls import database_fault
 from dashboard.installation.engine import follow_private_engine
 from dashboard.management.terminal.loading import INTERRUPTED, exit_at_ctrl_c
 from dashboard.management.usage import usage
+from dashboard.presentation.wrapping import printable, say
 from measurements.errors import InputError, InputErrorList
 from workers.drivers.contract import DriverError
 from workers.host.own_settings import withhold_settings
@@ -40,33 +41,30 @@ def run_command_line() -> None:
         _run(sys.argv[1:])
         sys.stdout.flush()
     except InputErrorList as errors:
-        for message in errors.messages:
-            _print_error(message)
-        sys.exit(BAD_INPUT)
+        _refuse(*errors.messages)
     except (InputError, ImproperlyConfigured) as error:
-        _fail(str(error), BAD_INPUT)
+        _refuse(str(error))
     except CommandError as error:
         if isinstance(error.__cause__, typer.Exit):
             sys.exit(error.returncode)
-        _fail(getattr(error.__cause__, "format_message", error.__str__)(), BAD_INPUT)
+        _refuse(getattr(error.__cause__, "format_message", error.__str__)())
     except OperationalError as error:
-        _fail(f"the database cannot be used: {database_fault(error)}", BAD_INPUT)
+        _refuse(f"the database cannot be used: {database_fault(error)}")
     except BrokenPipeError:
         # Python flushes standard output again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (DriverError, OSError) as error:
-        _fail(str(error), 1)
+        say(f"envtax: {' '.join(str(error).split())}")
+        sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
 
 
-def _print_error(message: str) -> None:
-    print(f"envtax: {' '.join(message.split())}", file=sys.stderr)
-
-
-def _fail(message: str, status: int) -> NoReturn:
-    _print_error(message)
-    sys.exit(status)
+def _refuse(*messages: str) -> NoReturn:
+    """Each is one line, however long, so that a script can read it."""
+    for message in messages:
+        print(f"envtax: {printable(' '.join(message.split()))}", file=sys.stderr)
+    sys.exit(BAD_INPUT)
 
 
 def _run(arguments: list[str]) -> None:

@@ -21,24 +21,34 @@ SectionOption = Annotated[
     str | None,
     typer.Option(
         metavar="measured|elsewhere",
-        help="Use results measured here, or imported and uploaded ones (`elsewhere`).",
+        help="Use results measured here, which is the default, or imported and uploaded ones.",
     ),
 ]
 ScenarioOption = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="The scenario to use, such as cold, burst or episode. Default: warm."),
+    typer.Option(
+        metavar="NAME",
+        help="Such as cold, burst or episode. Default: warm, or cold with --cache cold, "
+        "or burst with a concurrency over 1.",
+    ),
 ]
 CacheOption = Annotated[
     str | None,
     typer.Option(metavar="warm|cold", help="Whether the image was already on the node. Default: warm."),
 ]
 ConcurrencyOption = Annotated[
-    int | None, typer.Option(metavar="N", help="The number of sandboxes at once, for burst or rollouts.")
+    int | None,
+    typer.Option(
+        metavar="N",
+        help="The number of sandboxes at once, for burst or rollouts. Required if several were measured.",
+    ),
 ]
 VariantOption = Annotated[
     str | None,
     typer.Option(
-        metavar="NAME", help="The scenario's variant, such as an arrival rate, a quota or a boot method."
+        metavar="NAME",
+        help="The scenario's variant, such as an arrival rate, a quota or a boot method. "
+        "Required if several were measured.",
     ),
 ]
 HostsOption = Annotated[
@@ -54,6 +64,7 @@ AllowReferenceOption = Annotated[
         help="Allow a job's commands to run on a reference backend, which is not safe for hostile code.",
     ),
 ]
+DetailsOption = Annotated[bool, typer.Option("--details", help="Also show every mark, with its cause.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

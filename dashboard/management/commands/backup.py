@@ -5,14 +5,15 @@ from typing import Annotated
 from django.conf import settings
 from django.db import connection
 from django.template.defaultfilters import pluralize
-from django_typer.management import TyperCommand
 from typer import Argument
 
+from dashboard.management.base import EnvtaxCommand
+from dashboard.presentation.wrapping import fill
 from measurements.errors import InputError
 from measurements.models import Run
 
 
-class Command(TyperCommand):
+class Command(EnvtaxCommand):
     help = "Copy the SQLite database and the secret key into a new data folder. It is safe during a run."
 
     def handle(
@@ -36,5 +37,5 @@ class Command(TyperCommand):
             raise
         # A mistyped ENVTAX_HOME is a new, empty installation, and its backup must not pass for the real one.
         runs, source = Run.objects.count(), connection.settings_dict["NAME"]
-        self.stdout.write(f"Backed up {source}, with {runs:,} run{pluralize(runs)}, to {folder}.")
+        self.stdout.write(fill(f"Backed up {source}, with {runs:,} run{pluralize(runs)}, to {folder}."))
         self.stdout.write("To restore, point ENVTAX_HOME at a copy of it.")

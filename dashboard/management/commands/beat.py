@@ -1,11 +1,10 @@
-from django_typer.management import TyperCommand
-
 from dashboard.installation.children import end_with_supervisor
 from dashboard.installation.health import require_trusted_broker
+from dashboard.management.base import EnvtaxCommand
 from workers.celery import app
 
 
-class Command(TyperCommand):
+class Command(EnvtaxCommand):
     help = "Run Celery beat, which queues scheduled runs. An installation needs only one."
 
     def handle(self) -> None:

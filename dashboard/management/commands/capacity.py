@@ -1,24 +1,34 @@
 import json
 from typing import Annotated
 
-from django_typer.management import TyperCommand
 from typer import Argument, Exit, Option
 
-from dashboard.management.options import AllowReferenceOption, HostsOption, JsonOption, flag, host_names
-from dashboard.management.terminal.measuring import announce, measure_here, refuse_bad_request
+from dashboard.management.base import EnvtaxCommand
+from dashboard.management.options import (
+    AllowReferenceOption,
+    DetailsOption,
+    HostsOption,
+    JsonOption,
+    flag,
+    host_names,
+)
+from dashboard.management.terminal.measuring import measure_here, refuse_bad_request
 from dashboard.management.terminal.waiting import measure_on_workers
 from dashboard.presentation.timings.run_text import run_report
+from dashboard.presentation.wrapping import say
 from measurements.capacity import DEFAULT_MAX_FAILURES, DEFAULT_UP_TO
 from measurements.jobs.models import Job
 from measurements.models import Run
+from workers.probes.suites.settings import MOST_IN_FLIGHT
 from workers.runs.capacity import capacity_request
 from workers.runs.replays.request import ReplayOptions, replaying, with_profile_of
 
 
-class Command(TyperCommand):
+class Command(EnvtaxCommand):
     help = (
         "Find how many rollouts a backend can run at once within your limits. "
-        "Exits 1 if it finds no capacity."
+        "It raises the load until a limit is exceeded, and then confirms the highest load that held.\n\n"
+        "Exits with status 1 if it finds no capacity."
     )
 
     def handle(
@@ -36,7 +46,8 @@ class Command(TyperCommand):
             Option(metavar="SECONDS", help="The longest acceptable p95 startup. Default: no limit."),
         ] = None,
         max_failures: Annotated[
-            float, Option(metavar="PERCENT", help="The largest acceptable share of failed rollouts.")
+            float,
+            Option(metavar="PERCENT", help="The largest acceptable share of failed rollouts, up to 99."),
         ] = 100 * DEFAULT_MAX_FAILURES,
         max_tax: Annotated[
             float | None,
@@ -46,11 +57,12 @@ class Command(TyperCommand):
             int | None,
             Option(
                 metavar="N",
-                help=f"The most rollouts to try at once. Default: {DEFAULT_UP_TO}. "
+                help=f"The most rollouts to try at once, up to {MOST_IN_FLIGHT:,}. Default: {DEFAULT_UP_TO}. "
                 "Required for a remote backend, which may be billed.",
             ),
         ] = None,
         hosts: HostsOption = None,
+        details: DetailsOption = False,
         as_json: JsonOption = False,
     ) -> None:
         request = capacity_request(
@@ -65,9 +77,9 @@ class Command(TyperCommand):
         )
         refuse_bad_request(request, measured_here=not request.hosts)
         if job is not None and (found := Job.objects.by_prefix(job)).audit.has_commands:
-            request = replaying(request, found, ReplayOptions(allow_reference=allow_reference), announce)
+            request = replaying(request, found, ReplayOptions(allow_reference=allow_reference), say)
         elif job is not None:
-            announce("The job records no commands, so the suite's steps run with the job's turns and waits.")
+            say("The job records no commands, so the suite's steps run with the job's turns and waits.")
             request = with_profile_of(request, found)
         run = measure_on_workers(request) if request.hosts else measure_here(request)
         search = run.conditions.capacity_search
@@ -78,6 +90,6 @@ class Command(TyperCommand):
             "error": run.error or run.participants.get().problem,
             "windows": [each.model_dump(mode="json") for each in search.attempts] if search else [],
         }
-        self.stdout.write(json.dumps(answer) if as_json else run_report(run))
+        self.stdout.write(json.dumps(answer) if as_json else run_report(run, details))
         if not answer["capacity"] or run.status != Run.Status.FINISHED:
             raise Exit(1)

@@ -4,16 +4,18 @@ import json
 from dataclasses import asdict
 from typing import Annotated
 
-from django_typer.management import TyperCommand, command
+from django_typer.management import command
 from typer import Option
 
 from dashboard.gate import run_gate
 from dashboard.gate.pages import PAGES_PER_KIND
+from dashboard.management.base import EnvtaxCommand
+from dashboard.presentation.wrapping import fill
 from measurements.claims.assessing import reassess_all
 from measurements.claims.ledger import ledger
 
 
-class Command(TyperCommand):
+class Command(EnvtaxCommand):
     help = "Check the published claims and the pages that show them."
 
     # Named apart from Django's own `check`, which every command inherits.
@@ -23,13 +25,16 @@ class Command(TyperCommand):
         as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
         pages: Annotated[int, Option(min=1, help="How many pages of each kind to fetch.")] = PAGES_PER_KIND,
     ) -> None:
-        """Check sources, evidence, controls, verdicts and links. Exit with status 1 if any is wrong."""
+        """Check sources, evidence, controls, verdicts and links.
+
+        It uses no network, and exits with status 1 if it finds a fault.
+        """
         report = run_gate(pages)
         if as_json:
             self.stdout.write(json.dumps({"ok": not report.faults, **asdict(report)}))
         else:
             for fault in report.faults:
-                self.stdout.write(str(fault))
+                self.stdout.write(fill(str(fault)))
             found = {0: "no fault", 1: "1 fault"}.get(len(report.faults), f"{len(report.faults)} faults")
             self.stdout.write(f"Checked {report.claims} claims and {report.addresses} addresses: {found}.")
         if report.faults:
@@ -40,4 +45,4 @@ class Command(TyperCommand):
         """Compute every verdict again, and list the published claims with their verdicts."""
         reassess_all()
         for claim in ledger().claims:
-            self.stdout.write(f"{claim.verdict:24}  {claim.slug}")
+            self.stdout.write(fill(f"{claim.verdict:24}  {claim.slug}"))

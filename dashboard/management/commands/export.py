@@ -4,15 +4,16 @@ from typing import Annotated
 
 import typer
 from django.template.defaultfilters import pluralize
-from django_typer.management import TyperCommand
 
+from dashboard.management.base import EnvtaxCommand
+from dashboard.presentation.wrapping import say
 from measurements.formats.cells import BYTE_ORDER_MARK
 from measurements.formats.samples_export import samples_csv
 from measurements.formats.scope import Scope
 from measurements.formats.summary_export import summary_csv
 
 
-class Command(TyperCommand):
+class Command(EnvtaxCommand):
     help = "Write samples, or their summary, to standard output as CSV."
 
     def handle(
@@ -36,7 +37,7 @@ class Command(TyperCommand):
         scope = Scope.parse({"run": run or []})
         if not summary and (pruned := scope.pruned_runs()):
             runs = f"{pruned:,} pruned run{pluralize(pruned)}"
-            print(f"Left out {runs}. Use --summary to export the figures of pruned runs.", file=sys.stderr)
+            say(f"Left out {runs}. Use --summary to export the figures of pruned runs.")
         # Bytes, so that neither the locale nor the platform's line ending changes the file.
         output = sys.stdout.buffer
         output.write(BYTE_ORDER_MARK if bom else b"")

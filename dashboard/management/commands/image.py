@@ -1,13 +1,18 @@
 """`envtax image`: the images that local backends can be measured on."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Annotated
 
 from django.conf import settings
-from django_typer.management import TyperCommand, command
+from django_typer.management import command
 from typer import Argument, Option
 
+from dashboard.management.base import EnvtaxCommand
 from dashboard.management.terminal.step_display import step_display
+from dashboard.presentation.table import Cell, Row, Table
+from dashboard.presentation.terminal import as_text
+from dashboard.presentation.wrapping import fill
 from measurements.units import size
 from workers.images.library import Library
 from workers.images.sources import read_source
@@ -15,7 +20,7 @@ from workers.images.sources import read_source
 Name = Annotated[str, Argument(help="The name that `measure --image` and suites use.")]
 
 
-class Command(TyperCommand):
+class Command(EnvtaxCommand):
     help = "Add, list and remove the images that local backends start from."
 
     @property
@@ -36,24 +41,24 @@ class Command(TyperCommand):
         """Copy an image into the library."""
         with step_display() as announce:
             self.library.add(name, partial(read_source, source, announce=announce, user=user), announce)
-        self.stdout.write(self._describe(name))
+        self._show([name])
 
     @command(name="list")
     def list_images(self) -> None:
         """Show each image's layers, size and digest."""
-        names = self.library.names()
-        for name in names:
-            self.stdout.write(self._describe(name, max(map(len, names))))
+        self._show(self.library.names())
 
     @command()
     def remove(self, name: Name) -> None:
         """Delete an image's files. Its results are kept. The standard image is rebuilt when needed."""
         self.library.remove(name)
-        self.stdout.write(f"Removed {name}.")
+        self.stdout.write(fill(f"Removed {name}."))
 
-    def _describe(self, name: str, width: int = 0) -> str:
-        image = self.library.find(name)
-        if image is None:
-            return f"{name:{width}}  built on first use"
-        layers = "1 layer " if len(image.layers) == 1 else f"{len(image.layers)} layers"
-        return f"{name:{width}}  {layers:>9}  {size(image.unpacked_bytes):>8} unpacked  {image.digest}"
+    def _show(self, names: Iterable[str]) -> None:
+        rows = [
+            Row(name, [Cell(str(len(image.layers))), Cell(size(image.unpacked_bytes)), Cell(image.digest)])
+            if (image := self.library.find(name))
+            else Row(name, why_empty="built on first use")
+            for name in names
+        ]
+        self.stdout.write(as_text([Table("", ["layers", "unpacked", "digest"], rows, corner="image")]))

@@ -7,17 +7,21 @@ from tempfile import TemporaryFile
 from typing import IO, Annotated
 
 import typer
-from django_typer.management import TyperCommand
 
+from dashboard.management.base import EnvtaxCommand
 from dashboard.management.options import flag
 from dashboard.management.terminal.garbage import no_cycle_collection
+from dashboard.presentation.wrapping import fill
 from measurements.errors import InputError, InputErrorList
 from measurements.formats.files import ImportOptions, import_file
 from measurements.jobs.logs import is_log
 
 
-class Command(TyperCommand):
-    help = "Import results from a samples CSV, ComputeSDK's results or hyperfine's JSON."
+class Command(EnvtaxCommand):
+    help = (
+        "Import results from a samples CSV, ComputeSDK's results or hyperfine's JSON.\n\n"
+        "If it refuses a file, it still stores the others, and exits with status 2."
+    )
 
     def handle(
         self,
@@ -40,7 +44,7 @@ class Command(TyperCommand):
             try:
                 with _opened(path) as file, no_cycle_collection():
                     for stored in import_file(str(path), file, options):
-                        self.stdout.write(f"{path}: {stored}")
+                        self.stdout.write(fill(f"{path}: {stored}"))
             except InputError as error:
                 audit = shlex.join(["envtax", "audit", str(path)])
                 a_log = f"{path}: this is the log of a training or evaluation run; use: {audit}"

@@ -1,13 +1,16 @@
 from typing import Annotated
 
-from django_typer.management import TyperCommand, command
+from django_typer.management import command
 from typer import Argument
 
-from dashboard.management.options import JsonOption
+from dashboard.management.base import EnvtaxCommand
+from dashboard.management.options import DetailsOption, JsonOption
 from dashboard.presentation.jobs.audit import size_of, tax_range
 from dashboard.presentation.jobs.notices import WHAT_IS_DELETED, WHAT_IS_PUBLISHED
 from dashboard.presentation.jobs.text import JobReport, job_parts
-from dashboard.presentation.text import as_text, table
+from dashboard.presentation.table import Table
+from dashboard.presentation.terminal import as_text
+from dashboard.presentation.wrapping import fill
 from measurements.jobs.models import Job
 from workers.runs.replays.deleting import delete_job
 
@@ -16,7 +19,7 @@ JobArgument = Annotated[
 ]
 
 
-class Command(TyperCommand):
+class Command(EnvtaxCommand):
     help = "List, show, publish and delete the jobs that `envtax audit` stored."
 
     @command(name="list")
@@ -29,16 +32,17 @@ class Command(TyperCommand):
             )
             for each in Job.objects.all()
         ]
-        self.stdout.write(as_text(table(["job", "audited (UTC)", "size", "tax", "published", "name"], rows)))
+        headings = ["job", "audited (UTC)", "size", "tax", "published", "name"]
+        self.stdout.write(as_text([Table.of_text("", headings, rows)]))
 
     @command()
-    def show(self, job: JobArgument, as_json: JsonOption = False) -> None:
+    def show(self, job: JobArgument, details: DetailsOption = False, as_json: JsonOption = False) -> None:
         """Print a job's audit again, with its replays."""
         found = Job.objects.by_prefix(job)
         if as_json:
             self.stdout.write(JobReport.of(found, with_private=True).model_dump_json(indent=2))
         else:
-            self.stdout.write(as_text(job_parts(found)))
+            self.stdout.write(as_text(job_parts(found), details))
 
     @command(help=f"Make a job public. {WHAT_IS_PUBLISHED}")
     def publish(self, job: JobArgument) -> None:
@@ -60,4 +64,4 @@ class Command(TyperCommand):
         found = Job.objects.by_prefix(prefix)
         found.set_published(is_published)
         state = f"published. {WHAT_IS_PUBLISHED}" if is_published else "visible to staff only."
-        self.stdout.write(f"Job {found.short_id} is now {state}")
+        self.stdout.write(fill(f"Job {found.short_id} is now {state}"))

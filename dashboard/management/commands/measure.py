@@ -1,18 +1,19 @@
 import json
 import shlex
-import sys
 from typing import Annotated
 
 from django.conf import settings
-from django_typer.management import TyperCommand
 from typer import Argument, Exit, Option
 
-from dashboard.management.options import AllowReferenceOption, HostsOption, JsonOption, flag, host_names
-from dashboard.management.terminal.measuring import announce, measure_here, refuse_bad_request
+from dashboard.management.base import EnvtaxCommand
+from dashboard.management.options import AllowReferenceOption, DetailsOption, HostsOption, flag, host_names
+from dashboard.management.terminal.measuring import measure_here, refuse_bad_request
+from dashboard.management.terminal.progress import LOG_SECONDS
 from dashboard.management.terminal.waiting import measure_on_workers
 from dashboard.presentation.jobs.text import replay_parts
-from dashboard.presentation.text import as_text
+from dashboard.presentation.terminal import as_text
 from dashboard.presentation.timings.run_text import backends_without_result, run_report
+from dashboard.presentation.wrapping import say
 from dashboard.uploading import Destination, UploadFailed
 from measurements.errors import InputError
 from measurements.jobs.models import Job, Replay
@@ -21,43 +22,75 @@ from measurements.models import Run
 from measurements.tax.profile import checked
 from workers.images.library import Library
 from workers.images.store import DEFAULT_LINK
+from workers.probes.suites.settings import MOST_ROUNDS
 from workers.runs.harbor_tasks.folders import read_tasks
 from workers.runs.recovery import sweep_command
 from workers.runs.replays.request import ReplayOptions, replaying
 from workers.runs.requests import RunRequest, create_run
 from workers.tasks import enqueue
 
+JSON_HELP = (
+    "Print JSON, with the keys run, status, error, without_result (the backends that have no result), "
+    "leaked (the number of sandboxes that each backend left behind) and, with --job, replay."
+)
 
-class Command(TyperCommand):
-    help = "Measure one or more backends. Exits 1 if a backend could not run or had no successful trial."
+
+class Command(EnvtaxCommand):
+    help = (
+        "Measure one or more backends. If another run is using the host, it waits for that.\n\n"
+        "Ctrl-C removes the sandboxes and marks the run as interrupted, keeping its samples. "
+        "A second Ctrl-C stops without waiting. If standard error is a file, it gets a line of progress "
+        f"after each twentieth of a scenario's rounds, and at least every {LOG_SECONDS} seconds.\n\n"
+        "Exits with status 1 if a backend could not run or had no successful trial, "
+        "or if the run did not finish or could not be uploaded."
+    )
 
     def handle(
         self,
         backends: Annotated[list[str], Argument(metavar="BACKEND...", help="See `envtax backend list`.")],
         suite: Annotated[
-            str, Option(help="The scenarios to run: quick, standard, soak, claims, or a TOML file.")
+            str,
+            Option(
+                metavar="NAME|FILE",
+                help="The scenarios to run: quick, standard, soak, claims, or a TOML file.",
+            ),
         ] = "quick",
         scenario: Annotated[
             list[str] | None,
-            Option(help="Run only this scenario, even if the suite does not list it. Repeat it for several."),
+            Option(
+                metavar="NAME",
+                help="Run only this scenario, even if the suite does not list it. Repeat it for several.",
+            ),
         ] = None,
         trials: Annotated[
             int | None,
-            Option(help="The number of rounds per scenario. A round is one trial, burst or window."),
+            Option(
+                metavar="N",
+                help=f"Rounds per scenario, from 1 to {MOST_ROUNDS:,}. A round is one trial, burst or "
+                "window. Intervals require at least 6. Default: the suite's.",
+            ),
         ] = None,
         image: Annotated[
-            str | None, Option(help="The image that sandboxes start from. See `envtax image list`.")
+            str | None,
+            Option(metavar="NAME", help="An image from `envtax image list`. Default: the suite's."),
         ] = None,
         task: Annotated[
             list[str] | None,
-            Option(metavar="FOLDER", help="A Harbor task, or a folder of them, to run as episodes."),
+            Option(
+                metavar="FOLDER",
+                help="A Harbor task, or a folder of them, to run instead of the suite's scenarios. "
+                "Repeat it for several.",
+            ),
         ] = None,
         job: Annotated[
             str | None,
             Option(metavar="ID", help="Replay this job's commands, with its waits and concurrency."),
         ] = None,
         speed: Annotated[
-            float | None, Option(metavar="X", help="With --job: make the waits X times shorter.")
+            float | None,
+            Option(
+                metavar="X", help="With --job: make the waits X times shorter, from 1 to 10,000. Default: 1."
+            ),
         ] = None,
         rollouts: Annotated[
             int | None,
@@ -73,13 +106,18 @@ class Command(TyperCommand):
         ] = None,
         allow_reference: AllowReferenceOption = False,
         link: Annotated[
-            str, Option(help="The simulated bandwidth to the image store, such as 100Mbit/s, or `unlimited`.")
+            str,
+            Option(
+                metavar="RATE",
+                help="The simulated bandwidth to the image store, such as 100Mbit/s, or `unlimited`.",
+            ),
         ] = str(DEFAULT_LINK),
         seed: Annotated[
-            int | None, Option(help="A random seed for the order of the backends and the choice of images.")
+            int | None,
+            Option(metavar="N", help="A random seed for the order of the backends and the choice of images."),
         ] = None,
         queue: Annotated[
-            bool, Option("--queue", help="Queue the run for a worker instead of measuring now.")
+            bool, Option("--queue", help="Queue the run for a worker, and return immediately.")
         ] = False,
         hosts: HostsOption = None,
         upload: Annotated[
@@ -89,7 +127,8 @@ class Command(TyperCommand):
                 help="Upload the finished run to this installation, using the token in ENVTAX_TOKEN.",
             ),
         ] = None,
-        as_json: JsonOption = False,
+        details: DetailsOption = False,
+        as_json: Annotated[bool, Option("--json", help=JSON_HELP)] = False,
     ) -> None:
         request = RunRequest(
             backends=backends,
@@ -118,20 +157,24 @@ class Command(TyperCommand):
             options = checked(
                 ReplayOptions, given | {"allow_reference": allow_reference, "task_folders": task or []}, flag
             )
-            request = replaying(request, Job.objects.by_prefix(job), options, announce)
+            request = replaying(request, Job.objects.by_prefix(job), options, say)
         elif task:
-            tasks = read_tasks(task, Library(settings.IMAGE_LIBRARY), announce)
+            tasks = read_tasks(task, Library(settings.IMAGE_LIBRARY), say)
             request = request.model_copy(update={"tasks": tasks})
         if queue:
             run = create_run(request)
             enqueue(run)
-            print("Queued. `envtax up` or `envtax worker` will measure it.", file=sys.stderr)
+            say("Queued. `envtax up` or `envtax worker` will measure it.")
         else:
             run = measure_on_workers(request) if request.hosts else measure_here(request)
         failed = [] if queue else backends_without_result(run)
         leaked = {
             each.name: count for each in run.participants.all() if (count := each.facts.leaked_sandboxes)
         }
+        if failed:
+            say(f"These backends had no successful trial: {', '.join(failed)}.")
+        if leaked:
+            say(f"Some sandboxes could not be removed. To try again, run: `{sweep_command(leaked)}`")
         if as_json:
             answer = {
                 "run": str(run.pk),
@@ -145,16 +188,9 @@ class Command(TyperCommand):
             }
             self.stdout.write(json.dumps(answer))
         else:
-            self.stdout.write(run_report(run))
+            self.stdout.write(run_report(run, details))
             if job:
-                self.stdout.write(as_text(replay_parts(Replay.objects.filter(run=run))))
-        if failed:
-            print(f"These backends had no successful trial: {', '.join(failed)}.", file=sys.stderr)
-        if leaked:
-            print(
-                f"Some sandboxes could not be removed. To try again, run: {sweep_command(leaked)}",
-                file=sys.stderr,
-            )
+                self.stdout.write(as_text(replay_parts(Replay.objects.filter(run=run)), details))
         if destination:
             _upload(run, destination)
         if failed or run.status not in (Run.Status.QUEUED, Run.Status.FINISHED):
@@ -162,12 +198,11 @@ class Command(TyperCommand):
 
 
 def _upload(run: Run, destination: Destination) -> None:
-    kept = (
-        f"The run is stored here; send it with: {shlex.join(['envtax', 'upload', str(run), destination.url])}"
-    )
+    again = shlex.join(["envtax", "upload", str(run), destination.url])
+    kept = f"The run is stored here; send it with: `{again}`"
     if run.status != Run.Status.FINISHED:
-        return print(f"Not uploaded, because the run did not finish. {kept}", file=sys.stderr)
+        return say(f"Not uploaded, because the run did not finish. {kept}")
     try:
-        return print(destination.send(run), file=sys.stderr)
+        return say(destination.send(run))
     except (UploadFailed, InputError) as failure:
         raise UploadFailed(f"{failure}. {kept}") from None

@@ -1,15 +1,15 @@
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from django.conf import settings
-from django_typer.management import TyperCommand
 from typer import Argument
 
 from dashboard.installation.moving import move
+from dashboard.management.base import EnvtaxCommand
+from dashboard.presentation.wrapping import fill, say
 
 
-class Command(TyperCommand):
+class Command(EnvtaxCommand):
     help = "Copy a SQLite database into the new PostgreSQL database that DATABASE_URL names."
 
     def handle(
@@ -19,5 +19,5 @@ class Command(TyperCommand):
         ] = None,
     ) -> None:
         file = file or settings.ENVTAX_HOME / "envtax.sqlite3"
-        move(file, lambda table, rows: print(f"{table}: {rows:,} rows", file=sys.stderr))
-        self.stdout.write(f"Copied {file} into PostgreSQL. Keep DATABASE_URL set from now on.")
+        move(file, lambda table, rows: say(f"{table}: {rows:,} rows"))
+        self.stdout.write(fill(f"Copied {file} into PostgreSQL. Keep DATABASE_URL set from now on."))

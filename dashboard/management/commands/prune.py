@@ -4,9 +4,9 @@ from typing import Annotated
 
 from django.template.defaultfilters import pluralize
 from django.utils import timezone
-from django_typer.management import TyperCommand
 from typer import Option
 
+from dashboard.management.base import EnvtaxCommand
 from measurements.errors import InputError
 from measurements.storage.pruning import prune
 
@@ -14,7 +14,7 @@ from measurements.storage.pruning import prune
 _HOURS = {"h": 1, "d": 24, "w": 7 * 24}
 
 
-class Command(TyperCommand):
+class Command(EnvtaxCommand):
     help = "Delete the raw samples of old runs. Summaries are kept, and so is every run that a claim cites."
 
     def handle(

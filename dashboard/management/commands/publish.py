@@ -4,13 +4,14 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from django_typer.management import TyperCommand
 from typer import Argument, Option
 
+from dashboard.management.base import EnvtaxCommand
+from dashboard.presentation.wrapping import fill, say
 from dashboard.site.publisher import PAGES_PER_KIND, publish
 
 
-class Command(TyperCommand):
+class Command(EnvtaxCommand):
     help = "Copy the public pages and their downloads into a static site that needs no server."
 
     def handle(
@@ -19,8 +20,8 @@ class Command(TyperCommand):
         pages: Annotated[int, Option(min=1, help="How many pages of each kind to copy.")] = PAGES_PER_KIND,
     ) -> None:
         if sys.stderr.isatty():
-            print("Copying the pages...", file=sys.stderr)
+            say("Copying the pages...")
         publication = publish(folder, pages)
         for reason in publication.left_out:
-            print(f"Left out: {reason}", file=sys.stderr)
-        self.stdout.write(f"Wrote {len(publication.files)} files. Open {folder / 'index.html'}")
+            say(f"Left out: {reason}")
+        self.stdout.write(fill(f"Wrote {len(publication.files)} files. Open {folder / 'index.html'}"))

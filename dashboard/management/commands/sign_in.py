@@ -1,14 +1,14 @@
 from typing import Annotated
 
 import typer
-from django_typer.management import TyperCommand
 
 from dashboard.installation.environment import public_address
+from dashboard.management.base import EnvtaxCommand
 from dashboard.pages.sign_in import sign_in_path
 from measurements.errors import InputError
 
 
-class Command(TyperCommand):
+class Command(EnvtaxCommand):
     help = "Print a link that signs you in as staff. It works once and expires after an hour."
 
     def handle(

@@ -1,17 +1,19 @@
-import sys
 from datetime import datetime
 from typing import Annotated
 
 from django.core.exceptions import ValidationError
-from django_typer.management import TyperCommand, command
+from django_typer.management import command
 from typer import Argument, Option
 
-from dashboard.presentation.text import as_text, table
+from dashboard.management.base import EnvtaxCommand
+from dashboard.presentation.table import Table
+from dashboard.presentation.terminal import as_text
+from dashboard.presentation.wrapping import say
 from measurements.errors import InputError
 from measurements.models import Token
 
 
-class Command(TyperCommand):
+class Command(EnvtaxCommand):
     help = "Create, list and revoke the tokens that let others write through the API."
 
     @command()
@@ -32,8 +34,9 @@ class Command(TyperCommand):
             token.full_clean(exclude=["digest"])
         except ValidationError as error:
             raise InputError(f"holder: {' '.join(error.messages)}") from None
-        self.stdout.write(token.issue())
-        print(f"This is token {token.pk}. Copy it now: it cannot be shown again.", file=sys.stderr)
+        secret = token.issue()
+        say(f"This is token {token.pk}. Copy it now: it cannot be shown again.")
+        self.stdout.write(secret)
 
     @command(name="list")
     def list_tokens(self) -> None:
@@ -46,7 +49,7 @@ class Command(TyperCommand):
             for each in Token.objects.all()
         ]
         headings = ["token", "holder", "created", "last used", "revoked", "reads jobs", "runs remote"]
-        self.stdout.write(as_text(table(headings, rows)))
+        self.stdout.write(as_text([Table.of_text("", headings, rows)]))
 
     @command()
     def revoke(self, number: Annotated[int, Argument(help="See `envtax token list`.")]) -> None:

@@ -10,7 +10,6 @@ import psutil
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import DatabaseError, InterfaceError, OperationalError, connection
-from django_typer.management import TyperCommand
 from filelock import FileLock, Timeout
 from typer import Option
 
@@ -18,10 +17,11 @@ from dashboard.installation.children import Child
 from dashboard.installation.cluster import private_cluster
 from dashboard.installation.engine import private_engine
 from dashboard.installation.health import require_trusted_broker
-from dashboard.installation.upgrade import say
+from dashboard.management.base import EnvtaxCommand
 from dashboard.management.terminal.interruption import stop_on_signal
 from dashboard.pages.sign_in import sign_in_path
-from dashboard.presentation.text import cannot_run, printable, status_with_error
+from dashboard.presentation.text import cannot_run, status_with_error
+from dashboard.presentation.wrapping import say
 from measurements.errors import InputError
 from measurements.jobs.models import Job
 from measurements.jobs.storing import audit_example
@@ -36,10 +36,11 @@ WEB_START_SECONDS = 60
 RESTART_SECONDS = 10
 
 
-class Command(TyperCommand):
+class Command(EnvtaxCommand):
     help = (
         "Start the dashboard, with a worker and the scheduler. "
-        "If there are no runs yet, it also measures every backend that can run on this host."
+        "If there are no runs yet, it also measures every backend that can run on this host, "
+        "with the quick suite."
     )
 
     def handle(
@@ -52,7 +53,12 @@ class Command(TyperCommand):
             bool, Option("--no-measure", help="Do not start the first measurement.")
         ] = False,
         private_docker: Annotated[
-            bool, Option("--private-docker", help="Start a private Docker Engine to measure. Requires root.")
+            bool,
+            Option(
+                "--private-docker",
+                help="Start a private Docker Engine to measure, which other commands on this data folder "
+                "then use too. Requires root.",
+            ),
         ] = False,
         private_kubernetes: Annotated[
             bool,
@@ -144,7 +150,7 @@ def _check_backends(queue_run: bool) -> Run | None:
     for check in checks:
         record_check(check)
         if check.problem:
-            say(printable(f"{check.backend} {cannot_run(check.problem, check.remedy)}"))
+            say(f"{check.backend} {cannot_run(check.problem, check.remedy)}")
     if queue_run and (able := [check.backend for check in checks if not check.problem]):
         if not Job.objects.exists():
             audit_example()
@@ -165,7 +171,7 @@ def _announce_if_ended(run: Run) -> bool:
         return True
     if not run.is_active:
         outcome = status_with_error(run)
-        say(printable(f"The first measurement {outcome}. The dashboard runs until you press Ctrl-C."))
+        say(f"The first measurement {outcome}. The dashboard runs until you press Ctrl-C.")
     return not run.is_active
 
 

@@ -1,14 +1,19 @@
 from typing import Annotated
 
-from django_typer.management import TyperCommand
 from typer import Argument
 
+from dashboard.management.base import EnvtaxCommand
+from dashboard.presentation.wrapping import fill
 from dashboard.uploading import Destination
 from measurements.models import Run
 
 
-class Command(TyperCommand):
-    help = "Send a stored run to another installation. The token comes from ENVTAX_TOKEN."
+class Command(EnvtaxCommand):
+    help = (
+        "Send a stored run to another installation. The token comes from ENVTAX_TOKEN.\n\n"
+        "Exits with status 2 if the token is missing or the server rejects the token or the run, "
+        "and with status 1 if the server is unreachable or busy."
+    )
 
     def handle(
         self,
@@ -17,4 +22,4 @@ class Command(TyperCommand):
     ) -> None:
         destination, chosen = Destination(url), Run.objects.by_prefix(run)
         destination.require_welcome()
-        self.stdout.write(destination.send(chosen))
+        self.stdout.write(fill(destination.send(chosen)))

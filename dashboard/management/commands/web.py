@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from django.db import connections
 from django.urls import get_resolver
-from django_typer.management import TyperCommand
 from gunicorn.app.base import BaseApplication
 from typer import Option
 
 from dashboard.installation.children import end_with_supervisor
+from dashboard.management.base import EnvtaxCommand
 from dashboard.server import Handler
 
 # More than a page makes, so that garbage is collected after a response and nobody waits for it.
@@ -37,7 +37,7 @@ def _collect_garbage(_worker: object, _request: object) -> None:
     gc.collect(0 if young_collections < RESPONSES_BETWEEN_FULL_COLLECTIONS else 2)
 
 
-class Command(TyperCommand):
+class Command(EnvtaxCommand):
     help = "Serve only the dashboard, with no worker. It requires no privileges."
 
     def handle(

@@ -4,15 +4,15 @@ import warnings
 from celery.exceptions import SecurityWarning
 from celery.signals import worker_shutting_down
 from django.conf import settings
-from django_typer.management import TyperCommand
 
 from dashboard.installation.children import end_with_supervisor
 from dashboard.installation.health import require_trusted_broker
+from dashboard.management.base import EnvtaxCommand
 from dashboard.management.terminal.interruption import exit_on_next_ctrl_c
 from workers.celery import app
 
 
-class Command(TyperCommand):
+class Command(EnvtaxCommand):
     help = "Run a Celery worker, which measures queued runs on this host."
 
     def handle(self) -> None:

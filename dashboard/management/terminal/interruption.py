@@ -2,13 +2,13 @@
 
 import os
 import signal
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from threading import Event
 from typing import TypeVar
 
 from dashboard.management.terminal.loading import INTERRUPTED
+from dashboard.presentation.wrapping import say
 from workers.runs.host_lock import HostBusy
 
 T = TypeVar("T")
@@ -31,10 +31,12 @@ def stop_on_signal() -> Iterator[Event]:
             signal.signal(number, signal.SIG_IGN)
             signal.signal(signal.SIGALRM, lambda *_: os._exit(INTERRUPTED))
             signal.alarm(LAST_SECONDS)
-            _say(STOPPING_NOW)
+            _say_in_handler(STOPPING_NOW)
             raise KeyboardInterrupt
         if not is_second:
-            _say("Stopping, and removing any sandboxes. Press Ctrl-C again to stop without waiting.")
+            _say_in_handler(
+                "Stopping, and removing any sandboxes. Press Ctrl-C again to stop without waiting."
+            )
 
     numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     # Under nohup a hang-up is meant to be ignored.
@@ -51,13 +53,13 @@ def exit_on_next_ctrl_c(**_: object) -> None:
     """For a worker that is shutting down. Celery would wait for its run, however often it is asked."""
 
     def on_signal(*_: object) -> None:
-        _say(STOPPING_NOW)
+        _say_in_handler(STOPPING_NOW)
         os._exit(INTERRUPTED)
 
     signal.signal(signal.SIGINT, on_signal)
 
 
-def _say(text: str) -> None:
+def _say_in_handler(text: str) -> None:
     """A signal handler cannot use `print`, which the signal may have interrupted."""
     with suppress(OSError):
         os.write(2, f"\n{text}\n".encode())
@@ -72,6 +74,6 @@ def when_free(attempt: Callable[[], T], stop: Event) -> T:
         except HostBusy as busy:
             # Held for a moment by a worker's checks, more often than by a run.
             if not stop.wait(RETRY_SECONDS) and not told:
-                print(f"Waiting: {busy}.", file=sys.stderr)
+                say(f"Waiting: {busy}.")
                 told = True
     raise KeyboardInterrupt

@@ -1,6 +1,5 @@
 """Measuring a run in the command's own process."""
 
-import sys
 from contextlib import ExitStack
 from functools import partial
 
@@ -9,7 +8,6 @@ from django.db import transaction
 
 from dashboard.management.terminal.interruption import stop_on_signal, when_free
 from dashboard.management.terminal.progress import progress_display
-from dashboard.presentation.text import printable
 from measurements.errors import InputError
 from measurements.models import Run
 from workers.images.library import Library
@@ -17,10 +15,6 @@ from workers.runs.backends import find_backend, open_driver
 from workers.runs.execution import execute
 from workers.runs.host_lock import host_lock
 from workers.runs.requests import RunRequest, cancel, create_run
-
-
-def announce(step: str) -> None:
-    print(printable(step), file=sys.stderr)
 
 
 def refuse_bad_request(request: RunRequest, measured_here: bool) -> None:

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from dashboard.presentation.text import cannot_run, printable
+from dashboard.presentation.text import cannot_run
+from dashboard.presentation.wrapping import fill, printable
 from workers.probes import events
 from workers.runs.probing import Watcher
 
@@ -45,20 +46,20 @@ def progress_display() -> Iterator[Watcher]:
         nonlocal logged_at
         match event:
             case events.Notice(text):
-                console.print(printable(text))
+                console.print(fill(text))
             case events.Activity(text):
                 bar.update(task, description=printable(text))
                 if not console.is_terminal and (
                     _is_step(event) or time.monotonic() - logged_at > LOG_SECONDS
                 ):
-                    console.print(printable(text))
+                    console.print(fill(text))
                     logged_at = time.monotonic()
             case events.RoundsPlanned(rounds):
                 bar.update(task, total=rounds)
             case events.RoundDone(number):
                 bar.update(task, completed=number)
             case events.BackendChecked(backend, problem, remedy) if problem:
-                console.print(printable(f"{backend} {cannot_run(problem, remedy)}"))
+                console.print(fill(f"{backend} {cannot_run(problem, remedy)}"))
         bar.refresh()
 
     with bar:

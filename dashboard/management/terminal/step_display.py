@@ -1,6 +1,5 @@
 """A long command's steps on standard error: a spinner at a terminal, and a line a step in a log."""
 
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from threading import Event, Thread
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
+from dashboard.presentation.wrapping import printable, say
 from workers.images.steps import Announce
 
 # A log's first lines are held back this long, so that input that is refused at once gives only its error.
@@ -30,7 +30,7 @@ def _spinner(console: Console) -> Iterator[Announce]:
     columns = (SpinnerColumn("line"), TextColumn("{task.description}", markup=False), TimeElapsedColumn())
     with Progress(*columns, console=console, transient=True) as progress:
         task = progress.add_task("", total=None)
-        yield lambda step: progress.update(task, description=step, refresh=True)
+        yield lambda step: progress.update(task, description=printable(step), refresh=True)
 
 
 @contextmanager
@@ -56,11 +56,11 @@ def _log() -> Iterator[Announce]:
 def _write_steps(steps: SimpleQueue[str | None]) -> None:
     """Until None comes."""
     step, began = steps.get(), time.monotonic()
-    line = step
+    lasted = ""
     while step:
-        print(line, file=sys.stderr, flush=True)
+        say(step + lasted)
         try:
-            line = step = steps.get(timeout=REPEAT_SECONDS)
+            step, lasted = steps.get(timeout=REPEAT_SECONDS), ""
             began = time.monotonic()
         except Empty:
-            line = f"{step}, {time.monotonic() - began:.0f} s so far"
+            lasted = f", {time.monotonic() - began:.0f} s so far"
