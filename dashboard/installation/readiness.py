@@ -11,7 +11,8 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from dashboard.installation.data_folder import keep_database_private
-from dashboard.installation.upgrade import say, upgrade_summaries, upgrade_verdicts
+from dashboard.installation.upgrade import upgrade_summaries, upgrade_verdicts
+from dashboard.presentation.wrapping import say
 from measurements.claims.loading import install_claims
 from workers.runs.backends import install_built_in_backends
 from workers.runs.masking import hide_known_secrets

@@ -1,6 +1,5 @@
 """Computes again the summaries and verdicts of an earlier release, since migrations change only tables."""
 
-import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from django.db.models import Count
 from pydantic import ValidationError
 
 from dashboard.installation.older_summaries import current_summary
+from dashboard.presentation.wrapping import say
 from measurements.claims.assessing import reassess_all
 from measurements.claims.models.evidence import JUDGEMENT_VERSION, Assessment
 from measurements.formats.older_facts import current_facts
@@ -52,10 +52,6 @@ def upgrade_summaries() -> None:
 def upgrade_verdicts() -> None:
     if Assessment.objects.filter(version__lt=JUDGEMENT_VERSION).exists():
         _judge_claims()
-
-
-def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
 
 
 def _batches(sizes: Iterable[tuple[int, int]]) -> Iterator[list[int]]:

@@ -45,7 +45,7 @@ def table_lines(table: Table) -> Iterator[str]:
 
 
 def _name(table: Table, row: Row) -> str:
-    name = printable(f"{row.name} {short(row.command)}".strip())
+    name = printable(" ".join(filter(None, [row.name, short(row.command)])))
     return f"{row.rank:4}  {name}" if table.ranked else name
 
 

@@ -1,30 +1,14 @@
 """Sentences about runs and backends, for a terminal or a log."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from rich.cells import cell_len
-
-from dashboard.presentation.marks import mark_texts as mark_texts
 from dashboard.presentation.terminal import as_text as as_text
-from dashboard.presentation.wrapping import printable as printable
 from measurements.models import Run
 from measurements.selection.likeness import Differences
 
 
 def cannot_run(problem: str, remedy: str) -> str:
     return f"cannot run: {problem.removesuffix('.')}." + (f" To fix it: {remedy}" if remedy else "")
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
-    """One line a row, never wrapped or cut, so that `grep` finds a whole result."""
-    lines = [header, *rows]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    return [
-        "  ".join(
-            cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)
-        ).rstrip()
-        for line in lines
-    ]
 
 
 def difference_lines(differences: Iterable[tuple[Run, Run, Differences]]) -> list[str]:

@@ -1,20 +1,22 @@
 import json
 import math
-import sys
 from contextlib import ExitStack, suppress
 from functools import partial
 from threading import Event as Flag
 from typing import Annotated
 
 from django.conf import settings
-from django_typer.management import TyperCommand, command
+from django_typer.management import command
 from typer import Argument, Exit, Option
 
+from dashboard.management.base import EnvtaxCommand
 from dashboard.management.options import JsonOption
 from dashboard.management.terminal.interruption import stop_on_signal, when_free
 from dashboard.presentation.backends.drivers import describe_driver
-from dashboard.presentation.text import as_text, printable, table
-from dashboard.presentation.timings.run_text import cannot_run
+from dashboard.presentation.table import Table
+from dashboard.presentation.terminal import as_text
+from dashboard.presentation.text import cannot_run
+from dashboard.presentation.wrapping import fill, say
 from measurements.errors import InputError
 from measurements.findings import CheckResult
 from measurements.isolation import Isolation
@@ -40,7 +42,7 @@ from workers.runs.host_lock import host_lock
 from workers.runs.recovery import sweep
 
 
-class Command(TyperCommand):
+class Command(EnvtaxCommand):
     help = "Add, list, check and remove backends, the sandbox systems that envtax measures."
 
     @command()
@@ -78,18 +80,18 @@ class Command(TyperCommand):
             sandbox_price=sandbox_price,
         )
         save_backend(backend, _parse(pairs or []))
-        self.stdout.write(f"Added {name}.")
+        self.stdout.write(fill(f"Added {name}."))
         try:
             if driver == "kubernetes":
                 require_kubernetes_extra()
         except Unavailable as missing:  # a worker on another host may have it
-            self.stderr.write(f"{name} {cannot_run(missing.reason, missing.remedy)}")
+            say(f"{name} {cannot_run(missing.reason, missing.remedy)}")
 
     @command(name="list")
     def list_backends(self) -> None:
         """Show each backend and the result of its last check."""
         rows = [(each.name, each.driver, _family(each), _state(each)) for each in Backend.objects.all()]
-        self.stdout.write(as_text(table(["backend", "driver", "family", "last check"], rows)))
+        self.stdout.write(as_text([Table.of_text("", ["backend", "driver", "family", "last check"], rows)]))
 
     @command()
     def drivers(self) -> None:
@@ -98,15 +100,15 @@ class Command(TyperCommand):
             try:
                 driver = driver_class(name)
             except InputError as error:
-                self.stdout.write(str(error))
+                self.stdout.write(fill(str(error)))
                 continue
-            self.stdout.write(f"{name}: {describe_driver(name)}")
             options = [
-                ("", key, "required" if field.is_required() else "optional", field.description or "")
+                (f"  {key}", "yes" if field.is_required() else "no", field.description or "")
                 for key, field in driver.options_type.model_fields.items()
             ]
+            self.stdout.write(fill(f"{name}: {describe_driver(name)}"))
             if options:
-                self.stdout.write(as_text(table(["", "option", "", "meaning"], options)))
+                self.stdout.write(as_text([Table.of_text("", ["  option", "required", "meaning"], options)]))
 
     @command(name="check")
     def check_backends(
@@ -117,15 +119,24 @@ class Command(TyperCommand):
         ] = None,
         as_json: JsonOption = False,
     ) -> None:
-        """Check that backends work, and warn of faults that could change a reward. Exits 1 if one fails."""
+        """Check that backends work, and warn of faults that could change a reward.
+
+        It uses real sandboxes. It exits with status 1 if a backend fails, and 0 if it only warns.
+        """
         backends = [find_backend(name) for name in names] if names else list(Backend.objects.all())
         if image and any(map(_uses_store, backends)):
             Library(settings.IMAGE_LIBRARY).require_known(image)
         with stop_on_signal() as stop:
             answers = [self._check(backend, image, stop, as_json) for backend in backends]
+        failed = [str(answer["backend"]) for answer in answers if not answer["conforms"]]
         if as_json:
             self.stdout.write(json.dumps({"backends": answers}))
-        if not all(answer["conforms"] for answer in answers):
+        elif len(answers) > 1:
+            verdict = f" These did not: {', '.join(failed)}." if failed else ""
+            self.stdout.write(
+                fill(f"{len(answers) - len(failed)} of {len(answers)} backends passed.{verdict}")
+            )
+        if failed:
             raise Exit(1)
 
     @command()
@@ -140,21 +151,21 @@ class Command(TyperCommand):
             ),
         ] = False,
     ) -> None:
-        """Remove the sandboxes that earlier runs left behind, and list any that could not be removed."""
+        """Remove the sandboxes that earlier runs left behind, and list any that could not be removed.
+
+        It exits with status 1 if any remain.
+        """
         backends = [find_backend(name) for name in names]
         with stop_on_signal() as stop, ExitStack() as stack:
             lock = when_free(lambda: stack.enter_context(host_lock()), stop)
             faults = sweep(backends, lock, _show_activity, stop.is_set)
             for backend in backends:
-                print(
-                    printable(f"{backend.name}: {faults.get(backend.name, 'no sandbox remains')}"),
-                    file=sys.stderr,
-                )
+                say(f"{backend.name}: {faults.get(backend.name, 'no sandbox remains')}")
                 if remaining := unremoved_sandboxes(backend):
                     self.stdout.write("\n".join(remaining))
                     if forget:
                         Journal(site_of(backend)).remove(set(remaining))
-                        print(f"Forgot {sandboxes(len(remaining))}.", file=sys.stderr)
+                        say(f"Forgot {sandboxes(len(remaining))}.")
         if faults and not forget:
             raise Exit(1)
 
@@ -167,33 +178,31 @@ class Command(TyperCommand):
         if active := backend.participants.filter(run__status__in=Run.ACTIVE).first():
             raise InputError(f"run {active.run} still needs {name}; wait for it, or cancel it")
         if remaining := unremoved_sandboxes(backend):
-            print(
-                "These sandboxes may still exist. Remove them yourself:",
-                *remaining,
-                sep="\n",
-                file=sys.stderr,
-            )
+            for line in ("These sandboxes may still exist. Remove them yourself:", *remaining):
+                say(line)
         backend.delete()
-        self.stdout.write(f"Removed {name}. Its results are kept.")
+        self.stdout.write(fill(f"Removed {name}. Its results are kept."))
 
     def _check(self, backend: Backend, image: str | None, stop: Flag, quietly: bool) -> dict[str, object]:
         findings: list[CheckResult] = []
 
-        def say(text: str) -> None:
+        def report(text: str) -> None:
             if not quietly:
-                self.stdout.write(printable(text))
+                self.stdout.write(fill(text))
 
         def watch(event: Event) -> None:
             _show_activity(event)
             if isinstance(event, ConformanceFinding):
                 findings.append(event.as_stored())
-                say(f"  {event.outcome:13} {event.point}: {event.detail}".removesuffix(": "))
+                report(f"  {event.outcome:13} {event.point}: {event.detail}".removesuffix(": "))
 
         try:
             answer = when_free(partial(check_backend, backend, stop, watch, image), stop)
         except Halted:
             raise KeyboardInterrupt from None
-        say(f"{backend.name} {cannot_run(answer.problem, answer.remedy) if answer.problem else 'conforms'}")
+        report(
+            f"{backend.name} {cannot_run(answer.problem, answer.remedy) if answer.problem else 'conforms'}"
+        )
         return {
             "backend": backend.name,
             "conforms": not answer.problem,
@@ -205,7 +214,7 @@ class Command(TyperCommand):
 
 def _show_activity(event: Event) -> None:
     if isinstance(event, Activity):
-        print(printable(event.text), file=sys.stderr)
+        say(event.text)
 
 
 def _parse(pairs: list[str]) -> dict[str, str]:

@@ -3,12 +3,13 @@ import math
 from typing import Annotated
 
 import typer
-from django_typer.management import TyperCommand
 
 from dashboard.management import options
+from dashboard.management.base import EnvtaxCommand
 from dashboard.management.tax_options import question_of
-from dashboard.presentation.text import as_text, printable
+from dashboard.presentation.terminal import as_text
 from dashboard.presentation.timings.comparison_text import ComparisonReport
+from dashboard.presentation.wrapping import say
 from measurements import units
 from measurements.errors import InputError
 from measurements.models import Run
@@ -18,10 +19,13 @@ from measurements.selection.pairs import choose_pair
 from measurements.statistics.ranking import fails_too_often
 
 
-class Command(TyperCommand):
+class Command(EnvtaxCommand):
     help = (
         "Compare two backends, or one backend in two runs. "
-        "Prints the ratio of A's median time to B's, and whether A is faster, slower or the same."
+        "Prints the ratio of A's median time to B's, and whether A is faster, slower or the same.\n\n"
+        "With --fail-if-slower it exits with status 1 if A is clearly slower than that, failed over 5% of its "
+        "trials, or has a newer failure. It exits with status 2 if there is no interval, if both sides are the "
+        "same samples, or if you named no run and the results found are partial or have unlike conditions."
     )
 
     def handle(
@@ -49,10 +53,10 @@ class Command(TyperCommand):
             float | None,
             typer.Option(
                 metavar="PERCENT",
-                help="Exit 1 if A is slower by more than this with 95% confidence, or failed over 5% of its "
-                "trials. Exit 2 if there is no confidence interval.",
+                help="For CI: fail if A is slower than B by more than this, with 95% confidence.",
             ),
         ] = None,
+        details: options.DetailsOption = False,
         as_json: options.JsonOption = False,
     ) -> None:
         if metric not in SUMMARY_METRICS:
@@ -65,9 +69,11 @@ class Command(TyperCommand):
             pair = choose_pair((a, b), asked.source, asked.selection)
         report = ComparisonReport(pair, metric)
         _require_metric(report)
-        self.stdout.write(json.dumps(report.as_json(), indent=2) if as_json else as_text(report.lines()))
+        self.stdout.write(
+            json.dumps(report.as_json(), indent=2) if as_json else as_text(report.parts(), details)
+        )
         if fail_if_slower is not None and (reason := _why_gate_fails(report, fail_if_slower)):
-            self.stderr.write(printable(reason))
+            say(reason)
             raise SystemExit(1)
 
 

@@ -1,23 +1,32 @@
 import json
 from typing import Any
 
-from django_typer.management import TyperCommand
-
 from dashboard.management import options
+from dashboard.management.base import EnvtaxCommand
 from dashboard.management.tax_options import question_of, takes_a_question
 from dashboard.presentation.tax.figures import answer_as_json
-from dashboard.presentation.tax.text import tax_lines
-from dashboard.presentation.text import as_text
+from dashboard.presentation.tax.text import tax_parts
+from dashboard.presentation.terminal import as_text
 from measurements.answers import ask
 from measurements.jobs.models import Job
 
 
-class Command(TyperCommand):
-    help = "Show the share of a training iteration that each backend would cost your workload."
+class Command(EnvtaxCommand):
+    help = (
+        "Show the share of a training iteration that each backend would cost your workload. "
+        "It ends by saying whether to switch backends.\n\n"
+        "With --details it also shows the parts of each tax, the intervals of the savings and every caveat. "
+        "With --json each backend has its own run, overhead, gpu_hours_a_day and saved_a_day. The last three have "
+        "bounds in keys that end in _low and _high. The top-level run is the newest of the backends' runs."
+    )
 
     @takes_a_question
-    def handle(self, as_json: options.JsonOption = False, **asked: Any) -> None:
+    def handle(
+        self, details: options.DetailsOption = False, as_json: options.JsonOption = False, **asked: Any
+    ) -> None:
         answer = ask(question_of(asked), Job.objects.all(), options.flag)
         self.stdout.write(
-            json.dumps(answer_as_json(answer), indent=2) if as_json else as_text(tax_lines(answer))
+            json.dumps(answer_as_json(answer), indent=2)
+            if as_json
+            else as_text(tax_parts(answer, details), details)
         )

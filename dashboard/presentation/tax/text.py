@@ -2,68 +2,103 @@
 
 from collections.abc import Iterator
 
-from dashboard.presentation.exhibit import Table
 from dashboard.presentation.jobs.audit import profile_note
 from dashboard.presentation.marks import Marked, grouped_notes, mark_notes, marks_of
+from dashboard.presentation.table import Cell, Row, Table
+from dashboard.presentation.tax.recommendation import recommendation
 from dashboard.presentation.tax.savings import gpu_table, hosts_table
-from dashboard.presentation.tax.tables import caveats_of, overhead_text, tax_marks, tax_text
-from dashboard.presentation.text import difference_lines, mark_texts, run_notes, table
-from measurements import units
+from dashboard.presentation.tax.tables import (
+    TaxTable,
+    caveat_sentences,
+    caveats_of,
+    interval_text,
+    overhead_text,
+    tax_marks,
+    tax_text,
+    whole_of,
+)
+from dashboard.presentation.terminal import Part
+from dashboard.presentation.text import difference_lines, run_notes
 from measurements.answers import Answer
 from measurements.selection.result import Result
-from measurements.selection.taxes import Taxed
+
+NOT_COMPARABLE = Cell("not comparable")
 
 
-def tax_lines(answer: Answer) -> list[str]:
+def tax_parts(answer: Answer, details: bool) -> Iterator[Part]:
     taxes, runs = answer.taxes, answer.runs
-    one_run = len(runs) == 1
-    header = ["backend", "tax", "95% interval", "overhead", "own work", "startup", "exec", "teardown"]
-    header += ["without failures", "iteration", "failed", *([] if one_run else ["run"]), "marks"]
-    lines = [
-        f"Environment tax under {taxes.case}, "
-        + (f"run {runs[0]}" if one_run else f"from the latest results of {len(runs)} runs"),
-        f"Profile: {taxes.asked}",
-    ]
-    ordered = taxes.in_order()
-    rows = [
-        [
-            result.name,
-            *_figure_cells(taxes.of(result)),
-            *([] if one_run else [str(result.run)]),
-            ", ".join(mark_texts(marks_in(answer, result))),
-        ]
-        for result in ordered
-    ]
-    heading, *body = table(header, rows)
-    lines += ["", heading]
-    for result, before, line in zip(ordered, [ordered[0], *ordered], body, strict=False):
-        if result.group != before.group:
-            lines.append(f"Under the conditions of run {result.run}:")
-        elif taxes.group_of(result) != taxes.group_of(before):
-            lines.append("With another share of cold starts:")
-        lines.append(line)
-    lines += notes(answer)
-    if answer.current and answer.fleet and any(answer.savings.values()):
-        lines += ["", *_table_lines(gpu_table(taxes, answer.current, answer.fleet))]
+    source = f"run {runs[0]}" if len(runs) == 1 else f"the latest results of {len(runs)} runs"
+    yield f"Environment tax under {taxes.case}, from {source}."
+    yield f"Workload: {taxes.asked}."
+    yield from _of_the_job(answer)
+    yield from caveat_sentences(taxes.taxed, caveats_of if details else lambda each: each.tax.caveats)
+    has_savings = any(answer.savings.values())
+    savings = (
+        gpu_table(taxes, answer.current, answer.fleet)
+        if has_savings and answer.current and answer.fleet
+        else None
+    )
+    if details:
+        yield from filter(None, [TaxTable(taxes).table(), savings])
+    else:
+        yield _short_table(answer, savings)
     if answer.needs:
-        lines += ["", *_table_lines(hosts_table(answer.needs))]
-    return lines
+        yield hosts_table(answer.needs)
+    yield from ("", *_hints(answer))
+    if not (switch := answer.switch):
+        yield f"There is no recommendation, because {answer.why_no_current}."
+        return
+    title, conditions = recommendation(switch, answer.is_assumed)
+    yield f"With {switch.current.name}, the environment takes {tax_text(switch.current)} of {whole_of(taxes.asked)}."
+    yield from (*conditions, title)
+
+
+def _short_table(answer: Answer, savings: Table | None) -> Table:
+    """Each tax with what a switch would save, or else with its overhead."""
+    taxes = answer.taxes
+    headings = savings.headings[1:] if savings else ["overhead"]
+    saved = {row.result: row.cells[1:] for row in savings.without_details().rows} if savings else {}
+
+    def row(result: Result) -> Row:
+        if not (each := taxes.of(result)):
+            return Row(result, why_empty=taxes.untaxed[result])
+        tax = each.tax
+        more = saved.get(result, [NOT_COMPARABLE] * len(headings)) if savings else [Cell(overhead_text(each))]
+        cells = [Cell(tax_text(each)), Cell(interval_text(tax.tax, tax.low, tax.high)), *more]
+        return Row(result, cells, marks=tax_marks(each, taxes))
+
+    caption = f"The share of {whole_of(taxes.asked)} that the environment takes"
+    if not savings:
+        caption += ". Overhead is the part that is not the task’s own work"
+    elif answer.current:
+        caption += f", and the savings over {answer.current.name}"
+    rows = list(map(row, taxes.in_order()))
+    return Table(caption, ["tax", "95% interval", *headings], rows, explained=True)
 
 
 def notes(answer: Answer) -> Iterator[str]:
+    """For JSON."""
     taxes = answer.taxes
-    if answer.job and (note := profile_note(answer.job.audit, taxes.case.is_replay)):
-        yield note
+    yield from _of_the_job(answer)
     yield from grouped_notes((result.name, _notes_of(answer, result)) for result in taxes.shown)
     if taxes.asked.rollouts > 1:
         yield "With more than one rollout, an interval's upper bound is approximate."
+    yield from _hints(answer)
+    for run in answer.runs:
+        yield from run_notes(run)
+
+
+def _of_the_job(answer: Answer) -> list[str]:
+    return [profile_note(answer.job.audit, answer.case.is_replay)] if answer.job else []
+
+
+def _hints(answer: Answer) -> Iterator[str]:
+    taxes = answer.taxes
     if any(need.in_flight is None for need in answer.needs.values()):
         yield "To see the hosts needed, give the rollouts per minute or the rollouts per step."
     if rest := taxes.of_the_rest:
         yield f"For backends with no {taxes.case.scenario}, choose the scenario `{rest.case.scenario}`."
     yield from difference_lines(taxes.results.differences(taxes.case))
-    for run in answer.runs:
-        yield from run_notes(run)
 
 
 def marks_in(answer: Answer, result: Result) -> list[Marked]:
@@ -77,22 +112,3 @@ def _notes_of(answer: Answer, result: Result) -> list[str]:
     if each and each.tax.profile != answer.profile:
         found.append(f"profile as applied: {each.tax.profile}")
     return found + mark_notes(marks_in(answer, result))
-
-
-def _figure_cells(each: Taxed | None) -> list[str]:
-    if each is None:
-        return [units.MISSING] * 10
-    tax = each.tax
-    return [
-        tax_text(each),
-        units.share_interval(tax.low, tax.high),
-        overhead_text(each),
-        *map(units.share, (each.overhead.work_share, *tax.phase_shares.values(), tax.without_failures)),
-        units.duration(tax.iteration_seconds * 1000),
-        f"{tax.failed} of {tax.trials}",
-    ]
-
-
-def _table_lines(shown: Table) -> list[str]:
-    rows = [[row.result.name, *(cell.plain for cell in row.cells)] for row in shown.rows]
-    return [f"{shown.caption}:", *table(["backend", *shown.headings], rows)]

@@ -56,7 +56,7 @@ class ComparisonReport:
             "notes": list(dict.fromkeys(self._notes())),
         }
 
-    def lines(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Part]:
         where = f", run {self.a.run}" if self.one_run else ""
         yield Table(
             capfirst(f"{self.metric} under {self.case}{where}"),

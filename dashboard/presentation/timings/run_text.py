@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from dashboard.presentation.marks import grouped_notes, marks_of, shown
 from dashboard.presentation.terminal import Part, as_text
-from dashboard.presentation.text import cannot_run as cannot_run
-from dashboard.presentation.text import status_with_error
+from dashboard.presentation.text import cannot_run, status_with_error
 from dashboard.presentation.timings.capacity import SearchView
 from dashboard.presentation.timings.headline import answers
 from dashboard.presentation.timings.images_text import image_parts, task_parts

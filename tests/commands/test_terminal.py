@@ -1,0 +1,94 @@
+"""Every command fits a terminal, and ends with its answer."""
+
+import re
+
+import pytest
+from django.core.management import call_command, get_commands, load_command_class
+from django.core.management.base import CommandError
+from rich.cells import cell_len
+
+from dashboard.management.usage import usage
+from dashboard.presentation.table import Cell, Row, Table
+from dashboard.presentation.terminal import as_text
+from dashboard.presentation.timings.run_text import run_report
+from dashboard.presentation.wrapping import wrap
+from measurements.conditions import BackendFacts
+from measurements.jobs.models import Job
+from measurements.models import Backend
+from tests.support.capacity import store_search
+from tests.support.factories import EVERY_CASE, KNOWN, Fake, make_run
+
+pytestmark = pytest.mark.django_db
+
+LONG, LONGEST = "a-backend-on-the-cluster-in-the-second-data-centre", "n" * 100
+ERROR = "[bold]the \x1b[2Jengine refused " * 12 + "x" * 150 + " 容器没有启动" * 20
+OURS = sorted(name for name, app in get_commands().items() if app == "dashboard")
+
+
+def too_wide(text):
+    return [line for line in text.splitlines() if cell_len(line) > 100 or not line.isprintable()]
+
+
+def test_every_command_fits_on_a_crowded_board(capsys, tmp_path):
+    crowd = KNOWN | {f"cloud-{number}": 50 * number for number in range(1, 7)}
+    crowd |= {
+        LONG: Fake(failure_rate=0.4, error=ERROR, facts=BackendFacts(emulated_cpu=True, leaked_sandboxes=3)),
+        LONGEST: Fake(900),
+        "dead": Fake(failure_rate=1, error=ERROR),
+        "unable": Fake(problem=ERROR),
+    }
+    # Doctor would ask the built-in backends at their default addresses.
+    Backend.objects.all().delete()
+    for name in (LONG, LONGEST):
+        Backend.objects.create(name=name, driver="process", conformance_problem=ERROR, checked_at="2026-01-05T12:00Z")
+    run = make_run(crowd, ["warm", "cold", "episode", EVERY_CASE[2]], rounds=6, images=["one", LONG])
+    search = store_search(LONG, 8)
+    call_command("audit", "--example")
+    Job.objects.update(name=ERROR[:200])
+    job = Job.objects.get().short_id
+    fleet = ("--rollouts", "256", "--gpus", "64", "--price", "2")
+    for arguments in [
+        *(("tax", *more) for more in [(), fleet, (*fleet, "--details"), ("--job", job, "--per-minute", "900")]),
+        ("compare", LONG, LONGEST, "--scenario", "episode", "--details"),
+        ("compare", "dead", "docker"),
+        ("report", "--output", str(tmp_path / "report.html"), *fleet),
+        *(("job", *more) for more in [("list",), ("show", job), ("publish", job)]),
+        *(("backend", *more) for more in [("list",), ("drivers",), ("remove", LONGEST)]),
+        *(("token", *more) for more in [("add", LONGEST), ("list",)]),
+        ("image", "list"),
+        ("doctor",),
+        ("claims", "refresh"),
+        ("prune", "--older-than", "90d", "--dry-run"),
+    ]:
+        call_command(*arguments)
+    printed = capsys.readouterr()
+    reports = [run_report(each, details) for each in (run, search) for details in (False, True)]
+    assert too_wide("\n".join([printed.out, printed.err, *reports])) == []
+
+
+@pytest.mark.parametrize("name", OURS)
+def test_help_fits_a_wide_terminal_too(name, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "300")
+    subcommands = load_command_class("dashboard", name).create_parser("envtax", name).tree.children
+    for path in [(), *((each,) for each in subcommands)]:
+        with pytest.raises((SystemExit, CommandError)):
+            call_command(name, *path, "--help")
+    printed = capsys.readouterr().out
+    assert printed.count("Usage:") == 1 + len(subcommands)
+    assert too_wide(printed + usage()) == []
+
+
+@pytest.mark.parametrize(
+    "whole", ["`envtax backend sweep " + "a-backend " * 12 + "--forget`", "https://example.org/" + "t" * 100]
+)
+def test_what_is_meant_to_be_copied_stays_whole(whole):
+    assert whole in [line.strip() for line in wrap(f"{'word ' * 15}{whole} and more")]
+
+
+def test_grep_finds_every_figure_of_a_table_that_is_too_wide():
+    figures = [f"{number}.00 ms" for number in range(100, 130)]
+    rows = [Row(name, list(map(Cell, figures))) for name in (LONG, "short")]
+    text = as_text([Table("", [f"column {number}" for number in range(30)], rows)])
+    found = " ".join(line for line in text.splitlines() if line.startswith(LONG))
+    assert re.findall(r"\d+\.00 ms", found) == figures
+    assert too_wide(text) == []
