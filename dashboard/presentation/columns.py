@@ -1,5 +1,6 @@
 """A table as columns of text. Those that do not fit continue below, beside the same names."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
@@ -59,9 +60,23 @@ def _texts(table: Table, row: Row) -> list[str]:
 
 def _blocks(columns: Sequence[Sequence[str]], room: int) -> list[dict[int, int]]:
     """The width of each column, by its place. Headings wrap first, and then the last column."""
-    widths = [max(map(cell_len, column)) for column in columns]
-    if sum(widths) + GAP * (len(widths) - 1) > room:
-        widths = [max(map(cell_len, [*heading.split(), *texts])) for heading, *texts in columns]
+    for heading_width in (WIDTH, 14, 10, 1):
+        widths = [
+            max(
+                map(
+                    cell_len,
+                    [
+                        *textwrap.wrap(
+                            heading, heading_width, break_long_words=False, break_on_hyphens=False
+                        ),
+                        *texts,
+                    ],
+                )
+            )
+            for heading, *texts in columns
+        ]
+        if sum(widths) + GAP * (len(widths) - 1) <= room:
+            break
     blocks: list[dict[int, int]] = [{}]
     left = room
     for place, width in enumerate(widths):

@@ -1,6 +1,7 @@
 """What a command prints: sentences, and tables with what their marks mean."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from dashboard.presentation.columns import table_lines
 from dashboard.presentation.marks import Mark
@@ -34,20 +35,20 @@ def _all_marks(table: Table) -> list[str]:
 
 
 def _key(table: Table) -> Iterator[str]:
-    """One line for each mark that the table shows, with its cause if it has only one."""
+    """A line for each mark that the table shows: its cause if it has only one, or else its meaning."""
     marking = table.marking
     on_rows = {each.mark for row in table.rows for each in marking.on_row(row.all_marks)}
-    hidden = {each for each, _ in marking.on_request() if each.note or each.is_caveat}
-    for mark in Mark:
-        is_above = any(each.mark is mark for each in marking.common)
-        if mark not in on_rows and not is_above:
-            continue
-        found = {each for each in hidden if each.mark is mark}
-        if len(found) == 1 and (only := next(iter(found))).note:
-            yield f"{only.text}: {only.note}"
-            hidden -= found
-        elif not is_above:
-            yield f"{mark.text}: it {mark.predicate}"
-        hidden -= {each for each in found if not each.note}
-    if hidden:
+    visible = on_rows | {each.mark for each in marking.common}
+    by_mark = groupby((each for each, _ in marking.on_request()), lambda each: each.mark)
+    has_more = False
+    for mark, (first, *others) in by_mark:
+        if mark not in visible:
+            has_more |= mark is not Mark.REAL
+        elif first.note and not others:
+            yield f"{first.text}: {first.note}"
+        else:
+            has_more |= bool(first.note)
+            if mark in on_rows and not first.wording:
+                yield f"{mark.text}: it {mark.predicate}"
+    if has_more:
         yield "Add --details to see every mark, with its cause."

@@ -24,9 +24,8 @@ def test_it_gives_a_over_b_for_warm_startup_in_the_newest_finished_run_with_both
 
 def test_equal_backends_share_a_rank(compare):
     make_run({"a": Fake(noise=0.01), "b": Fake(noise=0.01)}, ["warm"])
-    printed = compare("a", "b")
-    assert "same: a takes" in printed
-    assert printed.count("1=") == 2
+    result = compare("a", "b", "--json")
+    assert (result["verdict"], result["a"]["rank"], result["b"]["rank"]) == ("same", 1, 1)
 
 
 def test_it_selects_a_case_and_a_metric(compare):
@@ -58,23 +57,38 @@ def test_runs_are_ranked_together_only_where_their_conditions_are_known_to_agree
     assert compare(*(f"a@{run.id}" for run in unknown), "--json")["a"]["rank"] is None
 
 
-def test_it_shows_marks_and_an_unfinished_run(compare):
-    run = make_run(["agentenv-style", "process"], ["warm"], origin="uploaded", status="interrupted")
-    printed = compare("agentenv-style", "process", "--run", run.short_id)
-    assert "reference, uploaded, emulated CPU, limited link 1Gbit/s" in printed
-    assert "real, uploaded, own image, no isolation, partial run\n" in printed
-    assert "is interrupted" in printed
+def test_the_whole_output_says_once_what_holds_for_both_and_json_keeps_every_mark(compare):
+    ours = Fake(200, noise=0, family="reference", facts=BackendFacts(emulated_cpu=True, cpus_seen=8))
+    run = make_run({"ours": ours, "b": Fake(noise=0)}, ["warm"], origin="uploaded", status="interrupted")
+    assert compare("ours", "b", "--run", run.short_id).splitlines() == [
+        f"Startup under warm, run {run}:",
+        "Every backend here was measured elsewhere, and uploaded with an API token.",
+        "Every backend here is from a run that has not finished.",
+        "rank  backend  median  95% interval      p95     failed   marks",
+        "2     ours     200 ms  200 ms to 200 ms  200 ms  0 of 20  reference, emulated CPU",
+        "1     b        100 ms  100 ms to 100 ms  100 ms  0 of 20",
+        "  reference: it is one of our own small reference backends, not a vendor’s system",
+        "  emulated CPU: it ran on an emulated CPU, which is far slower than KVM",
+        "  Add --details to see every mark, with its cause.",
+        "",
+        "slower: ours takes 2.00× the time of b (95% interval 2.00× to 2.00×, paired by round).",
+    ]
+    assert "limits not applied (ours)" in compare("ours", "b", "--run", run.short_id, "--details")
+    assert compare("ours", "b", "--run", run.short_id, "--json")["a"]["marks"] == [
+        *("reference", "uploaded", "emulated CPU", "limited link 1Gbit/s"),
+        *("limits not applied", "partial run"),
+    ]
 
 
 def test_a_backend_that_cannot_do_the_scenario_is_shown_with_its_reason(compare):
     make_run(["process", "eager"])
-    assert "process: not supported: it has no image" in compare("process", "eager", "--cache", "cold")
+    assert "process  not supported: it has no image" in compare("process", "eager", "--cache", "cold")
     assert compare("process", "eager", "--cache", "cold", "--json")["ratio"] is None
 
 
 def test_an_error_cannot_drive_the_terminal(compare):
     make_run({"[red]a": Fake(failure_rate=1, error="[/b]\x1b[2J\nboom"), "b": 100}, ["warm"])
-    assert "[red]a: every trial failed: [/b] [2J boom" in compare("[red]a", "b")
+    assert "[red]a   every trial failed: [/b] [2J boom" in compare("[red]a", "b")
 
 
 def test_zero_durations_give_valid_json(compare):

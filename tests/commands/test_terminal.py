@@ -7,6 +7,7 @@ from django.core.management import call_command, get_commands, load_command_clas
 from django.core.management.base import CommandError
 from rich.cells import cell_len
 
+from dashboard.management.commands.doctor import described
 from dashboard.management.usage import usage
 from dashboard.presentation.table import Cell, Row, Table
 from dashboard.presentation.terminal import as_text
@@ -16,7 +17,7 @@ from measurements.conditions import BackendFacts
 from measurements.jobs.models import Job
 from measurements.models import Backend
 from tests.support.capacity import store_search
-from tests.support.factories import EVERY_CASE, KNOWN, Fake, make_run
+from tests.support.factories import CONDITIONS, EVERY_CASE, KNOWN, Fake, make_run
 
 pytestmark = pytest.mark.django_db
 
@@ -37,10 +38,10 @@ def test_every_command_fits_on_a_crowded_board(capsys, tmp_path):
         "dead": Fake(failure_rate=1, error=ERROR),
         "unable": Fake(problem=ERROR),
     }
-    # Doctor would ask the built-in backends at their default addresses.
-    Backend.objects.all().delete()
     for name in (LONG, LONGEST):
-        Backend.objects.create(name=name, driver="process", conformance_problem=ERROR, checked_at="2026-01-05T12:00Z")
+        Backend.objects.create(
+            name=name, driver="process", conformance_problem=ERROR, checked_at="2026-01-05T12:00Z"
+        )
     run = make_run(crowd, ["warm", "cold", "episode", EVERY_CASE[2]], rounds=6, images=["one", LONG])
     search = store_search(LONG, 8)
     call_command("audit", "--example")
@@ -48,7 +49,10 @@ def test_every_command_fits_on_a_crowded_board(capsys, tmp_path):
     job = Job.objects.get().short_id
     fleet = ("--rollouts", "256", "--gpus", "64", "--price", "2")
     for arguments in [
-        *(("tax", *more) for more in [(), fleet, (*fleet, "--details"), ("--job", job, "--per-minute", "900")]),
+        *(
+            ("tax", *more)
+            for more in [(), fleet, (*fleet, "--details"), ("--job", job, "--per-minute", "900")]
+        ),
         ("compare", LONG, LONGEST, "--scenario", "episode", "--details"),
         ("compare", "dead", "docker"),
         ("report", "--output", str(tmp_path / "report.html"), *fleet),
@@ -56,7 +60,6 @@ def test_every_command_fits_on_a_crowded_board(capsys, tmp_path):
         *(("backend", *more) for more in [("list",), ("drivers",), ("remove", LONGEST)]),
         *(("token", *more) for more in [("add", LONGEST), ("list",)]),
         ("image", "list"),
-        ("doctor",),
         ("claims", "refresh"),
         ("prune", "--older-than", "90d", "--dry-run"),
     ]:
@@ -66,15 +69,30 @@ def test_every_command_fits_on_a_crowded_board(capsys, tmp_path):
     assert too_wide("\n".join([printed.out, printed.err, *reports])) == []
 
 
-@pytest.mark.parametrize("name", OURS)
-def test_help_fits_a_wide_terminal_too(name, capsys, monkeypatch):
+def test_doctor_fits_and_ends_with_its_count():
+    report = {
+        **{"version": "1", "home": "/data", "host": CONDITIONS.host.model_dump()},
+        **{part: {"kind": "filesystem", "problem": ""} for part in ("database", "broker")},
+        "backends": [
+            {"backend": name, "can_run": not reason, "reason": reason, "remedy": reason}
+            for name, reason in [(LONG, ERROR), ("docker", "")]
+        ],
+    }
+    assert too_wide(described(report)) == []
+    assert described(report).endswith("\n\n1 of 2 backends can run on this host.")
+
+
+def test_help_fits_in_a_wide_terminal_too(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "300")
-    subcommands = load_command_class("dashboard", name).create_parser("envtax", name).tree.children
-    for path in [(), *((each,) for each in subcommands)]:
+    paths = [[name] for name in OURS]
+    for name in OURS:
+        subcommands = load_command_class("dashboard", name).create_parser("envtax", name).tree.children
+        paths += [[name, each] for each in subcommands]
+    for path in paths:
         with pytest.raises((SystemExit, CommandError)):
-            call_command(name, *path, "--help")
+            call_command(*path, "--help")
     printed = capsys.readouterr().out
-    assert printed.count("Usage:") == 1 + len(subcommands)
+    assert printed.count("Usage:") == len(paths)
     assert too_wide(printed + usage()) == []
 
 

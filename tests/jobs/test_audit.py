@@ -164,10 +164,11 @@ def test_a_job_is_a_workload_profile(tmp_path, audit, command):
     assert "does not record the training time" in by_job["notes"][0]
 
 
-def test_an_audit_ends_with_the_steps_to_a_report(command):
-    steps = command("audit", "--example").partition("Next steps:")[2].splitlines()
+def test_an_audit_gives_the_steps_to_a_report_and_ends_with_the_tax(command):
+    *lines, last = command("audit", "--example").splitlines()
+    assert last == "The environment took at least 48.9% of the rollouts’ time, and at most 51.3%."
     job = Job.objects.get().short_id
-    assert [line.strip() for line in steps if line.startswith(" ")] == [
+    assert [line.strip() for line in lines if line.startswith("    ")] == [
         "envtax up",
         "envtax measure BACKEND...",
         f"envtax measure BACKEND --job {job}",

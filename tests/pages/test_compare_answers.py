@@ -59,7 +59,7 @@ def test_a_fast_backend_that_often_fails_does_not_win(client):
     make_run({"flaky": Fake(1, failure_rate=0.2), "a": 100, "b": 300}, ["warm"], rounds=10)
     page = client.get("/compare/")
     assert headline_of(page).startswith("a is fastest")
-    assert rows_of(page, "medians")[-1].startswith("flaky not ranked")
+    assert rows_of(page, "medians")[-1].startswith("flaky 20.0% failed")
     assert "20.0&#37; failed" in figures_of(page)[0]["layout"]["yaxis"]["ticktext"][-1]
 
 

@@ -1,5 +1,6 @@
 """What weakens a result is told wherever the result is shown."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -25,10 +26,13 @@ def everywhere(client, command):
 
     def texts(run, scenario="warm"):
         pages = ["/", "/compare/", "/tax/", f"/runs/{run.pk}/"]
+        printed = [
+            run_report(run, details=True),
+            command("compare", "a", "b", "--scenario", scenario, "--details"),
+            command("tax", "--scenario", scenario, "--details"),
+        ]
         return [
-            run_report(run),
-            command("compare", "a", "b", "--scenario", scenario),
-            command("tax", "--scenario", scenario),
+            *(" ".join(text.split()) for text in printed),
             client.get("/api/v1/board", {"scenario": scenario}).text,
             *(text_of(client.get(page, {"scenario": scenario})) for page in pages),
         ]
@@ -57,7 +61,7 @@ def run_of(case, **samples):
 def test_it_is_told_of_the_one_backend_that_it_holds_for(everywhere, samples, words):
     for text in everywhere(run_of(Case("warm"), a=samples, b=STEADY)):
         assert words in text
-        assert f"b: {words}" not in text
+        assert not re.search(rf"\bb\)?: {words}", text)
         assert "so the host did" not in text
 
 
@@ -90,7 +94,7 @@ def test_an_episodes_total_and_steps_stand_beside_its_median_step(client, comman
     run = run_of(Case("episode"), a=a, b=b)
     printed = command("compare", "a", "b", "--scenario", "episode", "--metric", "step")
     assert "a takes 14.2× the time of b" in printed
-    assert "The whole episode takes 12.1 s against 12.0 s.\nsame: a takes 1.01×" in printed
+    assert "The whole episode takes 12.1 s against 12.0 s (same)." in printed
     assert (
         command("compare", "a", "b", "--scenario", "episode", "--metric", "total", "--json")["verdict"]
         == "same"

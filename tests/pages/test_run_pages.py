@@ -44,7 +44,7 @@ def test_every_scenario_shows_its_cases_and_its_reasons(client):
     run = make_run(["process", "dsec-style"], EVERY_CASE, rounds=2)
     pages = {each: run_page(client, run, scenario=each) for each in {case.scenario for case in EVERY_CASE}}
     assert {table.case for page in pages.values() for table in page.context["tables"]} == set(EVERY_CASE)
-    assert "Not supported: it has no image" in pages["cold"].text
+    assert "not supported: it has no image" in pages["cold"].text
     assert "dsec-style does not support fork: it cannot fork" in pages["state"].text
 
 
@@ -67,7 +67,7 @@ def test_failures_are_grouped_by_cause_across_backends_and_scenarios(client):
     page = run_page(client, run)
     assert [(cause.trials, len(cause.places)) for cause in page.context["causes"]] == [(40, 2), (12, 4)]
     assert MARKUP not in page.text
-    assert "Every trial failed: &lt;img" in page.text
+    assert "every trial failed: &lt;img" in page.text
 
 
 @pytest.mark.parametrize(

@@ -23,9 +23,9 @@ class Command(EnvtaxCommand):
     help = (
         "Compare two backends, or one backend in two runs. "
         "Prints the ratio of A's median time to B's, and whether A is faster, slower or the same.\n\n"
-        "With --fail-if-slower it exits with status 1 if A is clearly slower than that, failed over 5% of its "
-        "trials, or has a newer failure. It exits with status 2 if there is no interval, if both sides are the "
-        "same samples, or if you named no run and the results found are partial or have unlike conditions."
+        "With --fail-if-slower it exits with status 1 if A is clearly slower than that, failed over 5% of "
+        "its trials, or has a newer failure. It exits with status 2 if there is no interval, if both sides "
+        "are the same samples, or if you named no run and the results found are partial or unlike."
     )
 
     def handle(

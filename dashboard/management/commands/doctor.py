@@ -29,7 +29,7 @@ class Command(EnvtaxCommand):
 
     def handle(self, as_json: JsonOption = False) -> None:
         report = _examine()
-        self.stdout.write(json.dumps(report, indent=2) if as_json else _as_text(report))
+        self.stdout.write(json.dumps(report, indent=2) if as_json else described(report))
         if not _works(report):
             raise Exit(1)
 
@@ -65,7 +65,7 @@ def _examine() -> dict[str, Any]:
     }
 
 
-def _as_text(report: dict[str, Any]) -> str:
+def described(report: dict[str, Any]) -> str:
     services = [
         f"{part.capitalize()}: {report[part]['kind']}, {report[part]['problem'] or 'working'}"
         for part in ("database", "broker")

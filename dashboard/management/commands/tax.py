@@ -16,8 +16,9 @@ class Command(EnvtaxCommand):
         "Show the share of a training iteration that each backend would cost your workload. "
         "It ends by saying whether to switch backends.\n\n"
         "With --details it also shows the parts of each tax, the intervals of the savings and every caveat. "
-        "With --json each backend has its own run, overhead, gpu_hours_a_day and saved_a_day. The last three have "
-        "bounds in keys that end in _low and _high. The top-level run is the newest of the backends' runs."
+        "With --json each backend has its own run, overhead, gpu_hours_a_day and saved_a_day. "
+        "The last three have bounds, in keys that end in _low and _high. "
+        "The top-level run is the newest of the backends' runs."
     )
 
     @takes_a_question

@@ -49,7 +49,8 @@ def tax_parts(answer: Answer, details: bool) -> Iterator[Part]:
         yield f"There is no recommendation, because {answer.why_no_current}."
         return
     title, conditions = recommendation(switch, answer.is_assumed)
-    yield f"With {switch.current.name}, the environment takes {tax_text(switch.current)} of {whole_of(taxes.asked)}."
+    current = switch.current
+    yield f"With {current.name}, the environment takes {tax_text(current)} of {whole_of(taxes.asked)}."
     yield from (*conditions, title)
 
 
