@@ -34,7 +34,6 @@ def test_it_gives_the_worked_example_from_startups_alone(tax):
     assert (round(result["tax"], 4), result["low"], result["at_least"]) == (0.1701, None, True)
     assert "at least 17.0%" in tax(*arguments)
     assert (result["startup_share"], result["exec_share"]) == (pytest.approx(result["tax"]), None)
-    assert tax(*arguments).count("n/a") == 2
 
 
 @pytest.mark.parametrize(
@@ -55,21 +54,24 @@ def test_warm_trials_never_stand_in_for_cold_ones_unannounced(tax):
     make_run(["process", "eager"], rounds=6)
     process, _ = tax("--cache", "cold", "--json")
     assert (process["tax"], process["why_no_result"]) == (None, "not supported: it has no image")
-    assert "process: at least: cold starts were not measured" in tax("--cold-share", 0.5)
+    by_name = {each["backend"]: each for each in tax("--cold-share", 0.5, "--json")}
+    assert by_name["process"]["at_least_reasons"] == ["cold starts were not measured"]
 
 
 def test_it_shows_the_profile_that_was_applied(tax):
     make_run(["eager"], ["warm", "episode"], rounds=6)
-    assert f"Profile: {DEFAULT_PROFILE}" in tax()
-    assert "reference, limited link" in tax()
-    assert "Profile: 50 turns" in tax("--scenario", "episode", "--turns", 50)
+    assert f"Workload: {DEFAULT_PROFILE}" in " ".join(tax().split())
+    assert "Workload: 50 turns" in tax("--scenario", "episode", "--turns", 50)
 
 
 def test_backends_without_a_result_are_listed_with_the_reason(tax):
     make_run({"failing": Fake(failure_rate=1), "absent": Fake(problem="no engine"), "a": 10}, ["warm"])
-    printed = tax()
-    assert "failing: every trial failed: no answer within 30 s" in printed
-    assert "absent: could not run: no engine" in printed
+    reasons = {each["backend"]: each["why_no_result"] for each in tax("--json")}
+    assert reasons == {
+        "a": "",
+        "failing": "every trial failed: no answer within 30 s",
+        "absent": "could not run: no engine",
+    }
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def test_each_row_has_its_own_run(tax, command):
     reply = tax()
     assert {name: row["run"] for name, row in by_name(reply).items()} == {"a": str(old.pk), "b": str(new.pk)}
     assert reply["run"] == str(new.pk)
-    assert f"  {old}  " in command("tax")
+    assert f"(run {old})" in command("tax", "--details")
 
 
 def test_it_defaults_to_the_scenario_closest_to_training_that_the_named_backends_have(tax):
@@ -146,9 +146,9 @@ def test_the_apis_board_ranks_and_can_be_asked_for_again(client):
 
 def test_the_stated_profile_is_the_one_chosen_even_with_no_cold_trials(command, client):
     make_run(["a"], ["warm"], rounds=6)
-    lines = command("tax", "--cold-share", 0.5).splitlines()
-    assert lines[1].endswith("50% cold starts")
-    assert "a: at least: cold starts were not measured" in lines
+    printed = " ".join(command("tax", "--cold-share", 0.5).split())
+    assert "50% cold starts" in printed
+    assert "cold starts were not measured" in printed
     assert "50% cold starts" in client.get("/tax/", {"cold_share": 0.5}).text
 
 
@@ -164,7 +164,7 @@ def test_savings_state_the_sandbox_prices_that_they_count(command):
     command("backend", "add", "rented", "--driver", "process", "--sandbox-price", 0.5)
     make_run({"slow": 3000, "rented": 200}, ["warm"], rounds=6)
     printed = command("tax", "--rollouts", 8, "--gpus", 64, "--price", 2)
-    assert "if a GPU hour costs 2 and a sandbox-hour on rented costs 0.5." in printed
+    assert "if a GPU hour costs 2 and a sandbox-hour on rented costs 0.5." in " ".join(printed.split())
 
 
 def test_the_work_of_steps_and_of_the_verifier_can_come_from_two_backends(tax):

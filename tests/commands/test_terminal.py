@@ -1,6 +1,7 @@
 """Every command fits a terminal, and ends with its answer."""
 
 import re
+from contextlib import suppress
 
 import pytest
 from django.core.management import call_command, get_commands, load_command_class
@@ -84,12 +85,13 @@ def test_doctor_fits_and_ends_with_its_count():
 
 def test_help_fits_in_a_wide_terminal_too(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "300")
+    monkeypatch.setattr("sys.argv", ["envtax"])
     paths = [[name] for name in OURS]
     for name in OURS:
         subcommands = load_command_class("dashboard", name).create_parser("envtax", name).tree.children
         paths += [[name, each] for each in subcommands]
     for path in paths:
-        with pytest.raises((SystemExit, CommandError)):
+        with suppress(SystemExit, CommandError):  # Typer ends the program after some of them
             call_command(*path, "--help")
     printed = capsys.readouterr().out
     assert printed.count("Usage:") == len(paths)

@@ -28,7 +28,7 @@ from workers.host.requirements import require_kubernetes_extra
 from workers.images.library import Library
 from workers.probes.backend.journal import Journal
 from workers.probes.events import Activity, ConformanceFinding, Event
-from workers.probes.timing.stopwatch import Halted
+from workers.probes.timing.halt import Halted
 from workers.runs.backends import (
     find_backend,
     new_backend,

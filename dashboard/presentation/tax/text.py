@@ -68,11 +68,8 @@ def _short_table(answer: Answer, savings: Table | None) -> Table:
         cells = [Cell(tax_text(each)), Cell(interval_text(tax.tax, tax.low, tax.high)), *more]
         return Row(result, cells, marks=tax_marks(each, taxes))
 
-    caption = f"The share of {whole_of(taxes.asked)} that the environment takes"
-    if not savings:
-        caption += ". Overhead is the part that is not the task’s own work"
-    elif answer.current:
-        caption += f", and the savings over {answer.current.name}"
+    rest = savings.caption if savings else "Overhead leaves out the task’s own work"
+    caption = f"The tax is a share of {whole_of(taxes.asked)}. {rest}"
     rows = list(map(row, taxes.in_order()))
     return Table(caption, ["tax", "95% interval", *headings], rows, explained=True)
 
