@@ -230,10 +230,17 @@ class Sample:
     cpu_seconds: float | None = None
     bytes_written: int | None = None
 
+    # Read from the text and not stored beside it, because claims pin samples by a digest of their fields.
+    @property
+    def work(self) -> str:
+        """Its command as the suite gave it. A long one was stored without its end."""
+        return self.command.split(BEFORE_WORK, 1)[-1].removeprefix(CARRY_OVER).rsplit(AFTER_WORK, 1)[0]
+
+    @property
+    def casualty(self) -> str | None:
+        """LOST or RESET, if that is how its rollout ended."""
+        kind = self.error.partition(":")[0]
+        return kind if kind in (LOST, RESET) else None
+
 
 SAMPLE_FIELDS = tuple(field.name for field in fields(Sample))
-
-
-def work_of(command: str) -> str:
-    """A sample's command as the suite gave it. A long one was stored without its end."""
-    return command.split(BEFORE_WORK, 1)[-1].removeprefix(CARRY_OVER).rsplit(AFTER_WORK, 1)[0]

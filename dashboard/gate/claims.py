@@ -111,7 +111,7 @@ def _samples(series: Series, digest: str) -> _Found:
         yield GateCheck.FIGURE, "it has no readable summary"
         return
     summaries = [each.model_dump(mode="json", exclude=_NOT_COMPARED) for each in (stored, fresh)]
-    yield from _first_of_each(_differences("summary", *summaries))
+    yield from _first_of_each(_differences(("summary",), *summaries))
 
 
 def _judgement(claim: Claim) -> _Found:
@@ -132,7 +132,7 @@ def _judgement(claim: Claim) -> _Found:
         )
     yield from _controls(stored)
     figures = [_without_verdict(each) for each in (stored, fresh)]
-    for check, fault in _first_of_each(_differences("judgement", *figures)):
+    for check, fault in _first_of_each(_differences(("judgement",), *figures)):
         yield check, f"{fault}; {_REFRESH}"
     if uncited := cited - set(claim.citations.values_list("series_id", flat=True)):
         yield (
@@ -143,10 +143,10 @@ def _judgement(claim: Claim) -> _Found:
 
 def _controls(stored: Judgement) -> _Found:
     """A control that failed is no fault, as long as the verdict was withheld."""
-    for finding in stored.findings:
-        result = finding.control.result if finding.control else "missing"
-        if finding.verdict in POSITIVE and result != "negative":
-            said = f"the test of {finding.label} is stored as {finding.verdict}"
+    for ruling in stored.findings:
+        result = ruling.control.result if ruling.control else "missing"
+        if ruling.verdict in POSITIVE and result != "negative":
+            said = f"the test of {ruling.label} is stored as {ruling.verdict}"
             yield GateCheck.CONTROL, f"{said}, but its control is {result}; {_REFRESH}"
 
 
@@ -154,13 +154,13 @@ def _without_verdict(judgement: Judgement) -> dict[str, Any]:
     return judgement.model_dump(mode="json", exclude={"verdict"})
 
 
-def _differences(name: str, stored: Any, fresh: Any) -> _Found:
+def _differences(path: tuple[str | int, ...], stored: Any, fresh: Any) -> _Found:
     if isinstance(stored, dict) and isinstance(fresh, dict):
         for key in sorted(stored.keys() | fresh.keys()):
-            yield from _differences(f"{name}.{key}", stored.get(key), fresh.get(key))
+            yield from _differences((*path, key), stored.get(key), fresh.get(key))
     elif isinstance(stored, list) and isinstance(fresh, list) and len(stored) == len(fresh):
         for place, pair in enumerate(zip(stored, fresh, strict=True)):
-            yield from _differences(f"{name}[{place}]", *pair)
+            yield from _differences((*path, place), *pair)
     elif (
         isinstance(stored, float)
         and isinstance(fresh, float)
@@ -168,8 +168,9 @@ def _differences(name: str, stored: Any, fresh: Any) -> _Found:
     ):
         return
     elif stored != fresh:
-        check = GateCheck.COUNT if name.rpartition(".")[2] in COUNTS else GateCheck.FIGURE
-        check = GateCheck.CONTROL if ".control" in name else check
+        check = GateCheck.COUNT if path[-1] in COUNTS else GateCheck.FIGURE
+        check = GateCheck.CONTROL if "control" in path else check
+        name = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)[1:]
         yield check, f"{name} is stored as {_brief(stored)}, but is {_brief(fresh)} when computed again"
 
 

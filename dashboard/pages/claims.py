@@ -17,7 +17,7 @@ from measurements.claims.history import as_last_published
 from measurements.claims.ledger import LedgerClaim, entry_of, ledger, with_parts
 from measurements.claims.ledger_csv import ledger_as_csv
 from measurements.claims.models import Claim, Source
-from measurements.claims.recipe import OWN_SUITE, PLACEHOLDER, measure_command
+from measurements.claims.recipe import recipe_for
 from measurements.claims.verdicts import LABELS, MEANINGS, ClaimVerdict
 from measurements.models import Series
 
@@ -156,11 +156,11 @@ def render_claim(request: HttpRequest, claim: Claim, is_preview: bool = False) -
     entry = entry_of(claim)
     series = {citation.series_id: citation.series for citation in claim.citations.all()}
     tests = list(claim.tests.all())
-    command = measure_command(tests)
     context: dict[str, Any] = {
         "claim": entry,
         "is_preview": is_preview,
         "meaning": MEANINGS[entry.verdict],
+        "is_of_a_mechanism": entry.verdict in (ClaimVerdict.REPRODUCED, ClaimVerdict.NOT_REPRODUCED),
         "charts": claimed_charts(entry.figures),
         "figures": [
             (figure, [(reading, series.get(reading.series)) for reading in figure.readings])
@@ -169,9 +169,7 @@ def render_claim(request: HttpRequest, claim: Claim, is_preview: bool = False) -
         "evidence": [(each, series[each.series], _csv_url(series[each.series])) for each in entry.evidence],
         "own_sources": [source for source in entry.sources if source.role == Source.Role.CLAIM],
         "reports": [source for source in entry.sources if source.role == Source.Role.REPORT],
-        "command": command,
-        "needs_the_system": PLACEHOLDER in command.split(),
-        "needs_a_suite": OWN_SUITE in command.split(),
+        "recipe": recipe_for(tests),
         "reads_jobs": any(test.kind == test.Kind.JOBS for test in tests),
         "has_a_real_test": not all(test.figure_only for test in entry.tests),
     }

@@ -3,6 +3,7 @@
 import math
 import shlex
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from measurements.claims.models import ClaimTest
 from measurements.claims.readings import trials_for_interval
@@ -22,24 +23,25 @@ _SUITES_OF_ROLLOUTS = {
 _FOR_A_SPREAD = ("docker", "gvisor")
 
 
-def measure_command(tests: Sequence[ClaimTest]) -> str:
-    """Blank where no test needs samples."""
+class Recipe(NamedTuple):
+    command: str
+    needs_the_system: bool
+    needs_a_suite: bool
+
+
+def recipe_for(tests: Sequence[ClaimTest]) -> Recipe | None:
+    """None where no test needs samples."""
     if not (tests := [test for test in tests if test.reads_runs and test.is_well_formed]):
-        return ""
+        return None
     backends = dict.fromkeys(name for test in tests for name in _backends(test) if name)
     variants = [test.variant for test in tests if KINDS[test.scenario].load is Load.IN_FLIGHT]
-    words = [
-        "envtax",
-        "measure",
-        *backends,
-        "--suite",
-        _SUITES_OF_ROLLOUTS.get(max(variants, default=""), OWN_SUITE),
-    ]
+    suite = _SUITES_OF_ROLLOUTS.get(max(variants, default=""))
+    words = ["envtax", "measure", *backends, "--suite", suite or OWN_SUITE]
     for name in dict.fromkeys(case.scenario for test in tests for case in _cases(test)):
         words += ["--scenario", name]
     if percentile := max(test.percentile or 0 for test in tests):
         words += ["--trials", str(100 * math.ceil(trials_for_interval(percentile) / 100))]
-    return shlex.join(words)
+    return Recipe(shlex.join(words), PLACEHOLDER in backends, suite is None)
 
 
 def _backends(test: ClaimTest) -> Sequence[str]:

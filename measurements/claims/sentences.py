@@ -1,7 +1,7 @@
 """A test in plain words, for the curator's form, the claim's page, its history and the ledger."""
 
 from measurements.claims.models.claim_test import ClaimTest
-from measurements.claims.verdicts import fits_three_digits, show_exactly
+from measurements.claims.verdicts import exact_digits, fits_three_digits, show_exactly
 from measurements.claims.wording import quantity_of
 from measurements.scenarios import KINDS, Load
 
@@ -53,9 +53,9 @@ def _by_how_much(test: ClaimTest) -> str:
     if test.limit == 1:
         return test.direction
     if test.limit > 1 or fits_three_digits(1 / test.limit):
-        factor = show_exactly(max(test.limit, 1 / test.limit), "times").removesuffix("×")
+        factor = f"{exact_digits(max(test.limit, 1 / test.limit)):,f}"
     else:
-        factor = f"1/{show_exactly(test.limit, 'times').removesuffix('×')}"
+        factor = f"1/{exact_digits(test.limit):,f}"
     bound = "at least" if test.direction else "at most"
     return f"{bound} {factor} times {'lower' if test.limit > 1 else 'higher'}"
 

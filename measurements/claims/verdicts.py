@@ -171,9 +171,13 @@ def show(value: float | None, unit: Unit) -> str:
     )
 
 
+def exact_digits(value: float) -> Decimal:
+    return Decimal(f"{value:.15g}").normalize()
+
+
 def show_exactly(value: float, unit: Unit) -> str:
     """A publisher's figure, with neither fewer digits nor more."""
-    digits = Decimal(f"{value:.15g}").normalize()
+    digits = exact_digits(value)
     if fits_three_digits(value) and (unit != "bytes" or digits % 1 == 0):
         return re.sub(r"(\.\d*[1-9])0+(?!\d)|\.0+(?!\d)", r"\1", show(value, unit))
     return {"ms": "{:,f} ms", "bytes": "{:,f} B", "share": "{:,%}", "times": "{:,f}×"}[unit].format(digits)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Container
 from itertools import islice, zip_longest
 
-from measurements.samples import Sample, work_of
+from measurements.samples import Sample
 from measurements.statistics.quantiles import median, quantile_interval
 from measurements.statistics.summary_part import SummaryPart
 from measurements.statistics.trials import Trials
@@ -67,7 +67,7 @@ def _summarize(number: int, samples: list[Sample], untimed: Container[int]) -> S
     low, high = quantile_interval(ordered, 0.5)
     return StepSummary(
         number=number,
-        command=work_of(min(samples, key=lambda each: each.trial).command)[:MAX_COMMAND_LENGTH],
+        command=min(samples, key=lambda each: each.trial).work[:MAX_COMMAND_LENGTH],
         trials=len(samples),
         failed=sum(each.duration_ms is None for each in samples),
         median_ms=median(ordered) if ordered else None,

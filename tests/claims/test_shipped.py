@@ -9,7 +9,7 @@ from measurements.claims.assessing import reassess_after
 from measurements.claims.ledger import ledger
 from measurements.claims.loading import CURATORS, install_claims
 from measurements.claims.models import Claim, Installed
-from measurements.claims.recipe import PLACEHOLDER, measure_command
+from measurements.claims.recipe import PLACEHOLDER, recipe_for
 from measurements.samples import Case
 from measurements.selection.basis import auto_case
 from measurements.selection.cases import Selection
@@ -108,7 +108,8 @@ def test_a_real_agentenv_decides_its_times():
 
 
 def test_commands_name_backends_that_exist():
-    commands = {claim.slug: measure_command(list(claim.tests.all())) for claim in Claim.objects.all()}
+    recipes = {claim.slug: recipe_for(list(claim.tests.all())) for claim in Claim.objects.all()}
+    commands = {slug: recipe.command if recipe else "" for slug, recipe in recipes.items()}
     assert (
         commands["dsec-on-demand-burst"]
         == "envtax measure dsec-style eager --suite claims --scenario rollouts --scenario episode"

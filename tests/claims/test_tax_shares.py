@@ -1,6 +1,6 @@
 import pytest
 
-from measurements.claims.recipe import measure_command
+from measurements.claims.recipe import recipe_for
 from measurements.samples import Case
 from tests.support.claims import acme, entry, make_claim
 from tests.support.episodes import episode_samples
@@ -56,4 +56,4 @@ def test_a_comparison_of_the_caches_does_not_mix_them():
 
 def test_the_command_measures_the_cold_starts_that_a_profile_needs():
     claim = make_claim(STARTUP_SHARE | {"scenario": "warm", "profile": {"cold_share": 0.25}})
-    assert measure_command(list(claim.tests.all())).endswith("--scenario warm --scenario cold")
+    assert recipe_for(list(claim.tests.all())).command.endswith("--scenario warm --scenario cold")

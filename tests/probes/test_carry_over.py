@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 
-from measurements.samples import work_of
 from tests.support.agents import both_scenarios, on_every_backend, printed
 from tests.support.probing import probe, process_driver
 from tests.support.sandboxes import add_small_image
@@ -25,7 +24,7 @@ def test_steps_share_a_folder_and_variables_and_the_verifier_does_not(backend, r
     outcome = run_agent(backend, add_small_image(empty_library), scenarios)
     assert printed(outcome) == ["", "a b: it's $5"]
     assert [each.exit_code for each in outcome.samples("step")] == [3, 0] * 2
-    assert [work_of(each.command) for each in outcome.samples("step")] == STEPS * 2
+    assert [each.work for each in outcome.samples("step")] == STEPS * 2
     assert [each.reward for each in outcome.samples("verify")] == [1, 1]
 
 

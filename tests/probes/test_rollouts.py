@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import pytest
 
-from measurements.samples import Status, work_of
+from measurements.samples import Status
 from tests.support.probing import Outcome, command_driver, probe, process_driver
 from tests.support.rollouts import Emptying, OneAtATime, RateLimited, Slowing, Vanishing, summary_of
 from workers.drivers.contract import DriverError, Usage
@@ -102,7 +102,7 @@ def test_steps_repeat_and_the_reward_counts_only_if_all_ran(tmp_path, turns, err
     outcome = rollouts(
         process_driver(tmp_path), window_seconds=0.01, turns=turns, **AGENT | {"verifier": "false"}
     )
-    assert [work_of(each.command) for each in outcome.samples("step")] == (AGENT["steps"] * 3)[:turns]
+    assert [each.work for each in outcome.samples("step")] == (AGENT["steps"] * 3)[:turns]
     assert outcome.errors == errors
 
 

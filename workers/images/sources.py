@@ -22,25 +22,30 @@ _ARCHIVE_SUFFIXES = (".tar", ".tgz", ".gz", ".zst", ".xz", ".bz2")
 
 def read_source(source: str, scratch: Path, announce: Announce = silently, user: str = "") -> Contents:
     """A path that exists wins over an engine's image of the same name. `user` replaces the source's USER."""
-    return read_changed(
-        source, lambda found: replace(found, user_named=user or found.user_named), scratch, announce
-    )
+    if not source:
+        raise InputError("the source is empty; name an image, an archive or a folder")
+
+    def with_user(found: Contents) -> Contents:
+        return replace(found, user_named=user or found.user_named)
+
+    try:
+        return read_changed(source, with_user, scratch, announce)
+    except InputError as error:
+        raise InputError(f"cannot add {source!r}: {error}") from None
 
 
 def read_changed(
     source: str, change: Callable[[Contents], Contents], scratch: Path, announce: Announce
 ) -> Contents:
-    if not source:
-        raise InputError("the source is empty; name an image, an archive or a folder")
+    """A refusal gives the cause alone, and does not name the source."""
     try:
         return normalize(change(_read(source, scratch, announce)), scratch, announce)
-    except InputError as error:
-        cause = str(error)
+    except InputError:  # it is a ValueError, but no damage
+        raise
     except DAMAGE as error:
-        cause = f"it is damaged, cut short or not a tar archive ({error})"
+        raise InputError(f"it is damaged, cut short or not a tar archive ({error})") from None
     except OSError as error:
-        cause = str(error)
-    raise InputError(f"cannot add {source!r}: {cause}")
+        raise InputError(str(error)) from None
 
 
 def _read(source: str, scratch: Path, announce: Announce) -> Contents:

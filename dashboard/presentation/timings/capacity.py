@@ -187,7 +187,7 @@ def _outcome(attempt: Attempt) -> Cell:
 
 
 def _failure_notes(held: Attempt, limits: Limits) -> Iterator[str]:
-    highest = units.share(_highest_rate(held)).removeprefix("under ")
+    highest = units.share(max(_highest_rate(held), units.SMALLEST_SHARE))
     yield (
         f"In the confirming window, {held.failed:,} of {held.rollouts:,} rollouts failed. If failures are "
         f"independent, their rate is under {highest} with 95% confidence."

@@ -91,7 +91,7 @@ class Tally:
 
     def _note_end(self, sample: Sample) -> None:
         failed = sample.duration_ms is None
-        if (kind := sample.error.partition(":")[0]) in self.ages and sample.age_ms is not None:
+        if (kind := sample.casualty) and sample.age_ms is not None:
             self.ages[kind].add(sample.age_ms)
         if sample.started_at is None:
             return

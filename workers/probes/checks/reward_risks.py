@@ -26,7 +26,6 @@ OUTPUT_BYTES = OUTPUT_LIMIT - 500
 FILE_BYTES = 2_000_000
 # Enough for a backend that recycles a sandbox as soon as it is idle. `rollouts` finds slower losses.
 IDLE_SECONDS = 3
-_SEES = "a sandbox can see this host's"
 NOBODY = User("65534:65534", 65534, 65534, (65534,))
 
 RiskCheck = Callable[[ProbedBackend, Trial], Awaitable[str]]
@@ -64,7 +63,7 @@ def _in_few_sandboxes(backend: ProbedBackend, deadline_seconds: float) -> list[C
         if len(found) < len(checks):
             name = checks[len(found)][0]
             # Only what was seen may mark a backend "no isolation".
-            is_unknown = name == ISOLATION and not trial.fault.startswith(_SEES)
+            is_unknown = name == ISOLATION and not (backend.surveyed and backend.surveyed.sees_host)
             outcome: CheckOutcome = "not supported" if is_unknown else "warning"
             found.append(ConformanceFinding(backend.name, name, outcome, trial.fault))
     return found
@@ -72,7 +71,7 @@ def _in_few_sandboxes(backend: ProbedBackend, deadline_seconds: float) -> list[C
 
 async def _isolation(backend: ProbedBackend, trial: Trial) -> str:
     if seen := (await backend.survey(trial)).sees_host:
-        trial.fail(f"{_SEES} {' and '.join(seen)}")
+        trial.fail(f"a sandbox can see this host's {' and '.join(seen)}")
     if backend.facts.remote:
         return "this checks isolation from this host only, not from the remote host that runs the sandbox"
     return ""

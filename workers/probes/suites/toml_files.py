@@ -19,7 +19,8 @@ def read_toml(model: type[ModelT], path: Path, subject: str, if_unreadable: str 
         with path.open("rb") as file:
             content = file.read(MOST_BYTES + 1)
     except OSError as error:
-        raise InputError(f"{subject}: {error.strerror}; {if_unreadable}".removesuffix("; ")) from None
+        advice = f"; {if_unreadable}" if if_unreadable else ""
+        raise InputError(f"{subject}: {error.strerror}{advice}") from None
     if len(content) > MOST_BYTES:
         raise InputError(f"{subject}: larger than the limit of 1 MiB")
     try:

@@ -35,7 +35,7 @@ def image_for(name: str, folder: Path, config: TaskConfig, library: Library, ann
         try:
             return read_changed(source, partial(_for_task, config, scratch), scratch, announce)
         except InputError as error:
-            raise Unsupported(f"its image cannot be used: {str(error).partition(': ')[2]}") from None
+            raise Unsupported(f"its image cannot be used: {error}") from None
 
     if not library.find(image):
         library.add(image, write_contents, announce)
