@@ -146,6 +146,7 @@ class Case:
         return core_schema.no_info_wrap_validator_function(
             lambda given, check: given if isinstance(given, cls) else cls.named(**check(given)),
             keys,
+            ref=cls.__name__,
             serialization=core_schema.plain_serializer_function_ser_schema(
                 lambda case: case.keys, return_schema=keys
             ),

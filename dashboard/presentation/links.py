@@ -11,8 +11,8 @@ from dashboard.management.options import flag
 from measurements.answers import Answer, Question
 from measurements.formats.scope import SERIES_SEPARATOR
 from measurements.models import Series
-from measurements.samples import Case
-from measurements.selection.cases import CASE_FIELDS, usual_case
+from measurements.samples import CASE_FIELDS, Case
+from measurements.selection.cases import usual_case
 from measurements.selection.result import Result
 from measurements.selection.results import Results
 from measurements.tax import Profile

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from django.db.models import Exists, OuterRef
 
 from measurements.models import Run, Series
-from measurements.selection.cases import CASE_FIELDS, OF_A_SEARCH, Selection
+from measurements.samples import CASE_FIELDS
+from measurements.selection.cases import OF_A_SEARCH, Selection
 from measurements.selection.choosing import ResultSource, choose_results
 from measurements.selection.result import Result
 from measurements.selection.results import BackendResults, Results
