@@ -75,6 +75,7 @@ def test_a_host_short_of_threads_ends_the_run_and_blames_no_backend(tmp_path, mo
             raise RuntimeError("can't start new thread")
         start(thread)
 
+    monkeypatch.setattr("workers.probes.timing.threads._idle", [])
     monkeypatch.setattr(threading.Thread, "start", refuse_the_rest)
     outcome = Outcome()
     with pytest.raises(OutOfThreads):

@@ -175,7 +175,7 @@ class ProbedBackend:
         stopwatch = Stopwatch(self.halt)
         trials = [Trial(self.driver, name, stopwatch, deadline_seconds, bytes_served) for name in names]
         with self.removal.watching(trials):
-            stopwatch.run(partial(live_together, stopwatch, trials, script))
+            stopwatch.run(partial(live_together, trials, script))
         return trials
 
     def settle_after(self, trials: list[Trial]) -> None:

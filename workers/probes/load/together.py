@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from workers.probes.timing.stopwatch import Stopwatch
+from workers.probes.timing.threads import keep_ready
 from workers.probes.timing.trial import Script, Trial
 
 
-async def live_together(stopwatch: Stopwatch, trials: list[Trial], script: Script) -> None:
+async def live_together(trials: list[Trial], script: Script) -> None:
     """An error in one is raised only once all have cleared up."""
-    stopwatch.keep_ready(len(trials))
+    keep_ready(len(trials))
     for outcome in await asyncio.gather(*(trial.live(script) for trial in trials), return_exceptions=True):
         if outcome:
             raise outcome

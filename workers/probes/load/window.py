@@ -19,6 +19,7 @@ from workers.probes.backend.unverified import with_more
 from workers.probes.events import NotVerified
 from workers.probes.load.crew import Crew, Start
 from workers.probes.timing.stopwatch import LEAD_NS, Stopwatch, lead_ns, now_ns
+from workers.probes.timing.threads import keep_ready
 from workers.probes.timing.trial import Script, Trial
 
 # How often samples leave, and so the most that a killed run loses.
@@ -95,12 +96,12 @@ class Window:
     async def batch_starts(self, at_once: int, seconds: float) -> AsyncIterator[int]:
         """For `seconds`, a moment for each batch. Ask for the next once this host's last one has ended."""
         own, first = len(self.own(at_once)), self.turn.start
-        self.stopwatch.keep_ready(own)
+        keep_ready(own)
         if first is None:
             ends_ns = now_ns() + round(seconds * 1e9)
             yield now_ns() + lead_ns(own)
             while now_ns() < ends_ns:
-                self.stopwatch.keep_ready(own)
+                keep_ready(own)
                 yield now_ns() + lead_ns(own)
             return
         start: Start | None = first
@@ -108,7 +109,7 @@ class Window:
         while start and start.wall_ns - first.wall_ns < seconds * 1e9:
             await self.until(start.at_ns - lead_ns(own))
             yield start.at_ns
-            self.stopwatch.keep_ready(own)
+            keep_ready(own)
             start = await asyncio.to_thread(self.turn.crew.open_batch, next(batches))
 
     def own(self, in_all: int) -> range:

@@ -21,6 +21,7 @@ from workers.probes.suites.copied_files import Moment
 from workers.probes.timing.delivery import Delivery, deliveries_of
 from workers.probes.timing.operation import Operation
 from workers.probes.timing.stopwatch import lead_ns, now_ns
+from workers.probes.timing.threads import keep_ready
 from workers.probes.timing.trial import Trial
 
 NOT_ISOLATED = "it has no isolation, and a model wrote the job's commands"
@@ -104,7 +105,7 @@ class ReplayScenario(RolloutsScenario):
         if self.window_for_life:
             return await super().load(window)
         rollouts = self._rollouts_of(window)
-        window.stopwatch.keep_ready(self.at_once)
+        keep_ready(self.at_once)
         if not self.settings.synchronous:
             waiting, at_ns = iter(rollouts), now_ns() + lead_ns(self.at_once)
             await asyncio.gather(*(self._work_through(window, waiting, at_ns) for _ in range(self.at_once)))

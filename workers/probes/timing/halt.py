@@ -1,6 +1,5 @@
 """How a run is told to stop, and how it waits for a call that may hang."""
 
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,7 +7,8 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
-from workers.probes.timing.causes import DeadlinePassed, starting_threads
+from workers.probes.timing.causes import DeadlinePassed
+from workers.probes.timing.threads import on_a_thread
 
 T = TypeVar("T")
 
@@ -51,15 +51,14 @@ def untimed(
     """A call between trials, which must not hang the run or outlast a halt. A long wait calls `remind`."""
     outcomes = SimpleQueue[tuple[T] | Exception]()
 
-    def make_call() -> None:
+    def make_call() -> tuple[T] | Exception:
         try:
-            outcomes.put((call(),))
+            return (call(),)
         except Exception as error:
-            outcomes.put(error)
+            return error
 
     with halt.waking(partial(outcomes.put, Halted())):
-        with starting_threads():
-            threading.Thread(target=make_call, daemon=True).start()
+        on_a_thread(make_call, then=outcomes.put)
         give_up_at = time.monotonic() + deadline_seconds
         while True:
             try:

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from random import SystemRandom
+from random import Random
 
 from measurements.samples import AFTER_WORK, BEFORE_WORK, CARRY_OVER
 from workers.drivers.contract import ExecResult
 from workers.images.users import PROOF_FOLDER
 from workers.probes.timing.exit_statuses import KILLED, exit_status, killed_by
 
-_random = SystemRandom()
+_random = Random()
 
 OUR_FOLDER = f'"${{{PROOF_FOLDER}:-.}}"'
 """The working folder, unless the image's user cannot write there."""
@@ -54,7 +54,7 @@ def freshness_fault(answer: ExecResult) -> str:
 
 def fresh_number() -> int:
     """Small enough that a product of two, plus a third, fits a 32-bit shell."""
-    return _random.randrange(10_000, 46_000)
+    return 10_000 + _random.getrandbits(15)
 
 
 def write_state(state: int) -> str:
