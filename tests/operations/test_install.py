@@ -53,6 +53,15 @@ def from_wheel(outside, wheel):
 
 
 @pytest.fixture
+def user(from_wheel):
+    """The environment becomes theirs. Otherwise each of their processes would compile all that it imports."""
+    if os.geteuid() != 0:
+        pytest.skip("becoming another user needs root")
+    run("find", from_wheel, "-type", "d", "-exec", "chown", "nobody", "{}", "+")
+    return pwd.getpwnam("nobody")
+
+
+@pytest.fixture
 def use(outside, monkeypatch):
     monkeypatch.chdir(outside)
     monkeypatch.delenv("PYTHONPATH", raising=False)
@@ -99,11 +108,9 @@ def test_up_measures_and_serves_charts_and_names_the_missing_extra(from_wheel, u
     assert "Traceback" not in said
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="starting an engine and becoming another user need root")
 def test_a_user_without_root_measures_what_they_may_and_doctor_explains_the_rest(
-    from_wheel, outside, use, tmp_path
+    from_wheel, outside, use, user, tmp_path
 ):
-    user = pwd.getpwnam("nobody")
     as_user = f"setpriv --reuid={user.pw_uid} --regid={user.pw_gid} --clear-groups"
     program, home = outside / "envtax-as-user", outside / "home"
     program.write_text(f'#!/bin/sh\nexec {as_user} {from_wheel}/bin/envtax "$@"\n')
@@ -128,9 +135,7 @@ def test_a_user_without_root_measures_what_they_may_and_doctor_explains_the_rest
     assert (home / "envtax.sqlite3").owner() == "nobody"
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="becoming another user needs root")
-def test_audit_needs_neither_root_nor_any_program(from_wheel, outside):
-    user = pwd.getpwnam("nobody")
+def test_audit_needs_neither_root_nor_any_program(from_wheel, outside, user):
     (home := outside / "auditor").mkdir()
     write_trial(home / "last-night", "only")
     archive = shutil.make_archive(home / "last-night", "gztar", home / "last-night")
