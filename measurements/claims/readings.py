@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from django.db.models import Count, Max, Q
 
@@ -11,7 +11,7 @@ from measurements.claims.models.claim_test import SHARES, ClaimTest
 from measurements.claims.verdicts import Amount, Reading
 from measurements.models import Participant, Series
 from measurements.samples import Status
-from measurements.selection.basis import Workload
+from measurements.selection.basis import profile_under
 from measurements.selection.cases import warm_and_cold
 from measurements.statistics.distribution import Distribution, distribution_fields
 from measurements.statistics.intervals import TAIL
@@ -19,7 +19,7 @@ from measurements.statistics.metric import MetricSummary
 from measurements.statistics.quantiles import quantile_interval
 from measurements.statistics.trials import median_of
 from measurements.summary import Summary
-from measurements.tax import Tax, environment_tax, startup_share_interval
+from measurements.tax import DEFAULT_PROFILE, Tax, environment_tax, startup_share_interval
 
 
 @dataclass(frozen=True)
@@ -132,10 +132,10 @@ def _share_of_iteration(test: ClaimTest, series: Series) -> tuple[Tax | None, Am
     """With the same backend's series under the other cache, where the profile's cold share draws on it."""
     # A test that compares the two caches must not mix them.
     stated = test.profile | {"cold_share": None} if test.baseline_cache else test.profile
-    profile = Workload().changed(stated).under(series.case)
+    profile = profile_under(series.case, DEFAULT_PROFILE, stated)
     weights = dict(zip(warm_and_cold(series.case), (1 - profile.cold_share, profile.cold_share), strict=True))
     [other] = weights.keys() - {series.case}
-    twins = series.participant.series.filter(**asdict(other), stored_summary__isnull=False)
+    twins = series.participant.series.filter(**other.keys, stored_summary__isnull=False)
     twin = twins.first() if weights[other] else None
     summaries = {each.case: each.summary for each in (series, twin) if each}
     warm, cold = map(summaries.get, weights)

@@ -11,7 +11,7 @@ from measurements.claims.loading import CURATORS, install_claims
 from measurements.claims.models import Claim, Installed
 from measurements.claims.recipe import PLACEHOLDER, recipe_for
 from measurements.samples import Case
-from measurements.selection.basis import auto_case
+from measurements.selection.basis import closest_to_training
 from measurements.selection.cases import Selection
 from measurements.selection.choosing import ResultSource, board_results
 from tests.support.claims import acme, end_run, end_standard_run, entry
@@ -149,4 +149,4 @@ def test_a_run_of_the_claims_suite_does_not_become_the_basis_of_the_tax():
     run = make_run(("eager", "docker"), ["warm"], rounds=6)
     case = load_suite("claims").scenarios.rollouts.case(1)
     store_series(run, "eager", case, rollout(0, 0, batch=0, cache="cold"))
-    assert auto_case(board_results(ResultSource()), Selection()) == Case("warm")
+    assert closest_to_training(board_results(ResultSource()), Selection()) == Case("warm")
