@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from django.core.paginator import Paginator
@@ -13,7 +14,7 @@ from dashboard.charts.history import RunPoint, history_figure
 from dashboard.pages.downloads import export_url
 from dashboard.pages.export import csv_response
 from dashboard.pages.paging import PagedForm
-from dashboard.presentation.marks import Mark, Marked, all_marks
+from dashboard.presentation.marks import Mark, Marked, Marking, all_marks
 from measurements.formats.cells import cells
 from measurements.models import Participant, Run, Series
 from measurements.samples import SUMMARY_METRICS, Case
@@ -42,7 +43,7 @@ class HistoryRow:
     earlier: "HistoryRow | None" = None
     comparison: Comparison | None = None
 
-    @property
+    @cached_property
     def marks(self) -> list[Marked]:
         """The backend's last check is of today, and says nothing of one run."""
         return [each for each in all_marks(self.result) if each.mark is not Mark.LAST_CHECK_FAILED]
@@ -73,6 +74,7 @@ def history_section(name: str, query: QueryDict) -> dict[str, Any]:
     metric = form.chosen("metric", "startup")
     rows = _rows(participants, case, metric)
     points = _points(rows)
+    marking = Marking((f"run {row.result.run}", row.marks) for row in rows)
     sampled = [row.result.series for row in rows if row.result.series and not row.result.run.pruned_at]
     return {
         "form": form,
@@ -80,6 +82,8 @@ def history_section(name: str, query: QueryDict) -> dict[str, Any]:
         "case": case if cases else None,
         "metric": metric,
         "rows": rows,
+        "marked_rows": [(row, marking.on_row(row.marks)) for row in rows],
+        "marking": marking,
         "compared": any(row.comparison for row in rows),
         "changes": [row for row in rows if row.is_change],
         "figure": history_figure(name, metric, points) if len(points) > 1 else None,
@@ -104,7 +108,9 @@ def _record(row: HistoryRow, metric: str) -> dict[str, object]:
     result, run = row.result, row.result.run
     record: dict[str, object] = {"run": run.pk, "created_at": run.created_at, "status": run.status}
     record |= {"backend": result.name, "case": str(result.case), "metric": metric}
-    record |= {"host": run.conditions.host.name, "marks": ", ".join(mark.text for mark in row.marks)}
+    # This column has never held the link's rate.
+    marks = (each.mark.text if each.mark is Mark.LIMITED_LINK else each.text for each in row.marks)
+    record |= {"host": run.conditions.host.name, "marks": ", ".join(marks)}
     if not (row.figures and result.summary):
         return record | {"no_result": row.why_none}
     record |= {name: getattr(row.figures, name) for name in ("median_ms", "median_low_ms", "median_high_ms")}

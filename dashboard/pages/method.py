@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
 
-from dashboard.presentation.marks import Mark
+from dashboard.presentation.marks import Mark, Weight
 from measurements.samples import Case, Sample
 from measurements.summary import summarize
 from measurements.tax import Profile, Tax, environment_tax
@@ -33,7 +33,7 @@ def worked_example() -> list[Tax | None]:
 
 def method(request: HttpRequest) -> HttpResponse:
     context = {
-        "marks": list(Mark),
+        "marks": {weight.value: [each for each in Mark if each.weight is weight] for weight in Weight},
         "few_units": FEW_UNITS,
         "example": worked_example(),
         "example_seconds": EXAMPLE_SECONDS,

@@ -13,7 +13,7 @@ from django.urls import path
 
 from dashboard.pages.downloads import export_url
 from dashboard.pages.paging import PagedForm
-from dashboard.presentation.marks import all_marks
+from dashboard.presentation.marks import Marking, all_marks, shown
 from measurements.messages import shown_sample
 from measurements.models import Series, StoredSample
 from measurements.samples import METRICS, PART_OF, SAMPLE_FIELDS, Sample, in_metric_order
@@ -59,7 +59,8 @@ def series_page(request: HttpRequest, run_id: UUID, series_id: int) -> HttpRespo
         "results": results,
         "trials": results[metric].trials if metric else series.summary and series.summary.trials,
         "why_none": result.why_none(),
-        "marks": all_marks(result),
+        "marks": shown(marks := all_marks(result)),
+        "marking": Marking([(result.name, marks)]),
         "summary_url": export_url("summary", [series], results),
         "samples_url": export_url("samples", [series], [metric] if metric else []),
         **_page_of(samples, form.chosen("start", 0)),

@@ -1,7 +1,6 @@
 """What a command prints: sentences, and tables with what their marks mean."""
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby
 
 from dashboard.presentation.columns import table_lines
 from dashboard.presentation.marks import Mark
@@ -35,20 +34,11 @@ def _all_marks(table: Table) -> list[str]:
 
 
 def _key(table: Table) -> Iterator[str]:
-    """A line for each mark that the table shows: its cause if it has only one, or else its meaning."""
+    """What the marks on the rows mean. One that holds a figure, such as "20% failed", explains itself."""
     marking = table.marking
-    on_rows = {each.mark for row in table.rows for each in marking.on_row(row.all_marks)}
-    visible = on_rows | {each.mark for each in marking.common}
-    by_mark = groupby((each for each, _ in marking.on_request()), lambda each: each.mark)
-    has_more = False
-    for mark, (first, *others) in by_mark:
-        if mark not in visible:
-            has_more |= mark is not Mark.REAL
-        elif first.note and not others:
-            yield f"{first.text}: {first.note}"
-        else:
-            has_more |= bool(first.note)
-            if mark in on_rows and not first.wording:
-                yield f"{mark.text}: it {mark.predicate}"
-    if has_more:
+    on_rows = [each for row in table.rows for each in marking.on_row(row.all_marks)]
+    plain = {each.mark for each in on_rows if not each.wording}
+    yield from (f"{mark.text}: it {mark.predicate}" for mark in Mark if mark in plain)
+    visible = {Mark.REAL, *(each.mark for each in (*on_rows, *marking.common))}
+    if any(each.note or each.mark not in visible for each, _ in marking.on_request()):
         yield "Add --details to see every mark, with its cause."

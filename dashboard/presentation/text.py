@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from dashboard.presentation.marks import mark_texts as mark_texts
-from dashboard.presentation.terminal import as_text as as_text
 from measurements.models import Run
 from measurements.selection.likeness import Differences
 

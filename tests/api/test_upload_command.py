@@ -29,7 +29,7 @@ def test_a_run_is_sent_and_one_that_was_refused_can_be_sent_again(
         patch.setattr("dashboard.api.writing.MAX_RUN_BYTES", 10)
         refused = installation.run(*MEASURE, live_server.url, status=1)
     assert not Run.objects.exists()
-    again = refused.stderr.partition("send it with: envtax ")[2].split()
+    again = refused.stderr.partition("`envtax ")[2].partition("`")[0].split()
     assert "Uploaded" in installation.run(*again).stdout
     assert "Already uploaded" in installation.run(*again).stdout
 

@@ -43,9 +43,9 @@ def test_a_check_is_shown_and_remembered(tmp_path, client):
     with pytest.raises(CommandError) as failure:
         backend("check", "mute")
     assert failure.value.returncode == 1
-    _, sound, mute = backend("list").splitlines()
+    sound, _, mute = backend("list").partition("\nmute")
     assert sound.endswith("can run, with warnings: isolation, limits")
-    assert "missing output" in mute
+    assert "missing output" in " ".join(mute.split())
 
 
 def test_a_check_starts_from_the_image_that_it_is_given(tmp_path):

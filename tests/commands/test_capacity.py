@@ -9,6 +9,7 @@ import pytest
 from django.core.management import CommandError
 from django.utils import timezone
 
+from dashboard.presentation.marks import Mark
 from dashboard.presentation.timings.run_text import run_report
 from measurements.conditions import Host
 from measurements.errors import InputError
@@ -132,11 +133,31 @@ def test_its_page_gives_the_command_that_repeats_it(holding):
     )
 
 
-def test_the_report_says_when_the_failure_limit_rests_on_too_few_rollouts():
-    few, enough = (run_report(store_search("a", holds)) for holds in (8, 40))
-    assert "0 of 24 rollouts failed. If failures are independent, their rate is under 11.7%" in few
-    assert "too few rollouts to judge a limit of 1%, which requires 100" in few
-    assert "too few" not in enough
+def test_the_whole_output_says_when_the_failure_limit_rests_on_too_few_rollouts():
+    run = store_search("a", holds=2)
+    assert run_report(run).splitlines() == [
+        f"Run {run.pk} is finished.",
+        "",
+        "The search’s windows, in the order that they ran:",
+        "rollouts  outcome          failed   p95      observed  p95       mean in  window  memory",
+        "                                    startup  tax       lateness  flight           left",
+        "1         within limits    0 of 3   105 ms   5.0%      2.00 ms   1.00     10.0 s  7,990 MiB",
+        "2         within limits    0 of 6   110 ms   5.0%      2.00 ms   2.00     10.0 s  7,980 MiB",
+        "4         over (failures)  3 of 12  120 ms   5.1%      2.00 ms   4.00     10.0 s  7,960 MiB",
+        "3         over (failures)  3 of 9   115 ms   5.1%      2.00 ms   3.00     10.0 s  7,970 MiB",
+        "2         confirmed        0 of 6   110 ms   5.0%      2.00 ms   2.00     10.0 s  7,980 MiB",
+        "",
+        "At 3 at once, 3 of 9 rollouts failed.",
+        "In the confirming window, 0 of 6 rollouts failed. If failures are independent, their rate is under",
+        "  39.3% with 95% confidence.",
+        "That is too few rollouts to judge a limit of 1%, which requires 100 or more. Raise the suite’s",
+        "  window_seconds.",
+        "Limits: 1% failures and 256 in flight.",
+        "Rollouts: 3 turns of 1 s.",
+        "",
+        "a can run 2 rollouts at once, limited by failures.",
+    ]
+    assert "too few" not in run_report(store_search("a", holds=40))
 
 
 def hosts(command, *options):
@@ -191,5 +212,5 @@ def test_the_result_outlives_an_upload_and_a_prune(command):
     run.delete()
     run = store_run(RunDocument.model_validate_json(sent), Origin.UPLOADED).run
     assert prune(timezone.now() + timedelta(days=1)).runs == 1
-    assert run_report(Run.objects.get()).replace("uploaded, ", "") == report
+    assert run_report(Run.objects.get()).replace(f"a: it {Mark.UPLOADED.predicate}.\n", "") == report
     assert hosts(command, "--run", run, "--scenario", "auto", "--rollouts", 9) == {"a": (4, 3)}

@@ -36,9 +36,8 @@ def test_a_bad_file_does_not_stop_the_good_ones(tmp_path, capsys):
 
     assert len(refused.value.messages) == 2
     run = Run.objects.get(credit="us")
-    assert (
-        capsys.readouterr().out == f"{good}: stored as run {run.id}\n{good}: already stored as run {run.id}\n"
-    )
+    expected = f"{good}: stored as run {run.id} {good}: already stored as run {run.id}"
+    assert capsys.readouterr().out.split() == expected.split()
     assert Run.objects.count() == 1
 
 

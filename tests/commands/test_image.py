@@ -36,9 +36,10 @@ def envtax(tmp_path):
 def test_an_image_is_added_listed_and_removed(envtax, tmp_path):
     (tmp_path / "task.tar").write_bytes(tar_of(saved_files(tar(file("a", b"abc")))))
     added = envtax("add", "task", "task.tar")
-    assert added.stdout.split()[:6] == ["task", "1", "layer", "3", "B", "unpacked"]
-    standard, task = envtax("list").stdout.splitlines()
-    assert (standard, task.split()) == ("standard  built on first use", added.stdout.split())
+    _, row = added.stdout.splitlines()
+    assert row.split()[:4] == ["task", "1", "3", "B"]
+    _, standard, task = envtax("list").stdout.splitlines()
+    assert (standard, task.split()) == ("standard  built on first use", row.split())
     assert envtax("remove", "task").returncode == 0
     assert not list((tmp_path / "home/images/blobs").glob("*/*"))
 
@@ -71,7 +72,7 @@ def test_a_log_gets_each_step_and_standard_output_only_the_result(add, capsys):
         *(f"{verb} layer {number} of 2" for verb in ("Reading", "Rewriting") for number in (1, 2)),
         "Compressing and storing 20.5 kB",
     ]
-    assert [line.split()[:3] for line in result.splitlines()] == [["task", "2", "layers"]]
+    assert [line.split()[:2] for line in result.splitlines()] == [["image", "layers"], ["task", "2"]]
 
 
 def test_a_step_that_lasts_is_logged_while_it_lasts_and_again(add, settings, monkeypatch):
@@ -110,7 +111,7 @@ def test_a_terminal_shows_each_step(envtax, tmp_path):
         os.close(terminal)
 
     assert re.search(r"Reading layer 2 of 2 .*0:00:.*Compressing and storing", shown.result(), re.DOTALL)
-    assert added.stdout.split()[:3] == ["task", "2", "layers"]
+    assert added.stdout.splitlines()[1].split()[:2] == ["task", "2"]
 
 
 def read_screen(screen):

@@ -25,7 +25,7 @@ def test_backends_that_fail_or_cannot_run_are_named_and_the_others_go_on(install
     done = installation.run("measure", "process", "[bold]mute", "docker", "--trials", "1", status=1)
     assert "had no successful trial: [bold]mute, docker." in done.stderr
     assert "is finished" in done.stdout
-    assert "[bold]mute: startup failed: missing output" in done.stdout
+    assert "[bold]mute  every trial failed: missing output" in done.stdout
     assert "cannot run: no container engine" in done.stdout
     assert "To fix it:" in done.stdout
     assert {(row["backend"], row["status"], bool(row["duration_ms"])) for row in installation.export()} == {

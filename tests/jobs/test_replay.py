@@ -8,11 +8,12 @@ import subprocess
 
 import pytest
 
+from dashboard.presentation.jobs.replays import replay_table
 from dashboard.presentation.marks import Mark
 from measurements.errors import InputError
 from measurements.jobs.models import Replay
 from measurements.jobs.plan import RecordedStep
-from measurements.jobs.replays import ReplayResult
+from measurements.jobs.replays import ReplayResult, outcomes_of
 from measurements.jobs.storing import audit_logs
 from tests.support.factories import make_run
 from tests.support.logs import write_spans
@@ -146,11 +147,11 @@ def test_a_printed_replay_marks_our_reference_backends(db, tmp_path, command):
     blank = dict.fromkeys(ReplayResult.model_fields, 0) | {"phases": [], "paid": None, "replayed": None}
     outcomes = [blank | {"backend": each.name} for each in run.participants.all()]
     Replay.objects.create(job=job, run=run, plan={}, outcomes=outcomes)
-    lines = command("job", "show", job.short_id).splitlines()
-    docker, ours, meaning = (line for line in lines if line.startswith(("docker", "dsec-style", "(")))
-    assert "reference" not in docker
-    assert ours.startswith("dsec-style (reference) ")
-    assert meaning == f"(reference): {Mark.REFERENCE.meaning}"
+    replay = job.measured_replays()[0]
+    table = replay_table(run, outcomes_of(replay))
+    marked = {row.name: [each.mark for each in table.marking.on_row(row.all_marks)] for row in table.rows}
+    assert marked == {"docker": [], "dsec-style": [Mark.REFERENCE]}
+    assert Mark.REFERENCE.predicate in command("job", "show", job.short_id)
 
 
 def test_a_job_with_no_commands_cannot_be_replayed(plan):

@@ -24,7 +24,7 @@ def test_the_run_page_charts_each_limit_and_leads_to_the_hosts_needed(live_serve
     ).to_be_visible()
     expect(page.locator("#capacity .chart[data-drawn]")).to_have_count(5)
     expect(page.locator("#capacity tbody tr")).to_have_count(10)
-    expect(page.locator("table.results")).to_have_count(2)
+    expect(page.locator(".case > .scroll:first-of-type")).to_have_count(2)
     assert_usable(page)
     page.get_by_role("link", name="Calculate the hosts needed").click()
     page.get_by_role("textbox", name="Rollouts per step").fill("100")

@@ -13,7 +13,8 @@ from tests.support.staff import sign_in_browser
 ROOT = Path(__file__).parents[2]
 ONLY_IN_A_TERMINAL = (
     "dashboard/management/",
-    "dashboard/presentation/reports/job.py",
+    "dashboard/presentation/jobs/text.py",
+    "dashboard/presentation/terminal.py",
     # No form takes hosts, Harbor's tasks, a job to replay or an image to add.
     "workers/runs/hosts/request.py",
     "workers/runs/harbor_tasks/",

@@ -31,7 +31,7 @@ def test_the_terminal_says_that_every_trial_failed_and_programs_get_the_same_sta
     run = hung_run()
     report = run_report(run)
     assert report.startswith(f"Run {run.pk} ended, but every trial failed.")
-    assert f"stopped early: {STOPPED}" in report
+    assert f"a: {STOPPED}" in report
     assert f"a not measured: {STOPPED}" in " ".join(report.split())
     assert client.get(f"/api/v1/runs/{run.pk}").json()["status"] == "finished"
 

@@ -45,7 +45,7 @@ def test_every_scenario_shows_its_cases_and_its_reasons(client):
     pages = {each: run_page(client, run, scenario=each) for each in {case.scenario for case in EVERY_CASE}}
     assert {table.case for page in pages.values() for table in page.context["tables"]} == set(EVERY_CASE)
     assert "not supported: it has no image" in pages["cold"].text
-    assert "dsec-style does not support fork: it cannot fork" in pages["state"].text
+    assert "dsec-style: no support for fork: it cannot fork" in pages["state"].text
 
 
 def test_a_backend_that_could_not_run_has_its_reason_and_remedy(client):

@@ -158,7 +158,7 @@ def test_the_report_names_each_fault_and_none_on_a_sound_backend():
     assert "bad: 4 of 76 rollouts were reset" in report
     assert "bad: it runs one command at a time" in report
     assert "sound:" not in report
-    assert "5.66% (5.66% to 5.66%)" in report
+    assert "5.7% (5.7% to 5.7%)" in report
 
 
 def test_rollouts_are_the_basis_of_a_tax_unless_it_needs_cold_starts(command):

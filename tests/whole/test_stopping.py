@@ -25,7 +25,9 @@ def test_leaks_are_shown_with_the_results_and_removed_at_the_next_start(installa
     folder = tmp_path / "sandboxes"
     add_command_backend(installation, "leaky", folder, list=None, stop='[ -e ../mended ] && rm -rf "$1"')
     report = installation.run(*MEASURE, "leaky", status=1)
-    assert f"3 sandboxes could not be removed: {', '.join(names_in(folder))}" in report.stdout
+    assert f"3 sandboxes could not be removed: {', '.join(names_in(folder))}" in " ".join(
+        report.stdout.split()
+    )
     assert "envtax backend sweep leaky" in report.stderr
     assert sorted(installation.run("backend", "sweep", "leaky", status=1).stdout.split()) == names_in(folder)
 

@@ -1,14 +1,14 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from django_typer.management import TyperCommand
 from typer import Option
 
 from dashboard.management import options
+from dashboard.management.base import EnvtaxCommand
 from dashboard.management.tax_options import question_of, takes_a_question
 from dashboard.presentation.tax.recommendation import recommendation_of
 from dashboard.presentation.tax.report import html_report
-from dashboard.presentation.text import as_text
+from dashboard.presentation.terminal import as_text
 from measurements.answers import NothingMeasured, ask
 from measurements.errors import InputError
 from measurements.jobs.models import Job
@@ -17,7 +17,7 @@ from measurements.jobs.models import Job
 SUFFIXES = (".html", ".htm")
 
 
-class Command(TyperCommand):
+class Command(EnvtaxCommand):
     help = "Write a report to send: whether to switch backends, and what it would save. It is one HTML file."
 
     @takes_a_question
@@ -43,4 +43,4 @@ class Command(TyperCommand):
         except OSError as error:
             raise InputError(f"cannot write {output}: {error.strerror}") from None
         title, details = recommendation_of(answer)
-        self.stdout.write(as_text([title, *details, f"The report is in {output}."]))
+        self.stdout.write(as_text([f"The report is in {output}.", "", *details, title]))

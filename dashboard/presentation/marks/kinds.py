@@ -1,17 +1,14 @@
 """Every mark, with its text, its weight and its meaning."""
 
 from collections.abc import Iterable
-from enum import Enum, auto
+from enum import Enum
 from typing import NamedTuple
 
 
 class Weight(Enum):
-    SOURCE = auto()
-    """Whose figure it is. It is always shown."""
-    CAVEAT = auto()
-    """It could change the reader's decision."""
-    DETAIL = auto()
-    """It is shown on request."""
+    SOURCE = "Whose figure it is: always shown"
+    CAVEAT = "What could change a decision: a row shows the first of these that applies"
+    DETAIL = "How it was measured: shown on request"
 
 
 SOURCE, CAVEAT, DETAIL = Weight

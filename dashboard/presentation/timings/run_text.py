@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dashboard.presentation.marks import grouped_notes, marks_of, shown
+from dashboard.presentation.marks import case_marks, grouped_notes, mark_notes, marks_of, shown
 from dashboard.presentation.terminal import Part, as_text
 from dashboard.presentation.text import cannot_run, status_with_error
 from dashboard.presentation.timings.capacity import SearchView
@@ -38,13 +38,15 @@ def _parts(run: Run, details: bool) -> Iterator[Part]:
     yield from (
         f"{each.name} {cannot_run(each.problem, each.remedy)}" for each in participants if each.problem
     )
+    if not details:
+        yield from grouped_notes((each.name, mark_notes(marks_of(each))) for each in participants)
     if view := SearchView.of(run, results):
         yield from _search_parts(view, details)
         return
     if not (cases := results.cases):
         return
     for case in cases:
-        yield from _case_parts(case, [result for result in results.of(case) if result.series])
+        yield from _case_parts(case, [result for result in results.of(case) if result.series], details)
     if run.conditions.tasks:
         yield from (*task_parts(image_report(run, cases[0], TOTAL)), *unsupported_tasks(participants))
     else:
@@ -56,16 +58,21 @@ def _search_parts(view: SearchView, details: bool) -> Iterator[Part]:
     marks = marks_of(view.backend.participant)
     yield from [view.table] * bool(view.table.rows)
     yield from ("", *view.notes)
-    yield from (f"{view.backend.name}: {each.explanation}." for each in (marks if details else shown(marks)))
+    said = marks if details else [each for each in shown(marks) if not each.note]
+    yield from (f"{view.backend.name}: {each.explanation}." for each in said)
     yield from ("", f"{view.headline}.")
 
 
-def _case_parts(case: Case, results: list[Result]) -> Iterator[Part]:
+def _case_parts(case: Case, results: list[Result], details: bool) -> Iterator[Part]:
     yield case_table(case, results).without_details()
-    failures = grouped_notes(
-        (each.name, [f"{failure.metric} failed: {failure.cause}" for failure in each.summary.failures[:1]])
-        for each in results
-        if each.summary and not each.why_none()
-    )
-    yield from (f"  {note}" for note in (*unsupported_notes(results), *failures))
+    notes = grouped_notes((each.name, _findings(each, details)) for each in results)
+    yield from (f"  {note}" for note in (*unsupported_notes(results), *notes))
     yield from filter(None, [rollouts_table(results), *load_details(results), *step_tables(results)])
+
+
+def _findings(result: Result, details: bool) -> Iterator[str]:
+    """What went wrong is always printed, since asking for it would mean measuring again."""
+    if result.summary and not result.why_none():
+        yield from (f"{each.metric} failed: {each.cause}" for each in result.summary.failures[:1])
+    if not details:
+        yield from mark_notes(case_marks(result))

@@ -6,6 +6,7 @@ from dashboard.presentation.exhibit import median_cell
 from dashboard.presentation.marks import Mark, case_marks, grouped_notes
 from dashboard.presentation.table import Row, Table
 from dashboard.presentation.timings.tables import failures_cell
+from measurements.models import Series
 from measurements.samples import PART_OF, Case, in_metric_order
 from measurements.scenarios import TOTAL
 from measurements.selection.result import Result
@@ -32,10 +33,13 @@ def case_table(case: Case, results: Sequence[Result]) -> Table:
 def unsupported_notes(results: Sequence[Result]) -> list[str]:
     """Explains each cell that says "not supported"."""
     return grouped_notes(
-        (each.name, [f"not supported: {reason}" for reason in each.series.unsupported_metrics.values()])
-        for each in results
-        if each.series and each.summary
+        (each.name, _lacking(each.series)) for each in results if each.series and each.summary
     )
+
+
+def _lacking(series: Series) -> list[str]:
+    by_reason = grouped_notes((metric, [reason]) for metric, reason in series.unsupported_metrics.items())
+    return [f"no support for {each}" for each in by_reason]
 
 
 def _row(result: Result, metrics: Sequence[str]) -> Row:
