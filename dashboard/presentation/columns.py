@@ -1,8 +1,8 @@
 """A table as columns of text. Those that do not fit continue below, beside the same names."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
+from textwrap import TextWrapper
 
 from django.utils.text import Truncator
 from rich.cells import cell_len
@@ -15,6 +15,8 @@ GAP = 2
 COMMAND_WIDTH = 50
 # With less room than this, wrapped text is harder to read than a second table.
 NARROWEST_TEXT = 24
+# Tried in turn, until the table fits.
+HEADING_WIDTHS = (WIDTH, 14, 10, 1)
 
 
 def short(command: str) -> str:
@@ -45,6 +47,10 @@ def table_lines(table: Table) -> Iterator[str]:
                 yield from _line([name, *(cells[place] for place in block)], widths)
 
 
+def _width(text: str) -> int:
+    return cell_len(printable(text))
+
+
 def _name(table: Table, row: Row) -> str:
     name = printable(" ".join(filter(None, [row.name, short(row.command)])))
     return f"{row.rank:4}  {name}" if table.ranked else name
@@ -55,26 +61,14 @@ def _texts(table: Table, row: Row) -> list[str]:
     marks = ", ".join(mark_texts(table.marking.on_row(row.all_marks))) if table.explained else ""
     if len(row.cells) < len(table.headings):
         return [f"{row.why_empty} ({marks})" if marks else row.why_empty]
-    return [*(printable(cell.plain) for cell in row.cells), marks]
+    return [*(cell.plain for cell in row.cells), marks]
 
 
 def _blocks(columns: Sequence[Sequence[str]], room: int) -> list[dict[int, int]]:
     """The width of each column, by its place. Headings wrap first, and then the last column."""
-    for heading_width in (WIDTH, 14, 10, 1):
-        widths = [
-            max(
-                map(
-                    cell_len,
-                    [
-                        *textwrap.wrap(
-                            heading, heading_width, break_long_words=False, break_on_hyphens=False
-                        ),
-                        *texts,
-                    ],
-                )
-            )
-            for heading, *texts in columns
-        ]
+    for heading_width in HEADING_WIDTHS:
+        wrap_heading = TextWrapper(heading_width, break_long_words=False, break_on_hyphens=False).wrap
+        widths = [max(map(_width, [*wrap_heading(heading), *texts])) for heading, *texts in columns]
         if sum(widths) + GAP * (len(widths) - 1) <= room:
             break
     blocks: list[dict[int, int]] = [{}]

@@ -3,12 +3,16 @@
 from collections.abc import Iterable
 
 from dashboard.presentation.marks import mark_texts as mark_texts
+from dashboard.presentation.wrapping import FIRST_BREAK
 from measurements.models import Run
 from measurements.selection.likeness import Differences
 
 
 def cannot_run(problem: str, remedy: str) -> str:
-    return f"cannot run: {problem.removesuffix('.')}." + (f" To fix it: {remedy}" if remedy else "")
+    """The remedy is often a command, which a line of its own keeps whole."""
+    return f"cannot run: {problem.removesuffix('.')}." + (
+        f"{FIRST_BREAK}To fix it: {remedy}" if remedy else ""
+    )
 
 
 def difference_lines(differences: Iterable[tuple[Run, Run, Differences]]) -> list[str]:

@@ -7,6 +7,8 @@ import textwrap
 from rich.cells import cell_len, chop_cells
 
 WIDTH = 100
+# A space at which a text that is too long breaks first.
+FIRST_BREAK = "\N{LINE SEPARATOR}"
 # A command between backticks, a link or a path. It would not work if it were copied in pieces.
 _COPIED = re.compile(r"`[^`]+`|\w+://\S+|(?<!\S)/\S+")
 _GLUE = "\N{NO-BREAK SPACE}"
@@ -19,8 +21,11 @@ def printable(text: str) -> str:
 
 def wrap(text: str, width: int = WIDTH, hang: str = "  ") -> list[str]:
     """Only what is meant to be copied can be wider."""
+    before, _, after = text.partition(FIRST_BREAK)
     if cell_len(text := printable(text)) <= width:
         return [text]
+    if after:
+        return wrap(before, width, hang) + wrap(hang + printable(after), width, hang="")
     glued = _COPIED.sub(lambda found: found[0].replace(" ", _GLUE), text)
     indent = text.removesuffix(text.lstrip()) + hang
     lines = textwrap.wrap(

@@ -12,6 +12,7 @@ from dashboard.management.commands.doctor import described
 from dashboard.management.usage import usage
 from dashboard.presentation.table import Cell, Row, Table
 from dashboard.presentation.terminal import as_text
+from dashboard.presentation.text import cannot_run
 from dashboard.presentation.timings.run_text import run_report
 from dashboard.presentation.wrapping import wrap
 from measurements.conditions import BackendFacts
@@ -103,6 +104,11 @@ def test_help_fits_in_a_wide_terminal_too(capsys, monkeypatch):
 )
 def test_what_is_meant_to_be_copied_stays_whole(whole):
     assert whole in [line.strip() for line in wrap(f"{'word ' * 15}{whole} and more")]
+
+
+def test_a_remedy_is_not_broken_after_a_long_problem():
+    lines = wrap(cannot_run("it is not here " * 4, "pip install 'envtax[kubernetes]'"))
+    assert lines[1:] == ["  To fix it: pip install 'envtax[kubernetes]'"]
 
 
 def test_grep_finds_every_figure_of_a_table_that_is_too_wide():
