@@ -64,7 +64,7 @@ def test_timings_are_of_one_case_with_one_median_in_every_interface(ask, chosen)
     case = {name: printed[name] for name in CASE_FIELDS}
     assert served["case"] == case
     median = printed["a"]["median_ms"]
-    assert served["results"][0]["summary"]["metrics"]["exec"]["median_ms"] == median
+    assert served["results"][0]["summary"]["metrics"]["exec"]["median"] == median
     assert units.duration(median) in text_of(page)
     of_a = case | {"backend": "a", "metric": "exec"}
     rows = csv_rows(ask.client.get(link_of(page, "Summary CSV")))
