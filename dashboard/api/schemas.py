@@ -8,15 +8,16 @@ from django.contrib.auth.models import AnonymousUser
 from pydantic import BaseModel, ConfigDict, Field
 
 from dashboard.presentation.backends.options import visible_options
-from dashboard.presentation.marks import all_marks, mark_notes, marks_of
+from dashboard.presentation.marks import all_marks, mark_notes, mark_texts, marks_of
 from dashboard.presentation.tax.figures import row_figures, shared_figures
-from dashboard.presentation.text import mark_texts
 from measurements.answers import Answer
 from measurements.conditions import BackendFacts, Conditions
+from measurements.isolation import Isolation
 from measurements.models import Backend, Participant, Run
 from measurements.samples import Case
 from measurements.selection.board import pin_of
 from measurements.selection.results import Results
+from measurements.selection.switching import Gap, Objection, Support
 from measurements.summary import Summary
 from measurements.tax import Profile, Tax
 from workers.runs.requests import repeat_command
@@ -153,7 +154,43 @@ class BoardReply(Reply):
         return cls(board=pin_of(results), case=case, cases=results.cases, results=replies)
 
 
-class BackendTaxReply(Reply):
+class SavingReply(Reply):
+    gpu_hours_a_day: float | None = Field(
+        description="GPU hours saved per day, compared with `current`. Requires `gpus`."
+    )
+    gpu_hours_a_day_low: float | None
+    gpu_hours_a_day_high: float | None
+    saved_a_day: float | None = Field(
+        description="Money saved per day, compared with `current`. Requires `gpus` and `price`."
+    )
+    saved_a_day_low: float | None
+    saved_a_day_high: float | None
+    saving_is_upper_bound: bool | None = Field(description="True for asynchronous training.")
+    extra_sandboxes: float | None = Field(
+        description="The share more in flight with which `current` would keep up, in asynchronous training."
+    )
+
+
+class RecommendationReply(SavingReply):
+    """Its savings leave out what a resident shell would save `current` too."""
+
+    text: str
+    backend: str | None = Field(description="The best alternative.")
+    support: Support | None
+    gaps: list[Gap]
+    saved: float | None = Field(description="The share of an iteration that the switch saves.")
+    saved_low: float | None
+    saved_high: float | None
+    shell_saved: float | None = Field(
+        description="What a resident shell saves: a ceiling, unless it is measured."
+    )
+    shell_saved_low: float | None
+    shell_saved_high: float | None
+    shell_from: str | None
+    shell_is_measured: bool | None
+
+
+class BackendTaxReply(SavingReply):
     backend: str
     run: UUID
     group: int = Field(description="Only backends of one group can be compared.")
@@ -165,16 +202,8 @@ class BackendTaxReply(Reply):
     overhead_at_least: bool
     work_share: float | None = Field(description="The rest of the tax: the task's own work.")
     work_from: list[str] = Field(description="The backend that ran the commands fastest.")
-    gpu_hours_a_day: float | None = Field(
-        description="GPU hours saved per day, compared with `current`. Requires `gpus`."
-    )
-    gpu_hours_a_day_low: float | None
-    gpu_hours_a_day_high: float | None
-    saved_a_day: float | None = Field(
-        description="Money saved per day, compared with `current`. Requires `gpus` and `price`."
-    )
-    saved_a_day_low: float | None
-    saved_a_day_high: float | None
+    isolation: Isolation | None
+    not_recommended: Objection | None = Field(description="Why it cannot take the place of `current`.")
     sandboxes_needed: int | None = Field(description="Requires `per_minute`, and asynchronous training.")
     sandboxes_saved: int | None
     capacity: int | None = Field(
@@ -197,6 +226,7 @@ class TaxesReply(Reply):
     profile: Profile
     current: str | None = Field(description="The backend in use, as it was named or assumed.")
     backends: list[BackendTaxReply]
+    recommendation: RecommendationReply
     notes: list[str]
 
     @classmethod

@@ -90,12 +90,12 @@ def _headline(answer: Answer) -> dict[str, Any]:
 
 
 def _results(answer: Answer, quotes: list[Quote]) -> dict[str, Any]:
-    taxes, current, fleet = answer.taxes, answer.current, answer.fleet
+    taxes = answer.taxes
     return {
         "answer": answer,
         "bars": TaxBars([taxes]),
-        "gpus": current and fleet and any(answer.savings.values()) and gpu_table(taxes, current, fleet),
-        "sandboxes": current and answer.sandboxes and sandbox_table(taxes, current, answer.per_minute or 0),
+        "gpus": gpu_table(answer),
+        "sandboxes": sandbox_table(answer),
         "hosts": answer.needs and hosts_table(answer.needs),
         "sweeps": sweep_tables(answer),
         "tax_table": TaxTable(taxes),

@@ -122,13 +122,14 @@ class Answer:
         return Switch(self.taxes, self.current, self.fleet, self.replays) if self.current else None
 
     @cached_property
-    def savings(self) -> dict[Taxed, Saving | None]:
+    def savings(self) -> dict[Taxed, Saving]:
         """Of each backend that can be compared with the one in use. Empty without GPUs."""
         if not (self.current and self.fleet):
             return {}
         return {
-            each: saving(self.current.candidate, each.candidate, self.profile, self.fleet)
+            each: worth
             for each in self.taxes.comparable_with(self.current)
+            if (worth := saving(self.current.candidate, each.candidate, self.profile, self.fleet))
         }
 
     @cached_property

@@ -175,7 +175,7 @@ class Question(_ProfileFields):
 
     @property
     def fleet(self) -> Fleet | None:
-        return None if self.gpus is None else Fleet(self.gpus, self.price)
+        return None if self.gpus is None else Fleet(self.gpus, self.price, self.per_minute)
 
     def named_job(self, jobs: JobQuerySet) -> Job | None:
         """`jobs` are those that the user may see."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from measurements.samples import Case
 from measurements.selection.switching import Switch
 from measurements.selection.taxes import Taxed, Taxes
-from measurements.tax import Fleet, Profile, Saving, environment_tax, saving, time_saved
+from measurements.tax import Profile, Saving, environment_tax, saving, time_saved
 
 SPREADS = (0, 0.25, 0.5, 1, 2)
 COLD_SHARES = (0, 0.1, 0.25, 0.5, 1)
@@ -40,7 +40,7 @@ def by_spread(switch: Switch) -> Sweep:
         return Sweep(
             "spread", why_none="The spread makes no difference, because no rollout waits for another."
         )
-    return Sweep("spread", _settings(switch, switch.current, switch.best, "spread", SPREADS))
+    return Sweep("spread", _settings(switch, switch.best, "spread", SPREADS))
 
 
 def by_cold_share(switch: Switch, with_cold: Taxes) -> Sweep:
@@ -51,29 +51,23 @@ def by_cold_share(switch: Switch, with_cold: Taxes) -> Sweep:
         if not (current and other and other in taxes.comparable_with(current)):
             continue
         if _has_both_caches(current) and _has_both_caches(other):
-            settings = _settings(switch, current, other, "cold_share", COLD_SHARES)
+            settings = _settings(Switch(taxes, current, switch.fleet), other, "cold_share", COLD_SHARES)
             return Sweep("cold_share", settings, other_case=None if taxes is switch.taxes else taxes.case)
     both = f"{switch.current.name} and {switch.best.name}"
     return Sweep("cold_share", why_none=f"This requires warm and cold results of both {both}.")
 
 
-def _settings(
-    switch: Switch, current: Taxed, other: Taxed, field: str, values: Sequence[float]
-) -> list[Setting]:
+def _settings(switch: Switch, other: Taxed, field: str, values: Sequence[float]) -> list[Setting]:
     yours = getattr(switch.taxes.asked, field)
-    settings = []
+    settings, fleet, baseline = [], switch.fleet, switch.baseline(other)
     for value in sorted({*values, yours}):
         profile = switch.taxes.asked.changed(**{field: value})
-        ours, theirs = _under(current, profile), _under(other, profile)
-        saved = time_saved(current.candidate, other.candidate, profile, interval=False)
+        ours, theirs = _under(switch.current, profile), _under(other, profile)
+        saved = time_saved(baseline, other.candidate, profile, interval=False)
         if ours and theirs and saved:
-            worth = _worth(current, other, profile, switch.fleet)
+            worth = saving(baseline, other.candidate, profile, fleet, interval=False) if fleet else None
             settings.append(Setting(value, value == yours, ours, theirs, saved.share.value, worth))
     return settings
-
-
-def _worth(current: Taxed, other: Taxed, profile: Profile, fleet: Fleet | None) -> Saving | None:
-    return saving(current.candidate, other.candidate, profile, fleet, interval=False) if fleet else None
 
 
 def _has_both_caches(each: Taxed) -> bool:

@@ -1,21 +1,21 @@
-"""Which backend a user could switch to, and whether the evidence supports it."""
+"""What the user of one backend should change, and whether the evidence supports it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import StrEnum, auto
 from functools import cached_property
 
-from measurements.jobs.models import Job
+from measurements.isolation import Isolation
 from measurements.jobs.replays import ReplayResult
-from measurements.selection.replayed import job_backend
-from measurements.selection.taxes import Taxed, Taxes, costliest, real_sandboxes
-from measurements.tax import Estimate, Fleet, Saving, TimeSaved, saving, time_saved
+from measurements.selection.resident_shell import WithShell, is_twin, with_shell
+from measurements.selection.taxes import Taxed, Taxes
+from measurements.tax import Candidate, Estimate, Fleet, Saving, TimeSaved, saving, time_saved
 
 # A smaller share of an iteration is within what a real loop differs from the formula by.
 WORTH_SWITCHING = 0.01
 
 
-class Support(Enum):
+class Support(StrEnum):
     """What the evidence says of a switch to the best alternative."""
 
     SUPPORTED = auto()
@@ -28,17 +28,34 @@ class Support(Enum):
     REPLAY_DISAGREES = auto()
 
 
-def assumed_in_use(taxes: Taxes, job: Job | None) -> Taxed | None:
-    """Where the user names none: the one that the job ran on, or else the costliest real sandbox."""
-    if of_job := backend_of(job, taxes):
-        return of_job
-    real = real_sandboxes(taxes.comparable_with(taxes.taxed[0])) if taxes.taxed else []
-    return costliest(real) if real else taxes.in_use(None)
+class Objection(StrEnum):
+    """Why a backend cannot be recommended."""
+
+    REFERENCE = auto()
+    NO_ISOLATION = auto()
+    WEAKER_ISOLATION = auto()
+    LIMITS_NOT_APPLIED = auto()
+    OTHER_CONDITIONS = auto()
+    OTHER_STARTS = auto()
+    EMULATED_CPU = auto()
+    FAILS_TOO_OFTEN = auto()
+    FAILED_SINCE = auto()
+    OTHER_EXIT_STATUSES = auto()
+    PHASE_NOT_MEASURED = auto()
+    NO_REAL_COMMANDS = auto()
 
 
-def backend_of(job: Job | None, taxes: Taxes) -> Taxed | None:
-    """A log gives only a name, so this is the backend of that name."""
-    return taxes.in_use(name) if job and (name := job_backend(job)) else None
+class Gap(StrEnum):
+    """What a saving's range does not cover. With any, a switch is only worth a trial."""
+
+    ISOLATION_UNKNOWN = auto()
+    PRICE_UNKNOWN = auto()
+    PRICE_NOT_WEIGHED = auto()
+    NOT_REPLAYED = auto()
+    NO_REAL_COMMANDS = auto()
+    NO_CONTENTION = auto()
+    LOWER_BOUNDS = auto()
+    FEW_ROUNDS = auto()
 
 
 @dataclass(frozen=True)
@@ -50,28 +67,70 @@ class Switch:
     """Of one run that replayed the user's job. None where there is no job."""
 
     @cached_property
-    def ruled_out(self) -> dict[Taxed, str]:
-        """The other backends that cannot be recommended, each with the reason."""
+    def ruled_out(self) -> dict[Taxed, Objection]:
         others = (each for each in self.taxes.taxed if each is not self.current)
-        return {each: reason for each in others if (reason := self._objection_to(each))}
+        return {
+            each: found
+            for each in others
+            if (found := _unfit(each, self.current) or _unlike(each, self.current))
+        }
 
     @cached_property
     def best(self) -> Taxed | None:
-        """The alternative with the lowest tax."""
-        others = (each for each in self.taxes.taxed if each is not self.current)
-        return next((each for each in others if each not in self.ruled_out), None)
+        """The alternative that saves the most, like for like."""
+        fit = (each for each in self._peers if each not in self.ruled_out and not is_twin(self.current, each))
+        return max(fit, key=lambda each: self._share_saved(self.baseline(each), each.candidate), default=None)
+
+    def baseline(self, other: Taxed) -> Candidate:
+        """The backend in use, with a resident shell if `other` has one."""
+        shell = with_shell(self.current, self._peers, other)
+        return shell.candidate if shell else self.current.candidate
 
     @cached_property
     def time_saved(self) -> TimeSaved | None:
-        return (
-            time_saved(self.current.candidate, self.best.candidate, self.taxes.asked) if self.best else None
-        )
+        if not self.best:
+            return None
+        return time_saved(self.baseline(self.best), self.best.candidate, self.taxes.asked)
 
     @cached_property
     def saving(self) -> Saving | None:
         if not (self.best and self.fleet):
             return None
-        return saving(self.current.candidate, self.best.candidate, self.taxes.asked, self.fleet)
+        return saving(self.baseline(self.best), self.best.candidate, self.taxes.asked, self.fleet)
+
+    @cached_property
+    def shell(self) -> WithShell | None:
+        """The one that the switch is counted from, or else the quickest that any peer shows."""
+        if found := self.best and with_shell(self.current, self._peers, self.best):
+            return found
+        shells = filter(None, (with_shell(self.current, self._peers, each) for each in self._peers))
+        return max(
+            shells, key=lambda each: self._share_saved(self.current.candidate, each.candidate), default=None
+        )
+
+    @cached_property
+    def shell_saved(self) -> Estimate | None:
+        """The share of an iteration. None unless it is worth a change. A ceiling has no range."""
+        if not (shell := self.shell):
+            return None
+        saved = time_saved(
+            self.current.candidate, shell.candidate, self.taxes.asked, interval=shell.is_measured
+        )
+        if not saved or saved.share.value < WORTH_SWITCHING:
+            return None
+        has_ranges = self.current.tax.low is not None and shell.source.tax.low is not None
+        return saved.share if (saved.share.excludes_zero if shell.is_measured else has_ranges) else None
+
+    @property
+    def leaves_out_shell(self) -> bool:
+        """Whether the switch's saving is less than the whole difference between the two backends."""
+        return bool(self.best and with_shell(self.current, self._peers, self.best))
+
+    @property
+    def shell_comes_first(self) -> bool:
+        """Whether it saves more than any switch that the evidence supports."""
+        switch = self.time_saved.share.value if self.time_saved and self.support is Support.SUPPORTED else 0
+        return bool(self.shell_saved and self.shell_saved.value > switch)
 
     @cached_property
     def support(self) -> Support:
@@ -86,16 +145,37 @@ class Switch:
             return Support.SLOWER
         if share.value < WORTH_SWITCHING:
             return Support.TOO_SMALL
-        if self._has_sandbox_price and self.saving and not _is_positive(self.saving.money):
+        if self._costs_more and self.saving and self.saving.money and (self.saving.money.low or 0) <= 0:
             return Support.SANDBOXES_COST_MORE
         # The job's own commands outweigh ours.
         if (replayed := self.replayed_seconds) and replayed[1] >= replayed[0]:
             return Support.REPLAY_DISAGREES
         return Support.SUPPORTED
 
+    @cached_property
+    def gaps(self) -> list[Gap]:
+        if not self.best:
+            return []
+        taxes, worth = (self.current.tax, self.best.tax), self.saving
+        is_weighed = worth and worth.money and not worth.is_upper_bound
+        applies = {
+            Gap.ISOLATION_UNKNOWN: self.of_unknown_isolation,
+            Gap.PRICE_UNKNOWN: self.best.candidate.lacks_price,
+            Gap.PRICE_NOT_WEIGHED: self._costs_more and not is_weighed,
+            Gap.NOT_REPLAYED: self.replays is not None and self.replayed_seconds is None,
+            Gap.NO_REAL_COMMANDS: any(each.lifecycle_only for each in taxes),
+            Gap.NO_CONTENTION: any(each.contention_not_included for each in taxes),
+            Gap.LOWER_BOUNDS: any(each.at_least for each in taxes),
+            Gap.FEW_ROUNDS: any(each.has_few_units for each in taxes),
+        }
+        return [gap for gap, holds in applies.items() if holds]
+
     @property
-    def _has_sandbox_price(self) -> bool:
-        return bool(self.best and self.best.candidate.sandbox_price)
+    def of_unknown_isolation(self) -> list[Taxed]:
+        """Those of the two that leave it open whether the switch would weaken isolation."""
+        if not self.best or self.best.result.participant.isolation is Isolation.VIRTUAL_MACHINE:
+            return []
+        return [each for each in (self.current, self.best) if each.result.participant.isolation is None]
 
     @property
     def replayed_seconds(self) -> tuple[float, float] | None:
@@ -106,23 +186,59 @@ class Switch:
         ours, theirs = seconds.get(self.current.name), seconds.get(self.best.name) if self.best else None
         return None if ours is None or theirs is None else (ours, theirs)
 
-    def _objection_to(self, other: Taxed) -> str:
-        result, tax, current = other.result, other.tax, self.current
-        objections = {
-            "reference backend, not made for deployment": result.is_reference,
-            "no isolation": result.is_floor,
-            "measured under other conditions": result.group != current.result.group,
-            "ran on an emulated CPU": result.participant.facts.emulated_cpu,
-            "too many failed trials": other.fails_too_often,
-            "failed since it was measured": result.newer_failure or result.participant.failed_check,
-            "commands exited with other statuses": not result.exits_like(current.result),
-            # Each of these would count a cost that was not measured as a saving.
-            f"it or {current.name} lacks warm or cold results": not other.starts_like(current),
-            "a phase was not measured": set(tax.unknown_phases) - set(current.tax.unknown_phases),
-            "ran no real commands": tax.lifecycle_only and not current.tax.lifecycle_only,
+    @cached_property
+    def _peers(self) -> list[Taxed]:
+        """The others whose times can be compared with those of the backend in use, the lowest tax first."""
+        others = (each for each in self.taxes.taxed if each is not self.current)
+        return [each for each in others if not _unlike(each, self.current)]
+
+    @property
+    def _costs_more(self) -> bool:
+        """Whether a rollout's sandbox does, with the best alternative."""
+        if not self.best:
+            return False
+        ours, theirs = (
+            each.tax.sandbox_seconds * (each.candidate.sandbox_price or 0)
+            for each in (self.current, self.best)
+        )
+        return theirs > ours
+
+    def _share_saved(self, ours: Candidate, theirs: Candidate) -> float:
+        saved = time_saved(ours, theirs, self.taxes.asked, interval=False)
+        return saved.share.value if saved else 0
+
+
+def _unfit(other: Taxed, current: Taxed) -> Objection | None:
+    """However fast it is."""
+    participant, in_use = other.result.participant, current.result.participant.isolation
+    isolation = participant.isolation
+    return _first(
+        {
+            Objection.REFERENCE: other.result.is_reference,
+            Objection.NO_ISOLATION: isolation is Isolation.NONE,
+            Objection.WEAKER_ISOLATION: isolation and in_use and isolation.is_weaker_than(in_use),
+            Objection.LIMITS_NOT_APPLIED: participant.missed_limits,
         }
-        return next((objection for objection, applies in objections.items() if applies), "")
+    )
 
 
-def _is_positive(money: Estimate | None) -> bool:
-    return money is None or (money.low or 0) > 0
+def _unlike(other: Taxed, current: Taxed) -> Objection | None:
+    """Its times say nothing of what the backend in use would save."""
+    result, tax = other.result, other.tax
+    return _first(
+        {
+            Objection.OTHER_CONDITIONS: result.group != current.result.group,
+            Objection.EMULATED_CPU: result.participant.facts.emulated_cpu,
+            Objection.FAILS_TOO_OFTEN: other.fails_too_often,
+            Objection.FAILED_SINCE: result.newer_failure or result.participant.failed_check,
+            Objection.OTHER_EXIT_STATUSES: not result.exits_like(current.result),
+            # Each of these would count a cost that was not measured as a saving.
+            Objection.OTHER_STARTS: tax.profile.cold_share != current.tax.profile.cold_share,
+            Objection.PHASE_NOT_MEASURED: set(tax.unknown_phases) - set(current.tax.unknown_phases),
+            Objection.NO_REAL_COMMANDS: tax.lifecycle_only and not current.tax.lifecycle_only,
+        }
+    )
+
+
+def _first(objections: dict[Objection, object]) -> Objection | None:
+    return next((each for each, applies in objections.items() if applies), None)

@@ -14,17 +14,13 @@ from measurements.selection.results import Results
 from measurements.statistics.ranking import MAX_FAILURE_RATE
 from measurements.tax import (
     Candidate,
-    Fleet,
     Overhead,
     Profile,
-    Saving,
     Tax,
     Work,
     environment_tax,
     lowest_work,
     overhead_of,
-    sandboxes_needed,
-    saving,
 )
 
 PARTS = ("startup", "command overhead", "teardown", "own work")
@@ -64,18 +60,15 @@ class Taxed:
     def name(self) -> str:
         return self.result.name
 
-    def starts_like(self, other: "Taxed") -> bool:
-        """If not, the cold starts that one of them lacks would count as a saving."""
-        return self.tax.profile.cold_share == other.tax.profile.cold_share
-
     @property
     def fails_too_often(self) -> bool:
         return self.tax.failed > MAX_FAILURE_RATE * self.tax.trials
 
     @property
     def candidate(self) -> Candidate:
-        backend = self.result.participant.backend
-        return Candidate(self.warm.summary, self.cold.summary, backend.sandbox_price if backend else None)
+        participant = self.result.participant
+        price = participant.backend.sandbox_price if participant.backend else None
+        return Candidate(self.warm.summary, self.cold.summary, price, participant.facts.remote)
 
 
 class Taxes:
@@ -154,26 +147,6 @@ class Taxes:
     def comparable_with(self, one: Taxed) -> list[Taxed]:
         """Its group, itself among them."""
         return next(group for group in self.groups if one in group)
-
-    def in_use(self, name: str | None) -> Taxed | None:
-        """The backend that savings count from: the one named, or else the costliest."""
-        if name:
-            return next((each for each in self.taxed if each.result.name == name), None)
-        return costliest(self.comparable_with(self.taxed[0])) if self.taxed else None
-
-    def savings(self, current: Taxed, fleet: Fleet) -> dict[Taxed, Saving | None]:
-        return {
-            each: saving(current.candidate, each.candidate, self.asked, fleet)
-            if each.starts_like(current)
-            else None
-            for each in self.comparable_with(current)
-        }
-
-    def sandboxes_saved(self, current: Taxed, other: Taxed, rollouts_a_minute: float) -> int | None:
-        if not other.starts_like(current):
-            return None
-        ours, theirs = (sandboxes_needed(each.tax, rollouts_a_minute) for each in (current, other))
-        return ours - theirs
 
     def _likeness(self, each: Taxed) -> tuple[bool, int, float]:
         """One that lacks a kind of start is set apart, or what it lacks would count as a saving."""

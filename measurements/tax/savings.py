@@ -1,18 +1,17 @@
-"""What a change of backend is worth: GPU hours where rollouts wait for each other, sandboxes where not."""
+"""What a change of backend is worth: in time, GPU hours, money and sandboxes."""
 
 import math
 from collections.abc import Callable
-from dataclasses import InitVar, dataclass
+from dataclasses import dataclass
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
 
 from measurements.statistics.intervals import Floats, bootstrap_interval
 from measurements.summary import Summary
 from measurements.tax.estimate import Tax
 from measurements.tax.evidence import Evidence, Figures, gather
 from measurements.tax.mix import quotient
-from measurements.tax.profile import Profile, checked
+from measurements.tax.profile import Profile
 
 HOURS_A_DAY = 24
 # Far past any real fleet, and small enough that every product can be printed.
@@ -21,34 +20,30 @@ MAX_PRICE = 1_000_000
 MAX_PER_MINUTE = 100_000_000
 
 
-class _FleetLimits(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
-
-    gpus: int = Field(ge=1, le=MAX_GPUS)
-    price: float | None = Field(ge=0, le=MAX_PRICE)
-
-
 @dataclass(frozen=True)
 class Fleet:
-    """The GPUs that wait for one iteration's rollouts. A value out of range is an InputError."""
+    """The GPUs that train."""
 
     gpus: int
     price: float | None = None
     """Of a GPU hour, in any currency."""
-    spelled: InitVar[Callable[[str], str]] = str
-    """How a refusal names a field, such as by its flag."""
-
-    def __post_init__(self, spelled: Callable[[str], str]) -> None:
-        checked(_FleetLimits, {"gpus": self.gpus, "price": self.price}, spelled)
+    per_minute: float | None = None
+    """The rollouts that asynchronous training finishes, which decide what its sandboxes cost."""
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A backend's series. With no price per sandbox-hour, its sandboxes count as free."""
+    """A backend's series, and its price per sandbox-hour."""
 
     warm: Summary | None
     cold: Summary | None
     sandbox_price: float | None = None
+    is_remote: bool = False
+
+    @property
+    def lacks_price(self) -> bool:
+        """Only sandboxes on the host itself count as free without one."""
+        return self.is_remote and self.sandbox_price is None
 
 
 @dataclass(frozen=True)
@@ -70,7 +65,14 @@ class Saving:
 
     gpu_hours: Estimate
     money: Estimate | None
-    """Less the difference in what the sandboxes cost. None where the GPUs have no price."""
+    """Less the difference in what the sandboxes cost. None where that, or the GPUs' price, is not known."""
+    extra_sandboxes: Estimate | None
+    """In asynchronous training: the share more in flight with which the current backend would keep up."""
+
+    @property
+    def is_upper_bound(self) -> bool:
+        """Asynchronous training loses this much only if its rollouts in flight are held fixed."""
+        return self.extra_sandboxes is not None
 
 
 @dataclass(frozen=True)
@@ -99,19 +101,30 @@ def time_saved(
 def saving(
     current: Candidate, other: Candidate, profile: Profile, fleet: Fleet, *, interval: bool = True
 ) -> Saving | None:
-    """None where no GPU waits (one rollout), or where either backend has no tax."""
+    """None where either backend has no tax."""
+    is_asynchronous = profile.rollouts == 1
 
     def saved(mine: Floats, yours: Floats) -> Floats:
-        """GPU hours and money."""
+        """GPU hours, money and extra sandboxes."""
         (iteration, life), (other_iteration, other_life) = mine, yours
         hours = fleet.gpus * HOURS_A_DAY * quotient(iteration - other_iteration, iteration)
         dearer = other_life * (other.sandbox_price or 0) - life * (current.sandbox_price or 0)
-        sandboxes = profile.rollouts * HOURS_A_DAY * quotient(dearer, iteration)
-        return np.array([hours, hours * (fleet.price or 0) - sandboxes])
+        if is_asynchronous:
+            sandboxes = (fleet.per_minute or 0) / 60 * HOURS_A_DAY * dearer
+        else:
+            sandboxes = profile.rollouts * HOURS_A_DAY * quotient(dearer, iteration)
+        return np.array(
+            [hours, hours * (fleet.price or 0) - sandboxes, quotient(life - other_life, other_life)]
+        )
 
-    if profile.rollouts == 1 or not (estimates := _estimates(current, other, profile, saved, interval)):
+    if not (estimates := _estimates(current, other, profile, saved, interval)):
         return None
-    return Saving(estimates[0], None if fleet.price is None else estimates[1])
+    lacks_rate = (
+        is_asynchronous and fleet.per_minute is None and (current.sandbox_price or other.sandbox_price)
+    )
+    has_money = not (fleet.price is None or current.lacks_price or other.lacks_price or lacks_rate)
+    hours, money, extra = estimates
+    return Saving(hours, money if has_money else None, extra if is_asynchronous else None)
 
 
 def _estimates(

@@ -47,13 +47,11 @@ class Work:
         """Whose it is: one name, or two where another backend's verifier was the fastest."""
         return list(dict.fromkeys(each.backend for each in (self.step, self.verifier) if each))
 
-    @property
-    def step_seconds(self) -> float | None:
-        return self.step.seconds if self.step else None
 
-    @property
-    def verify_seconds(self) -> float | None:
-        return self.verifier.seconds if self.verifier else None
+def mean_command_ms(costs: Costs | None) -> float | None:
+    if not (costs and costs.has_success) or "exec" in costs.unknown_phases:
+        return None
+    return 1000 * LowestMean("", costs, costs.exec_ms).seconds
 
 
 def lowest_work(warm: Mapping[str, Summary]) -> Work | None:

@@ -15,7 +15,7 @@ def test_a_long_command_is_taxed_but_is_no_overhead():
     process = episodes(startup=0.002, steps=(60,), verify=None, teardown=0.001)
     docker = episodes(startup=0.3, steps=(60.07,), verify=None, teardown=0.2)
     work, profile = lowest_work({"docker": docker, "process": process}), Profile(model_seconds=40)
-    assert (work.backends, work.step_seconds, work.verify_seconds) == (["process"], pytest.approx(60), None)
+    assert (work.backends, work.step.seconds, work.verifier) == (["process"], pytest.approx(60), None)
     overhead = overhead_of(process, None, profile, work)
     assert environment_tax(process, None, profile).tax == pytest.approx(0.6, abs=1e-5)
     assert (overhead.share, overhead.work_share) == pytest.approx((0.003 / 2000.003, 1200 / 2000.003))
@@ -52,7 +52,7 @@ def test_it_is_the_tax_against_an_environment_that_costs_only_the_work(rollouts)
 
 def test_steps_and_the_verifier_each_have_their_own_fastest_backend():
     work = lowest_work({"a": episodes(steps=(1,), verify=9), "b": episodes(steps=(2,), verify=5)})
-    assert (work.backends, work.step_seconds, work.verify_seconds) == (["a", "b"], 1, 5)
+    assert (work.backends, work.step.seconds, work.verifier.seconds) == (["a", "b"], 1, 5)
 
 
 @pytest.mark.parametrize("rollouts", [1, 8])
@@ -81,7 +81,7 @@ def test_a_failed_trial_is_overhead_and_does_not_lower_the_work():
     samples = [*episode_samples(steps=(1,), trials=3), Sample(3, "startup", Status.FAILED, lost_ms=8000)]
     flaky = summarize(Case("episode"), samples)
     work = lowest_work({"flaky": flaky, "slow": episodes(steps=(2,))})
-    assert work.step_seconds == pytest.approx(1)
+    assert work.step.seconds == pytest.approx(1)
     assert overhead_of(flaky, None, PROFILE, work).share == pytest.approx(3.1 / 23.6)
 
 

@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
-from measurements.errors import InputError
 from measurements.tax import Candidate, Estimate, Fleet, Profile, environment_tax, sandboxes_needed, saving
 from tests.support.episodes import episodes
 
 PROFILE = Profile(turns=10, model_seconds=1, spread=0, rollouts=8, train_seconds=5)
+ASYNCHRONOUS = PROFILE.changed(rollouts=1, train_seconds=0)
 FLEET = Fleet(gpus=100, price=2)
 
 
@@ -26,9 +28,19 @@ def test_money_is_less_the_difference_in_what_the_sandboxes_cost(ours, theirs):
     assert (saved.gpu_hours.value, saved.money.value) == pytest.approx((480, 960 - dearer))
 
 
+def test_asynchronous_training_pays_up_to_the_throughput_that_it_loses():
+    saved = saving(starting_in(5), starting_in(2, price=0.5), ASYNCHRONOUS, Fleet(100, 2, per_minute=60))
+    # A life of 12 s in place of 15. One rollout a second keeps 12 sandboxes alive, at 12 a day each.
+    figures = (saved.gpu_hours.value, saved.money.value, saved.extra_sandboxes.value)
+    assert figures == pytest.approx((480, 960 - 144, 0.25))
+    assert saved.is_upper_bound
+    assert not saving(starting_in(5), starting_in(2), PROFILE, FLEET).is_upper_bound
+
+
 def test_what_cannot_be_known_is_none():
     slow, fast = starting_in(5), starting_in(1)
-    assert saving(slow, fast, PROFILE.changed(rollouts=1), FLEET) is None
+    assert saving(slow, replace(fast, is_remote=True), PROFILE, FLEET).money is None
+    assert saving(slow, starting_in(1, price=1), ASYNCHRONOUS, FLEET).money is None
     assert saving(slow, Candidate(None, None), PROFILE, FLEET) is None
     assert saving(slow, fast, PROFILE, Fleet(8)).money is None
     assert saving(slow, starting_in(1, trials=5), PROFILE, FLEET).money.low is None
@@ -45,20 +57,6 @@ def test_two_backends_are_resampled_apart_but_one_saves_nothing_on_itself():
     assert saving(one, one, PROFILE, FLEET).money == Estimate(0, 0, 0)
     money = saving(one, twin, PROFILE, FLEET).money
     assert money.low < money.value == 0 < money.high
-
-
-@pytest.mark.parametrize(
-    ("gpus", "price", "message"),
-    [
-        (0, 2, "--gpus must be at least 1"),
-        (8, -1, "--price must be at least 0"),
-        (8, float("nan"), "--price must be a finite number"),
-        (10**9, None, "--gpus must be at most 10,000,000"),
-    ],
-)
-def test_a_fleet_refuses_what_is_out_of_range(gpus, price, message):
-    with pytest.raises(InputError, match=f"^{message}$"):
-        Fleet(gpus, price, "--{}".format)
 
 
 def test_sandboxes_in_flight_are_arrivals_times_a_life():

@@ -22,11 +22,14 @@ pytestmark = pytest.mark.django_db
 
 WORKLOAD = {"turns": 10, "model_seconds": 1, "spread": 0, "current": "old"}
 GPUS = WORKLOAD | {"rollouts": 2, "gpus": 10, "price": 3}
+IN_A_CONTAINER = BackendFacts(isolation="shared-kernel")
 NO = "The evidence does not support switching from old: "
 
 
 def costing(seconds, **more):
-    return Fake(seconds * 1000, **{"exec_ms": 0, "teardown_ms": 0, "noise": 0} | more)
+    return Fake(
+        seconds * 1000, **{"exec_ms": 0, "teardown_ms": 0, "noise": 0, "facts": IN_A_CONTAINER} | more
+    )
 
 
 def report(*backends, **options):
@@ -40,7 +43,7 @@ def replay(job, **seconds):
         ReplayResult(backend=name, paid=None, replayed=None, paid_seconds=5, replayed_seconds=each, **shared)
         for name, each in seconds.items()
     ]
-    run = make_run({})
+    run = make_run(dict.fromkeys(seconds, costing(1)), [])
     Replay.objects.create(job=job, run=run, plan={}, outcomes=[each.model_dump() for each in outcomes])
     return run
 
@@ -105,7 +108,7 @@ def test_a_cost_that_was_not_measured_is_no_saving(client):
         store_series(run, "startup-only", case, samples_of([1] * 6))
     page = client.get("/report/", GPUS | {"cold_share": 0.5})
     assert headline_of(page).startswith(NO)
-    assert "no-cold (it or old lacks warm or cold results)" in text_of(page)
+    assert "no-cold (only one of the two has both warm and cold results)" in text_of(page)
     assert "startup-only (a phase was not measured)" in text_of(page)
 
 

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+from dashboard.presentation.marks import mark_texts
+from dashboard.presentation.tax.recommendation import recommendation_of
 from dashboard.presentation.tax.text import marks_in, notes
-from dashboard.presentation.text import mark_texts
 from measurements.answers import Answer
 from measurements.selection.result import Result
 from measurements.statistics.costs import PHASES
-from measurements.tax import Estimate, Tax
+from measurements.tax import Estimate, Saving, Tax
 
 _OF_THE_TAX = (
     *("tax", "low", "high", "without_failures", "iteration_seconds", "trials", "failed"),
@@ -29,7 +30,25 @@ def shared_figures(answer: Answer) -> dict[str, Any]:
         "board": answer.board,
         "profile": answer.taxes.profile.model_dump(),
         "current": answer.current.name if answer.current else None,
+        "recommendation": recommendation_figures(answer),
         "notes": list(notes(answer)),
+    }
+
+
+def recommendation_figures(answer: Answer) -> dict[str, Any]:
+    title, details = recommendation_of(answer)
+    advice = answer.switch
+    shell = advice.shell if advice and advice.shell_saved else None
+    return {
+        "text": " ".join([title, *details]),
+        "backend": advice and advice.best and advice.best.name,
+        "support": advice and advice.support,
+        "gaps": advice.gaps if advice else [],
+        **_estimate_figures("saved", advice.time_saved.share if advice and advice.time_saved else None),
+        **_saving_figures(advice.saving if advice else None),
+        **_estimate_figures("shell_saved", advice.shell_saved if advice else None),
+        "shell_from": shell and shell.source.name,
+        "shell_is_measured": shell and shell.is_measured,
     }
 
 
@@ -56,8 +75,9 @@ def row_figures(answer: Answer, result: Result) -> dict[str, Any]:
         "overhead_at_least": bool(overhead and overhead.at_least),
         "work_share": overhead and overhead.work_share,
         "work_from": overhead.work.backends if overhead and overhead.work else [],
-        **_estimate_figures("gpu_hours_a_day", saving.gpu_hours if saving else None),
-        **_estimate_figures("saved_a_day", saving.money if saving else None),
+        **_saving_figures(saving),
+        "isolation": result.participant.isolation,
+        "not_recommended": answer.switch.ruled_out.get(each) if answer.switch and each else None,
         "sandboxes_needed": sandboxes and sandboxes.needed,
         "sandboxes_saved": sandboxes and sandboxes.saved,
         "capacity": need and need.search.capacity,
@@ -75,6 +95,15 @@ def _tax_figures(tax: Tax | None) -> dict[str, Any]:
         **{f"{name}_share": tax.phase_shares[name] if tax else None for name in PHASES},
         "at_least": bool(tax and tax.at_least),
         "profile": tax.profile.model_dump() if tax else None,
+    }
+
+
+def _saving_figures(saving: Saving | None) -> dict[str, Any]:
+    return {
+        **_estimate_figures("gpu_hours_a_day", saving.gpu_hours if saving else None),
+        **_estimate_figures("saved_a_day", saving.money if saving else None),
+        "saving_is_upper_bound": saving and saving.is_upper_bound,
+        "extra_sandboxes": saving and saving.extra_sandboxes and saving.extra_sandboxes.value,
     }
 
 

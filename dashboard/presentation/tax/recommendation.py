@@ -1,23 +1,60 @@
-"""Whether to switch backends, in a sentence, with what the sentence rests on."""
+"""What to change, in a sentence, with what the sentence rests on."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from django.utils.text import capfirst
+
 from dashboard.presentation.marks import marks_of
-from dashboard.presentation.tax.savings import amount_range
+from dashboard.presentation.tax.savings import amount_range, amount_text
 from dashboard.presentation.tax.tables import tax_marks, whole_of
 from dashboard.presentation.timings.headline import Headline
 from measurements import units
 from measurements.answers import Answer
 from measurements.jobs.audit import Audit
-from measurements.selection.switching import WORTH_SWITCHING, Support, Switch
+from measurements.selection.resident_shell import OPTION
+from measurements.selection.switching import WORTH_SWITCHING, Gap, Objection, Support, Switch
 from measurements.statistics.intervals import MIN_UNITS
+from measurements.tax import Estimate, Saving
 from measurements.tax.estimate import FEW_UNITS
 
 NOT_SUPPORTED = "The evidence does not support switching"
 NO_RECOMMENDATION = "There is no recommendation yet"
 # Slow tasks and commands are the job's own work.
 _FAULTS = ("constant", "crowding", "lost")
+_OBJECTIONS = {
+    Objection.REFERENCE: "reference backend, not made for deployment",
+    Objection.NO_ISOLATION: "no isolation",
+    Objection.WEAKER_ISOLATION: "weaker isolation",
+    Objection.LIMITS_NOT_APPLIED: "ran without the limits asked for",
+    Objection.OTHER_CONDITIONS: "measured under other conditions",
+    Objection.OTHER_STARTS: "only one of the two has both warm and cold results",
+    Objection.EMULATED_CPU: "ran on an emulated CPU",
+    Objection.FAILS_TOO_OFTEN: "too many failed trials",
+    Objection.FAILED_SINCE: "failed since it was measured",
+    Objection.OTHER_EXIT_STATUSES: "commands exited with other statuses",
+    Objection.PHASE_NOT_MEASURED: "a phase was not measured",
+    Objection.NO_REAL_COMMANDS: "ran no real commands",
+}
+_WHY_NOT = {
+    Support.NO_ALTERNATIVE: "no other real system can take its place",
+    Support.TOO_FEW_TRIALS: f"a comparison with {{best}} requires {MIN_UNITS} rounds of each",
+    Support.SLOWER: "the best alternative, {best}, is slower",
+    Support.UNCLEAR: "the best alternative, {best}, is not clearly faster",
+    Support.TOO_SMALL: f"the best alternative, {{best}}, saves less than {WORTH_SWITCHING:.0%} of {{whole}}",
+    Support.SANDBOXES_COST_MORE: "{best} is faster, but its sandboxes may cost more than that saves",
+    Support.REPLAY_DISAGREES: "{best} was no faster when your job was replayed on both",
+}
+_GAPS = {
+    Gap.ISOLATION_UNKNOWN: "the isolation of {unknown} is not known",
+    Gap.PRICE_UNKNOWN: "the price of {best} is not known",
+    Gap.PRICE_NOT_WEIGHED: "the time saved may not pay for the sandboxes",
+    Gap.NOT_REPLAYED: "the job’s own commands have not been replayed on both",
+    Gap.NO_REAL_COMMANDS: "no real commands were measured",
+    Gap.NO_CONTENTION: "fewer sandboxes were measured at once than a step has rollouts",
+    Gap.LOWER_BOUNDS: "the taxes are only lower bounds",
+    Gap.FEW_ROUNDS: f"with fewer than {FEW_UNITS} rounds, the range may be too narrow",
+}
 
 
 class KeyFigure(NamedTuple):
@@ -31,47 +68,9 @@ def recommendation_of(answer: Answer | None) -> Headline:
         return Headline(f"{NO_RECOMMENDATION}: no backend has been measured.", [advice])
     if not (switch := answer.switch):
         return Headline(f"{NO_RECOMMENDATION}: {answer.why_no_current}.", [])
-    title, details = recommendation(switch, answer.is_assumed)
-    return Headline(title, [*(fix_first(answer.job.audit, switch) if answer.job else ()), *details])
-
-
-def recommendation(switch: Switch, is_assumed: bool) -> Headline:
-    """`is_assumed`: nothing said that the current backend is the user's."""
-    current, best, saved = switch.current.name, switch.best, switch.time_saved
-    if not (best and saved):
-        return Headline(f"{NOT_SUPPORTED} from {current}: no other real system can be compared with it.", [])
-    whole, share = whole_of(switch.taxes.asked), units.share_interval(saved.share.low, saved.share.high)
-    rival = f"the best alternative, {best.name},"
-    reasons = {
-        Support.TOO_FEW_TRIALS: f"a comparison with {best.name} requires {MIN_UNITS} rounds of each",
-        Support.SLOWER: f"{rival} is slower",
-        Support.UNCLEAR: f"{rival} is not clearly faster",
-        Support.TOO_SMALL: f"{rival} saves less than {WORTH_SWITCHING:.0%} of {whole}",
-        Support.SANDBOXES_COST_MORE: f"{rival} is faster, but its sandboxes may cost more than that saves",
-        Support.REPLAY_DISAGREES: f"{rival} was no faster when your job was replayed on both",
-    }
-    if switch.support in reasons:
-        return Headline(f"{NOT_SUPPORTED} from {current}: {reasons[switch.support]}.", [])
-    gaps = list(_gaps(switch))
-    if is_assumed:
-        action = f"If you use {current} today, {'try' if gaps else 'switch to'} {best.name}"
-    else:
-        action = f"Try {best.name} in place of {current}" if gaps else f"Switch from {current} to {best.name}"
-    title = f"{action}: it would shorten {whole} by {share}"
-    if worth := switch.saving:
-        title += f", and save {amount_range(worth.gpu_hours)} GPU hours per day"
-        title += f", worth {amount_range(worth.money)} at your prices" if worth.money else ""
-    details = [f"Confirm this before you switch: {'; '.join(gaps)}."]
-    return Headline(f"{title}.", details if gaps else [])
-
-
-def fix_first(audit: Audit, switch: Switch) -> list[str]:
-    """The job's costliest fault, where it took a larger share of time than a switch would save."""
-    fault = next((each for each in audit.findings if each.kind in _FAULTS), None)
-    share = min(1, fault.seconds / audit.total_seconds) if fault and audit.total_seconds else 0
-    if not fault or share <= max(WORTH_SWITCHING, switch.time_saved.share.value if switch.time_saved else 0):
-        return []
-    return [f"First look at a problem that took {units.share(share)} of the job’s rollout time. {fault.text}"]
+    title, details = _advice(switch, answer.is_assumed)
+    first = _fix_first(answer.job.audit, switch) if answer.job else []
+    return Headline(f"{capfirst(title)}.", [*first, *details])
 
 
 def key_figures(switch: Switch, per_minute: float | None) -> list[KeyFigure]:
@@ -81,10 +80,11 @@ def key_figures(switch: Switch, per_minute: float | None) -> list[KeyFigure]:
         return []
     figures = [KeyFigure(units.share_interval(saved.share.low, saved.share.high), f"of {whole_of(profile)}")]
     if worth := switch.saving:
-        figures.append(KeyFigure(amount_range(worth.gpu_hours), "GPU hours per day"))
+        at_most = ", at most" * worth.is_upper_bound
+        figures.append(KeyFigure(amount_range(worth.gpu_hours), f"GPU hours per day{at_most}"))
         if worth.money:
-            figures.append(KeyFigure(amount_range(worth.money), "per day, in the currency of the GPU price"))
-    elif profile.rollouts == 1 and per_minute:
+            figures.append(KeyFigure(amount_range(worth.money), f"per day at your prices{at_most}"))
+    if profile.rollouts == 1 and per_minute:
         life = saved.sandbox_seconds
         fewer = units.interval(
             life.low, life.high, lambda each: units.minus(f"{each * per_minute / 60:z,.0f}")
@@ -94,30 +94,103 @@ def key_figures(switch: Switch, per_minute: float | None) -> list[KeyFigure]:
 
 
 def ruled_out(switch: Switch) -> str:
-    """Why each backend with a lower tax than the best alternative's was passed over."""
-    best = switch.best
-    names: dict[str, list[str]] = {}
-    for each, reason in switch.ruled_out.items():
-        if best is None or each.tax.tax < best.tax.tax:
-            names.setdefault(reason, []).append(each.name)
-    listed = "; ".join(f"{', '.join(each)} ({reason})" for reason, each in names.items())
+    """Why each backend with a lower tax than the best alternative's, or the one in use, was passed over."""
+    names: dict[Objection, list[str]] = {}
+    for each, objection in switch.ruled_out.items():
+        if each.tax.tax < (switch.best or switch.current).tax.tax:
+            names.setdefault(objection, []).append(each.name)
+    listed = "; ".join(f"{', '.join(each)} ({_OBJECTIONS[objection]})" for objection, each in names.items())
     return f"Not recommended: {listed}." if listed else ""
 
 
+def _advice(switch: Switch, is_assumed: bool) -> tuple[str, list[str]]:
+    """The larger change leads, without its capital or full stop. Each detail can be read by itself."""
+    shell = "if you use {current} today, give it" if is_assumed else "give {current}"
+    if switch.support is not Support.SUPPORTED:
+        why_not = _filled(f"{NOT_SUPPORTED} from {{current}}: {_WHY_NOT[switch.support]}", switch)
+        if switch.leaves_out_shell and switch.support in (Support.SLOWER, Support.UNCLEAR, Support.TOO_SMALL):
+            why_not += " once both have a resident shell"
+        if switch.shell_saved:
+            return _shell(switch, shell), [f"{why_not}.", _shell_source(switch)]
+        return why_not, []
+    gaps = list(_gaps(switch))
+    details = [f"Confirm the saving before you switch: {'; '.join(gaps)}."] if gaps else []
+    if switch.saving and switch.saving.extra_sandboxes:
+        more = units.share(switch.saving.extra_sandboxes.value)
+        details.insert(
+            0, f"With {switch.current.name}, {more} more sandboxes in flight would make up for the time."
+        )
+    action = "try {best} in place of {current}" if gaps else "switch from {current} to {best}"
+    if switch.shell_comes_first:
+        beyond = f"For a gain beyond a resident shell’s, {_switch(switch, action)}."
+        return _shell(switch, shell), [beyond, *details, _shell_source(switch)]
+    if is_assumed:
+        action = "if you use {current} today, " + ("try {best}" if gaps else "switch to {best}")
+    if switch.shell_saved:
+        details.insert(0, f"Apart from any switch, {_shell(switch, 'give {current}')}.")
+    return _switch(switch, action), details
+
+
+def _switch(switch: Switch, action: str) -> str:
+    assert switch.best and switch.time_saved
+    share = units.share_interval(switch.time_saved.share.low, switch.time_saved.share.high)
+    text = f"{_filled(action, switch)}: it would shorten {whole_of(switch.taxes.asked)} by {share}"
+    if worth := switch.saving:
+        text += f", and save {_amount(worth, worth.gpu_hours)} GPU hours per day"
+        text += f", worth {_amount(worth, worth.money)} at your prices" if worth.money else ""
+    if price := switch.best.candidate.sandbox_price:
+        text += f", {'after' if worth and worth.money else 'but at'} a cost of {price:,.15g} per sandbox-hour"
+    return text
+
+
+def _amount(worth: Saving, saved: Estimate) -> str:
+    return amount_text(worth, saved) if worth.is_upper_bound else amount_range(saved)
+
+
+def _shell(switch: Switch, action: str) -> str:
+    saved = switch.shell_saved
+    assert saved
+    share = (
+        f"up to {units.share(saved.value)}"
+        if saved.low is None
+        else units.share_interval(saved.low, saved.high)
+    )
+    return _filled(
+        f"{action} a resident shell for its commands: that would shorten {{whole}} by {share}", switch
+    )
+
+
+def _shell_source(switch: Switch) -> str:
+    assert switch.shell
+    current, source = switch.current, switch.shell.source.name
+    if switch.shell.is_measured:
+        return f"A resident shell was measured as {source}."
+    if current.result.participant.driver == "docker":
+        return f"To measure a resident shell, add a backend like {current.name} with `--set {OPTION}=true`."
+    return f"A resident shell’s gain is estimated from {source}, which has one."
+
+
+def _filled(text: str, switch: Switch) -> str:
+    return text.format(
+        current=switch.current.name,
+        best=switch.best and switch.best.name,
+        whole=whole_of(switch.taxes.asked),
+        unknown=" and ".join(each.name for each in switch.of_unknown_isolation),
+    )
+
+
 def _gaps(switch: Switch) -> Iterator[str]:
-    """What the ranges do not cover."""
-    pair = [switch.current, *filter(None, [switch.best])]
-    if switch.replays is not None and switch.replayed_seconds is None:
-        yield "the job’s own commands have not been replayed on both"
-    if any(each.tax.lifecycle_only for each in pair):
-        yield "no real commands were measured"
-    if any(each.tax.contention_not_included for each in pair):
-        yield "fewer sandboxes were measured at once than a step has rollouts"
-    if any(each.tax.at_least for each in pair):
-        yield "the taxes are only lower bounds"
-    if any(each.tax.has_few_units for each in pair):
-        yield f"with fewer than {FEW_UNITS} rounds, the range may be too narrow"
-    for each in pair:
+    yield from (_filled(_GAPS[gap], switch) for gap in switch.gaps)
+    for each in filter(None, (switch.current, switch.best)):
         marks = [*marks_of(each.result.participant), *tax_marks(each, switch.taxes)]
         if caveats := [f"“{mark.text}”" for mark in marks if mark.is_caveat]:
             yield f"{each.name} is marked {', '.join(caveats)}"
+
+
+def _fix_first(audit: Audit, switch: Switch) -> list[str]:
+    """The job's costliest fault, where it took a larger share of time than a switch would save."""
+    fault = next((each for each in audit.findings if each.kind in _FAULTS), None)
+    share = min(1, fault.seconds / audit.total_seconds) if fault and audit.total_seconds else 0
+    if not fault or share <= max(WORTH_SWITCHING, switch.time_saved.share.value if switch.time_saved else 0):
+        return []
+    return [f"First look at a problem that took {units.share(share)} of the job’s rollout time. {fault.text}"]

@@ -1,51 +1,60 @@
-"""What a change of backend is worth: GPU hours where rollouts wait for each other, sandboxes where not."""
+"""What a change of backend is worth, in GPU hours, money, sandboxes and hosts."""
 
-from dashboard.presentation.exhibit import Cell, Row, Table
+from collections.abc import Iterator
+
+from dashboard.presentation.table import Cell, Row, Table
 from dashboard.presentation.tax.tables import tax_cell, tax_marks, tax_text
 from dashboard.presentation.timings.capacity import LIMIT_NAMES, capacity_text, workload_text
 from measurements import units
+from measurements.answers import Answer
 from measurements.selection.hosts import COLD_SHARE, HostsNeeded
 from measurements.selection.result import series_of
-from measurements.selection.taxes import Taxed, Taxes
-from measurements.tax import Estimate, Fleet, sandboxes_needed
+from measurements.selection.taxes import Taxed
+from measurements.tax import Estimate, Fleet, Saving
 
 _IN_USE = Cell("in use", tone="muted")
-_NOT_COMPARABLE = Cell("not comparable", "its cold share differs", tone="muted")
 
 
-def gpu_table(taxes: Taxes, current: Taxed, fleet: Fleet) -> Table:
-    rows = []
-    for each, saving in taxes.savings(current, fleet).items():
-        both = (saving.gpu_hours, saving.money) if saving else (None, None)
-        estimates = both[:1] if fleet.price is None else both
-        cells = [_IN_USE if each is current else _amount_cell(current, each, found) for found in estimates]
-        rows.append(Row(each.result, [tax_cell(each, tax_text(each)), *cells], marks=tax_marks(each, taxes)))
+def gpu_table(answer: Answer) -> Table | None:
+    current, fleet = answer.current, answer.fleet
+    if not (current and fleet and answer.savings):
+        return None
     headings = ["tax", "GPU hours saved per day"]
     caption = f"Savings on the work that {fleet.gpus:,} GPUs do in a day with {current.name}"
     if fleet.price is not None:
         headings.append("money saved per day")
         caption += f", if a GPU hour costs {fleet.price:,.15g}"
         caption += "".join(
-            f" and a sandbox-hour on {each.result.name} costs {price:,.15g}"
-            for each in taxes.comparable_with(current)
+            f" and a sandbox-hour on {each.name} costs {price:,.15g}"
+            for each in answer.savings
             if (price := each.candidate.sandbox_price)
+        )
+    if answer.profile.rollouts == 1:
+        headings.append("or more sandboxes")
+        caption += f". More sandboxes in flight with {current.name} would make up for the time instead"
+    rows = []
+    for each, worth in answer.savings.items():
+        cells = (
+            [_IN_USE] * (len(headings) - 1) if each is current else _saving_cells(current, each, worth, fleet)
+        )
+        rows.append(
+            Row(each.result, [tax_cell(each, tax_text(each)), *cells], marks=tax_marks(each, answer.taxes))
         )
     return Table(f"{caption}. Ranges are 95% intervals", headings, rows)
 
 
-def sandbox_table(taxes: Taxes, current: Taxed, rollouts_a_minute: float) -> Table:
+def sandbox_table(answer: Answer) -> Table | None:
+    if not ((current := answer.current) and answer.sandboxes):
+        return None
     rows = []
-    for each in taxes.comparable_with(current):
-        needed = sandboxes_needed(each.tax, rollouts_a_minute)
-        saved = taxes.sandboxes_saved(current, each, rollouts_a_minute)
+    for each, (needed, saved) in answer.sandboxes.items():
         life = units.duration(each.tax.sandbox_seconds * 1000)
         cells = [tax_cell(each, text) for text in (tax_text(each), life, f"{needed:,}")]
-        if each is current or saved is None:
-            cells.append(_IN_USE if each is current else _NOT_COMPARABLE)
-        else:
-            cells.append(saved_cell(current, each, saved, units.minus(f"{saved:,}")))
-        rows.append(Row(each.result, cells, marks=tax_marks(each, taxes)))
-    caption = f"To finish {rollouts_a_minute:,.15g} rollouts per minute, compared with {current.name}"
+        cells.append(
+            _IN_USE if each is current else saved_cell(current, each, saved, units.minus(f"{saved:,}"))
+        )
+        rows.append(Row(each.result, cells, marks=tax_marks(each, answer.taxes)))
+    caption = f"To finish {answer.per_minute:,.15g} rollouts per minute, compared with {current.name}"
     return Table(caption, ["tax", "a sandbox’s life", "sandboxes needed", "sandboxes saved"], rows)
 
 
@@ -76,10 +85,20 @@ def _hosts_cells(each: Taxed, need: HostsNeeded) -> list[Cell]:
     ]
 
 
-def _amount_cell(current: Taxed, other: Taxed, saved: Estimate | None) -> Cell:
-    if saved is None:
-        return _NOT_COMPARABLE
-    return saved_cell(current, other, saved.value, units.amount(saved.value), amount_range(saved))
+def _saving_cells(current: Taxed, other: Taxed, worth: Saving, fleet: Fleet) -> Iterator[Cell]:
+    for saved in (worth.gpu_hours,) if fleet.price is None else (worth.gpu_hours, worth.money):
+        if saved:
+            yield saved_cell(current, other, saved.value, amount_text(worth, saved), amount_range(saved))
+        else:
+            lacks_price = current.candidate.lacks_price or other.candidate.lacks_price
+            lacking = "the sandboxes’ price" if lacks_price else "the rollouts per minute"
+            yield Cell("not known", f"requires {lacking}", tone="muted")
+    if extra := worth.extra_sandboxes:
+        yield saved_cell(current, other, extra.value, units.signed_share(extra.value))
+
+
+def amount_text(worth: Saving, saved: Estimate) -> str:
+    return "up to " * (worth.is_upper_bound and saved.value > 0) + units.amount(saved.value)
 
 
 def saved_cell(current: Taxed, other: Taxed, saved: float, text: str, detail: str = "") -> Cell:

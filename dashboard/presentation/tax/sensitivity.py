@@ -1,7 +1,7 @@
 """How a saving moves with the inputs that users know least. templates/tax/sensitivity.html shows it."""
 
 from dashboard.presentation.table import Cell, Row, Table
-from dashboard.presentation.tax.savings import saved_cell
+from dashboard.presentation.tax.savings import amount_text, saved_cell
 from dashboard.presentation.tax.tables import tax_cell, tax_text
 from measurements import units
 from measurements.answers import Answer
@@ -32,6 +32,6 @@ def _cells(setting: Setting) -> list[Cell]:
         saved_cell(*pair, share, units.signed_share(share)),
     ]
     if worth:
-        amount = (worth.money or worth.gpu_hours).value
-        cells.append(saved_cell(*pair, amount, units.amount(amount)))
+        amount = worth.money or worth.gpu_hours
+        cells.append(saved_cell(*pair, amount.value, amount_text(worth, amount)))
     return cells

@@ -2,13 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 
-from dashboard.presentation.tax.figures import flat_figures
+from dashboard.presentation.tax.figures import flat_figures, recommendation_figures
 from dashboard.presentation.tax.tables import caveats_of
 from measurements.answers import Answer
 from measurements.formats.cells import cells
 from measurements.samples import CASE_FIELDS
 from measurements.selection.result import Result
 
+_OF_THE_RECOMMENDATION = (
+    *("text", "backend", "support", "gaps", "shell_from", "shell_is_measured", "extra_sandboxes"),
+    *(
+        name + end
+        for name in ("saved", "shell_saved", "gpu_hours_a_day", "saved_a_day")
+        for end in ("", "_low", "_high")
+    ),
+)
 COLUMNS = (
     *("backend", "tax", "low", "high", "at_least", "overhead", "overhead_low", "overhead_high"),
     *("work_share", "startup_share", "exec_share", "teardown_share", "command_overhead_share"),
@@ -19,6 +27,8 @@ COLUMNS = (
     *("turns", "model_seconds", "spread", "train_seconds", "rollouts", "cold_share"),
     *("gpus", "price", "per_minute", "sandbox_price"),
     *(*CASE_FIELDS, "run", "group", "marks", "caveats", "why_no_result", "commands_per_turn"),
+    *("isolation", "not_recommended", "saving_is_upper_bound", "extra_sandboxes"),
+    *(f"recommendation_{name}" for name in _OF_THE_RECOMMENDATION),
 )
 
 
@@ -40,6 +50,9 @@ def _row(answer: Answer, result: Result) -> dict[str, object]:
     row |= row["profile"] or answer.profile.model_dump()
     row |= {"gpus": question.gpus, "price": question.price, "per_minute": question.per_minute}
     row |= {"current": answer.current and answer.current.name, "marks": "; ".join(row["marks"])}
+    advice = recommendation_figures(answer)
+    advice["gaps"] = "; ".join(advice["gaps"])
+    row |= {f"recommendation_{name}": value for name, value in advice.items()}
     if each := answer.taxes.of(result):
         row["caveats"] = "; ".join(caveats_of(each))
         row["sandbox_price"] = each.candidate.sandbox_price

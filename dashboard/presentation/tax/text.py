@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dashboard.presentation.jobs.audit import profile_note
 from dashboard.presentation.marks import Marked, grouped_notes, mark_notes, marks_of
 from dashboard.presentation.table import Cell, Row, Table
-from dashboard.presentation.tax.recommendation import recommendation
+from dashboard.presentation.tax.recommendation import recommendation_of, ruled_out
 from dashboard.presentation.tax.savings import gpu_table, hosts_table
 from dashboard.presentation.tax.tables import (
     TaxTable,
@@ -32,12 +32,7 @@ def tax_parts(answer: Answer, details: bool) -> Iterator[Part]:
     yield f"Workload: {taxes.asked}."
     yield from _of_the_job(answer)
     yield from caveat_sentences(taxes.taxed, caveats_of if details else lambda each: each.tax.caveats)
-    has_savings = any(answer.savings.values())
-    savings = (
-        gpu_table(taxes, answer.current, answer.fleet)
-        if has_savings and answer.current and answer.fleet
-        else None
-    )
+    savings = gpu_table(answer)
     if details:
         yield from filter(None, [TaxTable(taxes).table(), savings])
     else:
@@ -45,12 +40,11 @@ def tax_parts(answer: Answer, details: bool) -> Iterator[Part]:
     if answer.needs:
         yield hosts_table(answer.needs)
     yield from ("", *_hints(answer))
-    if not (switch := answer.switch):
-        yield f"There is no recommendation, because {answer.why_no_current}."
-        return
-    title, conditions = recommendation(switch, answer.is_assumed)
-    current = switch.current
-    yield f"With {current.name}, the environment takes {tax_text(current)} of {whole_of(taxes.asked)}."
+    if switch := answer.switch:
+        current = switch.current
+        yield f"With {current.name}, the environment takes {tax_text(current)} of {whole_of(taxes.asked)}."
+        yield from filter(None, [ruled_out(switch)])
+    title, conditions = recommendation_of(answer)
     yield from (*conditions, title)
 
 

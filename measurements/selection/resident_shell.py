@@ -1,0 +1,45 @@
+"""A resident shell is a change that the backend in use can make too, so no switch gets the credit for it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from measurements.conditions import Treatment
+from measurements.selection.taxes import Taxed
+from measurements.tax import Candidate
+from measurements.tax.shell import with_resident_shell
+
+OPTION = "resident_shell"
+
+
+class WithShell(NamedTuple):
+    """The backend in use, as it would be with a resident shell."""
+
+    candidate: Candidate
+    source: Taxed
+    is_measured: bool
+    """If so, `source` is the same backend. If not, it is another, whose commands give a ceiling."""
+
+
+def has_shell(each: Taxed) -> bool:
+    return Treatment.RESIDENT_SHELL in each.result.participant.treatments
+
+
+def is_twin(current: Taxed, other: Taxed) -> bool:
+    """Whether `other` is `current` with a resident shell."""
+    ours, theirs = current.result.participant, other.result.participant
+    return (
+        has_shell(other)
+        and not has_shell(current)
+        and ours.driver == theirs.driver
+        and ours.options | {OPTION: True} == theirs.options
+    )
+
+
+def with_shell(current: Taxed, peers: Sequence[Taxed], witness: Taxed) -> WithShell | None:
+    """None unless `witness` has a shell that `current` lacks. `peers` can be compared with `current`."""
+    if has_shell(current) or not has_shell(witness):
+        return None
+    if twin := next((each for each in peers if is_twin(current, each)), None):
+        return WithShell(twin.candidate, twin, is_measured=True)
+    estimated = with_resident_shell(current.candidate, witness.candidate)
+    return WithShell(estimated, witness, is_measured=False) if estimated else None
