@@ -11,13 +11,13 @@ from dashboard.presentation.backends.options import visible_options
 from dashboard.presentation.marks import all_marks, mark_notes, mark_texts, marks_of
 from dashboard.presentation.tax.figures import row_figures, shared_figures
 from measurements.answers import Answer
+from measurements.answers.recommendation import Gap, Objection, Support
 from measurements.conditions import BackendFacts, Conditions
 from measurements.isolation import Isolation
 from measurements.models import Backend, Participant, Run
 from measurements.samples import Case
 from measurements.selection.board import pin_of
 from measurements.selection.results import Results
-from measurements.selection.switching import Gap, Objection, Support
 from measurements.summary import Summary
 from measurements.tax import Profile, Tax
 from workers.runs.requests import repeat_command

@@ -85,7 +85,7 @@ def _headline(answer: Answer) -> dict[str, Any]:
         "answer": answer,
         "headline": tax_headline(answer.taxes),
         "advice": recommendation_of(answer),
-        "ruled_out": answer.switch and ruled_out(answer.switch),
+        "ruled_out": answer.recommendation and ruled_out(answer.recommendation),
     }
 
 

@@ -4,19 +4,19 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import NamedTuple
 
-from measurements.answers.basis import choose_basis, closest_to_training
 from measurements.answers.question import Question
+from measurements.answers.recommendation import Recommendation
 from measurements.answers.sweeps import Sweep, by_cold_share, by_spread
 from measurements.jobs.models import Job
 from measurements.jobs.replays import ReplayResult, outcomes_of
 from measurements.models import Run
 from measurements.samples import CACHES
+from measurements.selection.basis import choose_basis, closest_to_training
 from measurements.selection.board import pin_of
 from measurements.selection.cases import Selection, warm_and_cold
 from measurements.selection.hosts import HostsNeeded, hosts_needed
 from measurements.selection.replayed import job_backend, latest_replay
 from measurements.selection.results import Results
-from measurements.selection.switching import Switch
 from measurements.selection.taxes import Taxed, Taxes, costliest, real_sandboxes
 from measurements.tax import Profile, Saving, sandboxes_needed, saving
 
@@ -118,8 +118,8 @@ class Answer:
         return outcomes_of(replay) if (replay := latest_replay(self.job)) else []
 
     @cached_property
-    def switch(self) -> Switch | None:
-        return Switch(self.taxes, self.current, self.fleet, self.replays) if self.current else None
+    def recommendation(self) -> Recommendation | None:
+        return Recommendation(self.taxes, self.current, self.fleet, self.replays) if self.current else None
 
     @cached_property
     def savings(self) -> dict[Taxed, Saving]:
@@ -147,9 +147,9 @@ class Answer:
 
     @cached_property
     def sweeps(self) -> list[Sweep]:
-        if not (self.switch and self.switch.best):
+        if not (self.recommendation and self.recommendation.best):
             return []
-        return [by_spread(self.switch), by_cold_share(self.switch, self._with_cold)]
+        return [by_spread(self.recommendation), by_cold_share(self.recommendation, self._with_cold)]
 
     @cached_property
     def _stated_current(self) -> Taxed | None:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from measurements.answers.recommendation import Recommendation
 from measurements.samples import Case
-from measurements.selection.switching import Switch
 from measurements.selection.taxes import Taxed, Taxes
 from measurements.tax import Profile, Saving, environment_tax, saving, time_saved
 
@@ -34,35 +34,37 @@ class Sweep(NamedTuple):
     """Where it is not from the switch's own results."""
 
 
-def by_spread(switch: Switch) -> Sweep:
-    assert switch.best
-    if switch.taxes.asked.rollouts == 1:
+def by_spread(advice: Recommendation) -> Sweep:
+    assert advice.best
+    if advice.taxes.asked.rollouts == 1:
         return Sweep(
             "spread", why_none="The spread makes no difference, because no rollout waits for another."
         )
-    return Sweep("spread", _settings(switch, switch.best, "spread", SPREADS))
+    return Sweep("spread", _settings(advice, advice.best, "spread", SPREADS))
 
 
-def by_cold_share(switch: Switch, with_cold: Taxes) -> Sweep:
+def by_cold_share(advice: Recommendation, with_cold: Taxes) -> Sweep:
     """Where the switch's own results have no cold starts, it is taken from `with_cold`."""
-    assert switch.best
-    for taxes in (switch.taxes, with_cold):
-        current, other = (taxes.named(each.name) for each in (switch.current, switch.best))
+    assert advice.best
+    for taxes in (advice.taxes, with_cold):
+        current, other = (taxes.named(each.name) for each in (advice.current, advice.best))
         if not (current and other and other in taxes.comparable_with(current)):
             continue
         if _has_both_caches(current) and _has_both_caches(other):
-            settings = _settings(Switch(taxes, current, switch.fleet), other, "cold_share", COLD_SHARES)
-            return Sweep("cold_share", settings, other_case=None if taxes is switch.taxes else taxes.case)
-    both = f"{switch.current.name} and {switch.best.name}"
+            settings = _settings(
+                Recommendation(taxes, current, advice.fleet), other, "cold_share", COLD_SHARES
+            )
+            return Sweep("cold_share", settings, other_case=None if taxes is advice.taxes else taxes.case)
+    both = f"{advice.current.name} and {advice.best.name}"
     return Sweep("cold_share", why_none=f"This requires warm and cold results of both {both}.")
 
 
-def _settings(switch: Switch, other: Taxed, field: str, values: Sequence[float]) -> list[Setting]:
-    yours = getattr(switch.taxes.asked, field)
-    settings, fleet, baseline = [], switch.fleet, switch.baseline(other)
+def _settings(advice: Recommendation, other: Taxed, field: str, values: Sequence[float]) -> list[Setting]:
+    yours = getattr(advice.taxes.asked, field)
+    settings, fleet, baseline = [], advice.fleet, advice.baseline(other)
     for value in sorted({*values, yours}):
-        profile = switch.taxes.asked.changed(**{field: value})
-        ours, theirs = _under(switch.current, profile), _under(other, profile)
+        profile = advice.taxes.asked.changed(**{field: value})
+        ours, theirs = _under(advice.current, profile), _under(other, profile)
         saved = time_saved(baseline, other.candidate, profile, interval=False)
         if ours and theirs and saved:
             worth = saving(baseline, other.candidate, profile, fleet, interval=False) if fleet else None

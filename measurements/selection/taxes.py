@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import groupby
 
 from measurements.models import Series
-from measurements.samples import CACHES, Case
+from measurements.samples import Case
 from measurements.selection.cases import Selection, warm_and_cold
 from measurements.selection.likeness import LINK, differences
 from measurements.selection.result import Result
@@ -177,16 +177,6 @@ class Taxes:
         if (key := tuple(peers)) not in self._works:
             self._works[key] = lowest_work(peers)
         return self._works[key]
-
-
-def warm_and_cold_taxes(results: Results, case: Case, profile: Profile) -> dict[str, Taxes]:
-    """With every image warm, and with every image cold, as far as each was measured."""
-    twins = zip(CACHES, warm_and_cold(case), (0, 1), strict=True)
-    return {
-        cache: Taxes(results, twin, profile.changed(cold_share=share))
-        for cache, twin, share in twins
-        if twin in results.measured_cases
-    }
 
 
 def real_sandboxes(taxed: Sequence[Taxed]) -> list[Taxed]:

@@ -52,9 +52,9 @@ def test_a_backend_that_lacks_a_kind_of_start_is_compared_with_no_other():
     found = answer(cold_share=0.5, gpus=8, rollouts=4)
     assert groups(found) == [["fast", "slow"], ["no-cold"]]
     assert [each.name for each in found.taxes.untaxed] == ["no-warm"]
-    assert (found.current.name, found.switch.best.name) == ("slow", "fast")
+    assert (found.current.name, found.recommendation.best.name) == ("slow", "fast")
     assert [each.name for each in found.savings] == ["fast", "slow"]
-    assert answer(cold_share=0.5, current="no-cold").switch.best is None
+    assert answer(cold_share=0.5, current="no-cold").recommendation.best is None
     assert groups(answer()) == [["no-cold", "fast", "slow"]]
 
 

@@ -7,11 +7,11 @@ import pytest
 from dashboard.presentation.tax.recommendation import recommendation_of, ruled_out
 from dashboard.presentation.tax.spreadsheet import tax_csv
 from measurements.answers import Question, ask
+from measurements.answers.recommendation import Gap, Objection, Support
 from measurements.conditions import BackendFacts, Treatment
 from measurements.jobs.models import Job
 from measurements.models import Backend
 from measurements.samples import Case
-from measurements.selection.switching import Gap, Objection, Support
 from tests.support.episodes import episode_samples
 from tests.support.factories import Fake, make_run, store_series
 
@@ -56,7 +56,7 @@ def test_gvisor_is_not_left_for_a_faster_bubblewrap(command):
             "To measure a resident shell, add a backend like gvisor with `--set resident_shell=true`.",
         ],
     )
-    assert ruled_out(found.switch) == "Not recommended: bubblewrap (weaker isolation)."
+    assert ruled_out(found.recommendation) == "Not recommended: bubblewrap (weaker isolation)."
 
     printed = command("tax", "--turns=10", "--model-seconds=1", "--json")
     rows = {row["backend"]: (row["isolation"], row["not_recommended"]) for row in printed["backends"]}
@@ -88,7 +88,7 @@ def test_gvisor_is_not_left_for_a_faster_bubblewrap(command):
 )
 def test_isolation_never_gets_weaker_without_a_word(ours, theirs, objection, unknown):
     measure(old=box(10, isolation=ours), new=box(5, isolation=theirs))
-    advice = answer().switch
+    advice = answer().recommendation
     assert objections(advice).get("new") is objection
     assert [each.name for each in advice.of_unknown_isolation] == unknown
     assert advice.gaps == [Gap.ISOLATION_UNKNOWN] * bool(unknown)
@@ -105,18 +105,18 @@ def test_a_stated_isolation_counts_only_where_none_was_found(command):
         command("backend", "add", name, *start, f"--isolation={MACHINE}")
     same = {"driver": "command", "options": Backend.objects.get(name="old").options}
     measure(old=box(10, isolation=None, **same), new=box(5, **same))
-    assert objections(answer().switch) == {"new": Objection.WEAKER_ISOLATION}
+    assert objections(answer().recommendation) == {"new": Objection.WEAKER_ISOLATION}
 
 
 def test_a_backend_that_ran_without_the_limits_is_passed_over():
     measure(old=box(10), unlimited=box(1, memory_mb_seen=16_384), new=box(5))
-    advice = answer().switch
+    advice = answer().recommendation
     assert (advice.best.name, objections(advice)) == ("new", {"unlimited": Objection.LIMITS_NOT_APPLIED})
 
 
 def test_a_gain_that_is_all_the_shells_is_no_reason_to_switch():
     measure(old=box(5, 0.5), new=box(5, 0.1, driver="bubblewrap", treatments=SHELL))
-    advice = answer().switch
+    advice = answer().recommendation
     assert (advice.shell_saved.value, advice.time_saved.share.value) == pytest.approx((4 / 20, 0))
     assert advice.support is not Support.SUPPORTED and advice.shell_comes_first
 
@@ -124,7 +124,7 @@ def test_a_gain_that_is_all_the_shells_is_no_reason_to_switch():
 def test_a_shell_saves_no_more_on_a_command_than_the_quickest_took():
     # The mean command is 0.4 s quicker, but a call costs at most 0.1 s. The rest is the backend's.
     measure(old=box(5, 0.1, 0.9), new=box(5, 0.01, 0.19, driver="bubblewrap", treatments=SHELL))
-    advice = answer().switch
+    advice = answer().recommendation
     assert (advice.shell_saved.value, advice.time_saved.share.value) == pytest.approx((1 / 20, 3 / 19))
     assert (advice.support, advice.shell_comes_first) == (Support.SUPPORTED, False)
 
@@ -133,7 +133,7 @@ def test_the_same_backend_with_a_shell_says_what_it_saves():
     twin = box(5, 0.3, options={"resident_shell": True}, treatments=SHELL)
     measure(old=box(5, 0.5), twin=twin, new=box(5, 0.1, driver="bubblewrap", treatments=SHELL))
     found = answer(rollouts=2, spread=0)
-    advice = found.switch
+    advice = found.recommendation
     assert (advice.shell.source.name, advice.shell.is_measured, advice.best.name) == ("twin", True, "new")
     assert (advice.shell_saved.low, advice.time_saved.share.value) == pytest.approx((2 / 20, 2 / 18))
     assert found.sweeps[0].settings[0].share_saved == pytest.approx(2 / 18)
@@ -141,7 +141,7 @@ def test_the_same_backend_with_a_shell_says_what_it_saves():
 
 def test_alternatives_are_ranked_without_their_shells():
     measure(old=box(5, 0.5), shelled=box(4, 0.1, driver="bubblewrap", treatments=SHELL), plain=box(2, 0.5))
-    assert answer().switch.best.name == "plain"
+    assert answer().recommendation.best.name == "plain"
 
 
 def test_asynchronous_training_saves_up_to_its_gpu_hours():
@@ -169,13 +169,13 @@ def test_a_paid_alternative_comes_with_its_price(asked, money, is_weighed):
     Backend.objects.create(name="new", driver="docker", sandbox_price=0.5)
     measure(old=box(10), new=box(5))
     found = answer(**asked)
-    worth = found.switch.saving and found.switch.saving.money
+    worth = found.recommendation.saving and found.recommendation.saving.money
     assert (worth and worth.value) == pytest.approx(money)
-    assert (Gap.PRICE_NOT_WEIGHED not in found.switch.gaps) == is_weighed
+    assert (Gap.PRICE_NOT_WEIGHED not in found.recommendation.gaps) == is_weighed
     assert recommendation_of(found).title.endswith("a cost of 0.5 per sandbox-hour.")
 
 
 def test_a_remote_alternative_is_not_taken_for_free():
     measure(old=box(10), new=box(5, remote=True))
-    advice = answer(gpus=10, price=3).switch
+    advice = answer(gpus=10, price=3).recommendation
     assert (advice.gaps, advice.saving.money) == ([Gap.PRICE_UNKNOWN], None)

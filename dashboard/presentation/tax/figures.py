@@ -37,7 +37,7 @@ def shared_figures(answer: Answer) -> dict[str, Any]:
 
 def recommendation_figures(answer: Answer) -> dict[str, Any]:
     title, details = recommendation_of(answer)
-    advice = answer.switch
+    advice = answer.recommendation
     shell = advice.shell if advice and advice.shell_saved else None
     return {
         "text": " ".join([title, *details]),
@@ -77,7 +77,9 @@ def row_figures(answer: Answer, result: Result) -> dict[str, Any]:
         "work_from": overhead.work.backends if overhead and overhead.work else [],
         **_saving_figures(saving),
         "isolation": result.participant.isolation,
-        "not_recommended": answer.switch.ruled_out.get(each) if answer.switch and each else None,
+        "not_recommended": answer.recommendation.ruled_out.get(each)
+        if answer.recommendation and each
+        else None,
         "sandboxes_needed": sandboxes and sandboxes.needed,
         "sandboxes_saved": sandboxes and sandboxes.saved,
         "capacity": need and need.search.capacity,

@@ -7,7 +7,7 @@ from django.template.defaultfilters import pluralize
 from dashboard.presentation.tax.tables import tax_text, whole_of
 from dashboard.presentation.timings.headline import UNLIKE, names_of
 from measurements import units
-from measurements.selection.switching import WORTH_SWITCHING
+from measurements.answers.recommendation import WORTH_SWITCHING
 from measurements.selection.taxes import Taxed, Taxes, costliest, real_sandboxes
 from measurements.tax import Profile, time_saved
 

@@ -11,9 +11,9 @@ from dashboard.presentation.tax.tables import tax_marks, whole_of
 from dashboard.presentation.timings.headline import Headline
 from measurements import units
 from measurements.answers import Answer
+from measurements.answers.recommendation import WORTH_SWITCHING, Gap, Objection, Recommendation, Support
+from measurements.answers.resident_shell import OPTION
 from measurements.jobs.audit import Audit
-from measurements.selection.resident_shell import OPTION
-from measurements.selection.switching import WORTH_SWITCHING, Gap, Objection, Support, Switch
 from measurements.statistics.intervals import MIN_UNITS
 from measurements.tax import Estimate, Saving
 from measurements.tax.estimate import FEW_UNITS
@@ -66,20 +66,20 @@ def recommendation_of(answer: Answer | None) -> Headline:
     if not answer:
         advice = "To compare backends, run `envtax measure BACKEND...`, and then make the report again."
         return Headline(f"{NO_RECOMMENDATION}: no backend has been measured.", [advice])
-    if not (switch := answer.switch):
+    if not (advice := answer.recommendation):
         return Headline(f"{NO_RECOMMENDATION}: {answer.why_no_current}.", [])
-    title, details = _advice(switch, answer.is_assumed)
-    first = _fix_first(answer.job.audit, switch) if answer.job else []
+    title, details = _sentences(advice, answer.is_assumed)
+    first = _fix_first(answer.job.audit, advice) if answer.job else []
     return Headline(f"{capfirst(title)}.", [*first, *details])
 
 
-def key_figures(switch: Switch, per_minute: float | None) -> list[KeyFigure]:
+def key_figures(advice: Recommendation, per_minute: float | None) -> list[KeyFigure]:
     """The saving's 95% ranges. They are negative where the alternative costs more."""
-    saved, profile = switch.time_saved, switch.taxes.asked
+    saved, profile = advice.time_saved, advice.taxes.asked
     if saved is None or saved.share.low is None:
         return []
     figures = [KeyFigure(units.share_interval(saved.share.low, saved.share.high), f"of {whole_of(profile)}")]
-    if worth := switch.saving:
+    if worth := advice.saving:
         at_most = ", at most" * worth.is_upper_bound
         figures.append(KeyFigure(amount_range(worth.gpu_hours), f"GPU hours per day{at_most}"))
         if worth.money:
@@ -93,52 +93,52 @@ def key_figures(switch: Switch, per_minute: float | None) -> list[KeyFigure]:
     return figures
 
 
-def ruled_out(switch: Switch) -> str:
+def ruled_out(advice: Recommendation) -> str:
     """Why each backend with a lower tax than the best alternative's, or the one in use, was passed over."""
     names: dict[Objection, list[str]] = {}
-    for each, objection in switch.ruled_out.items():
-        if each.tax.tax < (switch.best or switch.current).tax.tax:
+    for each, objection in advice.ruled_out.items():
+        if each.tax.tax < (advice.best or advice.current).tax.tax:
             names.setdefault(objection, []).append(each.name)
     listed = "; ".join(f"{', '.join(each)} ({_OBJECTIONS[objection]})" for objection, each in names.items())
     return f"Not recommended: {listed}." if listed else ""
 
 
-def _advice(switch: Switch, is_assumed: bool) -> tuple[str, list[str]]:
+def _sentences(advice: Recommendation, is_assumed: bool) -> tuple[str, list[str]]:
     """The larger change leads, without its capital or full stop. Each detail can be read by itself."""
     shell = "if you use {current} today, give it" if is_assumed else "give {current}"
-    if switch.support is not Support.SUPPORTED:
-        why_not = _filled(f"{NOT_SUPPORTED} from {{current}}: {_WHY_NOT[switch.support]}", switch)
-        if switch.leaves_out_shell and switch.support in (Support.SLOWER, Support.UNCLEAR, Support.TOO_SMALL):
+    if advice.support is not Support.SUPPORTED:
+        why_not = _filled(f"{NOT_SUPPORTED} from {{current}}: {_WHY_NOT[advice.support]}", advice)
+        if advice.leaves_out_shell and advice.support in (Support.SLOWER, Support.UNCLEAR, Support.TOO_SMALL):
             why_not += " once both have a resident shell"
-        if switch.shell_saved:
-            return _shell(switch, shell), [f"{why_not}.", _shell_source(switch)]
+        if advice.shell_saved:
+            return _shell(advice, shell), [f"{why_not}.", _shell_source(advice)]
         return why_not, []
-    gaps = list(_gaps(switch))
+    gaps = list(_gaps(advice))
     details = [f"Confirm the saving before you switch: {'; '.join(gaps)}."] if gaps else []
-    if switch.saving and switch.saving.extra_sandboxes:
-        more = units.share(switch.saving.extra_sandboxes.value)
+    if advice.saving and advice.saving.extra_sandboxes:
+        more = units.share(advice.saving.extra_sandboxes.value)
         details.insert(
-            0, f"With {switch.current.name}, {more} more sandboxes in flight would make up for the time."
+            0, f"With {advice.current.name}, {more} more sandboxes in flight would make up for the time."
         )
     action = "try {best} in place of {current}" if gaps else "switch from {current} to {best}"
-    if switch.shell_comes_first:
-        beyond = f"For a gain beyond a resident shell’s, {_switch(switch, action)}."
-        return _shell(switch, shell), [beyond, *details, _shell_source(switch)]
+    if advice.shell_comes_first:
+        beyond = f"For a gain beyond a resident shell’s, {_switch(advice, action)}."
+        return _shell(advice, shell), [beyond, *details, _shell_source(advice)]
     if is_assumed:
         action = "if you use {current} today, " + ("try {best}" if gaps else "switch to {best}")
-    if switch.shell_saved:
-        details.insert(0, f"Apart from any switch, {_shell(switch, 'give {current}')}.")
-    return _switch(switch, action), details
+    if advice.shell_saved:
+        details.insert(0, f"Apart from any switch, {_shell(advice, 'give {current}')}.")
+    return _switch(advice, action), details
 
 
-def _switch(switch: Switch, action: str) -> str:
-    assert switch.best and switch.time_saved
-    share = units.share_interval(switch.time_saved.share.low, switch.time_saved.share.high)
-    text = f"{_filled(action, switch)}: it would shorten {whole_of(switch.taxes.asked)} by {share}"
-    if worth := switch.saving:
+def _switch(advice: Recommendation, action: str) -> str:
+    assert advice.best and advice.time_saved
+    share = units.share_interval(advice.time_saved.share.low, advice.time_saved.share.high)
+    text = f"{_filled(action, advice)}: it would shorten {whole_of(advice.taxes.asked)} by {share}"
+    if worth := advice.saving:
         text += f", and save {_amount(worth, worth.gpu_hours)} GPU hours per day"
         text += f", worth {_amount(worth, worth.money)} at your prices" if worth.money else ""
-    if price := switch.best.candidate.sandbox_price:
+    if price := advice.best.candidate.sandbox_price:
         text += f", {'after' if worth and worth.money else 'but at'} a cost of {price:,.15g} per sandbox-hour"
     return text
 
@@ -147,8 +147,8 @@ def _amount(worth: Saving, saved: Estimate) -> str:
     return amount_text(worth, saved) if worth.is_upper_bound else amount_range(saved)
 
 
-def _shell(switch: Switch, action: str) -> str:
-    saved = switch.shell_saved
+def _shell(advice: Recommendation, action: str) -> str:
+    saved = advice.shell_saved
     assert saved
     share = (
         f"up to {units.share(saved.value)}"
@@ -156,41 +156,41 @@ def _shell(switch: Switch, action: str) -> str:
         else units.share_interval(saved.low, saved.high)
     )
     return _filled(
-        f"{action} a resident shell for its commands: that would shorten {{whole}} by {share}", switch
+        f"{action} a resident shell for its commands: that would shorten {{whole}} by {share}", advice
     )
 
 
-def _shell_source(switch: Switch) -> str:
-    assert switch.shell
-    current, source = switch.current, switch.shell.source.name
-    if switch.shell.is_measured:
+def _shell_source(advice: Recommendation) -> str:
+    assert advice.shell
+    current, source = advice.current, advice.shell.source.name
+    if advice.shell.is_measured:
         return f"A resident shell was measured as {source}."
     if current.result.participant.driver == "docker":
         return f"To measure a resident shell, add a backend like {current.name} with `--set {OPTION}=true`."
     return f"A resident shell’s gain is estimated from {source}, which has one."
 
 
-def _filled(text: str, switch: Switch) -> str:
+def _filled(text: str, advice: Recommendation) -> str:
     return text.format(
-        current=switch.current.name,
-        best=switch.best and switch.best.name,
-        whole=whole_of(switch.taxes.asked),
-        unknown=" and ".join(each.name for each in switch.of_unknown_isolation),
+        current=advice.current.name,
+        best=advice.best and advice.best.name,
+        whole=whole_of(advice.taxes.asked),
+        unknown=" and ".join(each.name for each in advice.of_unknown_isolation),
     )
 
 
-def _gaps(switch: Switch) -> Iterator[str]:
-    yield from (_filled(_GAPS[gap], switch) for gap in switch.gaps)
-    for each in filter(None, (switch.current, switch.best)):
-        marks = [*marks_of(each.result.participant), *tax_marks(each, switch.taxes)]
+def _gaps(advice: Recommendation) -> Iterator[str]:
+    yield from (_filled(_GAPS[gap], advice) for gap in advice.gaps)
+    for each in filter(None, (advice.current, advice.best)):
+        marks = [*marks_of(each.result.participant), *tax_marks(each, advice.taxes)]
         if caveats := [f"“{mark.text}”" for mark in marks if mark.is_caveat]:
             yield f"{each.name} is marked {', '.join(caveats)}"
 
 
-def _fix_first(audit: Audit, switch: Switch) -> list[str]:
+def _fix_first(audit: Audit, advice: Recommendation) -> list[str]:
     """The job's costliest fault, where it took a larger share of time than a switch would save."""
     fault = next((each for each in audit.findings if each.kind in _FAULTS), None)
     share = min(1, fault.seconds / audit.total_seconds) if fault and audit.total_seconds else 0
-    if not fault or share <= max(WORTH_SWITCHING, switch.time_saved.share.value if switch.time_saved else 0):
+    if not fault or share <= max(WORTH_SWITCHING, advice.time_saved.share.value if advice.time_saved else 0):
         return []
     return [f"First look at a problem that took {units.share(share)} of the job’s rollout time. {fault.text}"]

@@ -51,12 +51,12 @@ def _stylesheet(name: str) -> str:
 
 
 def _of_answer(answer: Answer) -> dict[str, Any]:
-    bars, switch = TaxBars([answer.taxes]), answer.switch
+    bars, advice = TaxBars([answer.taxes]), answer.recommendation
     runs = {source.run for each in bars.taxed for source in each.sources}
     return {
         "answer": answer,
-        "ruled_out": switch and ruled_out(switch),
-        "key_figures": switch and key_figures(switch, answer.per_minute),
+        "ruled_out": advice and ruled_out(advice),
+        "key_figures": advice and key_figures(advice, answer.per_minute),
         "bars": bars,
         "sweeps": sweep_tables(answer),
         "reliability": _reliability(answer),

@@ -40,10 +40,10 @@ def tax_parts(answer: Answer, details: bool) -> Iterator[Part]:
     if answer.needs:
         yield hosts_table(answer.needs)
     yield from ("", *_hints(answer))
-    if switch := answer.switch:
-        current = switch.current
+    if advice := answer.recommendation:
+        current = advice.current
         yield f"With {current.name}, the environment takes {tax_text(current)} of {whole_of(taxes.asked)}."
-        yield from filter(None, [ruled_out(switch)])
+        yield from filter(None, [ruled_out(advice)])
     title, conditions = recommendation_of(answer)
     yield from (*conditions, title)
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from functools import cached_property
 
+from measurements.answers.resident_shell import WithShell, is_twin, with_shell
 from measurements.isolation import Isolation
 from measurements.jobs.replays import ReplayResult
-from measurements.selection.resident_shell import WithShell, is_twin, with_shell
 from measurements.selection.taxes import Taxed, Taxes
 from measurements.tax import Candidate, Estimate, Fleet, Saving, TimeSaved, saving, time_saved
 
@@ -59,7 +59,7 @@ class Gap(StrEnum):
 
 
 @dataclass(frozen=True)
-class Switch:
+class Recommendation:
     taxes: Taxes
     current: Taxed
     fleet: Fleet | None = None
