@@ -64,8 +64,8 @@ class KeyFigure(NamedTuple):
 
 def recommendation_of(answer: Answer | None) -> Headline:
     if not answer:
-        advice = "To compare backends, run `envtax measure BACKEND...`, and then make the report again."
-        return Headline(f"{NO_RECOMMENDATION}: no backend has been measured.", [advice])
+        hint = "To compare backends, run `envtax measure BACKEND...`, and then make the report again."
+        return Headline(f"{NO_RECOMMENDATION}: no backend has been measured.", [hint])
     if not (advice := answer.recommendation):
         return Headline(f"{NO_RECOMMENDATION}: {answer.why_no_current}.", [])
     title, details = _sentences(advice, answer.is_assumed)
