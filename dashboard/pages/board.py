@@ -38,7 +38,8 @@ def board_page(
             address.refuse(error)
     # Before the first result, the newest run can say what is happening.
     elif is_whole_board and (newest := Run.objects.first()):
-        results = results_of_runs([newest])
+        of_newest = results_of_runs([newest])
+        results = results if of_newest.cases else of_newest  # a replay has results, but not for the board
     active = _active_run(address, results)
     version = results.version(links.page_url(page, query, links.VIEW), view and view.version, bool(active))
     context: dict[str, Any] = {

@@ -179,7 +179,7 @@ def test_from_an_upload_to_a_deletion_in_a_browser(page, live_server, tmp_path):
     page.locator("[name=rollouts]").fill("4")
     page.get_by_role("button", name="Calculate").click()
     assert "job=" in page.url
-    assert page.get_by_label("Model seconds per turn").input_value() == "3"
+    assert page.get_by_label("Model seconds per turn").get_attribute("placeholder") == "3"
 
     page.goto(f"{live_server.url}/jobs/")
     assert_usable(page)

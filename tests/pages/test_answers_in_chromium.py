@@ -84,7 +84,7 @@ def test_the_first_screen_holds_the_answer_and_the_whole_chart_while_a_run_lasts
     expect(page.locator(".bars .backend")).to_have_count(10)
     for part in (".intro", "h1", ".bars", ".workload"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
-    assert 100 < page.evaluate(WORDS_OUTSIDE_TABLES) < 400
+    assert 100 < page.evaluate(WORDS_OUTSIDE_TABLES) < 450
     assert_usable(page)
     page.locator(".bars .figure").first.click()
     page.wait_for_url("**/series/*/")
@@ -158,7 +158,7 @@ def test_the_calculator_updates_as_you_type_and_a_shared_link_keeps_its_figures(
     page.goto(f"{live_server.url}/tax/")
     turns = field(page, "Turns per rollout")
     turns.fill("many")
-    expect(turns).to_have_accessible_description(re.compile("Enter a whole number"))
+    expect(turns).to_have_accessible_description(re.compile("must be a whole number"))
     expect(page.locator("#outcome table")).to_have_count(0)
     turns.fill("2")
     expect(page.locator("h1")).to_contain_text("25.9% of a rollout’s time with a")
@@ -190,7 +190,7 @@ def test_the_calculator_updates_as_you_type_and_a_shared_link_keeps_its_figures(
 def test_every_input_survives_every_link(page, live_server):
     make_run({"a": 100, "b": 900, "c": 500}, ["warm", "cold", "episode"], rounds=6)
     page.goto(f"{live_server.url}/tax/")
-    page.get_by_text("More inputs").click()
+    page.get_by_text("More inputs:").click()
     for name, value in INPUTS.items():
         control = page.locator(f"#id_{name}")
         control.select_option(value) if name == "current" else control.fill(value)

@@ -169,7 +169,7 @@ def test_runs_under_unlike_or_unknown_conditions_are_never_ranked_together(clien
     assert notice in text_of(page)
     assert [row[0] for row in rows_of(page, "medians")] == ["U", "1", "2", "U", "1", "2"]
     assert [row.count("er: ") for row in rows_of(page, "pairs")] == [1, 1, 1, 1]
-    taxes = client.get("/tax/", {"run": [run.pk for run in runs]})
+    taxes = client.get("/tax/", {"run": [run.pk for run in runs], "per_minute": 60})
     assert notice in text_of(taxes)
     assert len(rows_of(taxes, "savings")) == 2
 

@@ -9,10 +9,11 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from measurements.models import Run, StoredSample
+from measurements.isolation import Isolation
+from measurements.models import Backend, Run, StoredSample
 from measurements.samples import Case
 from tests.support.factories import EVERY_CASE, Fake, make_run, samples_of, store_series
-from tests.support.reading import headline_of, link_of, rows_of
+from tests.support.reading import headline_of, link_of, rows_of, text_of
 
 pytestmark = pytest.mark.django_db
 
@@ -78,6 +79,19 @@ def test_a_cached_page_is_never_served_for_other_results(client):
     StoredSample.objects.create(series=series, trial=1, metric="startup", status="ok", duration_ms=7)
     series.refresh_summary()
     assert "6.00 ms" in rows_of(client.get("/"), "medians")[0]
+
+
+def test_a_cached_page_follows_what_staff_say_of_a_backend(client):
+    Backend.objects.create(name="a", driver="command")
+    make_run({"a": 1}, ["warm"], rounds=1)
+    assert "no isolation" not in text_of(client.get("/"), "tax")
+    Backend.objects.update(isolation=Isolation.NONE)
+    assert "no isolation" in text_of(client.get("/"), "tax")
+
+
+def test_a_replay_alone_is_not_called_an_empty_run(client):
+    store_series(make_run({}), "a", Case("rollouts", concurrency=4, replay_speed=1), samples_of([5]))
+    assert headline_of(client.get("/")) == "Nothing has been measured yet"
 
 
 @pytest.mark.parametrize("url", ["/", "/compare/?scenario=burst", "/tax/"])
