@@ -4,14 +4,16 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
+from functools import partial
 from http import HTTPStatus
-from typing import Any
+from typing import Any, TypeVar
 
 from django.core.handlers.asgi import ASGIHandler
 from django.db import close_old_connections
 from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 
+from dashboard.pages.export import FOLDER
 from dashboard.uploading import MAX_RUN_BYTES
 
 # Each keeps a connection to the database. Django would make a thread and a connection for every request.
@@ -31,6 +33,7 @@ FORM_BYTES = 64 * 1024
 
 Receive = Callable[[], Awaitable[Any]]
 Send = Callable[[Any], Awaitable[None]]
+T = TypeVar("T")
 
 
 class _Refused(Exception):
@@ -44,7 +47,7 @@ class Handler(ASGIHandler):
         self.load_middleware(is_async=False)
         self._page_threads = ThreadPoolExecutor(PAGE_THREADS, "page")
         self._download_thread = ThreadPoolExecutor(1, "download")
-        self._pages: set[Future[HttpResponseBase]] = set()
+        self._pages: set[Future[Any]] = set()
         self._downloads = asyncio.Semaphore(MAX_DOWNLOADS)
         self._held_bytes = 0
 
@@ -82,15 +85,18 @@ class Handler(ASGIHandler):
             self._held_bytes -= held
 
     async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
-        self._pages.add(page := self._page_threads.submit(self._respond, request))
-        page.add_done_callback(self._pages.discard)
-        return await asyncio.wrap_future(page)
+        def respond() -> HttpResponseBase:
+            with closing(request):  # Django would not remove the uploaded files of a client that has left
+                return self.get_response(request)
+
+        compute = self._as_download if request.path.startswith(f"/{FOLDER}/") else self._as_page
+        return await compute(respond)
 
     async def send_response(self, response: HttpResponseBase, send: Send) -> None:
         # After a timeout, the server closes the connection without marking the response as complete.
         with suppress(TimeoutError):
             if isinstance(response, FileResponse):
-                await super().send_response(_streamed(response, self._page_threads, _next_piece), send)
+                await super().send_response(_streamed(response, self._as_page), send)
             elif not isinstance(response, StreamingHttpResponse):
                 await super().send_response(response, send)
             elif self._downloads.locked():
@@ -98,41 +104,36 @@ class Handler(ASGIHandler):
                 await super().send_response(busy, send)
             else:
                 async with self._downloads:
-                    await super().send_response(
-                        _streamed(response, self._download_thread, self._export), send
-                    )
+                    await super().send_response(_streamed(response, self._as_download), send)
 
-    def _respond(self, request: HttpRequest) -> HttpResponseBase:
-        # Django would not remove the uploaded files of a client that has left.
-        with _database(), closing(request):
-            return self.get_response(request)
+    async def _as_page(self, work: Callable[[], T]) -> T:
+        self._pages.add(page := self._page_threads.submit(_with_database, work))
+        page.add_done_callback(self._pages.discard)
+        return await asyncio.wrap_future(page)
 
-    def _export(self, chunks: Iterator[bytes]) -> list[bytes]:
-        wait(self._pages.copy(), GIVE_WAY_SECONDS)
-        with _database():
-            return _next_piece(chunks)
+    async def _as_download(self, work: Callable[[], T]) -> T:
+        def after_pages() -> T:
+            wait(self._pages.copy(), GIVE_WAY_SECONDS)
+            return _with_database(work)
+
+        return await asyncio.wrap_future(self._download_thread.submit(after_pages))
 
 
-@contextmanager
-def _database() -> Iterator[None]:
+def _with_database(work: Callable[[], T]) -> T:
     """What Django does around a request, but in the thread that has the connection."""
     close_old_connections()
     try:
-        yield
+        return work()
     finally:
         close_old_connections()
 
 
-def _streamed(
-    response: StreamingHttpResponse,
-    threads: ThreadPoolExecutor,
-    read: Callable[[Iterator[bytes]], list[bytes]],
-) -> StreamingHttpResponse:
+def _streamed(response: StreamingHttpResponse, compute: Callable[..., Awaitable[Any]]) -> HttpResponseBase:
     """Django would read an ordinary iterator to its end before sending any of it."""
-    chunks = iter(response)
+    next_piece = partial(_next_piece, iter(response))
 
     async def pieces() -> AsyncIterator[bytes]:
-        while piece := await asyncio.wrap_future(threads.submit(read, chunks)):
+        while piece := await compute(next_piece):
             yield b"".join(piece)
 
     response.streaming_content = pieces()

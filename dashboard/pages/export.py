@@ -16,6 +16,7 @@ from measurements.formats.scope import Scope
 from measurements.formats.summary_export import summary_csv
 from measurements.jobs.models import Job
 
+# The web server gives what lies under it a thread apart from the pages'.
 FOLDER = "export"
 
 Writer = Callable[[Scope], Iterator[bytes]]
