@@ -118,11 +118,11 @@ class Replay(models.Model):
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="replays")
     run = models.OneToOneField(Run, models.CASCADE, related_name="replay")
-    plan = models.JSONField(help_text="The rollouts to replay, as a `Plan`.")
+    plan = models.JSONField(help_text="The rollouts to replay, as a `Recording`.")
     tasks = models.JSONField(
         default=list,
         blank=True,
-        help_text="The Harbor task of each of the plan’s rounds. Empty if it has no tasks.",
+        help_text="The Harbor task of each of the recording’s rounds. Empty if it has no tasks.",
     )
     outcomes = models.JSONField(null=True, blank=True, help_text="Stored when the run has ended.")
 

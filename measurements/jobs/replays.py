@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from measurements.jobs.models import Replay
-from measurements.jobs.plan import Plan, RecordedRollout
+from measurements.jobs.recording import RecordedRollout, Recording
 from measurements.jobs.rollout import TAXED
 from measurements.jobs.tax import Cost, JobTax, job_tax
 from measurements.models import Run, Series
@@ -55,12 +55,12 @@ class ReplayResult(SummaryPart):
 def outcomes_of(replay: Replay) -> list[ReplayResult]:
     """Empty until the run has ended. They are then stored, and outlive its samples."""
     if replay.outcomes is None and not replay.run.is_active:
-        plan = Plan.model_validate(replay.plan)
+        recording = Recording.model_validate(replay.plan)
         train_seconds = replay.job.audit.profile.get("train_seconds", 0)
         all_series = Series.objects.filter(~OF_A_SEARCH, participant__run=replay.run, unsupported="")
         # A series is stored at its backend's first turn, and turns come in a random order.
         in_order = all_series.select_related("participant").order_by("participant", "pk")
-        found = (_outcome(series, plan, train_seconds) for series in in_order)
+        found = (_outcome(series, recording, train_seconds) for series in in_order)
         replay.outcomes = [each.model_dump(mode="json") for each in found if each.rollouts]
         Replay.objects.filter(pk=replay.pk).update(outcomes=replay.outcomes)
     return [ReplayResult.model_validate(each) for each in replay.outcomes or ()]
@@ -71,13 +71,13 @@ def outcomes_of_run(run: Run) -> list[ReplayResult]:
     return outcomes_of(replay) if replay else []
 
 
-def _outcome(series: Series, plan: Plan, train_seconds: float) -> ReplayResult:
+def _outcome(series: Series, recording: Recording, train_seconds: float) -> ReplayResult:
     paid: list[Cost] = []
     replayed: list[Cost] = []
     phases: set[str] = set()
     counts: Counter[str] = Counter()
     has_model_time = False
-    for place, (batch, recorded, samples) in enumerate(_pairs(series, plan)):
+    for place, (batch, recorded, samples) in enumerate(_pairs(series, recording)):
         last = samples[-1]
         if last.duration_ms is None:
             life = (last.age_ms or 0) / 1000
@@ -101,21 +101,21 @@ def _outcome(series: Series, plan: Plan, train_seconds: float) -> ReplayResult:
         replayed=job_tax(replayed, train_seconds) if has_tax else None,
         paid_seconds=fmean(cost.taxed for cost in paid) if is_comparable else None,
         replayed_seconds=sum(cost.taxed for cost in replayed) / len(paid) if is_comparable else None,
-        stands_for=plan.stands_for,
+        stands_for=recording.stands_for,
         **{name: counts[name] for name in _COUNTS},
     )
 
 
-def _pairs(series: Series, plan: Plan) -> Iterator[tuple[object, RecordedRollout, list[Sample]]]:
-    """With each one's batch. Within a round, trials are numbered in the plan's order."""
+def _pairs(series: Series, recording: Recording) -> Iterator[tuple[object, RecordedRollout, list[Sample]]]:
+    """With each one's batch. Within a round, trials are numbered in the recording's order."""
     by_round: dict[int, dict[int, list[Sample]]] = defaultdict(lambda: defaultdict(list))
     for sample in series.read_samples():
         if sample.metric not in PART_OF:
             by_round[sample.round or 0][sample.trial].append(sample)
     for round, trials in sorted(by_round.items()):
-        recorded = plan.rounds[round % len(plan.rounds)]
+        recorded = recording.rounds[round % len(recording.rounds)]
         for place, (rollout, trial) in enumerate(zip(recorded, sorted(trials), strict=False)):
-            yield (round, place // plan.batch) if plan.batch else "", rollout, trials[trial]
+            yield (round, place // recording.batch) if recording.batch else "", rollout, trials[trial]
 
 
 def _shared_times(recorded: RecordedRollout, samples: list[Sample]) -> Iterator[tuple[str, float, float]]:

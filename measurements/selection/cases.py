@@ -7,8 +7,7 @@ from django.db.models import Q
 
 from measurements.errors import InputError
 from measurements.models import Participant, Series
-from measurements.samples import CACHES, CASE_FACTS, SCENARIOS, Case
-from measurements.samples import CASE_FIELDS as CASE_FIELDS
+from measurements.samples import CACHES, CASE_FACTS, CASE_FIELDS, SCENARIOS, Case
 from measurements.scenarios import KINDS, PLAIN_SCENARIOS, Load
 
 _AT_ONCE = next(kind.name for kind in KINDS.values() if kind.load is Load.AT_ONCE)

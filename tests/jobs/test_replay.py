@@ -12,7 +12,7 @@ from dashboard.presentation.jobs.replays import replay_table
 from dashboard.presentation.marks import Mark
 from measurements.errors import InputError
 from measurements.jobs.models import Replay
-from measurements.jobs.plan import RecordedStep
+from measurements.jobs.recording import RecordedStep
 from measurements.jobs.replays import ReplayResult, outcomes_of
 from measurements.jobs.storing import audit_logs
 from tests.support.factories import make_run
@@ -134,11 +134,11 @@ def test_a_models_commands_need_isolation_or_consent(plan, backend, options, cau
 
 def test_a_large_job_is_sampled_at_its_own_concurrency(plan):
     settings = plan(rollouts=500, at_once=10, iterations=True)
-    assert (settings.concurrency, settings.synchronous, settings.replay.plan.batch) == ([10], True, 10)
-    assert [len(each) for each in settings.replay.plan.rounds] == [100]
+    assert (settings.concurrency, settings.synchronous, settings.replay.recording.batch) == ([10], True, 10)
+    assert [len(each) for each in settings.replay.recording.rounds] == [100]
     assert "ls" not in json.dumps(settings.model_dump(mode="json")["replay"])
     fewer = plan(options={"rollouts": 7, "concurrency": 3}, rollouts=500, at_once=10)
-    assert (fewer.concurrency, fewer.synchronous, len(fewer.replay.plan.rounds[0])) == ([3], False, 7)
+    assert (fewer.concurrency, fewer.synchronous, len(fewer.replay.recording.rounds[0])) == ([3], False, 7)
 
 
 def test_a_printed_replay_marks_our_reference_backends(db, tmp_path, command):

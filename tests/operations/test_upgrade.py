@@ -114,6 +114,11 @@ def test_jobs_and_their_replay_open_whole(database, tmp_path, request):
         assert holds(envtax.json("job", "show", job["job"]), job)
     kept = envtax.run("dumpdata", "jobs").stdout
     assert [text for text in ("planted", "abandoned", STORED_TOKEN) if text in kept] == ["planted"]
+    series = [row["fields"] for row in json.loads(envtax.run("dumpdata", "measurements.series").stdout)]
+    replays = {
+        (row["variant"], row["replay_speed"], row["synchronous"]) for row in series if row["replay_speed"]
+    }
+    assert replays == {("replay at 20x, synchronous", 20, True)}
 
 
 def test_a_stored_job_gains_the_profile_that_an_audit_would_now_give(tmp_path, request):

@@ -20,7 +20,9 @@ from workers.runs.requests import CapacityRequest, request_of
 def suite_of(run: Run) -> Suite:
     suite = Suite.model_validate(run.request["suite_content"])
     if (public := suite.scenarios.replay) and (private := Replay.objects.filter(run=run).first()):
-        whole = ReplaySettings.model_validate(dict(public) | {"plan": private.plan, "tasks": private.tasks})
+        whole = ReplaySettings.model_validate(
+            dict(public) | {"recording": private.plan, "tasks": private.tasks}
+        )
         return suite.of_rollouts(rollouts_of(suite).model_copy(update={"replay": whole}))
     return suite
 

@@ -115,10 +115,10 @@ def create_run(request: RunRequest, host: str = "") -> Run:
         # Runs are public, and the rest of the path is nobody's business.
         stored["suite"] = f"./{Path(request.suite).name}"
     run = Run.objects.create(request=stored, host=request.hosts[0] if request.hosts else host)
-    if request.job and (replay := suite.scenarios.replay) and replay.plan:
+    if request.job and (replay := suite.scenarios.replay) and replay.recording:
         tasks = [task.model_dump(mode="json") for task in replay.tasks]
         Replay.objects.create(
-            job_id=request.job, run=run, plan=replay.plan.model_dump(mode="json"), tasks=tasks
+            job_id=request.job, run=run, plan=replay.recording.model_dump(mode="json"), tasks=tasks
         )
     LoadHost.objects.bulk_create(
         LoadHost(run=run, name=name, place=place) for place, name in enumerate(request.hosts)

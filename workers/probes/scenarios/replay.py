@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, partial
 
-from measurements.jobs.plan import Plan, RecordedRollout, RecordedStep
+from measurements.jobs.recording import RecordedRollout, RecordedStep, Recording
 from measurements.samples import Family
 from workers.drivers.contract import DriverError, Image, Unsupported
 from workers.probes.backend.probed import ProbedBackend
@@ -40,19 +40,19 @@ class ReplayScenario(RolloutsScenario):
         return self.settings.replay
 
     @property
-    def _plan(self) -> Plan:
-        assert self._replay.plan
-        return self._replay.plan
+    def _recording(self) -> Recording:
+        assert self._replay.recording
+        return self._replay.recording
 
     def has_steps_for(self, backend: ProbedBackend, images: list[Image]) -> bool:
         return True
 
     def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
-        if self._replay.plan is None:
+        if self._replay.recording is None:
             return "its job has been deleted"
         if backend.driver.shares_host_files:
             return NOT_ISOLATED
-        if backend.driver.family is Family.REFERENCE and not self._plan.allows_reference:
+        if backend.driver.family is Family.REFERENCE and not self._recording.allows_reference:
             return NOT_ALLOWED
         if self._replay.tasks and not backend.driver.uses_store:
             return f"{NO_TASK_IMAGES}; to use its own, run `envtax measure NAME --job ID --image standard`"
@@ -68,7 +68,9 @@ class ReplayScenario(RolloutsScenario):
 
     @cached_property
     def _deadline_seconds(self) -> float:
-        recorded = (step.seconds or 0 for each in self._plan.rounds for one in each for step in one.steps)
+        recorded = (
+            step.seconds or 0 for each in self._recording.rounds for one in each for step in one.steps
+        )
         return max(
             self.settings.deadline_seconds,
             2 * UNENDED_SECONDS,
@@ -116,7 +118,7 @@ class ReplayScenario(RolloutsScenario):
         return None
 
     def _rollouts_of(self, window: Window) -> list[RecordedRollout]:
-        return self._plan.rounds[window.turn.round % len(self._plan.rounds)]
+        return self._recording.rounds[window.turn.round % len(self._recording.rounds)]
 
     async def _work_through(self, window: Window, waiting: Iterator[RecordedRollout], at_ns: int) -> None:
         for recorded in waiting:

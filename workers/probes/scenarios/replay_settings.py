@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from measurements.jobs.plan import Plan
+from measurements.jobs.recording import Recording
 from workers.probes.scenarios.harbor_task import HarborTask
 from workers.probes.suites.settings import TomlTable
 
@@ -12,7 +12,7 @@ class ReplaySettings(TomlTable):
 
     digest: str
     speed: float
-    plan: Plan | None = Field(None, exclude=True, repr=False)
+    recording: Recording | None = Field(None, exclude=True, repr=False)
     """None once the job has been deleted."""
     tasks: list[HarborTask] = Field([], exclude=True, repr=False)
-    """One for each of the plan's rounds, or none where they run on the run's image."""
+    """One for each of the recording's rounds, or none where they run on the run's image."""

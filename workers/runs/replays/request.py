@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from measurements.errors import InputError
 from measurements.jobs.models import Job, as_rollouts
-from measurements.jobs.plan import Plan, RecordedRollout, is_replayable
+from measurements.jobs.recording import RecordedRollout, Recording, is_replayable
 from measurements.jobs.rollout import ROLLOUTS_A_BATCH, key_of
 from measurements.samples import Family
 from workers.drivers.registry import driver_class
@@ -90,7 +90,7 @@ def replaying(request: RequestT, job: Job, options: ReplayOptions, announce: Ann
     at_once = min(at_once, wanted)
     rounds = _rounds(by_venue, wanted, at_once, job, announce)
     tasks = [each.task for each in rounds if each.task]
-    plan = Plan(
+    recording = Recording(
         rounds=[_recorded(job, each.keys) for each in rounds],
         batch=at_once if is_synchronous else None,
         stands_for=sum(map(len, by_venue.values())),
@@ -107,7 +107,7 @@ def replaying(request: RequestT, job: Job, options: ReplayOptions, announce: Ann
             "replay": ReplaySettings(
                 digest=key_of(job.pk, [each.keys for each in rounds]),
                 speed=options.speed,
-                plan=plan,
+                recording=recording,
                 tasks=tasks,
             ),
             **{"steps": [], "verifier": None, "files": None, "lifecycle_only": False, "cold_share": None},

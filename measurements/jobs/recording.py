@@ -57,7 +57,7 @@ class RecordedRollout(BaseModel):
         return sum(step.wait_seconds for step in self.steps) + self.last_wait_seconds
 
 
-class Plan(BaseModel):
+class Recording(BaseModel):
     rounds: list[list[RecordedRollout]]
     """A backend runs one image at a time, so each image has a round. Its rollouts start in this order."""
     batch: int | None = None
