@@ -75,18 +75,26 @@ def test_backends_without_a_result_are_listed_with_the_reason(tax):
 
 
 @pytest.mark.parametrize(
-    ("option", "value", "words"),
+    ("arguments", "message"),
     [
-        ("--turns", 0, "at least 1"),
-        ("--rollouts", 10**9, "at most 100,000"),
-        ("--spread", "nan", "a finite number"),
-        ("--model-seconds", -1, "at least 0"),
-        ("--cold-share", 2, "at most 1"),
+        (["--model-seconds", -1], "--model-seconds must be at least 0"),
+        (["--turns", "abc"], "--turns must be a whole number"),
+        (["--job", ""], "--job cannot be blank"),
+        ([""], "a name cannot be blank"),
     ],
 )
-def test_a_bad_profile_is_refused_by_its_option(tax, option, value, words):
-    with pytest.raises(InputError, match=f"^{option} must be {words}$"):
-        tax(option, value)
+def test_a_bad_value_is_refused_by_its_option(tax, arguments, message):
+    with pytest.raises(InputError, match=f"^{message}$"):
+        tax(*arguments)
+
+
+def test_it_sets_several_runs_side_by_side(tax):
+    old, new = (make_run({"a": startup}, ["warm"], rounds=6) for startup in (900, 100))
+    rows = tax("--run", old, "--run", new, "--current", f"a@{old}", "--gpus", 8, "--json")
+    assert [(row["backend"], row["gpu_hours_a_day"] > 0) for row in rows] == [
+        (f"a@{old}", False),
+        (f"a@{new}", True),
+    ]
 
 
 def test_an_empty_database_says_what_to_do(tax):

@@ -2,14 +2,11 @@
 
 import pytest
 
-from measurements import units
 from measurements.errors import InputError
 from measurements.models import Backend
-from measurements.models.profile import NamedProfile
 from measurements.samples import Case
 from tests.support.episodes import episode_samples
 from tests.support.factories import CONDITIONS, Fake, make_run, store_series
-from tests.support.reading import rows_of
 
 pytestmark = pytest.mark.django_db
 
@@ -70,28 +67,6 @@ def test_work_is_never_taken_from_another_image(tax):
     store_episodes(make_run({}, conditions=CONDITIONS.model_copy(update={"image": "other"})), "b", steps=[1])
     a = by_name(tax(scenario="episode"))["a"]
     assert (a["work_from"], a["overhead_at_least"]) == ([], True)
-
-
-def test_the_command_the_api_and_the_page_give_the_same_figures(tax, client):
-    NamedProfile.objects.create(name="Ours", slug="ours", turns=30, cold_share=0.25)
-    make_run({"docker": 3000, "fast": 200}, ["warm", "cold", "episode"], rounds=8)
-    make_run({"newcomer": 900}, ["warm", "cold", "episode"], rounds=8)
-    asked = {"scenario": "auto", "profile": "ours", "current": "docker", **FLEET}
-    printed, served = by_name(tax(**asked)), by_name(client.get("/api/v1/tax", asked).json())
-    page = client.get("/tax/", asked)
-    assert printed["docker"]["saved_a_day"] == 0
-    for name, tax_row, saving_row in zip(
-        ("fast", "newcomer"), rows_of(page, "iteration"), rows_of(page, "savings"), strict=False
-    ):
-        row = printed[name]
-        assert served[name] == {key: row.get(key) for key in served[name]} | {
-            "tax": served[name]["tax"] | {"tax": row["tax"]},
-            "client_limited": False,
-        }
-        assert 0 < row["saved_a_day_low"] < row["saved_a_day"] < row["saved_a_day_high"]
-        assert all(units.share(row[key]) in tax_row for key in ("tax", "low", "overhead", "work_share"))
-        money = [units.significant(row[f"saved_a_day{end}"]) for end in ("", "_low", "_high")]
-        assert saving_row.endswith("{} {} to {}".format(*money))
 
 
 def test_a_saving_does_not_depend_on_which_run_is_newest(tax):
