@@ -99,7 +99,7 @@ def _results(answer: Answer, quotes: list[Quote]) -> dict[str, Any]:
         "hosts": answer.needs and hosts_table(answer.needs),
         "sweeps": sweep_tables(answer),
         "tax_table": TaxTable(taxes),
-        "against_rollouts": taxes.taxed and against_rollouts(taxes),
+        "against_rollouts": taxes.taxed and against_rollouts(answer),
         "quotes": quotes,
         "differences": answer.results.differences(answer.case),
         "command": links.answer_command(answer),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from measurements.answers.question import Question
 from measurements.answers.recommendation import Recommendation
-from measurements.answers.sweeps import Sweep, by_cold_share, by_spread
+from measurements.answers.sweeps import Sweep, by_cold_share, by_rollouts, by_spread
 from measurements.jobs.models import Job
 from measurements.jobs.replays import ReplayResult, outcomes_of
 from measurements.models import Run
@@ -150,6 +150,10 @@ class Answer:
         if not (self.recommendation and self.recommendation.best):
             return []
         return [by_spread(self.recommendation), by_cold_share(self.recommendation, self._with_cold)]
+
+    @cached_property
+    def curves(self) -> dict[Taxed, dict[int, float]]:
+        return {each: by_rollouts(each, self.profile) for each in self.taxes.taxed}
 
     @cached_property
     def _stated_current(self) -> Taxed | None:

@@ -21,7 +21,7 @@ def ask(
 ) -> Answer:
     """`jobs` are those that the user may see. A caller that has `results_for(question)` can pass them."""
     job = question.named_job(jobs)
-    start = starting_profile(question, job)
+    start = _starting_profile(question, job)
     replayed = None
     if job and not question.selection and question.source == ResultSource():
         cold_share = start.changed(**question.workload).cold_share
@@ -48,7 +48,7 @@ def results_for(question: Question, spelled: Spelling = str) -> Results:
     return find_results(source, [*names, name], scenario) if names and name not in names else results
 
 
-def starting_profile(question: Question, job: Job | None) -> Profile:
+def _starting_profile(question: Question, job: Job | None) -> Profile:
     """What the workload's fields are where the user leaves them out."""
     if job:
         if not job.audit.profile:

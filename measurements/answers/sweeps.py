@@ -1,4 +1,4 @@
-"""How a switch's saving moves with the inputs that users know least."""
+"""How a tax and a switch's saving move with the inputs that users know least."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,10 +7,11 @@ from typing import NamedTuple
 from measurements.answers.recommendation import Recommendation
 from measurements.samples import Case
 from measurements.selection.taxes import Taxed, Taxes
-from measurements.tax import Profile, Saving, environment_tax, saving, time_saved
+from measurements.tax import Profile, Saving, environment_tax, saving, tax_curve, time_saved
 
 SPREADS = (0, 0.25, 0.5, 1, 2)
 COLD_SHARES = (0, 0.1, 0.25, 0.5, 1)
+ROLLOUTS = (1, 4, 16, 64, 256, 1024)
 
 
 class Setting(NamedTuple):
@@ -32,6 +33,14 @@ class Sweep(NamedTuple):
     why_none: str = ""
     other_case: Case | None = None
     """Where it is not from the switch's own results."""
+
+
+def by_rollouts(each: Taxed, profile: Profile) -> dict[int, float]:
+    """One backend's tax, by the rollouts per step."""
+    counts = sorted({*ROLLOUTS, profile.rollouts})
+    return dict(
+        zip(counts, tax_curve(each.warm.summary, each.cold.summary, profile, counts) or [], strict=True)
+    )
 
 
 def by_spread(advice: Recommendation) -> Sweep:

@@ -80,7 +80,10 @@ def _assemble(candidates: QuerySet[Series], unable: QuerySet[Participant]) -> Bo
             by_name.setdefault(series.participant.name, {}).setdefault(series.case, []).append(series)
     last_unable = {each.name: each for each in sorted(map(participants.__getitem__, unable_ids), key=_age)}
 
-    board = {name: _backend(by_case, last_unable.pop(name, None)) for name, by_case in by_name.items()}
+    backends = [_backend(by_case, last_unable.pop(name, None)) for name, by_case in by_name.items()]
+    # By the series that are shown, since a pinned board has other candidates than the one that it repeats.
+    backends.sort(key=lambda each: min(series.participant_id for series in each.series.values()))
+    board = {each.name: each for each in backends}
     shown_runs = {series.participant.run_id for each in board.values() for series in each.series.values()}
     for name, participant in last_unable.items():
         # A backend that never ran and has been removed leaves the board with its run.

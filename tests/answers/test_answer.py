@@ -73,6 +73,13 @@ def test_a_tax_is_called_cold_only_where_every_start_is(values, case, cold_share
     assert (found.case, found.current.tax.profile.cold_share) == (case, cold_share)
 
 
+def test_a_pinned_board_lists_its_backends_in_the_same_order():
+    make_run(["a", "b"], ["warm"], rounds=1)
+    make_run(["a"], ["warm"], rounds=1)
+    live = answer()
+    assert answer(board=live.board).results.all_names == live.results.all_names == ["b", "a"]
+
+
 def test_a_pinned_question_keeps_its_answer_after_newer_runs():
     make_run({"a": 100, "b": 900}, LIFECYCLE, rounds=2)
     before = answer(turns=5)

@@ -78,6 +78,7 @@ def check(ask, asked):
     except InputError as refusal:
         assert_all_refuse(ask, asked, refusal)
         return False
+    assert ask.tax(asked | ({"board": printed["board"]} if printed["board"] else {})) == printed
     assert_files_agree(ask, asked, printed)
     assert_calculator_and_reports_agree(ask, asked, printed)
     assert_front_and_compare_agree(ask, asked, printed)

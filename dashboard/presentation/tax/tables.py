@@ -12,10 +12,10 @@ from dashboard.presentation.exhibit import Cell, Exhibit, Panel, Row, Table, wit
 from dashboard.presentation.labels import chart_label
 from dashboard.presentation.marks import Mark, Marked, case_marks, failed_share
 from measurements import units
+from measurements.answers import Answer
 from measurements.selection.taxes import Taxed, Taxes
-from measurements.tax import Profile, tax_curve
+from measurements.tax import Profile
 
-CURVE_ROLLOUTS = (1, 4, 16, 64, 256, 1024)
 # It differs between backends, which would repeat one caveat for each.
 _COUNT_OF_TRIALS = re.compile(r"(?<= trials), not \d+$")
 _IN_FULL = {
@@ -153,14 +153,15 @@ class TaxTable:
         ]
 
 
-def against_rollouts(taxes: Taxes) -> Exhibit:
-    counts = sorted({*CURVE_ROLLOUTS, taxes.asked.rollouts})
+def against_rollouts(answer: Answer) -> Exhibit:
     curves, rows = [], []
-    for each in taxes.taxed:
-        marks = tax_marks(each, taxes)
-        curve = tax_curve(each.warm.summary, each.cold.summary, taxes.asked, counts) or []
-        curves.append((chart_label(each.result, marks), dict(zip(map(float, counts), curve, strict=True))))
-        rows.append(Row(each.result, [tax_cell(each, units.share(tax)) for tax in curve], marks=marks))
+    for each, curve in answer.curves.items():
+        marks = tax_marks(each, answer.taxes)
+        curves.append((chart_label(each.result, marks), {float(count): tax for count, tax in curve.items()}))
+        rows.append(
+            Row(each.result, [tax_cell(each, units.share(tax)) for tax in curve.values()], marks=marks)
+        )
+    counts = next(iter(answer.curves.values()))
     chart = curve_chart(curves, "rollouts per step", share_axis, units.share)
     table = Table("The tax, by rollouts per step", [f"{count:,}" for count in counts], rows)
     return Exhibit([Panel("", chart)], table, [label for label, _ in curves])
