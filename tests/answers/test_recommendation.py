@@ -5,6 +5,7 @@ import csv
 import pytest
 
 from dashboard.presentation.tax.recommendation import recommendation_of, ruled_out
+from dashboard.presentation.tax.savings import gpu_table
 from dashboard.presentation.tax.spreadsheet import tax_csv
 from measurements.answers import Question, ask
 from measurements.answers.recommendation import Gap, Objection, Support
@@ -179,3 +180,4 @@ def test_a_remote_alternative_is_not_taken_for_free():
     measure(old=box(10), new=box(5, remote=True))
     advice = answer(gpus=10, price=3).recommendation
     assert (advice.gaps, advice.saving.money) == ([Gap.PRICE_UNKNOWN], None)
+    assert "requires the price per sandbox-hour of new" in gpu_table(answer(gpus=10, price=3)).caption

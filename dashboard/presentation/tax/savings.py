@@ -29,6 +29,10 @@ def gpu_table(answer: Answer) -> Table | None:
             for each in answer.savings
             if (price := each.candidate.sandbox_price)
         )
+        if unpriced := [each.name for each in answer.savings if each.candidate.lacks_price]:
+            caption += f". Money requires the price per sandbox-hour of {', '.join(unpriced)}"
+        elif not all(worth.money for worth in answer.savings.values()):
+            caption += ". The sandboxes’ cost requires the rollouts per minute"
     if answer.profile.rollouts == 1:
         headings.append("or more sandboxes")
         caption += f". More sandboxes in flight with {current.name} would make up for the time instead"
@@ -90,9 +94,7 @@ def _saving_cells(current: Taxed, other: Taxed, worth: Saving, fleet: Fleet) -> 
         if saved:
             yield saved_cell(current, other, saved.value, amount_text(worth, saved), amount_range(saved))
         else:
-            lacks_price = current.candidate.lacks_price or other.candidate.lacks_price
-            lacking = "the sandboxes’ price" if lacks_price else "the rollouts per minute"
-            yield Cell("not known", f"requires {lacking}", tone="muted")
+            yield Cell("not known", tone="muted")
     if extra := worth.extra_sandboxes:
         yield saved_cell(current, other, extra.value, units.signed_share(extra.value))
 
