@@ -3,6 +3,7 @@
 import pytest
 
 from measurements.conditions import BackendFacts
+from measurements.samples import Case
 from tests.support.factories import KNOWN, Fake, make_run
 from tests.support.reading import headline_of
 
@@ -68,6 +69,13 @@ def test_it_says_which_starts_its_figures_are_of(client):
     assert headline_of(client.get("/")).startswith("With cold images, the environment takes 20.0%")
     make_run({"a": costing(10, 10)}, ["warm"], rounds=1)
     assert headline_of(client.get("/tax/?cold_share=0.25")).startswith("With 25% of images cold,")
+
+
+def test_it_says_so_where_the_cold_figures_are_of_other_commands(client):
+    make_run({"a": costing(10, 40)}, ["warm", "cold", Case("episode")], rounds=1)
+    assert headline_of(client.get("/")).endswith(
+        "With cold images and trivial commands, it takes 50.0% with a."
+    )
 
 
 def test_it_passes_over_too_few_trials_and_an_emulated_cpu(client):

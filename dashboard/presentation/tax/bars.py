@@ -9,7 +9,7 @@ from django.utils.text import get_text_list
 
 from dashboard.presentation.marks import Mark, Marked, Marking, across, marks_of
 from dashboard.presentation.table import Cell
-from dashboard.presentation.tax.headline import images_of
+from dashboard.presentation.tax.headline import commands_of, images_of
 from dashboard.presentation.tax.tables import (
     caveat_sentences,
     interval_text,
@@ -19,8 +19,7 @@ from dashboard.presentation.tax.tables import (
     whole_of,
 )
 from measurements import units
-from measurements.samples import CACHES, Case
-from measurements.selection.cases import warm_and_cold
+from measurements.samples import CACHES
 from measurements.selection.result import Result
 from measurements.selection.taxes import PARTS, Taxed, Taxes
 
@@ -71,12 +70,15 @@ class TaxBars:
         rows = (row for row in self._rows if any(bar.figure.sources for bar in row.bars))
         return Marking((row.result.name, row.marks) for row in rows)
 
-    def whole(self) -> str:
-        return whole_of(self.columns[0].asked)
+    def caption(self) -> str:
+        first, last = self.columns[0], self.columns[-1]
+        commands = commands_of(first.case)
+        if last.cases != first.cases:
+            commands += f" when warm, and with {commands_of(last.case)} when cold"
+        return f"Shares of {whole_of(first.asked)} with 95% intervals, measured with {commands}"
 
-    def headings(self) -> list[tuple[str, str]]:
-        """Each column's images, and the commands that it is from."""
-        return [(images_of(each.asked), _commands_of(each.case)) for each in self.columns]
+    def headings(self) -> list[str]:
+        return [images_of(each.asked) for each in self.columns]
 
     def caveats(self) -> list[str]:
         """Those of the taxes. The table of all figures has those of the overhead."""
@@ -132,10 +134,3 @@ class TaxBars:
 
 def _place(row: BarRow) -> tuple[bool, ...]:
     return row.result.is_reference, row.is_apart, row.result.is_floor
-
-
-def _commands_of(case: Case) -> str:
-    if case.is_replay:
-        return "the job’s commands"
-    commands = "a scripted agent" if case.has_real_commands else "trivial commands"
-    return commands if case.kind.cache else f"{commands}, in {warm_and_cold(case)[0]}"

@@ -8,6 +8,8 @@ from dashboard.presentation.tax.tables import tax_text, whole_of
 from dashboard.presentation.timings.headline import UNLIKE, names_of
 from measurements import units
 from measurements.answers.recommendation import WORTH_SWITCHING
+from measurements.samples import Case
+from measurements.selection.cases import warm_and_cold
 from measurements.selection.taxes import Taxed, Taxes, costliest, real_sandboxes
 from measurements.tax import Profile, time_saved
 
@@ -23,17 +25,25 @@ def tax_headline(*tables: Taxes) -> str:
         return UNLIKE
     first, *others = taxed
     sandboxes = _sandboxes(first.groups[0])
-    sentences = [_sentence(sandboxes, "the environment", f" of {whole_of(first.asked)}")]
+    sentences = [_sentence(sandboxes, ", the environment", f" of {whole_of(first.asked)}")]
     names = {each.name for each in sandboxes}
     for taxes in others:
         if same := [each for each in taxes.groups[0] if each.name in names]:
-            sentences.append(_sentence(_sandboxes(same), "it", ""))
+            unlike = "" if taxes.cases == first.cases else f" and {commands_of(taxes.case)}"
+            sentences.append(_sentence(_sandboxes(same), f"{unlike}, it", ""))
     return " ".join(sentences)
 
 
 def images_of(profile: Profile) -> str:
     share = profile.cold_share
     return {0.0: "warm images", 1.0: "cold images"}.get(share, f"{share * 100:g}% of images cold")
+
+
+def commands_of(case: Case) -> str:
+    if case.is_replay:
+        return "the job’s commands"
+    commands = "a scripted agent’s commands" if case.has_real_commands else "trivial commands"
+    return f"{commands} in {warm_and_cold(case)[0]}" if case.kind.load else commands
 
 
 def _sandboxes(taxed: list[Taxed]) -> list[Taxed]:
@@ -43,11 +53,11 @@ def _sandboxes(taxed: list[Taxed]) -> list[Taxed]:
     return taxed[: taxed.index(costliest(taxed)) + 1]
 
 
-def _sentence(lowest_first: list[Taxed], subject: str, whole: str) -> str:
+def _sentence(lowest_first: list[Taxed], then: str, whole: str) -> str:
     least = _level_with_the_first(lowest_first)
     most = _level_with_the_first(lowest_first[len(least) :][::-1])[::-1]
     images = images_of(least[0].tax.profile)
-    text = f"With {images}, {subject} takes {_figure(least)}{whole} with {_names(least)}"
+    text = f"With {images}{then} takes {_figure(least)}{whole} with {_names(least)}"
     return f"{text}, and {_figure(most)} with {_names(most)}." if most else f"{text}."
 
 
