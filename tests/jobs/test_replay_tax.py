@@ -16,6 +16,6 @@ def test_the_jobs_profile_gives_the_replays_own_tax_though_rollouts_differ_in_le
         for sample in rollout(trial, 20 * trial, startup=0, teardown=0, turns=turns, step=step)
     ]
     summary = summarize(Case("rollouts", concurrency=1, replay_speed=1), samples)
-    # 10 waits of 1 s in 3 rollouts, and 6.4 s of commands.
-    profile = Profile(turns=3, model_seconds=10 / 9, spread=0)
+    # In 3 rollouts, 10 waits of 1 s and 10 commands that take 6.4 s.
+    profile = Profile(turns=3, commands_per_turn=10 / 9, model_seconds=10 / 9, spread=0)
     assert environment_tax(summary, None, profile).tax == pytest.approx(6.4 / 16.4)
