@@ -104,7 +104,7 @@ def test_up_measures_and_serves_charts_and_names_the_missing_extra(from_wheel, u
         assert "envtax[kubernetes]" in page.request.get(f"{up.url}/backends/pods/").text()
     said = up.log.read_text()
     assert f"pods {NO_EXTRA}" in said
-    assert f"The private Kubernetes cluster {NO_EXTRA}" in said
+    assert f"The cluster {NO_EXTRA}" in said
     assert "Traceback" not in said
 
 

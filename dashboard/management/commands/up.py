@@ -123,7 +123,7 @@ def _start_cluster(stack: ExitStack) -> None:
         backend = stack.enter_context(private_cluster())
     except (DriverError, InputError) as error:
         problem = problem_of("", error)
-        say(f"The private Kubernetes cluster {cannot_run(problem.problem, problem.remedy)}")
+        say(f"The cluster {cannot_run(problem.problem, problem.remedy)}")
     else:
         record_check(check_here(backend))
         say(f"The cluster is the backend named {backend.name}. It runs until this command stops.")
