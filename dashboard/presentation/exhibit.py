@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from dashboard.charts.figure import ChartLabel, Figure
-from dashboard.presentation.table import Cell as Cell
-from dashboard.presentation.table import Row as Row
-from dashboard.presentation.table import Table as Table
+from dashboard.presentation.table import Cell, Table
 from measurements import units
 from measurements.conditions import Treatment
 from measurements.selection.result import Result

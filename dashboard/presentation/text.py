@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from dashboard.presentation.marks import mark_texts as mark_texts
 from dashboard.presentation.wrapping import FIRST_BREAK
 from measurements.models import Run
 from measurements.selection.likeness import Differences

@@ -10,7 +10,7 @@ from measurements.formats.columns import OF_BACKEND, OF_RUN, values_of
 from measurements.formats.scope import RunBatch, Scope
 from measurements.models import Participant, Series
 from measurements.samples import CASE_FIELDS, SUMMARY_METRICS
-from measurements.selection.result import why_no_result
+from measurements.selection.result import absence_of
 from measurements.statistics.windows.rollouts import RolloutsSummary
 from measurements.summary import Summary
 
@@ -82,7 +82,7 @@ def _unable(scope: Scope, batch: RunBatch) -> list[Part]:
         holders[run_id].setdefault(tuple(case), set()).add(participant_id)
     parts = []
     for participant in unable:
-        reason: Row = {"not_supported": why_no_result(participant, None)}
+        reason: Row = {"not_supported": str(absence_of(participant, None))}
         cases = holders[participant.run_id]
         lacking = [
             dict(zip(CASE_FIELDS, case, strict=True)) for case in cases if participant.pk not in cases[case]

@@ -133,10 +133,6 @@ def why_stopped(participant: Participant, case: Case) -> str:
     return str(participant.recorded_facts.get("refusals", {}).get(str(case), ""))
 
 
-def why_no_result(participant: Participant, series: Series | None, metric: str | None = None) -> str:
-    return str(absence_of(participant, series, metric))
-
-
 def absence_of(participant: Participant, series: Series | None, metric: str | None = None) -> Absence:
     """Blank if the series has a successful trial, or with `metric` a successful sample of that."""
     if series and series.unsupported:

@@ -65,6 +65,12 @@ class Tax:
         return self.high < other.low or other.high < self.low
 
     @property
+    def shared_reasons(self) -> tuple[str, ...]:
+        """`at_least_reasons` without this backend's count of trials, so that several can share them."""
+        too_few = _too_few_trials(self.profile.rollouts, self.trials)
+        return (too_few, *self.at_least_reasons[1:]) if too_few else self.at_least_reasons
+
+    @property
     def caveats(self) -> list[str]:
         caveats = [f"at least: {reason}" for reason in self.at_least_reasons]
         if self.lifecycle_only:
@@ -148,10 +154,15 @@ def share_seen(units: int) -> float:
     return float(CHANCE_OF_UNSEEN ** (1 / units)) if units < FEW_UNITS else 1.0
 
 
+def _too_few_trials(rollouts: int, trials: int) -> str:
+    wanted = TRIALS_PER_ROLLOUT * rollouts
+    is_short = rollouts > 1 and trials < wanted
+    return f"the slowest of {rollouts} rollouts requires {wanted} trials" if is_short else ""
+
+
 def at_least_reasons(evidence: Evidence, asked: Profile) -> Iterable[str]:
-    wanted = TRIALS_PER_ROLLOUT * asked.rollouts
-    if asked.rollouts > 1 and evidence.trials < wanted:
-        yield f"the slowest of {asked.rollouts} rollouts requires {wanted} trials, not {evidence.trials}"
+    if too_few := _too_few_trials(asked.rollouts, evidence.trials):
+        yield f"{too_few}, not {evidence.trials}"
     if unknown := evidence.unknown_phases:
         yield f"{' and '.join(unknown)} not measured in every trial"
     if any(costs.unknown_losses for costs, _ in evidence.shares):

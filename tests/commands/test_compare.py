@@ -62,8 +62,8 @@ def test_the_whole_output_says_once_what_holds_for_both_and_json_keeps_every_mar
     run = make_run({"ours": ours, "b": Fake(noise=0)}, ["warm"], origin="uploaded", status="interrupted")
     assert compare("ours", "b", "--run", run.short_id).splitlines() == [
         f"Startup under warm, run {run}:",
-        "Every backend here was measured elsewhere, and uploaded with an API token.",
-        "Every backend here is from a run that has not finished.",
+        "Every backend with a result was measured elsewhere, and uploaded with an API token.",
+        "Every backend with a result is from a run that has not finished.",
         "rank  backend  median  95% interval      p95     failed   marks",
         "2     ours     200 ms  200 ms to 200 ms  200 ms  0 of 20  reference, emulated CPU",
         "1     b        100 ms  100 ms to 100 ms  100 ms  0 of 20",

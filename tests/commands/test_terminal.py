@@ -118,3 +118,27 @@ def test_grep_finds_every_figure_of_a_table_that_is_too_wide():
     found = " ".join(line for line in text.splitlines() if line.startswith(LONG))
     assert re.findall(r"\d+\.00 ms", found) == figures
     assert too_wide(text) == []
+
+
+def test_tax_is_a_short_table_and_then_the_recommendation(command):
+    facts = BackendFacts(isolation="shared-kernel")
+    backends = {name: Fake(ms, noise=0, facts=facts) for name, ms in {"slow": 900, "fast": 300}.items()}
+    run = make_run(backends | {"ours": Fake(10, noise=0, family="reference")}, ["episode"], rounds=12)
+    assert command("tax", "--current", "slow").splitlines() == [
+        f"Environment tax under episode, from run {run}.",
+        "Workload: 20 turns of 2 s model time, spread 0.5, 0 s of training, 1 rollout (asynchronous), "
+        "0% cold",
+        "  starts.",
+        "",
+        "The tax is a share of a rollout’s time. Overhead leaves out the task’s own work:",
+        "backend  tax    95% interval    overhead    marks",
+        "ours     0.3%   0.3% to 0.3%    under 0.1%  reference",
+        "fast     7.1%   7.1% to 7.1%    6.9%",
+        "slow     18.7%  18.7% to 18.7%  18.5%",
+        "  reference: it is one of our own small reference backends, not a vendor’s system",
+        "  Add --details to see every mark, with its cause.",
+        "",
+        "With slow, the environment takes 18.7% of a rollout’s time.",
+        "Not recommended: ours (reference backend, not made for deployment).",
+        "Switch from slow to fast: it would shorten a rollout’s time by 12.4% to 12.4%.",
+    ]

@@ -4,7 +4,7 @@ from measurements.errors import InputError
 from measurements.samples import Case
 from measurements.selection.cases import Selection, cases_of, fitting_cases, usual_case
 from measurements.selection.latest import newest_participant_ids
-from measurements.selection.result import series_of, why_no_result
+from measurements.selection.result import absence_of, series_of
 from tests.support.factories import EVERY_CASE, make_run
 
 
@@ -45,9 +45,9 @@ def test_cases_come_in_the_order_of_pages(db):
 def test_a_metric_that_a_backend_lacks_has_its_reason(db):
     participant = make_run(["dsec-style"], ["state"], rounds=1).participants.get()
     series = series_of(participant, Case("state"))
-    assert why_no_result(participant, series, "fork") == "not supported: it cannot fork"
-    assert why_no_result(participant, series, "pause") == ""
-    assert why_no_result(participant, series_of(participant, Case("warm"))) == "not measured"
+    assert str(absence_of(participant, series, "fork")) == "not supported: it cannot fork"
+    assert str(absence_of(participant, series, "pause")) == ""
+    assert str(absence_of(participant, series_of(participant, Case("warm")))) == "not measured"
 
 
 def test_backends_that_came_and_went_are_found_among_the_rest(db):

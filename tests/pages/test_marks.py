@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from dashboard.presentation.marks import Mark, Marked, Marking, across, mark_texts
 from dashboard.presentation.timings.run_text import run_report
 from measurements.conditions import BackendFacts, Treatment
 from measurements.models import Backend
@@ -63,6 +64,37 @@ def test_it_is_told_of_the_one_backend_that_it_holds_for(everywhere, samples, wo
         assert words in text
         assert not re.search(rf"\bb\)?: {words}", text)
         assert "so the host did" not in text
+
+
+def test_a_row_shows_its_source_and_its_gravest_caveat_and_the_rest_is_on_request():
+    busy, shell = Marked(Mark.BUSY_HOST, "a cause of its own"), Marked(Mark.RESIDENT_SHELL)
+    ours = [
+        shell,
+        Marked(Mark.DRIFT),
+        Marked(Mark.BUSY_HOST),
+        Marked(Mark.EMULATED_CPU),
+        Marked(Mark.REFERENCE),
+    ]
+    marking = Marking([("ours", ours), ("other", [shell, busy])])
+    assert marking.common == [Marked(Mark.BUSY_HOST)]
+    assert [each.mark for each in marking.on_row(ours)] == [Mark.REFERENCE, Mark.EMULATED_CPU]
+    assert marking.on_row([shell, busy]) == []
+    assert dict(marking.on_request()) == dict.fromkeys(ours, "ours") | {busy: "other", shell: "ours, other"}
+
+
+def test_a_table_that_says_nothing_above_its_rows_still_calls_each_reference_backend_ours():
+    ours = [Marked(Mark.REFERENCE)]
+    assert Marking([("a", ours), ("b", ours)], explained=False).on_row(ours) == ours
+
+
+def test_a_mark_of_only_one_column_names_it():
+    columns = {"warm": [Marked(Mark.BUSY_HOST)], "cold": [Marked(Mark.BUSY_HOST), Marked(Mark.DRIFT)]}
+    assert mark_texts(across(columns)) == ["busy host", "cold: drift"]
+
+
+def test_backends_with_other_counts_of_trials_share_one_caveat(command):
+    run_of(Case("warm"), a=STEADY, b=STEADY[:7])
+    assert command("tax", "--rollouts", 8).count("requires 80 trials.") == 1
 
 
 def test_sound_results_have_no_caveat(client):

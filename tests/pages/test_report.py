@@ -180,7 +180,7 @@ def test_the_command_writes_what_the_page_downloads(client, tmp_path, capsys):
     assert file.read_text() == download.text
     assert download["Content-Disposition"] == 'attachment; filename="envtax-report.html"'
     assert "other" not in text_of(download, "tax")
-    assert " ".join(capsys.readouterr().out.split()).startswith(headline_of(download))
+    assert " ".join(capsys.readouterr().out.split()).endswith(headline_of(download))
 
 
 def test_a_job_alone_gives_a_report(tmp_path):

@@ -41,7 +41,7 @@ class Marking:
     def above(self) -> list[str]:
         """What holds for every row."""
         return [
-            f"Every backend here {each.mark.predicate}{f' ({each.where})' if each.where else ''}."
+            f"Every backend with a result {each.mark.predicate}{f' ({each.where})' if each.where else ''}."
             for each in self.common
         ]
 

@@ -82,7 +82,7 @@ class TaxBars:
 
     def caveats(self) -> list[str]:
         """Those of the taxes. The table of all figures has those of the overhead."""
-        caveats = caveat_sentences(self.taxed, lambda each: each.tax.caveats)
+        caveats = caveat_sentences(self.taxed, with_overhead=False)
         fastest = (name for each in self.taxed if each.overhead.work for name in each.overhead.work.backends)
         if names := get_text_list(list(dict.fromkeys(fastest)), "and"):
             return [*caveats, f"Own work is the commands’ shortest time, here on {names}."]

@@ -1,29 +1,20 @@
 """A table of taxes, and the sentences that qualify it."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from django.utils.text import capfirst
 
 from dashboard.charts.figure import share_axis
 from dashboard.charts.lines import curve_chart
-from dashboard.presentation.exhibit import Cell, Exhibit, Panel, Row, Table, with_dates
+from dashboard.presentation.exhibit import Exhibit, Panel, with_dates
 from dashboard.presentation.labels import chart_label
 from dashboard.presentation.marks import Mark, Marked, case_marks, failed_share
+from dashboard.presentation.table import Cell, Row, Table
 from measurements import units
 from measurements.answers import Answer
 from measurements.selection.taxes import Taxed, Taxes
 from measurements.tax import Profile
-
-# It differs between backends, which would repeat one caveat for each.
-_COUNT_OF_TRIALS = re.compile(r"(?<= trials), not \d+$")
-_IN_FULL = {
-    "lifecycle only": "lifecycle only: these trials ran a trivial command, and real commands can cost more",
-    "contention not included": (
-        "contention not included: fewer sandboxes were measured at once than a step has rollouts"
-    ),
-}
 
 
 def _share_text(share: float, at_least: bool) -> str:
@@ -66,10 +57,23 @@ def tax_marks(each: Taxed, taxes: Taxes) -> list[Marked]:
 
 
 def caveats_of(each: Taxed) -> list[str]:
+    """For JSON and CSV."""
+    return [*each.tax.caveats, *_of_overhead(each)]
+
+
+def _of_tax(each: Taxed) -> Iterator[str]:
+    yield from (f"“At least” marks a lower bound: {reason}" for reason in each.tax.shared_reasons)
+    if each.tax.lifecycle_only:
+        yield "lifecycle only: these trials ran a trivial command, and real commands can cost more"
+    if each.tax.contention_not_included:
+        yield "contention not included: fewer sandboxes were measured at once than a step has rollouts"
+
+
+def _of_overhead(each: Taxed) -> list[str]:
     only_of_overhead = [
         text for text in each.overhead.at_least_reasons if text not in each.tax.at_least_reasons
     ]
-    caveats = [*each.tax.caveats, *(f"overhead is a lower bound: {text}" for text in only_of_overhead)]
+    caveats = [f"overhead is a lower bound: {text}" for text in only_of_overhead]
     match each.overhead.work.backends if each.overhead.work else []:
         case [fastest]:
             caveats.append(
@@ -84,13 +88,11 @@ def caveats_of(each: Taxed) -> list[str]:
     return caveats
 
 
-def caveat_sentences(taxed: Sequence[Taxed], of: Callable[[Taxed], list[str]] = caveats_of) -> list[str]:
+def caveat_sentences(taxed: Sequence[Taxed], with_overhead: bool = True) -> list[str]:
     """Each caveat once, with the backends that it applies to unless it applies to all."""
     holders: dict[str, dict[str, None]] = {}
     for each in taxed:
-        for caveat in of(each):
-            text = _IN_FULL.get(caveat) or _COUNT_OF_TRIALS.sub("", caveat)
-            text = text.replace("at least: ", "“At least” marks a lower bound: ")
+        for text in (*_of_tax(each), *(_of_overhead(each) if with_overhead else ())):
             holders.setdefault(text, {})[each.name] = None
     everyone = {each.name for each in taxed}
     return [

@@ -31,7 +31,7 @@ def tax_parts(answer: Answer, details: bool) -> Iterator[Part]:
     yield f"Environment tax under {taxes.case}, from {source}."
     yield f"Workload: {taxes.asked}."
     yield from _of_the_job(answer)
-    yield from caveat_sentences(taxes.taxed, caveats_of if details else lambda each: each.tax.caveats)
+    yield from caveat_sentences(taxes.taxed, with_overhead=details)
     savings = gpu_table(answer)
     if details:
         yield from filter(None, [TaxTable(taxes).table(), savings])
