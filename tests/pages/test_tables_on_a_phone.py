@@ -51,6 +51,7 @@ def test_a_wide_table_keeps_its_names_and_says_that_it_scrolls(live_server, brow
         *runs,
     ):
         page.goto(live_server.url + url)
+        page.locator("details").evaluate_all("all => all.forEach(each => { each.open = true })")
         paper = page.locator("body").evaluate("body => getComputedStyle(body).backgroundColor")
         tables = tables_of(page)
         assert any(table["overflows"] for table in tables), url
