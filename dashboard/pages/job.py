@@ -23,7 +23,7 @@ from dashboard.presentation.jobs.notices import WHAT_IS_PUBLISHED
 from dashboard.presentation.jobs.replays import REPLAY_CAVEAT, replay_sentences, replay_table
 from measurements.jobs.export import WRITERS
 from measurements.jobs.models import SEE_PRIVATE, Job, Replay, StoredRollout, as_rollouts
-from measurements.jobs.replays import outcomes_of
+from measurements.jobs.replays import replay_results
 from measurements.jobs.rollout import PHASES, Rollout, Span, is_date, taxed_seconds
 from measurements.selection.runs import results_of_run
 
@@ -86,12 +86,12 @@ def _date(seconds: float | None) -> datetime | None:
 
 
 def _replay(replay: Replay) -> dict[str, Any]:
-    outcomes, results = outcomes_of(replay), results_of_run(replay.run)
-    sentences = (text for each in outcomes for text in replay_sentences(each))
+    replayed, results = replay_results(replay), results_of_run(replay.run)
+    sentences = (text for each in replayed for text in replay_sentences(each))
     return {
         "run": replay.run,
         "speed": max((case.speed for case in results.cases), default=1),
-        "table": replay_table(replay.run, outcomes),
+        "table": replay_table(replay.run, replayed),
         "sentences": list(dict.fromkeys(sentences)),
     }
 

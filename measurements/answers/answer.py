@@ -8,7 +8,7 @@ from measurements.answers.question import Question
 from measurements.answers.recommendation import Recommendation
 from measurements.answers.sweeps import Sweep, by_cold_share, by_rollouts, by_spread
 from measurements.jobs.models import Job
-from measurements.jobs.replays import ReplayResult, outcomes_of
+from measurements.jobs.replays import ReplayResult, replay_results
 from measurements.models import Run
 from measurements.samples import CACHES
 from measurements.selection.basis import choose_basis, closest_to_training
@@ -115,7 +115,7 @@ class Answer:
     def replays(self) -> list[ReplayResult] | None:
         if not self.job:
             return None
-        return outcomes_of(replay) if (replay := latest_replay(self.job)) else []
+        return replay_results(replay) if (replay := latest_replay(self.job)) else []
 
     @cached_property
     def recommendation(self) -> Recommendation | None:

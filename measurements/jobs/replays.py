@@ -52,7 +52,7 @@ class ReplayResult(SummaryPart):
         return self.differing + self.not_found > MOST_DIFFERING_SHARE * self.commands
 
 
-def outcomes_of(replay: Replay) -> list[ReplayResult]:
+def replay_results(replay: Replay) -> list[ReplayResult]:
     """Empty until the run has ended. They are then stored, and outlive its samples."""
     if replay.outcomes is None and not replay.run.is_active:
         recording = Recording.model_validate(replay.plan)
@@ -60,18 +60,18 @@ def outcomes_of(replay: Replay) -> list[ReplayResult]:
         all_series = Series.objects.filter(~OF_A_SEARCH, participant__run=replay.run, unsupported="")
         # A series is stored at its backend's first turn, and turns come in a random order.
         in_order = all_series.select_related("participant").order_by("participant", "pk")
-        found = (_outcome(series, recording, train_seconds) for series in in_order)
+        found = (_result(series, recording, train_seconds) for series in in_order)
         replay.outcomes = [each.model_dump(mode="json") for each in found if each.rollouts]
         Replay.objects.filter(pk=replay.pk).update(outcomes=replay.outcomes)
     return [ReplayResult.model_validate(each) for each in replay.outcomes or ()]
 
 
-def outcomes_of_run(run: Run) -> list[ReplayResult]:
+def replay_results_of_run(run: Run) -> list[ReplayResult]:
     replay = Replay.objects.filter(run=run).first()
-    return outcomes_of(replay) if replay else []
+    return replay_results(replay) if replay else []
 
 
-def _outcome(series: Series, recording: Recording, train_seconds: float) -> ReplayResult:
+def _result(series: Series, recording: Recording, train_seconds: float) -> ReplayResult:
     paid: list[Cost] = []
     replayed: list[Cost] = []
     phases: set[str] = set()

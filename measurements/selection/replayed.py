@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from measurements.jobs.models import Job, Replay
-from measurements.jobs.replays import outcomes_of
+from measurements.jobs.replays import replay_results
 from measurements.samples import Section
 from measurements.selection.board import board_of
 from measurements.selection.results import Results
@@ -12,7 +12,7 @@ from measurements.selection.runs import results_of_runs
 
 def latest_replay(job: Job) -> Replay | None:
     """The newest that has ended with a result."""
-    return next(filter(outcomes_of, job.measured_replays()), None)
+    return next(filter(replay_results, job.measured_replays()), None)
 
 
 def job_backend(job: Job) -> str:
@@ -24,12 +24,12 @@ def replayed_results(job: Job, names: Sequence[str], current: str, cold_share: f
     """None unless the replay can answer all that is asked. It has no cold starts."""
     if cold_share or not (replay := latest_replay(job)):
         return None
-    outcomes = outcomes_of(replay)
-    replayed = {each.backend for each in outcomes}
+    found = replay_results(replay)
+    replayed = {each.backend for each in found}
     board = board_of(Section.MEASURED)
     in_use = current or (job_backend(job) if job_backend(job) in board else "")
     asked = list(dict.fromkeys(filter(None, [*names, in_use])))
-    if len(replayed) < 2 or not replayed >= {*asked} or any(each.doubts_image for each in outcomes):
+    if len(replayed) < 2 or not replayed >= {*asked} or any(each.doubts_image for each in found):
         return None
     results = results_of_runs([replay.run], asked if names else ())
     for each in results.everyone:

@@ -13,7 +13,7 @@ from dashboard.presentation.marks import Mark
 from measurements.errors import InputError
 from measurements.jobs.models import Replay
 from measurements.jobs.recording import RecordedStep
-from measurements.jobs.replays import ReplayResult, outcomes_of
+from measurements.jobs.replays import ReplayResult, replay_results
 from measurements.jobs.storing import audit_logs
 from tests.support.factories import make_run
 from tests.support.logs import write_spans
@@ -148,7 +148,7 @@ def test_a_printed_replay_marks_our_reference_backends(db, tmp_path, command):
     outcomes = [blank | {"backend": each.name} for each in run.participants.all()]
     Replay.objects.create(job=job, run=run, plan={}, outcomes=outcomes)
     replay = job.measured_replays()[0]
-    table = replay_table(run, outcomes_of(replay))
+    table = replay_table(run, replay_results(replay))
     marked = {row.name: [each.mark for each in table.marking.on_row(row.all_marks)] for row in table.rows}
     assert marked == {"docker": [], "dsec-style": [Mark.REFERENCE]}
     assert Mark.REFERENCE.predicate in command("job", "show", job.short_id)

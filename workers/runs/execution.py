@@ -10,7 +10,7 @@ from django.db import DatabaseError, IntegrityError, InterfaceError, transaction
 from django.utils import timezone
 
 from measurements.errors import InputError
-from measurements.jobs.replays import outcomes_of_run
+from measurements.jobs.replays import replay_results_of_run
 from measurements.models import Backend, LoadHost, Participant, Run
 from workers.drivers.registry import driver_class
 from workers.probes.assignments import Measure
@@ -61,7 +61,7 @@ def execute(run: Run, lock: int, stop: Flag, watch: Watcher = log_notices) -> No
     finally:
         patiently(partial(end_run, run, status, error))
     with suppress(DatabaseError, InterfaceError):  # the job's page would then work them out
-        outcomes_of_run(run)
+        replay_results_of_run(run)
     if probe_died:
         with suppress(ProbeFailed):  # what stays is looked for again at the next start
             recover(lock, watch=watch, should_stop=stop.is_set)

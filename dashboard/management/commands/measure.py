@@ -17,7 +17,7 @@ from dashboard.presentation.wrapping import say
 from dashboard.uploading import Destination, UploadFailed
 from measurements.errors import InputError
 from measurements.jobs.models import Job, Replay
-from measurements.jobs.replays import outcomes_of_run
+from measurements.jobs.replays import replay_results_of_run
 from measurements.models import Run
 from measurements.tax.profile import checked
 from workers.images.library import Library
@@ -183,7 +183,9 @@ class Command(EnvtaxCommand):
                 "without_result": failed,
                 "leaked": leaked,
                 **(
-                    {"replay": [each.model_dump(mode="json") for each in outcomes_of_run(run)]} if job else {}
+                    {"replay": [each.model_dump(mode="json") for each in replay_results_of_run(run)]}
+                    if job
+                    else {}
                 ),
             }
             self.stdout.write(json.dumps(answer))

@@ -19,8 +19,8 @@ REPLAY_CAVEAT = (
 )
 
 
-def replay_table(run: Run, outcomes: Sequence[ReplayResult]) -> Table:
-    results, by_name = results_of_run(run), {each.backend: each for each in outcomes}
+def replay_table(run: Run, replayed: Sequence[ReplayResult]) -> Table:
+    results, by_name = results_of_run(run), {each.backend: each for each in replayed}
     rows = [
         Row(result, _cells(by_name[result.name]), marks=case_marks(result))
         if result.name in by_name
@@ -49,27 +49,27 @@ def _cells(each: ReplayResult) -> list[Cell]:
     return list(map(Cell, texts))
 
 
-def replay_sentences(outcome: ReplayResult) -> Iterator[str]:
-    name = outcome.backend
-    if outcome.doubts_image:
-        odd = outcome.differing + outcome.not_found
+def replay_sentences(result: ReplayResult) -> Iterator[str]:
+    name = result.backend
+    if result.doubts_image:
+        odd = result.differing + result.not_found
         yield (
-            f"On {name}, {odd:,} of {outcome.commands:,} commands ended differently than in the job, or "
+            f"On {name}, {odd:,} of {result.commands:,} commands ended differently than in the job, or "
             "were not found. The image is probably not the job’s, so these figures do not show a saving."
         )
-    elif outcome.paid_seconds is not None and outcome.replayed_seconds is not None:
-        saved = outcome.paid_seconds - outcome.replayed_seconds
+    elif result.paid_seconds is not None and result.replayed_seconds is not None:
+        saved = result.paid_seconds - result.replayed_seconds
         yield (
-            f"On {name}, {get_text_list(list(outcome.phases), 'and')} took {units.period(abs(saved))} "
+            f"On {name}, {get_text_list(list(result.phases), 'and')} took {units.period(abs(saved))} "
             f"{'less' if saved >= 0 else 'more'} per rollout than in the job, or about "
-            f"{units.period(abs(saved) * outcome.stands_for)} in total."
+            f"{units.period(abs(saved) * result.stands_for)} in total."
         )
-    if outcome.paid_seconds is None:
-        has_none = outcome.failed == outcome.rollouts
+    if result.paid_seconds is None:
+        has_none = result.failed == result.rollouts
         cause = "no rollout succeeded" if has_none else "no phase was timed in both"
         yield f"The replay on {name} cannot be compared with the job, because {cause}."
-    elif outcome.replayed is None:
+    elif result.replayed is None:
         yield "There is no tax to compare, because the job records no model time."
-    if outcome.rewards_differing:
-        count = f"{outcome.rewards_differing:,} of {outcome.rewards_compared:,}"
+    if result.rewards_differing:
+        count = f"{result.rewards_differing:,} of {result.rewards_compared:,}"
         yield f"On {name}, {count} rewards differ from the job’s."

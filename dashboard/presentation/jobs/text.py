@@ -17,7 +17,7 @@ from measurements.jobs.audit import Part
 from measurements.jobs.findings import Finding, SlowCommand, SlowTask
 from measurements.jobs.logs import MOST_SKIPS_LISTED, Skipped
 from measurements.jobs.models import Job, Replay
-from measurements.jobs.replays import ReplayResult, outcomes_of
+from measurements.jobs.replays import ReplayResult, replay_results
 from measurements.jobs.rollout import PHASES
 
 MOST_ROWS_PRINTED = 5
@@ -96,7 +96,7 @@ class JobReport(JobFigures):
             "skipped_count": skipped.count,
             "skipped": [f"{path}: {reason}" for path, reason in skipped.listed],
             "replays": [
-                ReplayReport(run=each.run_id, status=each.run.status, backends=outcomes_of(each))
+                ReplayReport(run=each.run_id, status=each.run.status, backends=replay_results(each))
                 for each in job.measured_replays()
             ],
         }
@@ -133,8 +133,8 @@ def job_parts(job: Job, next_steps: Iterable[str] = ()) -> Iterator[Printed]:
 
 
 def replay_parts(replays: Iterable[Replay]) -> Iterator[Printed]:
-    measured = [(each.run, outcomes) for each in replays if (outcomes := outcomes_of(each))]
+    measured = [(each.run, replayed) for each in replays if (replayed := replay_results(each))]
     yield from ("", REPLAY_CAVEAT) if measured else ()
-    for run, outcomes in measured:
-        yield from (replay_table(run, outcomes), "")
-        yield from dict.fromkeys(text for each in outcomes for text in replay_sentences(each))
+    for run, replayed in measured:
+        yield from (replay_table(run, replayed), "")
+        yield from dict.fromkeys(text for each in replayed for text in replay_sentences(each))

@@ -20,7 +20,7 @@ from dashboard.presentation.timings.capacity import LIMIT_NAMES, capacity_text, 
 from measurements import units
 from measurements.answers import Answer
 from measurements.jobs.models import Job
-from measurements.jobs.replays import outcomes_of
+from measurements.jobs.replays import replay_results
 from measurements.selection.replayed import latest_replay
 from measurements.selection.taxes import Taxed
 
@@ -69,7 +69,7 @@ def _of_answer(answer: Answer) -> dict[str, Any]:
 
 def _of_job(job: Job, answer: Answer | None) -> dict[str, Any]:
     audit, replay = job.audit, latest_replay(job)
-    outcomes = outcomes_of(replay) if replay else []
+    replayed = replay_results(replay) if replay else []
     said = " ".join(recommendation_of(answer).details)
     return {
         "job": job,
@@ -88,8 +88,8 @@ def _of_job(job: Job, answer: Answer | None) -> dict[str, Any]:
         "job_shares": {phase: units.share(share) for phase, share in audit.shares.items()},
         "profile_note": jobs.profile_note(audit, bool(answer and answer.case.is_replay)),
         "replay_run": replay and replay.run,
-        "replay": replay and outcomes and replay_table(replay.run, outcomes),
-        "replay_remarks": [*(text for each in outcomes for text in replay_sentences(each)), REPLAY_CAVEAT],
+        "replay": replay and replayed and replay_table(replay.run, replayed),
+        "replay_remarks": [*(text for each in replayed for text in replay_sentences(each)), REPLAY_CAVEAT],
     }
 
 
