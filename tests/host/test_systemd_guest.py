@@ -3,8 +3,10 @@
 import json
 import platform
 import re
+import shlex
 import shutil
 from contextlib import suppress
+from uuid import UUID
 
 import pytest
 
@@ -33,6 +35,17 @@ images = {names = ["small"]}
 warm = {rounds = 2, deadline_seconds = 600}
 state = {rounds = 1, deadline_seconds = 600}
 quota = {rounds = 1, deadline_seconds = 600, iterations = 2000}
+"""
+# Another start of envtax would take the emulator half a minute.
+READ_FAILURES = """
+import sqlite3, sys
+rows = sqlite3.connect("/home/root/data/envtax.sqlite3").execute(
+    "SELECT json_extract(stored_summary, '$.failed') FROM measurements_series"
+    " JOIN measurements_participant AS participant ON participant.id = participant_id"
+    " WHERE run_id = ? AND unsupported = ''",
+    sys.argv[1:],
+)
+print([failed for (failed,) in rows])
 """
 
 
@@ -83,27 +96,23 @@ def test_weenv_style_of_an_ordinary_user_is_held_to_its_size_or_follows_use(gues
 
 
 def measure(guest, prefix=""):
-    """The report of a run in which no trial failed, and how many of its results it has."""
-    command = f"{PYTHON} /opt/venv/bin/envtax measure {' '.join(BACKENDS)} --suite suite.toml"
-    report = guest.log_in("root", f"{prefix} {command} 2>progress || ! cat progress")
-    failures = re.findall(r"(?m)^\S+-style .* (\d+) of \d+$", report)
-    assert set(failures) == {"0"}, report
-    return report, len(failures)
-
-
-def marks(report, backend):
-    return re.search(rf"(?m)^{backend} +(reference.*)", report)[1]
+    """A run's report on one line, and how many trials failed in each of its results."""
+    command = f"{PYTHON} /opt/venv/bin/envtax measure {' '.join(BACKENDS)} --suite suite.toml --details"
+    words = guest.log_in("root", f"{prefix} {command} 2>progress || ! cat progress").split()
+    failures = guest.run(shlex.join([PYTHON, "-S", "-c", READ_FAILURES, UUID(words[1]).hex]))
+    return " ".join(words), json.loads(failures)
 
 
 def test_a_run_in_a_delegated_scope_has_limits_and_quotas(guest):
-    report, results = measure(guest, DELEGATED)
-    assert results == 5, report  # two of warm, dsec-style's state, and weenv-style's two quotas
-    assert all("limits" not in marks(report, backend) for backend in BACKENDS), report
+    report, failures = measure(guest, DELEGATED)
+    assert failures == [0] * 5, report  # two of warm, dsec-style's state, and weenv-style's two quotas
+    assert "limits" not in report
 
 
 def test_a_run_in_a_login_session_is_marked_as_having_no_limits(guest):
     assert re.search(r"/session-\w+\.scope$", guest.log_in("root", "cat /proc/self/cgroup"))
-    report, results = measure(guest)
-    assert results == 3, report
-    assert all("limits not applied" in marks(report, backend) for backend in BACKENDS), report
-    assert "envtax is not allowed to set CPU and memory quotas here" in report
+    report, failures = measure(guest)
+    assert failures == [0] * 3, report
+    marked = re.search(r"limits not applied \((.*?)\)", report)
+    assert marked and set(marked[1].split(", ")) == set(BACKENDS), report
+    assert "not allowed to set CPU and memory quotas" in report
