@@ -40,7 +40,7 @@ def whole_database(url):
 
 
 def test_a_visitors_backend_is_measured_and_its_key_shows_nowhere(
-    deployment, postgres_url, redis_url, e2b_server, page, browser, tmp_path
+    deployment, postgres_url, redis_url, e2b_server, page, browser
 ):
     deployment.environment["ENVTAX_ALLOWED_NETWORKS"] = "127.0.0.1/32"
     heard = overhear(redis_url)
@@ -48,13 +48,12 @@ def test_a_visitors_backend_is_measured_and_its_key_shows_nowhere(
     seen, referrers = [], []
     page.on("request", lambda request: referrers.append(request.headers.get("referer", "")))
 
-    def look(name):
+    def look():
         seen.append(page.content())
         assert_usable(page)
-        page.screenshot(path=tmp_path / f"{name}.png", full_page=name != "api")
 
     page.goto(f"{site}/submit/")
-    look("form")
+    look()
     typed = {
         "Name": "far away",
         "Contact": CONTACT,
@@ -73,7 +72,6 @@ def test_a_visitors_backend_is_measured_and_its_key_shows_nowhere(
     staff.get_by_role("button", name="Sign in").click()
     staff.wait_for_url("**/password/")
     staff.goto(f"{site}/admin/measurements/submission/1/change/")
-    staff.screenshot(path=tmp_path / "admin.png", full_page=True)
     staff.get_by_label("Approve").check()
     assert not e2b_server.connections
     staff.get_by_role("button", name="Save", exact=True).click()
@@ -94,11 +92,11 @@ def test_a_visitors_backend_is_measured_and_its_key_shows_nowhere(
     e2b_server.faults.canned = {}
     page.get_by_role("button", name="Check it again").click()
     expect(page.locator("#state")).to_contain_text("Measured.", timeout=MEASURING_MS)
-    look("status")
+    look()
     page.get_by_role("link", name="the comparison").click()
     expect(page.locator("main table").first).to_contain_text("far away")
     page.goto(f"{site}/api/v1/")
-    look("api")
+    look()
 
     public = ["/", "/runs/", "/backends/far away/", "/api/v1/backends", "/export/summary.csv"]
     [run] = httpx.get(f"{site}/api/v1/runs?backend=far away", timeout=60).json()["items"]
