@@ -292,7 +292,7 @@ def test_a_run_on_sqlite_ends_though_its_disk_stays_full(stack, tmp_path):
     gated.wait_at_gate()
     subprocess.run(["cp", "/dev/zero", disk / "ballast"], stderr=subprocess.DEVNULL)
     gated.release()
-    assert "disk is full, so the last round was not kept" in measuring.communicate()[0]
+    assert "disk is full, so the last round was not kept" in " ".join(measuring.communicate()[0].split())
     (disk / "ballast").unlink()
     rows = envtax.export()
     assert {row["run_status"] for row in rows} == {"failed"}
