@@ -116,7 +116,7 @@ def test_a_published_job_stays_so_as_its_run_grows_but_not_when_another_run_join
     assert job_of(tmp_path / "jobs").is_published
     call_command("audit", str(write_run(tmp_path / "jobs", "tuesday")))
     assert list(Job.objects.values_list("pk", "is_published")) == [(job.pk, False)]
-    assert "private until you publish it again" in capsys.readouterr().err
+    assert "private until you publish it again" in " ".join(capsys.readouterr().err.split())
 
 
 def test_a_rollout_that_names_no_run_is_not_published_with_the_others(tmp_path):

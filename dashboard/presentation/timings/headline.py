@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from dashboard.presentation.marks import Mark, Marking, all_marks, shown
+from dashboard.presentation.marks import Mark, Marking, all_marks
 from dashboard.presentation.timings.tables import Timings
 from measurements import units
 from measurements.samples import Case
@@ -35,7 +35,9 @@ def headline(timings: Timings) -> Headline:
     if other_groups and not timings.results.is_board:
         first = f"Under the conditions of run {_run_of(places)}: {_answer(places, case, metric)}"
         named = _named(_without_floor(places, metric), metric)
-        return Headline(UNLIKE, [first, *others, *marks_said(named + named_elsewhere, timings.table.marking)])
+        return Headline(
+            UNLIKE, [first, *others, *_marks_said(named + named_elsewhere, timings.table.marking)]
+        )
     sandboxes = _without_floor(places, metric)
     details = [*_certainty(sandboxes, metric), *_caveats(places, sandboxes, metric)]
     named = _named(sandboxes, metric)
@@ -55,7 +57,7 @@ def headline(timings: Timings) -> Headline:
         details += _variants(timings)
     return Headline(
         _answer(places, case, metric),
-        [*marks_said(named + named_elsewhere, timings.table.marking), *details, *others],
+        [*_marks_said(named + named_elsewhere, timings.table.marking), *details, *others],
     )
 
 
@@ -148,11 +150,10 @@ def _caveats(places: Ranking, sandboxes: Ranking, metric: str) -> Iterator[str]:
         yield f"Treat this result with caution: {timed[0].why_unranked}."
 
 
-def marks_said(named: Sequence[Result], marking: Marking | None = None) -> Iterator[str]:
+def _marks_said(named: Sequence[Result], marking: Marking) -> Iterator[str]:
     """What a sentence that names these must say of them, unless `marking` says it of every row."""
     results = {result.name: result for result in named}.values()
-    show = marking.on_row if marking else shown
-    marks = {result: {each.mark for each in show(all_marks(result))} for result in results}
+    marks = {result: {each.mark for each in marking.on_row(all_marks(result))} for result in results}
     for mark in Mark:
         if marked := [result for result in results if mark in marks[result]]:
             yield _said_of(marked, mark)
