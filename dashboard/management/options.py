@@ -40,7 +40,8 @@ ConcurrencyOption = Annotated[
     int | None,
     typer.Option(
         metavar="N",
-        help="The number of sandboxes at once, for burst or rollouts. Required if several were measured.",
+        help="The number of sandboxes at once, for burst or rollouts. "
+        "Default: the one that most backends have.",
     ),
 ]
 VariantOption = Annotated[
@@ -48,7 +49,7 @@ VariantOption = Annotated[
     typer.Option(
         metavar="NAME",
         help="The scenario's variant, such as an arrival rate, a quota or a boot method. "
-        "Required if several were measured.",
+        "Default: the one that most backends have.",
     ),
 ]
 HostsOption = Annotated[

@@ -1,1 +1,1 @@
-"""Which results answer a question. Pages, commands, the API and claims all ask here. See docs/board.md."""
+"""Which results answer a question. Pages, commands, the API and claims ask here. See docs/results.md."""

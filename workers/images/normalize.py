@@ -7,6 +7,8 @@ whiteouts. Device nodes and extended attributes are left out.
 
 Paths are resolved in that tree alone, as Docker resolves them in a chroot: "/" is the image's root, and so
 is the root's "..". No path of a layer is ever looked up on this machine.
+Where a lower layer has a link and an upper one has files under it but does not list the folder, the link is
+followed, as Docker's vfs does. Its overlay2 would hide the link, but it too is given the rewritten layers.
 """
 
 import posixpath

@@ -1,5 +1,10 @@
 """The node's processes: a keeper, a launcher that forks sandboxes, and the layer server.
 
+    probe ─── keeper ── launcher
+       │                  ├── layer server ── FUSE server, squashfuse or tar
+       │                  └── sh, or bwrap, for each sandbox
+       └───── quota controller
+
 The launcher is the first process of a PID namespace and lives in a private mount namespace. When its
 owner's channel closes it exits, and the kernel takes every sandbox, FUSE server, mount and loop device
 with it. The keeper then removes the cgroups and writable layers.

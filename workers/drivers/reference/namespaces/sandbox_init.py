@@ -143,6 +143,7 @@ def _mount_overlay(lower: str, writable: str, user_namespace: bool) -> None:
     # Made in the upper layer, /proc and /dev are folders whatever the image has under those names.
     for folder in ("upper", "upper/proc", "upper/dev", "work"):
         os.mkdir(f"{writable}/{folder}")
+    # Not `volatile`: it would spare teardown its flush, but also ignore fsync, which Docker honours.
     options = f"lowerdir={lower},upperdir={writable}/upper,workdir={writable}/work"
     linux.mount("overlay", "root", "overlay", MS_NODEV, options + ",userxattr" * user_namespace)
 
