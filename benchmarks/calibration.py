@@ -15,7 +15,8 @@ from measurements.samples import Case, Sample
 from measurements.statistics.comparison import Verdict, compare
 from measurements.statistics.intervals import Floats
 from measurements.summary import Summary, summarize
-from measurements.tax import Profile, environment_tax
+from measurements.tax.estimate import environment_tax
+from measurements.tax.profile import Profile
 
 MIN_COVERAGE = 0.92
 MAX_FALSE_ALARMS = 0.05

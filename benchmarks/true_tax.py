@@ -13,7 +13,7 @@ from statistics import NormalDist
 
 from benchmarks.figures import show
 from benchmarks.workplace import envtax, home, ready, spec
-from measurements.tax import Profile
+from measurements.tax.profile import Profile
 from workers.drivers.contract import AnyDriver
 from workers.probes.backend.probed import ProbedBackend
 from workers.probes.timing.proof import Proof

@@ -6,7 +6,8 @@ from benchmarks.delaying_driver import DelayingDriver, Delays
 from benchmarks.figures import show
 from benchmarks.workplace import home, measure, ready, site, spec
 from measurements.summary import Summary
-from measurements.tax import Profile, environment_tax
+from measurements.tax.estimate import environment_tax
+from measurements.tax.profile import Profile
 from workers.drivers.contract import Image
 from workers.host.engines.private import private_docker
 from workers.probes.backend.probed import ProbedBackend

@@ -1,7 +1,7 @@
 from django.contrib import admin
 
 from measurements.models.profile import NamedProfile
-from measurements.tax import Profile
+from measurements.tax.profile import Profile
 
 
 @admin.register(NamedProfile)

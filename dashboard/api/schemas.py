@@ -19,7 +19,8 @@ from measurements.samples import Case
 from measurements.selection.board import pin_of
 from measurements.selection.results import Results
 from measurements.summary import Summary
-from measurements.tax import Profile, Tax
+from measurements.tax.estimate import Tax
+from measurements.tax.profile import Profile
 from workers.runs.requests import repeat_command
 
 T = TypeVar("T")

@@ -9,8 +9,8 @@ from django.urls import path
 from dashboard.presentation.marks import Mark, Weight
 from measurements.samples import Case, Sample
 from measurements.summary import summarize
-from measurements.tax import Profile, Tax, environment_tax
-from measurements.tax.estimate import FEW_UNITS
+from measurements.tax.estimate import FEW_UNITS, Tax, environment_tax
+from measurements.tax.profile import Profile
 
 EXAMPLE_SECONDS = (1, 2, 3, 4)
 EXAMPLE_PROFILE = Profile(turns=5, model_seconds=2, train_seconds=0)

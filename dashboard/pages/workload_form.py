@@ -4,7 +4,7 @@ from django import forms
 
 from dashboard.pages.address import Address, label_of
 from measurements.answers import Question
-from measurements.tax import Profile
+from measurements.tax.profile import Profile
 
 # Most users know these. The others wait behind "More inputs".
 ASKED_FIRST = ("turns", "model_seconds", "rollouts", "gpus", "price")

@@ -15,7 +15,7 @@ from measurements.samples import CASE_FIELDS, Case
 from measurements.selection.cases import usual_case
 from measurements.selection.result import Result
 from measurements.selection.results import Results
-from measurements.tax import Profile
+from measurements.tax.profile import Profile
 
 # The parts of a choice, by their names in an address.
 SOURCE = ("run", "board", "section", "backend")

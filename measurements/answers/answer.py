@@ -18,7 +18,8 @@ from measurements.selection.hosts import HostsNeeded, hosts_needed
 from measurements.selection.replayed import job_backend, latest_replay
 from measurements.selection.results import Results
 from measurements.selection.taxes import Taxed, Taxes, costliest, real_sandboxes
-from measurements.tax import Profile, Saving, sandboxes_needed, saving
+from measurements.tax.profile import Profile
+from measurements.tax.savings import Saving, sandboxes_needed, saving
 
 
 class Sandboxes(NamedTuple):

@@ -13,7 +13,7 @@ from measurements.selection.choosing import (
 )
 from measurements.selection.replayed import replayed_results
 from measurements.selection.results import Results
-from measurements.tax import DEFAULT_PROFILE, Profile
+from measurements.tax.profile import DEFAULT_PROFILE, Profile
 
 
 def ask(

@@ -22,8 +22,8 @@ from measurements.selection.board import MOST_PINNED, PIN_SEPARATOR, pin_of
 from measurements.selection.cases import Selection
 from measurements.selection.choosing import ResultSource
 from measurements.selection.results import Results
-from measurements.tax import Fleet, Profile
-from measurements.tax.savings import MAX_GPUS, MAX_PER_MINUTE, MAX_PRICE
+from measurements.tax.profile import Profile
+from measurements.tax.savings import MAX_GPUS, MAX_PER_MINUTE, MAX_PRICE, Fleet
 
 AUTO = "auto"
 """In place of a scenario, it says the same as leaving the scenario out."""

@@ -9,7 +9,7 @@ from measurements.answers.resident_shell import WithShell, is_twin, with_shell
 from measurements.isolation import Isolation
 from measurements.jobs.replays import ReplayResult
 from measurements.selection.taxes import Taxed, Taxes
-from measurements.tax import Candidate, Estimate, Fleet, Saving, TimeSaved, saving, time_saved
+from measurements.tax.savings import Candidate, Estimate, Fleet, Saving, TimeSaved, saving, time_saved
 
 # A smaller share of an iteration is within what a real loop differs from the formula by.
 WORTH_SWITCHING = 0.01

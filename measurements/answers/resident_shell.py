@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from measurements.conditions import Treatment
 from measurements.selection.taxes import Taxed
-from measurements.tax import Candidate
+from measurements.tax.savings import Candidate
 from measurements.tax.shell import with_resident_shell
 
 OPTION = "resident_shell"

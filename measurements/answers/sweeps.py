@@ -7,7 +7,9 @@ from typing import NamedTuple
 from measurements.answers.recommendation import Recommendation
 from measurements.samples import Case
 from measurements.selection.taxes import Taxed, Taxes
-from measurements.tax import Profile, Saving, environment_tax, saving, tax_curve, time_saved
+from measurements.tax.estimate import environment_tax, tax_curve
+from measurements.tax.profile import Profile
+from measurements.tax.savings import Saving, saving, time_saved
 
 SPREADS = (0, 0.25, 0.5, 1, 2)
 COLD_SHARES = (0, 0.1, 0.25, 0.5, 1)

@@ -19,7 +19,8 @@ from measurements.statistics.metric import MetricSummary
 from measurements.statistics.quantiles import quantile_interval
 from measurements.statistics.trials import median_of
 from measurements.summary import Summary
-from measurements.tax import DEFAULT_PROFILE, Tax, environment_tax, startup_share_interval
+from measurements.tax.estimate import Tax, environment_tax, startup_share_interval
+from measurements.tax.profile import DEFAULT_PROFILE
 
 
 @dataclass(frozen=True)

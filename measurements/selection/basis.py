@@ -9,7 +9,7 @@ from measurements.samples import CASE_FIELDS, Case
 from measurements.scenarios import LIFECYCLE_ROLLOUTS_BASIS
 from measurements.selection.cases import NoSuchCase, Selection, warm_and_cold
 from measurements.selection.results import Results
-from measurements.tax import Profile
+from measurements.tax.profile import Profile
 
 
 def choose_basis(

@@ -7,7 +7,7 @@ from measurements.capacity import Search
 from measurements.models import Participant
 from measurements.selection.likeness import differences
 from measurements.selection.taxes import Taxed, Taxes
-from measurements.tax import sandboxes_needed
+from measurements.tax.savings import sandboxes_needed
 
 COLD_SHARE = "cold share"
 

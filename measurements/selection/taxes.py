@@ -12,16 +12,11 @@ from measurements.selection.likeness import LINK, differences
 from measurements.selection.result import Result
 from measurements.selection.results import Results
 from measurements.statistics.ranking import MAX_FAILURE_RATE
-from measurements.tax import (
-    Candidate,
-    Overhead,
-    Profile,
-    Tax,
-    Work,
-    environment_tax,
-    lowest_work,
-    overhead_of,
-)
+from measurements.tax.estimate import Tax, environment_tax
+from measurements.tax.overhead import Overhead, overhead_of
+from measurements.tax.profile import Profile
+from measurements.tax.savings import Candidate
+from measurements.tax.work import Work, lowest_work
 
 PARTS = ("startup", "command overhead", "teardown", "own work")
 

@@ -2,7 +2,7 @@ import pytest
 
 from measurements.answers import Question
 from measurements.errors import InputError
-from measurements.tax import Profile
+from measurements.tax.profile import Profile
 
 
 def test_it_gives_back_just_what_was_chosen():

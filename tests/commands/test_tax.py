@@ -2,7 +2,7 @@ import pytest
 
 from measurements.errors import InputError
 from measurements.samples import Case
-from measurements.tax import DEFAULT_PROFILE
+from measurements.tax.profile import DEFAULT_PROFILE
 from tests.support.factories import Fake, make_run, samples_of, store_series
 
 pytestmark = pytest.mark.django_db

@@ -15,7 +15,7 @@ from measurements.samples import Case, Origin
 from measurements.selection.runs import results_of_run
 from measurements.selection.taxes import Taxes
 from measurements.signals import runs_ended
-from measurements.tax import DEFAULT_PROFILE
+from measurements.tax.profile import DEFAULT_PROFILE
 from tests.support.csv_files import exported, rows_of, store
 from tests.support.factories import EVERY_CASE, KNOWN, Fake, make_run
 

@@ -5,7 +5,11 @@ import pytest
 from dashboard.installation.upgrade import upgrade_summaries
 from measurements.models import Run, Series
 from measurements.samples import Case
-from measurements.tax import Profile, environment_tax, lowest_work, overhead_of, sandboxes_needed
+from measurements.tax.estimate import environment_tax
+from measurements.tax.overhead import overhead_of
+from measurements.tax.profile import Profile
+from measurements.tax.savings import sandboxes_needed
+from measurements.tax.work import lowest_work
 from tests.support.csv_files import exported, store
 from tests.support.episodes import episode_samples, episodes
 from tests.support.factories import CONDITIONS, START, Fake, make_run, store_series

@@ -4,8 +4,11 @@ from hypothesis import strategies as st
 
 from measurements.samples import Case, Sample, Status
 from measurements.summary import summarize
-from measurements.tax import Candidate, Fleet, Profile, environment_tax, lowest_work, overhead_of, saving
-from measurements.tax.overhead import ALONE
+from measurements.tax.estimate import environment_tax
+from measurements.tax.overhead import ALONE, overhead_of
+from measurements.tax.profile import Profile
+from measurements.tax.savings import Candidate, Fleet, saving
+from measurements.tax.work import lowest_work
 from tests.support.episodes import episode_samples, episodes
 
 PROFILE = Profile(turns=10, model_seconds=1, spread=0)

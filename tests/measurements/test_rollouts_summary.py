@@ -9,7 +9,8 @@ import pytest
 from measurements.samples import Case, Sample, Status
 from measurements.statistics.windows import thinning
 from measurements.summary import Summary, summarize
-from measurements.tax import Profile, environment_tax
+from measurements.tax.estimate import environment_tax
+from measurements.tax.profile import Profile
 from tests.support.factories import START
 from tests.support.rollouts import ROLLOUTS, rollout, window
 

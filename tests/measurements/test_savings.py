@@ -2,7 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from measurements.tax import Candidate, Estimate, Fleet, Profile, environment_tax, sandboxes_needed, saving
+from measurements.tax.estimate import environment_tax
+from measurements.tax.profile import Profile
+from measurements.tax.savings import Candidate, Estimate, Fleet, sandboxes_needed, saving
 from tests.support.episodes import episodes
 
 PROFILE = Profile(turns=10, model_seconds=1, spread=0, rollouts=8, train_seconds=5)

@@ -6,7 +6,8 @@ from scipy import integrate, stats
 
 from measurements.samples import Case, Sample, Status
 from measurements.summary import summarize
-from measurements.tax import Profile, environment_tax, startup_share_interval, tax_curve
+from measurements.tax.estimate import environment_tax, startup_share_interval, tax_curve
+from measurements.tax.profile import Profile
 from tests.support.episodes import episodes
 from tests.support.factories import Fake, make_summary, samples_of
 

@@ -21,7 +21,8 @@ import pytest
 
 from measurements.masking import COMMAND_MASK, MASK
 from measurements.summary import SUMMARY_VERSION, Summary
-from measurements.tax import Profile, environment_tax
+from measurements.tax.estimate import environment_tax
+from measurements.tax.profile import Profile
 from tests.support.installation import Installation, install_package
 from tests.support.releases import FORMAT_1, FORMAT_2, SECRET_KEY, STORED_TOKEN, format_1, query, restore
 

@@ -11,7 +11,7 @@ from measurements.claims.loading import install_claims
 from measurements.jobs.storing import audit_example
 from measurements.models.profile import NamedProfile
 from measurements.samples import Case
-from measurements.tax import Profile
+from measurements.tax.profile import Profile
 from tests.support.factories import Fake, make_run
 from tests.support.reading import csv_rows, headline_of, link_of, rows_of, text_of
 

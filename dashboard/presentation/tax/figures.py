@@ -8,7 +8,8 @@ from dashboard.presentation.tax.text import marks_in, notes
 from measurements.answers import Answer
 from measurements.selection.result import Result
 from measurements.statistics.costs import PHASES
-from measurements.tax import Estimate, Saving, Tax
+from measurements.tax.estimate import Tax
+from measurements.tax.savings import Estimate, Saving
 
 _OF_THE_TAX = (
     *("tax", "low", "high", "without_failures", "iteration_seconds", "trials", "failed"),

@@ -11,7 +11,8 @@ from measurements.answers.recommendation import WORTH_SWITCHING
 from measurements.samples import Case
 from measurements.selection.cases import warm_and_cold
 from measurements.selection.taxes import Taxed, Taxes, costliest, real_sandboxes
-from measurements.tax import Profile, time_saved
+from measurements.tax.profile import Profile
+from measurements.tax.savings import time_saved
 
 NO_TAX = "No backend has a successful trial yet, so there is no tax to show."
 

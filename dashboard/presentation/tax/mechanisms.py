@@ -6,7 +6,7 @@ from measurements import units
 from measurements.answers import Answer
 from measurements.selection.result import Result
 from measurements.selection.taxes import Taxed, Taxes
-from measurements.tax import time_saved
+from measurements.tax.savings import time_saved
 
 BASELINE = "eager"
 # In points of tax. A smaller difference would be printed as 0.0.

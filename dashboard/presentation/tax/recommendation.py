@@ -15,8 +15,8 @@ from measurements.answers.recommendation import WORTH_SWITCHING, Gap, Objection,
 from measurements.answers.resident_shell import OPTION
 from measurements.jobs.audit import Audit
 from measurements.statistics.intervals import MIN_UNITS
-from measurements.tax import Estimate, Saving
 from measurements.tax.estimate import FEW_UNITS
+from measurements.tax.savings import Estimate, Saving
 
 NOT_SUPPORTED = "The evidence does not support switching"
 NO_RECOMMENDATION = "There is no recommendation yet"

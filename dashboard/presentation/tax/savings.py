@@ -10,7 +10,7 @@ from measurements.answers import Answer
 from measurements.selection.hosts import COLD_SHARE, HostsNeeded
 from measurements.selection.result import series_of
 from measurements.selection.taxes import Taxed
-from measurements.tax import Estimate, Fleet, Saving
+from measurements.tax.savings import Estimate, Fleet, Saving
 
 _IN_USE = Cell("in use", tone="muted")
 

@@ -6,7 +6,7 @@ from dashboard.presentation.tax.tables import tax_cell, tax_text
 from measurements import units
 from measurements.answers import Answer
 from measurements.answers.sweeps import Setting, Sweep
-from measurements.tax import Profile
+from measurements.tax.profile import Profile
 
 _TITLES = {"spread": "If model times vary more or less", "cold_share": "If more or fewer images are cold"}
 

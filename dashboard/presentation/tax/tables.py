@@ -14,7 +14,7 @@ from dashboard.presentation.table import Cell, Row, Table
 from measurements import units
 from measurements.answers import Answer
 from measurements.selection.taxes import Taxed, Taxes
-from measurements.tax import Profile
+from measurements.tax.profile import Profile
 
 
 def _share_text(share: float, at_least: bool) -> str:

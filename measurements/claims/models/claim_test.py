@@ -12,7 +12,7 @@ from measurements.errors import InputError
 from measurements.models.backend import NAME_LENGTH
 from measurements.samples import CACHES, METRICS, PART_OF, SCENARIOS
 from measurements.scenarios import KINDS, Load
-from measurements.tax import Profile
+from measurements.tax.profile import Profile
 
 WHOLE_TIMES = {"trial": "a whole trial's time", "batch": "a whole batch's time"}
 TIMES = {metric: metric for metric in METRICS} | WHOLE_TIMES
