@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from functools import cached_property
 
-from measurements.answers.resident_shell import WithShell, is_twin, with_shell
+from measurements.answers.resident_shell import WithShell, is_twin, shells_shown
 from measurements.isolation import Isolation
 from measurements.jobs.replays import ReplayResult
 from measurements.selection.taxes import Taxed, Taxes
-from measurements.tax.savings import Candidate, Estimate, Fleet, Saving, TimeSaved, saving, time_saved
+from measurements.tax.savings import Candidate, Estimate, Fleet, Saving, saving
 
 # A smaller share of an iteration is within what a real loop differs from the formula by.
 WORTH_SWITCHING = 0.01
@@ -83,27 +83,20 @@ class Recommendation:
 
     def baseline(self, other: Taxed) -> Candidate:
         """The backend in use, with a resident shell if `other` has one."""
-        shell = with_shell(self.current, self._peers, other)
-        return shell.candidate if shell else self.current.candidate
-
-    @cached_property
-    def time_saved(self) -> TimeSaved | None:
-        if not self.best:
-            return None
-        return time_saved(self.baseline(self.best), self.best.candidate, self.taxes.asked)
+        return (self._shells.get(other) or self.current).candidate
 
     @cached_property
     def saving(self) -> Saving | None:
-        if not (self.best and self.fleet):
+        if not self.best:
             return None
         return saving(self.baseline(self.best), self.best.candidate, self.taxes.asked, self.fleet)
 
     @cached_property
     def shell(self) -> WithShell | None:
         """The one that the switch is counted from, or else the quickest that any peer shows."""
-        if found := self.best and with_shell(self.current, self._peers, self.best):
-            return found
-        shells = filter(None, (with_shell(self.current, self._peers, each) for each in self._peers))
+        if self.best in self._shells:
+            return self._shells[self.best]
+        shells = filter(None, map(self._shells.get, self._peers))
         return max(
             shells, key=lambda each: self._share_saved(self.current.candidate, each.candidate), default=None
         )
@@ -113,9 +106,7 @@ class Recommendation:
         """The share of an iteration. None unless it is worth a change. A ceiling has no range."""
         if not (shell := self.shell):
             return None
-        saved = time_saved(
-            self.current.candidate, shell.candidate, self.taxes.asked, interval=shell.is_measured
-        )
+        saved = saving(self.current.candidate, shell.candidate, self.taxes.asked, interval=shell.is_measured)
         if not saved or saved.share.value < WORTH_SWITCHING:
             return None
         has_ranges = self.current.tax.low is not None and shell.source.tax.low is not None
@@ -124,19 +115,19 @@ class Recommendation:
     @property
     def leaves_out_shell(self) -> bool:
         """Whether the switch's saving is less than the whole difference between the two backends."""
-        return bool(self.best and with_shell(self.current, self._peers, self.best))
+        return self.best in self._shells
 
     @property
     def shell_comes_first(self) -> bool:
         """Whether it saves more than any switch that the evidence supports."""
-        switch = self.time_saved.share.value if self.time_saved and self.support is Support.SUPPORTED else 0
+        switch = self.saving.share.value if self.saving and self.support is Support.SUPPORTED else 0
         return bool(self.shell_saved and self.shell_saved.value > switch)
 
     @cached_property
     def support(self) -> Support:
-        if self.time_saved is None:
+        if self.saving is None:
             return Support.NO_ALTERNATIVE
-        share = self.time_saved.share
+        share = self.saving.share
         if share.low is None:
             return Support.TOO_FEW_TRIALS
         if not share.excludes_zero:
@@ -145,7 +136,7 @@ class Recommendation:
             return Support.SLOWER
         if share.value < WORTH_SWITCHING:
             return Support.TOO_SMALL
-        if self._costs_more and self.saving and self.saving.money and (self.saving.money.low or 0) <= 0:
+        if self._costs_more and self.saving.money and (self.saving.money.low or 0) <= 0:
             return Support.SANDBOXES_COST_MORE
         # The job's own commands outweigh ours.
         if (replayed := self.replayed_seconds) and replayed[1] >= replayed[0]:
@@ -192,6 +183,10 @@ class Recommendation:
         others = (each for each in self.taxes.taxed if each is not self.current)
         return [each for each in others if not _unlike(each, self.current)]
 
+    @cached_property
+    def _shells(self) -> dict[Taxed, WithShell]:
+        return shells_shown(self.current, self._peers, self.taxes.taxed)
+
     @property
     def _costs_more(self) -> bool:
         """Whether a rollout's sandbox does, with the best alternative."""
@@ -204,7 +199,7 @@ class Recommendation:
         return theirs > ours
 
     def _share_saved(self, ours: Candidate, theirs: Candidate) -> float:
-        saved = time_saved(ours, theirs, self.taxes.asked, interval=False)
+        saved = saving(ours, theirs, self.taxes.asked, interval=False)
         return saved.share.value if saved else 0
 
 

@@ -35,11 +35,13 @@ def is_twin(current: Taxed, other: Taxed) -> bool:
     )
 
 
-def with_shell(current: Taxed, peers: Sequence[Taxed], witness: Taxed) -> WithShell | None:
-    """None unless `witness` has a shell that `current` lacks. `peers` can be compared with `current`."""
-    if has_shell(current) or not has_shell(witness):
-        return None
+def shells_shown(current: Taxed, peers: Sequence[Taxed], others: Sequence[Taxed]) -> dict[Taxed, WithShell]:
+    """By each of `others` that has a shell that `current` lacks. `peers` can be compared with `current`."""
+    witnesses = [each for each in others if has_shell(each) and not has_shell(current)]
     if twin := next((each for each in peers if is_twin(current, each)), None):
-        return WithShell(twin.candidate, twin, is_measured=True)
-    estimated = with_resident_shell(current.candidate, witness.candidate)
-    return WithShell(estimated, witness, is_measured=False) if estimated else None
+        return dict.fromkeys(witnesses, WithShell(twin.candidate, twin, is_measured=True))
+    return {
+        each: WithShell(estimated, each, is_measured=False)
+        for each in witnesses
+        if (estimated := with_resident_shell(current.candidate, each.candidate))
+    }

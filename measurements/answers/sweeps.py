@@ -9,7 +9,7 @@ from measurements.samples import Case
 from measurements.selection.taxes import Taxed, Taxes
 from measurements.tax.estimate import environment_tax, tax_curve
 from measurements.tax.profile import Profile
-from measurements.tax.savings import Saving, saving, time_saved
+from measurements.tax.savings import Saving, saving
 
 SPREADS = (0, 0.25, 0.5, 1, 2)
 COLD_SHARES = (0, 0.1, 0.25, 0.5, 1)
@@ -23,8 +23,7 @@ class Setting(NamedTuple):
     is_yours: bool
     current: Taxed
     other: Taxed
-    share_saved: float
-    saving: Saving | None
+    saving: Saving
 
 
 class Sweep(NamedTuple):
@@ -39,10 +38,7 @@ class Sweep(NamedTuple):
 
 def by_rollouts(each: Taxed, profile: Profile) -> dict[int, float]:
     """One backend's tax, by the rollouts per step."""
-    counts = sorted({*ROLLOUTS, profile.rollouts})
-    return dict(
-        zip(counts, tax_curve(each.warm.summary, each.cold.summary, profile, counts) or [], strict=True)
-    )
+    return tax_curve(each.warm.summary, each.cold.summary, profile, sorted({*ROLLOUTS, profile.rollouts}))
 
 
 def by_spread(advice: Recommendation) -> Sweep:
@@ -72,14 +68,13 @@ def by_cold_share(advice: Recommendation, with_cold: Taxes) -> Sweep:
 
 def _settings(advice: Recommendation, other: Taxed, field: str, values: Sequence[float]) -> list[Setting]:
     yours = getattr(advice.taxes.asked, field)
-    settings, fleet, baseline = [], advice.fleet, advice.baseline(other)
+    settings, baseline = [], advice.baseline(other)
     for value in sorted({*values, yours}):
         profile = advice.taxes.asked.changed(**{field: value})
         ours, theirs = _under(advice.current, profile), _under(other, profile)
-        saved = time_saved(baseline, other.candidate, profile, interval=False)
+        saved = saving(baseline, other.candidate, profile, advice.fleet, interval=False)
         if ours and theirs and saved:
-            worth = saving(baseline, other.candidate, profile, fleet, interval=False) if fleet else None
-            settings.append(Setting(value, value == yours, ours, theirs, saved.share.value, worth))
+            settings.append(Setting(value, value == yours, ours, theirs, saved))
     return settings
 
 

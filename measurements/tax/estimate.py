@@ -124,17 +124,17 @@ def environment_tax(
 
 def tax_curve(
     warm: Summary | None, cold: Summary | None, profile: Profile, rollouts: Iterable[int]
-) -> list[float] | None:
+) -> dict[int, float]:
     """The tax alone for each count of rollouts, at little more than the cost of one."""
     evidence = gather(warm, cold, profile)
     if evidence is None:
-        return None
+        return {}
     mix = evidence.mix
     weights = mix.weights()
-    return [
-        share_of(float(mix.slowest.delay(weights, each)), mix.free_iteration_seconds(each))
+    return {
+        each: share_of(float(mix.slowest.delay(weights, each)), mix.free_iteration_seconds(each))
         for each in rollouts
-    ]
+    }
 
 
 def startup_share_interval(

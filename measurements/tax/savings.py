@@ -1,8 +1,8 @@
 """What a change of backend is worth: in time, GPU hours, money and sandboxes."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -61,94 +61,72 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Saving:
-    """On the iterations that the current backend does in a day. Negative where the other costs more."""
-
-    gpu_hours: Estimate
-    money: Estimate | None
-    """Less the difference in what the sandboxes cost. None where that, or the GPUs' price, is not known."""
-    extra_sandboxes: Estimate | None
-    """In asynchronous training: the share more in flight with which the current backend would keep up."""
-
-    @property
-    def is_upper_bound(self) -> bool:
-        """Asynchronous training loses this much only if its rollouts in flight are held fixed."""
-        return self.extra_sandboxes is not None
-
-
-@dataclass(frozen=True)
-class TimeSaved:
-    """Negative where the other backend is slower."""
+    """Negative where the other backend is slower, or costs more. The last three require a fleet."""
 
     share: Estimate
     """Of the current backend's iteration."""
     sandbox_seconds: Estimate
     """Of a sandbox's life."""
+    gpu_hours: Estimate | None = None
+    """On the iterations that the current backend does in a day, like `money`."""
+    money: Estimate | None = None
+    """Less the difference in what the sandboxes cost. None where that, or the GPUs' price, is not known."""
+    extra_sandboxes: Estimate | None = None
+    """In asynchronous training: the share more in flight with which the current backend would keep up."""
 
-
-def time_saved(
-    current: Candidate, other: Candidate, profile: Profile, *, interval: bool = True
-) -> TimeSaved | None:
-    """None where either backend has no tax."""
-
-    def saved(mine: Floats, yours: Floats) -> Floats:
-        (iteration, life), (other_iteration, other_life) = mine, yours
-        return np.array([quotient(iteration - other_iteration, iteration), life - other_life])
-
-    estimates = _estimates(current, other, profile, saved, interval)
-    return TimeSaved(*estimates) if estimates else None
+    @property
+    def is_upper_bound(self) -> bool:
+        """Asynchronous training loses this many GPU hours only if its rollouts in flight are held fixed."""
+        return self.extra_sandboxes is not None
 
 
 def saving(
-    current: Candidate, other: Candidate, profile: Profile, fleet: Fleet, *, interval: bool = True
-) -> Saving | None:
-    """None where either backend has no tax."""
-    is_asynchronous = profile.rollouts == 1
-
-    def saved(mine: Floats, yours: Floats) -> Floats:
-        """GPU hours, money and extra sandboxes."""
-        (iteration, life), (other_iteration, other_life) = mine, yours
-        hours = fleet.gpus * HOURS_A_DAY * quotient(iteration - other_iteration, iteration)
-        dearer = other_life * (other.sandbox_price or 0) - life * (current.sandbox_price or 0)
-        if is_asynchronous:
-            sandboxes = (fleet.per_minute or 0) / 60 * HOURS_A_DAY * dearer
-        else:
-            sandboxes = profile.rollouts * HOURS_A_DAY * quotient(dearer, iteration)
-        return np.array(
-            [hours, hours * (fleet.price or 0) - sandboxes, quotient(life - other_life, other_life)]
-        )
-
-    if not (estimates := _estimates(current, other, profile, saved, interval)):
-        return None
-    lacks_rate = (
-        is_asynchronous and fleet.per_minute is None and (current.sandbox_price or other.sandbox_price)
-    )
-    has_money = not (fleet.price is None or current.lacks_price or other.lacks_price or lacks_rate)
-    hours, money, extra = estimates
-    return Saving(hours, money if has_money else None, extra if is_asynchronous else None)
-
-
-def _estimates(
     current: Candidate,
     other: Candidate,
     profile: Profile,
-    saved: Callable[[Floats, Floats], Floats],
-    interval: bool,
-) -> list[Estimate] | None:
-    """One for each figure that `saved` makes of the two backends' `_seconds`."""
+    fleet: Fleet | None = None,
+    *,
+    interval: bool = True,
+) -> Saving | None:
+    """None where either backend has no tax."""
     ours, theirs = gather(current.warm, current.cold, profile), gather(other.warm, other.cold, profile)
     if ours is None or theirs is None:
         return None
-    values = saved(_seconds(ours, ours.measured), _seconds(theirs, theirs.measured)).tolist()
+    saved = partial(_saved, current, other, profile, fleet)
+    values = saved(_seconds(ours, ours.measured), _seconds(theirs, theirs.measured))
     if not (interval and ours.has_bounds and theirs.has_bounds):
-        return [Estimate(value) for value in values]
+        return Saving(**{name: Estimate(float(value)) for name, value in values.items()})
     # All backends draw the same units, so a shift makes two of them independent.
     shift = int(current.warm is not other.warm or current.cold is not other.cold)
     drawn = saved(_seconds(ours, ours.resampled), np.roll(_seconds(theirs, theirs.resampled), shift, 1))
-    bounds = (bootstrap_interval(each, min(ours.units, theirs.units)) for each in drawn)
-    return [
-        Estimate(value, min(low, value), max(high, value))
-        for value, (low, high) in zip(values, bounds, strict=True)
-    ]
+    units = min(ours.units, theirs.units)
+    return Saving(**{name: _estimate(float(value), drawn[name], units) for name, value in values.items()})
+
+
+def _saved(
+    current: Candidate, other: Candidate, profile: Profile, fleet: Fleet | None, mine: Floats, yours: Floats
+) -> dict[str, Floats]:
+    """Those fields of a `Saving` that can be known, from the two backends' `_seconds`."""
+    (iteration, life), (other_iteration, other_life) = mine, yours
+    saved = {"share": quotient(iteration - other_iteration, iteration), "sandbox_seconds": life - other_life}
+    if fleet is None:
+        return saved
+    saved["gpu_hours"] = fleet.gpus * HOURS_A_DAY * saved["share"]
+    dearer = other_life * (other.sandbox_price or 0) - life * (current.sandbox_price or 0)
+    if profile.rollouts == 1:
+        saved["extra_sandboxes"] = quotient(life - other_life, other_life)
+        sandboxes = (fleet.per_minute or 0) / 60 * HOURS_A_DAY * dearer
+        lacks_rate = fleet.per_minute is None and (current.sandbox_price or other.sandbox_price)
+    else:
+        sandboxes, lacks_rate = profile.rollouts * HOURS_A_DAY * quotient(dearer, iteration), False
+    if not (fleet.price is None or current.lacks_price or other.lacks_price or lacks_rate):
+        saved["money"] = saved["gpu_hours"] * fleet.price - sandboxes
+    return saved
+
+
+def _estimate(value: float, drawn: Floats, units: int) -> Estimate:
+    low, high = bootstrap_interval(drawn, units)
+    return Estimate(value, min(low, value), max(high, value))
 
 
 def sandboxes_needed(tax: Tax, rollouts_a_minute: float) -> int:

@@ -118,7 +118,7 @@ def test_a_backend_that_ran_without_the_limits_is_passed_over():
 def test_a_gain_that_is_all_the_shells_is_no_reason_to_switch():
     measure(old=box(5, 0.5), new=box(5, 0.1, driver="bubblewrap", treatments=SHELL))
     advice = answer().recommendation
-    assert (advice.shell_saved.value, advice.time_saved.share.value) == pytest.approx((4 / 20, 0))
+    assert (advice.shell_saved.value, advice.saving.share.value) == pytest.approx((4 / 20, 0))
     assert advice.support is not Support.SUPPORTED and advice.shell_comes_first
 
 
@@ -126,7 +126,7 @@ def test_a_shell_saves_no_more_on_a_command_than_the_quickest_took():
     # The mean command is 0.4 s quicker, but a call costs at most 0.1 s. The rest is the backend's.
     measure(old=box(5, 0.1, 0.9), new=box(5, 0.01, 0.19, driver="bubblewrap", treatments=SHELL))
     advice = answer().recommendation
-    assert (advice.shell_saved.value, advice.time_saved.share.value) == pytest.approx((1 / 20, 3 / 19))
+    assert (advice.shell_saved.value, advice.saving.share.value) == pytest.approx((1 / 20, 3 / 19))
     assert (advice.support, advice.shell_comes_first) == (Support.SUPPORTED, False)
 
 
@@ -136,8 +136,8 @@ def test_the_same_backend_with_a_shell_says_what_it_saves():
     found = answer(rollouts=2, spread=0)
     advice = found.recommendation
     assert (advice.shell.source.name, advice.shell.is_measured, advice.best.name) == ("twin", True, "new")
-    assert (advice.shell_saved.low, advice.time_saved.share.value) == pytest.approx((2 / 20, 2 / 18))
-    assert found.sweeps[0].settings[0].share_saved == pytest.approx(2 / 18)
+    assert (advice.shell_saved.low, advice.saving.share.value) == pytest.approx((2 / 20, 2 / 18))
+    assert found.sweeps[0].settings[0].saving.share.value == pytest.approx(2 / 18)
 
 
 def test_alternatives_are_ranked_without_their_shells():

@@ -216,7 +216,7 @@ def test_the_interval_resamples_bursts_not_their_trials():
 def test_the_curve_and_the_startup_interval_agree_with_the_tax():
     summary, profile = make_summary(fake=Fake(noise=0.5)), Profile(rollouts=8)
     tax = environment_tax(summary, None, profile)
-    assert tax_curve(summary, None, Profile(), [1, 8])[1] == pytest.approx(tax.tax)
+    assert tax_curve(summary, None, Profile(), [1, 8])[8] == pytest.approx(tax.tax)
     low, high = startup_share_interval(summary, None, profile)
     assert low < tax.startup_share < high < tax.low
 

@@ -45,7 +45,7 @@ def recommendation_figures(answer: Answer) -> dict[str, Any]:
         "backend": advice and advice.best and advice.best.name,
         "support": advice and advice.support,
         "gaps": advice.gaps if advice else [],
-        **_estimate_figures("saved", advice.time_saved.share if advice and advice.time_saved else None),
+        **_estimate_figures("saved", advice.saving.share if advice and advice.saving else None),
         **_saving_figures(advice.saving if advice else None),
         **_estimate_figures("shell_saved", advice.shell_saved if advice else None),
         "shell_from": shell and shell.source.name,
@@ -105,7 +105,7 @@ def _saving_figures(saving: Saving | None) -> dict[str, Any]:
     return {
         **_estimate_figures("gpu_hours_a_day", saving.gpu_hours if saving else None),
         **_estimate_figures("saved_a_day", saving.money if saving else None),
-        "saving_is_upper_bound": saving and saving.is_upper_bound,
+        "saving_is_upper_bound": saving.is_upper_bound if saving and saving.gpu_hours else None,
         "extra_sandboxes": saving and saving.extra_sandboxes and saving.extra_sandboxes.value,
     }
 

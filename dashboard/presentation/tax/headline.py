@@ -12,7 +12,7 @@ from measurements.samples import Case
 from measurements.selection.cases import warm_and_cold
 from measurements.selection.taxes import Taxed, Taxes, costliest, real_sandboxes
 from measurements.tax.profile import Profile
-from measurements.tax.savings import time_saved
+from measurements.tax.savings import saving
 
 NO_TAX = "No backend has a successful trial yet, so there is no tax to show."
 
@@ -73,7 +73,7 @@ def _ties(a: Taxed, b: Taxed) -> bool:
     if a.tax.low is None or b.tax.low is None or a.tax.is_apart_from(b.tax):
         return False
     cheaper, dearer = sorted((a, b), key=lambda each: each.tax.tax)
-    saved = time_saved(dearer.candidate, cheaper.candidate, a.tax.profile)
+    saved = saving(dearer.candidate, cheaper.candidate, a.tax.profile)
     return not (saved and saved.share.excludes_zero and saved.share.value >= WORTH_SWITCHING)
 
 

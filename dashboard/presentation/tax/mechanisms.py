@@ -6,7 +6,7 @@ from measurements import units
 from measurements.answers import Answer
 from measurements.selection.result import Result
 from measurements.selection.taxes import Taxed, Taxes
-from measurements.tax.savings import time_saved
+from measurements.tax.savings import saving
 
 BASELINE = "eager"
 # In points of tax. A smaller difference would be printed as 0.0.
@@ -59,7 +59,7 @@ def _startup(each: Taxed, cache: str) -> str:
 
 def _change_in_tax(each: Taxed, baseline: Taxed) -> str:
     points = (each.tax.tax - baseline.tax.tax) * 100
-    saved = time_saved(baseline.candidate, each.candidate, each.tax.profile)
+    saved = saving(baseline.candidate, each.candidate, each.tax.profile)
     if abs(points) < SMALLEST_POINTS or not (saved and saved.share.excludes_zero):
         return "with no clear change in tax"
     return f"and the tax is {abs(points):.1f} points {'lower' if points < 0 else 'higher'}"

@@ -75,15 +75,15 @@ def recommendation_of(answer: Answer | None) -> Headline:
 
 def key_figures(advice: Recommendation, per_minute: float | None) -> list[KeyFigure]:
     """The saving's 95% ranges. They are negative where the alternative costs more."""
-    saved, profile = advice.time_saved, advice.taxes.asked
+    saved, profile = advice.saving, advice.taxes.asked
     if saved is None or saved.share.low is None:
         return []
     figures = [KeyFigure(units.share_interval(saved.share.low, saved.share.high), f"of {whole_of(profile)}")]
-    if worth := advice.saving:
-        at_most = ", at most" * worth.is_upper_bound
-        figures.append(KeyFigure(amount_range(worth.gpu_hours), f"GPU hours per day{at_most}"))
-        if worth.money:
-            figures.append(KeyFigure(amount_range(worth.money), f"per day at your prices{at_most}"))
+    at_most = ", at most" * saved.is_upper_bound
+    if saved.gpu_hours:
+        figures.append(KeyFigure(amount_range(saved.gpu_hours), f"GPU hours per day{at_most}"))
+    if saved.money:
+        figures.append(KeyFigure(amount_range(saved.money), f"per day at your prices{at_most}"))
     if profile.rollouts == 1 and per_minute:
         life = saved.sandbox_seconds
         fewer = units.interval(
@@ -132,14 +132,15 @@ def _sentences(advice: Recommendation, is_assumed: bool) -> tuple[str, list[str]
 
 
 def _switch(advice: Recommendation, action: str) -> str:
-    assert advice.best and advice.time_saved
-    share = units.share_interval(advice.time_saved.share.low, advice.time_saved.share.high)
+    worth = advice.saving
+    assert advice.best and worth
+    share = units.share_interval(worth.share.low, worth.share.high)
     text = f"{_filled(action, advice)}: it would shorten {whole_of(advice.taxes.asked)} by {share}"
-    if worth := advice.saving:
+    if worth.gpu_hours:
         text += f", and save {_amount(worth, worth.gpu_hours)} GPU hours per day"
         text += f", worth {_amount(worth, worth.money)} at your prices" if worth.money else ""
     if price := advice.best.candidate.sandbox_price:
-        text += f", {'after' if worth and worth.money else 'but at'} a cost of {price:,.15g} per sandbox-hour"
+        text += f", {'after' if worth.money else 'but at'} a cost of {price:,.15g} per sandbox-hour"
     return text
 
 
@@ -191,6 +192,6 @@ def _fix_first(audit: Audit, advice: Recommendation) -> list[str]:
     """The job's costliest fault, where it took a larger share of time than a switch would save."""
     fault = next((each for each in audit.findings if each.kind in _FAULTS), None)
     share = min(1, fault.seconds / audit.total_seconds) if fault and audit.total_seconds else 0
-    if not fault or share <= max(WORTH_SWITCHING, advice.time_saved.share.value if advice.time_saved else 0):
+    if not fault or share <= max(WORTH_SWITCHING, advice.saving.share.value if advice.saving else 0):
         return []
     return [f"First look at a problem that took {units.share(share)} of the job’s rollout time. {fault.text}"]

@@ -18,7 +18,7 @@ def sweep_tables(answer: Answer) -> list[Table]:
 def _table(sweep: Sweep) -> Table:
     first = sweep.settings[0]
     headings = [f"tax with {first.current.name}", f"tax with {first.other.name}", "time saved"]
-    if first.saving:
+    if first.saving.gpu_hours:
         headings.append("money per day" if first.saving.money else "GPU hours per day")
     caption = _TITLES[sweep.field] + (f", from the results of {sweep.other_case}" if sweep.other_case else "")
     rows = [Row(f"{each.value:g}{' (yours)' * each.is_yours}", _cells(each)) for each in sweep.settings]
@@ -26,12 +26,11 @@ def _table(sweep: Sweep) -> Table:
 
 
 def _cells(setting: Setting) -> list[Cell]:
-    pair, share, worth = (setting.current, setting.other), setting.share_saved, setting.saving
+    pair, worth = (setting.current, setting.other), setting.saving
     cells = [
         *(tax_cell(each, tax_text(each)) for each in pair),
-        saved_cell(*pair, share, units.signed_share(share)),
+        saved_cell(*pair, worth.share.value, units.signed_share(worth.share.value)),
     ]
-    if worth:
-        amount = worth.money or worth.gpu_hours
+    if amount := worth.money or worth.gpu_hours:
         cells.append(saved_cell(*pair, amount.value, amount_text(worth, amount)))
     return cells
