@@ -1,10 +1,10 @@
 """The columns of both CSV files. Scripts depend on their names and order, so new ones go last."""
 
 from collections.abc import Mapping
-from operator import attrgetter
+from functools import cache, partial, reduce
 from typing import Any
 
-from measurements.models import Participant, Run
+from measurements.models import Participant
 
 # Where each condition lives. The paths hold for a stored run and for its document alike.
 MAIN_CONDITIONS = {
@@ -35,42 +35,43 @@ OF_BACKEND = {
     "first_use": "facts.first_use",
 }
 # In the samples CSV alone, so that an imported run is ranked and marked as it was where it was measured.
-ASKED_OF_RUN = {
-    "cpus_asked": "conditions.cpus_asked",
-    "memory_mb_asked": "conditions.memory_mb_asked",
-    "scenario_settings": "conditions.scenario_settings",
+ALL_OF_RUN = OF_RUN | {
+    name: f"conditions.{name}" for name in ("cpus_asked", "memory_mb_asked", "scenario_settings", "tasks")
 }
-GIVEN_TO_BACKEND = {
-    "cpus_seen": "facts.cpus_seen",
-    "memory_mb_seen": "facts.memory_mb_seen",
-    "treatments": "facts.treatments",
+ALL_OF_BACKEND = OF_BACKEND | {
+    name: f"facts.{name}" for name in ("cpus_seen", "memory_mb_seen", "treatments", "isolation")
 }
-TASKS_OF_RUN = {"tasks": "conditions.tasks"}
-ISOLATION_OF_BACKEND = {"isolation": "facts.isolation"}
+
+# The stretches of a sample's own cells that never need quotes, so that a database can write them.
+TIMING = ("trial", "metric", "started_at", "duration_ms", "status")
+COSTS = ("round", "lost_ms", "bytes_fetched")
+EXTRAS = ("bytes_published", "late_ms", "memory_bytes", "reward")
+LAST = (
+    *("host_busy", "age_ms", "waited_ms", "batch"),
+    *("peak_memory_bytes", "cpu_seconds", "bytes_written", "exit_code"),
+)
 
 FORMAT_1_SAMPLE_COLUMNS = (
-    *("run", "backend", "origin", "scenario", "concurrency"),
-    *("trial", "metric", "started_at", "duration_ms", "status", "error", "cache", "variant"),
-    *("round", "lost_ms", "bytes_fetched"),
-    *MAIN_CONDITIONS,
-    *("bytes_published", "late_ms", "memory_bytes", "reward", "trial_image"),
-    *MORE_CONDITIONS,
-    *OF_BACKEND,
-    "not_supported",
+    *("run", "backend", "origin", "scenario", "concurrency", *TIMING, "error", "cache", "variant"),
+    *(*COSTS, *MAIN_CONDITIONS, *EXTRAS, "trial_image", *MORE_CONDITIONS, *OF_BACKEND, "not_supported"),
 )
 SAMPLE_COLUMNS = (
     *FORMAT_1_SAMPLE_COLUMNS,
-    *ASKED_OF_RUN,
-    *GIVEN_TO_BACKEND,
-    *("warm_up_error", "trial_cache", "trial_host", "host_busy", "age_ms", "waited_ms", "batch"),
-    *("peak_memory_bytes", "cpu_seconds", "bytes_written", "exit_code"),
-    *TASKS_OF_RUN,
-    *ISOLATION_OF_BACKEND,
+    *("cpus_asked", "memory_mb_asked", "scenario_settings", "cpus_seen", "memory_mb_seen", "treatments"),
+    *("warm_up_error", "trial_cache", "trial_host", *LAST, "tasks", "isolation"),
 )
 
 
-def values_of(source: Run | Participant, columns: Mapping[str, str]) -> tuple[Any, ...]:
-    return tuple(attrgetter(path)(source) for path in columns.values())
+def values_of(participant: Participant) -> dict[str, Any]:
+    """The columns that describe it and its run."""
+    run = participant.run
+    row = {"run": run.id, "backend": participant.name, "origin": run.origin}
+    for source, columns in ((run, ALL_OF_RUN), (participant, ALL_OF_BACKEND)):
+        part_of = cache(partial(getattr, source))  # `conditions` and `facts` are parsed each time
+        for column, path in columns.items():
+            part, *names = path.split(".")
+            row[column] = reduce(getattr, names, part_of(part))
+    return row
 
 
 def nested(row: Mapping[str, object], columns: Mapping[str, str]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from measurements.errors import InputError
 from measurements.formats.checks import (
     MAX_FACT_TEXT,
     MAX_INTEGER,
+    Text,
     check_amounts,
     check_facts,
     check_moment,
@@ -40,7 +41,6 @@ def _repeated(values: Iterable[Hashable]) -> Any:
     return next((value for value, count in Counter(values).items() if count > 1), None)
 
 
-Text = Annotated[str, AfterValidator(check_text)]
 Message = Annotated[Text, AfterValidator(shown)]
 Label = Annotated[str, Field(max_length=NAME_LENGTH), AfterValidator(check_text)]
 Name = Annotated[Label, AfterValidator(check_name)]

@@ -12,15 +12,7 @@ from uuid import UUID
 from measurements.errors import InputError
 from measurements.formats.cells import unguard
 from measurements.formats.checks import parse, quote
-from measurements.formats.columns import (
-    ASKED_OF_RUN,
-    GIVEN_TO_BACKEND,
-    ISOLATION_OF_BACKEND,
-    OF_BACKEND,
-    OF_RUN,
-    TASKS_OF_RUN,
-    nested,
-)
+from measurements.formats.columns import ALL_OF_BACKEND, ALL_OF_RUN, nested
 from measurements.formats.document import (
     MAX_CASES,
     MAX_PARTICIPANTS,
@@ -40,9 +32,7 @@ from measurements.text import loose_spelling
 # A series costs as much to store as a hundred samples, so their number has a limit of its own.
 MAX_SERIES = 50_000
 
-_ALL_OF_RUN = OF_RUN | ASKED_OF_RUN | TASKS_OF_RUN
-_ALL_OF_BACKEND = OF_BACKEND | GIVEN_TO_BACKEND | ISOLATION_OF_BACKEND
-OF_SERIES = ("run", *_ALL_OF_RUN, "backend", *_ALL_OF_BACKEND, *CASE_FIELDS, "not_supported")
+OF_SERIES = ("run", *ALL_OF_RUN, "backend", *ALL_OF_BACKEND, *CASE_FIELDS, "not_supported")
 _RUN = slice(OF_SERIES.index("backend"))
 _BACKEND = slice(_RUN.stop, OF_SERIES.index(CASE_FIELDS[0]))
 _CASE = slice(_BACKEND.stop, -1)
@@ -137,7 +127,7 @@ class Grouping:
         run = self._run_of(cells[_RUN])
         row, participant = self._backend_of(cells[_BACKEND])
         _check_same(
-            row, self._first_rows.setdefault((run.label, participant.name), row), _ALL_OF_BACKEND, "backend"
+            row, self._first_rows.setdefault((run.label, participant.name), row), ALL_OF_BACKEND, "backend"
         )
         if (not_supported := cells[-1]).strip():
             self._add_gaps(run, unguard(not_supported))
@@ -155,8 +145,8 @@ class Grouping:
         row["scenario_settings"] = _read_json("scenario_settings", row["scenario_settings"])
         row["run_date"] = read_moment("run_date", row["run_date"])
         if (label := _label(row["run"])) not in self._runs:
-            self._runs[label] = _OpenRun(label, parse(RunHeader, "run", nested(row, _ALL_OF_RUN)))
-        _check_same(row, self._first_rows.setdefault(label, row), _ALL_OF_RUN, "run")
+            self._runs[label] = _OpenRun(label, parse(RunHeader, "run", nested(row, ALL_OF_RUN)))
+        _check_same(row, self._first_rows.setdefault(label, row), ALL_OF_RUN, "run")
         return self._runs[label]
 
     def _read_backend(self, cells: Cells) -> tuple[Row, ParticipantDocument]:
@@ -167,7 +157,7 @@ class Grouping:
         row["cpus_seen"] = read_decimal("cpus_seen", self._mark, row["cpus_seen"])
         row["memory_mb_seen"] = read_whole("memory_mb_seen", self._mark, row["memory_mb_seen"])
         row["treatments"] = _read_json("treatments", row["treatments"])
-        stated = {"name": row["backend"], **nested(row, _ALL_OF_BACKEND)}
+        stated = {"name": row["backend"], **nested(row, ALL_OF_BACKEND)}
         return row, parse(ParticipantDocument, "backend", stated)
 
     def _read_case(self, cells: Cells) -> SeriesDocument:

@@ -13,30 +13,18 @@ from django.db.models import Count, F, Max, Min, Value
 from psycopg import pq
 
 from measurements.formats.cells import cells
+from measurements.formats.columns import COSTS, EXTRAS, LAST, TIMING
 from measurements.models import StoredSample
 
 BREAK = b",|,"
 
-_TIMING = ("trial", "metric", "started_at", "duration_ms", "status")
-_COSTS = ("round", "lost_ms", "bytes_fetched")
-_EXTRAS = ("bytes_published", "late_ms", "memory_bytes", "reward")
-_LAST = (
-    "host_busy",
-    "age_ms",
-    "waited_ms",
-    "batch",
-    "peak_memory_bytes",
-    "cpu_seconds",
-    "bytes_written",
-    "exit_code",
-)
 _TEXTS = ("error", "image", "warm_up_error", "cache", "host")
 
 # Joined series by series, so that the server never has to sort the whole export.
 _COPY = f"""
     COPY (
         SELECT trial, metric, to_char(started_at, 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'), duration_ms, status, '|',
-               {", ".join(_COSTS)}, '|', {", ".join(_EXTRAS)}, '|', {", ".join(_LAST)}, '|',
+               {", ".join(COSTS)}, '|', {", ".join(EXTRAS)}, '|', {", ".join(LAST)}, '|',
                series_id, {", ".join(_TEXTS)}
         FROM unnest(%s::bigint[]) AS chosen (series),
              LATERAL (
@@ -100,7 +88,7 @@ def _selected(series_ids: Sequence[int], metrics: Sequence[str], part: Part) -> 
         else:
             samples = samples.filter(series=series_id)
         gap = Value("|")
-        rows = samples.values_list(*_TIMING, gap, *_COSTS, gap, *_EXTRAS, gap, *_LAST, gap, "series", *_TEXTS)
+        rows = samples.values_list(*TIMING, gap, *COSTS, gap, *EXTRAS, gap, *LAST, gap, "series", *_TEXTS)
         for row in rows:
             texts = ",".join('"' + text.replace('"', '""') + '"' for text in row[-len(_TEXTS) :])
             yield f"{cells(row[: -len(_TEXTS)])},{texts}".encode()

@@ -3,33 +3,27 @@
 from collections import defaultdict
 from collections.abc import Generator, Iterator
 from functools import cache
+from itertools import groupby
 from typing import Any
 from uuid import UUID
 
 from django.db import connection
 
 from measurements.formats.cells import cell, cells
-from measurements.formats.columns import (
-    ASKED_OF_RUN,
-    GIVEN_TO_BACKEND,
-    ISOLATION_OF_BACKEND,
-    MAIN_CONDITIONS,
-    MORE_CONDITIONS,
-    OF_BACKEND,
-    SAMPLE_COLUMNS,
-    TASKS_OF_RUN,
-    values_of,
-)
+from measurements.formats.columns import COSTS, EXTRAS, LAST, SAMPLE_COLUMNS, TIMING, values_of
 from measurements.formats.sample_rows import BREAK, read_key, sample_rows
 from measurements.formats.scope import RunBatch, Scope
 from measurements.messages import shown
-from measurements.models import Participant, Run
+from measurements.models import Participant
 from measurements.samples import CASE_FIELDS
 
 # Some tens of milliseconds of work, and under 1 MB for a download to hold. SQLite leaves the cells to Python.
 ROWS_PER_CHUNK = {"postgresql": 2000, "sqlite": 400}
 # Every distinct error has a frame of its own, so their number has to be bounded.
 MAX_FRAMES = 1000
+
+_is_stretch = {*TIMING, *COSTS, *EXTRAS, *LAST}.__contains__
+_FRAME_COLUMNS = [list(names) for is_stretch, names in groupby(SAMPLE_COLUMNS, _is_stretch) if not is_stretch]
 
 
 def samples_csv(scope: Scope) -> Generator[bytes, None, None]:
@@ -56,8 +50,7 @@ class _Frames(dict[bytes, tuple[bytes, ...]]):
         rows = batch.series.values("id", "participant", *CASE_FIELDS, "unsupported", "unsupported_metrics")
         self.series: dict[int, Any] = {row["id"]: row for row in rows}
         self.participants = batch.participants
-        self.conditions = cache(_condition_cells)
-        self.facts = cache(_fact_cells)
+        self.shared = cache(_shared_cells)
         # What was not supported has no sample, and so no row. It travels on the first row of its run.
         self.not_supported: dict[UUID, list[dict[str, Any]]] = defaultdict(list)
         for series in self.series.values():
@@ -68,22 +61,16 @@ class _Frames(dict[bytes, tuple[bytes, ...]]):
                 self.not_supported[participant.run_id].append(backend | case | reasons)
 
     def __missing__(self, key: bytes) -> tuple[bytes, ...]:
-        series_id, (error, image, warm_up_error, *more_texts) = read_key(key)
-        error, last_texts = shown(error), [shown(warm_up_error), *more_texts]
+        series_id, (error, image, warm_up_error, trial_cache, host) = read_key(key)
         series = self.series[series_id]
         participant = self.participants[series["participant"]]
-        run = participant.run
-        main, more, asked, tasks = self.conditions(run)
-        facts, given, isolation = self.facts(participant)
-        gaps = self.not_supported.pop(run.id, None)
-        subject = (run.id, participant.name, run.origin, series["scenario"], series["concurrency"])
-        frame = (
-            f"{cells(subject)},".encode(),
-            f",{cells([error, series['cache'], series['variant']])},".encode(),
-            f",{main},".encode(),
-            f",{cell(image)},{more},{facts},{cell(gaps)},{asked},{given},{cells(last_texts)},".encode(),
-            f",{tasks},{isolation}\n".encode(),
-        )
+        gaps = self.not_supported.pop(participant.run_id, None)
+        own = {name: series[name] for name in CASE_FIELDS} | {"not_supported": gaps}
+        own |= {"error": shown(error), "warm_up_error": shown(warm_up_error)}
+        own |= {"trial_image": image, "trial_cache": trial_cache, "trial_host": host}
+        row = self.shared(participant) | {name: cell(value) for name, value in own.items()}
+        first, *between, last = (",".join([row[name] for name in names]) for names in _FRAME_COLUMNS)
+        frame = tuple(map(str.encode, (f"{first},", *(f",{each}," for each in between), f",{last}\n")))
         if len(self) >= MAX_FRAMES:
             self.clear()
         if not gaps:
@@ -91,11 +78,5 @@ class _Frames(dict[bytes, tuple[bytes, ...]]):
         return frame
 
 
-def _condition_cells(run: Run) -> list[str]:
-    groups = (MAIN_CONDITIONS, MORE_CONDITIONS, ASKED_OF_RUN, TASKS_OF_RUN)
-    return [cells(values_of(run, columns)) for columns in groups]
-
-
-def _fact_cells(participant: Participant) -> list[str]:
-    groups = (OF_BACKEND, GIVEN_TO_BACKEND, ISOLATION_OF_BACKEND)
-    return [cells(values_of(participant, columns)) for columns in groups]
+def _shared_cells(participant: Participant) -> dict[str, str]:
+    return {name: cell(value) for name, value in values_of(participant).items()}

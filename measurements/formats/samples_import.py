@@ -3,7 +3,6 @@
 import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from typing import Any, TextIO
@@ -57,22 +56,16 @@ def read_samples_csv(text: TextIO) -> list[RunDocument]:
             samples = read(block)
         except InputError:
             for row in block:
-                with _at_line(row[0]):
+                try:
                     read([row])
+                except InputError as error:
+                    raise InputError(f"line {row[0]}: {error}") from None
             raise
         for (line, series, _, _), sample in zip(block, samples, strict=True):
             if not series.add(sample):
                 twice = f"trial {sample.trial} has a second {sample.metric}"
                 raise InputError(f"line {line}: {twice}; is the row a duplicate, or from another run?")
     return grouping.documents()
-
-
-@contextmanager
-def _at_line(line: int) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"line {line}: {error}") from None
 
 
 def _is_export(table: CsvTable) -> bool:

@@ -12,27 +12,18 @@ from django.utils import timezone
 
 from measurements.errors import InputError
 from measurements.formats.checks import parse
-from measurements.formats.document import RunDocument, SeriesDocument
+from measurements.formats.document import ParticipantDocument, RunDocument, RunHeader, SeriesDocument
 from measurements.formats.older_facts import current_facts
 from measurements.models import Participant, Run, Series
-from measurements.samples import CASE_FIELDS, Origin, Sample
+from measurements.samples import Origin, Sample
 from measurements.signals import runs_ended
 from measurements.storage.bulk import reserve_ids, write_rows
 from measurements.storage.sample_table import write_series
 
 ForeignOrigin = Literal[Origin.IMPORTED, Origin.UPLOADED]
 
-_PARTICIPANT_FIELDS = (
-    "name",
-    "driver",
-    "options",
-    "family",
-    "system",
-    "problem",
-    "remedy",
-    "teardown_verified",
-)
-_SERIES_FIELDS = (*CASE_FIELDS, "unsupported", "unsupported_metrics")
+_PARTICIPANT_FIELDS = [name for name in ParticipantDocument.model_fields if name not in ("facts", "series")]
+_SERIES_FIELDS = [name for name in SeriesDocument.model_fields if name != "samples"]
 
 
 class RunConflictError(InputError):
@@ -82,7 +73,7 @@ def document_of(run: Run) -> RunDocument:
         }
         for participant in run.participants.prefetch_related("series")
     ]
-    fields = _fields(run, ("id", "status", "error", "started_at", "finished_at", "credit", "conditions"))
+    fields = _fields(run, ("id", *RunHeader.model_fields))
     return parse(RunDocument, f"run {run}", {**fields, "participants": participants})
 
 

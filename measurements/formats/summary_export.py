@@ -93,11 +93,8 @@ def _unable(scope: Scope, batch: RunBatch) -> list[Part]:
 
 
 def _of_participant(participant: Participant) -> Row:
-    run = participant.run
-    row: Row = {"run": run.id, "backend": participant.name, "origin": run.origin}
-    row |= zip(OF_RUN, values_of(run, OF_RUN), strict=True)
-    row |= zip(OF_BACKEND, values_of(participant, OF_BACKEND), strict=True)
-    if search := run.conditions.capacity_search:
+    row = values_of(participant)
+    if search := participant.run.conditions.capacity_search:
         row |= {name: getattr(search, name) for name in _OF_SEARCH}
     return row
 
