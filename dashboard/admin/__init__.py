@@ -1,4 +1,5 @@
 """The Django admin. Importing a module registers its models."""
+# ruff: noqa: F401
 
 from django.apps import apps
 from django.contrib import admin
@@ -7,18 +8,6 @@ from django.contrib.auth import admin as accounts
 from dashboard.admin import backends, claims, profiles, runs, schedules, submissions, tokens, workers
 from dashboard.admin.stale_forms import VersionedAdmin
 from dashboard.repeated_forms import stored_once
-
-__all__ = [
-    "accounts",
-    "backends",
-    "claims",
-    "profiles",
-    "runs",
-    "schedules",
-    "submissions",
-    "tokens",
-    "workers",
-]
 
 admin.site.site_header = admin.site.site_title = "envtax admin"
 

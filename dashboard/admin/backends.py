@@ -21,10 +21,6 @@ from workers.runs.backends import save_backend
 SECRET_PREFIX = "secret_"
 
 
-def _option_schemas(driver: str) -> dict[str, dict[str, Any]]:
-    return dict(installed_drivers()[driver].options_type.model_json_schema().get("properties", {}))
-
-
 def _secret_names() -> list[str]:
     names = (name for driver in installed_drivers().values() for name in secret_names(driver.options_type))
     return list(dict.fromkeys(names))
@@ -170,8 +166,8 @@ class BackendAdmin(admin.ModelAdmin[Backend]):
     @admin.display(description="Drivers")
     def options_by_driver(self, backend: Backend) -> str:
         parts = []
-        for driver in installed_drivers():
-            schemas = _option_schemas(driver).items()
+        for driver, its_class in installed_drivers().items():
+            schemas = its_class.options_type.model_json_schema().get("properties", {}).items()
             options = [(name, code_spans(each.get("description", ""))) for name, each in schemas]
             lines = format_html_join("", "<br><code>{}</code> {}", options)
             parts.append([format_html("<strong>{}</strong> {}{}", driver, describe_driver(driver), lines)])

@@ -131,7 +131,7 @@ def _judgement(claim: Claim) -> _Found:
             f"the verdict is stored as {stored.verdict}, but the evidence gives {fresh.verdict}; {_REFRESH}",
         )
     yield from _controls(stored)
-    figures = [_without_verdict(each) for each in (stored, fresh)]
+    figures = [each.model_dump(mode="json", exclude={"verdict"}) for each in (stored, fresh)]
     for check, fault in _first_of_each(_differences(("judgement",), *figures)):
         yield check, f"{fault}; {_REFRESH}"
     if uncited := cited - set(claim.citations.values_list("series_id", flat=True)):
@@ -148,10 +148,6 @@ def _controls(stored: Judgement) -> _Found:
         if ruling.verdict in POSITIVE and result != "negative":
             said = f"the test of {ruling.label} is stored as {ruling.verdict}"
             yield GateCheck.CONTROL, f"{said}, but its control is {result}; {_REFRESH}"
-
-
-def _without_verdict(judgement: Judgement) -> dict[str, Any]:
-    return judgement.model_dump(mode="json", exclude={"verdict"})
 
 
 def _differences(path: tuple[str | int, ...], stored: Any, fresh: Any) -> _Found:

@@ -48,17 +48,13 @@ def control_of_sum(test: ClaimTest) -> Control:
     return Control(result="negative", sentence="No part can be left out, and none gives the total alone.")
 
 
-def control_of_comparison(test: ClaimTest, baseline: Observation) -> Control:
-    return _against_itself(test, baseline, None)
-
-
 def control_of_value(test: ClaimTest, subject: Observation) -> Control:
     """A claim that is wrong by the same factor as this one seems right must not pass on the same run."""
     ours = subject.reading.amount.value
-    return _against_itself(test, subject, max(ours / test.limit, test.limit / ours) if ours else math.inf)
+    return against_itself(test, subject, max(ours / test.limit, test.limit / ours) if ours else math.inf)
 
 
-def _against_itself(test: ClaimTest, side: Observation, distance: float | None) -> Control:
+def against_itself(test: ClaimTest, side: Observation, distance: float | None = None) -> Control:
     """`distance` is the factor by which the halves must not differ. None means by any clear margin."""
     name, distribution = _controlled(test, side)
     factor = max(distance or 0, 1 + MARGIN)

@@ -14,7 +14,7 @@ from measurements.claims.history import as_last_published
 from measurements.claims.job_figures import JobFigure, job_figures
 from measurements.claims.models import Citation, Claim, ClaimTest, Source
 from measurements.claims.sentences import sentence_of
-from measurements.claims.verdicts import LABELS, ClaimVerdict, Control, Judgement, Ruling, is_stale
+from measurements.claims.verdicts import LABELS, STALE_AFTER, ClaimVerdict, Control, Judgement, Ruling
 
 UNJUDGED = Judgement(verdict=ClaimVerdict.CITED, reason="It has not been judged yet.")
 
@@ -150,7 +150,7 @@ def entry_of(claim: Claim) -> LedgerClaim:
         verdict=judgement.verdict,
         reason=judgement.reason,
         figures=list(judgement.findings),
-        sources=[_source(source) for source in claim.sources.all()],
+        sources=[LedgerSource(**vars(source) | {"url": source.link}) for source in claim.sources.all()],
         evidence=[_evidence(citation, pinned=bool(claim.pins.all())) for citation in claim.citations.all()],
         tests=list(_tests(claim, judgement)),
         verdict_label=LABELS[judgement.verdict],
@@ -173,10 +173,6 @@ def _tests(claim: Claim, judgement: Judgement) -> Iterator[LedgerTest]:
         )
 
 
-def _source(source: Source) -> LedgerSource:
-    return LedgerSource.model_validate(source, from_attributes=True).model_copy(update={"url": source.link})
-
-
 def _evidence(citation: Citation, pinned: bool) -> LedgerEvidence:
     participant = citation.series.participant
     run = participant.run
@@ -191,6 +187,6 @@ def _evidence(citation: Citation, pinned: bool) -> LedgerEvidence:
         case=str(citation.series.case),
         digest=citation.digest,
         measured_at=run.measured_at,
-        stale=is_stale(run.measured_at, timezone.now()),
+        stale=timezone.now() - run.measured_at > STALE_AFTER,
         pinned=pinned,
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from measurements import units
-from measurements.claims.controls import control_of_comparison, control_of_value
+from measurements.claims.controls import against_itself, control_of_value
 from measurements.claims.models.claim_test import SIZES, ClaimTest
 from measurements.claims.readings import Observation, trials_for_interval
 from measurements.claims.verdicts import (
@@ -98,7 +98,7 @@ def needs_baseline(test: ClaimTest, subject: Observation) -> bool:
 
 def _control(test: ClaimTest, subject: Observation, baseline: Observation | None) -> Control:
     if baseline and needs_baseline(test, subject):
-        return control_of_comparison(test, baseline)
+        return against_itself(test, baseline)
     return control_of_value(test, subject)
 
 

@@ -1,8 +1,8 @@
 """What evidence can say about a claim, and how several rulings make one verdict."""
 
 import re
-from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Sequence
+from datetime import timedelta
 from decimal import Decimal
 from enum import IntEnum, StrEnum
 from typing import Literal
@@ -187,10 +187,6 @@ def fits_three_digits(value: float) -> bool:
     return float(f"{value:.3g}") == float(f"{value:.15g}")
 
 
-def is_stale(measured_at: datetime, now: datetime) -> bool:
-    return now - measured_at > STALE_AFTER
-
-
 def combine(rulings: Sequence[Ruling], tests: int) -> Judgement:
     """Each test is settled by its best evidence, which must agree. A claim passes only if every test does.
 
@@ -220,9 +216,5 @@ def combine(rulings: Sequence[Ruling], tests: int) -> Judgement:
         verdict = ClaimVerdict.INCONCLUSIVE
         reason = f"What was measured {outcome}, but part of the claim was not measured."
     else:
-        reason = _each_once(ruling.reason for ruling in best if ruling.verdict == verdict)
+        reason = " ".join(dict.fromkeys(ruling.reason for ruling in best if ruling.verdict == verdict))
     return Judgement(verdict=verdict, reason=reason, findings=tuple(rulings))
-
-
-def _each_once(sentences: Iterable[str]) -> str:
-    return " ".join(dict.fromkeys(sentences))

@@ -53,14 +53,14 @@ class _Step(Struct, gc=False):
     is_copied_context: bool | None = None
 
 
-class _Agent(Struct):
+class Agent(Struct):
     name: str = ""
 
 
 class Trajectory(Struct):
     steps: list[_Step]
     session_id: str | None = None
-    agent: _Agent | None = None
+    agent: Agent | None = None
     continued_trajectory_ref: str | None = None
 
 

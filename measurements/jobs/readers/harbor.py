@@ -9,6 +9,7 @@ from msgspec import Meta, Struct, field
 
 from measurements.errors import InputError
 from measurements.formats.checks import MAX_INTEGER
+from measurements.jobs.readers.atif import Agent
 from measurements.jobs.readers.documents import Clock, LogFile, Milliseconds, finite, shaped
 from measurements.jobs.readers.elapsed import SLACK_SECONDS, elapsed
 from measurements.jobs.readers.harbor_agent import AgentLog
@@ -90,16 +91,12 @@ class _Config(Struct):
     task: _Task = field(default_factory=_Task)
 
 
-class _Agent(Struct):
-    name: str = ""
-
-
 class _Trial(_Stage, kw_only=True):
     trial_name: str
     task_name: str
     id: str = ""
     config: _Config = field(default_factory=_Config)
-    agent_info: _Agent | None = None
+    agent_info: Agent | None = None
     started_at: datetime | None = None
     finished_at: datetime | None = None
     environment_setup: _Timing | None = None
