@@ -173,7 +173,7 @@ class SavingReply(Reply):
 
 
 class RecommendationReply(SavingReply):
-    """Its savings leave out what a resident shell would save `current` too."""
+    """Its `support` gives a switch no credit for a resident shell, which `current` can have too."""
 
     text: str
     backend: str | None = Field(description="The best alternative.")
@@ -187,6 +187,8 @@ class RecommendationReply(SavingReply):
     )
     shell_saved_low: float | None
     shell_saved_high: float | None
+    shell_gpu_hours_a_day: float | None
+    shell_saved_a_day: float | None
     shell_from: str | None
     shell_is_measured: bool | None
 

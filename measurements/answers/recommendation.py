@@ -1,15 +1,15 @@
 """What the user of one backend should change, and whether the evidence supports it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
-from functools import cached_property
+from functools import cache, cached_property
 
 from measurements.answers.resident_shell import WithShell, is_twin, shells_shown
 from measurements.isolation import Isolation
 from measurements.jobs.replays import ReplayResult
 from measurements.selection.taxes import Taxed, Taxes
-from measurements.tax.savings import Candidate, Estimate, Fleet, Saving, saving
+from measurements.tax.savings import Candidate, Fleet, Saving, saving
 
 # A smaller share of an iteration is within what a real loop differs from the formula by.
 WORTH_SWITCHING = 0.01
@@ -77,19 +77,17 @@ class Recommendation:
 
     @cached_property
     def best(self) -> Taxed | None:
-        """The alternative that saves the most, like for like."""
+        """The alternative that saves the most time, like for like. One that does not pay comes last."""
         fit = (each for each in self._peers if each not in self.ruled_out and not is_twin(self.current, each))
-        return max(fit, key=lambda each: self._share_saved(self.baseline(each), each.candidate), default=None)
-
-    def baseline(self, other: Taxed) -> Candidate:
-        """The backend in use, with a resident shell if `other` has one."""
-        return (self._shells.get(other) or self.current).candidate
+        ranked = sorted(fit, key=lambda each: -self._share_saved(self._baseline(each), each.candidate))
+        pays = (each for each in ranked if self._support_for(each) is not Support.SANDBOXES_COST_MORE)
+        found = next(pays, None)
+        return found if found and self._support_for(found) is Support.SUPPORTED else next(iter(ranked), None)
 
     @cached_property
     def saving(self) -> Saving | None:
-        if not self.best:
-            return None
-        return saving(self.baseline(self.best), self.best.candidate, self.taxes.asked, self.fleet)
+        """The whole difference between the two backends, as in a table of savings."""
+        return self._saving(self.current, self.best) if self.best else None
 
     @cached_property
     def shell(self) -> WithShell | None:
@@ -102,46 +100,41 @@ class Recommendation:
         )
 
     @cached_property
-    def shell_saved(self) -> Estimate | None:
-        """The share of an iteration. None unless it is worth a change. A ceiling has no range."""
+    def shell_saving(self) -> Saving | None:
+        """None unless it is worth a change. A ceiling has no range."""
         if not (shell := self.shell):
             return None
-        saved = saving(self.current.candidate, shell.candidate, self.taxes.asked, interval=shell.is_measured)
+        saved = saving(
+            self.current.candidate, shell.candidate, self.taxes.asked, self.fleet, interval=shell.is_measured
+        )
         if not saved or saved.share.value < WORTH_SWITCHING:
             return None
         has_ranges = self.current.tax.low is not None and shell.source.tax.low is not None
-        return saved.share if (saved.share.excludes_zero if shell.is_measured else has_ranges) else None
+        return saved if (saved.share.excludes_zero if shell.is_measured else has_ranges) else None
 
     @property
-    def leaves_out_shell(self) -> bool:
-        """Whether the switch's saving is less than the whole difference between the two backends."""
+    def best_has_shell(self) -> bool:
+        """And the backend in use has none."""
         return self.best in self._shells
 
     @property
     def shell_comes_first(self) -> bool:
-        """Whether it saves more than any switch that the evidence supports."""
-        switch = self.saving.share.value if self.saving and self.support is Support.SUPPORTED else 0
-        return bool(self.shell_saved and self.shell_saved.value > switch)
+        """Whether it saves more than a supported switch adds. Another backend's ceiling never does."""
+        if not (self.shell and self.shell_saving):
+            return False
+        if not (self.best and self.support is Support.SUPPORTED):
+            return True
+        beyond = self._share_saved(self._baseline(self.best), self.best.candidate)
+        return (self.best_has_shell or self.shell.is_measured) and self.shell_saving.share.value > beyond
 
     @cached_property
     def support(self) -> Support:
-        if self.saving is None:
+        if not self.best:
             return Support.NO_ALTERNATIVE
-        share = self.saving.share
-        if share.low is None:
-            return Support.TOO_FEW_TRIALS
-        if not share.excludes_zero:
-            return Support.UNCLEAR
-        if share.value < 0:
-            return Support.SLOWER
-        if share.value < WORTH_SWITCHING:
-            return Support.TOO_SMALL
-        if self._costs_more and self.saving.money and (self.saving.money.low or 0) <= 0:
-            return Support.SANDBOXES_COST_MORE
+        found, replayed = self._support_for(self.best), self.replayed_seconds
         # The job's own commands outweigh ours.
-        if (replayed := self.replayed_seconds) and replayed[1] >= replayed[0]:
-            return Support.REPLAY_DISAGREES
-        return Support.SUPPORTED
+        disagrees = found is Support.SUPPORTED and replayed and replayed[1] >= replayed[0]
+        return Support.REPLAY_DISAGREES if disagrees else found
 
     @cached_property
     def gaps(self) -> list[Gap]:
@@ -152,7 +145,7 @@ class Recommendation:
         applies = {
             Gap.ISOLATION_UNKNOWN: self.of_unknown_isolation,
             Gap.PRICE_UNKNOWN: self.best.candidate.lacks_price,
-            Gap.PRICE_NOT_WEIGHED: self._costs_more and not is_weighed,
+            Gap.PRICE_NOT_WEIGHED: self._costs_more(self.best) and not is_weighed,
             Gap.NOT_REPLAYED: self.replays is not None and self.replayed_seconds is None,
             Gap.NO_REAL_COMMANDS: any(each.lifecycle_only for each in taxes),
             Gap.NO_CONTENTION: any(each.contention_not_included for each in taxes),
@@ -187,14 +180,37 @@ class Recommendation:
     def _shells(self) -> dict[Taxed, WithShell]:
         return shells_shown(self.current, self._peers, self.taxes.taxed)
 
-    @property
-    def _costs_more(self) -> bool:
-        """Whether a rollout's sandbox does, with the best alternative."""
-        if not self.best:
-            return False
+    @cached_property
+    def _saving(self) -> Callable[[Taxed | WithShell, Taxed], Saving | None]:
+        """Each pair is resampled once."""
+        return cache(
+            lambda ours, other: saving(ours.candidate, other.candidate, self.taxes.asked, self.fleet)
+        )
+
+    def _baseline(self, other: Taxed) -> Candidate:
+        """The backend in use, with a resident shell if `other` has one."""
+        return (self._shells.get(other) or self.current).candidate
+
+    def _support_for(self, other: Taxed) -> Support:
+        """A switch gets no credit for a resident shell."""
+        shell = self._shells.get(other)
+        saved = self._saving(shell or self.current, other)
+        if saved is None or saved.share.low is None:
+            return Support.TOO_FEW_TRIALS
+        if not saved.share.excludes_zero:
+            return Support.UNCLEAR
+        if saved.share.value < WORTH_SWITCHING:
+            if shell and not shell.is_measured:  # losing to a ceiling proves nothing
+                return Support.UNCLEAR
+            return Support.SLOWER if saved.share.value < 0 else Support.TOO_SMALL
+        if self._costs_more(other) and saved.money and (saved.money.low or 0) <= 0:
+            return Support.SANDBOXES_COST_MORE
+        return Support.SUPPORTED
+
+    def _costs_more(self, other: Taxed) -> bool:
+        """Whether a rollout's sandbox does."""
         ours, theirs = (
-            each.tax.sandbox_seconds * (each.candidate.sandbox_price or 0)
-            for each in (self.current, self.best)
+            each.tax.sandbox_seconds * (each.candidate.sandbox_price or 0) for each in (self.current, other)
         )
         return theirs > ours
 

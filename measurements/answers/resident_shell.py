@@ -1,7 +1,7 @@
 """A resident shell is a change that the backend in use can make too, so no switch gets the credit for it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from measurements.conditions import Treatment
 from measurements.selection.taxes import Taxed
@@ -11,7 +11,8 @@ from measurements.tax.shell import with_resident_shell
 OPTION = "resident_shell"
 
 
-class WithShell(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class WithShell:
     """The backend in use, as it would be with a resident shell."""
 
     candidate: Candidate

@@ -68,11 +68,11 @@ def by_cold_share(advice: Recommendation, with_cold: Taxes) -> Sweep:
 
 def _settings(advice: Recommendation, other: Taxed, field: str, values: Sequence[float]) -> list[Setting]:
     yours = getattr(advice.taxes.asked, field)
-    settings, baseline = [], advice.baseline(other)
+    settings = []
     for value in sorted({*values, yours}):
         profile = advice.taxes.asked.changed(**{field: value})
         ours, theirs = _under(advice.current, profile), _under(other, profile)
-        saved = saving(baseline, other.candidate, profile, advice.fleet, interval=False)
+        saved = saving(advice.current.candidate, other.candidate, profile, advice.fleet, interval=False)
         if ours and theirs and saved:
             settings.append(Setting(value, value == yours, ours, theirs, saved))
     return settings

@@ -53,7 +53,7 @@ def test_gvisor_is_not_left_for_a_faster_bubblewrap(command):
         "If you use gvisor today, give it a resident shell for its commands: "
         "that would shorten a rollout’s time by up to 40.0%.",
         [
-            "The evidence does not support switching from gvisor: no other real system can take its place.",
+            "The evidence does not support switching from gvisor: no comparable real system was measured.",
             "To measure a resident shell, add a backend like gvisor with `--set resident_shell=true`.",
         ],
     )
@@ -118,15 +118,15 @@ def test_a_backend_that_ran_without_the_limits_is_passed_over():
 def test_a_gain_that_is_all_the_shells_is_no_reason_to_switch():
     measure(old=box(5, 0.5), new=box(5, 0.1, driver="bubblewrap", treatments=SHELL))
     advice = answer().recommendation
-    assert (advice.shell_saved.value, advice.saving.share.value) == pytest.approx((4 / 20, 0))
-    assert advice.support is not Support.SUPPORTED and advice.shell_comes_first
+    assert (advice.shell_saving.share.value, advice.saving.share.value) == pytest.approx((4 / 20, 4 / 20))
+    assert advice.support is Support.UNCLEAR and advice.shell_comes_first
 
 
 def test_a_shell_saves_no_more_on_a_command_than_the_quickest_took():
     # The mean command is 0.4 s quicker, but a call costs at most 0.1 s. The rest is the backend's.
     measure(old=box(5, 0.1, 0.9), new=box(5, 0.01, 0.19, driver="bubblewrap", treatments=SHELL))
     advice = answer().recommendation
-    assert (advice.shell_saved.value, advice.saving.share.value) == pytest.approx((1 / 20, 3 / 19))
+    assert (advice.shell_saving.share.value, advice.saving.share.value) == pytest.approx((1 / 20, 4 / 20))
     assert (advice.support, advice.shell_comes_first) == (Support.SUPPORTED, False)
 
 
@@ -136,8 +136,39 @@ def test_the_same_backend_with_a_shell_says_what_it_saves():
     found = answer(rollouts=2, spread=0)
     advice = found.recommendation
     assert (advice.shell.source.name, advice.shell.is_measured, advice.best.name) == ("twin", True, "new")
-    assert (advice.shell_saved.low, advice.saving.share.value) == pytest.approx((2 / 20, 2 / 18))
-    assert found.sweeps[0].settings[0].saving.share.value == pytest.approx(2 / 18)
+    assert (advice.shell_saving.share.low, advice.saving.share.value) == pytest.approx((2 / 20, 4 / 20))
+    assert found.sweeps[0].settings[0].saving.share.value == pytest.approx(4 / 20)
+
+
+def test_a_switch_has_one_saving_and_a_shell_has_its_own():
+    measure(old=box(5, 0.1, 0.9), new=box(5, 0.01, 0.19, driver="bubblewrap", treatments=SHELL))
+    found = answer(gpus=10, price=3)
+    advice = found.recommendation
+    assert advice.saving == found.savings[advice.best]
+    assert (advice.saving.money.value, advice.shell_saving.money.value) == pytest.approx((144, 36))
+
+
+def test_a_ceiling_from_another_backend_does_not_outrank_a_measured_switch():
+    weaker = box(5, 0.1, driver="bubblewrap", treatments=SHELL)
+    measure(old=box(5, 0.5, isolation=GVISOR), weaker=weaker, new=box(2, 0.5, isolation=MACHINE))
+    advice = answer().recommendation
+    assert (advice.shell_saving.share.value, advice.saving.share.value) == pytest.approx((4 / 20, 3 / 20))
+    assert not advice.shell_comes_first
+
+
+def test_an_alternative_that_does_not_pay_gives_way_to_one_that_does():
+    Backend.objects.create(name="dear", driver="docker", sandbox_price=50)
+    measure(old=box(10), dear=box(1), free=box(5))
+    advice = answer(gpus=10, price=3, rollouts=2, spread=0).recommendation
+    assert (advice.best.name, advice.support) == ("free", Support.SUPPORTED)
+
+
+def test_a_backend_that_was_not_measured_alike_is_named():
+    measure(old=box(10))
+    make_run({"other": Fake()}, [Case("warm")])
+    assert recommendation_of(answer()).details == [
+        "To compare old with other, measure them together, in one run."
+    ]
 
 
 def test_alternatives_are_ranked_without_their_shells():
@@ -150,7 +181,7 @@ def test_asynchronous_training_saves_up_to_its_gpu_hours():
     assert recommendation_of(answer(gpus=10, price=3)) == (
         "Switch from old to new: it would shorten a rollout’s time by 25.0% to 25.0%, "
         "and save up to 60.0 GPU hours per day, worth up to 180 at your prices.",
-        ["With old, 33.3% more sandboxes in flight would make up for the time."],
+        ["To keep up with new, old needs 33.3% more sandboxes."],
     )
 
 

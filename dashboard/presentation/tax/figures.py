@@ -39,7 +39,8 @@ def shared_figures(answer: Answer) -> dict[str, Any]:
 def recommendation_figures(answer: Answer) -> dict[str, Any]:
     title, details = recommendation_of(answer)
     advice = answer.recommendation
-    shell = advice.shell if advice and advice.shell_saved else None
+    by_shell = advice.shell_saving if advice else None
+    shell = advice.shell if advice and by_shell else None
     return {
         "text": " ".join([title, *details]),
         "backend": advice and advice.best and advice.best.name,
@@ -47,7 +48,9 @@ def recommendation_figures(answer: Answer) -> dict[str, Any]:
         "gaps": advice.gaps if advice else [],
         **_estimate_figures("saved", advice.saving.share if advice and advice.saving else None),
         **_saving_figures(advice.saving if advice else None),
-        **_estimate_figures("shell_saved", advice.shell_saved if advice else None),
+        **_estimate_figures("shell_saved", by_shell.share if by_shell else None),
+        "shell_gpu_hours_a_day": by_shell and by_shell.gpu_hours and by_shell.gpu_hours.value,
+        "shell_saved_a_day": by_shell and by_shell.money and by_shell.money.value,
         "shell_from": shell and shell.source.name,
         "shell_is_measured": shell and shell.is_measured,
     }

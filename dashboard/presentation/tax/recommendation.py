@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.utils.text import capfirst
 
 from dashboard.presentation.marks import marks_of
-from dashboard.presentation.tax.savings import amount_range, amount_text
+from dashboard.presentation.tax.savings import amount_range
 from dashboard.presentation.tax.tables import tax_marks, whole_of
 from dashboard.presentation.timings.headline import Headline
 from measurements import units
@@ -36,8 +36,14 @@ _OBJECTIONS = {
     Objection.PHASE_NOT_MEASURED: "a phase was not measured",
     Objection.NO_REAL_COMMANDS: "ran no real commands",
 }
+_MEASURED_OTHERWISE = (
+    Objection.OTHER_CONDITIONS,
+    Objection.OTHER_STARTS,
+    Objection.PHASE_NOT_MEASURED,
+    Objection.NO_REAL_COMMANDS,
+)
 _WHY_NOT = {
-    Support.NO_ALTERNATIVE: "no other real system can take its place",
+    Support.NO_ALTERNATIVE: "no comparable real system was measured",
     Support.TOO_FEW_TRIALS: f"a comparison with {{best}} requires {MIN_UNITS} rounds of each",
     Support.SLOWER: "the best alternative, {best}, is slower",
     Support.UNCLEAR: "the best alternative, {best}, is not clearly faster",
@@ -76,7 +82,7 @@ def recommendation_of(answer: Answer | None) -> Headline:
 def key_figures(advice: Recommendation, per_minute: float | None) -> list[KeyFigure]:
     """The saving's 95% ranges. They are negative where the alternative costs more."""
     saved, profile = advice.saving, advice.taxes.asked
-    if saved is None or saved.share.low is None:
+    if saved is None or saved.share.low is None or advice.shell_comes_first:
         return []
     figures = [KeyFigure(units.share_interval(saved.share.low, saved.share.high), f"of {whole_of(profile)}")]
     at_most = ", at most" * saved.is_upper_bound
@@ -94,10 +100,10 @@ def key_figures(advice: Recommendation, per_minute: float | None) -> list[KeyFig
 
 
 def ruled_out(advice: Recommendation) -> str:
-    """Why each backend with a lower tax than the best alternative's, or the one in use, was passed over."""
+    """Why each backend with a lower tax than the one in use was passed over."""
     names: dict[Objection, list[str]] = {}
     for each, objection in advice.ruled_out.items():
-        if each.tax.tax < (advice.best or advice.current).tax.tax:
+        if each.tax.tax < advice.current.tax.tax:
             names.setdefault(objection, []).append(each.name)
     listed = "; ".join(f"{', '.join(each)} ({_OBJECTIONS[objection]})" for objection, each in names.items())
     return f"Not recommended: {listed}." if listed else ""
@@ -108,57 +114,61 @@ def _sentences(advice: Recommendation, is_assumed: bool) -> tuple[str, list[str]
     shell = "if you use {current} today, give it" if is_assumed else "give {current}"
     if advice.support is not Support.SUPPORTED:
         why_not = _filled(f"{NOT_SUPPORTED} from {{current}}: {_WHY_NOT[advice.support]}", advice)
-        if advice.leaves_out_shell and advice.support in (Support.SLOWER, Support.UNCLEAR, Support.TOO_SMALL):
+        if advice.best_has_shell and advice.support in (Support.SLOWER, Support.UNCLEAR, Support.TOO_SMALL):
             why_not += " once both have a resident shell"
-        if advice.shell_saved:
-            return _shell(advice, shell), [f"{why_not}.", _shell_source(advice)]
-        return why_not, []
+        if advice.shell_saving:
+            return _shell(advice, shell), [f"{why_not}.", *_to_compare(advice), _shell_source(advice)]
+        return why_not, _to_compare(advice)
     gaps = list(_gaps(advice))
-    details = [f"Confirm the saving before you switch: {'; '.join(gaps)}."] if gaps else []
+    details = [_filled("Confirm the saving on {best} first: ", advice) + f"{'; '.join(gaps)}."] * bool(gaps)
     if advice.saving and advice.saving.extra_sandboxes:
         more = units.share(advice.saving.extra_sandboxes.value)
         details.insert(
-            0, f"With {advice.current.name}, {more} more sandboxes in flight would make up for the time."
+            0, _filled(f"To keep up with {{best}}, {{current}} needs {more} more sandboxes.", advice)
         )
     action = "try {best} in place of {current}" if gaps else "switch from {current} to {best}"
     if advice.shell_comes_first:
-        beyond = f"For a gain beyond a resident shell’s, {_switch(advice, action)}."
-        return _shell(advice, shell), [beyond, *details, _shell_source(advice)]
+        return _shell(advice, shell), [
+            f"You could also {_switch(advice, action)}.",
+            *details,
+            _shell_source(advice),
+        ]
     if is_assumed:
         action = "if you use {current} today, " + ("try {best}" if gaps else "switch to {best}")
-    if advice.shell_saved:
-        details.insert(0, f"Apart from any switch, {_shell(advice, 'give {current}')}.")
+    if advice.shell_saving:
+        details.insert(0, f"Without switching, you could {_shell(advice, 'give {current}')}.")
     return _switch(advice, action), details
 
 
 def _switch(advice: Recommendation, action: str) -> str:
-    worth = advice.saving
-    assert advice.best and worth
-    share = units.share_interval(worth.share.low, worth.share.high)
-    text = f"{_filled(action, advice)}: it would shorten {whole_of(advice.taxes.asked)} by {share}"
-    if worth.gpu_hours:
-        text += f", and save {_amount(worth, worth.gpu_hours)} GPU hours per day"
-        text += f", worth {_amount(worth, worth.money)} at your prices" if worth.money else ""
+    assert advice.best and advice.saving
+    text = f"{_filled(action, advice)}: it {_gain(advice, advice.saving)}"
     if price := advice.best.candidate.sandbox_price:
-        text += f", {'after' if worth.money else 'but at'} a cost of {price:,.15g} per sandbox-hour"
+        text += f", {'after' if advice.saving.money else 'but at'} a cost of {price:,.15g} per sandbox-hour"
     return text
 
 
-def _amount(worth: Saving, saved: Estimate) -> str:
-    return amount_text(worth, saved) if worth.is_upper_bound else amount_range(saved)
-
-
 def _shell(advice: Recommendation, action: str) -> str:
-    saved = advice.shell_saved
-    assert saved
-    share = (
-        f"up to {units.share(saved.value)}"
-        if saved.low is None
-        else units.share_interval(saved.low, saved.high)
-    )
-    return _filled(
-        f"{action} a resident shell for its commands: that would shorten {{whole}} by {share}", advice
-    )
+    assert advice.shell_saving
+    gain = _gain(advice, advice.shell_saving)
+    return f"{_filled(action, advice)} a resident shell for its commands: that {gain}"
+
+
+def _gain(advice: Recommendation, worth: Saving) -> str:
+    """A saving with no range is a ceiling."""
+    share, is_ceiling = worth.share, worth.share.low is None
+
+    def amount(saved: Estimate) -> str:
+        return (
+            f"up to {units.amount(saved.value)}"
+            if is_ceiling or worth.is_upper_bound
+            else amount_range(saved)
+        )
+
+    by = f"up to {units.share(share.value)}" if is_ceiling else units.share_interval(share.low, share.high)
+    text = f"would shorten {whole_of(advice.taxes.asked)} by {by}"
+    text += f", and save {amount(worth.gpu_hours)} GPU hours per day" if worth.gpu_hours else ""
+    return text + (f", worth {amount(worth.money)} at your prices" if worth.money else "")
 
 
 def _shell_source(advice: Recommendation) -> str:
@@ -168,7 +178,19 @@ def _shell_source(advice: Recommendation) -> str:
         return f"A resident shell was measured as {source}."
     if current.result.participant.driver == "docker":
         return f"To measure a resident shell, add a backend like {current.name} with `--set {OPTION}=true`."
-    return f"A resident shell’s gain is estimated from {source}, which has one."
+    return (
+        f"A resident shell is one that your framework keeps open for all commands. Its gain is estimated "
+        f"from {source}, as envtax cannot measure {current.name} with one."
+    )
+
+
+def _to_compare(advice: Recommendation) -> list[str]:
+    """Where backends are no alternative only because of how they were measured."""
+    names = [each.name for each, objection in advice.ruled_out.items() if objection in _MEASURED_OTHERWISE]
+    names += [each.name for each in advice.taxes.untaxed if not (each.is_reference or each.is_floor)]
+    if advice.best or not names:
+        return []
+    return [f"To compare {advice.current.name} with {', '.join(names)}, measure them together, in one run."]
 
 
 def _filled(text: str, advice: Recommendation) -> str:

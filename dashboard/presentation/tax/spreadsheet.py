@@ -11,6 +11,7 @@ from measurements.selection.result import Result
 
 _OF_THE_RECOMMENDATION = (
     *("text", "backend", "support", "gaps", "shell_from", "shell_is_measured", "extra_sandboxes"),
+    *("shell_gpu_hours_a_day", "shell_saved_a_day"),
     *(
         name + end
         for name in ("saved", "shell_saved", "gpu_hours_a_day", "saved_a_day")
