@@ -91,10 +91,8 @@ class Answer:
     @cached_property
     def current(self) -> Taxed | None:
         """The backend in use: the one named, or else the job's, or else the costliest real system."""
-        if self.question.current or self._stated_current:
+        if not (self.is_assumed and self.taxes.taxed):
             return self._stated_current
-        if not self.taxes.taxed:
-            return None
         ranked = self.taxes.groups[0]
         return costliest(real_sandboxes(ranked) or ranked)
 

@@ -1,12 +1,16 @@
+from typing import Any
+
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-from measurements.tax import profile as limits
 from measurements.tax.profile import DEFAULT_PROFILE, Profile
 
 
-def _between(least: float, most: float) -> list[MinValueValidator | MaxValueValidator]:
-    return [MinValueValidator(least), MaxValueValidator(most)]
+def _as_in_profile(name: str) -> dict[str, Any]:
+    """A column's default and bounds."""
+    field = Profile.model_fields[name]
+    least, most = field.metadata
+    return {"default": field.default, "validators": [MinValueValidator(least.ge), MaxValueValidator(most.le)]}
 
 
 class NamedProfile(models.Model):
@@ -19,43 +23,33 @@ class NamedProfile(models.Model):
     )
 
     turns = models.PositiveIntegerField(
-        "turns per rollout",
-        default=DEFAULT_PROFILE.turns,
-        validators=_between(1, limits.MAX_TURNS),
-        help_text="A turn is one reply from the model.",
+        "turns per rollout", help_text="A turn is one reply from the model.", **_as_in_profile("turns")
     )
     commands_per_turn = models.FloatField(
-        default=DEFAULT_PROFILE.commands_per_turn,
-        validators=_between(0, limits.MAX_COMMANDS_PER_TURN),
-        help_text="On average, so it can be a fraction.",
+        help_text="On average, so it can be a fraction.", **_as_in_profile("commands_per_turn")
     )
     model_seconds = models.FloatField(
         "model seconds per turn",
-        default=DEFAULT_PROFILE.model_seconds,
-        validators=_between(0, limits.MAX_MODEL_SECONDS),
         help_text="The time that the model spends generating each reply.",
+        **_as_in_profile("model_seconds"),
     )
     spread = models.FloatField(
-        default=DEFAULT_PROFILE.spread,
-        validators=_between(0, limits.MAX_SPREAD),
         help_text="How much model time varies between rollouts: its standard deviation divided by its mean.",
+        **_as_in_profile("spread"),
     )
     train_seconds = models.FloatField(
         "training seconds per step",
-        default=DEFAULT_PROFILE.train_seconds,
-        validators=_between(0, limits.MAX_TRAIN_SECONDS),
         help_text="The time spent training after a step’s rollouts have finished.",
+        **_as_in_profile("train_seconds"),
     )
     rollouts = models.PositiveIntegerField(
         "rollouts per step",
-        default=DEFAULT_PROFILE.rollouts,
-        validators=_between(1, limits.MAX_ROLLOUTS),
         help_text="The step waits for the slowest one. Enter 1 for asynchronous training.",
+        **_as_in_profile("rollouts"),
     )
     cold_share = models.FloatField(
-        default=DEFAULT_PROFILE.cold_share,
-        validators=_between(0, 1),
         help_text="The share of starts whose image is not yet on the node, from 0 to 1.",
+        **_as_in_profile("cold_share"),
     )
 
     class Meta:

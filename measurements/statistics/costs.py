@@ -55,6 +55,11 @@ class Costs(SummaryPart):
     def has_success(self) -> bool:
         return len(self.failed_rows) < len(self.startup_ms)
 
+    def row_succeeded(self) -> Mask:
+        succeeded = np.ones(len(self.startup_ms), bool)
+        succeeded[list(self.failed_rows)] = False
+        return succeeded
+
     def trials_by_row(self) -> Floats:
         return np.array(self.batches, float).sum(axis=0) if self.batches else np.ones(len(self.startup_ms))
 

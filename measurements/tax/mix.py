@@ -3,7 +3,7 @@
 import numpy as np
 
 from measurements.statistics.costs import Costs
-from measurements.statistics.intervals import Floats, Mask
+from measurements.statistics.intervals import Floats
 from measurements.tax.profile import Profile
 from measurements.tax.slowest import ModelTime, SlowestRollout
 
@@ -63,8 +63,7 @@ class _Series:
     def __init__(self, costs: Costs, share: float, commands: float) -> None:
         self.costs, self._share = costs, share
         self.trials = costs.trials_by_row()
-        self.failed: Mask = np.zeros(len(self.trials), bool)
-        self.failed[list(costs.failed_rows)] = True
+        self.failed = ~costs.row_succeeded()
         verify_ms = costs.verify_ms or np.zeros(len(self.trials))
         self.parts: Floats = (
             np.column_stack([costs.startup_ms, costs.exec_ms, costs.teardown_ms, verify_ms]) / 1000

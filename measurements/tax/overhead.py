@@ -34,7 +34,7 @@ class Overhead:
 
 
 def overhead_of(
-    warm: Summary | None, cold: Summary | None, profile: Profile, work: Work | None, *, interval: bool = True
+    warm: Summary | None, cold: Summary | None, profile: Profile, work: Work | None
 ) -> Overhead | None:
     """None where there is no tax. Commands whose work is not known count wholly as work."""
     evidence = gather(warm, cold, profile)
@@ -45,7 +45,7 @@ def overhead_of(
     known = {part: each for part, each in lowest.items() if each}
     unknown = [part for part in lowest if part not in known and measured.parts[part] > 0]
     share = float(_share(evidence, measured, {part: each.seconds for part, each in known.items()}, unknown))
-    low, high = _bounds(evidence, share, known, unknown) if interval else (None, None)
+    low, high = _bounds(evidence, share, known, unknown)
     return Overhead(
         share=share,
         low=low,

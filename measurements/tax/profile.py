@@ -86,10 +86,10 @@ class Profile(BaseModel):
         """How many times a rollout pays for the mean command of these trials."""
         return 1 if costs.runs_once else self.turns * self.commands_per_turn
 
-    def changed(self, spelled: Callable[[str], str] = str, /, **values: float | None) -> "Profile":
-        """A checked copy. None leaves a value as it is, and a refusal names each wrong one as `spelled`."""
+    def changed(self, **values: float | None) -> "Profile":
+        """A checked copy. None leaves a value as it is."""
         given = {name: value for name, value in values.items() if value is not None}
-        return checked(Profile, self.model_dump() | given, spelled)
+        return checked(Profile, self.model_dump() | given, str)
 
     def __str__(self) -> str:
         turns = "1 turn" if self.turns == 1 else f"{self.turns} turns"

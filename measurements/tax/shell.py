@@ -43,9 +43,7 @@ def _quicker(summary: Summary, gain_ms: float) -> Summary:
     costs = summary.costs
     if not (costs and (mean := mean_command_ms(costs))):
         return summary
-    succeeded = np.ones(len(costs.exec_ms))
-    succeeded[list(costs.failed_rows)] = 0
-    commands = np.array(costs.exec_ms) * (1 - succeeded * min(1, gain_ms / mean))
+    commands = np.array(costs.exec_ms) * (1 - costs.row_succeeded() * min(1, gain_ms / mean))
     verifiers = np.maximum(np.array(costs.verify_ms) - gain_ms, 0)
     changed = {"exec_ms": tuple(commands.tolist()), "verify_ms": tuple(verifiers.tolist())}
     return summary.model_copy(update={"costs": costs.model_copy(update=changed)})

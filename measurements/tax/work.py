@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
-
 from measurements.statistics.costs import Costs
 from measurements.statistics.intervals import Floats
 from measurements.summary import Summary
@@ -30,8 +28,7 @@ class LowestMean:
         return self._mean(self.costs.resampled_trials_by_row(RESAMPLES, stream=0))
 
     def _mean(self, trials: Floats) -> Floats:
-        counts = np.ones(len(self.ms_by_row))
-        counts[list(self.costs.failed_rows)] = 0
+        counts = self.costs.row_succeeded().astype(float)
         return quotient(trials @ (counts * self.ms_by_row), trials @ counts) / 1000
 
 

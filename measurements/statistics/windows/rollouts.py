@@ -1,6 +1,7 @@
 """What a series of rollouts shows beyond its timings."""
 
 from bisect import bisect_left
+from collections import Counter
 from itertools import accumulate
 
 from measurements.samples import LOST, RESET, Case
@@ -8,7 +9,7 @@ from measurements.statistics.summary_part import SummaryPart
 from measurements.statistics.windows.bins import PlacedBin
 from measurements.statistics.windows.host_cost import HostCost, host_cost
 from measurements.statistics.windows.observed_tax import ObservedTax, observed_tax
-from measurements.statistics.windows.tally import Ages, Tally
+from measurements.statistics.windows.tally import Tally
 
 # In a shorter window most of the time is the ramp or the drain.
 LEAST_LIVES_A_WINDOW = 2
@@ -72,9 +73,9 @@ def _between_ramp_and_drain(bins: list[PlacedBin], tally: Tally, life_us: float)
     return list(filter(is_between, bins)) if life_us else []
 
 
-def _casualties(ages: Ages) -> Casualties | None:
-    if not (ordered := sorted(ages.counts)):
+def _casualties(ages: Counter[float]) -> Casualties | None:
+    if not (ordered := sorted(ages)):
         return None
-    so_far = list(accumulate(ages.counts[age] for age in ordered))
+    so_far = list(accumulate(ages[age] for age in ordered))
     middle = ordered[bisect_left(so_far, so_far[-1] / 2)]
     return Casualties(count=so_far[-1], youngest_ms=ordered[0], median_ms=middle, oldest_ms=ordered[-1])

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from measurements.samples import LOST, PART_OF, RESET, Sample
 from measurements.statistics.failures import FailureCounts
@@ -21,16 +21,6 @@ class Batch:
     longest_wait_us: int = 0
 
 
-@dataclass(slots=True)
-class Ages:
-    """Of the rollouts that failed in one way. Keeping only the three printed figures bounds their number."""
-
-    counts: Counter[float] = field(default_factory=Counter)
-
-    def add(self, age_ms: float) -> None:
-        self.counts[float(f"{age_ms:.3g}")] += 1
-
-
 class Tally:
     def __init__(self, speed: float = 1) -> None:
         self.speed = speed
@@ -43,7 +33,8 @@ class Tally:
         self.starts_us: dict[int, tuple[int, int]] = {}
         """By round, the first start and the last."""
         self.batches: dict[tuple[int, int], Batch] = {}
-        self.ages = {LOST: Ages(), RESET: Ages()}
+        self.ages: dict[str, Counter[float]] = {LOST: Counter(), RESET: Counter()}
+        """Of the rollouts that failed in each way. Keeping only the three printed figures bounds them."""
         self.trials_by_host: Counter[str] = Counter()
 
     @property
@@ -92,7 +83,7 @@ class Tally:
     def _note_end(self, sample: Sample) -> None:
         failed = sample.duration_ms is None
         if (kind := sample.casualty) and sample.age_ms is not None:
-            self.ages[kind].add(sample.age_ms)
+            self.ages[kind][float(f"{sample.age_ms:.3g}")] += 1
         if sample.started_at is None:
             return
         window = sample.round or 0
