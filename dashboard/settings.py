@@ -139,7 +139,7 @@ if CELERY_BROKER_URL.startswith("redis"):
         "socket_timeout": environment.TIMEOUT_SECONDS,
         "socket_keepalive": True,
     }
-    CELERY_BROKER_USE_SSL = broker_tls.redis_tls(CELERY_BROKER_URL)
+    CELERY_BROKER_USE_SSL = broker_tls.tls_options(CELERY_BROKER_URL)
 elif CELERY_BROKER_URL.startswith("amqp"):
     CELERY_BROKER_TRANSPORT_OPTIONS = broker_tls.amqp_tls(CELERY_BROKER_URL)
 elif CELERY_BROKER_URL.startswith("filesystem:"):

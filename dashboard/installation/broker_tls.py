@@ -17,14 +17,9 @@ _AMQP_NAMES = {
 _VERIFYING = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
 
 
-def redis_tls(url: str) -> dict[str, Any]:
-    """Celery's `broker_use_ssl`. A URL's options replace it, and Redis's client then verifies by default."""
-    return _options(url)
-
-
 def amqp_tls(url: str) -> dict[str, Any]:
     """Transport options, which Kombu lets override what it reads from the URL."""
-    if not (stated := _options(url)):
+    if not (stated := tls_options(url)):
         return {}
     if not stated.keys() <= _AMQP_NAMES.keys():
         raise InputError(
@@ -36,8 +31,8 @@ def amqp_tls(url: str) -> dict[str, Any]:
     return {"ssl": options}
 
 
-def _options(url: str) -> dict[str, Any]:
-    """Empty for a URL that asks for no TLS."""
+def tls_options(url: str) -> dict[str, Any]:
+    """As Celery's `broker_use_ssl` takes them for Redis. Empty for a URL that asks for no TLS."""
     from kombu.utils.url import parse_url  # the filesystem broker's users need not load it
 
     try:

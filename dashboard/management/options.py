@@ -4,54 +4,6 @@ from typing import Annotated
 
 import typer
 
-RunOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="ID", help="A run's ID, or its first few characters. Default: each backend's latest result."
-    ),
-]
-BoardOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="IDS",
-        help="Use the same results as a page's permanent link. Copy the value of `board` from the link.",
-    ),
-]
-SectionOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="measured|elsewhere",
-        help="Use results measured here, which is the default, or imported and uploaded ones.",
-    ),
-]
-ScenarioOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME",
-        help="Such as cold, burst or episode. Default: warm, or cold with --cache cold, "
-        "or burst with a concurrency over 1.",
-    ),
-]
-CacheOption = Annotated[
-    str | None,
-    typer.Option(metavar="warm|cold", help="Whether the image was already on the node. Default: warm."),
-]
-ConcurrencyOption = Annotated[
-    int | None,
-    typer.Option(
-        metavar="N",
-        help="The number of sandboxes at once, for burst or rollouts. "
-        "Default: the one that most backends have.",
-    ),
-]
-VariantOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME",
-        help="The scenario's variant, such as an arrival rate, a quota or a boot method. "
-        "Default: the one that most backends have.",
-    ),
-]
 HostsOption = Annotated[
     str | None,
     typer.Option(

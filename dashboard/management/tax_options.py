@@ -44,11 +44,18 @@ def question_of(options: Mapping[str, Any]) -> Question:
     return Question.parse(options, flag)
 
 
+def option_for(name: str, default: str = "") -> Any:
+    """`default` is a sentence, for a command that has a default of its own."""
+    text = f"{Question.model_fields[name].description} {default}".strip()
+    return Argument(help=text) if name == "backend" else Option(metavar=_METAVARS.get(name, "N"), help=text)
+
+
 def _parameter(name: str) -> inspect.Parameter:
     """Each is text, so that the question alone checks it."""
-    text = Question.model_fields[name].description
-    how = Argument(help=text) if name == "backend" else Option(metavar=_METAVARS.get(name, "N"), help=text)
     kind: Any = list[str] if name in LISTS else str
     return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, how]
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[kind | None, option_for(name)],
     )

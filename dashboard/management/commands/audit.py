@@ -5,7 +5,6 @@ from typer import Argument, Option
 
 from dashboard.management.base import EnvtaxCommand
 from dashboard.management.options import DetailsOption, JsonOption
-from dashboard.management.terminal.garbage import no_cycle_collection
 from dashboard.presentation.jobs.notices import audited_again
 from dashboard.presentation.jobs.text import JobReport, job_parts
 from dashboard.presentation.terminal import as_text
@@ -13,6 +12,7 @@ from dashboard.presentation.wrapping import say
 from measurements.errors import InputError
 from measurements.jobs.models import Job
 from measurements.jobs.storing import audit_example, audit_logs
+from workers.probes.timing.garbage import collector_paused
 
 
 class Command(EnvtaxCommand):
@@ -48,7 +48,7 @@ class Command(EnvtaxCommand):
     ) -> None:
         if bool(paths) == example:
             raise InputError("give either the paths of the logs to audit or --example, but not both")
-        with no_cycle_collection():
+        with collector_paused():  # what is read forms no cycles, and searching it again and again is slow
             audited = audit_logs(paths, name) if paths else audit_example()
         job = audited.job
         if audited.added is not None and not example:  # `envtax up` audits the example too

@@ -6,7 +6,7 @@ import typer
 
 from dashboard.management import options
 from dashboard.management.base import EnvtaxCommand
-from dashboard.management.tax_options import question_of
+from dashboard.management.tax_options import option_for, question_of
 from dashboard.presentation.terminal import as_text
 from dashboard.presentation.timings.comparison_text import ComparisonReport
 from dashboard.presentation.wrapping import say
@@ -17,6 +17,8 @@ from measurements.samples import SUMMARY_METRICS, in_metric_order
 from measurements.selection.choosing import hinting_at_elsewhere
 from measurements.selection.pairs import choose_pair
 from measurements.statistics.ranking import fails_too_often
+
+_MOST_COMMON = "Default: the one that most backends have."
 
 
 class Command(EnvtaxCommand):
@@ -40,12 +42,24 @@ class Command(EnvtaxCommand):
                 "or else each backend's latest result.",
             ),
         ] = None,
-        board: options.BoardOption = None,
-        section: options.SectionOption = None,
-        scenario: options.ScenarioOption = None,
-        cache: options.CacheOption = None,
-        concurrency: options.ConcurrencyOption = None,
-        variant: options.VariantOption = None,
+        board: Annotated[str | None, option_for("board")] = None,
+        section: Annotated[str | None, option_for("section", "Default: measured.")] = None,
+        scenario: Annotated[
+            str | None,
+            typer.Option(
+                metavar="NAME",
+                help="Such as cold, burst or episode. Default: warm, or cold with --cache cold, "
+                "or burst with a concurrency over 1.",
+            ),
+        ] = None,
+        cache: Annotated[
+            str | None,
+            typer.Option(
+                metavar="warm|cold", help="Whether the image was already on the node. Default: warm."
+            ),
+        ] = None,
+        concurrency: Annotated[int | None, option_for("concurrency", _MOST_COMMON)] = None,
+        variant: Annotated[str | None, option_for("variant", _MOST_COMMON)] = None,
         metric: Annotated[
             str, typer.Option(metavar="NAME", help="The metric to compare. `total` is a whole episode.")
         ] = "startup",

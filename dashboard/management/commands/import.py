@@ -10,11 +10,11 @@ import typer
 
 from dashboard.management.base import EnvtaxCommand
 from dashboard.management.options import flag
-from dashboard.management.terminal.garbage import no_cycle_collection
 from dashboard.presentation.wrapping import fill
 from measurements.errors import InputError, InputErrorList
 from measurements.formats.files import ImportOptions, import_file
 from measurements.jobs.logs import is_log
+from workers.probes.timing.garbage import collector_paused
 
 
 class Command(EnvtaxCommand):
@@ -42,7 +42,7 @@ class Command(EnvtaxCommand):
         refusals = []
         for path in files:
             try:
-                with _opened(path) as file, no_cycle_collection():
+                with _opened(path) as file, collector_paused():
                     for stored in import_file(str(path), file, options):
                         self.stdout.write(fill(f"{path}: {stored}"))
             except InputError as error:
