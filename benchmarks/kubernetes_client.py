@@ -13,6 +13,7 @@ from benchmarks.workplace import home, measure, ready, site, spec
 from workers.drivers.kubernetes.options import ROLE, KubernetesOptions
 from workers.drivers.kubernetes.pods import pod_for
 from workers.host.engines.cluster import private_kubernetes
+from workers.host.engines.cluster_files import NAMESPACE
 
 ROUNDS = 30
 BURST, BURSTS = 32, 2
@@ -26,9 +27,7 @@ def main() -> None:
             image = backend.driver.site.reference(bench.images[0])
             pod = partial(pod_for, image=image, template=options.template, options=options, site=site("bare"))
             core = client.CoreV1Api(config.new_client_from_config(options.kubeconfig))
-            alternate(
-                backend, partial(_bare_trial, core, cluster.namespace, pod), ROUNDS, ("startup", "exec"), 1.05
-            )
+            alternate(backend, partial(_bare_trial, core, NAMESPACE, pod), ROUNDS, ("startup", "exec"), 1.05)
 
             [burst] = measure([backend], {"burst": {"rounds": BURSTS, "warm": [BURST], "cold": []}}).values()
             show(f"failures in {BURSTS} bursts of {BURST}", burst.failed, at_most=0)

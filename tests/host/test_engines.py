@@ -18,7 +18,7 @@ pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="a private engine need
 
 OWNER = """
 import pathlib, sys
-from workers.host.engines import private as engines
+from tests.support import engines
 with getattr(engines, sys.argv[1])(pathlib.Path(sys.argv[2])) as address:
     print(address, flush=True)
     sys.stdin.read()

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import contextmanager
 
 import pytest
 
@@ -9,7 +10,33 @@ from tests.support.harbor import private_harbor
 from workers.drivers.contract import Unavailable
 from workers.drivers.kubernetes.options import ROLE
 from workers.host.engines.cluster import private_kubernetes
-from workers.host.engines.private import private_docker, private_podman
+from workers.host.engines.private import SOCKET, claim, kept, private_docker
+from workers.host.requirements import require_program
+
+_PODMAN_SETTINGS = """\
+[containers]
+default_ulimits = []  # Podman's own are above what a host in a container may grant
+[engine]
+runtime = "runc"  # crun refuses hybrid cgroups
+cgroup_manager = "cgroupfs"
+events_logger = "file"
+lock_type = "file"  # shared memory would be the machine's own Podman's too
+"""
+
+
+@contextmanager
+def private_podman(folder):
+    """Yields the address of Podman's Docker-compatible service."""
+    folder = claim(folder, "podman", "podman")
+    require_program("runc", "runc")
+    (folder / "containers.conf").write_text(_PODMAN_SETTINGS)
+    command = (
+        *("env", f"CONTAINERS_CONF={folder / 'containers.conf'}"),
+        *("podman", f"--root={folder / 'data'}", "--runroot=/run/storage", "--storage-driver=overlay"),
+        *("system", "service", "--time=0", f"unix://{SOCKET}"),
+    )
+    with kept(folder, *command) as address:
+        yield address
 
 
 def _serve(private_engine, folder):

@@ -19,7 +19,8 @@ def options_for(cluster, **changes):
 
 
 def kubectl(cluster, *arguments, check=True, given=None):
-    files = (f"--kubeconfig={cluster.admin_kubeconfig}", f"--cache-dir={cluster.kubeconfig.parent}/kubectl")
+    state = cluster.kubeconfig.parent
+    files = (f"--kubeconfig={state}/admin.kubeconfig", f"--cache-dir={state}/kubectl")
     command = [kubernetes_tools() / "bin/kubectl", *files, *arguments]
     done = subprocess.run(command, input=given and json.dumps(given), capture_output=True, text=True)
     assert not (check and done.returncode), done.stderr

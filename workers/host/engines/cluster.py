@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workers.host.conda_tools import conda_tools
-from workers.host.engines.cluster_files import NAMESPACE
 from workers.host.engines.keeper import STATE
 from workers.host.engines.own_network import LOOPBACK, Ports, quiet_ports
 from workers.host.engines.private import claim, kept
@@ -23,10 +22,8 @@ PACKAGES = (
 class Cluster:
     kubeconfig: Path
     """With the rights of the Role alone."""
-    admin_kubeconfig: Path
     store_address: str
     """Its node reaches whatever listens here on the host."""
-    namespace: str = NAMESPACE
 
 
 def kubernetes_tools() -> Path:
@@ -45,4 +42,4 @@ def private_kubernetes(folder: Path, role: Path) -> Iterator[Cluster]:
     node = (sys.executable, "-P", "-m", "workers.host.engines.cluster_node")
     arguments = map(str, (state, tools, role, api_port))
     with kept(folder, *node, *arguments, own_network=Ports([api_port], [store_port])):
-        yield Cluster(state / "envtax.kubeconfig", state / "admin.kubeconfig", f"{LOOPBACK}:{store_port}")
+        yield Cluster(state / "envtax.kubeconfig", f"{LOOPBACK}:{store_port}")

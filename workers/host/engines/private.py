@@ -19,16 +19,6 @@ SOCKET = "/run/engine.sock"
 
 START_SECONDS = 300  # a cluster, on a busy host
 
-_PODMAN_SETTINGS = """\
-[containers]
-default_ulimits = []  # Podman's own are above what a host in a container may grant
-[engine]
-runtime = "runc"  # crun refuses hybrid cgroups
-cgroup_manager = "cgroupfs"
-events_logger = "file"
-lock_type = "file"  # shared memory would be the machine's own Podman's too
-"""
-
 
 @contextmanager
 def private_docker(folder: Path, own_network: Ports | None = None) -> Iterator[str]:
@@ -55,21 +45,6 @@ def private_docker(folder: Path, own_network: Ports | None = None) -> Iterator[s
     with kept(
         folder, "dockerd", f"--config-file={folder / 'daemon.json'}", own_network=own_network
     ) as address:
-        yield address
-
-
-@contextmanager
-def private_podman(folder: Path) -> Iterator[str]:
-    """Yields the address of Podman's Docker-compatible service."""
-    folder = claim(folder, "podman", "podman")
-    require_program("runc", "runc")
-    (folder / "containers.conf").write_text(_PODMAN_SETTINGS)
-    command = (
-        *("env", f"CONTAINERS_CONF={folder / 'containers.conf'}"),
-        *("podman", f"--root={folder / 'data'}", "--runroot=/run/storage", "--storage-driver=overlay"),
-        *("system", "service", "--time=0", f"unix://{SOCKET}"),
-    )
-    with kept(folder, *command) as address:
         yield address
 
 
