@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from measurements.conditions import BackendFacts, Check, Conditions, Preparation
+from measurements.conditions import BackendFacts, Conditions, Preparation, Unverified
 from measurements.findings import CheckOutcome, CheckResult
 from measurements.samples import Case, Sample
 from measurements.text import storable
@@ -97,16 +97,8 @@ class TeardownsFailed:
     host: str = ""
 
 
-@dataclass(frozen=True)
-class NotVerified:
-    """It is not reported by itself, but joins the backend's facts."""
-
-    check: Check
-    trials: int
-    cause: str
-
-
-AfterWindow = TeardownsFailed | NotVerified
+AfterWindow = TeardownsFailed | Unverified
+"""The second is not reported by itself, but joins the backend's facts."""
 
 
 @dataclass(frozen=True)
@@ -121,7 +113,6 @@ class RoundDone:
 class ConformanceFinding:
     """One point of the conformance check."""
 
-    backend: str
     point: str
     outcome: CheckOutcome
     detail: str = ""

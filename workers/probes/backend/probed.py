@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from measurements.conditions import BackendFacts, Check, Preparation, Treatment
+from measurements.conditions import BackendFacts, Check, Preparation, Treatment, Unverified
 from measurements.leaks import MOST_NAMED
 from measurements.samples import Case
 from measurements.text import storable
@@ -14,7 +14,7 @@ from workers.drivers.contract import Ability, AnyDriver, DriverError, Image, Uns
 from workers.probes.backend.removal import HOUSEKEEPING_SECONDS, Removal
 from workers.probes.backend.survey import Survey, round_trip_ms, runs_as, take_survey
 from workers.probes.backend.unverified import with_more
-from workers.probes.events import BackendKnown, ImagePrepared, Notice, NotVerified, Report
+from workers.probes.events import BackendKnown, ImagePrepared, Notice, Report
 from workers.probes.load.hanging import HangWatch
 from workers.probes.load.together import live_together
 from workers.probes.timing.causes import NEWS_SECONDS, DeadlinePassed, cause_of
@@ -184,7 +184,7 @@ class ProbedBackend:
             for trial in trials:
                 trial.unverified.setdefault(Check.TEARDOWN, fault)
 
-    def note_unverified(self, more: Iterable[NotVerified]) -> None:
+    def note_unverified(self, more: Iterable[Unverified]) -> None:
         self.learn(unverified=with_more(self.facts.unverified, more))
 
     def note_stop(self, case: Case, reason: str) -> None:

@@ -80,11 +80,11 @@ def check_conformance(backend: ProbedBackend, suite: Suite) -> Iterator[Conforma
         except Halted:
             raise
         except Unsupported as refusal:
-            yield ConformanceFinding(backend.name, point, "not supported", str(refusal))
+            yield ConformanceFinding(point, "not supported", str(refusal))
             continue
         except Exception as error:
             fault = cause_of(error)
-        yield ConformanceFinding(backend.name, point, "failed" if fault else "passed", fault)
+        yield ConformanceFinding(point, "failed" if fault else "passed", fault)
         if fault:
             return
     yield from find_reward_risks(backend, plain.deadline_seconds(backend))

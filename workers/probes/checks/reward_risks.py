@@ -36,13 +36,13 @@ def find_reward_risks(backend: ProbedBackend, deadline_seconds: float) -> Iterat
     # The last leaves another image prepared.
     for name, check in {"parallel-commands": _parallel_commands, "user": _user}.items():
         try:
-            yield ConformanceFinding(backend.name, name, "passed", check(backend, deadline_seconds))
+            yield ConformanceFinding(name, "passed", check(backend, deadline_seconds))
         except Halted:
             raise
         except Unsupported as refusal:
-            yield ConformanceFinding(backend.name, name, "not supported", str(refusal))
+            yield ConformanceFinding(name, "not supported", str(refusal))
         except Exception as error:
-            yield ConformanceFinding(backend.name, name, "warning", cause_of(error))
+            yield ConformanceFinding(name, "warning", cause_of(error))
 
 
 def _in_few_sandboxes(backend: ProbedBackend, deadline_seconds: float) -> list[ConformanceFinding]:
@@ -54,9 +54,9 @@ def _in_few_sandboxes(backend: ProbedBackend, deadline_seconds: float) -> list[C
         await trial.start()
         for name, check in checks[len(found) :]:
             try:
-                found.append(ConformanceFinding(backend.name, name, "passed", await check(backend, trial)))
+                found.append(ConformanceFinding(name, "passed", await check(backend, trial)))
             except Unsupported as refusal:
-                found.append(ConformanceFinding(backend.name, name, "not supported", str(refusal)))
+                found.append(ConformanceFinding(name, "not supported", str(refusal)))
 
     while len(found) < len(checks):
         [trial] = backend.run_trials(script, deadline_seconds)
@@ -65,7 +65,7 @@ def _in_few_sandboxes(backend: ProbedBackend, deadline_seconds: float) -> list[C
             # Only what was seen may mark a backend "no isolation".
             is_unknown = name == ISOLATION and not (backend.surveyed and backend.surveyed.sees_host)
             outcome: CheckOutcome = "not supported" if is_unknown else "warning"
-            found.append(ConformanceFinding(backend.name, name, outcome, trial.fault))
+            found.append(ConformanceFinding(name, outcome, trial.fault))
     return found
 
 

@@ -16,7 +16,6 @@ from workers.probes.backend.removal import STILL_LISTED
 from workers.probes.events import (
     Notice,
     NotSupported,
-    NotVerified,
     SamplesTaken,
     TeardownsFailed,
     WindowProgress,
@@ -161,10 +160,10 @@ class Turns:
             raise
         failed = TeardownsFailed(backend.name, scenario.case, round, STILL_LISTED, listed, run.crew.seat.host)
         for found in run.crew.close_window([*([failed] if listed else []), *window.not_verified]):
-            if isinstance(found, NotVerified):
-                backend.note_unverified([found])
-            else:
+            if isinstance(found, TeardownsFailed):
                 run.report(found)
+            else:
+                backend.note_unverified([found])
 
     def _failure_outside_the_timer(self, error: Exception, round: int, image: str) -> Sample:
         self._has_trials = True

@@ -16,7 +16,6 @@ from workers.drivers.contract import DriverError
 from workers.probes.backend.probed import ProbedBackend
 from workers.probes.backend.removal import HOUSEKEEPING_SECONDS
 from workers.probes.backend.unverified import with_more
-from workers.probes.events import NotVerified
 from workers.probes.load.crew import Crew, Start
 from workers.probes.timing.stopwatch import LEAD_NS, Stopwatch, lead_ns, now_ns
 from workers.probes.timing.threads import keep_ready
@@ -84,10 +83,9 @@ class Window:
         return sorted(int(name.removeprefix(self._name_start)) for name in listed)
 
     @property
-    def not_verified(self) -> list[NotVerified]:
-        found = [NotVerified(each.check, each.trials, each.error) for each in self._unverified]
-        cause = self._unverified_teardowns
-        return [*found, NotVerified(Check.TEARDOWN, self._completed, cause)] if cause else found
+    def not_verified(self) -> list[Unverified]:
+        teardowns = Unverified(check=Check.TEARDOWN, trials=self._completed, error=self._unverified_teardowns)
+        return [*self._unverified, teardowns] if teardowns.error else [*self._unverified]
 
     def opens_ns(self) -> int:
         """Ask as the load begins."""

@@ -7,11 +7,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
-from measurements.conditions import Check
+from measurements.conditions import Check, Unverified
 from measurements.samples import Sample
 from workers.drivers.contract import AnyDriver, ExecResult, Unsupported
 from workers.probes.backend.journal import Journal
-from workers.probes.events import NotVerified
 from workers.probes.timing.causes import NEWS_SECONDS, DeadlinePassed, cause_of
 from workers.probes.timing.operation import Operation, TrialFailed
 from workers.probes.timing.proof import FRESHNESS_UNKNOWN, LEAVE_MARKER, REUSED, Proof, freshness_fault
@@ -71,8 +70,8 @@ class Trial:
         return self._creating is not None and self._creating.is_open
 
     @property
-    def not_verified(self) -> list[NotVerified]:
-        return [NotVerified(check, 1, cause) for check, cause in self.unverified.items()]
+    def not_verified(self) -> list[Unverified]:
+        return [Unverified(check=check, trials=1, error=cause) for check, cause in self.unverified.items()]
 
     async def live(self, script: Script) -> None:
         """Follow the script, then destroy the trial's sandboxes. If it is cancelled, the sweep does that."""
