@@ -4,6 +4,7 @@ import tarfile
 
 import pytest
 
+from workers.host.errors import Unavailable
 from workers.images import standard
 from workers.images.unpack import unpack_layer
 
@@ -55,11 +56,14 @@ def test_its_repository_fails_its_tests_until_one_line_is_fixed(library, standar
 
 
 def test_a_machine_without_dpkg_is_told_to_add_an_image(monkeypatch, tmp_path):
-    assert standard.standard_image_problem() is None
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert "envtax image add" in standard.standard_image_problem().remedy
+    with pytest.raises(Unavailable, match="no dpkg") as refusal:
+        standard.build_standard(tmp_path)
+    assert "envtax image add" in refusal.value.remedy
 
 
-def test_a_missing_package_is_named(monkeypatch):
+def test_a_missing_package_is_named(monkeypatch, tmp_path):
     monkeypatch.setattr(standard, "TOOLKIT_PACKAGES", ("make", "not-a-package"))
-    assert standard.standard_image_problem().remedy == "sudo apt-get install not-a-package"
+    with pytest.raises(Unavailable) as refusal:
+        standard.build_standard(tmp_path)
+    assert refusal.value.remedy == "sudo apt-get install not-a-package"

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from workers.images.image import Image, Layer
 from workers.images.library import Library
-from workers.images.manifest import read_image, write_manifest
 
 # A gzip header holds a time here, which nothing reads.
 _TIME_OFFSET, _TIME_BYTES = 4, 4
@@ -14,14 +13,12 @@ _TIME_OFFSET, _TIME_BYTES = 4, 4
 
 def fresh_copy(library: Library, image: Image) -> Image:
     """Each layer has a new digest, so it must be downloaded, and a new base, so it must be unpacked."""
-    layers = [_restamped(library, layer) for layer in image.layers]
-    digest = write_manifest(
-        library.blobs, layers, library.diff_ids(image), image.env, image.workdir, image.user
-    )
+    layers = tuple(_restamped(library, layer) for layer in image.layers)
+    restamped = library.with_manifest(replace(image, layers=layers), library.diff_ids(image))
     try:
-        return library.with_new_base(read_image(library.blobs, image.name, digest), secrets.token_hex())
+        return library.with_new_base(restamped, secrets.token_hex())
     finally:
-        library.blobs.remove(digest)
+        library.blobs.remove(restamped.digest)
 
 
 def discard_fresh_copy(library: Library, copy: Image) -> None:

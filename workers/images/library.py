@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -128,6 +129,11 @@ class Library:
         """The digests of the layers' plain tars, by which a container engine knows them."""
         return read_diff_ids(self.blobs, image)
 
+    def with_manifest(self, image: Image, diff_ids: list[str]) -> Image:
+        """Store the documents that describe `image`, and return it under their digest."""
+        digest = write_manifest(self.blobs, image.layers, diff_ids, image.env, image.workdir, image.user)
+        return replace(image, digest=digest)
+
     def with_changed_top_layer(self, image: Image, token: str) -> Image:
         """`image` with a file that holds `token` added to its top layer. The store serves it by digest."""
         with self.blobs.scratch() as scratch:
@@ -138,13 +144,11 @@ class Library:
                 layer.add_bytes(UPDATE_FILE.removeprefix("/"), token.encode())
             layers = (*image.layers[:-1], self._pack(tar))
             diff_ids = [*self.diff_ids(image)[:-1], self.blobs.add(tar)]
-        digest = write_manifest(self.blobs, layers, diff_ids, image.env, image.workdir, image.user)
-        return read_image(self.blobs, image.name, digest)
+        return self.with_manifest(replace(image, layers=layers), diff_ids)
 
     def with_user(self, image: Image, user: User) -> Image:
         """`image` with another USER, who starts in a folder that anyone can enter."""
-        digest = write_manifest(self.blobs, image.layers, self.diff_ids(image), image.env, "/", user)
-        return read_image(self.blobs, image.name, digest)
+        return self.with_manifest(replace(image, workdir="/", user=user), self.diff_ids(image))
 
     def with_new_base(self, image: Image, token: str) -> Image:
         """`image` on a tiny layer that holds `token`. To an engine, every layer above that one is new."""
@@ -152,8 +156,7 @@ class Library:
             with write_layer(tar := scratch / "base.tar") as layer:
                 layer.add_bytes(COPY_FILE, token.encode())
             layers, diff_ids = (self._pack(tar), *image.layers), [digest_of(tar), *self.diff_ids(image)]
-        digest = write_manifest(self.blobs, layers, diff_ids, image.env, image.workdir, image.user)
-        return read_image(self.blobs, image.name, digest)
+        return self.with_manifest(replace(image, layers=layers), diff_ids)
 
     def discard_new_base(self, copy: Image) -> None:
         """Remove what only an image from `with_new_base` needs."""
@@ -211,14 +214,13 @@ class Library:
             announce(f"Compressing and storing {size(sum(tar.stat().st_size for tar in contents.tars))}")
             with ThreadPoolExecutor() as pool:
                 packed, diff_ids = pool.map(self._pack, contents.tars), pool.map(digest_of, contents.tars)
-            digest = write_manifest(
-                self.blobs, list(packed), list(diff_ids), contents.env, contents.workdir, contents.user
-            )
-            (workshop / "digest").write_text(digest)
+            image = Image(name, "", tuple(packed), contents.env, contents.workdir, contents.user)
+            image = self.with_manifest(image, list(diff_ids))
+            (workshop / "digest").write_text(image.digest)
             (workshop / "digest").replace(self._names / name)
         finally:
             shutil.rmtree(workshop)
-        return read_image(self.blobs, name, digest)
+        return image
 
     def _pack(self, tar: Path) -> Layer:
         digest = self.blobs.add_compressed(tar)

@@ -46,24 +46,17 @@ _SETTINGS = {
 }
 
 
-def standard_image_problem() -> Unavailable | None:
-    """Why the standard image cannot be built on this machine, if it cannot."""
+def build_standard(scratch: Path) -> Contents:
+    """Raises `Unavailable` where this machine lacks its packages."""
     if not shutil.which("dpkg-query"):
-        return Unavailable(
+        raise Unavailable(
             "the standard image is made of Debian packages, and this machine has no dpkg",
             ADD_AN_IMAGE,
         )
     installed = InstalledPackages()
     if missing := [name for name in BASE_PACKAGES + TOOLKIT_PACKAGES if name not in installed]:
         remedy = install_remedy(*missing) if distribution_family() in ("debian", "ubuntu") else ADD_AN_IMAGE
-        return Unavailable(f"the standard image needs the packages {' '.join(missing)}", remedy)
-    return None
-
-
-def build_standard(scratch: Path) -> Contents:
-    if problem := standard_image_problem():
-        raise problem
-    installed = InstalledPackages()
+        raise Unavailable(f"the standard image needs the packages {' '.join(missing)}", remedy)
     base = installed.with_dependencies(BASE_PACKAGES)
     toolkit = installed.with_dependencies(TOOLKIT_PACKAGES) - base
     tars = [scratch / f"{name}.tar" for name in ("base", "workspace", "toolkit")]
