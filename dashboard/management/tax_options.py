@@ -53,9 +53,5 @@ def option_for(name: str, default: str = "") -> Any:
 def _parameter(name: str) -> inspect.Parameter:
     """Each is text, so that the question alone checks it."""
     kind: Any = list[str] if name in LISTS else str
-    return inspect.Parameter(
-        name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=None,
-        annotation=Annotated[kind | None, option_for(name)],
-    )
+    annotation = Annotated[kind | None, option_for(name)]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

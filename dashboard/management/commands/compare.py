@@ -54,9 +54,7 @@ class Command(EnvtaxCommand):
         ] = None,
         cache: Annotated[
             str | None,
-            typer.Option(
-                metavar="warm|cold", help="Whether the image was already on the node. Default: warm."
-            ),
+            typer.Option(metavar="warm|cold", help="Whether the node already had the image. Default: warm."),
         ] = None,
         concurrency: Annotated[int | None, option_for("concurrency", _MOST_COMMON)] = None,
         variant: Annotated[str | None, option_for("variant", _MOST_COMMON)] = None,
