@@ -17,7 +17,7 @@ from dashboard.presentation.timings.run_text import run_report
 from dashboard.presentation.wrapping import wrap
 from measurements.conditions import BackendFacts
 from measurements.jobs.models import Job
-from measurements.models import Backend
+from measurements.models import Backend, Run
 from tests.support.capacity import store_search
 from tests.support.factories import CONDITIONS, EVERY_CASE, KNOWN, Fake, make_run
 
@@ -69,6 +69,22 @@ def test_every_command_fits_on_a_crowded_board(capsys, tmp_path):
     printed = capsys.readouterr()
     reports = [run_report(each, details) for each in (run, search) for details in (False, True)]
     assert too_wide("\n".join([printed.out, printed.err, *reports])) == []
+
+
+def test_import_and_the_checks_fit(command, capsys, tmp_path):
+    make_run({LONG: Fake(), LONGEST: Fake()}, ["warm"], rounds=2)
+    (samples := tmp_path / "samples.csv").write_text(command("export"))
+    Run.objects.all().delete()
+    Backend.objects.create(name=LONGEST, driver="process")
+    options = {"start": "absent-program", "exec": "true {command}", "stop": "true"}
+    Backend.objects.create(name=LONG, driver="command", options=options)
+    call_command("import", samples, "--credit", LONGEST)
+    call_command("claims", "check", "--pages", "1")
+    with pytest.raises(CommandError):
+        call_command("backend", "check", LONG, LONGEST)
+    printed = capsys.readouterr()
+    assert "1 of 2 backends passed" in printed.out
+    assert too_wide(printed.out + printed.err) == []
 
 
 def test_doctor_fits_and_ends_with_its_count():

@@ -93,6 +93,7 @@ def test_up_measures_and_serves_charts_and_names_the_missing_extra(from_wheel, u
         options = ("--set", f"kubeconfig={tmp_path / 'kubeconfig'}", "--set", "image=busybox")
         added = installed.run("backend", "add", "pods", "--driver", "kubernetes", *options)
         assert added.stderr == f"pods {NO_EXTRA}\n"
+        assert installed.run("backend", "sweep", "pods", status=1).stderr == f"pods {NO_EXTRA}\n"
         up = installed.up("--private-kubernetes")
         summary = f"{up.url}/export/summary.csv"
         wait_until(lambda: ",finished," in page.request.get(summary).text(), "the first run's end")

@@ -81,11 +81,8 @@ class Command(EnvtaxCommand):
         )
         save_backend(backend, _parse(pairs or []))
         self.stdout.write(fill(f"Added {name}."))
-        try:
-            if driver == "kubernetes":
-                require_kubernetes_extra()
-        except Unavailable as missing:  # a worker on another host may have it
-            say(f"{name} {cannot_run(missing.reason, missing.remedy)}")
+        if lacking := _missing_extra(backend):  # a worker on another host may have it
+            say(lacking)
 
     @command(name="list")
     def list_backends(self) -> None:
@@ -160,7 +157,10 @@ class Command(EnvtaxCommand):
             lock = when_free(lambda: stack.enter_context(host_lock()), stop)
             faults = sweep(backends, lock, _show_activity, stop.is_set)
             for backend in backends:
-                say(f"{backend.name}: {faults.get(backend.name, 'no sandbox remains')}")
+                say(
+                    _missing_extra(backend)
+                    or f"{backend.name}: {faults.get(backend.name, 'no sandbox remains')}"
+                )
                 if remaining := unremoved_sandboxes(backend):
                     self.stdout.write("\n".join(remaining))
                     if forget:
@@ -227,6 +227,15 @@ def _parse(pairs: list[str]) -> dict[str, str]:
             raise InputError(f"--set gives {key!r} twice")
         values[key] = value
     return values
+
+
+def _missing_extra(backend: Backend) -> str:
+    try:
+        if backend.driver == "kubernetes":
+            require_kubernetes_extra()
+    except Unavailable as missing:
+        return f"{backend.name} {cannot_run(missing.reason, missing.remedy)}"
+    return ""
 
 
 def _uses_store(backend: Backend) -> bool:
