@@ -32,7 +32,10 @@ def amqp_tls(url: str) -> dict[str, Any]:
 
 
 def tls_options(url: str) -> dict[str, Any]:
-    """As Celery's `broker_use_ssl` takes them for Redis. Empty for a URL that asks for no TLS."""
+    """Celery's `broker_use_ssl` for Redis, and empty for a URL that asks for no TLS.
+
+    A URL's own options replace it, and Redis's client then verifies by default.
+    """
     from kombu.utils.url import parse_url  # the filesystem broker's users need not load it
 
     try:

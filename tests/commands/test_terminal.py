@@ -75,15 +75,15 @@ def test_import_and_the_checks_fit(command, capsys, tmp_path):
     make_run({LONG: Fake(), LONGEST: Fake()}, ["warm"], rounds=2)
     (samples := tmp_path / "samples.csv").write_text(command("export"))
     Run.objects.all().delete()
-    Backend.objects.create(name=LONGEST, driver="process")
-    options = {"start": "absent-program", "exec": "true {command}", "stop": "true"}
-    Backend.objects.create(name=LONG, driver="command", options=options)
+    start = f"sh -c 'echo {'it was refused ' * 15}; exit 1'"
+    options = {"start": start, "exec": "true {command}", "stop": "true"}
+    Backend.objects.create(name=LONGEST, driver="command", options=options)
     call_command("import", samples, "--credit", LONGEST)
     call_command("claims", "check", "--pages", "1")
     with pytest.raises(CommandError):
-        call_command("backend", "check", LONG, LONGEST)
+        call_command("backend", "check", LONGEST)
     printed = capsys.readouterr()
-    assert "1 of 2 backends passed" in printed.out
+    assert "it was refused" in printed.out
     assert too_wide(printed.out + printed.err) == []
 
 
