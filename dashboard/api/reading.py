@@ -1,6 +1,6 @@
 """What anybody may read."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from http import HTTPStatus
 from typing import Annotated, Any
 from uuid import UUID
@@ -87,8 +87,9 @@ def _parameters(names: Iterable[str], **descriptions: str) -> dict[str, object]:
     }
 
 
-def _question(request: HttpRequest, names: Iterable[str], **fixed: str) -> Question:
-    return Question.parse({name: request.GET.getlist(name) for name in names} | fixed)
+def _question(request: HttpRequest, names: Container[str], **fixed: str) -> Question:
+    given = {name: values for name, values in request.GET.lists() if name.replace("-", "_") in names}
+    return Question.parse(given | fixed)
 
 
 def _tax(question: Question) -> TaxesReply:

@@ -122,7 +122,10 @@ class Question(_ProfileFields):
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], spelled: Spelling = str) -> Self:
-        """Names that are not fields are ignored. It reads no results."""
+        """Other names are ignored, but not a field's with an option's hyphens. It reads no results."""
+        for name in values:
+            if "-" in name and (meant := name.replace("-", "_")) in cls.model_fields:
+                raise InputError(f"write {meant} in place of {name}", field=meant)
         try:
             question: Self = cls.model_validate(values)
         except ValidationError as error:

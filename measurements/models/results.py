@@ -114,6 +114,12 @@ class Participant(models.Model):
     def lacks_isolation(self) -> bool:
         return self.isolation is Isolation.NONE
 
+    @cached_property
+    def sandbox_price(self) -> float | None:
+        """Today's. An imported result has no backend, so it takes that of the backend with its name."""
+        backend = self.backend or Backend.objects.filter(name=self.name).first()
+        return backend.sandbox_price if backend else None
+
     @property
     def missed_limits(self) -> bool:
         """Its sandboxes did not have the CPUs and memory that were asked for."""

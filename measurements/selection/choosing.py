@@ -77,7 +77,9 @@ def board_results(source: ResultSource, names: Sequence[str] = (), scenario: str
     pinned = None if source.board is None else pinned_runs(source.board)
     boards = cache(partial(board_of, pinned=pinned, named=names))
     sections = [Section(source.section)] if source.section else list(Section)
-    section = next((each for each in sections if _holds(boards(each), names, scenario)), sections[0])
+    # Where none has the scenario, one with any trials can say what there is.
+    holding = (each for of in (scenario, None) for each in sections if _holds(boards(each), names, of))
+    section = next(holding, sections[0])
     board = dict(boards(section))
     for name in names:
         if not _holds(board, [name]):

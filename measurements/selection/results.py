@@ -120,7 +120,7 @@ class Results:
             [(run.pk, run.status, run.pruned_at, run.recorded_conditions) for run in runs_of(self.everyone)],
             [(p.pk, p.problem, p.recorded_facts, p.teardown_verified, p.failed_check) for p in participants],
             [each.search and each.search.run_id for each in self.everyone],
-            [p.backend and (p.backend.pk, p.backend.sandbox_price, p.isolation) for p in participants],
+            [(p.sandbox_price, p.backend and (p.backend.pk, p.isolation)) for p in participants],
             [_state(result) for each in loaded for result in each.values()],
             (self.cases, self.names, self.is_board, self.runs, more),
         )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from django.db.models import QuerySet
 
-from measurements.models import Participant, Run, Series
+from measurements.models import Backend, Participant, Run, Series
 from measurements.selection.results import BackendResults, Results, has_capacity
 
 
@@ -35,4 +35,8 @@ def participants_in(participants: QuerySet[Participant]) -> dict[int, Participan
     runs = Run.objects.defer("request").in_bulk({each.run_id for each in found.values()})
     for each in found.values():
         each.run = runs[each.run_id]
+    if without_backend := [each for each in found.values() if not each.backend]:
+        prices = dict(Backend.objects.values_list("name", "sandbox_price"))
+        for each in without_backend:
+            each.sandbox_price = prices.get(each.name)
     return found

@@ -62,8 +62,9 @@ class Taxed:
     @property
     def candidate(self) -> Candidate:
         participant = self.result.participant
-        price = participant.backend.sandbox_price if participant.backend else None
-        return Candidate(self.warm.summary, self.cold.summary, price, participant.facts.remote)
+        return Candidate(
+            self.warm.summary, self.cold.summary, participant.sandbox_price, participant.facts.remote
+        )
 
 
 class Taxes:

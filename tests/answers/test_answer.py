@@ -5,6 +5,7 @@ import pytest
 from measurements.answers import NothingMeasured, Question, ask
 from measurements.errors import InputError
 from measurements.jobs.models import Job
+from measurements.models import Backend
 from measurements.samples import Case
 from tests.support.factories import Fake, make_run
 
@@ -105,3 +106,27 @@ def test_results_that_give_no_tax_are_not_the_questions_fault():
     make_run(["a"], ["quota"], rounds=1)
     with pytest.raises(NothingMeasured):
         answer()
+
+
+def test_with_only_imported_results_a_refusal_names_what_they_have():
+    make_run({"a": 100}, ["warm"], rounds=2, origin="imported")
+    with pytest.raises(InputError, match=r"^no result for burst; there are results for warm$"):
+        answer(scenario="burst")
+
+
+def test_an_imported_result_takes_the_price_of_the_backend_with_its_name():
+    make_run({"slow": 900, "fast": 100}, ["warm"], rounds=2, origin="imported")
+    asked = {"gpus": 8, "price": 2, "per_minute": 60}
+    before = answer(**asked)
+    version, money = before.version, before.recommendation.saving.money.value
+    Backend.objects.create(name="fast", driver="e2b", sandbox_price=0.5)
+    after = answer(**asked)
+    bill = after.taxes.named("fast").tax.sandbox_seconds * 24 * 0.5
+    assert after.savings[after.taxes.named("fast")].money.value == pytest.approx(money - bill)
+    assert after.version != version
+
+
+@pytest.mark.parametrize("route", ["/", "/tax/", "/api/v1/tax"])
+def test_a_parameter_with_an_options_hyphens_is_refused(client, route):
+    make_run({"a": 100}, LIFECYCLE, rounds=2)
+    assert "cold_share in place of cold-share" in client.get(f"{route}?cold-share=0.5").content.decode()
