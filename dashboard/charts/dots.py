@@ -65,7 +65,6 @@ def dot_chart(
     x, text, position, y, colour = map(list, zip(*figures, strict=True))
     traces.append(
         {
-            "type": "scatter",
             "mode": "text",
             "x": x,
             "y": y,
@@ -84,7 +83,6 @@ def _dots(name: str, drawn: Sequence[tuple[ChartLabel, Dot, float]], show: Show,
     colours = [chart_label.look.colour for chart_label, _, _ in drawn]
     dots = [dot for _, dot, _ in drawn]
     return {
-        "type": "scatter",
         "mode": "markers",
         "name": name,
         "x": [dot.value for dot in dots],

@@ -81,15 +81,15 @@ def duration_axis(values_ms: Iterable[float], title: str = "") -> Axis:
     return result
 
 
-def share_axis(fractions: Iterable[float], title: str = "") -> Axis:
+def share_axis(fractions: Iterable[float]) -> Axis:
     """A log axis for fractions of 1, with ticks in percent."""
-    result = log_axis(fractions, title)
+    result = log_axis(fractions)
     result["ticktext"] = [f"{tick * 100:g}%" if tick <= 1 else "" for tick in result["tickvals"]]
     return result
 
 
-def bytes_axis(byte_counts: Iterable[float], title: str = "") -> Axis:
-    result = log_axis(byte_counts, title)
+def bytes_axis(byte_counts: Iterable[float]) -> Axis:
+    result = log_axis(byte_counts)
     result["ticktext"] = [re.sub(r"\.0+ ", " ", units.size(tick)) for tick in result["tickvals"]]
     return result
 

@@ -3,17 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 
-from dashboard.charts.figure import (
-    Axis,
-    ChartLabel,
-    Figure,
-    Trace,
-    axis,
-    duration_axis,
-    figure,
-    hover,
-    log_axis,
-)
+from dashboard.charts.figure import Axis, ChartLabel, Figure, axis, duration_axis, figure, hover, log_axis
 from measurements.statistics.metric import MetricSummary
 
 HEIGHT = 260
@@ -23,8 +13,8 @@ MOST_COUNT_TICKS = 7  # counts are short, so more of them fit than durations do
 def distribution_chart(metrics: Sequence[tuple[ChartLabel, MetricSummary]]) -> Figure:
     """The share of successful samples that took at most each time."""
     traces = [
-        _line(chart_label, "hv")
-        | {
+        {
+            "line": line_of(chart_label, shape="hv"),
             "mode": "lines",
             "x": [metric.ecdf_ms[0], *metric.ecdf_ms],
             "y": [0, *metric.ecdf_shares],
@@ -45,8 +35,8 @@ def curve_chart(
 ) -> Figure:
     """Each curve maps a count, such as the sandboxes asked for at once, to a value."""
     traces = [
-        _line(chart_label, "linear")
-        | {
+        {
+            "line": line_of(chart_label),
             "mode": "lines+markers",
             "x": list(curve),
             "y": list(curve.values()),
@@ -69,9 +59,5 @@ def count_axis(counts: Sequence[float], counted: str, worth_a_tick: Sequence[flo
     return log_axis(counts, counted) | {"tickvals": ticks, "ticktext": [f"{tick:,g}" for tick in ticks]}
 
 
-def _line(chart_label: ChartLabel, shape: str) -> Trace:
-    look = chart_label.look
-    return {
-        "type": "scatter",
-        "line": {"color": look.colour, "dash": look.dash, "width": 1.8, "shape": shape},
-    }
+def line_of(chart_label: ChartLabel, width: float = 1.8, shape: str = "linear") -> dict[str, object]:
+    return {"color": chart_label.look.colour, "dash": chart_label.look.dash, "width": width, "shape": shape}

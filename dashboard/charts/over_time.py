@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from dashboard.charts.figure import MOST_TICKS, Axis, ChartLabel, Figure, Trace, axis, figure, hover
+from dashboard.charts.lines import line_of
 from measurements.statistics.windows.timeline import Point
 
 HEIGHT = 220
@@ -33,13 +34,11 @@ def _trace(chart_label: ChartLabel, points: Sequence[Point], read: Read) -> Trac
         known = [(point.at, value) for point in window if (value := read(point)) is not None]
         moments += [*(at.replace(tzinfo=None).isoformat(timespec="milliseconds") for at, _ in known), None]
         values += [*(float(f"{value:.4g}") for _, value in known), None]
-    look = chart_label.look
     return {
-        "type": "scatter",
         "mode": "lines+markers",
         "x": moments,
         "y": values,
-        "line": {"color": look.colour, "dash": look.dash, "width": 1.4},
-        "marker": {"symbol": look.symbol, "size": 3},
+        "line": line_of(chart_label, width=1.4),
+        "marker": {"symbol": chart_label.look.symbol, "size": 3},
         "hovertemplate": hover(chart_label, "%{y:,} at %{x|%H:%M:%S}<extra></extra>"),
     }

@@ -3,7 +3,6 @@
 from functools import lru_cache
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path, register_converter
@@ -46,7 +45,7 @@ def backend_list(request: HttpRequest) -> HttpResponse:
     newest = newest_participant_ids()
     form = PagedForm(request.GET)
     names = [*backends, *sorted(newest.keys() - backends.keys())]
-    page = Paginator(names, BACKENDS_A_PAGE).get_page(form.chosen("page", 1))
+    page = form.page_of(names, BACKENDS_A_PAGE)
     latest = Participant.objects.select_related("run", "backend").in_bulk(
         [newest[name] for name in page if name in newest]
     )

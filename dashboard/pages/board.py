@@ -1,7 +1,7 @@
 """What the front page and the compare page share: the choice of results, and following a run as it goes."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -15,15 +15,8 @@ from measurements.models import Backend, Run
 from measurements.selection.results import Results
 from measurements.selection.runs import results_of_runs
 
-
-class View(Protocol):
-    """Making one loads every summary that it shows. All that is slow waits for `context`."""
-
-    @property
-    def version(self) -> object:
-        """All that it shows besides the results and the address."""
-
-    def context(self, version: str) -> dict[str, Any]: ...
+View = Callable[[str], dict[str, Any]]
+"""Gives the context for a version. Making one loads every summary that it shows, and the slow work waits."""
 
 
 def board_page(
@@ -41,7 +34,8 @@ def board_page(
         of_newest = results_of_runs([newest])
         results = results if of_newest.cases else of_newest  # a replay has results, but not for the board
     active = _active_run(address, results)
-    version = results.version(links.page_url(page, query, links.VIEW), view and view.version, bool(active))
+    of_answer = view and address.answer and address.answer.version
+    version = results.version(links.page_url(page, query, links.VIEW), of_answer, bool(active))
     context: dict[str, Any] = {
         "active": active,
         "poll_url": links.page_url(page, query, links.VIEW, seen=version),
@@ -57,7 +51,7 @@ def board_page(
         "corrected_url": links.url_without(page, query, address.faults),
         "nav_urls": links.nav_urls(query),
         "unable": [each.participant for each in results.backends if each.participant.problem],
-        **(view.context(version) if view else {}),
+        **(view(version) if view else {}),
     }
     if is_whole_board:
         absent = Backend.objects.filter(trusted=True).exclude(name__in=results.all_names)

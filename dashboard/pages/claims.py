@@ -9,7 +9,7 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_safe
 
 from dashboard.charts.claimed import claimed_charts
-from dashboard.pages.downloads import export_url
+from dashboard.presentation.links import export_url
 from dashboard.presentation.marks import Mark
 from dashboard.presentation.timings.headline import Headline
 from measurements.claims.addresses import former_slugs
@@ -19,7 +19,6 @@ from measurements.claims.ledger_csv import ledger_as_csv
 from measurements.claims.models import Claim, Source
 from measurements.claims.recipe import recipe_for
 from measurements.claims.verdicts import LABELS, MEANINGS, ClaimVerdict
-from measurements.models import Series
 
 
 class Choice(NamedTuple):
@@ -47,19 +46,15 @@ def claims(request: HttpRequest) -> HttpResponse:
     systems = _systems(everything)
     matching = _matching(everything, chosen)
     sections = [SystemClaims(system, _matching(matching, {"system": system})) for system in systems]
-    verdicts = {entry.verdict for entry in everything}
+    given = {entry.verdict for entry in everything}
+    verdicts = {each.value: LABELS[each] for each in ClaimVerdict if each in given}
     context = {
         "headline": _headline(everything),
         "sections": [section for section in sections if section.claims],
         "chosen": chosen,
         "filters": {
             "System": _choices(everything, chosen, "system", {each: each for each in systems}),
-            "Verdict": _choices(
-                everything,
-                chosen,
-                "verdict",
-                {each: LABELS[each] for each in ClaimVerdict if each in verdicts},
-            ),
+            "Verdict": _choices(everything, chosen, "verdict", verdicts),
         },
         "meanings": MEANINGS,
         "reference": Mark.REFERENCE,
@@ -107,18 +102,13 @@ def _headline(entries: list[LedgerClaim]) -> Headline:
         opening += f"{_are(confirmed)} confirmed and {_are(contradicted)} contradicted on the real system."
     else:
         opening += "none has been confirmed or contradicted on the real system."
-    details = []
-    if open_claims := count[ClaimVerdict.CITED] + count[ClaimVerdict.INCONCLUSIVE]:
-        inconclusive = f", and {_are(count[ClaimVerdict.INCONCLUSIVE])} inconclusive" * (
-            open_claims > count[ClaimVerdict.CITED]
-        )
-        details.append(
-            f"{_are(count[ClaimVerdict.CITED]).capitalize()} cited without a verdict{inconclusive}."
-        )
-    if modelled := count[ClaimVerdict.REPRODUCED] + count[ClaimVerdict.NOT_REPRODUCED]:
-        absent = f" In {count[ClaimVerdict.NOT_REPRODUCED]}, we did not see the effect." * (
-            modelled > count[ClaimVerdict.REPRODUCED]
-        )
+    cited, inconclusive = count[ClaimVerdict.CITED], count[ClaimVerdict.INCONCLUSIVE]
+    unseen, details = count[ClaimVerdict.NOT_REPRODUCED], []
+    if cited or inconclusive:
+        more = f", and {_are(inconclusive)} inconclusive" if inconclusive else ""
+        details.append(f"{_are(cited).capitalize()} cited without a verdict{more}.")
+    if modelled := count[ClaimVerdict.REPRODUCED] + unseen:
+        absent = f" In {unseen}, we did not see the effect." if unseen else ""
         details.append(
             f"For {modelled}, we could test only the direction of the effect, on our own reference backends."
             f"{absent} Such a test confirms no publisher’s figure."
@@ -155,6 +145,7 @@ def render_claim(request: HttpRequest, claim: Claim, is_preview: bool = False) -
         return response
     entry = entry_of(claim)
     series = {citation.series_id: citation.series for citation in claim.citations.all()}
+    cited = [(each, series[each.series]) for each in entry.evidence]
     tests = list(claim.tests.all())
     context: dict[str, Any] = {
         "claim": entry,
@@ -166,7 +157,7 @@ def render_claim(request: HttpRequest, claim: Claim, is_preview: bool = False) -
             (figure, [(reading, series.get(reading.series)) for reading in figure.readings])
             for figure in entry.figures
         ],
-        "evidence": [(each, series[each.series], _csv_url(series[each.series])) for each in entry.evidence],
+        "evidence": [(each, of, export_url("samples", [of])) for each, of in cited],
         "own_sources": [source for source in entry.sources if source.role == Source.Role.CLAIM],
         "reports": [source for source in entry.sources if source.role == Source.Role.REPORT],
         "recipe": recipe_for(tests),
@@ -174,10 +165,6 @@ def render_claim(request: HttpRequest, claim: Claim, is_preview: bool = False) -
         "has_a_real_test": not all(test.figure_only for test in entry.tests),
     }
     return render(request, "claims/claim.html", context)
-
-
-def _csv_url(series: Series) -> str:
-    return export_url("samples", [series])
 
 
 @require_safe

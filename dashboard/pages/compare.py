@@ -7,7 +7,7 @@ from django.urls import path
 from django.views.decorators.http import require_safe
 
 from dashboard.pages.address import Address, shows_halves
-from dashboard.pages.board import board_page
+from dashboard.pages.board import View, board_page
 from dashboard.pages.fragments import fragment
 from dashboard.presentation import links
 from dashboard.presentation.tax.headline import tax_headline
@@ -27,58 +27,47 @@ from measurements.samples import CASE_FIELDS, SUMMARY_METRICS, Case
 @require_safe
 def compare(request: HttpRequest) -> HttpResponse:
     # The tabs choose the timings. The tax under them is the front page's.
-    return board_page(request, "compare", Address(request, not_of_the_tax=CASE_FIELDS), _View)
+    return board_page(request, "compare", Address(request, not_of_the_tax=CASE_FIELDS), _view)
 
 
-class _View:
-    def __init__(self, address: Address) -> None:
-        self.results, self.query = address.results, address.query
-        if (metric := self.query.get("metric", "")) not in ("", *SUMMARY_METRICS):
-            raise InputError(f"the metric must be one of {', '.join(SUMMARY_METRICS)}", field="metric")
-        self.case = case = self.results.usual_case(address.question.selection)
-        self.timings = Timings(self.results, case, metric)
-        self.rungs = rungs_of(case, self.results.cases)
-        self.results.load(self.rungs)
-        self.whole, self.answer = address.answer, _of_the_tab(address.answer, case)
-        self.tax_url = links.page_url("tax", self.query)
-        if case.cache == "cold":
-            replaced = (*CASE_FIELDS, "metric", "cold_share")
-            self.tax_url = links.url_without("tax", self.query, replaced, cache="cold")
+def _view(address: Address) -> View:
+    results, query, whole = address.results, address.query, address.answer
+    if (metric := query.get("metric", "")) not in ("", *SUMMARY_METRICS):
+        raise InputError(f"the metric must be one of {', '.join(SUMMARY_METRICS)}", field="metric")
+    case = results.usual_case(address.question.selection)
+    timings, rungs = Timings(results, case, metric), rungs_of(case, results.cases)
+    results.load(rungs)
+    answer, tax_url = _of_the_tab(whole, case), links.page_url("tax", query)
+    if case.cache == "cold":
+        tax_url = links.url_without("tax", query, (*CASE_FIELDS, "metric", "cold_share"), cache="cold")
 
-    @property
-    def version(self) -> object:
-        return self.whole and self.whole.version
-
-    def context(self, version: str) -> dict[str, Any]:
-        return {
-            "results": fragment("compare/results.html", version, self._results),
-            "case": self.case,
-            "nav_urls": links.nav_urls(self.query)
-            | {"front": links.page_url("front", self.query), "tax": self.tax_url},
-        }
-
-    def _results(self) -> dict[str, Any]:
-        results, case, timings, answer = self.results, self.case, self.timings, self.answer
+    def of_results() -> dict[str, Any]:
         return {
             "case": case,
             "headline": headline(timings),
             "differences": results.differences(case),
-            "scenarios": links.scenario_links(self.query, results.cases, case),
-            "settings": links.setting_links(self.query, results.cases, case),
-            "metrics": links.metric_links(self.query, case, timings.metrics, timings.metric),
+            "scenarios": links.scenario_links(query, results.cases, case),
+            "settings": links.setting_links(query, results.cases, case),
+            "metrics": links.metric_links(query, case, timings.metrics, timings.metric),
             "timings": timings,
             "step_tables": step_tables(timings.ordered),
             "rollouts": rollouts_table(timings.ordered),
             "load_details": load_details(timings.ordered),
             "sizes": sizes(timings),
-            "ladder": ladder(results, self.rungs, timings.ordered),
-            "ladder_csv": links.csv_links(results, timings.ordered, self.rungs, ["startup"]),
+            "ladder": ladder(results, rungs, timings.ordered),
+            "ladder_csv": links.csv_links(results, timings.ordered, rungs, ["startup"]),
             "answer": answer,
             "tax_table": answer and TaxTable(answer.taxes),
             "tax_headline": answer and tax_headline(answer.taxes),
-            "csv_url": self.whole and links.tax_csv_url(self.whole, of_halves=answer is not self.whole),
-            "tax_url": self.tax_url,
+            "csv_url": whole and links.tax_csv_url(whole, of_halves=answer is not whole),
+            "tax_url": tax_url,
         }
+
+    return lambda version: {
+        "results": fragment("compare/results.html", version, of_results),
+        "case": case,
+        "nav_urls": links.nav_urls(query) | {"front": links.page_url("front", query), "tax": tax_url},
+    }
 
 
 def _of_the_tab(answer: Answer | None, case: Case) -> Answer | None:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.urls import path
 from django.views.decorators.http import require_safe
 
 from dashboard.pages.address import Address, shows_halves
-from dashboard.pages.board import board_page
+from dashboard.pages.board import View, board_page
 from dashboard.pages.fragments import fragment
 from dashboard.presentation import links
 from dashboard.presentation.tax.bars import TaxBars
@@ -23,44 +23,35 @@ def front(request: HttpRequest) -> HttpResponse:
     address = Address(request)
     if address.answer:  # a job's replay can take the board's place
         address.results = address.answer.results
-    return board_page(request, "front", address, _View)
+    return board_page(request, "front", address, _view)
 
 
-class _View:
-    def __init__(self, address: Address) -> None:
-        self.results, self.query, self.answer = address.results, address.query, address.answer
-        selection = address.question.selection
-        case = self.answer.case if self.answer and selection else self.results.usual_case(selection)
-        self.timings = Timings(self.results, case)
+def _view(address: Address) -> View:
+    results, answer, selection = address.results, address.answer, address.question.selection
+    timings = Timings(results, answer.case if answer and selection else results.usual_case(selection))
 
-    @property
-    def version(self) -> object:
-        return self.answer and self.answer.version
+    def of_timings() -> dict[str, Any]:
+        scenarios = links.scenario_links(address.query, results.cases, None)
+        return {"timings": timings, "case": timings.case, "scenarios": scenarios}
 
-    def context(self, version: str) -> dict[str, Any]:
-        context = {"results": fragment("front/timings.html", version, self._timings)}
-        if not (answer := self.answer):
-            return context
-        chosen = answer.question.profile
-        return context | {
-            "answer": answer,
-            "headline": fragment("front/headline.html", version, lambda: _headline(answer)),
-            "chart": fragment("front/chart.html", version, lambda: _chart(answer)),
-            "profiles": [
-                links.Link(
-                    name, links.url_without("front", self.query, links.PROFILE, profile=slug), slug == chosen
-                )
-                for slug, name in NamedProfile.objects.values_list("slug", "name")
-            ],
-            "report_url": links.answer_url("report", answer),
-        }
+    return lambda version: {
+        "results": fragment("front/timings.html", version, of_timings),
+        **(_of_answer(answer, address.query, version) if answer else {}),
+    }
 
-    def _timings(self) -> dict[str, Any]:
-        return {
-            "timings": self.timings,
-            "case": self.timings.case,
-            "scenarios": links.scenario_links(self.query, self.results.cases, None),
-        }
+
+def _of_answer(answer: Answer, query: QueryDict, version: str) -> dict[str, Any]:
+    chosen = answer.question.profile
+    return {
+        "answer": answer,
+        "headline": fragment("front/headline.html", version, lambda: _headline(answer)),
+        "chart": fragment("front/chart.html", version, lambda: _chart(answer)),
+        "profiles": [
+            links.Link(name, links.url_without("front", query, links.PROFILE, profile=slug), slug == chosen)
+            for slug, name in NamedProfile.objects.values_list("slug", "name")
+        ],
+        "report_url": links.answer_url("report", answer),
+    }
 
 
 def _columns(answer: Answer) -> list[Answer]:

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponseBadRequest, HttpResponseBase, QueryDict
 from django.utils.http import urlencode
 from django.views.decorators.http import require_safe
 
 from dashboard.charts.history import RunPoint, history_figure
-from dashboard.pages.downloads import export_url
 from dashboard.pages.export import csv_response
 from dashboard.pages.paging import PagedForm
+from dashboard.presentation.links import export_url
 from dashboard.presentation.marks import Mark, Marked, Marking, all_marks
 from measurements.formats.cells import cells
 from measurements.models import Participant, Run, Series
@@ -63,7 +62,7 @@ class HistoryRow:
 
 def history_section(name: str, query: QueryDict) -> dict[str, Any]:
     ids = Participant.objects.filter(name=name).newest_first().values_list("pk", flat=True)
-    page = Paginator(ids, RUNS_A_PAGE).get_page(PagedForm(query).chosen("page", 1))
+    page = PagedForm(query).page_of(ids, RUNS_A_PAGE)
     first = (page.number - 1) * RUNS_A_PAGE
     window = Participant.objects.filter(pk__in=list(ids[first : first + RUNS_A_PAGE + LOOK_BACK]))
     participants = list(window.select_related("run", "backend").defer("run__request").newest_first())

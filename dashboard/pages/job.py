@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import get_object_or_404, render
@@ -46,8 +45,7 @@ def job_page(request: HttpRequest, job_id: UUID) -> HttpResponse:
     audit, form = job.audit, PagedForm(request.GET, order=_ORDERS)
     order = form.chosen("order", "start")
     # Counting off IDs needs only the index, so the last page is nearly as quick as the first.
-    ids: Any = job.rollouts.order_by(*_ORDERS[order]).values_list("pk", flat=True)
-    page = Paginator(ids, ROLLOUTS_A_PAGE).get_page(form.chosen("page", 1))
+    page = form.page_of(job.rollouts.order_by(*_ORDERS[order]).values_list("pk", flat=True), ROLLOUTS_A_PAGE)
     rollouts = list(as_rollouts(StoredRollout.objects.filter(pk__in=list(page)).order_by(*_ORDERS[order])))
     is_private_shown = request.user.has_perm(SEE_PRIVATE)
     context = {
@@ -59,7 +57,7 @@ def job_page(request: HttpRequest, job_id: UUID) -> HttpResponse:
         "size": jobs.size_of(audit),
         "began": _date(audit.started),
         "headline": jobs.headline(audit),
-        "remarks": [*jobs.remarks(audit), *jobs.retries(job.skipped.get("retried", 0))],
+        "remarks": list(jobs.remarks(job)),
         "phases": jobs.phase_table(audit),
         "meanings": PHASES,
         "backends": jobs.backend_table(audit),
@@ -87,20 +85,12 @@ def _date(seconds: float | None) -> datetime | None:
 
 def _replay(replay: Replay) -> dict[str, Any]:
     replayed, results = replay_results(replay), results_of_run(replay.run)
-    sentences = (text for each in replayed for text in replay_sentences(each))
     return {
         "run": replay.run,
         "speed": max((case.speed for case in results.cases), default=1),
         "table": replay_table(replay.run, replayed),
-        "sentences": list(dict.fromkeys(sentences)),
+        "sentences": replay_sentences(replayed),
     }
-
-
-class SpanRow(NamedTuple):
-    turn: int | None
-    """On the span that begins one."""
-    offset: float
-    span: Span
 
 
 @require_safe
@@ -116,19 +106,19 @@ def rollout_page(request: HttpRequest, job_id: UUID, key: str) -> HttpResponse:
         "began": _date(rollout.started),
         "timeline": timeline_chart([rollout], None) if rollout.seconds() else None,
         "form": form,
-        "page": Paginator(list(_span_rows(rollout)), SPANS_A_PAGE).get_page(form.chosen("page", 1)),
+        "page": form.page_of(list(_span_rows(rollout)), SPANS_A_PAGE),
     }
     return render(request, "jobs/rollout.html", context)
 
 
-def _span_rows(rollout: Rollout) -> Iterator[SpanRow]:
-    """Without the slivers of unknown time between two phases."""
+def _span_rows(rollout: Rollout) -> Iterator[tuple[int | None, float, Span]]:
+    """Each span after the turn that it begins and its offset, without the slivers of unknown time."""
     turn, offset = 0, 0.0
     for span in rollout.spans:
         begins_turn = span.phase == "model" and bool(rollout.turns) and not rollout.step
         turn += begins_turn
         if span.phase != "unknown" or (span.seconds or 0) >= 0.005:
-            yield SpanRow(turn if begins_turn else None, offset, span)
+            yield turn if begins_turn else None, offset, span
         offset += span.seconds or 0
 
 

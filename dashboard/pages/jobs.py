@@ -7,7 +7,6 @@ from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required, permission_required
 from django.core.files.uploadhandler import MemoryFileUploadHandler
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
@@ -55,7 +54,7 @@ def job_list(request: HttpRequest) -> HttpResponse:
 
 def _show_list(request: HttpRequest, upload: LogForm, status: int = HTTPStatus.OK) -> HttpResponse:
     form, jobs = PagedForm(request.GET), Job.objects.seen_by(request.user).defer("skipped")
-    page = Paginator(jobs, JOBS_A_PAGE).get_page(form.chosen("page", 1))
+    page = form.page_of(jobs, JOBS_A_PAGE)
     rows = [(each, size_of(each.audit), tax_range(each.audit.tax)) for each in page]
     context = {"form": form, "page": page, "rows": rows, "upload": upload}
     context |= {"has_example": jobs.filter(is_example=True).exists(), "comparison": job.ComparisonForm(jobs)}

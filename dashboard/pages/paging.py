@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from django import forms
+from django.core.paginator import Page, Paginator
 from django.http import QueryDict
 
 # Far past any real list, and small enough to be any database's OFFSET.
@@ -24,3 +25,6 @@ class PagedForm(forms.Form):
         self.is_valid()
         value = self.cleaned_data.get(name)
         return default if value in (None, "") else value
+
+    def page_of(self, items: Any, a_page: int) -> Page[Any]:
+        return Paginator(items, a_page).get_page(self.chosen("page", 1))

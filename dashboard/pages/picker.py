@@ -15,13 +15,6 @@ from measurements.selection.results import Results
 RUNS_OFFERED = 12  # older ones are reached from their own pages
 
 
-class OfferedRun(NamedTuple):
-    id: str
-    name: str
-    description: str
-    is_chosen: bool
-
-
 class OtherSection(NamedTuple):
     title: str
     names: list[str]
@@ -60,14 +53,17 @@ class Picker:
         return links.hidden_fields(self.address.query, names)
 
     @cached_property
-    def offered_runs(self) -> list[OfferedRun]:
-        """None within a part of the board, which a question cannot have together with runs."""
+    def offered_runs(self) -> list[tuple[Run, str, bool]]:
+        """Each with its description and whether it is chosen.
+
+        None within a part of the board, which a question cannot have together with runs.
+        """
         if self.carried.keys() & {"board", "section"}:
             return []
         newest = Run.objects.with_outcomes().only("origin", "status", "created_at", "recorded_conditions")
         are_chosen = any(self.address.query.getlist("run"))
         return [
-            OfferedRun(str(run.pk), run.short_id, _described(run), are_chosen and run in self.results.runs)
+            (run, _described(run), are_chosen and run in self.results.runs)
             for run in dict.fromkeys([*newest[:RUNS_OFFERED], *self.results.runs[:RUNS_OFFERED]])
         ]
 

@@ -3,23 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from django.db.models import F, Max, Min, OuterRef, Q, Subquery
 
 from dashboard.charts.figure import label
 from dashboard.charts.timeline import Moment
-from dashboard.presentation.exhibit import Exhibit
-from dashboard.presentation.table import Table
-from dashboard.presentation.timings.load_details import load_details
-from dashboard.presentation.timings.rollouts import over_time
-from dashboard.presentation.timings.runs import case_table, unsupported_notes
-from dashboard.presentation.timings.steps import step_tables
+from dashboard.presentation.timings.runs import CaseResults
 from measurements.messages import masked_messages
 from measurements.models import Participant, Series, StoredSample
-from measurements.samples import PART_OF, Case, Status
-from measurements.selection.result import Result
-from measurements.selection.results import Results
+from measurements.samples import PART_OF, Status
 from measurements.statistics.failures import FailureGroup, kind_of_failure
 
 # More points than this hide each other, and take the page past its tenth of a second.
@@ -29,35 +21,11 @@ HOVER_LENGTH = 50  # a backend and its case, in a label that fits beside its poi
 MOST_CAUSES = 20  # nobody reads further, and the CSV has every message
 
 
-@dataclass(frozen=True)
-class CaseResults:
-    case: Case
-    results: list[Result]
-
-    def table(self) -> Table:
-        return case_table(self.case, self.results)
-
-    def notes(self) -> list[str]:
-        return unsupported_notes(self.results)
-
-    @cached_property
-    def over_time(self) -> Exhibit | None:
-        return over_time(self.results)
-
-    def more_tables(self) -> list[Table]:
-        return [*load_details(self.results), *step_tables(self.results)]
-
-
 @dataclass
 class Cause:
     text: str
     trials: int = 0
     places: list[tuple[Series, FailureGroup]] = field(default_factory=list)
-
-
-def case_tables(results: Results, cases: Sequence[Case]) -> list[CaseResults]:
-    results.load(cases)
-    return [CaseResults(case, [each for each in results.of(case) if each.series]) for case in cases]
 
 
 def failure_causes(participants: Sequence[Participant]) -> tuple[list[Cause], int]:

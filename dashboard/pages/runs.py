@@ -9,7 +9,6 @@ from django.contrib import messages
 from django.contrib.auth.decorators import login_required, permission_required
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
-from django.core.paginator import Paginator
 from django.db import transaction
 from django.db.models import Prefetch
 from django.http import HttpRequest, HttpResponse
@@ -22,13 +21,13 @@ from django_htmx.http import HttpResponseClientRefresh
 from dashboard.charts.timeline import timeline_figure
 from dashboard.pages import samples
 from dashboard.pages.capacity_form import CapacityForm
-from dashboard.pages.downloads import export_url
 from dashboard.pages.paging import PagedForm
 from dashboard.pages.run_form import RunForm
-from dashboard.pages.run_results import case_tables, failure_causes, timeline
+from dashboard.pages.run_results import failure_causes, timeline
 from dashboard.presentation.backends.options import visible_options
+from dashboard.presentation.links import export_url
 from dashboard.presentation.timings.capacity import SearchView
-from dashboard.presentation.timings.runs import metrics_of
+from dashboard.presentation.timings.runs import case_tables, metrics_of
 from dashboard.repeated_forms import stored_once
 from measurements.errors import InputError
 from measurements.image_report import image_report, unsupported_tasks
@@ -51,8 +50,7 @@ def run_list(request: HttpRequest) -> HttpResponse:
     )
     # Counting off IDs needs only the index, so the last page is nearly as quick as the first.
     runs = runs.order_by("-created_at", "-pk")
-    ids: Any = runs.values("pk")
-    page = Paginator(ids, RUNS_A_PAGE).get_page(form.chosen("page", 1))
+    page = form.page_of(runs.values("pk"), RUNS_A_PAGE)
     participants = Prefetch("participants", Participant.objects.only("run", "name", "family"))
     page.object_list = (
         runs.filter(pk__in=page.object_list).with_outcomes().defer("request").prefetch_related(participants)
@@ -107,7 +105,7 @@ def run_page(request: HttpRequest, run_id: UUID) -> HttpResponse:
     }
     has_images = any(each.summary and len(each.summary.images) > 1 for each in measured)
     if has_images or (shown and run.conditions.tasks):
-        context |= _images(run, participants, shown[0], form.chosen("page", 1))
+        context |= _images(run, participants, shown[0], form)
     return render(request, "runs/run.html", context)
 
 
@@ -119,14 +117,14 @@ def _stops(participants: list[Participant]) -> Iterator[tuple[Participant, str, 
             yield each, reason, [case for case in reasons if reasons[case] == reason]
 
 
-def _images(run: Run, participants: list[Participant], case: Case, page_number: int) -> dict[str, Any]:
+def _images(run: Run, participants: list[Participant], case: Case, form: PagedForm) -> dict[str, Any]:
     # Rewards that differ come first, since they matter more than any time.
     has_tasks = bool(run.conditions.tasks)
     rows = image_report(run, case, TOTAL if has_tasks else "startup")
     report = sorted(
         (row for row in rows if row.task or not has_tasks), key=lambda row: not row.reward_differs
     )
-    page = Paginator(report, IMAGES_A_PAGE).get_page(page_number)
+    page = form.page_of(report, IMAGES_A_PAGE)
     ran = [each.name for each in participants if not each.problem]
     sources = [(row, (row.results, row.median_ms, row.preparations, row.rewards)) for row in page]
     return {
@@ -160,24 +158,14 @@ def progress(request: HttpRequest, run_id: UUID) -> HttpResponse:
 @login_required
 @permission_required("measurements.add_run", raise_exception=True)
 @stored_once
-def new_run(request: HttpRequest) -> HttpResponse:
+def new_run(request: HttpRequest, is_search: bool = False) -> HttpResponse:
     usable = Backend.objects.filter(built_in=True, problem="").values_list("name", flat=True)
-    initial = {"backends": request.GET.getlist("backend") or list(usable)}
-    form = RunForm(request.POST if request.method == "POST" else None, initial=initial)
-    return _queue_or_show(request, form, "runs/new.html")
-
-
-@never_cache
-@login_required
-@permission_required("measurements.add_run", raise_exception=True)
-@stored_once
-def new_search(request: HttpRequest) -> HttpResponse:
-    initial = {"backend": request.GET.get("backend")}
-    form = CapacityForm(request.POST if request.method == "POST" else None, initial=initial)
-    return _queue_or_show(request, form, "runs/new_search.html")
-
-
-def _queue_or_show(request: HttpRequest, form: RunForm | CapacityForm, template: str) -> HttpResponse:
+    initial = {
+        "backend": request.GET.get("backend"),
+        "backends": request.GET.getlist("backend") or list(usable),
+    }
+    form_class = CapacityForm if is_search else RunForm
+    form = form_class(request.POST if request.method == "POST" else None, initial=initial)
     if form.is_valid():
         try:
             run = create_run(form.run_request(), form.cleaned_data["host"])
@@ -186,7 +174,7 @@ def _queue_or_show(request: HttpRequest, form: RunForm | CapacityForm, template:
         else:
             transaction.on_commit(partial(enqueue, run))
             return redirect("run", run.pk)
-    return render(request, template, {"form": form})
+    return render(request, "runs/new_search.html" if is_search else "runs/new.html", {"form": form})
 
 
 @require_POST
@@ -205,7 +193,7 @@ def cancel_run(request: HttpRequest, run_id: UUID) -> HttpResponse:
 urlpatterns = [
     path("runs/", run_list, name="runs"),
     path("runs/new/", new_run, name="new-run"),
-    path("runs/capacity/", new_search, name="new-search"),
+    path("runs/capacity/", new_run, {"is_search": True}, name="new-search"),
     path("runs/<uuid:run_id>/", run_page, name="run"),
     path("runs/<uuid:run_id>/progress/", progress, name="run-progress"),
     path("runs/<uuid:run_id>/cancel/", cancel_run, name="cancel-run"),

@@ -5,14 +5,13 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import path
 
-from dashboard.pages.downloads import export_url
 from dashboard.pages.paging import PagedForm
+from dashboard.presentation.links import export_url
 from dashboard.presentation.marks import Marking, all_marks, shown
 from measurements.messages import shown_sample
 from measurements.models import Series, StoredSample
@@ -21,17 +20,7 @@ from measurements.selection.result import Result
 
 SAMPLES_A_PAGE = 100
 LAST_TRIAL = 2**31 - 1  # the most that the column holds
-DETAILS = (
-    "round",
-    "started_at",
-    "bytes_fetched",
-    "bytes_published",
-    "late_ms",
-    "memory_bytes",
-    "reward",
-    "exit_code",
-    "image",
-)
+_LISTED = [name for name in SAMPLE_FIELDS if name not in ("command", "output")]
 
 
 class SeriesForm(PagedForm):
@@ -71,8 +60,7 @@ def series_page(request: HttpRequest, run_id: UUID, series_id: int) -> HttpRespo
 def _page_of(samples: QuerySet[StoredSample], start: int) -> dict[str, Any]:
     """Pages go by trial, so that the last of a million samples is as near as the first."""
     onward = samples.filter(trial__gte=start).order_by("trial", "pk")
-    listed = (name for name in SAMPLE_FIELDS if name not in ("command", "output"))
-    rows = _shown(onward.values(*listed)[: SAMPLES_A_PAGE + 1])
+    rows = _shown(onward.values(*_LISTED)[: SAMPLES_A_PAGE + 1])
     next_start, cut_short = None, False
     if len(rows) > SAMPLES_A_PAGE:
         next_start = rows.pop().trial
@@ -83,7 +71,7 @@ def _page_of(samples: QuerySet[StoredSample], start: int) -> dict[str, Any]:
     return {
         "samples": rows,
         "trials_shown": len({row.trial for row in rows}),
-        "has": {name: any(getattr(row, name) not in (None, "") for row in rows) for name in DETAILS},
+        "has": {name: any(getattr(row, name) not in (None, "") for row in rows) for name in _LISTED},
         "cut_short": cut_short,
         "next_start": next_start,
         "previous_start": _start_of_page_before(list(before[: SAMPLES_A_PAGE + 1])),
@@ -106,7 +94,7 @@ def trial_page(request: HttpRequest, run_id: UUID, series_id: int, trial: int) -
     form = PagedForm(request.GET)
     samples = series.samples.none() if run.pruned_at else series.samples.filter(trial=trial)
     rows = samples.order_by("pk").values(*SAMPLE_FIELDS)
-    page: Page[Any] = Paginator(rows, SAMPLES_A_PAGE).get_page(form.chosen("page", 1))
+    page = form.page_of(rows, SAMPLES_A_PAGE)
     page.object_list = _shown(page)
     if not page and not run.pruned_at:
         raise Http404("no such trial")
@@ -116,7 +104,7 @@ def trial_page(request: HttpRequest, run_id: UUID, series_id: int, trial: int) -
         "trial": trial,
         "form": form,
         "page": page,
-        "has_proofs": any("$((" in sample.command for sample in page),
+        "has_proofs": run.conditions.envtax_version and any(sample.command for sample in page),
         "operations": [(sample, PART_OF.get(sample.metric)) for sample in page],
     }
     return render(request, "runs/trial.html", context)

@@ -1,6 +1,5 @@
 """The submission form. A driver's options become fields by their types."""
 
-import re
 from typing import Any
 
 from django import forms
@@ -123,12 +122,9 @@ class SubmissionForm(forms.Form):
                 self._refuse(OPTION + place, with_labels(message, self._labels))
 
     def _refuse(self, name: str, message: str) -> None:
-        """As a sentence, beside its field. One error is enough for a field."""
-        field = self.fields.get(name)
-        if field and re.match(r"(must|is|has) ", message):
-            message = f"{self[name].label} {message}"
+        """Beside its field, whose label says what is meant. One error is enough for a field."""
         if not self.has_error(name):
-            self.add_error(name if field else None, capfirst(message.removesuffix(".") + "."))
+            self.add_error(name if name in self.fields else None, capfirst(message.removesuffix(".") + "."))
 
 
 def _field_for(schema: dict[str, Any], required: bool) -> forms.Field:

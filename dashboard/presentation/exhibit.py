@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from dashboard.charts.figure import ChartLabel, Figure
 from dashboard.presentation.table import Cell, Table
@@ -12,14 +11,10 @@ from measurements.selection.result import Result
 from measurements.statistics.comparison import Comparison, Verdict
 
 
-class Panel(NamedTuple):
-    title: str
-    figure: Figure
-
-
 @dataclass(frozen=True)
 class Exhibit:
-    panels: Sequence[Panel]
+    panels: dict[str, Figure]
+    """By title."""
     table: Table
     legend: Sequence[ChartLabel] = ()
     """Whose lines the panels draw."""
@@ -51,6 +46,23 @@ def median_cell(result: Result, metric: str) -> Cell:
         interval += "\nacknowledged only" * (Treatment.TEARDOWN_ACKNOWLEDGED in result.participant.treatments)
         interval += "\nunverified" * (not result.participant.teardown_verified)
     return Cell(units.duration(found.median_ms), interval, result.series, metric)
+
+
+def tail_cell(result: Result, metric: str, tail: str) -> Cell:
+    found = result.metric(metric)
+    if found is None:
+        return Cell(result.absence(metric).brief, tone="muted")
+    if (ms := getattr(found, f"{tail}_ms")) is None:
+        return Cell("too few samples", tone="muted")
+    return Cell(units.duration(ms), "", result.series, metric)
+
+
+def failures_cell(result: Result) -> Cell:
+    summary = result.summary
+    if summary is None:
+        return Cell()
+    rate = units.share(summary.failure_rate) if summary.failed else ""
+    return Cell(f"{summary.failed:,} of {summary.trials:,}", rate, result.series, tone="bad" if rate else "")
 
 
 def ratio_cell(comparison: Comparison, a: Result, metric: str) -> Cell:

@@ -114,7 +114,6 @@ def csv_links(
     results: Results, shown: Iterable[Result], cases: Collection[Case], metrics: Sequence[str]
 ) -> list[Link]:
     """The summary of exactly these metrics, cases and results, and all the samples behind it."""
-    query: dict[str, object]
     scenarios = {case.scenario for case in cases}
     # A filter cannot ask for a blank variant.
     has_other_variants = not any(case.variant for case in cases) and any(
@@ -122,10 +121,9 @@ def csv_links(
     )
     if (results.is_board and results.runs[1:]) or has_other_variants:
         beside = (results.beside(result, case) for result in shown for case in cases)
-        ids = dict.fromkeys(str(result.series.pk) for result in beside if result.series)
-        query = {"series": SERIES_SEPARATOR.join(ids)}
-        if not ids:
+        if not (ids := _ids(result.series for result in beside if result.series)):
             return []
+        query: dict[str, object] = {"series": ids}
     else:
         query = {"run": [run.pk for run in results.runs], "backend": results.names}
         query["scenario"] = list(dict.fromkeys(case.scenario for case in cases))
@@ -138,9 +136,18 @@ def csv_links(
     return links
 
 
+def export_url(name: str, series: Iterable[Series], metrics: Iterable[str] = ()) -> str:
+    """By ID, because a blank filter matches anything, so no filter selects the case that has no variant."""
+    return reverse(f"export-{name}", query={"series": _ids(series), "metric": list(metrics)})
+
+
 def sources_url(series: Iterable[Series]) -> str:
     """The page that lists these series. It is written out, since a page has hundreds of these."""
-    return f"/samples/?series={SERIES_SEPARATOR.join(dict.fromkeys(str(each.pk) for each in series))}"
+    return f"/samples/?series={_ids(series)}"
+
+
+def _ids(series: Iterable[Series]) -> str:
+    return SERIES_SEPARATOR.join(dict.fromkeys(str(each.pk) for each in series))
 
 
 def hidden_fields(query: QueryDict, names: Iterable[str]) -> Mapping[str, list[str]]:

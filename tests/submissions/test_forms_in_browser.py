@@ -24,10 +24,10 @@ def test_every_error_is_a_sentence_beside_its_field(live_server, page):
     page.get_by_role("button", name="Submit").click()
     for name, error in {
         "name": "The name 'mine' belongs to another backend, or to earlier results.",
-        "option_api_url": "API URL must start with http:// or https://.",
-        "option_api_key": "API key must be 8 to 4096 ASCII characters, with no spaces.",
-        "option_lifetime_seconds": "Lifetime seconds must be at least 60.",
-        "cpus": "CPUs per sandbox must be over 0.",
+        "option_api_url": "Must start with http:// or https://.",
+        "option_api_key": "Must be 8 to 4096 ASCII characters, with no spaces.",
+        "option_lifetime_seconds": "Must be at least 60.",
+        "cpus": "Must be over 0.",
     }.items():
         expect(error_beside(page, name)).to_have_text(error)
     expect(page.locator("[name=name]")).to_be_focused()

@@ -8,6 +8,7 @@ from dashboard.presentation.table import Cell, Row, Table
 from measurements import units
 from measurements.jobs.audit import Audit, Part
 from measurements.jobs.logs import ADVICE
+from measurements.jobs.models import Job
 from measurements.jobs.readers import inspect
 from measurements.jobs.rollout import PHASES, TAXED
 from measurements.jobs.tax import JobTax
@@ -54,8 +55,9 @@ def headline(audit: Audit) -> str:
     return f"The environment took at least {least} of {of_what}, and at most {most}."
 
 
-def remarks(audit: Audit) -> Iterator[str]:
+def remarks(job: Job) -> Iterator[str]:
     """What a reader needs to take the headline for what it is."""
+    audit = job.audit
     if tax := audit.tax:
         if tax.tax and tax.tax_high - tax.tax >= NOTABLE_SHARE:
             yield "The tax’s upper bound also counts the time that the log does not explain."
@@ -99,17 +101,13 @@ def remarks(audit: Audit) -> Iterator[str]:
         yield "Inspect’s startup includes its own random wait of up to 1 s, and any wait for a free sandbox."
     if audit.has_queued_rollouts:
         yield "Some rollouts queued behind others of their step. The tax does not count that waiting."
-
-
-def retries(count: int) -> list[str]:
-    attempts, its = (
-        ("1 attempt failed and was", "its")
-        if count == 1
-        else (f"{count:,} attempts failed and were", "their")
-    )
-    return [f"{attempts} retried. The log does not keep {its} time, so it is not in these figures."] * bool(
-        count
-    )
+    if count := job.skipped.get("retried", 0):
+        attempts, its = (
+            ("attempt failed and was", "its") if count == 1 else ("attempts failed and were", "their")
+        )
+        yield (
+            f"{count:,} {attempts} retried. The log does not keep {its} time, so it is not in these figures."
+        )
 
 
 def phase_table(audit: Audit) -> Table:

@@ -49,7 +49,11 @@ def _cells(each: ReplayResult) -> list[Cell]:
     return list(map(Cell, texts))
 
 
-def replay_sentences(result: ReplayResult) -> Iterator[str]:
+def replay_sentences(replayed: Sequence[ReplayResult]) -> list[str]:
+    return list(dict.fromkeys(text for each in replayed for text in _sentences(each)))
+
+
+def _sentences(result: ReplayResult) -> Iterator[str]:
     name = result.backend
     if result.doubts_image:
         odd = result.differing + result.not_found

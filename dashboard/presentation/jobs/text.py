@@ -86,12 +86,7 @@ class JobReport(JobFigures):
             "iterations": audit.tax.iterations if audit.tax else 0,
             "backends": [JobFigures.values_of(each) for each in audit.backends],
             "not_recorded": [phase for phase in PHASES if phase not in audit.seconds and phase != "unknown"],
-            "notes": [
-                *[jobs.EXAMPLE_NOTE] * job.is_example,
-                *jobs.remarks(audit),
-                *jobs.retries(skipped.retried),
-                *jobs.unrecorded(audit),
-            ],
+            "notes": [*[jobs.EXAMPLE_NOTE] * job.is_example, *jobs.remarks(job), *jobs.unrecorded(audit)],
             "retried": skipped.retried,
             "skipped_count": skipped.count,
             "skipped": [f"{path}: {reason}" for path, reason in skipped.listed],
@@ -129,7 +124,7 @@ def job_parts(job: Job, next_steps: Iterable[str] = ()) -> Iterator[Printed]:
     for number, each in enumerate(audit.findings, 1):
         command = f" Command: {short(each.command)}" if each.command else ""
         yield f"{number}. {units.period(each.seconds)}: {each.text}{command}"
-    yield from ("", *jobs.remarks(audit), *jobs.retries(skipped.retried), jobs.headline(audit))
+    yield from ("", *jobs.remarks(job), jobs.headline(audit))
 
 
 def replay_parts(replays: Iterable[Replay]) -> Iterator[Printed]:
@@ -137,4 +132,4 @@ def replay_parts(replays: Iterable[Replay]) -> Iterator[Printed]:
     yield from ("", REPLAY_CAVEAT) if measured else ()
     for run, replayed in measured:
         yield from (replay_table(run, replayed), "")
-        yield from dict.fromkeys(text for each in replayed for text in replay_sentences(each))
+        yield from replay_sentences(replayed)

@@ -31,7 +31,6 @@ class Mark(Enum):
     LEAKED = "leaked sandboxes", CAVEAT, "left sandboxes that could not be removed"
     EXIT_DIFFERS = "exit status differs", CAVEAT, "gave a command another exit status than the rest did"
     OTHER_CONDITIONS = "other conditions", CAVEAT, "was measured unlike the rest, and is not ranked with them"
-    LIFECYCLE_ONLY = "lifecycle only", CAVEAT, "ran no real commands, so its tax may be too low"
     ONLY_WARM = "warm starts only", CAVEAT, "was not measured with a cold image"
     ONLY_COLD = "cold starts only", CAVEAT, "was not measured with a warm image"
     COMMANDS_QUEUE = "commands queue", CAVEAT, "runs one command at a time across all of its sandboxes"

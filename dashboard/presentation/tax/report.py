@@ -71,25 +71,19 @@ def _of_job(job: Job, answer: Answer | None) -> dict[str, Any]:
     audit, replay = job.audit, latest_replay(job)
     replayed = replay_results(replay) if replay else []
     said = " ".join(recommendation_of(answer).details)
+    findings = [
+        each.text for each in audit.findings[:MOST_FINDINGS] if not (each.command or each.text in said)
+    ]
     return {
         "job": job,
         "job_headline": jobs.headline(audit),
         "job_size": jobs.size_of(audit),
-        "job_remarks": [
-            *[jobs.EXAMPLE_NOTE] * job.is_example,
-            *jobs.remarks(audit),
-            *jobs.retries(job.skipped.get("retried", 0)),
-            *(
-                each.text
-                for each in audit.findings[:MOST_FINDINGS]
-                if not (each.command or each.text in said)
-            ),
-        ],
+        "job_remarks": [*[jobs.EXAMPLE_NOTE] * job.is_example, *jobs.remarks(job), *findings],
         "job_shares": {phase: units.share(share) for phase, share in audit.shares.items()},
         "profile_note": jobs.profile_note(audit, bool(answer and answer.case.is_replay)),
         "replay_run": replay and replay.run,
         "replay": replay and replayed and replay_table(replay.run, replayed),
-        "replay_remarks": [*(text for each in replayed for text in replay_sentences(each)), REPLAY_CAVEAT],
+        "replay_remarks": [*replay_sentences(replayed), REPLAY_CAVEAT],
     }
 
 

@@ -41,9 +41,7 @@ def gpu_table(answer: Answer) -> Table | None:
         cells = (
             [_IN_USE] * (len(headings) - 1) if each is current else _saving_cells(current, each, worth, fleet)
         )
-        rows.append(
-            Row(each.result, [tax_cell(each, tax_text(each)), *cells], marks=tax_marks(each, answer.taxes))
-        )
+        rows.append(Row(each.result, [tax_cell(each), *cells], marks=tax_marks(each, answer.taxes)))
     return Table(f"{caption}. Ranges are 95% intervals", headings, rows)
 
 

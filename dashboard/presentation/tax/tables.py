@@ -7,7 +7,7 @@ from django.utils.text import capfirst
 
 from dashboard.charts.figure import share_axis
 from dashboard.charts.lines import curve_chart
-from dashboard.presentation.exhibit import Exhibit, Panel, with_dates
+from dashboard.presentation.exhibit import Exhibit, with_dates
 from dashboard.presentation.labels import chart_label
 from dashboard.presentation.marks import Mark, Marked, case_marks, failed_share
 from dashboard.presentation.table import Cell, Row, Table
@@ -101,8 +101,9 @@ def caveat_sentences(taxed: Sequence[Taxed], with_overhead: bool = True) -> list
     ]
 
 
-def tax_cell(each: Taxed, text: str, detail: str = "") -> Cell:
-    return Cell(text, detail, sources=each.series)
+def tax_cell(each: Taxed, text: str = "", detail: str = "") -> Cell:
+    """A figure that rests on the tax's samples: without `text`, the tax itself."""
+    return Cell(text or tax_text(each), detail, sources=each.series)
 
 
 @dataclass(frozen=True)
@@ -166,4 +167,4 @@ def against_rollouts(answer: Answer) -> Exhibit:
     counts = next(iter(answer.curves.values()))
     chart = curve_chart(curves, "rollouts per step", share_axis, units.share)
     table = Table("The tax, by rollouts per step", [f"{count:,}" for count in counts], rows)
-    return Exhibit([Panel("", chart)], table, [label for label, _ in curves])
+    return Exhibit({"": chart}, table, [label for label, _ in curves])

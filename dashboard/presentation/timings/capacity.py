@@ -7,9 +7,8 @@ from typing import Self
 
 import scipy
 
-from dashboard.charts.figure import Axis, axis, duration_axis
-from dashboard.charts.limits import LoadPoint, limit_chart
-from dashboard.presentation.exhibit import Panel
+from dashboard.charts.figure import Axis, Figure, axis, duration_axis
+from dashboard.charts.limits import limit_chart
 from dashboard.presentation.table import Cell, Row, Table
 from measurements import units
 from measurements.capacity import Attempt, Limit, Limits, Search
@@ -73,10 +72,6 @@ class SearchView:
             return f"The search ended before it found the capacity of {name}"
         return answer_text(name, search)
 
-    @property
-    def notes(self) -> list[str]:
-        return list(self._notes())
-
     def telling_cases(self, cases: list[Case]) -> list[Case]:
         """Of the search's many, those that its answer rests on, or else the latest."""
         ends = [each.case for each in (self.search.held, self.search.over) if each and self.search.has_ended]
@@ -89,7 +84,7 @@ class SearchView:
         return Table("The search’s windows, in the order that they ran", HEADINGS, rows, corner="rollouts")
 
     @property
-    def panels(self) -> list[Panel]:
+    def panels(self) -> dict[str, Figure]:
         limits, attempts = self.search.limits, self.search.attempts
         startup_ms = limits.max_startup_seconds and 1000 * limits.max_startup_seconds
         late_ms = next((each.late_limit_ms for each in reversed(attempts) if each.late_limit_ms), None)
@@ -101,17 +96,14 @@ class SearchView:
             ("p95 lateness of envtax", Limit.CLIENT, "late_p95_ms", late_ms, duration_axis, units.duration),
             ("Memory left on the host", Limit.HOST, "spare_memory_mb", reserve, _memory_axis, _memory),
         ]
-        panels = []
+        panels = {}
         for title, limit, figure, most, make_axis, show in charts:
-            points = [
-                LoadPoint(each.concurrency, value, limit in each.broke, each.confirming)
-                for each in attempts
-                if not each.repeated and (value := getattr(each, figure)) is not None
-            ]
-            panels += [Panel(title, limit_chart(points, most, make_axis, show))] if points else []
+            points = [(each, getattr(each, figure)) for each in attempts if not each.repeated]
+            if points := [(each, value) for each, value in points if value is not None]:
+                panels[title] = limit_chart(points, limit, most, make_axis, show)
         return panels
 
-    def _notes(self) -> Iterator[str]:
+    def notes(self) -> Iterator[str]:
         search, limits = self.search, self.search.limits
         held, over = search.held, search.over
         for reason in dict.fromkeys(self.backend.participant.facts.refusals.values()):

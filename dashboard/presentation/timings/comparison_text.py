@@ -7,13 +7,13 @@ from typing import Any
 from django.utils.text import capfirst
 from pydantic_core import to_jsonable_python
 
+from dashboard.presentation.exhibit import failures_cell, tail_cell
 from dashboard.presentation.marks import all_marks, case_marks, failure_marks, mark_notes, mark_texts
 from dashboard.presentation.table import Cell, Row, Table
 from dashboard.presentation.terminal import Part
 from dashboard.presentation.text import run_notes
 from dashboard.presentation.timings.images_text import image_parts
 from dashboard.presentation.timings.steps import step_tables
-from dashboard.presentation.timings.tables import failures_cell
 from measurements import units
 from measurements.image_report import image_report
 from measurements.scenarios import TOTAL
@@ -22,8 +22,6 @@ from measurements.selection.pairs import Pair
 from measurements.selection.result import Result, ranking
 from measurements.statistics.comparison import Comparison
 from measurements.statistics.ranking import fails_too_often
-
-TOO_FEW = "too few samples"
 
 
 class ComparisonReport:
@@ -100,17 +98,12 @@ class ComparisonReport:
         marks, figures = failure_marks(side) + case_marks(side), side.metric(self.metric)
         if not figures:
             return Row(side, why_empty=side.why_none(self.metric), marks=marks)
-        timings = [
-            units.duration(figures.median_ms),
-            units.interval(figures.median_low_ms, figures.median_high_ms),
-            *(
-                TOO_FEW if (ms := getattr(figures, f"{tail}_ms")) is None else units.duration(ms)
-                for tail in self._tails
-            ),
-        ]
+        interval = units.interval(figures.median_low_ms, figures.median_high_ms)
+        cells = [Cell(units.duration(figures.median_ms)), Cell(interval)]
+        cells += [tail_cell(side, self.metric, tail) for tail in self._tails]
         place = self.places.get(side.name)
         rank = f"{'=' * place.shared}{place.rank}" if place and place.rank else "-"
-        return Row(side, [*map(Cell, timings), failures_cell(side)], rank=rank, marks=marks)
+        return Row(side, [*cells, failures_cell(side)], rank=rank, marks=marks)
 
     def _side_as_json(self, side: Result) -> dict[str, Any]:
         place, figures = self.places.get(side.name), side.metric(self.metric)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from django.utils.text import get_text_list
+
 from dashboard.presentation.marks import Mark, Marking, all_marks
 from dashboard.presentation.timings.tables import Timings
 from measurements import units
@@ -26,18 +28,14 @@ class Headline(NamedTuple):
 def headline(timings: Timings) -> Headline:
     case, metric = timings.case, timings.metric
     places, *other_groups = timings.rankings
+    is_unlike = other_groups and not timings.results.is_board
+    apart = timings.rankings if is_unlike else other_groups
     others = [
-        f"Under the conditions of run {_run_of(each)}: {_answer(each, case, metric)}" for each in other_groups
+        f"Under the conditions of run {each[0][1].run}: {_answer(each, case, metric)}" for each in apart
     ]
-    named_elsewhere = [
-        result for each in other_groups for result in _named(_without_floor(each, metric), metric)
-    ]
-    if other_groups and not timings.results.is_board:
-        first = f"Under the conditions of run {_run_of(places)}: {_answer(places, case, metric)}"
-        named = _named(_without_floor(places, metric), metric)
-        return Headline(
-            UNLIKE, [first, *others, *_marks_said(named + named_elsewhere, timings.table.marking)]
-        )
+    named_elsewhere = [result for each in apart for result in _named(_without_floor(each, metric), metric)]
+    if is_unlike:
+        return Headline(UNLIKE, [*others, *_marks_said(named_elsewhere, timings.table.marking)])
     sandboxes = _without_floor(places, metric)
     details = [*_certainty(sandboxes, metric), *_caveats(places, sandboxes, metric)]
     named = _named(sandboxes, metric)
@@ -171,10 +169,6 @@ def _without_floor(places: Ranking, metric: str) -> Ranking:
     return ranked
 
 
-def _run_of(places: Ranking) -> str:
-    return places[0][1].run.short_id
-
-
 def _named(places: Ranking, metric: str) -> list[Result]:
     """Those that `_answer` speaks of."""
     return _leaders(places) or [result for _, result in places if result.metric(metric)][:1]
@@ -196,8 +190,7 @@ def _median(result: Result, metric: str) -> str:
 def names_of(results: Sequence[Result], most: int = MOST_NAMED) -> str:
     if len(results) > most:
         return f"{len(results)} backends"
-    *others, last = (result.name for result in results)
-    return f"{', '.join(others)} and {last}" if others else last
+    return get_text_list([result.name for result in results], "and")
 
 
 def _what(case: Case, metric: str) -> str:

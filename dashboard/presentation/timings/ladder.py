@@ -2,7 +2,7 @@
 
 from dashboard.charts.figure import duration_axis, log_axis
 from dashboard.charts.lines import curve_chart
-from dashboard.presentation.exhibit import Exhibit, Panel
+from dashboard.presentation.exhibit import Exhibit
 from dashboard.presentation.labels import chart_label
 from dashboard.presentation.marks import case_marks, mark_texts, shown
 from dashboard.presentation.table import Cell, Row, Table
@@ -32,7 +32,7 @@ def ladder(results: Results, rungs: dict[Case, float], shown: list[Result]) -> E
     if not (climbs and (load_kind := next(iter(rungs)).kind.load)):
         return None
     counted = load_kind.value
-    panels = []
+    panels = {}
     for title, read, make_axis, show in (
         ("Median startup", _startup_ms, duration_axis, units.duration),
         (
@@ -47,7 +47,7 @@ def ladder(results: Results, rungs: dict[Case, float], shown: list[Result]) -> E
             for each, climb in climbs.items()
         ]
         if len(rungs) > 1 and any(curve for _, curve in curves):
-            panels.append(Panel(title, curve_chart(curves, counted, make_axis, show)))
+            panels[title] = curve_chart(curves, counted, make_axis, show)
     rows = [Row(each, [_cell(result) for result in climb.values()]) for each, climb in climbs.items()]
     headings = [
         case.variant if case.kind.load is Load.RATE else f"{case.concurrency} at once" for case in rungs

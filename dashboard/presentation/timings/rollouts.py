@@ -5,7 +5,7 @@ from operator import attrgetter
 
 from dashboard.charts.figure import duration_axis
 from dashboard.charts.over_time import count_axis, over_time_chart
-from dashboard.presentation.exhibit import Exhibit, Panel
+from dashboard.presentation.exhibit import Exhibit
 from dashboard.presentation.labels import chart_label
 from dashboard.presentation.table import Cell, Row, Table
 from measurements import units
@@ -33,8 +33,8 @@ def over_time(results: Sequence[Result]) -> Exhibit | None:
         return None
     timelines = [(chart_label(result), summary.timeline) for result, summary in shown.items()]
     table = rollouts_table(results)
-    panels = [
-        Panel(title, over_time_chart(timelines, attrgetter(field), make_axis))
+    panels = {
+        title: over_time_chart(timelines, attrgetter(field), make_axis)
         for title, field, make_axis in (
             ("Median startup", "startup_ms", duration_axis),
             ("Median step" if table else "Median exec", "command_ms", duration_axis),
@@ -42,7 +42,7 @@ def over_time(results: Sequence[Result]) -> Exhibit | None:
             ("Rollouts in flight" if table else "Trials in flight", "in_flight", count_axis),
         )
         if any(getattr(point, field) is not None for _, points in timelines for point in points)
-    ]
+    }
     if table is None:
         rows = [Row(result, [_figure(result, each.sandboxes_per_second)]) for result, each in shown.items()]
         table = Table("What each backend sustained", ["sandboxes ready per second"], rows)

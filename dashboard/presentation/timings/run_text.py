@@ -8,13 +8,10 @@ from dashboard.presentation.text import cannot_run, status_with_error
 from dashboard.presentation.timings.capacity import SearchView
 from dashboard.presentation.timings.headline import answers
 from dashboard.presentation.timings.images_text import image_parts, task_parts
-from dashboard.presentation.timings.load_details import load_details
 from dashboard.presentation.timings.rollouts import rollouts_table
-from dashboard.presentation.timings.runs import case_table, unsupported_notes
-from dashboard.presentation.timings.steps import step_tables
+from dashboard.presentation.timings.runs import CaseResults, case_tables
 from measurements.image_report import image_report, unsupported_tasks
 from measurements.models import Run, Series
-from measurements.samples import Case
 from measurements.scenarios import TOTAL
 from measurements.selection.result import Result
 from measurements.selection.runs import results_of_run
@@ -45,8 +42,8 @@ def _parts(run: Run, details: bool) -> Iterator[Part]:
         return
     if not (cases := results.cases):
         return
-    for case in cases:
-        yield from _case_parts(case, [result for result in results.of(case) if result.series], details)
+    for each in case_tables(results, cases):
+        yield from _case_parts(each, details)
     if run.conditions.tasks:
         yield from (*task_parts(image_report(run, cases[0], TOTAL)), *unsupported_tasks(participants))
     else:
@@ -57,17 +54,17 @@ def _parts(run: Run, details: bool) -> Iterator[Part]:
 def _search_parts(view: SearchView, details: bool) -> Iterator[Part]:
     marks = marks_of(view.backend.participant)
     yield from [view.table] * bool(view.table.rows)
-    yield from ("", *view.notes)
+    yield from ("", *view.notes())
     said = marks if details else [each for each in shown(marks) if not each.note]
     yield from (f"{view.backend.name}: {each.explanation}." for each in said)
     yield from ("", f"{view.headline}.")
 
 
-def _case_parts(case: Case, results: list[Result], details: bool) -> Iterator[Part]:
-    yield case_table(case, results).without_details()
-    notes = grouped_notes((each.name, _findings(each, details)) for each in results)
-    yield from (f"  {note}" for note in (*unsupported_notes(results), *notes))
-    yield from filter(None, [rollouts_table(results), *load_details(results), *step_tables(results)])
+def _case_parts(of_case: CaseResults, details: bool) -> Iterator[Part]:
+    yield of_case.table().without_details()
+    notes = grouped_notes((each.name, _findings(each, details)) for each in of_case.results)
+    yield from (f"  {note}" for note in (*of_case.notes(), *notes))
+    yield from filter(None, [rollouts_table(of_case.results), *of_case.more_tables()])
 
 
 def _findings(result: Result, details: bool) -> Iterator[str]:

@@ -1,15 +1,20 @@
 """One case of one run, for the run's page and for `envtax measure`."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
-from dashboard.presentation.exhibit import median_cell
+from dashboard.presentation.exhibit import Exhibit, failures_cell, median_cell
 from dashboard.presentation.marks import Mark, case_marks, grouped_notes
 from dashboard.presentation.table import Row, Table
-from dashboard.presentation.timings.tables import failures_cell
+from dashboard.presentation.timings.load_details import load_details
+from dashboard.presentation.timings.rollouts import over_time
+from dashboard.presentation.timings.steps import step_tables
 from measurements.models import Series
 from measurements.samples import PART_OF, Case, in_metric_order
 from measurements.scenarios import TOTAL
 from measurements.selection.result import Result
+from measurements.selection.results import Results
 
 
 def metrics_of(results: Sequence[Result]) -> list[str]:
@@ -24,10 +29,30 @@ def metrics_of(results: Sequence[Result]) -> list[str]:
     return sorted(metrics, key=lambda metric: (metric == TOTAL, metric == "teardown"))
 
 
-def case_table(case: Case, results: Sequence[Result]) -> Table:
-    metrics = metrics_of(results)
-    rows = [_row(each, metrics) for each in results]
-    return Table(f"Median times under {case}", [*metrics, "failed trials"], rows, explained=True)
+@dataclass(frozen=True)
+class CaseResults:
+    case: Case
+    results: list[Result]
+
+    def table(self) -> Table:
+        metrics = metrics_of(self.results)
+        rows = [_row(each, metrics) for each in self.results]
+        return Table(f"Median times under {self.case}", [*metrics, "failed trials"], rows, explained=True)
+
+    def notes(self) -> list[str]:
+        return unsupported_notes(self.results)
+
+    @cached_property
+    def over_time(self) -> Exhibit | None:
+        return over_time(self.results)
+
+    def more_tables(self) -> list[Table]:
+        return [*load_details(self.results), *step_tables(self.results)]
+
+
+def case_tables(results: Results, cases: Sequence[Case]) -> list[CaseResults]:
+    results.load(cases)
+    return [CaseResults(case, [each for each in results.of(case) if each.series]) for case in cases]
 
 
 def unsupported_notes(results: Sequence[Result]) -> list[str]:

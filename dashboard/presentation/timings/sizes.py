@@ -2,7 +2,7 @@
 
 from dashboard.charts.dots import Dot, Dots, dot_chart
 from dashboard.charts.figure import bytes_axis
-from dashboard.presentation.exhibit import Exhibit, Panel
+from dashboard.presentation.exhibit import Exhibit
 from dashboard.presentation.labels import chart_label
 from dashboard.presentation.table import Cell, Row, Table
 from dashboard.presentation.timings.tables import Timings
@@ -29,10 +29,10 @@ def sizes(timings: Timings) -> Exhibit | None:
     if not table:
         return None
     labels = list(map(chart_label, table))
-    panels = []
+    panels = {}
     for title, column in zip(columns, zip(*table.values(), strict=True), strict=True):
         dots: Dots = [_dot(*cell) or "not measured" for cell in column]
-        panels.append(Panel(title, dot_chart(labels, {"median": dots}, bytes_axis, units.size)))
+        panels[title] = dot_chart(labels, {"median": dots}, bytes_axis, units.size)
     rows = [Row(result, [_cell(*cell) for cell in row]) for result, row in table.items()]
     return Exhibit(panels, Table("Medians, for one sandbox", list(columns), rows))
 

@@ -8,13 +8,21 @@ from django.utils.text import capfirst
 from dashboard.charts.dots import Dot, Dots, dot_chart
 from dashboard.charts.figure import ChartLabel, duration_axis
 from dashboard.charts.lines import distribution_chart
-from dashboard.presentation.exhibit import Exhibit, Panel, median_cell, ratio_cell, with_dates
+from dashboard.presentation.exhibit import (
+    Exhibit,
+    failures_cell,
+    median_cell,
+    ratio_cell,
+    tail_cell,
+    with_dates,
+)
 from dashboard.presentation.labels import chart_label
 from dashboard.presentation.links import Link, csv_links
 from dashboard.presentation.marks import Mark, Marked, Marking, across, case_marks, failure_marks, marks_of
 from dashboard.presentation.table import Cell, Row, Table
+from dashboard.presentation.timings.runs import metrics_of, unsupported_notes
 from measurements import units
-from measurements.samples import METRICS, PART_OF, Case
+from measurements.samples import METRICS, Case
 from measurements.selection.cases import twins_of
 from measurements.selection.result import Ranking, Result
 from measurements.selection.results import Results
@@ -32,7 +40,8 @@ class Timings:
         self.twin_names = list(self.twins)
         self.shown = self.twins or {"median": case}
         results.load(self.shown.values())
-        self.metrics = self._metrics()
+        known = metrics_of(results.of(case))
+        self.metrics = [name for name in dict.fromkeys((*case.kind.metrics, *METRICS)) if name in known]
         measured = [name for name in self.metrics if any(each.metric(name) for each in results.of(case))]
         self.metric = metric or [*measured, *case.kind.metrics][0]
 
@@ -58,14 +67,14 @@ class Timings:
             if any(self.results.beside(each, case).summary for case in self.shown.values())
         ]
         labels = self._chart_labels(charted)
-        panels = []
+        panels = {}
         for metric in self.metrics if charted else ():
             sets: dict[str, Dots] = {
                 name: [_median_dot(self.results.beside(each, case), metric) for each in charted]
                 for name, case in self.shown.items()
             }
             if any(isinstance(dot, Dot) for dots in sets.values() for dot in dots):
-                panels.append(Panel(metric, dot_chart(labels, sets, duration_axis, units.duration)))
+                panels[metric] = dot_chart(labels, sets, duration_axis, units.duration)
         return Exhibit(panels, self.table)
 
     def csv_links(self) -> list[Link]:
@@ -100,10 +109,10 @@ class Timings:
         if not timed:
             return None
         metrics = [metric for metric in self.metrics if any(result.metric(metric) for result in timed)]
-        panels = []
+        panels = {}
         for metric in metrics:
             lines = [(chart_label(result), found) for result in timed if (found := result.metric(metric))]
-            panels.append(Panel(metric, distribution_chart(lines)))
+            panels[metric] = distribution_chart(lines)
         return Exhibit(panels, _tails(timed, metrics), list(map(chart_label, timed)))
 
     def pairs(self) -> list[Table]:
@@ -122,34 +131,15 @@ class Timings:
                 tables.append(Table(caption, [result.name for result in timed], rows))
         return tables
 
-    def gaps(self) -> list[tuple[Result, str, str]]:
-        """Who lacks some of the case's metrics, which, and why."""
-        gaps: dict[tuple[Result, str], list[str]] = {}
-        for result in self.ordered:
-            for metric in self.metrics:
-                if result.series and (reason := result.series.unsupported_metrics.get(metric)):
-                    gaps.setdefault((result, reason), []).append(metric)
-        return [(result, ", ".join(metrics), reason) for (result, reason), metrics in gaps.items()]
-
-    def _metrics(self) -> list[str]:
-        known: set[str] = set()
-        for result in self.results.of(self.case):
-            known.update(result.summary.metrics if result.summary else ())
-            known.update(result.series.unsupported_metrics if result.series else ())
-        order = dict.fromkeys((*self.case.kind.metrics, *METRICS))
-        return [metric for metric in order if metric in known and PART_OF.get(metric) not in known]
+    def notes(self) -> list[str]:
+        return unsupported_notes(self.ordered)
 
     def _row(self, place: Placing, result: Result) -> Row:
-        if result.summary is None:
-            return Row(result, why_empty=result.why_none())
-        if not any(map(result.metric, self.metrics)):
-            return Row(
-                result,
-                why_empty=result.why_none(self.metric),
-                marks=failure_marks(result) + case_marks(result),
-            )
-        cells = [*(median_cell(result, metric) for metric in self.metrics), failures_cell(result)]
         marks = failure_marks(result) + case_marks(result)
+        if not any(map(result.metric, self.metrics)):
+            why = result.why_none(self.metric if result.summary else None)
+            return Row(result, why_empty=why, marks=marks)
+        cells = [*(median_cell(result, metric) for metric in self.metrics), failures_cell(result)]
         if place.rank is None and result.metric(self.metric) and not failure_marks(result):
             marks.append(Marked(Mark.NOT_RANKED, f"it is not ranked: {place.why_unranked}"))
         rank = f"{'=' if place.shared else ''}{place.rank or ''}"
@@ -173,14 +163,6 @@ class Timings:
         return ratio_cell(a.over(b, self.metric), a, self.metric)
 
 
-def failures_cell(result: Result) -> Cell:
-    summary = result.summary
-    if summary is None:
-        return Cell()
-    rate = units.share(summary.failure_rate) if summary.failed else ""
-    return Cell(f"{summary.failed:,} of {summary.trials:,}", rate, result.series, tone="bad" if rate else "")
-
-
 def _median_dot(result: Result, metric: str) -> Dot | str:
     found = result.metric(metric)
     if found is None or found.median_ms is None:
@@ -191,7 +173,7 @@ def _median_dot(result: Result, metric: str) -> Dot | str:
 def _tails(timed: Sequence[Result], metrics: Sequence[str]) -> Table:
     """Only the columns in which someone has a figure."""
     columns = {
-        f"{metric} {tail}": [_tail_cell(result, metric, tail) for result in timed]
+        f"{metric} {tail}": [tail_cell(result, metric, tail) for result in timed]
         for metric in metrics
         for tail in ("p95", "p99")
     }
@@ -202,12 +184,3 @@ def _tails(timed: Sequence[Result], metrics: Sequence[str]) -> Table:
     ]
     caption = "Percentiles of all successful samples. p95 requires 20 samples, and p99 requires 100"
     return Table(caption, list(columns) or ["p95 and p99"], rows)
-
-
-def _tail_cell(result: Result, metric: str, tail: str) -> Cell:
-    found = result.metric(metric)
-    if found is None:
-        return Cell(result.absence(metric).brief, tone="muted")
-    if (ms := getattr(found, f"{tail}_ms")) is None:
-        return Cell("too few samples", tone="muted")
-    return Cell(units.duration(ms), "", result.series, metric)
