@@ -5,7 +5,7 @@ import pytest
 from measurements.conditions import Conditions
 from measurements.models import Backend
 from measurements.samples import Case
-from tests.support.factories import CONDITIONS, EVERY_CASE, Fake, make_run, samples_of, store_series
+from tests.support.factories import CONDITIONS, EVERY_CASE, KNOWN, Fake, make_run, samples_of, store_series
 from tests.support.reading import figures_of, headline_of, link_of, rows_of, text_of
 
 pytestmark = pytest.mark.django_db
@@ -72,6 +72,13 @@ def test_a_bare_process_is_the_floor_and_a_reference_backend_is_called_ours(clie
     assert "The fastest real sandbox is docker, at" in text_of(page)
 
 
+def test_a_tie_says_that_it_leaves_out_a_bare_process(client):
+    make_run({"process": KNOWN["process"], "a": 100, "b": 101}, ["warm"])
+    assert headline_of(client.get("/compare/")).startswith(
+        "a and b share first place among isolated backends"
+    )
+
+
 def test_a_reference_backend_in_second_place_is_called_ours_too(client):
     make_run({"a": exact(100), "b": exact(200, family="reference")}, ["warm"], rounds=6)
     assert "b is one of our own small reference backends" in text_of(client.get("/compare/"))
@@ -102,7 +109,7 @@ def test_what_is_missing_is_given_with_its_reason(client):
     }
     make_run(backends, ["state"], rounds=2).participants.filter(name="unable").update(remedy="modprobe fuse")
     page = client.get("/compare/")
-    for words in ("support fork: it cannot fork", "not supported: it keeps no state", "failed: it hung"):
+    for words in ("for fork: it cannot fork", "not supported: it keeps no state", "failed: it hung"):
         assert words in text_of(page, "medians")
     assert "unable no FUSE device To fix it: modprobe fuse" in text_of(page, "unable")
     assert "left-out no engine answers To fix it: start it" in text_of(page, "unable")

@@ -134,8 +134,10 @@ def test_an_imported_run_shows_its_true_failures(import_page, content, trials, f
     send(import_page, content)
 
     import_page.get_by_text("The file was imported.").wait_for()
-    results = import_page.get_by_role("table").filter(has=import_page.get_by_text("Failed", exact=True))
-    assert results.get_by_role("cell").all_inner_texts()[-2:] == [str(trials), str(failed)]
+    results = import_page.get_by_role("table").filter(
+        has=import_page.get_by_text("failed trials", exact=True)
+    )
+    assert results.get_by_role("cell").last.get_by_role("link").inner_text() == f"{failed} of {trials}"
 
 
 @pytest.mark.django_db(transaction=True)

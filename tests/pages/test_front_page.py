@@ -74,3 +74,10 @@ def test_the_calculator_opens_with_the_front_pages_figures(client):
     page = client.get("/?turns=10")
     assert "33.3%" in headline_of(page)
     assert "33.3%" in headline_of(client.get(link_of(page, "Use your own numbers")))
+
+
+@pytest.mark.parametrize("url", ["/", "/report/"])
+def test_the_workload_gives_a_mixed_cold_share(client, url):
+    make_run({"a": 100}, rounds=6)
+    assert "Share of cold images 25.0%" in text_of(client.get(url, {"cold_share": 0.25}))
+    assert "Share of cold images" not in text_of(client.get(url))

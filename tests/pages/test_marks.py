@@ -13,7 +13,7 @@ from measurements.models import Backend
 from measurements.samples import Case, Status
 from tests.support.episodes import episode_samples
 from tests.support.factories import Fake, make_run, samples_of, store_series
-from tests.support.reading import rows_of, text_of
+from tests.support.reading import figures_of, rows_of, text_of
 
 pytestmark = pytest.mark.django_db
 
@@ -85,6 +85,21 @@ def test_a_row_shows_its_source_and_its_gravest_caveat_and_the_rest_is_on_reques
 def test_a_table_that_says_nothing_above_its_rows_still_calls_each_reference_backend_ours():
     ours = [Marked(Mark.REFERENCE)]
     assert Marking([("a", ours), ("b", ours)], explained=False).on_row(ours) == ours
+
+
+@pytest.mark.parametrize("names", ["a", "ab"])
+def test_a_run_says_once_that_its_host_was_busy(names):
+    busy = [replace(each, host_busy=0.5) for each in STEADY]
+    assert run_report(run_of(Case("warm"), **dict.fromkeys(names, busy))).count("CPU time") == 1
+
+
+def test_an_origin_that_is_said_above_is_on_no_row(client):
+    run = make_run({"a": 100, "b": 200}, origin="imported")
+    for url in ("/compare/", "/tax/", "/report/"):
+        page = client.get(url, {"run": run.pk, "gpus": 8})
+        assert "Every backend with a result was read from a file" in text_of(page)
+        assert not re.search(r'<th scope="row">[^\n]*>imported<', page.text)
+        assert "imported" not in str(figures_of(page))
 
 
 def test_a_mark_of_only_one_column_names_it():

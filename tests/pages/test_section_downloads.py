@@ -27,7 +27,7 @@ def median_of(row):
 
 
 def medians_shown(page):
-    links = BeautifulSoup(page.text, "html.parser").select("table.results td:has(small) a")
+    links = BeautifulSoup(page.text, "html.parser").select(".case table.figures td:has(small) a")
     return sorted(link.text for link in links)
 
 

@@ -32,11 +32,12 @@ class Marking:
     """The marks of one table."""
 
     def __init__(self, rows: Iterable[tuple[str, Sequence[Marked]]], explained: bool = True) -> None:
-        """The rows that have figures, by name. With nothing said above them, each keeps its source."""
+        """The rows that have figures, by name. With nothing said above, “reference” stays on each."""
         self._rows = list(rows)
         shared = _shared(marks for _, marks in self._rows) if len(self._rows) > 1 else []
-        weights = (Weight.SOURCE, Weight.CAVEAT) if explained else (Weight.CAVEAT,)
-        self.common = [each for each in shared if each.mark.weight in weights]
+        self.common = [
+            each for each in shared if each.is_caveat or (explained and each.mark is Mark.REFERENCE)
+        ]
 
     def above(self) -> list[str]:
         """What holds for every row."""

@@ -88,7 +88,8 @@ def _answer(everyone: Ranking, case: Case, metric: str) -> str:
     if len(leaders) == 1:
         fastest = "fastest" if places is everyone else "the fastest sandbox"
         return f"{first} is {fastest} for {what}: {median}."
-    return f"{names_of(leaders)} share first place for {what}: {median} to {_median(leaders[-1], metric)}."
+    place = "first place" if places is everyone else "first place among isolated backends"
+    return f"{names_of(leaders)} share {place} for {what}: {median} to {_median(leaders[-1], metric)}."
 
 
 def _why_no_ranks(timed: Sequence[Result], metric: str, what: str) -> str:

@@ -2,7 +2,16 @@
 
 from collections.abc import Iterator
 
-from dashboard.presentation.marks import case_marks, grouped_notes, mark_notes, marks_of, shown
+from dashboard.presentation.marks import (
+    Mark,
+    Marking,
+    all_marks,
+    case_marks,
+    grouped_notes,
+    mark_notes,
+    marks_of,
+    shown,
+)
 from dashboard.presentation.terminal import Part, as_text
 from dashboard.presentation.text import cannot_run, status_with_error
 from dashboard.presentation.timings.capacity import SearchView
@@ -61,15 +70,19 @@ def _search_parts(view: SearchView, details: bool) -> Iterator[Part]:
 
 
 def _case_parts(of_case: CaseResults, details: bool) -> Iterator[Part]:
-    yield of_case.table().without_details()
-    notes = grouped_notes((each.name, _findings(each, details)) for each in of_case.results)
+    yield (table := of_case.table().without_details())
+    notes = grouped_notes((each.name, _findings(each, table.marking, details)) for each in of_case.results)
     yield from (f"  {note}" for note in (*of_case.notes(), *notes))
     yield from filter(None, [rollouts_table(of_case.results), *of_case.more_tables()])
 
 
-def _findings(result: Result, details: bool) -> Iterator[str]:
+def _findings(result: Result, marking: Marking, details: bool) -> Iterator[str]:
     """What went wrong is always printed, since asking for it would mean measuring again."""
     if result.summary and not result.why_none():
         yield from (f"{each.metric} failed: {each.cause}" for each in result.summary.failures[:1])
     if not details:
-        yield from mark_notes(case_marks(result))
+        # Where the table says that the host was busy, the note would only say so again.
+        said = {each.mark for each in (*marking.common, *marking.on_row(all_marks(result)))} & {
+            Mark.BUSY_HOST
+        }
+        yield from mark_notes(each for each in case_marks(result) if each.mark not in said)

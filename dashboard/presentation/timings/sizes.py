@@ -28,13 +28,14 @@ def sizes(timings: Timings) -> Exhibit | None:
             table[result] = row
     if not table:
         return None
-    labels = list(map(chart_label, table))
+    rows = [Row(result, [_cell(*cell) for cell in row]) for result, row in table.items()]
+    figures = Table("Medians, for one sandbox", list(columns), rows)
+    labels = [chart_label(result, marking=figures.marking) for result in table]
     panels = {}
     for title, column in zip(columns, zip(*table.values(), strict=True), strict=True):
         dots: Dots = [_dot(*cell) or "not measured" for cell in column]
         panels[title] = dot_chart(labels, {"median": dots}, bytes_axis, units.size)
-    rows = [Row(result, [_cell(*cell) for cell in row]) for result, row in table.items()]
-    return Exhibit(panels, Table("Medians, for one sandbox", list(columns), rows))
+    return Exhibit(panels, figures)
 
 
 def _columns(timings: Timings) -> dict[str, tuple[Case, str]]:
