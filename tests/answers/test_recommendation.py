@@ -54,7 +54,7 @@ def test_gvisor_is_not_left_for_a_faster_bubblewrap(command):
         "that would shorten a rollout’s time by up to 40.0%.",
         [
             "The evidence does not support switching from gvisor: no comparable real system was measured.",
-            "To measure a resident shell, add a backend like gvisor with `--set resident_shell=true`.",
+            "To measure a resident shell, add a backend like gvisor with the option `resident_shell=true`.",
         ],
     )
     assert ruled_out(found.recommendation) == "Not recommended: bubblewrap (weaker isolation)."

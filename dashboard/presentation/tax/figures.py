@@ -64,11 +64,8 @@ def flat_figures(answer: Answer, result: Result) -> dict[str, Any]:
 def row_figures(answer: Answer, result: Result) -> dict[str, Any]:
     """All of a backend's but its tax, which the API gives as one object."""
     each = answer.taxes.of(result)
-    overhead, saving, sandboxes, need = (
-        (each.overhead, answer.savings.get(each), answer.sandboxes.get(each), answer.needs.get(each))
-        if each
-        else (None, None, None, None)
-    )
+    overhead, advice = each and each.overhead, answer.recommendation
+    sandboxes, need = each and answer.sandboxes.get(each), each and answer.needs.get(each)
     return {
         "backend": result.name,
         "run": str(result.run.id),
@@ -79,11 +76,9 @@ def row_figures(answer: Answer, result: Result) -> dict[str, Any]:
         "overhead_at_least": bool(overhead and overhead.at_least),
         "work_share": overhead and overhead.work_share,
         "work_from": overhead.work.backends if overhead and overhead.work else [],
-        **_saving_figures(saving),
+        **_saving_figures(answer.savings.get(each) if each else None),
         "isolation": result.participant.isolation,
-        "not_recommended": answer.recommendation.ruled_out.get(each)
-        if answer.recommendation and each
-        else None,
+        "not_recommended": advice and each and advice.ruled_out.get(each),
         "sandboxes_needed": sandboxes and sandboxes.needed,
         "sandboxes_saved": sandboxes and sandboxes.saved,
         "capacity": need and need.search.capacity,

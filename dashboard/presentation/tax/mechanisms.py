@@ -1,7 +1,5 @@
 """One line for each reference backend: what its mechanism buys over the baseline."""
 
-from typing import NamedTuple
-
 from measurements import units
 from measurements.answers import Answer
 from measurements.selection.result import Result
@@ -12,19 +10,12 @@ BASELINE = "eager"
 # In points of tax. A smaller difference would be printed as 0.0.
 SMALLEST_POINTS = 0.05
 
-
-class MechanismLine(NamedTuple):
-    text: str
-    cache: str
-    """The kind of start that it is meant to speed up."""
-
-
-# By driver.
+# By driver: what it does, and the kind of start that this is meant to speed up.
 MECHANISMS = {
-    "dsec-style": MechanismLine("loads images on demand", "cold"),
-    "dsec-style-pool": MechanismLine("starts sandboxes in advance", "warm"),
-    "weenv-style": MechanismLine("joins separate layers on demand", "cold"),
-    "agentenv-style": MechanismLine("restores a microVM snapshot", "cold"),
+    "dsec-style": ("loads images on demand", "cold"),
+    "dsec-style-pool": ("starts sandboxes in advance", "warm"),
+    "weenv-style": ("joins separate layers on demand", "cold"),
+    "agentenv-style": ("restores a microVM snapshot", "cold"),
 }
 
 
@@ -32,8 +23,8 @@ def mechanism_lines(answer: Answer) -> list[tuple[Result, str]]:
     """Each sentence follows its backend's name."""
     by_cache = {cache: half.taxes for cache, half in answer.halves.items()}
     return [
-        (result, f"{mechanism.text}: {_gain(result, mechanism.cache, by_cache.get(mechanism.cache))}.")
-        for driver, mechanism in MECHANISMS.items()
+        (result, f"{does}: {_gain(result, cache, by_cache.get(cache))}.")
+        for driver, (does, cache) in MECHANISMS.items()
         for result in answer.taxes.shown
         if result.is_reference and result.participant.driver == driver
     ]

@@ -1,7 +1,6 @@
 """What to change, in a sentence, with what the sentence rests on."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from django.utils.text import capfirst
 
@@ -63,11 +62,6 @@ _GAPS = {
 }
 
 
-class KeyFigure(NamedTuple):
-    range: str
-    meaning: str
-
-
 def recommendation_of(answer: Answer | None) -> Headline:
     if not answer:
         hint = "To compare backends, run `envtax measure BACKEND...`, and then make the report again."
@@ -79,23 +73,23 @@ def recommendation_of(answer: Answer | None) -> Headline:
     return Headline(f"{capfirst(title)}.", [*first, *details])
 
 
-def key_figures(advice: Recommendation, per_minute: float | None) -> list[KeyFigure]:
-    """The saving's 95% ranges. They are negative where the alternative costs more."""
+def key_figures(advice: Recommendation, per_minute: float | None) -> dict[str, str]:
+    """The saving's 95% ranges, by their meaning. They are negative where the alternative costs more."""
     saved, profile = advice.saving, advice.taxes.asked
     if saved is None or saved.share.low is None or advice.shell_comes_first:
-        return []
-    figures = [KeyFigure(units.share_interval(saved.share.low, saved.share.high), f"of {whole_of(profile)}")]
+        return {}
+    figures = {f"of {whole_of(profile)}": units.share_interval(saved.share.low, saved.share.high)}
     at_most = ", at most" * saved.is_upper_bound
     if saved.gpu_hours:
-        figures.append(KeyFigure(amount_range(saved.gpu_hours), f"GPU hours per day{at_most}"))
+        figures[f"GPU hours per day{at_most}"] = amount_range(saved.gpu_hours)
     if saved.money:
-        figures.append(KeyFigure(amount_range(saved.money), f"per day at your prices{at_most}"))
+        figures[f"per day at your prices{at_most}"] = amount_range(saved.money)
     if profile.rollouts == 1 and per_minute:
         life = saved.sandbox_seconds
         fewer = units.interval(
             life.low, life.high, lambda each: units.minus(f"{each * per_minute / 60:z,.0f}")
         )
-        figures.append(KeyFigure(fewer, f"sandboxes in flight, at {per_minute:,.15g} rollouts per minute"))
+        figures[f"sandboxes in flight, at {per_minute:,.15g} rollouts per minute"] = fewer
     return figures
 
 
@@ -177,7 +171,9 @@ def _shell_source(advice: Recommendation) -> str:
     if advice.shell.is_measured:
         return f"A resident shell was measured as {source}."
     if current.result.participant.driver == "docker":
-        return f"To measure a resident shell, add a backend like {current.name} with `--set {OPTION}=true`."
+        return (
+            f"To measure a resident shell, add a backend like {current.name} with the option `{OPTION}=true`."
+        )
     return (
         f"A resident shell is one that your framework keeps open for all commands. Its gain is estimated "
         f"from {source}, as envtax cannot measure {current.name} with one."

@@ -2,7 +2,7 @@
 
 from dashboard.presentation.table import Cell, Row, Table
 from dashboard.presentation.tax.savings import amount_text, saved_cell
-from dashboard.presentation.tax.tables import tax_cell, tax_text
+from dashboard.presentation.tax.tables import tax_cell
 from measurements import units
 from measurements.answers import Answer
 from measurements.answers.sweeps import Setting, Sweep
@@ -28,7 +28,7 @@ def _table(sweep: Sweep) -> Table:
 def _cells(setting: Setting) -> list[Cell]:
     pair, worth = (setting.current, setting.other), setting.saving
     cells = [
-        *(tax_cell(each, tax_text(each)) for each in pair),
+        *map(tax_cell, pair),
         saved_cell(*pair, worth.share.value, units.signed_share(worth.share.value)),
     ]
     if amount := worth.money or worth.gpu_hours:
