@@ -4,6 +4,8 @@ from typing import Any
 
 from django_typer.management import TyperCommand, TyperCommandMeta
 
+from dashboard.presentation.terminal import Part, as_text
+
 
 class _PlainHelp(TyperCommandMeta):
     """django-typer takes the mode as a keyword of each class, and a subclass does not inherit it."""
@@ -17,3 +19,6 @@ class EnvtaxCommand(TyperCommand, metaclass=_PlainHelp):
         *("verbosity", "version", "settings", "pythonpath", "traceback"),
         *("no_color", "force_color", "skip_checks"),
     }
+
+    def write(self, *parts: Part, details: bool = False) -> None:
+        self.stdout.write(as_text(parts, details))

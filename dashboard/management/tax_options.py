@@ -46,7 +46,9 @@ def question_of(options: Mapping[str, Any]) -> Question:
 
 def option_for(name: str, default: str = "") -> Any:
     """`default` is a sentence, for a command that has a default of its own."""
-    text = f"{Question.model_fields[name].description} {default}".strip()
+    text = Question.model_fields[name].description or ""
+    if default:
+        text = f"{text.partition(' Default:')[0]} {default}"
     return Argument(help=text) if name == "backend" else Option(metavar=_METAVARS.get(name, "N"), help=text)
 
 

@@ -35,10 +35,6 @@ def wrap(text: str, width: int = WIDTH, hang: str = "  ") -> list[str]:
     return [piece.replace(_GLUE, " ") for each in pieces for piece in each]
 
 
-def fill(text: str) -> str:
-    return "\n".join(wrap(text))
-
-
 def say(text: str) -> None:
     """Progress and warnings, on standard error."""
-    print(fill(text), file=sys.stderr, flush=True)
+    print("\n".join(wrap(text)), file=sys.stderr, flush=True)

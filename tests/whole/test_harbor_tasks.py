@@ -1,6 +1,7 @@
 """Harbor tasks through `envtax measure`, and through Harbor itself."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -40,7 +41,7 @@ def test_rewards_are_harbors_on_every_backend(tasks, harbor, cluster, installati
     }
     for backend in backends:
         assert (rewards["solved", backend], rewards["unsolved", backend]) == (1, 0)
-    assert report.partition("slowest first:")[2].splitlines()[2].startswith("online ")
+    assert re.search(r"tasks, under .*:\ntask .*\n(?: .*\n)*online ", report)
     assert [line.split()[4] for line in report.splitlines() if "reward differs" in line] == ["picky:"]
     assert "trains is not supported: it needs a GPU or a TPU." in report
     assert "broken is not supported: its image could not be built: " in report

@@ -7,7 +7,6 @@ from dashboard.management.base import EnvtaxCommand
 from dashboard.management.options import DetailsOption, JsonOption
 from dashboard.presentation.jobs.notices import audited_again
 from dashboard.presentation.jobs.text import JobReport, job_parts
-from dashboard.presentation.terminal import as_text
 from dashboard.presentation.wrapping import say
 from measurements.errors import InputError
 from measurements.jobs.models import Job
@@ -55,7 +54,7 @@ class Command(EnvtaxCommand):
             say(audited_again(audited))
         if as_json:
             return self.stdout.write(JobReport.of(job, with_private=True).model_dump_json(indent=2))
-        return self.stdout.write(as_text(job_parts(job, _next_steps(job)), details))
+        return self.write(*job_parts(job, _next_steps(job)), details=details)
 
 
 def _next_steps(job: Job) -> list[str]:

@@ -14,9 +14,8 @@ from dashboard.management.options import JsonOption
 from dashboard.management.terminal.interruption import stop_on_signal, when_free
 from dashboard.presentation.backends.drivers import describe_driver
 from dashboard.presentation.table import Table
-from dashboard.presentation.terminal import as_text
 from dashboard.presentation.text import cannot_run
-from dashboard.presentation.wrapping import fill, say
+from dashboard.presentation.wrapping import say
 from measurements.errors import InputError
 from measurements.findings import CheckResult
 from measurements.isolation import Isolation
@@ -80,7 +79,7 @@ class Command(EnvtaxCommand):
             sandbox_price=sandbox_price,
         )
         save_backend(backend, _parse(pairs or []))
-        self.stdout.write(fill(f"Added {name}."))
+        self.write(f"Added {name}.")
         if lacking := _missing_extra(backend):  # a worker on another host may have it
             say(lacking)
 
@@ -88,7 +87,7 @@ class Command(EnvtaxCommand):
     def list_backends(self) -> None:
         """Show each backend and the result of its last check."""
         rows = [(each.name, each.driver, _family(each), _state(each)) for each in Backend.objects.all()]
-        self.stdout.write(as_text([Table.of_text("", ["backend", "driver", "family", "last check"], rows)]))
+        self.write(Table.of_text("", ["backend", "driver", "family", "last check"], rows))
 
     @command()
     def drivers(self) -> None:
@@ -97,15 +96,15 @@ class Command(EnvtaxCommand):
             try:
                 driver = driver_class(name)
             except InputError as error:
-                self.stdout.write(fill(str(error)))
+                self.write(str(error))
                 continue
             options = [
                 (f"  {key}", "yes" if field.is_required() else "no", field.description or "")
                 for key, field in driver.options_type.model_fields.items()
             ]
-            self.stdout.write(fill(f"{name}: {describe_driver(name)}"))
+            self.write(f"{name}: {describe_driver(name)}")
             if options:
-                self.stdout.write(as_text([Table.of_text("", ["  option", "required", "meaning"], options)]))
+                self.write(Table.of_text("", ["  option", "required", "meaning"], options))
 
     @command(name="check")
     def check_backends(
@@ -130,9 +129,7 @@ class Command(EnvtaxCommand):
             self.stdout.write(json.dumps({"backends": answers}))
         elif len(answers) > 1:
             verdict = f" These did not: {', '.join(failed)}." if failed else ""
-            self.stdout.write(
-                fill(f"{len(answers) - len(failed)} of {len(answers)} backends passed.{verdict}")
-            )
+            self.write(f"{len(answers) - len(failed)} of {len(answers)} backends passed.{verdict}")
         if failed:
             raise Exit(1)
 
@@ -181,14 +178,14 @@ class Command(EnvtaxCommand):
             for line in ("These sandboxes may still exist. Remove them yourself:", *remaining):
                 say(line)
         backend.delete()
-        self.stdout.write(fill(f"Removed {name}. Its results are kept."))
+        self.write(f"Removed {name}. Its results are kept.")
 
     def _check(self, backend: Backend, image: str | None, stop: Flag, quietly: bool) -> dict[str, object]:
         findings: list[CheckResult] = []
 
         def report(text: str) -> None:
             if not quietly:
-                self.stdout.write(fill(text))
+                self.write(text)
 
         def watch(event: Event) -> None:
             _show_activity(event)

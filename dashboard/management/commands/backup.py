@@ -8,7 +8,6 @@ from django.template.defaultfilters import pluralize
 from typer import Argument
 
 from dashboard.management.base import EnvtaxCommand
-from dashboard.presentation.wrapping import fill
 from measurements.errors import InputError
 from measurements.models import Run
 
@@ -37,5 +36,5 @@ class Command(EnvtaxCommand):
             raise
         # A mistyped ENVTAX_HOME is a new, empty installation, and its backup must not pass for the real one.
         runs, source = Run.objects.count(), connection.settings_dict["NAME"]
-        self.stdout.write(fill(f"Backed up {source}, with {runs:,} run{pluralize(runs)}, to {folder}."))
+        self.write(f"Backed up {source}, with {runs:,} run{pluralize(runs)}, to {folder}.")
         self.stdout.write("To restore, point ENVTAX_HOME at a copy of it.")

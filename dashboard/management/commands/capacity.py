@@ -12,8 +12,7 @@ from dashboard.management.options import (
     flag,
     host_names,
 )
-from dashboard.management.terminal.measuring import measure_here, refuse_bad_request
-from dashboard.management.terminal.waiting import measure_on_workers
+from dashboard.management.terminal.measuring import measure, refuse_bad_request
 from dashboard.presentation.timings.run_text import run_report
 from dashboard.presentation.wrapping import say
 from measurements.capacity import DEFAULT_MAX_FAILURES, DEFAULT_UP_TO
@@ -81,7 +80,7 @@ class Command(EnvtaxCommand):
         elif job is not None:
             say("The job records no commands, so the suite's steps run with the job's turns and waits.")
             request = with_profile_of(request, found)
-        run = measure_on_workers(request) if request.hosts else measure_here(request)
+        run = measure(request)
         search = run.conditions.capacity_search
         answer = {
             **{name: getattr(search, name, None) for name in ("capacity", "first_over", "limited_by")},

@@ -10,7 +10,6 @@ from typer import Option
 from dashboard.gate import run_gate
 from dashboard.gate.pages import PAGES_PER_KIND
 from dashboard.management.base import EnvtaxCommand
-from dashboard.presentation.wrapping import fill
 from measurements.claims.assessing import reassess_all
 from measurements.claims.ledger import ledger
 
@@ -34,7 +33,7 @@ class Command(EnvtaxCommand):
             self.stdout.write(json.dumps({"ok": not report.faults, **asdict(report)}))
         else:
             for fault in report.faults:
-                self.stdout.write(fill(str(fault)))
+                self.write(str(fault))
             found = {0: "no fault", 1: "1 fault"}.get(len(report.faults), f"{len(report.faults)} faults")
             self.stdout.write(f"Checked {report.claims} claims and {report.addresses} addresses: {found}.")
         if report.faults:
@@ -45,4 +44,4 @@ class Command(EnvtaxCommand):
         """Compute every verdict again, and list the published claims with their verdicts."""
         reassess_all()
         for claim in ledger().claims:
-            self.stdout.write(fill(f"{claim.verdict:24}  {claim.slug}"))
+            self.write(f"{claim.verdict:24}  {claim.slug}")

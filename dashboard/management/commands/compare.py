@@ -7,7 +7,6 @@ import typer
 from dashboard.management import options
 from dashboard.management.base import EnvtaxCommand
 from dashboard.management.tax_options import option_for, question_of
-from dashboard.presentation.terminal import as_text
 from dashboard.presentation.timings.comparison_text import ComparisonReport
 from dashboard.presentation.wrapping import say
 from measurements import units
@@ -18,6 +17,8 @@ from measurements.selection.choosing import hinting_at_elsewhere
 from measurements.selection.pairs import choose_pair
 from measurements.statistics.ranking import fails_too_often
 
+_NEWEST_RUN = "Default: the newest run with both backends, or else each backend's latest result."
+_SIMPLEST = "Default: warm, or cold with --cache cold, or burst with a concurrency over 1."
 _MOST_COMMON = "Default: the one that most backends have."
 
 
@@ -34,24 +35,10 @@ class Command(EnvtaxCommand):
         self,
         a: Annotated[str, typer.Argument(metavar="A[@RUN]", help="The backend to evaluate.")],
         b: Annotated[str, typer.Argument(metavar="B[@RUN]", help="The backend to compare it with.")],
-        run: Annotated[
-            str | None,
-            typer.Option(
-                metavar="ID",
-                help="A run's ID, or its first few characters. Default: the newest run with both backends, "
-                "or else each backend's latest result.",
-            ),
-        ] = None,
+        run: Annotated[str | None, option_for("run", _NEWEST_RUN)] = None,
         board: Annotated[str | None, option_for("board")] = None,
         section: Annotated[str | None, option_for("section", "Default: measured.")] = None,
-        scenario: Annotated[
-            str | None,
-            typer.Option(
-                metavar="NAME",
-                help="Such as cold, burst or episode. Default: warm, or cold with --cache cold, "
-                "or burst with a concurrency over 1.",
-            ),
-        ] = None,
+        scenario: Annotated[str | None, option_for("scenario", _SIMPLEST)] = None,
         cache: Annotated[
             str | None,
             typer.Option(metavar="warm|cold", help="Whether the node already had the image. Default: warm."),
@@ -81,9 +68,10 @@ class Command(EnvtaxCommand):
             pair = choose_pair((a, b), asked.source, asked.selection)
         report = ComparisonReport(pair, metric)
         _require_metric(report)
-        self.stdout.write(
-            json.dumps(report.as_json(), indent=2) if as_json else as_text(report.parts(), details)
-        )
+        if as_json:
+            self.stdout.write(json.dumps(report.as_json(), indent=2))
+        else:
+            self.write(*report.parts(), details=details)
         if fail_if_slower is not None and (reason := _why_gate_fails(report, fail_if_slower)):
             say(reason)
             raise SystemExit(1)

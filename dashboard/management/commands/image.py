@@ -11,8 +11,6 @@ from typer import Argument, Option
 from dashboard.management.base import EnvtaxCommand
 from dashboard.management.terminal.step_display import step_display
 from dashboard.presentation.table import Cell, Row, Table
-from dashboard.presentation.terminal import as_text
-from dashboard.presentation.wrapping import fill
 from measurements.units import size
 from workers.images.library import Library
 from workers.images.sources import read_source
@@ -52,7 +50,7 @@ class Command(EnvtaxCommand):
     def remove(self, name: Name) -> None:
         """Delete an image's files. Its results are kept. The standard image is rebuilt when needed."""
         self.library.remove(name)
-        self.stdout.write(fill(f"Removed {name}."))
+        self.write(f"Removed {name}.")
 
     def _show(self, names: Iterable[str]) -> None:
         rows = [
@@ -61,4 +59,4 @@ class Command(EnvtaxCommand):
             else Row(name, why_empty="built on first use")
             for name in names
         ]
-        self.stdout.write(as_text([Table("", ["layers", "unpacked", "digest"], rows, corner="image")]))
+        self.write(Table("", ["layers", "unpacked", "digest"], rows, corner="image"))

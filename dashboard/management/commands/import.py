@@ -10,7 +10,6 @@ import typer
 
 from dashboard.management.base import EnvtaxCommand
 from dashboard.management.options import flag
-from dashboard.presentation.wrapping import fill
 from measurements.errors import InputError, InputErrorList
 from measurements.formats.files import ImportOptions, import_file
 from measurements.jobs.logs import is_log
@@ -44,7 +43,7 @@ class Command(EnvtaxCommand):
             try:
                 with _opened(path) as file, collector_paused():
                     for stored in import_file(str(path), file, options):
-                        self.stdout.write(fill(f"{path}: {stored}"))
+                        self.write(f"{path}: {stored}")
             except InputError as error:
                 audit = shlex.join(["envtax", "audit", str(path)])
                 a_log = f"{path}: this is the log of a training or evaluation run; use: {audit}"

@@ -9,8 +9,6 @@ from dashboard.presentation.jobs.audit import size_of, tax_range
 from dashboard.presentation.jobs.notices import WHAT_IS_DELETED, WHAT_IS_PUBLISHED
 from dashboard.presentation.jobs.text import JobReport, job_parts
 from dashboard.presentation.table import Table
-from dashboard.presentation.terminal import as_text
-from dashboard.presentation.wrapping import fill
 from measurements.jobs.models import Job
 from workers.runs.replays.deleting import delete_job
 
@@ -33,7 +31,7 @@ class Command(EnvtaxCommand):
             for each in Job.objects.all()
         ]
         headings = ["job", "audited (UTC)", "size", "tax", "published", "name"]
-        self.stdout.write(as_text([Table.of_text("", headings, rows)]))
+        self.write(Table.of_text("", headings, rows))
 
     @command()
     def show(self, job: JobArgument, details: DetailsOption = False, as_json: JsonOption = False) -> None:
@@ -42,7 +40,7 @@ class Command(EnvtaxCommand):
         if as_json:
             self.stdout.write(JobReport.of(found, with_private=True).model_dump_json(indent=2))
         else:
-            self.stdout.write(as_text(job_parts(found), details))
+            self.write(*job_parts(found), details=details)
 
     @command(help=f"Make a job public. {WHAT_IS_PUBLISHED}")
     def publish(self, job: JobArgument) -> None:
@@ -64,4 +62,4 @@ class Command(EnvtaxCommand):
         found = Job.objects.by_prefix(prefix)
         found.set_published(is_published)
         state = f"published. {WHAT_IS_PUBLISHED}" if is_published else "visible to staff only."
-        self.stdout.write(fill(f"Job {found.short_id} is now {state}"))
+        self.write(f"Job {found.short_id} is now {state}")

@@ -7,11 +7,9 @@ from typer import Argument, Exit, Option
 
 from dashboard.management.base import EnvtaxCommand
 from dashboard.management.options import AllowReferenceOption, DetailsOption, HostsOption, flag, host_names
-from dashboard.management.terminal.measuring import measure_here, refuse_bad_request
+from dashboard.management.terminal.measuring import measure, refuse_bad_request
 from dashboard.management.terminal.progress import LOG_SECONDS
-from dashboard.management.terminal.waiting import measure_on_workers
 from dashboard.presentation.jobs.text import replay_parts
-from dashboard.presentation.terminal import as_text
 from dashboard.presentation.timings.run_text import backends_without_result, run_report
 from dashboard.presentation.wrapping import say
 from dashboard.uploading import Destination, UploadFailed
@@ -166,7 +164,7 @@ class Command(EnvtaxCommand):
             enqueue(run)
             say("Queued. `envtax up` or `envtax worker` will measure it.")
         else:
-            run = measure_on_workers(request) if request.hosts else measure_here(request)
+            run = measure(request)
         failed = [] if queue else backends_without_result(run)
         leaked = {
             each.name: count for each in run.participants.all() if (count := each.facts.leaked_sandboxes)
@@ -192,7 +190,7 @@ class Command(EnvtaxCommand):
         else:
             self.stdout.write(run_report(run, details))
             if job:
-                self.stdout.write(as_text(replay_parts(Replay.objects.filter(run=run)), details))
+                self.write(*replay_parts(Replay.objects.filter(run=run)), details=details)
         if destination:
             _upload(run, destination)
         if failed or run.status not in (Run.Status.QUEUED, Run.Status.FINISHED):

@@ -6,7 +6,7 @@ from typer import Argument
 
 from dashboard.installation.moving import move
 from dashboard.management.base import EnvtaxCommand
-from dashboard.presentation.wrapping import fill, say
+from dashboard.presentation.wrapping import say
 
 
 class Command(EnvtaxCommand):
@@ -20,4 +20,4 @@ class Command(EnvtaxCommand):
     ) -> None:
         file = file or settings.ENVTAX_HOME / "envtax.sqlite3"
         move(file, lambda table, rows: say(f"{table}: {rows:,} rows"))
-        self.stdout.write(fill(f"Copied {file} into PostgreSQL. Keep DATABASE_URL set from now on."))
+        self.write(f"Copied {file} into PostgreSQL. Keep DATABASE_URL set from now on.")

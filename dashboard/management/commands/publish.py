@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dashboard.management.base import EnvtaxCommand
-from dashboard.presentation.wrapping import fill, say
+from dashboard.presentation.wrapping import say
 from dashboard.site.publisher import PAGES_PER_KIND, publish
 
 
@@ -24,4 +24,4 @@ class Command(EnvtaxCommand):
         publication = publish(folder, pages)
         for reason in publication.left_out:
             say(f"Left out: {reason}")
-        self.stdout.write(fill(f"Wrote {len(publication.files)} files. Open {folder / 'index.html'}"))
+        self.write(f"Wrote {len(publication.files)} files. Open {folder / 'index.html'}")

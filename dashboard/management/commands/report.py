@@ -8,7 +8,6 @@ from dashboard.management.base import EnvtaxCommand
 from dashboard.management.tax_options import question_of, takes_a_question
 from dashboard.presentation.tax.recommendation import recommendation_of
 from dashboard.presentation.tax.report import html_report
-from dashboard.presentation.terminal import as_text
 from measurements.answers import NothingMeasured, ask
 from measurements.errors import InputError
 from measurements.jobs.models import Job
@@ -43,4 +42,4 @@ class Command(EnvtaxCommand):
         except OSError as error:
             raise InputError(f"cannot write {output}: {error.strerror}") from None
         title, details = recommendation_of(answer)
-        self.stdout.write(as_text([f"The report is in {output}.", "", *details, title]))
+        self.write(f"The report is in {output}.", "", *details, title)

@@ -6,7 +6,6 @@ from dashboard.management.base import EnvtaxCommand
 from dashboard.management.tax_options import question_of, takes_a_question
 from dashboard.presentation.tax.figures import answer_as_json
 from dashboard.presentation.tax.text import tax_parts
-from dashboard.presentation.terminal import as_text
 from measurements.answers import ask
 from measurements.jobs.models import Job
 
@@ -26,8 +25,7 @@ class Command(EnvtaxCommand):
         self, details: options.DetailsOption = False, as_json: options.JsonOption = False, **asked: Any
     ) -> None:
         answer = ask(question_of(asked), Job.objects.all(), options.flag)
-        self.stdout.write(
-            json.dumps(answer_as_json(answer), indent=2)
-            if as_json
-            else as_text(tax_parts(answer, details), details)
-        )
+        if as_json:
+            self.stdout.write(json.dumps(answer_as_json(answer), indent=2))
+        else:
+            self.write(*tax_parts(answer, details), details=details)

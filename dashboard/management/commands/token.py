@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from dashboard.management.base import EnvtaxCommand
 from dashboard.presentation.table import Table
-from dashboard.presentation.terminal import as_text
 from dashboard.presentation.wrapping import say
 from measurements.errors import InputError
 from measurements.models import Token
@@ -49,7 +48,7 @@ class Command(EnvtaxCommand):
             for each in Token.objects.all()
         ]
         headings = ["token", "holder", "created", "last used", "revoked", "reads jobs", "runs remote"]
-        self.stdout.write(as_text([Table.of_text("", headings, rows)]))
+        self.write(Table.of_text("", headings, rows))
 
     @command()
     def revoke(self, number: Annotated[int, Argument(help="See `envtax token list`.")]) -> None:

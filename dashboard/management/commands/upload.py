@@ -3,7 +3,6 @@ from typing import Annotated
 from typer import Argument
 
 from dashboard.management.base import EnvtaxCommand
-from dashboard.presentation.wrapping import fill
 from dashboard.uploading import Destination
 from measurements.models import Run
 
@@ -22,4 +21,4 @@ class Command(EnvtaxCommand):
     ) -> None:
         destination, chosen = Destination(url), Run.objects.by_prefix(run)
         destination.require_welcome()
-        self.stdout.write(fill(destination.send(chosen)))
+        self.write(destination.send(chosen))

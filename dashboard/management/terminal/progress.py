@@ -1,16 +1,15 @@
-"""A run's progress on standard error: a bar at a terminal, and a line a step in a log."""
+"""A command's progress on standard error: a bar at a terminal, and a line a step in a log."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from dashboard.presentation.text import cannot_run
-from dashboard.presentation.wrapping import fill, printable
+from dashboard.presentation.wrapping import printable, say
 from workers.probes import events
-from workers.runs.probing import Watcher
 
 # A log gets a line for each twentieth of a stage's rounds, and at least this often while rounds begin.
 LOGGED_STEPS = 20
@@ -26,40 +25,34 @@ def _is_step(activity: events.Activity) -> bool:
 
 
 @contextmanager
-def progress_display() -> Iterator[Watcher]:
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn())
-    # Drawn only when an event comes, which is while no timer runs.
-    bar = Progress(
-        *columns,
-        TimeElapsedColumn(),
-        console=console,
-        auto_refresh=False,
-        transient=True,
-        disable=not console.is_terminal,
-    )
+def progress_display(
+    log: Callable[[str], None] = say, animated: bool = False
+) -> Iterator[Callable[[events.Event], None]]:
+    """Unless it is `animated`, the bar is drawn only when an event comes, which is while no timer runs."""
+    console = Console(stderr=True, soft_wrap=True)
+    title = TextColumn("{task.description}", markup=False)
+    columns = (title, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    is_log = not console.is_interactive
+    bar = Progress(*columns, console=console, auto_refresh=animated, transient=True, disable=is_log)
     task = bar.add_task("starting", total=None)
-
     logged_at = 0.0
 
     def watch(event: events.Event) -> None:
         nonlocal logged_at
         match event:
             case events.Notice(text):
-                console.print(fill(text))
+                say(text)
             case events.Activity(text):
                 bar.update(task, description=printable(text))
-                if not console.is_terminal and (
-                    _is_step(event) or time.monotonic() - logged_at > LOG_SECONDS
-                ):
-                    console.print(fill(text))
+                if is_log and (_is_step(event) or time.monotonic() - logged_at > LOG_SECONDS):
+                    log(text)
                     logged_at = time.monotonic()
             case events.RoundsPlanned(rounds):
                 bar.update(task, total=rounds)
             case events.RoundDone(number):
                 bar.update(task, completed=number)
             case events.BackendChecked(backend, problem, remedy) if problem:
-                console.print(fill(f"{backend} {cannot_run(problem, remedy)}"))
+                say(f"{backend} {cannot_run(problem, remedy)}")
         bar.refresh()
 
     with bar:

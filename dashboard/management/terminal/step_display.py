@@ -1,4 +1,4 @@
-"""A long command's steps on standard error: a spinner at a terminal, and a line a step in a log."""
+"""The progress of a command that times nothing, and whose steps may be long and silent."""
 
 import time
 from collections.abc import Iterator
@@ -6,11 +6,10 @@ from contextlib import contextmanager
 from queue import Empty, SimpleQueue
 from threading import Event, Thread
 
-from rich.console import Console
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
-from dashboard.presentation.wrapping import printable, say
+from dashboard.management.terminal.progress import progress_display
+from dashboard.presentation.wrapping import say
 from workers.images.steps import Announce
+from workers.probes.events import Activity
 
 # A log's first lines are held back this long, so that input that is refused at once gives only its error.
 HOLD_SECONDS = 1
@@ -20,17 +19,8 @@ REPEAT_SECONDS = 10
 
 @contextmanager
 def step_display() -> Iterator[Announce]:
-    console = Console(stderr=True)
-    with _spinner(console) if console.is_interactive else _log() as announce:
-        yield announce
-
-
-@contextmanager
-def _spinner(console: Console) -> Iterator[Announce]:
-    columns = (SpinnerColumn("line"), TextColumn("{task.description}", markup=False), TimeElapsedColumn())
-    with Progress(*columns, console=console, transient=True) as progress:
-        task = progress.add_task("", total=None)
-        yield lambda step: progress.update(task, description=printable(step), refresh=True)
+    with _log() as log, progress_display(log, animated=True) as watch:
+        yield lambda step: watch(Activity(step))
 
 
 @contextmanager

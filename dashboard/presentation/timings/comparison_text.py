@@ -7,9 +7,9 @@ from typing import Any
 from django.utils.text import capfirst
 from pydantic_core import to_jsonable_python
 
-from dashboard.presentation.exhibit import failures_cell, tail_cell
+from dashboard.presentation.exhibit import failures_cell, median_cell
 from dashboard.presentation.marks import all_marks, case_marks, failure_marks, mark_notes, mark_texts
-from dashboard.presentation.table import Cell, Row, Table
+from dashboard.presentation.table import Row, Table
 from dashboard.presentation.terminal import Part
 from dashboard.presentation.text import run_notes
 from dashboard.presentation.timings.images_text import image_parts
@@ -58,7 +58,7 @@ class ComparisonReport:
         where = f", run {self.a.run}" if self.one_run else ""
         yield Table(
             capfirst(f"{self.metric} under {self.case}{where}"),
-            ["median", "95% interval", *self._tails, "failed"],
+            ["median (95% interval)", "failed"],
             [self._row(self.a), self._row(self.b)],
             ranked=bool(self.places),
             explained=True,
@@ -88,22 +88,13 @@ class ComparisonReport:
             sentence += f" About {units.rough_count(found.trials_needed)} trials of each would {effect}."
         return sentence
 
-    @property
-    def _tails(self) -> list[str]:
-        """Those that either side has enough samples for."""
-        sides = [side.metric(self.metric) for side in (self.a, self.b)]
-        return [tail for tail in ("p95", "p99") if any(getattr(each, f"{tail}_ms", None) for each in sides)]
-
     def _row(self, side: Result) -> Row:
-        marks, figures = failure_marks(side) + case_marks(side), side.metric(self.metric)
-        if not figures:
+        marks = failure_marks(side) + case_marks(side)
+        if not side.metric(self.metric):
             return Row(side, why_empty=side.why_none(self.metric), marks=marks)
-        interval = units.interval(figures.median_low_ms, figures.median_high_ms)
-        cells = [Cell(units.duration(figures.median_ms)), Cell(interval)]
-        cells += [tail_cell(side, self.metric, tail) for tail in self._tails]
         place = self.places.get(side.name)
         rank = f"{'=' * place.shared}{place.rank}" if place and place.rank else "-"
-        return Row(side, [*cells, failures_cell(side)], rank=rank, marks=marks)
+        return Row(side, [median_cell(side, self.metric), failures_cell(side)], rank=rank, marks=marks)
 
     def _side_as_json(self, side: Result) -> dict[str, Any]:
         place, figures = self.places.get(side.name), side.metric(self.metric)

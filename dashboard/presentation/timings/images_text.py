@@ -1,4 +1,6 @@
-from collections.abc import Sequence
+"""A run's slowest images or Harbor tasks, and every one whose reward differs."""
+
+from collections.abc import Iterable, Iterator, Sequence
 
 from dashboard.presentation.table import Table
 from dashboard.presentation.terminal import Part
@@ -8,59 +10,35 @@ from measurements.samples import Case
 
 # A list may hold thousands. `compare --json` and the run's page have the rest.
 SLOWEST_SHOWN = 10
+_PHASES_OF_A_TASK = {"solution": "step", "tests": "verify"}
 
 
-def image_parts(rows: Sequence[ImageRow], case: Case, metric: str = "startup") -> list[Part]:
-    """The slowest images with what preparing them cost, then every image whose reward differs."""
-    if not rows:
+def image_parts(rows: Sequence[ImageRow], case: Case, metric: str, of_tasks: bool = False) -> list[Part]:
+    named = [(row.task if of_tasks else row.image, row) for row in rows]
+    if not (slowest := named[:SLOWEST_SHOWN]):
         return []
-    slowest = rows[:SLOWEST_SHOWN]
-    cells = [_cells(row, name) for row in slowest for name in row.results | row.preparations]
-    caption = f"The slowest {len(slowest)} of {len(rows)} images, under {case}"
-    headings = ["image", "backend", metric, "failed", "prepared in", "fetched to prepare"]
+    noun, phases = ("task", _PHASES_OF_A_TASK) if of_tasks else ("image", {})
+    cells = [
+        [title, name, *_figures(row, name, phases.values())]
+        for title, row in slowest
+        for name in row.results | row.preparations
+    ]
+    caption = f"The slowest {len(slowest)} of {len(rows)} {noun}s, under {case}"
+    headings = [noun, "backend", metric, *phases, "reward", "failed", "preparing took, and fetched"]
     return [
         Table.of_text(caption, headings, cells),
-        *(f"The reward differs on {row.image}: {_rewards(row)}." for row in rows if row.reward_differs),
+        *(f"The reward differs on {title}: {_rewards(row)}." for title, row in named if row.reward_differs),
     ]
 
 
-def task_parts(rows: Sequence[ImageRow]) -> list[Part]:
-    """The slowest Harbor tasks, then every one whose reward differs."""
-    if not (rows := [row for row in rows if row.results]):
-        return []
-    slowest = rows[:SLOWEST_SHOWN]
-    cells = [
-        [
-            row.task,
-            name,
-            units.duration(row.median_ms.get(name)),
-            *(units.duration(result.median_ms.get(metric)) for metric in ("step", "verify")),
-            _listed(row.rewards.get(name, ())) or units.MISSING,
-            f"{result.failed} of {result.trials}",
-        ]
-        for row in slowest
-        for name, result in row.results.items()
-    ]
-    caption = (
-        f"The slowest {len(slowest)} of {len(rows)} tasks" if rows[SLOWEST_SHOWN:] else "Tasks, slowest first"
-    )
-    return [
-        Table.of_text(caption, ["task", "backend", "total", "solution", "tests", "reward", "failed"], cells),
-        *(f"The reward differs on {row.task}: {_rewards(row)}." for row in rows if row.reward_differs),
-    ]
-
-
-def _cells(row: ImageRow, name: str) -> list[str]:
-    result, preparation = row.results.get(name), row.preparations.get(name)
-    note = " (includes starting the backend)" if preparation and preparation.first else ""
-    return [
-        row.image,
-        name,
-        units.duration(row.median_ms.get(name)),
-        f"{result.failed} of {result.trials}" if result else units.MISSING,
-        units.duration(preparation.seconds * 1000 if preparation else None) + note,
-        units.size(preparation.bytes_fetched if preparation else None),
-    ]
+def _figures(row: ImageRow, name: str, phases: Iterable[str]) -> Iterator[str]:
+    result, cost = row.results.get(name), row.preparations.get(name)
+    yield units.duration(row.median_ms.get(name))
+    yield from (units.duration(result.median_ms.get(phase) if result else None) for phase in phases)
+    yield _listed(row.rewards.get(name, ())) or units.MISSING
+    yield f"{result.failed} of {result.trials}" if result else units.MISSING
+    prepared = cost and f"{units.duration(cost.seconds * 1000)}, {units.size(cost.bytes_fetched)}"
+    yield f"{prepared} (includes starting the backend)" if cost and cost.first else prepared or units.MISSING
 
 
 def _rewards(row: ImageRow) -> str:

@@ -16,7 +16,7 @@ from dashboard.presentation.terminal import Part, as_text
 from dashboard.presentation.text import cannot_run, status_with_error
 from dashboard.presentation.timings.capacity import SearchView
 from dashboard.presentation.timings.headline import answers
-from dashboard.presentation.timings.images_text import image_parts, task_parts
+from dashboard.presentation.timings.images_text import image_parts
 from dashboard.presentation.timings.rollouts import rollouts_table
 from dashboard.presentation.timings.runs import CaseResults, case_tables
 from measurements.image_report import image_report, unsupported_tasks
@@ -54,9 +54,10 @@ def _parts(run: Run, details: bool) -> Iterator[Part]:
     for each in case_tables(results, cases):
         yield from _case_parts(each, details)
     if run.conditions.tasks:
-        yield from (*task_parts(image_report(run, cases[0], TOTAL)), *unsupported_tasks(participants))
+        tasks = [row for row in image_report(run, cases[0], TOTAL) if row.results]
+        yield from (*image_parts(tasks, cases[0], TOTAL, of_tasks=True), *unsupported_tasks(participants))
     else:
-        yield from image_parts(image_report(run, cases[0]), cases[0])
+        yield from image_parts(image_report(run, cases[0]), cases[0], "startup")
     yield from ("", *answers(results))
 
 
