@@ -3,15 +3,13 @@
 from typing import Any
 
 from django.contrib import admin
-from django.contrib.admin import actions
 from django.core.exceptions import PermissionDenied
 from django.db import models, transaction
 from django.forms import Textarea
-from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse, QueryDict
 from django.shortcuts import render
 from django.urls import URLPattern, path, reverse
 
-from dashboard.admin.claim_deletion import check_deletion
 from dashboard.admin.claim_forms import ClaimForm, ClaimTestForm
 from dashboard.admin.claim_parts import ClaimTestInline, PinInline, SourceInline
 from dashboard.admin.stale_forms import VersionedAdmin
@@ -31,8 +29,8 @@ class ClaimAdmin(VersionedAdmin):
     list_filter = ["status", "system"]
     list_select_related = ["assessment"]
     search_fields = ["statement", "slug", "system"]
-    actions = ["delete_selected"]
-    delete_confirmation_template = delete_selected_confirmation_template = "admin/claims/claim/delete.html"
+    actions = None  # deleting several at once would skip the check in `delete_view`
+    delete_confirmation_template = "admin/claims/claim/delete.html"
     prepopulated_fields = {"slug": ["system", "statement"]}
     radio_fields = {"status": admin.HORIZONTAL}
     readonly_fields = ["verdict", "because"]
@@ -94,18 +92,15 @@ class ClaimAdmin(VersionedAdmin):
         return _preview(request, obj) or super().response_change(request, obj)
 
     def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        """A "yes" that was given before the claim changed is taken back."""
         with self.locked(request, object_id) as claim:
-            return super().delete_view(request, object_id, check_deletion(request, [claim] if claim else []))
-
-    @admin.action(description="Delete selected claims", permissions=["delete"])
-    @transaction.atomic
-    def delete_selected(self, request: HttpRequest, claims: models.QuerySet[Claim]) -> HttpResponse | None:
-        locked = Claim.objects.select_for_update().filter(pk__in=claims.values("pk"))
-        context = check_deletion(request, locked)
-        response = actions.delete_selected(self, request, claims)
-        if response is not None:
-            response.context_data = {**(response.context_data or {}), **context}
-        return response
+            changes, unseen = changes_of(claim) if claim else [], []
+            if request.POST:
+                counts = {str(count): count for count in range(len(changes) + 1)}
+                unseen = changes[: len(changes) - counts.get(request.POST.get("seen", ""), 0)]
+            if unseen:
+                request.POST = QueryDict()
+            return super().delete_view(request, object_id, {"seen": len(changes), "changes": unseen})
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         """Django's own page names the changed fields, but not what they were."""

@@ -11,7 +11,6 @@ from django.views.decorators.http import require_safe
 from dashboard.charts.claimed import claimed_charts
 from dashboard.presentation.links import export_url
 from dashboard.presentation.marks import Mark
-from dashboard.presentation.timings.headline import Headline
 from measurements.claims.addresses import former_slugs
 from measurements.claims.history import as_last_published
 from measurements.claims.ledger import LedgerClaim, entry_of, ledger, with_parts
@@ -92,28 +91,15 @@ def _choices(
     return choices
 
 
-def _headline(entries: list[LedgerClaim]) -> Headline:
+def _headline(entries: list[LedgerClaim]) -> str:
     if not entries:
-        return Headline("No claim is published yet.", [])
+        return "No claim is published yet."
     count = Counter(entry.verdict for entry in entries)
     confirmed, contradicted = count[ClaimVerdict.CONFIRMED], count[ClaimVerdict.CONTRADICTED]
-    opening = f"Of {len(entries)} published claim{'s' * (len(entries) > 1)}, "
+    decided = "none has been confirmed or contradicted"
     if confirmed or contradicted:
-        opening += f"{_are(confirmed)} confirmed and {_are(contradicted)} contradicted on the real system."
-    else:
-        opening += "none has been confirmed or contradicted on the real system."
-    cited, inconclusive = count[ClaimVerdict.CITED], count[ClaimVerdict.INCONCLUSIVE]
-    unseen, details = count[ClaimVerdict.NOT_REPRODUCED], []
-    if cited or inconclusive:
-        more = f", and {_are(inconclusive)} inconclusive" if inconclusive else ""
-        details.append(f"{_are(cited).capitalize()} cited without a verdict{more}.")
-    if modelled := count[ClaimVerdict.REPRODUCED] + unseen:
-        absent = f" In {unseen}, we did not see the effect." if unseen else ""
-        details.append(
-            f"For {modelled}, we could test only the direction of the effect, on our own reference backends."
-            f"{absent} Such a test confirms no publisher’s figure."
-        )
-    return Headline(opening, [" ".join(details)] if details else [])
+        decided = f"{_are(confirmed)} confirmed and {_are(contradicted)} contradicted"
+    return f"Of {len(entries)} published claim{'s' * (len(entries) > 1)}, {decided} on the real system."
 
 
 def _are(count: int) -> str:

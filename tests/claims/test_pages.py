@@ -28,7 +28,6 @@ def run():
 def test_the_list_answers_in_a_sentence(client, run):
     page = client.get("/claims/").text
     assert "Of 2 published claims, none has been confirmed or contradicted on the real system." in page
-    assert "1 is cited without a verdict. For 1, we could test only the direction of the effect" in page
     assert "3.50×" in page
 
 
@@ -36,10 +35,7 @@ def test_the_headline_counts_what_the_real_systems_decided(client, run):
     for slug, create_ms in (("met", 20), ("missed", 80), ("also-missed", 90), ("open", 50)):
         make_claim(UNDER_50_MS, slug=slug, pins=[end_run({"b": acme(create_ms)})])
     headline = client.get("/claims/").context["headline"]
-    assert (
-        headline.title == "Of 6 published claims, 1 is confirmed and 2 are contradicted on the real system."
-    )
-    assert headline.details[0].startswith("1 is cited without a verdict, and 1 is inconclusive.")
+    assert headline == "Of 6 published claims, 1 is confirmed and 2 are contradicted on the real system."
 
 
 def test_a_verdict_is_shown_in_plain_words_and_keeps_its_value_in_links(client, run):

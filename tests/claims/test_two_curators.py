@@ -145,11 +145,10 @@ def test_the_form_of_a_deleted_claim_lists_all_that_it_held(claim, first):
     assert typed["pinned run 1: Run"].startswith(run.short_id)
 
 
-@pytest.mark.parametrize("how", ["button", "action"])
-def test_a_deletion_is_asked_again_if_the_claim_changed(claim, first, second, how):
-    address = address_of(claim, "delete") if how == "button" else CLAIMS
-    chosen = {"action": "delete_selected", "_selected_action": claim.pk, "index": 0}
-    asked = second.get(address) if how == "button" else second.post(address, chosen)
+def test_a_deletion_is_asked_again_if_the_claim_changed(claim, first, second):
+    second.post(CLAIMS, {"action": "delete_selected", "_selected_action": claim.pk, "post": "yes"})
+    address = address_of(claim, "delete")
+    asked = second.get(address)
     edit(first, claim, RETRACT)
     asked_again = second.post(address, inputs_of(asked))
     assert "Nothing was deleted" in asked_again.text and "<ins>We misread it.</ins>" in asked_again.text
