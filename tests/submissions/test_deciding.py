@@ -56,14 +56,14 @@ def test_visitors_and_curators_cannot_name_a_local_driver(client, driver):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"option_api_url": "unix:///tmp/none.sock"}, "must start with http"),
-        ({"option_api_url": "file:///tmp/none"}, "must start with http"),
+        ({"option_api_url": "unix:///tmp/none.sock"}, "Must start with http"),
+        ({"option_api_url": "file:///tmp/none"}, "Must start with http"),
         ({"name": "Taken"}, "belongs to another backend"),
         ({"name": "earlier"}, "earlier results"),
         ({"name": "tak\u200ben"}, "printable"),
         ({"name": "a@b"}, "not a valid backend name"),
         ({"suite": "./suite.toml"}, "valid choice"),
-        ({"cpus": "0"}, "must be over 0"),
+        ({"cpus": "0"}, "Must be over 0"),
     ],
 )
 def test_a_bad_submission_is_refused_with_its_cause_and_without_its_key(client, changes, cause):
