@@ -1,31 +1,25 @@
-"""A row for each backend, with a dot for its value and whiskers for its interval."""
+"""A row for each backend, with a dot for its time and whiskers for its interval."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from dashboard.charts.figure import (
     INK,
     MUTED,
     PAPER,
-    Axis,
     ChartLabel,
     Figure,
     Trace,
+    duration_axis,
     figure,
     hover,
     label_axis,
 )
 from measurements import units
 
-ROW_HEIGHT = 44
+ROW_HEIGHT = 52
 AXIS_HEIGHT = 32
-TWIN_OFFSET = 0.2  # of a row, so that a dot and its twin never cover each other
-# A figure stands to the right of its dot, until that would push it off the plot.
-LAST_PLACE_FOR_RIGHT_TEXT = 0.62
-# Of the axis. At the end of a longer whisker, a figure would be read as the bound.
-FURTHEST_FROM_DOT = 0.12
-UNDER_WHISKER = 0.07  # of a row, since Plotly sets text below a point closer than text above it
+TWIN_OFFSET = 0.1  # of a row, so that a dot and its twin never cover each other
 
 
 class Dot(NamedTuple):
@@ -34,59 +28,51 @@ class Dot(NamedTuple):
     high: float | None = None
 
 
-Show = Callable[[float], str]
 Dots = Sequence[Dot | str]
 """For each row a dot, or the few words that stand in its place."""
 
 
-def dot_chart(
-    chart_labels: Sequence[ChartLabel],
-    sets: dict[str, Dots],
-    make_axis: Callable[[list[float]], Axis],
-    show: Show,
-) -> Figure:
+def dot_chart(chart_labels: Sequence[ChartLabel], sets: dict[str, Dots]) -> Figure:
     """`sets` holds one named set of dots, or two, of which the second is drawn hollow."""
     dots = [dot for each in sets.values() for dot in each if isinstance(dot, Dot)]
-    xaxis = make_axis([value for dot in dots for value in dot if value])
+    xaxis = duration_axis([ms for dot in dots for ms in dot if ms])
     offsets = (-TWIN_OFFSET, TWIN_OFFSET) if len(sets) == 2 else (0.0,)
-    traces, figures = [], []
+    traces, words = [], {}
     for offset, (name, each) in zip(offsets, sets.items(), strict=True):
-        placed = [(chart_labels[row], dot, row + offset) for row, dot in enumerate(each)]
-        drawn = [
-            (chart_label, dot, y) for chart_label, dot, y in placed if isinstance(dot, Dot) and dot.value > 0
-        ]
-        traces.append(_dots(name, drawn, show, hollow=offset > 0))
-        is_second = offset > 0
-        for _, dot, height in placed:
-            shown = f"{name}: {dot}" if is_second and isinstance(dot, str) else dot
-            beside = _figure_beside(shown, xaxis, show, "bottom" if is_second else "top")
-            drop = UNDER_WHISKER if beside[2].startswith("bottom") else 0
-            figures.append((*beside, height + drop, MUTED if is_second else INK))
-    x, text, position, y, colour = map(list, zip(*figures, strict=True))
-    traces.append(
-        {
-            "mode": "text",
-            "x": x,
-            "y": y,
-            "text": text,
-            "textposition": position,
-            "textfont": {"size": 11, "color": colour},
-            "cliponaxis": False,
-            "hoverinfo": "skip",
-        }
-    )
-    return figure(traces, xaxis, label_axis(chart_labels), ROW_HEIGHT * len(chart_labels) + AXIS_HEIGHT)
+        drawn = []
+        for row, dot in enumerate(each):
+            if isinstance(dot, Dot) and dot.value > 0:
+                drawn.append((chart_labels[row], dot, row + offset))
+            else:
+                # A log axis has no place for zero, so that too is written out.
+                text = dot if isinstance(dot, str) else units.duration(0)
+                words[row + 2 * offset] = f" <i>{f'{name}: ' * (offset > 0)}{text}</i>"
+        traces.append(_dots(name, drawn, hollow=offset > 0))
+    in_their_place = {
+        "mode": "text",
+        "x": [10 ** xaxis["range"][0] * 1.001] * len(words),
+        "y": list(words),
+        "text": list(words.values()),
+        "textposition": "middle right",
+        "hoverinfo": "skip",
+    }
+    height = ROW_HEIGHT * len(chart_labels) + AXIS_HEIGHT
+    return figure([*traces, in_their_place], xaxis, label_axis(chart_labels), height)
 
 
-def _dots(name: str, drawn: Sequence[tuple[ChartLabel, Dot, float]], show: Show, hollow: bool) -> Trace:
+def _dots(name: str, drawn: Sequence[tuple[ChartLabel, Dot, float]], hollow: bool) -> Trace:
     """One trace for all, since Plotly's time to draw grows with the count of traces."""
     colours = [chart_label.look.colour for chart_label, _, _ in drawn]
     dots = [dot for _, dot, _ in drawn]
     return {
-        "mode": "markers",
+        "mode": "markers+text",
         "name": name,
         "x": [dot.value for dot in dots],
         "y": [y for _, _, y in drawn],
+        "text": [units.duration(dot.value) for dot in dots],
+        "textposition": "bottom center" if hollow else "top center",
+        "textfont": {"color": MUTED if hollow else INK},
+        "cliponaxis": False,
         "marker": {
             "size": 8,
             "color": PAPER if hollow else colours,
@@ -100,29 +86,8 @@ def _dots(name: str, drawn: Sequence[tuple[ChartLabel, Dot, float]], show: Show,
             "width": 2,
         },
         "hovertext": [
-            hover(chart_label, f"{name}: {show(dot.value)} ({units.interval(dot.low, dot.high, show)})")
+            hover(chart_label, f"{name}: {units.duration(dot.value)} ({units.interval(dot.low, dot.high)})")
             for chart_label, dot, _ in drawn
         ],
         "hoverinfo": "text",
     }
-
-
-def _figure_beside(dot: Dot | str, xaxis: Axis, show: Show, free_side: str) -> tuple[float, str, str]:
-    """Where its text goes, the text, and on which side. `free_side` is the one away from its twin."""
-    left, right = xaxis["range"]
-    gap = "\N{NO-BREAK SPACE}" * 3
-
-    def place(value: float) -> float:
-        return float((math.log10(value) - left) / (right - left))
-
-    if isinstance(dot, str) or dot.value <= 0:
-        # A log axis has no place for zero, so that too is written out, just inside its start.
-        text = f"<i>{dot}</i>" if isinstance(dot, str) else show(0)
-        return 10 ** (left + (right - left) / 100), text, "middle right"
-    low, high = dot.low or dot.value, dot.high or dot.value
-    end, text, side = high, gap + show(dot.value), "middle right"
-    if min(place(high), place(dot.value) + FURTHEST_FROM_DOT) >= LAST_PLACE_FOR_RIGHT_TEXT:
-        end, text, side = low, show(dot.value) + gap, "middle left"
-    if abs(place(end) - place(dot.value)) > FURTHEST_FROM_DOT:
-        return dot.value, text, side.replace("middle", free_side)
-    return end, text, side

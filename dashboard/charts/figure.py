@@ -2,13 +2,11 @@
 
 import html
 import math
-import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from dashboard.charts.palette import Look
-from measurements import units
 
 Figure = dict[str, Any]
 Trace = dict[str, Any]
@@ -88,10 +86,10 @@ def share_axis(fractions: Iterable[float]) -> Axis:
     return result
 
 
-def bytes_axis(byte_counts: Iterable[float]) -> Axis:
-    result = log_axis(byte_counts)
-    result["ticktext"] = [re.sub(r"\.0+ ", " ", units.size(tick)) for tick in result["tickvals"]]
-    return result
+def linear_axis(values: Iterable[float], least_top: float = 1, **settings: Any) -> Axis:
+    """For figures that are often zero, which a log axis cannot show."""
+    top = max(values, default=0) or least_top
+    return axis(range=[-0.08 * top, 1.12 * top], nticks=5, **settings)
 
 
 def row_axis(labels: Sequence[str]) -> Axis:

@@ -27,11 +27,10 @@ class Setting(NamedTuple):
 
 
 class Sweep(NamedTuple):
-    """The settings of one field of the profile, or the reason that there are none."""
+    """The settings of one field of the profile. There are none where it cannot matter or was not measured."""
 
     field: str
     settings: Sequence[Setting] = ()
-    why_none: str = ""
     other_case: Case | None = None
     """Where it is not from the switch's own results."""
 
@@ -44,9 +43,7 @@ def by_rollouts(each: Taxed, profile: Profile) -> dict[int, float]:
 def by_spread(advice: Recommendation) -> Sweep:
     assert advice.best
     if advice.taxes.asked.rollouts == 1:
-        return Sweep(
-            "spread", why_none="The spread makes no difference, because no rollout waits for another."
-        )
+        return Sweep("spread")  # no rollout waits for another
     return Sweep("spread", _settings(advice, advice.best, "spread", SPREADS))
 
 
@@ -62,8 +59,7 @@ def by_cold_share(advice: Recommendation, with_cold: Taxes) -> Sweep:
                 Recommendation(taxes, current, advice.fleet), other, "cold_share", COLD_SHARES
             )
             return Sweep("cold_share", settings, other_case=None if taxes is advice.taxes else taxes.case)
-    both = f"{advice.current.name} and {advice.best.name}"
-    return Sweep("cold_share", why_none=f"This requires warm and cold results of both {both}.")
+    return Sweep("cold_share")
 
 
 def _settings(advice: Recommendation, other: Taxed, field: str, values: Sequence[float]) -> list[Setting]:

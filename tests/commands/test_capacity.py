@@ -147,7 +147,6 @@ def test_the_whole_output_says_when_the_failure_limit_rests_on_too_few_rollouts(
         "3         over (failures)  3 of 9   115 ms   5.1%      2.00 ms   3.00     10.0 s  7,970 MiB",
         "2         confirmed        0 of 6   110 ms   5.0%      2.00 ms   2.00     10.0 s  7,980 MiB",
         "",
-        "At 3 at once, 3 of 9 rollouts failed.",
         "In the confirming window, 0 of 6 rollouts failed. If failures are independent, their rate is under",
         "  39.3% with 95% confidence.",
         "That is too few rollouts to judge a limit of 1%, which requires 100 or more. Raise the suite’s",

@@ -146,7 +146,7 @@ def test_the_work_of_steps_and_of_the_verifier_can_come_from_two_backends(tax):
     store_episodes(make_run({}), "a", steps=[1], verify=5)
     store_episodes(make_run({}), "b", steps=[2], verify=3)
     notes = " ".join(tax(scenario="episode")["notes"])
-    assert "from a, which ran the steps fastest, and from b, which ran the verifier fastest" in notes
+    assert "own work is the commands’ shortest time, here on a and b" in notes
 
 
 def test_an_empty_section_is_named(tax):

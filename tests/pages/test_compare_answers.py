@@ -142,8 +142,8 @@ def test_every_scenario_has_a_view_of_its_own(client):
         "state": "a takes 30.0 ms for resume.",
         "episode": "a takes 420 ms for a warm episode’s total time.",
         "update": "a takes 3.00 s for publish when a layer changes.",
-        "quota": "For a, fixed takes 2.50× as long as elastic",
-        "boot": "For a, full takes 30.0× as long as restore",
+        "quota": "inconclusive: 2.50×",
+        "boot": "inconclusive: 30.0×",
     }.items():
         assert words in text_of(client.get(link_of(first, scenario)))
 

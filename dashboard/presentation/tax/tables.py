@@ -74,17 +74,8 @@ def _of_overhead(each: Taxed) -> list[str]:
         text for text in each.overhead.at_least_reasons if text not in each.tax.at_least_reasons
     ]
     caveats = [f"overhead is a lower bound: {text}" for text in only_of_overhead]
-    match each.overhead.work.backends if each.overhead.work else []:
-        case [fastest]:
-            caveats.append(
-                f"the task’s own work is taken from {fastest}, which ran it fastest "
-                "and so has no command overhead when warm, by definition"
-            )
-        case [of_steps, of_verifier]:
-            caveats.append(
-                f"the task’s own work is taken from {of_steps}, which ran the steps fastest, "
-                f"and from {of_verifier}, which ran the verifier fastest"
-            )
+    if work := each.overhead.work:
+        caveats.append(f"own work is the commands’ shortest time, here on {' and '.join(work.backends)}")
     return caveats
 
 

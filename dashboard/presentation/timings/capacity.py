@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import scipy
 
-from dashboard.charts.figure import Axis, Figure, axis, duration_axis
+from dashboard.charts.figure import Axis, Figure, duration_axis, linear_axis
 from dashboard.charts.limits import limit_chart
 from dashboard.presentation.table import Cell, Row, Table
 from measurements import units
@@ -28,6 +28,8 @@ LIMIT_NAMES = {
     Limit.CLIENT: "envtax’s own delays",
     Limit.UP_TO: "the highest number that it was asked to try",
 }
+_percent_axis = partial(linear_axis, least_top=0.01, tickformat=".3~p")
+_memory_axis = partial(linear_axis, ticksuffix=" MiB", tickformat=",d")
 
 
 def capacity_text(search: Search) -> str:
@@ -108,8 +110,8 @@ class SearchView:
         held, over = search.held, search.over
         for reason in dict.fromkeys(self.backend.participant.facts.refusals.values()):
             yield f"{self.backend.name}: {reason}."
-        if over:
-            yield f"At {over.concurrency:,} at once, {self._what_broke(over)}."
+        if over and Limit.HOST in over.broke:
+            yield f"At {over.concurrency:,} at once, {self._what_the_host_lacked(over)}."
         if search.limited_by is Limit.CLIENT:
             yield (
                 "The backend may be able to run more. If it runs on this host, it may also have caused "
@@ -128,22 +130,14 @@ class SearchView:
         yield f"Limits: {', '.join(given)} and {limits.up_to:,} in flight."
         yield f"Rollouts: {workload_text(search)}."
 
-    def _what_broke(self, over: Attempt) -> str:
+    def _what_the_host_lacked(self, over: Attempt) -> str:
+        """The table shows how any other limit was broken."""
         reserve = _memory(self.search.reserve_memory_mb)
         if not over.window_seconds and over.spare_memory_mb is None:
-            host = f"the host would have had under {reserve} of memory left, so it was not tried"
-        elif (over.spare_memory_mb or 0) < self.search.reserve_memory_mb:
-            host = f"the host had under {reserve} of memory left, so the window was stopped"
-        else:
-            host = "the host refused envtax more threads"
-        said = {
-            Limit.HOST: host,
-            Limit.FAILURES: f"{over.failed:,} of {over.rollouts:,} rollouts failed",
-            Limit.STARTUP: f"p95 startup was {units.duration(over.startup_ms)}",
-            Limit.TAX: f"the observed tax was {units.share(over.tax)}",
-            Limit.CLIENT: f"envtax itself started operations {units.duration(over.late_p95_ms)} late at p95",
-        }
-        return ", and ".join(text for limit, text in said.items() if limit in over.broke)
+            return f"the host would have had under {reserve} of memory left, so it was not tried"
+        if (over.spare_memory_mb or 0) < self.search.reserve_memory_mb:
+            return f"the host had under {reserve} of memory left, so the window was stopped"
+        return "the host refused envtax more threads"
 
     def _cells(self, attempt: Attempt) -> list[Cell]:
         series = self.backend.series.get(attempt.case)
@@ -203,13 +197,3 @@ def _share(fraction: float) -> str:
 
 def _memory(megabytes: float | None) -> str:
     return units.MISSING if megabytes is None else f"{megabytes:,.0f} MiB"
-
-
-def _percent_axis(values: list[float]) -> Axis:
-    """Not a log axis, as most windows have no failure."""
-    top = max(values) or 0.01
-    return axis(range=[-0.08 * top, 1.12 * top], tickformat=".3~p", nticks=5)
-
-
-def _memory_axis(values: list[float]) -> Axis:
-    return axis(range=[0, 1.12 * max(values) or 1], ticksuffix=" MiB", tickformat=",d", nticks=5)

@@ -44,15 +44,13 @@ def headline(timings: Timings) -> Headline:
     if real and real not in named and ranked[0].is_reference:
         details.append(f"The fastest real sandbox is {real.name}, at {_median(real, metric)}.")
     named += [each for each in (*ranked[:2], real) if each]
-    if "cold" in timings.twins:
+    if timings.twins:
         twin = next(each for each in timings.twins.values() if each != case)
         twins = [timings.results.beside(result, twin) for _, result in places]
         of_twins = ranking(max((each.peers for each in twins), key=len), metric)
         if leaders := _leaders(_without_floor(of_twins, metric)):
             details.append(_answer(of_twins, twin, metric))
             named += leaders
-    elif timings.twins:
-        details += _variants(timings)
     return Headline(
         _answer(places, case, metric),
         [*_marks_said(named + named_elsewhere, timings.table.marking), *details, *others],
@@ -93,18 +91,14 @@ def _answer(everyone: Ranking, case: Case, metric: str) -> str:
 
 
 def _why_no_ranks(timed: Sequence[Result], metric: str, what: str) -> str:
-    if all(result.summary and fails_too_often(result.summary) for result in timed):
-        return f"Every backend failed too many trials to be ranked for {what}."
-    unit = timed[0].case.kind.unit
     most = max(found.units for result in timed if (found := result.metric(metric)))
-    if most >= MIN_UNITS:
+    if most >= MIN_UNITS or all(result.summary and fails_too_often(result.summary) for result in timed):
         return f"No backend has enough successful trials to be ranked for {what}."
+    unit = timed[0].case.kind.unit
+    too_few = f"Ranking needs at least {MIN_UNITS} {unit}s, and no backend has more than {most}"
     if any(result.run.is_active for result in timed):
-        return f"Ranking needs at least {MIN_UNITS} {unit}s, and there are {most} so far."
-    return (
-        f"Ranking needs at least {MIN_UNITS} {unit}s, and no backend has more than {most}. "
-        f"Measure again with {MIN_UNITS} or more trials."
-    )
+        return f"{too_few} so far."
+    return f"{too_few}. Measure again with {MIN_UNITS} or more trials."
 
 
 def _certainty(places: Ranking, metric: str) -> Iterator[str]:
@@ -121,24 +115,10 @@ def _certainty(places: Ranking, metric: str) -> Iterator[str]:
         )
 
 
-def _variants(timings: Timings) -> Iterator[str]:
-    (cheap_name, cheap), (dear_name, dear) = timings.twins.items()
-    for result in timings.ordered[:MOST_NAMED]:
-        a, b = (timings.results.beside(result, case) for case in (dear, cheap))
-        if (found := a.over(b, timings.metric)).ratio:
-            yield (
-                f"For {result.name}, {dear_name} takes {units.ratio(found.ratio)} as long as "
-                f"{cheap_name} ({units.interval(found.low, found.high, units.ratio)})."
-            )
-
-
 def _caveats(places: Ranking, sandboxes: Ranking, metric: str) -> Iterator[str]:
     if sandboxes is not places:
         floor = next(result for _, result in places if result.is_floor and result.metric(metric))
         yield f"With no isolation at all, {floor.name} takes {_median(floor, metric)}."
-    named = _named(sandboxes, metric)
-    if limited := [result for result in named if result.summary and result.summary.client_limited]:
-        yield f"For {names_of(limited)}, envtax itself started trials late, which affected the result."
     for leader in _leaders(sandboxes)[:1]:
         for place, result in sandboxes:
             if place.rank is None and 0 < _median_ms(result, metric) < _median_ms(leader, metric):

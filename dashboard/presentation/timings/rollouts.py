@@ -1,10 +1,9 @@
 """Rollouts, and other lasting load: what each backend sustained, and how that changed over time."""
 
 from collections.abc import Sequence
-from operator import attrgetter
 
-from dashboard.charts.figure import duration_axis
-from dashboard.charts.over_time import count_axis, over_time_chart
+from dashboard.charts.figure import Axis, duration_axis, linear_axis
+from dashboard.charts.lines import over_time_chart
 from dashboard.presentation.exhibit import Exhibit
 from dashboard.presentation.labels import chart_label
 from dashboard.presentation.table import Cell, Row, Table
@@ -34,12 +33,12 @@ def over_time(results: Sequence[Result]) -> Exhibit | None:
     timelines = [(chart_label(result), summary.timeline) for result, summary in shown.items()]
     table = rollouts_table(results)
     panels = {
-        title: over_time_chart(timelines, attrgetter(field), make_axis)
+        title: over_time_chart(timelines, field, make_axis)
         for title, field, make_axis in (
             ("Median startup", "startup_ms", duration_axis),
             ("Median step" if table else "Median exec", "command_ms", duration_axis),
-            ("Failures", "failed", count_axis),
-            ("Rollouts in flight" if table else "Trials in flight", "in_flight", count_axis),
+            ("Failures", "failed", _whole_axis),
+            ("Rollouts in flight" if table else "Trials in flight", "in_flight", _whole_axis),
         )
         if any(getattr(point, field) is not None for _, points in timelines for point in points)
     }
@@ -47,6 +46,10 @@ def over_time(results: Sequence[Result]) -> Exhibit | None:
         rows = [Row(result, [_figure(result, each.sandboxes_per_second)]) for result, each in shown.items()]
         table = Table("What each backend sustained", ["sandboxes ready per second"], rows)
     return Exhibit(panels, table, [label for label, _ in timelines])
+
+
+def _whole_axis(counts: list[float]) -> Axis:
+    return linear_axis([1, *counts], dtick=1 if max(counts) < 5 else None)
 
 
 def _cells(result: Result, rollouts: RolloutsSummary) -> list[Cell]:

@@ -1,13 +1,8 @@
 """Bytes moved and memory held."""
 
-from dashboard.charts.dots import Dot, Dots, dot_chart
-from dashboard.charts.figure import bytes_axis
-from dashboard.presentation.exhibit import Exhibit
-from dashboard.presentation.labels import chart_label
 from dashboard.presentation.table import Cell, Row, Table
 from dashboard.presentation.timings.tables import Timings
 from measurements import units
-from measurements.samples import Case
 from measurements.selection.result import Result
 from measurements.statistics.distribution import Distribution
 
@@ -19,42 +14,32 @@ FIELDS = {
 }
 
 
-def sizes(timings: Timings) -> Exhibit | None:
-    columns = _columns(timings)
-    table = {}
-    for result in timings.ordered:
-        row = [(timings.results.beside(result, case), field) for case, field in columns.values()]
-        if any(_dot(*cell) for cell in row):
-            table[result] = row
-    if not table:
-        return None
-    rows = [Row(result, [_cell(*cell) for cell in row]) for result, row in table.items()]
-    figures = Table("Medians, for one sandbox", list(columns), rows)
-    labels = [chart_label(result, marking=figures.marking) for result in table]
-    panels = {}
-    for title, column in zip(columns, zip(*table.values(), strict=True), strict=True):
-        dots: Dots = [_dot(*cell) or "not measured" for cell in column]
-        panels[title] = dot_chart(labels, {"median": dots}, bytes_axis, units.size)
-    return Exhibit(panels, figures)
-
-
-def _columns(timings: Timings) -> dict[str, tuple[Case, str]]:
-    """Those in which someone has more than nothing, which leaves out what a warm start fetches."""
-    return {
+def sizes(timings: Timings) -> Table | None:
+    """Only the columns in which someone has more than nothing, which leaves out what a warm start fetches."""
+    columns = {
         f"{title}, {name}" if timings.twins else title: (case, field)
         for title, field in FIELDS.items()
         for name, case in timings.shown.items()
-        if any((dot := _dot(result, field)) and dot.value for result in timings.results.of(case))
+        if any(_size(result, field) for result in timings.results.of(case))
     }
+    rows = []
+    for result in timings.ordered:
+        cells = [_cell(timings.results.beside(result, case), field) for case, field in columns.values()]
+        if any(cell.series for cell in cells):
+            rows.append(Row(result, cells))
+    caption = "Medians for one sandbox, with 95% intervals where they vary"
+    return Table(caption, list(columns), rows) if rows else None
 
 
-def _dot(result: Result, field: str) -> Dot | None:
-    size = getattr(result.summary, field) if result.summary else None
-    if isinstance(size, Distribution):
-        return None if size.median is None else Dot(size.median, size.median_low, size.median_high)
-    return None if size is None else Dot(size)
+def _size(result: Result, field: str) -> float | None:
+    size: Distribution | float | None = getattr(result.summary, field, None)
+    return size.median if isinstance(size, Distribution) else size
 
 
 def _cell(result: Result, field: str) -> Cell:
-    dot = _dot(result, field)
-    return Cell(units.size(dot.value), series=result.series) if dot else Cell("not measured", tone="muted")
+    if (size := _size(result, field)) is None:
+        return Cell("not measured", tone="muted")
+    found = getattr(result.summary, field)
+    varies = isinstance(found, Distribution) and found.median_low != found.median_high
+    interval = units.interval(found.median_low, found.median_high, units.size) if varies else ""
+    return Cell(units.size(size), interval, result.series)

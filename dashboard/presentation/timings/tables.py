@@ -6,7 +6,7 @@ from functools import cached_property
 from django.utils.text import capfirst
 
 from dashboard.charts.dots import Dot, Dots, dot_chart
-from dashboard.charts.figure import ChartLabel, duration_axis
+from dashboard.charts.figure import ChartLabel
 from dashboard.charts.lines import distribution_chart
 from dashboard.presentation.exhibit import (
     Exhibit,
@@ -21,7 +21,6 @@ from dashboard.presentation.links import Link, csv_links
 from dashboard.presentation.marks import Mark, Marked, Marking, across, case_marks, failure_marks, marks_of
 from dashboard.presentation.table import Cell, Row, Table
 from dashboard.presentation.timings.runs import metrics_of, unsupported_notes
-from measurements import units
 from measurements.samples import METRICS, Case
 from measurements.selection.cases import twins_of
 from measurements.selection.result import Ranking, Result
@@ -74,7 +73,7 @@ class Timings:
                 for name, case in self.shown.items()
             }
             if any(isinstance(dot, Dot) for dots in sets.values() for dot in dots):
-                panels[metric] = dot_chart(labels, sets, duration_axis, units.duration)
+                panels[metric] = dot_chart(labels, sets)
         return Exhibit(panels, self.table)
 
     def csv_links(self) -> list[Link]:
