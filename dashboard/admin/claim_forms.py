@@ -50,7 +50,7 @@ class _StorableJson(json.JSONDecoder):
 class _JsonField(forms.JSONField):
     def __init__(self, **options: Any) -> None:
         options |= {"decoder": _StorableJson, "widget": forms.TextInput({"class": "vTextField"})}
-        # Whether it changed is judged against what is stored, as for every other field.
+        # A hidden copy of the first value would not follow its row when a merge renumbers the rows.
         options["show_hidden_initial"] = False
         super().__init__(**options)
 

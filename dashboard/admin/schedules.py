@@ -24,6 +24,9 @@ class ScheduleForm(RunForm, forms.ModelForm[Schedule]):
         hosts, host = dict(host_choices()), self.instance.host
         if isinstance(field := self.fields.get("host"), forms.ChoiceField) and host not in hosts:
             field.choices = [*hosts.items(), (host, f"{host} (has no worker)")]
+        if "next_at" in self.fields:
+            # Its hidden copy would go stale, and the history would then record a change that nobody made.
+            self.fields["next_at"].show_hidden_initial = False
 
     def save(self, commit: bool = True) -> Schedule:
         self.instance.request = self.run_request().model_dump()

@@ -1,5 +1,5 @@
 // A change form always opens with what is stored, even after Back. This keeps what was typed in it, with the
-// version that it was typed over, so that the server can tell whether it still applies.
+// version that it was typed over, so that the server can combine the two.
 window.addEventListener("load", () => {
   const notice = document.getElementById("left-edits");
   const form = notice.closest("form");

@@ -69,7 +69,7 @@ def test_it_does_not_repeat_a_scheduled_run(page, visit):
     assert Schedule.objects.get().next_at == next_at
 
 
-def test_what_was_typed_is_listed_beside_the_other_edit(page, visit):
+def test_what_was_typed_comes_back_combined_with_the_other_edit(page, visit):
     claim = make_claim()
     visit(address_of(claim))
     page.fill("[name=publisher]", "Acme Labs")
@@ -82,10 +82,14 @@ def test_what_was_typed_is_listed_beside_the_other_edit(page, visit):
     page.go_back()
     press(page, "Bring back my edits")
     expect(page.locator(".changes")).to_contain_text("We misread it.")
-    for typed in ("Acme Labs", "Their talk", "https://example.org/talk"):
-        expect(page.locator("#typed")).to_contain_text(typed)
+    assert Claim.objects.get().publisher == ""
     press(page, "Save")
-    assert Claim.objects.get().status == "retracted"
+    claim.refresh_from_db()
+    assert (claim.status, claim.publisher, claim.sources.last().title) == (
+        "retracted",
+        "Acme Labs",
+        "Their talk",
+    )
 
 
 def test_what_was_typed_outlasts_a_refused_save(page, visit):

@@ -58,8 +58,8 @@ def refused(claim, first, second, theirs, ours):
     return response
 
 
-def save_again(client, claim, response, retyped):
-    response = client.post(address_of(claim), inputs_of(response) | retyped)
+def save_again(client, claim, response):
+    response = client.post(address_of(claim), inputs_of(response))
     assert response.status_code == 302, errors_of(response)
     claim.refresh_from_db()
 
@@ -78,35 +78,40 @@ def save_again(client, claim, response, retyped):
         ({"pins-0-DELETE": "on"}, "Pinned run removed"),
     ],
 )
-def test_an_earlier_form_is_refused_and_typing_again_keeps_both_edits(claim, first, second, theirs, said):
+def test_an_earlier_form_is_refused_and_saving_it_again_keeps_both_edits(claim, first, second, theirs, said):
     response = refused(claim, first, second, theirs, {"publisher": "Acme Labs"})
     assert said in response.text
     assert {change.author for change in response.context["changes"]} == {"first"}
     assert (errors_of(response), "correct the error" in response.text) == ([], False)
-    assert response.context["typed"] == [("Publisher", "Acme Labs")]
     expected = stored()
     expected[0]["publisher"] = ["Acme", "Labs"]
-    save_again(second, claim, response, {"publisher": "Acme Labs"})
+    save_again(second, claim, response)
     assert stored() == expected
 
 
-def test_a_field_that_both_changed_shows_both_values(claim, first, second):
-    theirs, ours = ({"statement": text, "tests-0-value": value} for text, value in (("A.", 5), ("<B>", 7)))
+def test_a_field_that_both_changed_is_marked_and_holds_what_was_typed(claim, first, second):
+    theirs, ours = ({"statement": text, "tests-0-value": value} for text, value in (("A.", 5), ("B.", 7)))
     response = refused(claim, first, second, theirs, ours)
-    assert [value for _, value in response.context["typed"]] == ["<B>", "7"]
-    assert ("<B>" in response.text, inputs_of(response)["statement"]) == (False, "A.")
+    assert errors_of(response).count("Another edit changed this too. Saving again keeps your value.") == 2
+    save_again(second, claim, response)
+    assert (claim.statement, claim.tests.get().value) == ("B.", 7)
 
 
-def test_typed_rows_are_listed_when_the_other_edit_removed_and_added_rows(claim, first, second):
+def test_typed_rows_survive_when_the_other_edit_removed_and_added_rows(claim, first, second):
     ours = NEW_SOURCE | {"sources-2-title": "Ours", "sources-0-section": "1", "sources-1-section": "2"}
     response = refused(claim, first, second, NEW_SOURCE | {"sources-0-DELETE": "on"}, ours)
-    assert set(response.context["typed"]) >= {
-        ("source 1: Section", "1"),
-        ("source “Their talk”: Section", "2"),
-        ("source 3: Title", "Ours"),
-    }
-    save_again(second, claim, response, {})
-    assert list(claim.sources.values_list("title", flat=True)) == ["Their talk", "A third post"]
+    save_again(second, claim, response)
+    assert list(claim.sources.values_list("title", "section")) == [
+        ("Their talk", "2"),
+        ("A third post", ""),
+        ("Their post", "1"),
+        ("Ours", ""),
+    ]
+
+
+def test_a_row_that_both_added_is_added_once(claim, first, second):
+    save_again(second, claim, refused(claim, first, second, NEW_SOURCE, NEW_SOURCE))
+    assert claim.sources.count() == 3
 
 
 def test_a_run_that_ends_and_a_save_that_changes_nothing_refuse_no_form(claim, first, second):
@@ -127,22 +132,21 @@ def test_a_form_from_before_an_upgrade_is_refused_once(claim, first):
     data = inputs_of(first.get(address_of(claim))) | {"statement": "Typed."}
     del data["opened"]
     response = first.post(address_of(claim), data)
-    assert ("Statement", "Typed.") in response.context["typed"]
-    assert Claim.objects.get().statement == "It is fast."
-    save_again(first, claim, response, {"statement": "Typed."})
+    assert ("too old to tell" in response.text, Claim.objects.get().statement) == (True, "It is fast.")
+    save_again(first, claim, response)
     assert claim.statement == "Typed."
 
 
-def test_the_form_of_a_deleted_claim_lists_all_that_it_held(claim, first):
-    address, run = address_of(claim), claim.pins.get().run
+def test_the_form_of_a_deleted_claim_can_be_saved_as_a_new_one(claim, first):
+    address = address_of(claim)
     opened = inputs_of(first.get(address))
     claim.delete()
     response = first.post(address, opened | {"statement": "Typed."})
     assert ("was deleted after you opened it" in response.text, Claim.objects.count()) == (True, 0)
     assert f'action="{CLAIMS}add/"' in response.text
-    typed = dict(response.context["typed"])
-    assert (typed["Statement"], typed["source 2: Title"]) == ("Typed.", "Their talk")
-    assert typed["pinned run 1: Run"].startswith(run.short_id)
+    assert errors_of(first.post(f"{CLAIMS}add/", inputs_of(response))) == []
+    new = Claim.objects.get()
+    assert (new.statement, new.sources.count(), new.tests.count(), new.pins.count()) == ("Typed.", 2, 1, 1)
 
 
 def test_a_deletion_is_asked_again_if_the_claim_changed(claim, first, second):
@@ -184,9 +188,6 @@ def test_an_open_tab_does_not_republish_a_retracted_claim(claim, first, second, 
     expect(page.get_by_role("alert")).to_contain_text("this claim changed after you opened it")
     expect(page.locator(".changes")).to_contain_text("We misread it.")
     expect(page.get_by_label("Retracted", exact=True)).to_be_checked()
-    expect(page.locator("#typed td")).to_have_text(["Acme Labs", "4.2"])
-    page.fill("[name=publisher]", "Acme Labs")
-    page.fill("[name=sources-0-section]", "4.2")
     page.click("[name=_save]")
     expect(page.locator("#result_list .field-status")).to_have_text("Retracted")
     assert (Claim.objects.get().publisher, claim.sources.get().section) == ("Acme Labs", "4.2")
