@@ -14,7 +14,7 @@ import numpy as np
 from measurements.samples import Case, Sample
 from measurements.statistics.comparison import Verdict, compare
 from measurements.statistics.intervals import Floats
-from measurements.summary import Summary, summarize
+from measurements.statistics.summary import Summary, summarize
 from measurements.tax.estimate import environment_tax
 from measurements.tax.profile import Profile
 

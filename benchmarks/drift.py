@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.calibration import MAX_FALSE_ALARMS, SHAPES
 from benchmarks.figures import show
 from measurements.samples import Case, Sample
-from measurements.summary import summarize
+from measurements.statistics.summary import summarize
 
 MIN_POWER = 0.95
 # The series on which that power is promised.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from benchmarks.figures import show_ratio
 from measurements.samples import Case, Sample
 from measurements.statistics.comparison import compare
-from measurements.summary import summarize
+from measurements.statistics.summary import summarize
 from workers.probes.backend.probed import ProbedBackend
 from workers.probes.scenarios.base import Scenario
 from workers.probes.suites.settings import ScenarioSettings

@@ -9,7 +9,7 @@ from benchmarks.figures import show
 from benchmarks.workplace import ready, spec, take_samples
 from measurements.samples import Case, Sample
 from measurements.statistics.comparison import Verdict, compare
-from measurements.summary import summarize
+from measurements.statistics.summary import summarize
 from workers.drivers.contract import AnyDriver, ExecResult
 
 DRIVER = "dsec-style"

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from measurements.samples import Case, Sample
-from measurements.summary import Summary, summarize
+from measurements.statistics.summary import Summary, summarize
 from workers.drivers.contract import Site
 from workers.images.store import DEFAULT_LINK
 from workers.probes.backend.bench import BackendSpec, Bench

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from measurements.masking import MASK, without_credentials
-from measurements.messages import without_secrets
+from measurements.recorded.messages import without_secrets
 
 
 def masked_options(options: Mapping[str, Any]) -> dict[str, Any]:

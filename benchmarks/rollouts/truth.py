@@ -5,7 +5,7 @@ from typing import Any
 from benchmarks.delaying_driver import DelayingDriver, Delays
 from benchmarks.figures import show
 from benchmarks.workplace import home, measure, ready, site, spec
-from measurements.summary import Summary
+from measurements.statistics.summary import Summary
 from measurements.tax.estimate import environment_tax
 from measurements.tax.profile import Profile
 from workers.drivers.contract import Image

@@ -11,9 +11,9 @@ from dashboard.templatetags.envtax import code_spans
 from measurements.credentials import secret_names
 from measurements.encryption import decrypt
 from measurements.errors import InputError
-from measurements.leaks import MOST_NAMED, leak_note
 from measurements.models import Backend, Participant
 from measurements.option_secrets import still_wanted
+from measurements.recorded.leaks import MOST_NAMED, leak_note
 from measurements.samples import Family
 from workers.drivers.registry import REPLACEABLE_BACKENDS, driver_class, parse_options, split_secrets
 from workers.runs.backends import save_backend

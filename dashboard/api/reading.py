@@ -20,8 +20,8 @@ from measurements.claims.ledger import Ledger, LedgerClaim, entry_of, ledger, wi
 from measurements.claims.models import Claim
 from measurements.formats.checks import MAX_INTEGER, Text, one_of
 from measurements.jobs.models import Job
-from measurements.messages import masked_messages
 from measurements.models import Backend, Run, Series
+from measurements.recorded.messages import masked_messages
 from measurements.samples import CASE_FIELDS, SAMPLE_FIELDS, SUMMARY_METRICS, Origin, Sample
 from measurements.selection.choosing import require_some
 

@@ -12,13 +12,13 @@ from dashboard.presentation.marks import all_marks, mark_notes, mark_texts, mark
 from dashboard.presentation.tax.figures import row_figures, shared_figures
 from measurements.answers import Answer
 from measurements.answers.recommendation import Gap, Objection, Support
-from measurements.conditions import BackendFacts, Conditions
-from measurements.isolation import Isolation
 from measurements.models import Backend, Participant, Run
+from measurements.recorded.conditions import BackendFacts, Conditions
+from measurements.recorded.isolation import Isolation
 from measurements.samples import Case
 from measurements.selection.board import pin_of
 from measurements.selection.results import Results
-from measurements.summary import Summary
+from measurements.statistics.summary import Summary
 from measurements.tax.estimate import Tax
 from measurements.tax.profile import Profile
 from workers.runs.requests import repeat_command

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from dashboard.charts.figure import BAD, INK, MUTED, Axis, Figure, figure
 from dashboard.charts.lines import count_axis
-from measurements.capacity import Attempt, Limit
+from measurements.recorded.capacity import Attempt, Limit
 
 HEIGHT = 220
 

@@ -10,8 +10,8 @@ from measurements.scenarios import TOTAL
 from measurements.statistics.costs import Costs
 from measurements.statistics.intervals import Floats
 from measurements.statistics.metric import summarize_times
+from measurements.statistics.summary import Summary
 from measurements.statistics.trials import Trials
-from measurements.summary import Summary
 
 
 def current_summary(stored: str, *, runs_once: bool) -> Summary:

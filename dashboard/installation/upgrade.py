@@ -16,8 +16,8 @@ from measurements.formats.older_facts import current_facts
 from measurements.models import Participant, Series, StoredSample
 from measurements.models.results import ROWS_PER_FETCH
 from measurements.samples import SAMPLE_FIELDS, Sample, Status
+from measurements.statistics.summary import SUMMARY_VERSION, Summary
 from measurements.storage.bulk import update_rows
-from measurements.summary import SUMMARY_VERSION, Summary
 
 # One transaction's worth: about a second of work, and the most that an interruption loses.
 SERIES_PER_BATCH = 500

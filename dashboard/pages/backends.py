@@ -16,8 +16,8 @@ from dashboard.presentation.backends.drivers import describe_driver, installed_d
 from dashboard.presentation.backends.options import visible_options
 from dashboard.presentation.timings.capacity import answer_text, workload_text
 from measurements.errors import InputError
-from measurements.findings import REWARD_RISKS
 from measurements.models import Backend, Participant
+from measurements.recorded.check_results import REWARD_RISKS
 from measurements.selection.latest import newest_participant_ids
 from measurements.selection.searches import latest_search
 from workers.drivers.contract import Ability, Mechanism

@@ -3,7 +3,7 @@
 from django import forms
 
 from dashboard.pages.run_form import backend_choices, host_choices, suite_field
-from measurements.capacity import DEFAULT_MAX_FAILURES, DEFAULT_UP_TO
+from measurements.recorded.capacity import DEFAULT_MAX_FAILURES, DEFAULT_UP_TO
 from workers.runs.capacity import capacity_request
 from workers.runs.requests import CapacityRequest
 

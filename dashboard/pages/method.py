@@ -8,7 +8,7 @@ from django.urls import path
 
 from dashboard.presentation.marks import Mark, Weight
 from measurements.samples import Case, Sample
-from measurements.summary import summarize
+from measurements.statistics.summary import summarize
 from measurements.tax.estimate import FEW_UNITS, Tax, environment_tax
 from measurements.tax.profile import Profile
 

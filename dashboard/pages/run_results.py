@@ -9,8 +9,8 @@ from django.db.models import F, Max, Min, OuterRef, Q, Subquery
 from dashboard.charts.figure import label
 from dashboard.charts.timeline import Moment
 from dashboard.presentation.timings.runs import CaseResults
-from measurements.messages import masked_messages
 from measurements.models import Participant, Series, StoredSample
+from measurements.recorded.messages import masked_messages
 from measurements.samples import PART_OF, Status
 from measurements.statistics.failures import FailureGroup, kind_of_failure
 

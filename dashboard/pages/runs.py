@@ -30,11 +30,11 @@ from dashboard.presentation.timings.capacity import SearchView
 from dashboard.presentation.timings.runs import case_tables, metrics_of
 from dashboard.repeated_forms import stored_once
 from measurements.errors import InputError
-from measurements.image_report import image_report, unsupported_tasks
 from measurements.jobs.models import Job
 from measurements.models import Backend, Participant, Run, Worker
 from measurements.samples import Case, Origin
 from measurements.scenarios import TOTAL
+from measurements.selection.image_report import image_report, unsupported_tasks
 from measurements.selection.runs import results_of_run
 from workers.runs.requests import cancel, create_run, repeat_command
 from workers.tasks import enqueue

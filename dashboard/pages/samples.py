@@ -13,8 +13,8 @@ from django.urls import path
 from dashboard.pages.paging import PagedForm
 from dashboard.presentation.links import export_url
 from dashboard.presentation.marks import Marking, all_marks, shown
-from measurements.messages import shown_sample
 from measurements.models import Series, StoredSample
+from measurements.recorded.messages import shown_sample
 from measurements.samples import METRICS, PART_OF, SAMPLE_FIELDS, Sample, in_metric_order
 from measurements.selection.result import Result
 

@@ -22,8 +22,8 @@ from dashboard.presentation.links import case_query
 from dashboard.rate_limits import SUBMISSIONS, TooOften, client_address
 from dashboard.repeated_forms import stored_once
 from measurements.errors import InputError
-from measurements.leaks import leak_note
 from measurements.models import Run, Series, Submission, Worker
+from measurements.recorded.leaks import leak_note
 from workers.submissions import decisions
 from workers.submissions.proposals import may_submit
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from dashboard.charts.figure import ChartLabel, Figure
 from dashboard.presentation.table import Cell, Table
 from measurements import units
-from measurements.conditions import Treatment
+from measurements.recorded.conditions import Treatment
 from measurements.selection.result import Result
 from measurements.statistics.comparison import Comparison, Verdict
 

@@ -6,8 +6,8 @@ from enum import StrEnum, auto
 from functools import cache, cached_property
 
 from measurements.answers.resident_shell import WithShell, is_twin, shells_shown
-from measurements.isolation import Isolation
 from measurements.jobs.replays import ReplayResult
+from measurements.recorded.isolation import Isolation
 from measurements.selection.taxes import Taxed, Taxes
 from measurements.tax.savings import Candidate, Fleet, Saving, saving
 

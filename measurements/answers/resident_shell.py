@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from measurements.conditions import Treatment
+from measurements.recorded.conditions import Treatment
 from measurements.selection.taxes import Taxed
 from measurements.tax.savings import Candidate
 from measurements.tax.shell import with_resident_shell

@@ -17,8 +17,8 @@ from measurements.statistics.distribution import Distribution, distribution_fiel
 from measurements.statistics.intervals import TAIL
 from measurements.statistics.metric import MetricSummary
 from measurements.statistics.quantiles import quantile_interval
+from measurements.statistics.summary import Summary
 from measurements.statistics.trials import median_of
-from measurements.summary import Summary
 from measurements.tax.estimate import Tax, environment_tax, startup_share_interval
 from measurements.tax.profile import DEFAULT_PROFILE
 

@@ -12,7 +12,7 @@ from measurements.claims.assessing import reassess, reassess_after
 from measurements.claims.history import SHIPPED
 from measurements.claims.models import Claim, ClaimTest, Pin
 from measurements.models import Run
-from measurements.signals import runs_ended
+from measurements.models.signals import runs_ended
 
 
 @receiver(runs_ended)

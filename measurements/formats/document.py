@@ -8,7 +8,6 @@ from uuid import UUID
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, model_validator
 
-from measurements.conditions import BackendFacts, Conditions
 from measurements.errors import InputError
 from measurements.formats.checks import (
     MAX_FACT_TEXT,
@@ -23,9 +22,10 @@ from measurements.formats.checks import (
     one_of,
     quote,
 )
-from measurements.messages import shown, shown_sample
 from measurements.models.backend import NAME_LENGTH
 from measurements.option_secrets import masked_options
+from measurements.recorded.conditions import BackendFacts, Conditions
+from measurements.recorded.messages import shown, shown_sample
 from measurements.samples import CACHES, METRICS, SCENARIOS, Case, Family, Sample
 from measurements.variants import VARIANT_LENGTH
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from measurements.conditions import BackendFacts, Treatment
-from measurements.isolation import Isolation, isolation_of_runtime
+from measurements.recorded.conditions import BackendFacts, Treatment
+from measurements.recorded.isolation import Isolation, isolation_of_runtime
 
 _IN_NAMESPACES = (Treatment.RESIDENT_SHELL, Treatment.WRITES_IN_MEMORY)
 # Format 1 recorded none. By driver, as its drivers then worked.

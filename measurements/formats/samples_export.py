@@ -13,8 +13,8 @@ from measurements.formats.cells import cell, cells
 from measurements.formats.columns import COSTS, EXTRAS, LAST, SAMPLE_COLUMNS, TIMING, values_of
 from measurements.formats.sample_rows import BREAK, read_key, sample_rows
 from measurements.formats.scope import RunBatch, Scope
-from measurements.messages import shown
 from measurements.models import Participant
+from measurements.recorded.messages import shown
 from measurements.samples import CASE_FIELDS
 
 # Some tens of milliseconds of work, and under 1 MB for a download to hold. SQLite leaves the cells to Python.

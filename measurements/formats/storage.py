@@ -15,8 +15,8 @@ from measurements.formats.checks import parse
 from measurements.formats.document import ParticipantDocument, RunDocument, RunHeader, SeriesDocument
 from measurements.formats.older_facts import current_facts
 from measurements.models import Participant, Run, Series
+from measurements.models.signals import runs_ended
 from measurements.samples import Origin, Sample
-from measurements.signals import runs_ended
 from measurements.storage.bulk import reserve_ids, write_rows
 from measurements.storage.sample_table import write_series
 

@@ -11,8 +11,8 @@ from measurements.formats.scope import RunBatch, Scope
 from measurements.models import Participant, Series
 from measurements.samples import CASE_FIELDS, SUMMARY_METRICS
 from measurements.selection.result import absence_of
+from measurements.statistics.summary import Summary
 from measurements.statistics.windows.rollouts import RolloutsSummary
-from measurements.summary import Summary
 
 _OF_METRIC = ("trials", "failed", "median_ms", "median_low_ms", "median_high_ms", "p95_ms", "p99_ms")
 _OF_LOAD = ("sandboxes_per_second", "client_limited", "late_p95_ms", "idle_memory_bytes")

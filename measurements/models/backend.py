@@ -4,9 +4,9 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 
 from measurements.encryption import decrypt, encrypt
-from measurements.findings import ISOLATION
-from measurements.isolation import Isolation
 from measurements.models.fields import MessageField, MessagesField
+from measurements.recorded.check_results import ISOLATION
+from measurements.recorded.isolation import Isolation
 
 NAME_LENGTH = 100
 # Far past any real price, and small enough that every product can be printed.

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db import models
 
-from measurements.messages import masked_messages, shown, without_secrets
+from measurements.recorded.messages import masked_messages, shown, without_secrets
 
 
 class MessageField(models.TextField[str, str]):

@@ -10,14 +10,14 @@ from django.db import models
 from django.db.models.functions import Cast
 from pydantic_core import to_json
 
-from measurements.conditions import BackendFacts, Treatment, misses_limit
-from measurements.isolation import Isolation
 from measurements.models.backend import NAME_LENGTH, Backend
 from measurements.models.fields import MessageField, MessagesField
 from measurements.models.outcome import Outcome
 from measurements.models.run import Run
+from measurements.recorded.conditions import BackendFacts, Treatment, misses_limit
+from measurements.recorded.isolation import Isolation
 from measurements.samples import CASE_FACTS, SAMPLE_FIELDS, Case, Family, Sample, Section, Status
-from measurements.summary import SUMMARY_VERSION, Summary, summarize
+from measurements.statistics.summary import SUMMARY_VERSION, Summary, summarize
 from measurements.variants import VARIANT_LENGTH
 
 # Enough to make a round trip cheap, and only a few megabytes to hold.

@@ -5,10 +5,10 @@ from functools import cached_property
 from django.db import models
 from django.utils import timezone
 
-from measurements.conditions import Conditions
 from measurements.models.fields import MessageField, MessagesField
 from measurements.models.outcome import Outcome
 from measurements.models.prefixes import PrefixQuerySet
+from measurements.recorded.conditions import Conditions
 from measurements.samples import Origin, Section
 
 _BEST_OUTCOME = models.Max("participants__series__outcome", default=Outcome.NO_TRIALS.value)

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from measurements.capacity import Search
 from measurements.models import Participant
+from measurements.recorded.capacity import Search
 from measurements.selection.likeness import differences
 from measurements.selection.taxes import Taxed, Taxes
 from measurements.tax.savings import sandboxes_needed

@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from uuid import UUID
 
-from measurements.conditions import Conditions
 from measurements.models import Participant
+from measurements.recorded.conditions import Conditions
 
 Differences = dict[str, tuple[str, str]]
 """One side's value and the other's, by the name of the condition."""

@@ -12,7 +12,7 @@ from measurements.statistics.comparison import Comparison, compare
 from measurements.statistics.metric import MetricSummary
 from measurements.statistics.ranking import Placing, rank
 from measurements.statistics.steps import StepSummary
-from measurements.summary import Summary
+from measurements.statistics.summary import Summary
 
 
 class Absence(NamedTuple):

@@ -7,7 +7,7 @@ from itertools import combinations
 
 from measurements.statistics.comparison import Verdict, compare
 from measurements.statistics.intervals import MIN_UNITS
-from measurements.summary import Summary
+from measurements.statistics.summary import Summary
 from measurements.units import share
 
 # Failures have no duration, so a backend that fails its slow trials would otherwise look fast.

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from measurements.statistics.intervals import bootstrap_interval
-from measurements.summary import Summary
+from measurements.statistics.summary import Summary
 from measurements.tax.evidence import Evidence, gather, share_of
 from measurements.tax.mix import STARTUP, quotient
 from measurements.tax.profile import Profile

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from measurements.statistics.intervals import MIN_UNITS, Floats
-from measurements.summary import Summary
+from measurements.statistics.summary import Summary
 from measurements.tax.mix import Mix, Shares
 from measurements.tax.profile import Profile
 

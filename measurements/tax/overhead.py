@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from measurements.statistics.intervals import MIN_UNITS, Floats, bootstrap_interval
-from measurements.summary import Summary
+from measurements.statistics.summary import Summary
 from measurements.tax.estimate import at_least_reasons, share_seen
 from measurements.tax.evidence import Evidence, Figures, gather, share_of
 from measurements.tax.mix import EXEC, VERIFY, quotient

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from measurements.statistics.intervals import Floats, bootstrap_interval
-from measurements.summary import Summary
+from measurements.statistics.summary import Summary
 from measurements.tax.estimate import Tax
 from measurements.tax.evidence import Evidence, Figures, gather
 from measurements.tax.mix import quotient

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from measurements.summary import Summary
+from measurements.statistics.summary import Summary
 from measurements.tax.savings import Candidate
 from measurements.tax.work import mean_command_ms
 

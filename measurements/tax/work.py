@@ -6,7 +6,7 @@ from functools import cached_property
 
 from measurements.statistics.costs import Costs
 from measurements.statistics.intervals import Floats
-from measurements.summary import Summary
+from measurements.statistics.summary import Summary
 from measurements.tax.mix import RESAMPLES, quotient
 
 

@@ -9,9 +9,9 @@ from dashboard.presentation.tax.savings import gpu_table
 from dashboard.presentation.tax.spreadsheet import tax_csv
 from measurements.answers import Question, ask
 from measurements.answers.recommendation import Gap, Objection, Support
-from measurements.conditions import BackendFacts, Treatment
 from measurements.jobs.models import Job
 from measurements.models import Backend
+from measurements.recorded.conditions import BackendFacts, Treatment
 from measurements.samples import Case
 from tests.support.episodes import episode_samples
 from tests.support.factories import Fake, make_run, store_series

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.django import TestCase
 
-from measurements.conditions import BackendFacts
 from measurements.models import Backend
+from measurements.recorded.conditions import BackendFacts
 from measurements.samples import Case
 from tests.support.claims import TWICE_AS_FAST, UNDER_50_MS, acme, acme_style, end_run, entry, make_claim
 from tests.support.factories import Fake, make_run, samples_of, store_series

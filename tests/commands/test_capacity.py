@@ -11,15 +11,15 @@ from django.utils import timezone
 
 from dashboard.presentation.marks import Mark
 from dashboard.presentation.timings.run_text import run_report
-from measurements.conditions import Host
 from measurements.errors import InputError
 from measurements.formats.document import RunDocument
 from measurements.formats.storage import document_of, store_run
 from measurements.models import Backend, Run, Series
+from measurements.recorded.conditions import Host
 from measurements.samples import Origin
 from measurements.selection.choosing import ResultSource, board_results
+from measurements.statistics.summary import summarize
 from measurements.storage.pruning import prune
-from measurements.summary import summarize
 from tests.support.capacity import add_remote_backend, store_search
 from tests.support.factories import CONDITIONS, Fake, make_run, store_series
 from tests.support.probing import folder_commands

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from measurements.conditions import BackendFacts
 from measurements.errors import InputError
+from measurements.recorded.conditions import BackendFacts
 from measurements.samples import Case
 from tests.support.factories import CONDITIONS, Fake, make_run, samples_of, store_series
 

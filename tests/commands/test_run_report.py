@@ -2,7 +2,7 @@ import pytest
 
 from dashboard.presentation.marks import Mark, marks_of
 from dashboard.presentation.timings.run_text import run_report
-from measurements.image_report import image_report
+from measurements.selection.image_report import image_report
 from tests.support.factories import Fake, make_run
 
 pytestmark = pytest.mark.django_db

@@ -15,9 +15,9 @@ from dashboard.presentation.terminal import as_text
 from dashboard.presentation.text import cannot_run
 from dashboard.presentation.timings.run_text import run_report
 from dashboard.presentation.wrapping import wrap
-from measurements.conditions import BackendFacts
 from measurements.jobs.models import Job
 from measurements.models import Backend, Run
+from measurements.recorded.conditions import BackendFacts
 from tests.support.capacity import store_search
 from tests.support.factories import CONDITIONS, EVERY_CASE, KNOWN, Fake, make_run
 

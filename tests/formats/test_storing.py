@@ -11,10 +11,10 @@ from measurements.formats.checks import parse
 from measurements.formats.document import RunDocument
 from measurements.formats.storage import RunConflictError, document_of, store_run
 from measurements.models import Backend, Run, Series, StoredSample
+from measurements.models.signals import runs_ended
 from measurements.samples import Case, Origin
 from measurements.selection.runs import results_of_run
 from measurements.selection.taxes import Taxes
-from measurements.signals import runs_ended
 from measurements.tax.profile import DEFAULT_PROFILE
 from tests.support.csv_files import exported, rows_of, store
 from tests.support.factories import EVERY_CASE, KNOWN, Fake, make_run

@@ -11,11 +11,11 @@ from django.conf import settings
 from django.utils import timezone
 
 from dashboard.uploading import public_document
-from measurements.conditions import BackendFacts, Treatment
 from measurements.errors import InputError
 from measurements.formats.document import RunDocument
 from measurements.formats.storage import store_run
 from measurements.models import Run, Series, StoredSample
+from measurements.recorded.conditions import BackendFacts, Treatment
 from measurements.samples import Case, Origin, Sample, Section, Status
 from tests.support.csv_files import exported, read, rows_of, samples_in, store
 from tests.support.factories import CONDITIONS, Fake, make_run, store_series

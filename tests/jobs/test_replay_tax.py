@@ -3,7 +3,7 @@
 import pytest
 
 from measurements.samples import Case
-from measurements.summary import summarize
+from measurements.statistics.summary import summarize
 from measurements.tax.estimate import environment_tax
 from measurements.tax.profile import Profile
 from tests.support.rollouts import rollout

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from measurements.conditions import BackendFacts, Conditions
 from measurements.errors import InputError
 from measurements.models import Backend, Run
+from measurements.recorded.conditions import BackendFacts, Conditions
 from measurements.samples import Case
 from measurements.selection.board import pin_of
 from measurements.selection.cases import Selection

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from measurements.capacity import Attempt, Limits, limits_broken, next_window
+from measurements.recorded.capacity import Attempt, Limits, limits_broken, next_window
 from tests.support.capacity import search_where
 
 

@@ -7,7 +7,7 @@ from scipy import stats
 from measurements.samples import Case
 from measurements.statistics.comparison import compare, judge
 from measurements.statistics.ranking import rank
-from measurements.summary import summarize
+from measurements.statistics.summary import summarize
 from tests.support.factories import Fake, make_summary, samples_of
 
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from measurements.samples import Case, Sample, Status
-from measurements.summary import summarize
+from measurements.statistics.summary import summarize
 from measurements.tax.estimate import environment_tax
 from measurements.tax.overhead import ALONE, overhead_of
 from measurements.tax.profile import Profile

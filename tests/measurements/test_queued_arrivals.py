@@ -6,7 +6,7 @@ import numpy as np
 
 from measurements.samples import Case, Sample
 from measurements.statistics.comparison import compare
-from measurements.summary import summarize
+from measurements.statistics.summary import summarize
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 GAP_MS, MEAN_WORK_MS, WINDOWS, ARRIVALS = 100, 90, 6, 40

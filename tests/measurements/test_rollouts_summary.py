@@ -7,8 +7,8 @@ from datetime import timedelta
 import pytest
 
 from measurements.samples import Case, Sample, Status
+from measurements.statistics.summary import Summary, summarize
 from measurements.statistics.windows import thinning
-from measurements.summary import Summary, summarize
 from measurements.tax.estimate import environment_tax
 from measurements.tax.profile import Profile
 from tests.support.factories import START

@@ -9,7 +9,7 @@ from scipy.stats import binom
 
 from measurements.samples import Case, Sample, Status
 from measurements.statistics.quantiles import quantile, quantile_interval
-from measurements.summary import Summary, summarize
+from measurements.statistics.summary import Summary, summarize
 from tests.support.factories import EVERY_CASE, START, Fake, make_samples, make_summary, samples_of
 
 WARM = Case("warm")

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from measurements.samples import Case, Sample, Status
-from measurements.summary import summarize
+from measurements.statistics.summary import summarize
 from measurements.tax.estimate import environment_tax, startup_share_interval, tax_curve
 from measurements.tax.profile import Profile
 from tests.support.episodes import episodes

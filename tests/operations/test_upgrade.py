@@ -20,7 +20,7 @@ from statistics import fmean
 import pytest
 
 from measurements.masking import COMMAND_MASK, MASK
-from measurements.summary import SUMMARY_VERSION, Summary
+from measurements.statistics.summary import SUMMARY_VERSION, Summary
 from measurements.tax.estimate import environment_tax
 from measurements.tax.profile import Profile
 from tests.support.installation import Installation, install_package

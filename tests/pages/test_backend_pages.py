@@ -10,8 +10,8 @@ from django.utils.html import escape
 from dashboard.pages.history import RUNS_A_PAGE
 from dashboard.presentation.backends.drivers import installed_drivers
 from dashboard.presentation.backends.options import WITHHELD, visible_options
-from measurements.conditions import BackendFacts, Conditions, Host
 from measurements.models import Backend
+from measurements.recorded.conditions import BackendFacts, Conditions, Host
 from tests.support.factories import CONDITIONS, Fake, make_run
 from tests.support.staff import staff_with
 from workers.runs.backends import install_built_in_backends, save_backend

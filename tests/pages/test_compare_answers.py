@@ -2,8 +2,8 @@
 
 import pytest
 
-from measurements.conditions import Conditions
 from measurements.models import Backend
+from measurements.recorded.conditions import Conditions
 from measurements.samples import Case
 from tests.support.factories import CONDITIONS, EVERY_CASE, KNOWN, Fake, make_run, samples_of, store_series
 from tests.support.reading import figures_of, headline_of, link_of, rows_of, text_of

@@ -9,8 +9,8 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from measurements.isolation import Isolation
 from measurements.models import Backend, Run, StoredSample
+from measurements.recorded.isolation import Isolation
 from measurements.samples import Case
 from tests.support.factories import EVERY_CASE, Fake, make_run, samples_of, store_series
 from tests.support.reading import headline_of, link_of, rows_of, text_of

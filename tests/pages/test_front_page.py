@@ -1,6 +1,6 @@
 import pytest
 
-from measurements.conditions import BackendFacts
+from measurements.recorded.conditions import BackendFacts
 from measurements.samples import Case
 from tests.support.factories import CONDITIONS, KNOWN, Fake, make_run
 from tests.support.reading import csv_rows, headline_of, link_of, rows_of, text_of

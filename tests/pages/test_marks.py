@@ -8,8 +8,8 @@ import pytest
 
 from dashboard.presentation.marks import Mark, Marked, Marking, across, mark_texts
 from dashboard.presentation.timings.run_text import run_report
-from measurements.conditions import BackendFacts, Treatment
 from measurements.models import Backend
+from measurements.recorded.conditions import BackendFacts, Treatment
 from measurements.samples import Case, Status
 from tests.support.episodes import episode_samples
 from tests.support.factories import Fake, make_run, samples_of, store_series

@@ -3,8 +3,8 @@
 import pytest
 
 from dashboard.presentation.timings.run_text import run_report
-from measurements.conditions import BackendFacts, Treatment
 from measurements.models import Backend
+from measurements.recorded.conditions import BackendFacts, Treatment
 from tests.support.factories import Fake, make_run
 from tests.support.reading import text_of
 

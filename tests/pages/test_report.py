@@ -6,12 +6,12 @@ import pytest
 from django.core.management import call_command
 
 from dashboard.management.options import flag
-from measurements.conditions import BackendFacts
 from measurements.errors import InputError
 from measurements.jobs.models import Replay
 from measurements.jobs.replays import ReplayResult
 from measurements.jobs.storing import audit_example
 from measurements.models import Backend
+from measurements.recorded.conditions import BackendFacts
 from measurements.samples import Case
 from tests.support.capacity import store_search
 from tests.support.factories import KNOWN, Fake, make_run, samples_of, store_series

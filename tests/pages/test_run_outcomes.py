@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from dashboard.presentation.timings.run_text import run_report
-from measurements.conditions import BackendFacts
 from measurements.models import Series
+from measurements.recorded.conditions import BackendFacts
 from measurements.samples import Case, Sample, Status
 from tests.support.browser import assert_usable
 from tests.support.capacity import store_search

@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from dashboard.pages.run_results import TIMELINE_TRIALS
 from dashboard.presentation.timings.run_text import run_report
-from measurements.conditions import BackendFacts, Preparation
 from measurements.models import Run, Series, StoredSample
+from measurements.recorded.conditions import BackendFacts, Preparation
 from measurements.samples import Case, Sample
 from tests.support.factories import EVERY_CASE, Fake, make_run, samples_of, store_series
 from tests.support.staff import staff_with

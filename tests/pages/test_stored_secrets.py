@@ -11,8 +11,8 @@ from measurements.claims.digests import digest_of
 from measurements.formats.document import RunDocument
 from measurements.formats.storage import store_run
 from measurements.models import Backend, Series, StoredSample
+from measurements.models.signals import runs_ended
 from measurements.samples import Origin, Sample, Status
-from measurements.signals import runs_ended
 from tests.support.claims import UNDER_50_MS, acme, entry, make_claim
 from tests.support.factories import make_run
 from tests.support.staff import sign_in_browser

@@ -1,8 +1,8 @@
 """A table that is wider than the screen keeps its names in view, and shows that it scrolls."""
 
-from measurements.conditions import BackendFacts
 from measurements.jobs.storing import audit_example
 from measurements.models import Series
+from measurements.recorded.conditions import BackendFacts
 from tests.support.browser import DESKTOP, PHONE
 from tests.support.capacity import store_search
 from tests.support.factories import Fake, make_run

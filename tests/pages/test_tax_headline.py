@@ -2,7 +2,7 @@
 
 import pytest
 
-from measurements.conditions import BackendFacts
+from measurements.recorded.conditions import BackendFacts
 from measurements.samples import Case
 from tests.support.factories import KNOWN, Fake, make_run
 from tests.support.reading import headline_of

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from measurements.capacity import Limits
+from measurements.recorded.capacity import Limits
 from measurements.statistics import load
 from tests.support.probing import Outcome, process_driver
 from workers.drivers.contract import DriverError, Image, Unsupported

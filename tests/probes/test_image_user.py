@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from measurements.conditions import Treatment
 from measurements.errors import InputError
+from measurements.recorded.conditions import Treatment
 from tests.support.agents import both_scenarios, on_every_backend, printed
 from tests.support.archives import add_layers, busybox_layer, file, folder, saved_files, symlink, tar, tar_of
 from workers.drivers.contract import User

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from measurements.findings import REWARD_RISKS
+from measurements.recorded.check_results import REWARD_RISKS
 from tests.support.probing import folder_commands
 from tests.support.sandboxes import add_small_image
 from workers.drivers.command import CommandDriver, CommandOptions

@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from measurements.capacity import Limits
+from measurements.recorded.capacity import Limits
 from tests.support.probing import Outcome, probe, process_driver
 from workers.drivers.contract import DriverError, Image
 from workers.drivers.process import ProcessDriver

@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from measurements.samples import Case
-from measurements.summary import BUSY_HOST_SHARE, summarize
+from measurements.statistics.summary import BUSY_HOST_SHARE, summarize
 from tests.support.probing import command_driver, probe, process_driver
 from workers.drivers.contract import DriverError
 from workers.drivers.process import ProcessDriver

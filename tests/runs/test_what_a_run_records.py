@@ -8,8 +8,8 @@ from django.test.utils import CaptureQueriesContext
 
 from dashboard.management.terminal.progress import progress_display
 from dashboard.presentation.marks import all_marks
-from measurements.conditions import BackendFacts
 from measurements.models import Backend, PendingPreparation, Run
+from measurements.recorded.conditions import BackendFacts
 from measurements.samples import Case
 from measurements.selection.choosing import ResultSource, choose_results
 from tests.support.factories import Fake, make_run

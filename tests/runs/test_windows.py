@@ -10,11 +10,11 @@ from playwright.sync_api import expect
 
 from dashboard.presentation.links import csv_links
 from dashboard.presentation.timings.run_text import run_report
-from measurements.conditions import BackendFacts, HostCpu
 from measurements.models import Backend, Run, Series
+from measurements.recorded.conditions import BackendFacts, HostCpu
 from measurements.samples import Case
 from measurements.selection.runs import results_of_run
-from measurements.summary import summarize
+from measurements.statistics.summary import summarize
 from tests.support.browser import assert_usable
 from tests.support.factories import Fake, make_run, store_series
 from tests.support.probing import folder_commands

@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from dashboard.rate_limits import SUBMISSIONS
-from measurements.conditions import BackendFacts
 from measurements.models import Allowance, Backend, Run, Submission
+from measurements.recorded.conditions import BackendFacts
 from tests.support.browser import assert_usable
 from tests.support.factories import Fake, make_run
 from tests.support.staff import sign_in_browser, staff_with

@@ -1,7 +1,7 @@
 """Capacity searches whose every window is made up."""
 
-from measurements.capacity import Attempt, Limit, Limits, Search, next_window
 from measurements.models import Backend
+from measurements.recorded.capacity import Attempt, Limit, Limits, Search, next_window
 from tests.support.factories import CONDITIONS, Fake, make_run, store_series
 from tests.support.rollouts import window
 from workers.runs.backends import save_backend

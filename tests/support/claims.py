@@ -2,8 +2,8 @@
 
 from measurements.claims.ledger import entry_of, with_parts
 from measurements.claims.models import Claim
-from measurements.conditions import BackendFacts
-from measurements.signals import runs_ended
+from measurements.models.signals import runs_ended
+from measurements.recorded.conditions import BackendFacts
 from tests.support.factories import CONDITIONS, EVERY_CASE, Fake, make_run
 
 SOURCE = {"title": "Their post", "url": "https://example.org/post", "read": "primary"}

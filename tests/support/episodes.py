@@ -3,7 +3,7 @@
 import numpy as np
 
 from measurements.samples import Case, Sample
-from measurements.summary import summarize
+from measurements.statistics.summary import summarize
 
 
 def episode_samples(startup=1.0, steps=(0.1, 0.3), verify=0.5, teardown=0.1, trials=12, noise=0.0, seed=0):

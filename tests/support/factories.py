@@ -10,10 +10,10 @@ import random
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
-from measurements.conditions import BackendFacts, Conditions, Host, Preparation
 from measurements.formats.older_facts import current_facts
+from measurements.recorded.conditions import BackendFacts, Conditions, Host, Preparation
 from measurements.samples import PART_OF, Case, Sample, Status
-from measurements.summary import summarize
+from measurements.statistics.summary import summarize
 
 START = datetime(2026, 1, 5, 12, tzinfo=UTC)
 EVERY_CASE = (

@@ -78,7 +78,7 @@ def _serve():
     gc.disable()
     for module in MODULES:
         import_module(module)
-    assert not {"dashboard.settings", "measurements.messages"} & sys.modules.keys()
+    assert not {"dashboard.settings", "measurements.recorded.messages"} & sys.modules.keys()
     gc.freeze()
     gc.enable()
     if os.fork():  # so that no test finds it among its own children

@@ -8,7 +8,7 @@ from datetime import timedelta
 from itertools import count
 
 from measurements.samples import Case, Sample, Status
-from measurements.summary import summarize
+from measurements.statistics.summary import summarize
 from tests.support.factories import START
 from workers.drivers.contract import DriverError
 from workers.drivers.process import ProcessDriver

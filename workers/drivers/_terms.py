@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
-from measurements.conditions import Treatment
-from measurements.isolation import Isolation
+from measurements.recorded.conditions import Treatment
+from measurements.recorded.isolation import Isolation
 from workers.images.image import Image
 
 

@@ -9,8 +9,8 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
-from measurements.conditions import Treatment
-from measurements.isolation import Isolation
+from measurements.recorded.conditions import Treatment
+from measurements.recorded.isolation import Isolation
 from measurements.samples import Family
 from workers.drivers._terms import LACKS, Ability, Description, Mechanism, Options, Site
 from workers.host.errors import DriverError, Unavailable, Unsupported

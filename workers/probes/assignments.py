@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from random import Random
 
-from measurements.capacity import Limits, Search
-from measurements.conditions import Conditions
+from measurements.recorded.capacity import Limits, Search
+from measurements.recorded.conditions import Conditions
 from workers.drivers.contract import DriverError, Image
 from workers.images.standard import STANDARD
 from workers.images.store import DEFAULT_LINK, Link

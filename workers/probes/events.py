@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from measurements.conditions import BackendFacts, Conditions, Preparation, Unverified
-from measurements.findings import CheckOutcome, CheckResult
+from measurements.recorded.check_results import CheckOutcome, CheckResult
+from measurements.recorded.conditions import BackendFacts, Conditions, Preparation, Unverified
 from measurements.samples import Case, Sample
 from measurements.text import storable
 

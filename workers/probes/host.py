@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from measurements.conditions import Host, HostCpu
+from measurements.recorded.conditions import Host, HostCpu
 from workers.drivers.contract import Driver, ExecResult, Options, Site
 from workers.probes.timing.halt import Halt
 from workers.probes.timing.stopwatch import Stopwatch

@@ -10,8 +10,8 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from measurements.errors import InputError
-from measurements.messages import masked_messages
 from measurements.models import Backend, Participant, Run
+from measurements.recorded.messages import masked_messages
 from workers.drivers.contract import AnyDriver, Family, Site
 from workers.drivers.registry import (
     BUILT_IN_BACKENDS,

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from measurements.capacity import DEFAULT_MAX_FAILURES, DEFAULT_UP_TO, Limits
 from measurements.errors import InputError
+from measurements.recorded.capacity import DEFAULT_MAX_FAILURES, DEFAULT_UP_TO, Limits
 from measurements.tax.profile import checked
 from workers.probes.load.capacity import rollouts_of
 from workers.probes.suites.settings import MOST_AT_ONCE, MOST_IN_FLIGHT

@@ -3,8 +3,8 @@
 from threading import Event as Flag
 
 from measurements.errors import InputError
-from measurements.findings import CheckResult
 from measurements.models import Backend
+from measurements.recorded.check_results import CheckResult
 from workers.probes.assignments import CheckConformance
 from workers.probes.backend.bench import problem_of
 from workers.probes.events import BackendChecked, ConformanceFinding, Event, Swept

@@ -12,9 +12,9 @@ from measurements.credential_search import credentials_in_environment
 from measurements.encryption import decrypt
 from measurements.errors import InputError
 from measurements.masking import Mask
-from measurements.messages import hide_from_now, masked_messages
 from measurements.models import Backend, ExposedSecret
 from measurements.option_secrets import secrets_within
+from measurements.recorded.messages import hide_from_now, masked_messages
 from workers.host.own_settings import setting
 from workers.probes import events
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 
-from measurements.messages import masked_messages
+from measurements.recorded.messages import masked_messages
 from workers.probes.assignments import Assignment
 from workers.probes.events import Event, Notice, Question
 from workers.probes.probe_process import ProbeFailed, ProbeProcess

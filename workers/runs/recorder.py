@@ -11,8 +11,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from measurements.models import Run, Series
+from measurements.models.signals import runs_ended
 from measurements.samples import Case, Sample, Status
-from measurements.signals import runs_ended
 from measurements.storage.sample_table import write_samples
 from workers.drivers.contract import DriverError
 from workers.probes import events

@@ -10,10 +10,10 @@ from django.db import transaction
 from django.utils import timezone
 from pydantic import BaseModel, ConfigDict, Field
 
-from measurements.capacity import Limits
 from measurements.errors import InputError
 from measurements.jobs.models import Replay
 from measurements.models import LoadHost, Participant, Run
+from measurements.recorded.capacity import Limits
 from measurements.samples import SCENARIOS
 from workers.images.store import DEFAULT_LINK, Link
 from workers.probes.scenarios.harbor_task import HarborTask

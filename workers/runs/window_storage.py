@@ -5,9 +5,9 @@ from django.db.models import F, Max
 from measurements.models import Series, StoredSample
 from measurements.models.results import as_samples
 from measurements.samples import Sample, Status
+from measurements.statistics.summary import summarize_tally
 from measurements.statistics.windows.tally import Tally
 from measurements.storage.sample_table import write_samples
-from measurements.summary import summarize_tally
 from workers.probes.events import TeardownsFailed
 
 # Under SQLite's limit on the values in one statement.

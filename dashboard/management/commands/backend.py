@@ -17,10 +17,10 @@ from dashboard.presentation.table import Table
 from dashboard.presentation.text import cannot_run
 from dashboard.presentation.wrapping import say
 from measurements.errors import InputError
-from measurements.findings import CheckResult
-from measurements.isolation import Isolation
-from measurements.leaks import sandboxes
 from measurements.models import Backend, Run
+from measurements.recorded.check_results import CheckResult
+from measurements.recorded.isolation import Isolation
+from measurements.recorded.leaks import sandboxes
 from workers.drivers.contract import Family, Unavailable
 from workers.drivers.registry import driver_class, driver_names
 from workers.host.requirements import require_kubernetes_extra

@@ -15,9 +15,9 @@ from dashboard.management.options import (
 from dashboard.management.terminal.measuring import measure, refuse_bad_request
 from dashboard.presentation.timings.run_text import run_report
 from dashboard.presentation.wrapping import say
-from measurements.capacity import DEFAULT_MAX_FAILURES, DEFAULT_UP_TO
 from measurements.jobs.models import Job
 from measurements.models import Run
+from measurements.recorded.capacity import DEFAULT_MAX_FAILURES, DEFAULT_UP_TO
 from workers.probes.suites.settings import MOST_IN_FLIGHT
 from workers.runs.capacity import capacity_request
 from workers.runs.replays.request import ReplayOptions, replaying, with_profile_of

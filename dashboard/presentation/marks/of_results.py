@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dashboard.presentation.marks.kinds import Mark, Marked
 from dashboard.presentation.marks.under_load import load_marks
 from measurements import units
-from measurements.conditions import NO_WARM_UP
-from measurements.leaks import leak_note, sandboxes
 from measurements.models import Participant, Run
+from measurements.recorded.conditions import NO_WARM_UP
+from measurements.recorded.leaks import leak_note, sandboxes
 from measurements.samples import PART_OF, Family, Origin, in_metric_order
 from measurements.selection.result import Result, why_stopped
 from measurements.statistics.ranking import fails_too_often
-from measurements.summary import Summary
+from measurements.statistics.summary import Summary
 
 MOST_STEPS_NAMED = 3
 

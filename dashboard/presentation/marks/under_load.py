@@ -6,8 +6,8 @@ from dashboard.presentation.marks.kinds import Mark, Marked
 from measurements import units
 from measurements.scenarios import Load
 from measurements.selection.result import Result
+from measurements.statistics.summary import Summary
 from measurements.statistics.windows.rollouts import Casualties
-from measurements.summary import Summary
 
 
 def load_marks(result: Result, summary: Summary) -> Iterator[Marked]:

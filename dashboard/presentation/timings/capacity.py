@@ -11,8 +11,8 @@ from dashboard.charts.figure import Axis, Figure, duration_axis, linear_axis
 from dashboard.charts.limits import limit_chart
 from dashboard.presentation.table import Cell, Row, Table
 from measurements import units
-from measurements.capacity import Attempt, Limit, Limits, Search
 from measurements.models import Run
+from measurements.recorded.capacity import Attempt, Limit, Limits, Search
 from measurements.samples import Case
 from measurements.selection.results import BackendResults, Results
 

@@ -15,8 +15,8 @@ from dashboard.presentation.text import run_notes
 from dashboard.presentation.timings.images_text import image_parts
 from dashboard.presentation.timings.steps import step_tables
 from measurements import units
-from measurements.image_report import image_report
 from measurements.scenarios import TOTAL
+from measurements.selection.image_report import image_report
 from measurements.selection.likeness import changed_conditions, differences
 from measurements.selection.pairs import Pair
 from measurements.selection.result import Result, ranking

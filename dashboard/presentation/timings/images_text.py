@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dashboard.presentation.table import Table
 from dashboard.presentation.terminal import Part
 from measurements import units
-from measurements.image_report import ImageRow
 from measurements.samples import Case
+from measurements.selection.image_report import ImageRow
 
 # A list may hold thousands. `compare --json` and the run's page have the rest.
 SLOWEST_SHOWN = 10

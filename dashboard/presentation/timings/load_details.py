@@ -6,8 +6,8 @@ from dashboard.presentation.table import Cell, Row, Table
 from measurements import units
 from measurements.samples import START_PARTS
 from measurements.selection.result import Result
+from measurements.statistics.summary import Summary
 from measurements.statistics.windows.host_cost import HostCost
-from measurements.summary import Summary
 
 NOT_VISIBLE, NOT_YET = Cell("not visible", tone="muted"), Cell("not yet", tone="muted")
 # A rollout that failed or was cut off has used an unknown part of a whole one's CPU time.

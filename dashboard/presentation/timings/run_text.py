@@ -19,9 +19,9 @@ from dashboard.presentation.timings.headline import answers
 from dashboard.presentation.timings.images_text import image_parts
 from dashboard.presentation.timings.rollouts import rollouts_table
 from dashboard.presentation.timings.runs import CaseResults, case_tables
-from measurements.image_report import image_report, unsupported_tasks
 from measurements.models import Run, Series
 from measurements.scenarios import TOTAL
+from measurements.selection.image_report import image_report, unsupported_tasks
 from measurements.selection.result import Result
 from measurements.selection.runs import results_of_run
 

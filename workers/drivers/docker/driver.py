@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from docker.errors import APIError, NotFound
 
-from measurements.isolation import PLAIN_RUNTIMES, isolation_of_runtime
+from measurements.recorded.isolation import PLAIN_RUNTIMES, isolation_of_runtime
 from workers.drivers._options import HAS_OWN_IMAGE
 from workers.drivers.contract import (
     Ability,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import docker
 
-from measurements.isolation import GVISOR
+from measurements.recorded.isolation import GVISOR
 from workers.drivers.contract import Unavailable
 from workers.drivers.docker.processes import run_in_container
 from workers.host.engines.client import is_podman

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from measurements.isolation import isolation_of_runtime
+from measurements.recorded.isolation import isolation_of_runtime
 from workers.drivers._options import HAS_OWN_IMAGE
 from workers.drivers.contract import (
     Ability,

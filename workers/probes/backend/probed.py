@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from measurements.conditions import BackendFacts, Check, Preparation, Treatment, Unverified
-from measurements.leaks import MOST_NAMED
+from measurements.recorded.conditions import BackendFacts, Check, Preparation, Treatment, Unverified
+from measurements.recorded.leaks import MOST_NAMED
 from measurements.samples import Case
 from measurements.text import storable
 from workers.drivers.contract import Ability, AnyDriver, DriverError, Image, Unsupported

@@ -9,8 +9,8 @@ from random import sample
 from threading import Timer
 from typing import TypeVar
 
-from measurements.conditions import Check
-from measurements.leaks import sandboxes, some_of
+from measurements.recorded.conditions import Check
+from measurements.recorded.leaks import sandboxes, some_of
 from workers.drivers.contract import AnyDriver, DriverError, Unavailable
 from workers.probes.backend.journal import Journal
 from workers.probes.timing.causes import DeadlinePassed, cause_of

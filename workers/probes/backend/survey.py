@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from measurements.isolation import GVISOR, Isolation
+from measurements.recorded.isolation import GVISOR, Isolation
 from workers.drivers.contract import AnyDriver
 from workers.probes.timing.halt import Halt
 from workers.probes.timing.stopwatch import Stopwatch

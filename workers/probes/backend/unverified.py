@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from measurements.conditions import Unverified
+from measurements.recorded.conditions import Unverified
 from measurements.text import storable
 from workers.probes.timing.operation import KEPT_CHARACTERS
 

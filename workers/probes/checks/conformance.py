@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from measurements.conditions import Check
+from measurements.recorded.conditions import Check
 from measurements.samples import Case
 from measurements.scenarios import PLAIN_SCENARIOS
 from workers.drivers.contract import OUTPUT_LIMIT, Ability, Unsupported

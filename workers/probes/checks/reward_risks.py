@@ -7,8 +7,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
-from measurements.conditions import misses_limit
-from measurements.findings import ISOLATION, CheckOutcome
+from measurements.recorded.check_results import ISOLATION, CheckOutcome
+from measurements.recorded.conditions import misses_limit
 from workers.drivers.contract import OUTPUT_LIMIT, Ability, DriverError, Unsupported, User
 from workers.images.library import Library
 from workers.probes.backend.probed import ProbedBackend

@@ -4,16 +4,16 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from measurements.capacity import Attempt, Limit, Limits, Search, limits_broken, next_window
+from measurements.recorded.capacity import Attempt, Limit, Limits, Search, limits_broken, next_window
 from measurements.samples import PART_OF, Case, Sample
 from measurements.scenarios import SearchRole
 from measurements.statistics.load import rollouts_late_limit_ms
 from measurements.statistics.metric import MIN_SAMPLES_P95
 from measurements.statistics.quantiles import quantile
+from measurements.statistics.summary import summarize_tally
 from measurements.statistics.trials import Trials
 from measurements.statistics.windows.rollouts import LEAST_LIVES_A_WINDOW
 from measurements.statistics.windows.tally import Tally
-from measurements.summary import summarize_tally
 from measurements.text import storable
 from workers.host.memory import usable_memory
 from workers.probes.events import Activity, Event, Notice, RoundDone, SamplesTaken, TeardownsFailed

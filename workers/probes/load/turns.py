@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from measurements.conditions import HostCpu
+from measurements.recorded.conditions import HostCpu
 from measurements.samples import Case, Sample, Status
 from measurements.scenarios import Load
 from measurements.text import storable

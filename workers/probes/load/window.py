@@ -10,7 +10,7 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from measurements.conditions import Check, Unverified
+from measurements.recorded.conditions import Check, Unverified
 from measurements.samples import Sample
 from workers.drivers.contract import DriverError
 from workers.probes.backend.probed import ProbedBackend

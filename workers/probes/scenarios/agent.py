@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from measurements.conditions import Check, setting_text
+from measurements.recorded.conditions import Check, setting_text
 from workers.drivers.contract import Ability, Image
 from workers.images.standard import STANDARD
 from workers.probes.backend.probed import ProbedBackend

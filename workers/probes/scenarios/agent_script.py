@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-from measurements.conditions import Check
+from measurements.recorded.conditions import Check
 from measurements.samples import LOST, RESET
 from workers.drivers.contract import AnyDriver, Driver
 from workers.probes.suites.copied_files import BEFORE_VERIFIER, Moment

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from measurements.conditions import Treatment, misses_limit
+from measurements.recorded.conditions import Treatment, misses_limit
 from workers.drivers.contract import Ability, DriverError, Image, Unsupported
 from workers.probes.backend.probed import ProbedBackend
 from workers.probes.scenarios.agent_script import AgentScript, Step

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from pydantic import create_model, model_validator
 
-from measurements.conditions import NO_WARM_UP
+from measurements.recorded.conditions import NO_WARM_UP
 from workers.probes.scenarios.harbor_task import HarborTask
 from workers.probes.scenarios.replay_settings import ReplaySettings
 from workers.probes.scenarios.rollouts import Rollouts

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
-from measurements.conditions import Check, Unverified
+from measurements.recorded.conditions import Check, Unverified
 from measurements.samples import Sample
 from workers.drivers.contract import AnyDriver, ExecResult, Unsupported
 from workers.probes.backend.journal import Journal

@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from measurements.conditions import TASK_IMAGE
 from measurements.errors import InputError
+from measurements.recorded.conditions import TASK_IMAGE
 from workers.host.engines.client import connect, engine_errors, find_image
 from workers.host.errors import DriverError, Unavailable, Unsupported
 from workers.images.layer_tar import Contents, write_layer

@@ -5,8 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from measurements.errors import InputError
-from measurements.leaks import MOST_NAMED
 from measurements.models import LoadHost, Participant, Run
+from measurements.recorded.leaks import MOST_NAMED
 from workers.probes.assignments import RemoveLeftovers
 from workers.probes.events import Event, Swept
 from workers.probes.probe_process import ProbeFailed

@@ -7,8 +7,8 @@ from enum import StrEnum
 
 from pydantic import BaseModel, ConfigDict
 
-from measurements.capacity import Search
-from measurements.isolation import Isolation
+from measurements.recorded.capacity import Search
+from measurements.recorded.isolation import Isolation
 
 LONGEST_SETTING = 40
 # A guest's kernel keeps up to a fifth of a small sandbox's memory for itself.

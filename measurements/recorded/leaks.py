@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from measurements.conditions import BackendFacts
+from measurements.recorded.conditions import BackendFacts
 
 MOST_NAMED = 10
 

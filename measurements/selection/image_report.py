@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from measurements.conditions import TASK_IMAGE, Preparation
 from measurements.models import Participant, Run, Series
+from measurements.recorded.conditions import TASK_IMAGE, Preparation
 from measurements.samples import PART_OF, Case
 from measurements.scenarios import KINDS, TOTAL
 from measurements.statistics.images import ImageSummary

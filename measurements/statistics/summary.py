@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from math import fsum
 
-from measurements.messages import masked_messages
+from measurements.recorded.messages import masked_messages
 from measurements.samples import CACHES, METRICS, PART_OF, Case, Sample
 from measurements.scenarios import TOTAL, Load
 from measurements.statistics import load
