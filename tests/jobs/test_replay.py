@@ -70,7 +70,7 @@ def test_a_replay_runs_the_recorded_commands_and_keeps_them_private(installation
         ("rollouts", "2", "replay at 20x")
     }
     assert {row["waited_ms"] for row in samples if row["metric"] == "teardown"} == {"10000"}
-    assert "image is probably not the job’s" in installation.run("job", "show", job).stdout
+    assert "image is probably not the job’s" in " ".join(installation.run("job", "show", job).stdout.split())
     assert (
         "only replays have been measured"
         in installation.run("tax", "--scenario", "auto", status=2).stderr.lower()

@@ -262,7 +262,8 @@ def test_released_runs_stand_on_the_board_beside_a_new_one(tmp_path):
     new = envtax.json("measure", "process", "--scenario", "warm", "--trials", 6)["run"]
 
     def board():
-        return {row["backend"]: (row["run"] == new, row["group"]) for row in envtax.json("tax")["backends"]}
+        rows = envtax.json("tax", "--scenario=warm")["backends"]
+        return {row["backend"]: (row["run"] == new, row["group"]) for row in rows}
 
     assert [board()[name] for name in ("process", "plugged", "eager")] == [(True, 1), (False, 0), (False, 0)]
     # As if the release had run on this host.

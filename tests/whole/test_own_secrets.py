@@ -75,5 +75,5 @@ def test_secrets_that_a_backend_finds_elsewhere_are_masked(installation, tmp_pat
     texts = [page.content(), *(done.stdout + done.stderr for done in said)]
     texts.append(str([*StoredSample.objects.values(), *Participant.objects.values()]))
     for text in texts:
-        assert "(secret) (secret) (secret) (secret)" in text
+        assert "(secret) (secret) (secret) (secret)" in " ".join(text.split())
         assert not [secret for secret in (key, token, "ssword") if secret in text]
