@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pydantic import ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+if TYPE_CHECKING:  # helper processes raise these errors, and start faster without pydantic
+    from pydantic import ValidationError
 
 _BOUNDS = ("gt", "ge", "lt", "le")
 # By pydantic's type of error. The fields are from its context.
@@ -52,7 +53,7 @@ class InputError(ValueError):
             raise
 
     @classmethod
-    def from_validation(cls, subject: str, error: ValidationError) -> "InputError":
+    def from_validation(cls, subject: str, error: "ValidationError") -> "InputError":
         """Name each wrong key. Values are left out, because one may be a secret."""
         faults = []
         for fault in error.errors():
@@ -83,20 +84,6 @@ class InputErrorList(InputError):
     def __init__(self, messages: Sequence[str]) -> None:
         super().__init__("; ".join(messages))
         self.messages = messages
-
-
-def must(rule: str) -> WrapValidator:
-    """Put it after a `pattern`, so that an error gives this rule and not the regular expression."""
-
-    def check(value: object, validate: ValidatorFunctionWrapHandler) -> object:
-        try:
-            return validate(value)
-        except ValidationError as error:
-            if error.errors()[0]["type"] == "string_pattern_mismatch":
-                raise ValueError(f"must {rule}") from None
-            raise
-
-    return WrapValidator(check)
 
 
 def wording(fault: Mapping[str, Any]) -> str:

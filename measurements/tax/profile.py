@@ -1,12 +1,14 @@
 """The model's side of an iteration. We cannot measure it, so the user states it."""
 
 from collections.abc import Callable, Mapping
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from measurements.errors import InputError, wording
-from measurements.statistics.costs import Costs
+
+if TYPE_CHECKING:  # the probe reads this module, and starts faster without numpy
+    from measurements.statistics.costs import Costs
 
 # Each is far past any real training loop, and inside the range where the integration is accurate.
 MAX_TURNS = 10_000
@@ -82,7 +84,7 @@ class Profile(BaseModel):
         description="The mean number of commands in a turn, such as 1.5.",
     )
 
-    def commands(self, costs: Costs) -> float:
+    def commands(self, costs: "Costs") -> float:
         """How many times a rollout pays for the mean command of these trials."""
         return 1 if costs.runs_once else self.turns * self.commands_per_turn
 

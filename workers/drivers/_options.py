@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from measurements.errors import must
+from measurements.text import must
 
 LARGEST_PORT = 65535
 

@@ -16,8 +16,9 @@ from typing import IO, Annotated, Any, TypeVar
 from isal import igzip
 from pydantic import BaseModel, Field, StringConstraints, TypeAdapter, ValidationError
 
-from measurements.errors import InputError, must
+from measurements.errors import InputError
 from measurements.formats.signatures import BZIP2, GZIP, START_BYTES, TAR, XZ, ZSTD, Kind, kind_of
+from measurements.text import must
 from workers.host.architecture import host_architecture
 from workers.images.blobs import COPY_BYTES, DIGEST, IsalError, digest_of
 from workers.images.layer_tar import DEFAULT_PATH, Contents

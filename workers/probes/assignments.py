@@ -16,7 +16,6 @@ from workers.probes.backend.probed import ProbedBackend
 from workers.probes.checks.conformance import check_conformance
 from workers.probes.checks.queueing import SANDBOXES
 from workers.probes.events import Activity, BackendChecked, ConditionsKnown, Report, Swept
-from workers.probes.load.capacity import CapacitySearch
 from workers.probes.load.crew import ALONE, Crew, Seat
 from workers.probes.load.rounds import Rounds
 from workers.probes.scenarios.stages import SCENARIO_TYPES, stages_of
@@ -102,6 +101,8 @@ class Measure:
                     raise DriverError(failures[0].error if failures else reason)
 
     def _search(self, rounds: Rounds, limits: Limits, conditions: Conditions) -> Conditions:
+        from workers.probes.load.capacity import CapacitySearch  # only a search needs numpy
+
         def tell(search: Search) -> None:
             nonlocal conditions
             conditions = conditions.model_copy(update={"capacity_search": search})

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from measurements.errors import must
+from measurements.text import must
 from workers.drivers._options import Word
 from workers.drivers.contract import Options
 

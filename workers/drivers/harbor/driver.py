@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from measurements.errors import must
+from measurements.text import must
 from workers.drivers._options import OwnImage, StoreAddress
 from workers.drivers.contract import (
     OUTPUT_LIMIT,

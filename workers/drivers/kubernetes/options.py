@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from measurements.errors import must
+from measurements.text import must
 from workers.drivers._options import OwnImage, StoreAddress
 from workers.drivers.contract import Options
 

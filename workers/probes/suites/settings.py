@@ -4,8 +4,8 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
-from measurements.errors import must
 from measurements.recorded.conditions import setting_text
+from measurements.text import must
 
 MOST_ROUNDS = 100_000
 # Each trial of a burst holds two threads and a few descriptors.

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from measurements.errors import must
+from measurements.text import must
 from workers.probes.suites.settings import WITHOUT_NUL, Seconds
 from workers.probes.suites.toml_files import read_toml
 
