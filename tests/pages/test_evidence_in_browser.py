@@ -46,7 +46,7 @@ def test_without_javascript_a_figure_leads_to_its_samples_their_csv_and_a_trial(
     page.goto(f"{live_server.url}/runs/")
     page.get_by_role("link", name=run.short_id).click()
     page.get_by_role("link", name="cold", exact=True).click()
-    figure = page.get_by_role("region", name="Results for cold").locator("a.figure").first
+    figure = page.get_by_role("region", name="Median times under cold").locator("a.figure").first
     shown = figure.inner_text()
     figure.click()
     expect(page.locator("#summary .chosen")).to_contain_text(shown)
