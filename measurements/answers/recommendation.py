@@ -91,7 +91,7 @@ class Recommendation:
 
     @cached_property
     def shell(self) -> WithShell | None:
-        """The one that the switch is counted from, or else the quickest that any peer shows."""
+        """The one that the best alternative is judged against, or else the quickest that any peer shows."""
         if self.best in self._shells:
             return self._shells[self.best]
         shells = filter(None, map(self._shells.get, self._peers))

@@ -44,7 +44,7 @@ def by_spread(advice: Recommendation) -> Sweep:
     assert advice.best
     if advice.taxes.asked.rollouts == 1:
         return Sweep("spread")  # no rollout waits for another
-    return Sweep("spread", _settings(advice, advice.best, "spread", SPREADS))
+    return Sweep("spread", _settings(advice, advice.current, advice.best, "spread", SPREADS))
 
 
 def by_cold_share(advice: Recommendation, with_cold: Taxes) -> Sweep:
@@ -55,20 +55,20 @@ def by_cold_share(advice: Recommendation, with_cold: Taxes) -> Sweep:
         if not (current and other and other in taxes.comparable_with(current)):
             continue
         if _has_both_caches(current) and _has_both_caches(other):
-            settings = _settings(
-                Recommendation(taxes, current, advice.fleet), other, "cold_share", COLD_SHARES
-            )
+            settings = _settings(advice, current, other, "cold_share", COLD_SHARES)
             return Sweep("cold_share", settings, other_case=None if taxes is advice.taxes else taxes.case)
     return Sweep("cold_share")
 
 
-def _settings(advice: Recommendation, other: Taxed, field: str, values: Sequence[float]) -> list[Setting]:
+def _settings(
+    advice: Recommendation, current: Taxed, other: Taxed, field: str, values: Sequence[float]
+) -> list[Setting]:
     yours = getattr(advice.taxes.asked, field)
     settings = []
     for value in sorted({*values, yours}):
         profile = advice.taxes.asked.changed(**{field: value})
-        ours, theirs = _under(advice.current, profile), _under(other, profile)
-        saved = saving(advice.current.candidate, other.candidate, profile, advice.fleet, interval=False)
+        ours, theirs = _under(current, profile), _under(other, profile)
+        saved = saving(current.candidate, other.candidate, profile, advice.fleet, interval=False)
         if ours and theirs and saved:
             settings.append(Setting(value, value == yours, ours, theirs, saved))
     return settings

@@ -37,12 +37,19 @@ def tax_csv(answers: Iterable[Answer], with_rest: bool = False) -> Iterator[byte
     """`with_rest` gives a backend that ran no real commands its lifecycle's tax, as the bars do."""
     rows: list[dict[str, object]] = []
     for answer in answers:
-        by_name = {result.name: _row(answer, result) for result in answer.taxes.in_order()}
+        by_name = _rows(answer)
         if with_rest and (rest := answer.rest):
-            by_name |= {result.name: _row(rest, result) for result in rest.taxes.in_order()}
+            by_name |= _rows(rest)
         rows += by_name.values()
     lines = [COLUMNS, *(map(row.get, COLUMNS) for row in rows)]
     return (f"{cells(line)}\n".encode() for line in lines)
+
+
+def _rows(answer: Answer) -> dict[str, dict[str, object]]:
+    advice = recommendation_figures(answer)
+    advice["gaps"] = "; ".join(advice["gaps"])
+    shared = {f"recommendation_{name}": value for name, value in advice.items()}
+    return {result.name: _row(answer, result) | shared for result in answer.taxes.in_order()}
 
 
 def _row(answer: Answer, result: Result) -> dict[str, object]:
@@ -51,9 +58,6 @@ def _row(answer: Answer, result: Result) -> dict[str, object]:
     row |= row["profile"] or answer.profile.model_dump()
     row |= {"gpus": question.gpus, "price": question.price, "per_minute": question.per_minute}
     row |= {"current": answer.current and answer.current.name, "marks": "; ".join(row["marks"])}
-    advice = recommendation_figures(answer)
-    advice["gaps"] = "; ".join(advice["gaps"])
-    row |= {f"recommendation_{name}": value for name, value in advice.items()}
     if each := answer.taxes.of(result):
         row["caveats"] = "; ".join(caveats_of(each))
         row["sandbox_price"] = each.candidate.sandbox_price
