@@ -11,7 +11,7 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from dashboard.installation.data_folder import keep_database_private
-from dashboard.installation.upgrade import upgrade_summaries, upgrade_verdicts
+from dashboard.installation.upgrade import upgrade_audits, upgrade_summaries, upgrade_verdicts
 from dashboard.presentation.wrapping import say
 from measurements.claims.loading import install_claims
 from workers.runs.backends import install_built_in_backends
@@ -34,6 +34,7 @@ def ensure_ready() -> None:
             call_command("migrate", verbosity=0, interactive=False)
         hide_known_secrets()
         upgrade_summaries()
+        upgrade_audits()
         upgrade_verdicts()
         install_built_in_backends()
         install_claims()

@@ -1,4 +1,4 @@
-"""Computes again the summaries and verdicts of an earlier release, since migrations change only tables."""
+"""Computes again an earlier release's summaries, audits and verdicts. Migrations change only tables."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,6 +13,9 @@ from dashboard.presentation.wrapping import say
 from measurements.claims.assessing import reassess_all
 from measurements.claims.models.evidence import JUDGEMENT_VERSION, Assessment
 from measurements.formats.older_facts import current_facts
+from measurements.jobs.audit import AUDIT_VERSION
+from measurements.jobs.models import Job
+from measurements.jobs.storing import audit_again
 from measurements.models import Participant, Series, StoredSample
 from measurements.models.results import ROWS_PER_FETCH
 from measurements.samples import SAMPLE_FIELDS, Sample, Status
@@ -47,6 +50,13 @@ def upgrade_summaries() -> None:
                 # With the last batch, so that no interruption leaves old verdicts on new summaries.
                 _finish()
     say(f"Updated {done:,} results.")
+
+
+def upgrade_audits() -> None:
+    for pk in Job.objects.filter(audit_version__lt=AUDIT_VERSION).values_list("pk", flat=True):
+        job = Job.objects.get(pk=pk)
+        say(f"Updating job {job} from an earlier version.")
+        audit_again(job)
 
 
 def upgrade_verdicts() -> None:

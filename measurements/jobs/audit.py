@@ -2,22 +2,26 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from statistics import fmean, median
+from statistics import fmean
 from typing import Annotated
 
 import numpy as np
 from pydantic import AfterValidator
 
 from measurements.errors import InputError
+from measurements.jobs.clock_figures import ClockFigures
 from measurements.jobs.findings import Finding, SlowCommand, SlowTask, findings_of, tasks_by_time
 from measurements.jobs.in_flight import InFlight
-from measurements.jobs.readers.documents import MAX_SECONDS
 from measurements.jobs.rollout import PHASES, TAXED, key_of
+from measurements.jobs.schedule.columns import JobColumns
+from measurements.jobs.schedule.recorded import RecordedJob
 from measurements.jobs.tally import JobTally, RolloutFigures
-from measurements.jobs.tax import Cost, JobTax, iterations_of, job_tax, training_seconds
+from measurements.jobs.tax import JobTax, tax_of, tax_of_rollouts, times_of_step
 from measurements.statistics.summary_part import SummaryPart
 from measurements.tax import profile as limits
 
+# Raise it when an audit or its columns change. An upgrade then audits the stored rollouts again.
+AUDIT_VERSION = 1
 MOST_BACKENDS = 100
 MOST_SLOWEST = 10
 UNNAMED_BACKEND = "not recorded"
@@ -52,10 +56,9 @@ def _to_three_figures(value: float) -> float:
 
 class Audit(Part):
     formats: list[str]
-    steps: int
-    """Where the log has only these, `seconds` and `shares` are of each step's slowest rollout."""
-    is_asynchronous: bool = False
-    """The log says that rollouts ran during training."""
+    has_only_totals: bool
+    """The log has no rollouts, so `seconds` and `shares` are of each step's slowest."""
+    clock: ClockFigures
     joined: int = 0
     parted: int = 0
     """How many rollouts have `is_joined`, and `is_parted`."""
@@ -69,8 +72,6 @@ class Audit(Part):
     started: float | None
     concurrency: int | None
     in_flight: list[tuple[float, float]]
-    has_queued_rollouts: bool
-    """Some began only after another of their iteration had ended, which the formula does not allow for."""
     profile: dict[str, Annotated[int | float, AfterValidator(_to_three_figures)]]
     """The fields of a workload profile that the log records."""
 
@@ -80,20 +81,21 @@ class Audit(Part):
         return self.has_commands and not self.seconds.keys().isdisjoint(TAXED)
 
 
-def audit_of(tally: JobTally) -> Audit:
+def audit_of(tally: JobTally, columns: JobColumns) -> Audit:
     rollouts = tally.rollouts
     by_backend, of_no_backend = _by_backend(rollouts)
-    costs = [each.cost for each in rollouts if each.cost]
-    iterations = iterations_of(costs)
-    train_seconds = training_seconds(iterations)
-    whole = _part(rollouts, train_seconds or 0)
-    placed = [each.cost for each in rollouts if each.cost and each.started is not None]
-    starts = [each.started for each in rollouts if each.started is not None]
-    if starts and max(starts) - min(starts) > MAX_SECONDS:  # one is a placeholder, or on another clock
-        starts, placed = [], []
-    in_flight = (
-        InFlight([each.started for each in placed], [each.total for each in placed]) if placed else None
-    )
+    whole, clock = _part(rollouts), ClockFigures()
+    steps = [(each.name, each.cost, each.cost.step) for each in rollouts if each.cost and each.cost.step]
+    has_only_totals = 0 < len(steps) == len(columns)
+    job = RecordedJob(columns) if len(columns) and not has_only_totals else None
+    if job:
+        whole, clock = whole.model_copy(update={"tax": job.tax}), ClockFigures.of(job)
+    elif has_only_totals:
+        times = np.array([times_of_step(cost, step) for _, cost, step in steps])
+        clock = ClockFigures.of_totals([name for name, *_ in steps], [step for *_, step in steps], times)
+        tax = whole.tax and tax_of(times, are_steps=True, are_independent=True)
+        whole = whole.model_copy(update={"tax": tax})
+    in_flight = InFlight(columns.started, columns.totals) if columns.has_clock else None
     tasks = tasks_by_time(rollouts)
     commands = [
         SlowCommand(command=command, runs=runs, seconds=seconds)
@@ -102,14 +104,12 @@ def audit_of(tally: JobTally) -> Audit:
     return Audit(
         **dict(whole),
         formats=[name for name, _ in tally.formats.most_common()],
-        steps=len(rollouts) - whole.rollouts,
-        is_asynchronous=_is_asynchronous(iterations),
+        has_only_totals=has_only_totals,
+        clock=clock,
         joined=tally.joined,
         parted=tally.parted,
         backends=[
-            (_part(its, train_seconds or 0) if len(by_backend) > 1 else whole).model_copy(
-                update={"backend": name}
-            )
+            (_part(its) if len(by_backend) > 1 else whole).model_copy(update={"backend": name})
             for name, its in sorted(by_backend.items(), key=lambda item: (-len(item[1]), item[0]))
         ],
         findings=findings_of(by_backend, of_no_backend, tasks, commands),
@@ -117,11 +117,10 @@ def audit_of(tally: JobTally) -> Audit:
         commands=commands,
         has_commands=tally.has_commands,
         tasks_key=key_of(sorted({each.task for each in rollouts})),
-        started=min(starts, default=None),
+        started=float(columns.started.min()) if columns.has_clock else None,
         concurrency=in_flight.peak() if in_flight else None,
         in_flight=in_flight.over_time() if in_flight else [],
-        has_queued_rollouts=any(map(_has_queue, iterations)),
-        profile=_profile(rollouts, iterations, train_seconds),
+        profile=_profile(rollouts, clock, has_only_totals),
     )
 
 
@@ -143,7 +142,8 @@ def _by_backend(
     return {next(iter(by_backend), UNNAMED_BACKEND): list(rollouts)}, []
 
 
-def _part(rollouts: Sequence[RolloutFigures], train_seconds: float) -> Part:
+def _part(rollouts: Sequence[RolloutFigures]) -> Part:
+    """Its tax is a share of the rollouts' own time, since one backend has no steps to itself."""
     timed: Counter[str] = Counter()
     untimed: Counter[str] = Counter()
     for each in rollouts:
@@ -162,38 +162,29 @@ def _part(rollouts: Sequence[RolloutFigures], train_seconds: float) -> Part:
         seconds=seconds,
         total_seconds=total,
         shares={phase: timed[phase] / total for phase in PHASES if phase in timed and total},
-        tax=None if timed.keys().isdisjoint(TAXED) else job_tax(costs, train_seconds),
+        tax=None if timed.keys().isdisjoint(TAXED) else tax_of_rollouts(costs),
     )
 
 
-def _is_asynchronous(iterations: Sequence[Sequence[Cost]]) -> bool:
-    return any((step := each[0].step) and step.wait_seconds is not None for each in iterations)
-
-
-def _has_queue(iteration: Sequence[Cost]) -> bool:
-    return len(iteration) > 1 and iteration[-1].started > min(cost.started + cost.total for cost in iteration)
-
-
 def _profile(
-    rollouts: Sequence[RolloutFigures], iterations: Sequence[Sequence[Cost]], train_seconds: float | None
+    rollouts: Sequence[RolloutFigures], clock: ClockFigures, has_only_totals: bool
 ) -> dict[str, float]:
     """A lost rollout ended early, so it says little of the workload."""
     profile: dict[str, float] = {}
     whole = [each for each in rollouts if not each.lost]
-    has_only_steps = bool(iterations and iterations[0][0].step)
     if counts := [each.turns for each in whole if each.turns]:
         turns = profile["turns"] = min(max(1, round(fmean(counts))), limits.MAX_TURNS)
         commands = fmean(each.commands for each in whole if each.turns)
-        if commands and not has_only_steps:
+        if commands and not has_only_totals:
             profile["commands_per_turn"] = min(commands / turns, limits.MAX_COMMANDS_PER_TURN)
         if waits := [each.waited for each in whole if each.waited]:
             profile["model_seconds"] = min(fmean(waits) / turns, limits.MAX_MODEL_SECONDS)
-            if len(waits) > 1 and not has_only_steps:
+            if len(waits) > 1 and not has_only_totals:
                 profile["spread"] = min(float(np.std(waits, ddof=1)) / fmean(waits), limits.MAX_SPREAD)
-    if train_seconds is not None:
-        profile["train_seconds"] = min(train_seconds, limits.MAX_TRAIN_SECONDS)
-    if _is_asynchronous(iterations):
+    if clock.train_seconds is not None:
+        profile["train_seconds"] = min(clock.train_seconds, limits.MAX_TRAIN_SECONDS)
+    if clock.is_asynchronous:
         profile["rollouts"] = 1  # as a profile says that no step waits for its slowest rollout
-    elif iterations and not has_only_steps:
-        profile["rollouts"] = min(round(median(map(len, iterations))), limits.MAX_ROLLOUTS)
+    elif clock.rollouts_a_step:
+        profile["rollouts"] = min(clock.rollouts_a_step, limits.MAX_ROLLOUTS)
     return {name: round(value, 4) for name, value in profile.items()}

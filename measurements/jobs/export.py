@@ -42,7 +42,7 @@ def _span_rows(rollout: Rollout, with_commands: bool) -> Iterator[Sequence[objec
         yield (
             *(rollout.name or rollout.key, span.phase, *times, rollout.backend, rollout.iteration),
             *(command, rollout.lost or None, rollout.task, rollout.reward, span.exit_code),
-            *(span.timed_out or None, rollout.key, details),
+            *(span.timed_out or None, rollout.key, details, rollout.group),
         )
         details = ""
 

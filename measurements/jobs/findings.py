@@ -139,7 +139,7 @@ def _crowding(rollouts: Sequence[RolloutFigures], where: str) -> Iterator[Findin
     moments, seconds = np.array(started).T
     loads = {
         "in flight": InFlight([cost.started for cost in timed], [cost.total for cost in timed]),
-        "starting at once": InFlight(moments.tolist(), seconds.tolist()),
+        "starting at once": InFlight(moments, seconds),
     }
     for what, in_flight in loads.items():
         load = in_flight.at(moments, starting_within=min(BURST_SECONDS, float(np.median(seconds)) / 2))

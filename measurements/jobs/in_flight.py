@@ -1,8 +1,7 @@
 """How many rollouts were under way at each moment."""
 
-from collections.abc import Sequence
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from measurements.statistics.intervals import Floats, Ints
 
@@ -10,7 +9,7 @@ POINTS = 240
 
 
 class InFlight:
-    def __init__(self, starts: Sequence[float], seconds: Sequence[float]) -> None:
+    def __init__(self, starts: ArrayLike, seconds: ArrayLike) -> None:
         self._starts, self._ends = np.sort(starts), np.sort(np.add(starts, seconds))
 
     def at(self, moments: Floats, starting_within: float = 0) -> Ints:
@@ -21,6 +20,18 @@ class InFlight:
 
     def peak(self) -> int:
         return max(1, int(self.at(self._starts).max()))
+
+    def mean_during(self, starts: Floats, seconds: Floats) -> Floats:
+        """At least 1, since whoever asks is in flight too."""
+        sums = self._seconds_until(starts + seconds) - self._seconds_until(starts)
+        return np.maximum(1, sums / np.maximum(seconds, 1e-3))
+
+    def _seconds_until(self, moments: Floats) -> Floats:
+        def since(times: Floats) -> Floats:
+            count = np.searchsorted(times, moments)
+            return count * moments - np.append(0, np.cumsum(times))[count]
+
+        return since(self._starts) - since(self._ends)
 
     def over_time(self) -> list[tuple[float, float]]:
         """For equal parts of the job: the seconds from its start to the part's, and the most in flight."""

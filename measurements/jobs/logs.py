@@ -56,6 +56,7 @@ class Logs:
         self.skipped = Skipped()
         self._paths = paths
         self._twins, self._span_files = Twins(), SpanFiles()
+        self.training = self._span_files.training
         self._read: set[str] = set()
         self._tops: list[Path] = []
         self._retried: dict[str, int] = {}

@@ -11,6 +11,7 @@ from django.utils.text import Truncator
 
 from measurements.jobs.audit import Audit
 from measurements.jobs.rollout import LONGEST_LABEL, ROLLOUTS_A_BATCH, Rollout
+from measurements.jobs.schedule.columns import JobColumns
 from measurements.models import Run, Token
 from measurements.models.prefixes import PrefixQuerySet
 
@@ -46,6 +47,12 @@ class Job(models.Model):
     is_example = models.BooleanField(default=False)
     audited_at = models.DateTimeField(default=timezone.now)
     stored_audit = models.JSONField()
+    audit_version = models.PositiveSmallIntegerField(default=0)
+    training = models.JSONField(
+        default=dict,
+        blank=True,
+        help_text="By iteration, when training began and ended, where that is logged.",
+    )
     skipped = models.JSONField(default=dict, blank=True)
 
     objects = JobQuerySet.as_manager()
@@ -64,6 +71,9 @@ class Job(models.Model):
     @cached_property
     def audit(self) -> Audit:
         return Audit.model_validate(self.stored_audit)
+
+    def read_columns(self) -> JobColumns:
+        return JobColumns.from_bytes(bytes(StoredColumns.objects.get(job=self).arrays))
 
     def set_published(self, is_published: bool) -> None:
         self.is_published = is_published
@@ -85,6 +95,16 @@ def changing_jobs() -> Iterator[None]:
         yield
 
 
+class StoredColumns(models.Model):
+    """Apart from its job, since it may have megabytes."""
+
+    job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="+")
+    arrays = models.BinaryField()
+
+    def __str__(self) -> str:
+        return str(self.job_id)
+
+
 class StoredRollout(models.Model):
     """A `Rollout` as JSON, beside the few of its fields by which it is found."""
 
@@ -93,12 +113,16 @@ class StoredRollout(models.Model):
     key = models.CharField(max_length=24)
     started = models.FloatField(help_text="The start time in seconds, or 0 if it is unknown.")
     taxed_seconds = models.FloatField()
+    total = models.FloatField(default=0, help_text="In seconds, or 0 if it is unknown.")
+    iteration = models.CharField(max_length=LONGEST_LABEL, blank=True)
     record = models.TextField()
 
     class Meta:
         indexes = [
             models.Index(fields=["job", "started", "id"], name="rollouts_by_start"),
             models.Index(fields=["job", "taxed_seconds", "id"], name="rollouts_by_cost"),
+            models.Index(fields=["job", "total", "id"], name="rollouts_by_total"),
+            models.Index(fields=["job", "iteration"], name="rollouts_by_iteration"),
         ]
         constraints = [models.UniqueConstraint(fields=["job", "key"], name="one_rollout_per_key")]
 

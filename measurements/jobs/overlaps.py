@@ -21,12 +21,14 @@ class Event(NamedTuple):
 
 
 def end_to_end(unordered: Iterable[Event], start: float, end: float) -> list[Span]:
-    """A command that begins during another event is kept, with no time of its own."""
+    """A command that overlaps another event keeps its own length, beside the time that is its alone."""
     events = sorted(unordered, key=lambda event: event.start)
     ends = [event.start if event.end is None else event.end for event in events]
     moments = sorted({start, end, *ends, *(event.start for event in events)})
     spans: list[Span] = []
     under_way: list[tuple[int, int]] = []
+    covered: dict[int, Span] = {}
+    """Commands that began during another event."""
     growing: tuple[int | None, Span] | None = None
     following = 0
     for now, later in zip(moments, [*moments[1:], None], strict=True):
@@ -41,14 +43,19 @@ def end_to_end(unordered: Iterable[Event], start: float, end: float) -> list[Spa
             event = events[place]
             if place != winner and (event.command or ends[place] == now):
                 spans.append(_span(event, 0.0 if event.end == now else None))
+                if ends[place] > now:
+                    covered[place], spans[-1].length = spans[-1], ends[place] - now
         if later is None:
             break
         if growing is None or growing[0] != winner:
+            if growing and (cut := growing[0]) is not None and growing[1].command and ends[cut] > now:
+                growing[1].length = ends[cut] - events[cut].start
             if winner is None:
                 spans.append(Span("unknown", 0.0))
-            else:
-                is_resumed = winner < first_new
-                spans.append(Span(events[winner].phase, 0.0) if is_resumed else _span(events[winner], 0.0))
+            elif winner >= first_new:
+                spans.append(_span(events[winner], 0.0))
+            elif covered.get(winner) is not spans[-1]:
+                spans.append(Span(events[winner].phase, 0.0))
             growing = winner, spans[-1]
         growing[1].seconds = (growing[1].seconds or 0) + (later - now)
     return spans

@@ -16,6 +16,8 @@ class Entry(NamedTuple):
     key: str
     started: float | None
     taxed_seconds: float
+    total: float
+    iteration: str
     record: str
     moments: list[float]
 
@@ -38,7 +40,8 @@ class PendingAudit:
         record = msgspec.json.encode(msgspec.structs.replace(rollout, run="", moments=[]))
         self._sum += int(rollout.key, 16) * (1 + zlib.crc32(record))
         taxed = float(taxed_seconds(self.tally.add(rollout).seconds))
-        return Entry(rollout.key, rollout.started, taxed, record.decode(), rollout.moments)
+        found_by = rollout.key, rollout.started, taxed, float(rollout.total or 0), rollout.iteration
+        return Entry(*found_by, record.decode(), rollout.moments)
 
     @property
     def digest(self) -> str:

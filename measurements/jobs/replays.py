@@ -7,7 +7,7 @@ from statistics import fmean
 from measurements.jobs.models import Replay
 from measurements.jobs.recording import RecordedRollout, Recording
 from measurements.jobs.rollout import TAXED
-from measurements.jobs.tax import Cost, JobTax, job_tax
+from measurements.jobs.tax import Cost, JobTax, tax_of_rollouts
 from measurements.models import Run, Series
 from measurements.samples import PART_OF, Sample
 from measurements.selection.cases import OF_A_SEARCH
@@ -56,11 +56,10 @@ def replay_results(replay: Replay) -> list[ReplayResult]:
     """Empty until the run has ended. They are then stored, and outlive its samples."""
     if replay.outcomes is None and not replay.run.is_active:
         recording = Recording.model_validate(replay.plan)
-        train_seconds = replay.job.audit.profile.get("train_seconds", 0)
         all_series = Series.objects.filter(~OF_A_SEARCH, participant__run=replay.run, unsupported="")
         # A series is stored at its backend's first turn, and turns come in a random order.
         in_order = all_series.select_related("participant").order_by("participant", "pk")
-        found = (_result(series, recording, train_seconds) for series in in_order)
+        found = (_result(series, recording) for series in in_order)
         replay.outcomes = [each.model_dump(mode="json") for each in found if each.rollouts]
         Replay.objects.filter(pk=replay.pk).update(outcomes=replay.outcomes)
     return [ReplayResult.model_validate(each) for each in replay.outcomes or ()]
@@ -71,23 +70,23 @@ def replay_results_of_run(run: Run) -> list[ReplayResult]:
     return replay_results(replay) if replay else []
 
 
-def _result(series: Series, recording: Recording, train_seconds: float) -> ReplayResult:
+def _result(series: Series, recording: Recording) -> ReplayResult:
     paid: list[Cost] = []
     replayed: list[Cost] = []
     phases: set[str] = set()
     counts: Counter[str] = Counter()
     has_model_time = False
-    for place, (batch, recorded, samples) in enumerate(_pairs(series, recording)):
+    for place, (recorded, samples) in enumerate(_pairs(series, recording)):
         last = samples[-1]
         if last.duration_ms is None:
             life = (last.age_ms or 0) / 1000
-            replayed.append(Cost(life, life, 0, place, batch))
+            replayed.append(Cost(life, life, 0, place))
         elif last.metric == "teardown":
             shared = list(_shared_times(recorded, samples))
             phases.update(phase for phase, _, _ in shared)
             for costs, side in ((paid, 1), (replayed, 2)):
                 taxed = sum(float(each[side]) for each in shared)
-                costs.append(Cost(taxed + recorded.wait_seconds, taxed, 0, place, batch))
+                costs.append(Cost(taxed + recorded.wait_seconds, taxed, 0, place))
         has_model_time |= bool(recorded.seconds.get("model"))
         _count_differences(recorded, samples, counts)
     is_comparable = bool(phases and paid)
@@ -97,8 +96,8 @@ def _result(series: Series, recording: Recording, train_seconds: float) -> Repla
         rollouts=len(replayed),
         failed=len(replayed) - len(paid),
         phases=[phase for phase in TAXED if phase in phases],
-        paid=job_tax(paid, train_seconds) if has_tax else None,
-        replayed=job_tax(replayed, train_seconds) if has_tax else None,
+        paid=tax_of_rollouts(paid) if has_tax else None,
+        replayed=tax_of_rollouts(replayed) if has_tax else None,
         paid_seconds=fmean(cost.taxed for cost in paid) if is_comparable else None,
         replayed_seconds=sum(cost.taxed for cost in replayed) / len(paid) if is_comparable else None,
         stands_for=recording.stands_for,
@@ -106,16 +105,16 @@ def _result(series: Series, recording: Recording, train_seconds: float) -> Repla
     )
 
 
-def _pairs(series: Series, recording: Recording) -> Iterator[tuple[object, RecordedRollout, list[Sample]]]:
-    """With each one's batch. Within a round, trials are numbered in the recording's order."""
+def _pairs(series: Series, recording: Recording) -> Iterator[tuple[RecordedRollout, list[Sample]]]:
+    """Within a round, trials are numbered in the recording's order."""
     by_round: dict[int, dict[int, list[Sample]]] = defaultdict(lambda: defaultdict(list))
     for sample in series.read_samples():
         if sample.metric not in PART_OF:
             by_round[sample.round or 0][sample.trial].append(sample)
     for round, trials in sorted(by_round.items()):
         recorded = recording.rounds[round % len(recording.rounds)]
-        for place, (rollout, trial) in enumerate(zip(recorded, sorted(trials), strict=False)):
-            yield (round, place // recording.batch) if recording.batch else "", rollout, trials[trial]
+        for rollout, trial in zip(recorded, sorted(trials), strict=False):
+            yield rollout, trials[trial]
 
 
 def _shared_times(recorded: RecordedRollout, samples: list[Sample]) -> Iterator[tuple[str, float, float]]:

@@ -19,6 +19,11 @@ PHASES = {
 }
 TAXED = ("startup", "setup", "exec", "verify", "teardown")
 WAITS = ("model", "sleep")
+# A log may time these too. They are no part of a rollout's own time.
+QUEUE, TRAIN = "queue", "train"
+
+Training = dict[str, tuple[float, float]]
+"""By iteration: when training on it began and ended."""
 
 LONGEST_LABEL = 200
 # As for a suite's steps. A longer command is stored cut, and is never replayed.
@@ -34,13 +39,15 @@ def is_date(seconds: float | None) -> bool:
 
 
 # A job has millions of these, and a Struct is made and stored several times as fast as a dataclass.
-class Span(Struct, array_like=True, gc=False):
+class Span(Struct, array_like=True, omit_defaults=True, gc=False):
     phase: str
     seconds: float | None
     """None where the log says that it happened, but not for how long."""
     command: str = ""
     exit_code: int | None = None
     timed_out: bool = False
+    length: float | None = None
+    """A command's own, where some of it overlaps another span and so is not in `seconds`."""
 
 
 class StepTotals(Struct):
@@ -64,10 +71,14 @@ class Rollout(Struct, omit_defaults=True, kw_only=True):
     total: float | None = None
     started: float | None = None
     """In seconds since 1970, or on the log's own clock."""
+    queued: float | None = None
+    """How long it waited for a slot before it started, where that is logged."""
     turns: float = 0
     task: str = ""
     backend: str = ""
     iteration: str = ""
+    group: str = ""
+    """Rollouts of one iteration and group are scored together. Blank where that is all those of a task."""
     reward: float | None = None
     failure: str = ""
     """The kind of error alone, since its message may quote output."""

@@ -11,19 +11,20 @@ from django.db.models import Q
 from django.utils import timezone
 
 from measurements.errors import InputError
-from measurements.jobs.audit import audit_of
+from measurements.jobs.audit import AUDIT_VERSION, audit_of
 from measurements.jobs.logs import Logs
-from measurements.jobs.models import Job, StoredRollout, as_rollouts, changing_jobs
+from measurements.jobs.models import Job, StoredColumns, StoredRollout, as_rollouts, changing_jobs
 from measurements.jobs.pending import PendingAudit
 from measurements.jobs.rollout import LONGEST_LABEL, ROLLOUTS_A_BATCH, label
 from measurements.jobs.same_run import adds_a_run, continues
+from measurements.jobs.schedule.columns import JobColumns
 from measurements.models import Token
 from measurements.storage.bulk import write_rows
 
 EXAMPLE = Path(__file__).with_name("example.csv")
 EXAMPLE_NAME = "Example: a scripted agent in Harbor"
 
-_COLUMNS = ("job_id", "key", "started", "taxed_seconds", "record")
+_COLUMNS = ("job_id", "key", "started", "taxed_seconds", "total", "iteration", "record")
 _PACKED = re.compile(r"(\.tar)?\.(gz|bz2|xz|zst|tgz|tar|zip)$")
 
 
@@ -51,15 +52,17 @@ def audit_logs(
             token=token,
             is_example=list(paths) == [EXAMPLE],
             digest=pending.digest,
-            stored_audit=audit_of(pending.tally).model_dump(mode="json"),
+            training=logs.training,
             skipped=logs.skipped.model_dump(),
         )
+        columns = _audit(job, pending)
         with changing_jobs():
             earlier = _earlier_job(job, pending, name)
-            audited = _update(earlier, job, pending, name) if earlier else Audited(job)
+            audited, columns = (
+                _update(earlier, job, pending, name, columns) if earlier else (Audited(job), columns)
+            )
             audited.job.audited_at = timezone.now()
-            audited.job.save()
-            _write(audited.job, pending)
+            _write(audited.job, pending, columns)
     return audited
 
 
@@ -68,6 +71,22 @@ def audit_example() -> Audited:
     audited = audit_logs([EXAMPLE], EXAMPLE_NAME)
     audited.job.set_published(True)
     return audited
+
+
+def audit_again(job: Job) -> None:
+    """From its stored rollouts, as this release audits them."""
+    with TemporaryFile() as file, changing_jobs():
+        pending = PendingAudit(as_rollouts(job.rollouts.order_by("id")), file)
+        job.digest = job.digest and pending.digest
+        job.rollouts.all().delete()
+        _write(job, pending, _audit(job, pending))
+
+
+def _audit(job: Job, pending: PendingAudit) -> JobColumns:
+    columns = pending.tally.gathering.columns(job.training)
+    job.stored_audit = audit_of(pending.tally, columns).model_dump(mode="json")
+    job.audit_version = AUDIT_VERSION
+    return columns
 
 
 def _source_of(paths: Sequence[Path]) -> str:
@@ -91,7 +110,9 @@ def _earlier_job(new: Job, pending: PendingAudit, name: str) -> Job | None:
     return next((job for job in alike if continues(pending, job)), None)
 
 
-def _update(job: Job, new: Job, pending: PendingAudit, name: str) -> Audited:
+def _update(
+    job: Job, new: Job, pending: PendingAudit, name: str, columns: JobColumns
+) -> tuple[Audited, JobColumns]:
     """Rollouts that have left the log, as when old trials are cleared away, stay in the job."""
     stored = set(job.rollouts.values_list("key", flat=True))
     replaced = list(stored & pending.runs.keys())
@@ -99,17 +120,20 @@ def _update(job: Job, new: Job, pending: PendingAudit, name: str) -> Audited:
         job.rollouts.filter(key__in=replaced[first : first + ROLLOUTS_A_BATCH]).delete()
     job.name, job.skipped = name or job.name, new.skipped
     job.digest, job.stored_audit = new.digest, new.stored_audit
+    job.training |= new.training
     if len(replaced) < len(stored):
-        for rollout in as_rollouts(job.rollouts.all()):
+        for rollout in as_rollouts(job.rollouts.order_by("id")):
             pending.tally.add(rollout)
-        job.digest, job.stored_audit = "", audit_of(pending.tally).model_dump(mode="json")
+        job.digest, columns = "", _audit(job, pending)
     if unpublish := job.is_published and adds_a_run(pending, stored):
         job.is_published = False
-    return Audited(job, len(pending.runs) - len(replaced), unpublish)
+    return Audited(job, len(pending.runs) - len(replaced), unpublish), columns
 
 
-def _write(job: Job, pending: PendingAudit) -> None:
+def _write(job: Job, pending: PendingAudit, columns: JobColumns) -> None:
+    job.save()
+    StoredColumns(job=job, arrays=columns.to_bytes()).save()
     job_id = Job._meta.pk.get_db_prep_value(job.pk, connection)
     for batch in pending.batches():
-        rows = [(job_id, each.key, each.started or 0.0, each.taxed_seconds, each.record) for each in batch]
+        rows = [(job_id, each.key, each.started or 0.0, *each[2:-1]) for each in batch]
         write_rows(StoredRollout, _COLUMNS, rows)

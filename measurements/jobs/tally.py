@@ -4,7 +4,8 @@ from collections import Counter
 from heapq import nlargest
 from typing import NamedTuple
 
-from measurements.jobs.rollout import Rollout, taxed_seconds
+from measurements.jobs.rollout import Rollout, Span, taxed_seconds
+from measurements.jobs.schedule.gathering import Gathering
 from measurements.jobs.tax import Cost
 
 # Past this, the half that took the least time so far is forgotten.
@@ -27,12 +28,15 @@ class RolloutFigures(NamedTuple):
     failure: str
     lost: bool
     commands: int
+    name: str
+    key: str
 
 
 class JobTally:
     def __init__(self) -> None:
         self.rollouts: list[RolloutFigures] = []
         self.formats: Counter[str] = Counter()
+        self.gathering = Gathering()
         self.has_commands = False
         self.joined = self.parted = 0
         self.commands: dict[str, tuple[float, int]] = {}
@@ -40,26 +44,30 @@ class JobTally:
 
     def add(self, rollout: Rollout) -> RolloutFigures:
         seconds, calls, timed_calls = rollout.seconds(), 0, 0
-        with_text = without_text = 0
+        with_text: list[Span] = []
+        without_text: list[Span] = []
         for span in rollout.spans:
             if span.phase == "model":
                 calls += 1
                 timed_calls += span.seconds is not None
             elif span.command and span.phase == "exec":
                 self.has_commands = True
-                with_text += 1
-                if span.seconds is not None:
+                with_text.append(span)
+                if (length := span.length or span.seconds) is not None:
                     command = span.command[:LONGEST_COMMAND_SHOWN]
                     so_far, runs = self.commands.get(command, (0, 0))
-                    self.commands[command] = (so_far + span.seconds, runs + 1)
+                    self.commands[command] = (so_far + length, runs + 1)
             elif span.phase == "exec":
-                without_text += 1
+                without_text.append(span)
+        # Beside commands that have their text, a span with none is only more of their time.
+        commands = with_text or without_text
         if len(self.commands) > MOST_COMMANDS:
             self.commands = dict(self.slowest_commands(MOST_COMMANDS // 2))
         cost = waited = None
         if rollout.total is not None:
             taxed, unknown = taxed_seconds(seconds), seconds.get("unknown", 0)
-            cost = Cost(rollout.total, taxed, unknown, rollout.started or 0, rollout.iteration, rollout.step)
+            cost = Cost(rollout.total, taxed, unknown, rollout.started or 0, rollout.step)
+            self.gathering.add(rollout, seconds, commands)
         if rollout.step:
             waited = rollout.step.mean_model_seconds
         elif seconds.get("model"):
@@ -71,8 +79,7 @@ class JobTally:
             RolloutFigures(
                 *(seconds, cost, rollout.started, rollout.turns, waited),
                 *(rollout.task, rollout.backend, rollout.reward, rollout.failure, rollout.lost),
-                # Beside commands that have their text, a span with none is only more of their time.
-                commands=with_text or without_text,
+                *(len(commands), rollout.name, rollout.key),
             )
         )
         return self.rollouts[-1]

@@ -30,6 +30,10 @@ class Fleet:
     per_minute: float | None = None
     """The rollouts that asynchronous training finishes, which decide what its sandboxes cost."""
 
+    def cost_a_day(self, share: float) -> float | None:
+        """Of that share of the GPUs' time."""
+        return None if self.price is None else self.gpus * HOURS_A_DAY * self.price * share
+
 
 @dataclass(frozen=True)
 class Candidate:

@@ -25,7 +25,9 @@ _EXPECTED = ("startup", "model", "exec", "verify", "teardown")
 
 
 def size_of(audit: Audit) -> str:
-    count, noun = (audit.steps, "training step") if audit.steps else (audit.rollouts, "rollout")
+    count, noun = (
+        (len(audit.clock.steps), "training step") if audit.has_only_totals else (audit.rollouts, "rollout")
+    )
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
@@ -68,7 +70,7 @@ def remarks(job: Job) -> Iterator[str]:
             )
         elif tax.tax:
             yield f"An interval requires at least 6 {'steps' if tax.iterations else 'rollouts'}."
-        if audit.is_asynchronous:
+        if audit.clock.is_asynchronous:
             yield (
                 "Rollouts ran during training, so a faster environment can save only the time that the "
                 "trainer still waited for them."
@@ -83,7 +85,7 @@ def remarks(job: Job) -> Iterator[str]:
             yield f"The tax leaves out {audit.without_total:,} of the rollouts, which have no total time."
     if audit.without_times and audit.seconds:
         yield f"Times per rollout leave out {audit.without_times:,} of the rollouts, which record no time."
-    if audit.steps:
+    if audit.has_only_totals:
         yield (
             "The log has only totals, so the phases are those of each step’s slowest rollout, or of its "
             "mean one where the log has no slowest."
@@ -99,8 +101,6 @@ def remarks(job: Job) -> Iterator[str]:
         )
     if inspect.NAME in audit.formats and "startup" in audit.seconds:
         yield "Inspect’s startup includes its own random wait of up to 1 s, and any wait for a free sandbox."
-    if audit.has_queued_rollouts:
-        yield "Some rollouts queued behind others of their step. The tax does not count that waiting."
     if count := job.skipped.get("retried", 0):
         attempts, its = (
             ("attempt failed and was", "its") if count == 1 else ("attempts failed and were", "their")
@@ -121,7 +121,13 @@ def phase_table(audit: Audit) -> Table:
             )
         elif phase in _EXPECTED:
             rows.append((phase, NOT_RECORDED, "", "", counted))
-    headings = ("phase", "share", "per step" if audit.steps else "per rollout", "total", "in the tax")
+    headings = (
+        "phase",
+        "share",
+        "per step" if audit.has_only_totals else "per rollout",
+        "total",
+        "in the tax",
+    )
     return Table.of_text("Where the rollouts’ time went", headings, rows)
 
 

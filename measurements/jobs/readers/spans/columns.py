@@ -16,7 +16,7 @@ ADVICE = dict.fromkeys(
 REQUIRED = ("rollout", "phase", "start", "end")
 USUAL = (*REQUIRED, "backend", "iteration", "command", "failed", "task", "reward", "exit_code")
 DETAILS = "envtax_details"
-COLUMNS = (*USUAL, "timed_out", "rollout_id", DETAILS)
+COLUMNS = (*USUAL, "timed_out", "rollout_id", DETAILS, "group")
 
 _HEADER = re.compile(rb"^(?=.*\brollout\b)(?=.*\b(phase|start)\b).*[,;\t|]", re.IGNORECASE | re.MULTILINE)
 

@@ -14,10 +14,10 @@ from measurements.jobs.readers.spans.growing import GrowingTable, growing_table
 from measurements.jobs.readers.spans.piece import MOST_COMPARED, Ending, Labels, Piece
 from measurements.jobs.readers.spans.reuse import refuse_unread_steps, rollouts_in
 from measurements.jobs.readers.spans.times import Times
-from measurements.jobs.rollout import PHASES, command_text, label
+from measurements.jobs.rollout import PHASES, QUEUE, TRAIN, Training, command_text, label
 from measurements.text import loose_spelling
 
-_PHASES = {phase: phase for phase in PHASES}
+_PHASES = {phase: phase for phase in (*PHASES, QUEUE, TRAIN)}
 _TRUTH = dict.fromkeys(("0", "false", "no", "n"), False)
 _TRUTH |= dict.fromkeys(("1", "true", "yes", "y"), True)
 # pandas writes a column of whole numbers so, once it has a blank.
@@ -32,9 +32,15 @@ class Spellings:
         self._first: dict[tuple[str, str], str] = {}
         self.labels = lru_cache(maxsize=4096)(self._labels)
 
-    def _labels(self, iteration: str, backend: str, task: str, rollout_id: str) -> Labels:
+    def _labels(self, iteration: str, backend: str, task: str, rollout_id: str, group: str) -> Labels:
         cells = {"iteration": _name(iteration), "backend": _name(backend), "task": _name(task)}
-        return Labels._make([*(self._as_first(*each) for each in cells.items()), _name(rollout_id)])
+        return Labels._make(
+            [
+                *(self._as_first(*each) for each in cells.items()),
+                _name(rollout_id),
+                self._as_first("group", _name(group)),
+            ]
+        )
 
     def _as_first(self, column: str, name: str) -> str:
         number = _WHOLE_NUMBER.fullmatch(name)
@@ -42,7 +48,8 @@ class Spellings:
         return self._first.setdefault((column, plain), name)
 
 
-def pieces_in(file: LogFile, spellings: Spellings) -> list[Piece]:
+def pieces_in(file: LogFile, spellings: Spellings, training: Training) -> list[Piece]:
+    """Its `train` rows are added to `training`."""
     with growing_table(file.path) as table:
         table.refuse_misspellings(USUAL)
         refuse_unread_steps(table)
@@ -50,14 +57,16 @@ def pieces_in(file: LogFile, spellings: Spellings) -> list[Piece]:
         rows.read(file)
     if table.unfinished and not rows.pieces:
         raise InputError(f"line {table.unfinished}: {_HALF_WRITTEN}")
-    if not rows.pieces:
+    if not (rows.pieces or rows.training):
         raise InputError("the table has no finished span")
     repeats = sum(map(_drop_repeats, rows.pieces))
     pieces = [each for piece in rows.pieces for each in rollouts_in(piece)]
+    pieces = [each for each in pieces if any(event.phase != QUEUE for event in each.events)]
     if not rows.is_export:
         rows.times.require_possible([piece.events for piece in pieces])
     if table.unfinished:
         file.skip(f"line {table.unfinished}: {_HALF_WRITTEN}")
+    training.update(rows.training)
     if repeats:
         file.skip(f"rows that repeat another row exactly: {repeats:,}")
     return pieces
@@ -79,6 +88,7 @@ class _Rows:
 
     def __init__(self, table: GrowingTable, spellings: Spellings) -> None:
         self.pieces: list[Piece] = []
+        self.training: Training = {}
         self.is_export = DETAILS in table.header
         self._table, self._spellings, self._mark = table, spellings, table.decimal_mark()
         self.times = Times(self._mark, is_one_clock=not self.is_export)
@@ -110,23 +120,34 @@ class _Rows:
 
     def _add(self, cells: tuple[str, ...]) -> None:
         """In the order of COLUMNS."""
-        name, phase, start, end, backend, iteration, command, failed, task, reward, status = cells[:-3]
-        timed_out, rollout_id, details = cells[-3:]
+        name, phase, start, end, backend, iteration, command, failed, task, reward, status = cells[:-4]
+        timed_out, rollout_id, details, group = cells[-4:]
+        began, ended = self.times.span(start, end)
+        phase = _PHASES.get(phase) or _PHASES[one_of("phase", phase.strip().lower(), _PHASES)]
+        labels = self._spellings.labels(iteration, backend, task, rollout_id, group)
+        if phase == TRAIN:
+            self._add_training(labels.iteration, began, began if ended is None else ended)
+            return
         if not (name := _name(name)):
             raise InputError("rollout is blank")
-        began, ended = self.times.span(start, end)
-        phase = _PHASES.get(phase) or _PHASES[one_of("phase", phase.strip().lower(), PHASES)]
         code = exit_code(read_whole("exit_code", self._mark, status)) if status else None
         command = command and command_text(unguard(command))
         event = Event(began, ended, phase, command, code, bool(timed_out) and _truth("timed_out", timed_out))
         failed_in = phase if failed and _truth("failed", failed) else ""
         earned = finite(read_decimal("reward", self._mark, reward)) if reward else None
         exported = Details.read(details) if details else None
-        piece = self._piece(name, self._spellings.labels(iteration, backend, task, rollout_id), phase)
+        piece = self._piece(name, labels, phase)
         piece.events.append(event)
         piece.details = exported or piece.details
         if failed_in or (earned is not None and not (piece.endings and piece.endings[-1].reward == earned)):
             piece.endings.append(Ending(began, earned, failed_in))
+
+    def _add_training(self, iteration: str, began: float, ended: float) -> None:
+        """A step may be trained on in several parts."""
+        if not iteration:
+            raise InputError("a train row requires its iteration")
+        first, last = self.training.get(iteration, (began, ended))
+        self.training[iteration] = min(first, began), max(last, ended)
 
     def _piece(self, name: str, labels: Labels, phase: str) -> Piece:
         piece = self._open.get(name)
@@ -152,7 +173,11 @@ class _Rows:
             return labels
         if same := next((each for each in latest if not labels.contradict(each)), None):
             return labels.filled_from(same)
-        return labels if labels.rollout_id else labels.filled_from(latest[0]._replace(task="", rollout_id=""))
+        return (
+            labels
+            if labels.rollout_id
+            else labels.filled_from(latest[0]._replace(task="", rollout_id="", group=""))
+        )
 
     def _close(self, name: str) -> None:
         piece = self._open.pop(name)

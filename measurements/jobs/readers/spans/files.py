@@ -15,7 +15,7 @@ from measurements.jobs.readers.spans.held import Held
 from measurements.jobs.readers.spans.piece import MOST_COMPARED
 from measurements.jobs.readers.spans.reuse import PAUSE_SECONDS, is_verifier_alone, overlap
 from measurements.jobs.readers.spans.times import USE_ONE_CLOCK, extent
-from measurements.jobs.rollout import Rollout, is_date, key_of
+from measurements.jobs.rollout import Rollout, Training, is_date, key_of
 
 # A clock that a file or an iteration starts for itself reads less than this at its first rollout.
 NEAR_ZERO_SECONDS = 1
@@ -23,12 +23,13 @@ NEAR_ZERO_SECONDS = 1
 
 class SpanFiles:
     def __init__(self) -> None:
+        self.training: Training = {}
         self._spellings = Spellings()
         self._held: list[Held] = []
         self._phases: dict[frozenset[str], frozenset[str]] = {}
 
     def add(self, file: LogFile) -> None:
-        for piece in pieces_in(file, self._spellings):
+        for piece in pieces_in(file, self._spellings, self.training):
             events, piece.events = piece.events, []
             phases = frozenset([event.phase for event in events])
             phases = self._phases.setdefault(phases, phases)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from measurements.jobs.overlaps import Event, end_to_end
 from measurements.jobs.readers.spans.columns import NAME, Details
 from measurements.jobs.readers.spans.times import extent
-from measurements.jobs.rollout import TAXED, Rollout, key_of
+from measurements.jobs.rollout import QUEUE, TAXED, Rollout, key_of
 
 # Rows are compared with so many earlier rollouts of their name, which keeps thousands of steps quick.
 MOST_COMPARED = 16
@@ -19,6 +19,7 @@ class Labels(NamedTuple):
     backend: str = ""
     task: str = ""
     rollout_id: str = ""
+    group: str = ""
 
     def contradict(self, other: "Labels") -> bool:
         return any(own and its and own != its for own, its in zip(self, other, strict=True))
@@ -57,7 +58,8 @@ class Piece:
         self.details = self.details or other.details
 
     def rollout(self) -> Rollout:
-        events, (start, end) = self.events, extent(self.events)
+        events = [event for event in self.events if event.phase != QUEUE]
+        (start, end), requested = extent(events), extent(self.events)[0]
         phases = [event.phase for event in events]
         failures = [each.failed_in for each in self.endings if each.failed_in]
         failed_in = next((each for each in failures if each in TAXED), failures[-1] if failures else "")
@@ -69,11 +71,13 @@ class Piece:
             spans=end_to_end(events, start, end),
             total=end - start,
             started=start,
+            queued=start - requested if len(events) < len(self.events) else None,
             turns=phases.count("model") or phases.count("exec"),
             moments=[moment - start for moment in sorted(moments)],
             task=self.labels.task,
             backend=self.labels.backend,
             iteration=self.labels.iteration,
+            group=self.labels.group,
             reward=next((each.reward for each in reversed(self.endings) if each.reward is not None), None),
             failure=failed_in and f"failed in {failed_in}",
             lost=failed_in in TAXED,

@@ -1,0 +1,121 @@
+"""Runs a job's rollouts again, in their order, through its limits and steps."""
+
+from dataclasses import dataclass
+from heapq import heappop, heappush
+from itertools import pairwise
+
+import numpy as np
+
+from measurements.jobs.in_flight import InFlight
+from measurements.jobs.schedule.clock import between
+from measurements.jobs.schedule.gates import Gates
+from measurements.jobs.schedule.numbered import latest
+from measurements.jobs.schedule.schedule import JobSchedule, Overlap
+from measurements.statistics.intervals import Floats, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Simulated:
+    """Times are seconds from the job's first request."""
+
+    schedule: JobSchedule
+    begins: Floats
+    served: Floats
+    """When each start got its turn."""
+    ends: Floats
+    is_kept: Mask
+    """A step trained on it."""
+
+    opens: Floats
+    """When each step's rollouts could first be launched."""
+    ready: Floats
+    finished: Floats
+    seconds: Floats
+    """Of each recorded step, as a mean over any draws."""
+
+    @property
+    def total(self) -> float:
+        return float(self.seconds.sum())
+
+    def in_flight(self) -> InFlight:
+        return InFlight(self.begins, self.ends - self.begins)
+
+    def starting(self) -> InFlight:
+        return InFlight(self.served, self.schedule.seconds["startup"])
+
+
+def simulate(schedule: JobSchedule) -> Simulated:
+    return _overlapping(schedule, schedule.overlap) if schedule.overlap else _one_by_one(schedule)
+
+
+def _one_by_one(schedule: JobSchedule) -> Simulated:
+    """A step ends once it has its groups, and drops whatever else is in flight."""
+    gates, groups, batches = Gates(schedule), schedule.groups, schedule.batches
+    for first, last in pairwise(schedule.firsts):
+        gates.reset(last - first)
+        gates.admit(first, last, 0)
+    ends = np.array(gates.ends)
+    group_ready = latest(ends if schedule.awaits_teardown else ends - schedule.seconds["teardown"], groups)
+    group_steps = latest(batches.astype(float), groups).astype(int)
+    by_ready = np.lexsort((group_ready, group_steps))
+    last_taken = np.searchsorted(group_steps[by_ready], np.arange(len(schedule.needed))) + schedule.needed - 1
+    busy = group_ready[by_ready[last_taken]]
+    is_taken = np.zeros(len(by_ready) + 1, bool)
+    is_taken[by_ready] = np.arange(len(by_ready)) <= last_taken[group_steps[by_ready]]
+    is_kept = is_taken[groups]
+
+    seconds = busy + schedule.training
+    opens = np.cumsum(seconds) - seconds
+    cut = np.where(is_kept, np.inf, busy[batches])
+    begins, served, ends = (
+        np.minimum(each, cut) + opens[batches] for each in (gates.begins, gates.served, ends)
+    )
+    by_step = seconds.reshape(schedule.draws, -1).mean(axis=0)
+    return Simulated(schedule, begins, served, ends, is_kept, opens, opens + busy, opens + seconds, by_step)
+
+
+def _overlapping(schedule: JobSchedule, overlap: Overlap) -> Simulated:
+    gates, trainer, count = Gates(schedule), _Trainer(schedule, overlap), len(schedule.rows)
+    gates.reset(count)
+    opens = np.zeros(len(schedule.needed))
+    for step, (first, last) in enumerate(pairwise(schedule.firsts if overlap.lag else [0, count])):
+        if overlap.lag:
+            opens[step] = trainer.train_through(step - overlap.lag)
+        gates.admit(first, last, float(opens[step]))
+        trainer.hand(first, gates.ends[first:last])
+    trainer.train_through(len(opens) - 1)
+    times = (np.array(each) for each in (gates.begins, gates.served, gates.ends))
+    ready, finished = np.array(trainer.ready), np.array(trainer.finished)
+    return Simulated(schedule, *times, schedule.groups >= 0, opens, ready, finished, between(finished))  # type: ignore[call-arg]
+
+
+class _Trainer:
+    """It takes a step's groups once they are ready, and cannot go faster than its training time."""
+
+    def __init__(self, schedule: JobSchedule, overlap: Overlap) -> None:
+        self._groups, self._needed = schedule.groups.tolist(), schedule.needed.tolist()
+        self._training = schedule.training.tolist()
+        self._missing = np.bincount(schedule.groups + 1)[1:].tolist()
+        self._group_ready = [0.0] * len(self._missing)
+        steps = np.repeat(np.arange(len(self._needed)), self._needed)
+        self._turns = (steps * (not overlap.takes_as_ready)).tolist()
+        self._waiting: list[tuple[int, float]] = []
+        self.ready: list[float] = []
+        self.finished: list[float] = []
+
+    def hand(self, first: int, ends: list[float]) -> None:
+        missing, ready = self._missing, self._group_ready
+        for group, end in zip(self._groups[first : first + len(ends)], ends, strict=True):
+            if group >= 0:
+                if end > ready[group]:
+                    ready[group] = end
+                missing[group] -= 1
+                if not missing[group]:
+                    heappush(self._waiting, (self._turns[group], ready[group]))
+
+    def train_through(self, last: int) -> float:
+        """When it finishes that step, or the last one before it whose groups have all been launched."""
+        while (step := len(self.finished)) <= last and len(self._waiting) >= self._needed[step]:
+            self.ready.append(max(heappop(self._waiting)[1] for _ in range(self._needed[step])))
+            self.finished.append(max([self.ready[-1], *self.finished[-1:]]) + self._training[step])
+        return self.finished[-1] if self.finished else 0
