@@ -34,7 +34,16 @@ class ModelJob:
         return 1 - mean(self.changed(seed, **changes).loop.seconds for seed in seeds) / self.loop.seconds
 
     def changed(
-        self, seed=0, *, timeout=None, backend=None, model_speed=1, free=(), oversample=0, asynchronous=False, **limits
+        self,
+        seed=0,
+        *,
+        timeout=None,
+        backend=None,
+        model_speed=1,
+        free=(),
+        oversample=0,
+        asynchronous=False,
+        **limits,
     ):
         """`backend` has the seconds that each phase's spans gain. `limits` are slots, starts and pool."""
 

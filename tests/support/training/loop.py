@@ -38,10 +38,15 @@ class Attempt:
     launched_for: int
     queued: float
     taken_by: int | None = None
-    # Each span with its start and end.
-    spans: list = field(default_factory=list)
+    # When each span ended.
+    moments: list = field(default_factory=list)
     began: float | None = None
     ended: float | None = None
+
+    @property
+    def spans(self):
+        """Each with its start and end."""
+        return zip(self.rollout.spans, (self.began, *self.moments), self.moments, strict=False)
 
 
 class SharedCores:
@@ -136,7 +141,9 @@ class Loop:
         self.trained[step].succeed()
 
     def _fill_pool(self, step):
-        rollouts = [rollout for groups in self.steps[step : step + 1] for group in groups for rollout in group]
+        rollouts = [
+            rollout for groups in self.steps[step : step + 1] for group in groups for rollout in group
+        ]
         first = rollouts[: self.setup.pool]
         self.pooled = {each: self.clock.process(self._start(each.spans[0].seconds)) for each in first}
 
@@ -167,14 +174,13 @@ class Loop:
         attempt.began = clock.now
         with suppress(simpy.Interrupt):
             for span in attempt.rollout.spans:
-                began = clock.now
                 if span.phase != "startup":
                     yield clock.timeout(span.seconds)
                 elif attempt.rollout in self.pooled:
                     yield self.pooled[attempt.rollout]
                 else:
                     yield from self._start(span.seconds)
-                attempt.spans.append((span, began, clock.now))
+                attempt.moments.append(clock.now)
             unfinished.remove(attempt)
             if not unfinished:
                 self.ready[attempt.launched_for].put(group)
