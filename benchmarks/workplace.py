@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -19,6 +19,7 @@ from typing import Any
 from measurements.samples import Case, Sample
 from measurements.statistics.summary import Summary, summarize
 from workers.drivers.contract import Site
+from workers.host.engines.private import private_docker
 from workers.images.store import DEFAULT_LINK
 from workers.probes.backend.bench import BackendSpec, Bench
 from workers.probes.backend.probed import ProbedBackend
@@ -71,6 +72,23 @@ def ready(*specs: BackendSpec, concurrency: int = 1) -> Iterator[Bench]:
     with Bench(DEFAULT_LINK, refuse_problems, Halt()) as bench:
         bench.set_up(list(specs), ["standard"], concurrency=concurrency)
         yield bench
+
+
+@contextmanager
+def docker_with_image() -> Iterator[tuple[str, str]]:
+    """A private engine's address, and the standard image's name in it. `envtax` commands use it too."""
+    with private_docker(home() / "docker") as host, ready(spec("docker", host=host)) as bench:
+        os.environ["DOCKER_HOST"] = host
+        yield host, bench.backends[0].driver.site.reference(bench.images[0])
+
+
+def run_parts(variable: str, parts: Mapping[str, Callable[[], None]]) -> None:
+    """Those that the variable lists, or all."""
+    chosen = os.environ.get(variable, ",".join(parts)).split(",")
+    if not set(chosen) <= set(parts):
+        sys.exit(f"{variable} chooses among {','.join(parts)}")
+    for part in chosen:
+        parts[part]()
 
 
 def take_samples(

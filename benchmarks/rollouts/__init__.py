@@ -1,9 +1,7 @@
 """Is the observed tax true, and how many rollouts can one process keep on time?"""
 
-import os
-import sys
-
 from benchmarks.rollouts import coverage, empty, real, truth
+from benchmarks.workplace import run_parts
 
 PARTS = {
     "coverage": coverage.main,
@@ -16,8 +14,4 @@ PARTS = {
 
 
 def main() -> None:
-    chosen = os.environ.get("ENVTAX_ROLLOUTS_PARTS", ",".join(PARTS)).split(",")
-    if not set(chosen) <= set(PARTS):
-        sys.exit(f"ENVTAX_ROLLOUTS_PARTS chooses among {','.join(PARTS)}")
-    for part in chosen:
-        PARTS[part]()
+    run_parts("ENVTAX_ROLLOUTS_PARTS", PARTS)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from measurements.formats.cells import cells
 from measurements.jobs.models import Job, as_rollouts
 from measurements.jobs.readers.spans.columns import COLUMNS, Details
-from measurements.jobs.rollout import PHASES, ROLLOUTS_A_BATCH, Rollout, Span
+from measurements.jobs.rollout import PHASES, QUEUE, ROLLOUTS_A_BATCH, TRAIN, Rollout, Span
 
 ROLLOUT_COLUMNS = (
     *("rollout", "task", "backend", "iteration", "started", "total", *PHASES),
-    *("turns", "reward", "failure", "lost"),
+    *("turns", "reward", "failure", "lost", "group", QUEUE),
 )
 
 
@@ -20,13 +20,17 @@ def rollouts_csv(job: Job, with_commands: bool) -> Iterator[bytes]:
         seconds = each.seconds()
         times = map(_rounded, (each.started, each.total, *map(seconds.get, PHASES)))
         names = (each.name, each.task, each.backend, each.iteration)
-        yield _lines([(*names, *times, each.turns, each.reward, each.failure, each.lost)])
+        others = each.turns, each.reward, each.failure, each.lost, each.group, _rounded(each.queued)
+        yield _lines([(*names, *times, *others)])
 
 
 def spans_csv(job: Job, with_commands: bool) -> Iterator[bytes]:
     yield _lines([COLUMNS])
     for each in _in_order(job):
         yield _lines(_span_rows(each, with_commands))
+    for iteration, (start, end) in job.training.items():
+        row = {"phase": TRAIN, "start": _rounded(start), "end": _rounded(end), "iteration": iteration}
+        yield _lines([list(map(row.get, COLUMNS))])
 
 
 WRITERS = {"rollouts": rollouts_csv, "spans": spans_csv}
@@ -35,7 +39,9 @@ WRITERS = {"rollouts": rollouts_csv, "spans": spans_csv}
 def _span_rows(rollout: Rollout, with_commands: bool) -> Iterator[Sequence[object]]:
     """A rollout with no spans still needs a row."""
     now, details = rollout.started or 0.0, Details.cell_of(rollout)
-    for span in rollout.spans or [Span("unknown", None)]:
+    waits = [] if rollout.queued is None else [Span(QUEUE, rollout.queued)]
+    now -= rollout.queued or 0
+    for span in waits + (rollout.spans or [Span("unknown", None)]):
         start, command = now, span.command if with_commands else ""
         now += span.seconds or 0
         times = _rounded(start), None if span.seconds is None else _rounded(now)

@@ -22,6 +22,7 @@ FAILING = Path(__file__).with_name("failing")
 SAMPLES = (
     *("identity/perfile", "identity/same_names", "identity/lost8", "identity/split", "identity/merge"),
     *("identity/grpo_names.csv", "identity/reused_step_col.csv", "clocks/real_iter.csv"),
+    *("schedule/parallel.csv", "schedule/slot_queue.csv", "schedule/start_queue.csv"),
     *(
         path.relative_to(FAILING)
         for kind in ("verl", "harbor", "inspect")
@@ -77,6 +78,13 @@ def test_rollouts_that_share_names_were_lost_or_have_no_times(tmp_path):
     write_spans(logs / "log.csv", "r,exec,0,5,true", header="rollout,phase,start,end,timed_out")
     job = assert_round_trip(logs, tmp_path)
     assert (job.audit.rollouts, job.audit.lost, job.audit.without_total, timeouts(job)) == (9, 2, 3, 1)
+
+
+def test_groups_queues_and_training(tmp_path):
+    rows = ["a,queue,0,0,1,x", "a,exec,0,5,1,x", "b,queue,0,5,1,y", "b,model,5,8,1,y", ",train,8,20,1,"]
+    log = write_spans(tmp_path / "log.csv", *rows, header="rollout,phase,start,end,iteration,group")
+    clock = assert_round_trip(log, tmp_path).audit.clock
+    assert (clock.step_seconds, clock.queue_seconds, clock.limits.slots) == (20, 5, 1)
 
 
 @pytest.mark.parametrize("details", ["{", '"{""turns"":-1}"', '"{""step"":[]}"'])

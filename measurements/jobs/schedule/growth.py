@@ -9,6 +9,7 @@ from measurements.jobs.in_flight import InFlight
 from measurements.jobs.rollout import PHASES, TAXED
 from measurements.jobs.schedule.clock import JobClock
 from measurements.jobs.schedule.columns import JobColumns
+from measurements.jobs.schedule.schedule import JobLimits
 from measurements.jobs.schedule.simulation import Simulated, simulate
 from measurements.statistics.intervals import Floats, Ints
 
@@ -26,8 +27,10 @@ class Slowdown(NamedTuple):
     """From a replay on the job's own backend."""
 
     concurrency: int
+    starts: int
+    """The most sandboxes that it started at once."""
     factors: Mapping[str, float]
-    """By phase: its time at that concurrency, over its time at the job's."""
+    """By phase: its time under that load, over its time under the job's."""
 
 
 class Loaded(NamedTuple):
@@ -35,8 +38,8 @@ class Loaded(NamedTuple):
     from_log: list[str]
     """The phases that were slowed as the log shows."""
     from_replay: list[str]
-    unmeasured: int | None
-    """The concurrency of a replay that would settle the answer, if it is not settled."""
+    unmeasured: JobLimits | None
+    """Those of a replay that would settle the answer, if it is not settled."""
 
 
 def growth_in_log(columns: JobColumns, clock: JobClock, start_waits: Floats) -> dict[str, float]:
@@ -89,7 +92,7 @@ def under_load(
     peaks = {"startup": (before.starting().peak(), after.starting().peak())}
     in_flight = before.in_flight().peak(), after.in_flight().peak()
     taxed = sum(float(schedule.seconds[phase].sum()) for phase in TAXED)
-    factors, unmeasured = {}, []
+    factors, unmeasured = {}, None
     for phase in (phase for phase in TAXED if schedule.seconds[phase].any()):
         was, now = peaks.get(phase, in_flight)
         measured = sorted(each for each in _of_phase(slowdowns, phase) if each[0] > was) if now > was else []
@@ -99,7 +102,7 @@ def under_load(
         if concurrency:
             factors[phase] = max(1, factor) ** min(1, np.log(now / was) / np.log(concurrency / was))
         if now > max(was, concurrency) and schedule.seconds[phase].sum() > MINOR_PHASE * taxed:
-            unmeasured.append(now)
+            unmeasured = JobLimits(slots=in_flight[1], starts=schedule.limits.starts)
     powers = {phase: power for phase, power in growth.items() if phase not in factors}
     schedule = schedule.timed(**{phase: schedule.seconds[phase] * its for phase, its in factors.items()})
     after = simulate(schedule) if factors else after
@@ -109,11 +112,12 @@ def under_load(
             for phase, power in powers.items()
         }
         after = simulate(schedule.timed(**slowed))
-    return Loaded(after, list(powers), list(factors), max(unmeasured, default=None))
+    return Loaded(after, list(powers), list(factors), unmeasured)
 
 
 def _of_phase(slowdowns: Sequence[Slowdown], phase: str) -> list[tuple[int, float]]:
-    return [(each.concurrency, each.factors[phase]) for each in slowdowns if phase in each.factors]
+    timed = (each for each in slowdowns if phase in each.factors)
+    return [(each.starts if phase == "startup" else each.concurrency, each.factors[phase]) for each in timed]
 
 
 def _load_ratios(before: Simulated, after: Simulated, phase: str) -> Floats:

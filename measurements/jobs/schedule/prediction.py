@@ -24,7 +24,7 @@ from measurements.jobs.schedule.changes.backend import Difference
 from measurements.jobs.schedule.columns import Exit
 from measurements.jobs.schedule.growth import Loaded, Slowdown, under_load
 from measurements.jobs.schedule.recorded import RecordedJob
-from measurements.jobs.schedule.schedule import JobSchedule
+from measurements.jobs.schedule.schedule import JobLimits, JobSchedule
 from measurements.jobs.schedule.simulation import Simulated, simulate
 from measurements.jobs.tax import JobTax, interval_of
 from measurements.statistics.intervals import MIN_UNITS, Floats
@@ -122,13 +122,13 @@ class Prediction:
         return self._loaded.from_replay
 
     @property
-    def concurrency_to_replay(self) -> int | None:
+    def limits_to_replay(self) -> JobLimits | None:
         """Set where the change raises the load, and no replay has measured what that does."""
         return self._loaded.unmeasured
 
     @property
     def is_upper_bound(self) -> bool:
-        is_unsettled = self.concurrency_to_replay or self._goes_asynchronous or self.job.may_wait_for_trainer
+        is_unsettled = self.limits_to_replay or self._goes_asynchronous or self.job.may_wait_for_trainer
         raises_model_load = self._raises_load and not self._loaded.from_replay
         return self.saved > 0 and bool(is_unsettled or raises_model_load or self.change.free)
 

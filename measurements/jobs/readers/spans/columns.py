@@ -6,13 +6,14 @@ import msgspec
 
 from measurements.errors import InputError
 from measurements.jobs.readers.documents import MAX_SECONDS, Seconds
-from measurements.jobs.rollout import Rollout, StepTotals, label
+from measurements.jobs.rollout import PHASES, QUEUE, TRAIN, Rollout, Span, StepTotals, label
 
 NAME = "spans CSV"
 ADVICE = dict.fromkeys(
     ("startup", "model", "exec", "verify", "teardown"), "Add a row to the CSV for each span of these phases."
 )
 
+ROW_PHASES = (*PHASES, QUEUE, TRAIN)
 REQUIRED = ("rollout", "phase", "start", "end")
 USUAL = (*REQUIRED, "backend", "iteration", "command", "failed", "task", "reward", "exit_code")
 DETAILS = "envtax_details"
@@ -36,11 +37,14 @@ class Details(msgspec.Struct, omit_defaults=True):
     has_total: bool = True
     keeps_shell: bool = False
     step: StepTotals | None = None
+    lengths: dict[int, Seconds] = {}
+    """Of commands that overlapped something, by their place among the exec rows."""
 
     @classmethod
     def cell_of(cls, of: Rollout) -> str:
         has_times = of.started is not None, of.total is not None
-        details = cls(of.turns, of.failure, of.lost, *has_times, of.keeps_shell, of.step)
+        lengths = {place: span.length for place, span in enumerate(_commands(of)) if span.length}
+        details = cls(of.turns, of.failure, of.lost, *has_times, of.keeps_shell, of.step, lengths)
         return msgspec.json.encode(details).decode()
 
     @classmethod
@@ -59,3 +63,9 @@ class Details(msgspec.Struct, omit_defaults=True):
         to.keeps_shell, to.step = self.keeps_shell, self.step
         to.started = to.started if self.has_start else None
         to.total = to.total if self.has_total else None
+        for place, span in enumerate(_commands(to) if self.lengths else ()):
+            span.length = self.lengths.get(place)
+
+
+def _commands(rollout: Rollout) -> list[Span]:
+    return [span for span in rollout.spans if span.phase == "exec"]

@@ -9,15 +9,15 @@ from measurements.formats.checks import one_of
 from measurements.formats.notation import read_decimal, read_whole
 from measurements.jobs.overlaps import Event
 from measurements.jobs.readers.documents import LogFile, exit_code, finite
-from measurements.jobs.readers.spans.columns import COLUMNS, DETAILS, USUAL, Details
+from measurements.jobs.readers.spans.columns import COLUMNS, DETAILS, ROW_PHASES, USUAL, Details
 from measurements.jobs.readers.spans.growing import GrowingTable, growing_table
 from measurements.jobs.readers.spans.piece import MOST_COMPARED, Ending, Labels, Piece
 from measurements.jobs.readers.spans.reuse import refuse_unread_steps, rollouts_in
 from measurements.jobs.readers.spans.times import Times
-from measurements.jobs.rollout import PHASES, QUEUE, TRAIN, Training, command_text, label
+from measurements.jobs.rollout import QUEUE, TRAIN, Training, command_text, label
 from measurements.text import loose_spelling
 
-_PHASES = {phase: phase for phase in (*PHASES, QUEUE, TRAIN)}
+_PHASES = {phase: phase for phase in ROW_PHASES}
 _TRUTH = dict.fromkeys(("0", "false", "no", "n"), False)
 _TRUTH |= dict.fromkeys(("1", "true", "yes", "y"), True)
 # pandas writes a column of whole numbers so, once it has a blank.
@@ -61,7 +61,6 @@ def pieces_in(file: LogFile, spellings: Spellings, training: Training) -> list[P
         raise InputError("the table has no finished span")
     repeats = sum(map(_drop_repeats, rows.pieces))
     pieces = [each for piece in rows.pieces for each in rollouts_in(piece)]
-    pieces = [each for each in pieces if any(event.phase != QUEUE for event in each.events)]
     if not rows.is_export:
         rows.times.require_possible([piece.events for piece in pieces])
     if table.unfinished:
@@ -152,7 +151,7 @@ class _Rows:
     def _piece(self, name: str, labels: Labels, phase: str) -> Piece:
         piece = self._open.get(name)
         if piece and (
-            (phase == "startup" and name in self._has_started)
+            (phase in ("startup", QUEUE) and name in self._has_started)
             or (labels != piece.labels and labels.contradict(piece.labels))
         ):
             self._close(name)

@@ -15,7 +15,7 @@ from measurements.jobs.readers.spans.held import Held
 from measurements.jobs.readers.spans.piece import MOST_COMPARED
 from measurements.jobs.readers.spans.reuse import PAUSE_SECONDS, is_verifier_alone, overlap
 from measurements.jobs.readers.spans.times import USE_ONE_CLOCK, extent
-from measurements.jobs.rollout import Rollout, Training, is_date, key_of
+from measurements.jobs.rollout import QUEUE, Rollout, Training, is_date, key_of
 
 # A clock that a file or an iteration starts for itself reads less than this at its first rollout.
 NEAR_ZERO_SECONDS = 1
@@ -30,10 +30,10 @@ class SpanFiles:
 
     def add(self, file: LogFile) -> None:
         for piece in pieces_in(file, self._spellings, self.training):
-            events, piece.events = piece.events, []
+            life, events, piece.events = extent(piece.own_events() or piece.events), piece.events, []
             phases = frozenset([event.phase for event in events])
             phases = self._phases.setdefault(phases, phases)
-            self._held.append(Held(piece, file, *extent(events), phases, msgspec.msgpack.encode(events)))
+            self._held.append(Held(piece, file, *life, phases, msgspec.msgpack.encode(events)))
 
     def rollouts(self) -> Iterator[tuple[Rollout, LogFile]]:
         """Each with the file in which it begins."""
@@ -80,15 +80,18 @@ class SpanFiles:
                         with_rivals.add(id(held.file))
             refuse_halves(earlier)
         # A file that has other rollouts under the same names is no copy. Without dates, two can be alike.
-        _leave_out([each for each in copies if id(each.file) not in with_rivals or is_date(each.start)])
+        copies = [each for each in copies if id(each.file) not in with_rivals or is_date(each.start)]
+        _leave_out(copies, "rollouts that are copies of others, and are counted once")
+        waiting = [each for each in self._held if each.packed and each.phases == {QUEUE}]
+        _leave_out(waiting, "rollouts that are still waiting for a slot")
         return [held for held in self._held if held.packed]
 
 
-def _leave_out(copies: list[Held]) -> None:
-    files = {id(held.file): held.file for held in copies}
-    for file, count in Counter(id(held.file) for held in copies).items():
-        files[file].skip(f"rollouts that are copies of others, and are counted once: {count:,}")
-    for held in copies:
+def _leave_out(pieces: list[Held], what: str) -> None:
+    files = {id(held.file): held.file for held in pieces}
+    for file, count in Counter(id(held.file) for held in pieces).items():
+        files[file].skip(f"{what}: {count:,}")
+    for held in pieces:
         held.packed = b""
 
 
@@ -125,6 +128,7 @@ def _join(held: Held, others: list[Held]) -> bool:
     events = whole.events() + held.events()
     whole.piece.add(held.piece)
     whole.piece.is_joined |= whole.file is not held.file
+    whole.start = held.start if whole.phases == {QUEUE} else whole.start
     whole.end, whole.phases = max(whole.end, held.end), whole.phases | held.phases
     whole.packed = msgspec.msgpack.encode(events)
     return True
@@ -156,7 +160,9 @@ def _is_one_clock(rollouts: list[Held]) -> bool:
         by_file.setdefault((id(each.file), each.piece.table), each.start)
         by_iteration.setdefault(each.piece.labels.iteration, each.start)
     if "" in by_iteration or len(by_iteration) == 1:
-        are_all_from_zero = len(rollouts) > 1 and not any(each.start for each in rollouts)
+        are_all_from_zero = (
+            "" in by_iteration and len(rollouts) > 1 and not any(each.start for each in rollouts)
+        )
         return not are_all_from_zero and sum(0 <= at < NEAR_ZERO_SECONDS for at in by_file.values()) < 2
     if max(by_file.values()) - min(by_file.values()) > MAX_SECONDS:
         raise InputError(

@@ -14,13 +14,12 @@ from typing import Any, TextIO
 from measurements.errors import InputError
 from measurements.formats.csv_table import DELIMITERS, CsvTable, UnclosedQuote
 from measurements.formats.text_file import checked_text
-from measurements.jobs.readers.spans.columns import COLUMNS, REQUIRED
-from measurements.jobs.rollout import PHASES
+from measurements.jobs.readers.spans.columns import COLUMNS, REQUIRED, ROW_PHASES
 
 # A time that is cut after these has lost under a microsecond.
 ENOUGH_DECIMALS = 6
 
-_LOOKS_LIKE_A_ROW = re.compile(rf"(^|[{DELIMITERS}])({'|'.join(PHASES)})[{DELIMITERS}]", re.IGNORECASE)
+_LOOKS_LIKE_A_ROW = re.compile(rf"(^|[{DELIMITERS}])({'|'.join(ROW_PHASES)})[{DELIMITERS}]", re.IGNORECASE)
 _DECIMALS = re.compile(r"[.,](\d*)$")
 # Seconds since 1970 have no room for another digit, and neither has a time of day.
 _WHOLE_SECONDS = re.compile(r"^[1-9]\d{9}$|:\d\d:\d\d$")

@@ -57,8 +57,12 @@ class Piece:
         self.endings += other.endings
         self.details = self.details or other.details
 
+    def own_events(self) -> list[Event]:
+        """Its wait for a slot is no part of its own time."""
+        return [event for event in self.events if event.phase != QUEUE]
+
     def rollout(self) -> Rollout:
-        events = [event for event in self.events if event.phase != QUEUE]
+        events = self.own_events()
         (start, end), requested = extent(events), extent(self.events)[0]
         phases = [event.phase for event in events]
         failures = [each.failed_in for each in self.endings if each.failed_in]

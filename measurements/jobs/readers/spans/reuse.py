@@ -1,6 +1,6 @@
 """Parts the rows of one name into rollouts, where a file uses the name again and no column says so."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence, Set
 from dataclasses import replace
@@ -12,6 +12,7 @@ from measurements.formats.checks import quote
 from measurements.formats.csv_table import CsvTable
 from measurements.jobs.overlaps import Event
 from measurements.jobs.readers.spans.piece import Piece
+from measurements.jobs.rollout import QUEUE
 
 # One span of a rollout follows another sooner than this.
 PAUSE_SECONDS = 1
@@ -37,9 +38,9 @@ def refuse_unread_steps(table: CsvTable) -> None:
 
 
 def rollouts_in(piece: Piece) -> list[Piece]:
-    if piece.labels.rollout_id:
+    events = [] if piece.labels.rollout_id else sorted(piece.own_events(), key=attrgetter("start"))
+    if not events:
         return [piece]
-    events = sorted(piece.events, key=attrgetter("start"))
     lives = _lives(events, {each.start for each in piece.endings if each.failed_in})
     for life in lives:
         if _is_two_at_once(life):
@@ -50,6 +51,8 @@ def rollouts_in(piece: Piece) -> list[Piece]:
     if len(lives) == 1:
         return [piece]
     starts = [life[0].start for life in lives]
+    for wait in (each for each in piece.events if each.phase == QUEUE):
+        lives[min(bisect_left(starts, (wait.end or wait.start) - SKEW_SECONDS), len(lives) - 1)].append(wait)
     endings = defaultdict(list)
     for each in piece.endings:
         endings[bisect_right(starts, each.start) - 1].append(each)

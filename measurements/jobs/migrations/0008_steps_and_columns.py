@@ -5,7 +5,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     """The upgrade then fills these in, by auditing each job's stored rollouts again."""
 
-    dependencies = [("jobs", "0006_commands_per_turn")]
+    dependencies = [("jobs", "0007_recording")]
 
     operations = [
         migrations.AddField("job", "audit_version", models.PositiveSmallIntegerField(default=0)),

@@ -1,0 +1,17 @@
+"""Predicts changes to real jobs with `envtax plan`, and then really makes them."""
+
+from benchmarks.plan_truth import in_docker, in_harbor
+from benchmarks.workplace import run_parts
+
+
+def main() -> None:
+    run_parts(
+        "ENVTAX_PLAN_PARTS",
+        {
+            "capped": in_docker.capped,
+            "queued": in_docker.queued,
+            "straggling": in_docker.straggling,
+            "harbor": in_harbor.main,
+            "busy": in_docker.busy,
+        },
+    )
