@@ -79,6 +79,11 @@ def duration_axis(values_ms: Iterable[float], title: str = "") -> Axis:
     return result
 
 
+def time_unit(seconds: float) -> tuple[float, str]:
+    """For a linear axis that ends there: the seconds in its unit, and the unit."""
+    return (3600, "h") if seconds > 4 * 3600 else (60, "min") if seconds > 300 else (1, "s")
+
+
 def share_axis(fractions: Iterable[float]) -> Axis:
     """A log axis for fractions of 1, with ticks in percent."""
     result = log_axis(fractions)

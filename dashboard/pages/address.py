@@ -39,8 +39,11 @@ class Address:
 
     def refuse(self, error: InputError) -> None:
         self.answer = None
-        for name, text in error.by_field.items():
-            self.faults[name] = f"{capfirst(Truncator(text).chars(LONGEST_FAULT))}."
+        self.faults |= faults_of(error)
+
+
+def faults_of(error: InputError) -> dict[str, str]:
+    return {name: f"{capfirst(Truncator(its).chars(LONGEST_FAULT))}." for name, its in error.by_field.items()}
 
 
 def label_of(name: str) -> str:

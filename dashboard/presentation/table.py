@@ -60,6 +60,8 @@ class Row:
     """Besides its backend's."""
     command: str = ""
     """It follows the name, as code."""
+    url: str = ""
+    """Where the name leads."""
 
     @property
     def result(self) -> Result | None:

@@ -38,6 +38,9 @@ def _fingerprint(text: str) -> str:
 def remove_live_parts(page: BeautifulSoup) -> None:
     for tag in page.select(_NEEDS_A_SERVER):
         tag.extract()
+    # Such as a link for each of a job's steps. They would use up the pages that are copied.
+    for tag in page.select("a[rel=nofollow]"):
+        tag.unwrap()
     for tag in page.find_all(True):
         tag.attrs = {name: value for name, value in tag.attrs.items() if not name.startswith("hx-")}
 
