@@ -6,6 +6,9 @@ from pydantic import BaseModel
 
 from measurements.jobs.rollout import LONGEST_COMMAND, WAITS, Rollout, Span
 
+# The exit status of `timeout`.
+TIMED_OUT = 124
+
 
 def is_replayable(span: Span) -> bool:
     """An agent's command that was stored whole."""
@@ -18,9 +21,23 @@ class RecordedStep(BaseModel):
     command: str
     seconds: float | None
     exit_code: int | None
+    timed_out: bool = False
+    """The job stopped it, so a replay does too, and its status says nothing."""
+
+    @classmethod
+    def of(cls, span: Span, wait_seconds: float) -> Self:
+        timed_out = span.timed_out or span.exit_code == TIMED_OUT
+        return cls(
+            wait_seconds=wait_seconds,
+            command=span.command,
+            seconds=span.length or span.seconds,
+            exit_code=None if timed_out else span.exit_code,
+            timed_out=timed_out,
+        )
 
 
 class RecordedRollout(BaseModel):
+    key: str = ""
     steps: list[RecordedStep]
     last_wait_seconds: float
     keeps_shell: bool
@@ -35,16 +52,10 @@ class RecordedRollout(BaseModel):
             if span.phase in WAITS:
                 waited += span.seconds or 0
             elif is_replayable(span):
-                steps.append(
-                    RecordedStep(
-                        wait_seconds=waited,
-                        command=span.command,
-                        seconds=span.seconds,
-                        exit_code=span.exit_code,
-                    )
-                )
+                steps.append(RecordedStep.of(span, waited))
                 waited = 0
         return cls(
+            key=rollout.key,
             steps=steps,
             last_wait_seconds=waited,
             keeps_shell=rollout.keeps_shell,
@@ -59,9 +70,11 @@ class RecordedRollout(BaseModel):
 
 class Recording(BaseModel):
     rounds: list[list[RecordedRollout]]
-    """A backend runs one image at a time, so each image has a round. Its rollouts start in this order."""
+    """Backends take turns by round, and a round has one image. Its rollouts start in this order."""
     batch: int | None = None
-    """Where the job has iterations: so many start together, and the next wait for the slowest."""
+    """In a synchronous job: so many make a step, and the next wait until all of them have ended."""
+    starts: int | None = None
+    """The start limit."""
     stands_for: int
     """How many of the job's rollouts these were chosen from."""
     allows_reference: bool = False

@@ -5,6 +5,8 @@ import json
 import shlex
 import sqlite3
 import subprocess
+from datetime import datetime
+from itertools import pairwise
 
 import pytest
 
@@ -14,13 +16,16 @@ from measurements.errors import InputError
 from measurements.jobs.models import Replay
 from measurements.jobs.recording import RecordedStep
 from measurements.jobs.replays import ReplayResult, replay_results
+from measurements.jobs.rollout import Span
 from measurements.jobs.storing import audit_logs
 from tests.support.factories import make_run
 from tests.support.logs import write_spans
 from tests.support.probing import folder_commands
+from tests.support.replays import write_steps
 from workers.drivers.contract import ExecResult
 from workers.probes.scenarios.agent_script import proof_of
 from workers.probes.scenarios.replay import ANY_STATUS, step_of
+from workers.probes.timing.exit_statuses import exit_status
 from workers.probes.timing.proof import write_state
 from workers.runs.backends import install_built_in_backends
 from workers.runs.replays.request import ReplayOptions, replaying
@@ -58,8 +63,8 @@ def test_a_replay_runs_the_recorded_commands_and_keeps_them_private(installation
     measured = installation.json("measure", *backends, "--job", job, "--speed", 20, "--allow-reference")
 
     for outcome in measured["replay"]:
-        assert (outcome["rollouts"], outcome["failed"], outcome["phases"]) == (4, 0, ["startup", "exec"])
-        assert (outcome["compared"], outcome["differing"]) == (20, 4)
+        assert (outcome["rollouts"], outcome["failed"], outcome["phases"]) == (12, 0, ["startup", "exec"])
+        assert (outcome["compared"], outcome["differing"]) == (60, 12)
         assert (outcome["paid"]["tax"], outcome["paid_seconds"]) == (6 / 16, 6)
         # For the recorded 10 s of waiting, and not the half second that it took.
         taxed = outcome["replayed_seconds"]
@@ -114,8 +119,8 @@ def test_a_capacity_search_repeats_the_jobs_rollouts(installation, library, tmp_
 def plan(db, tmp_path):
     install_built_in_backends()
 
-    def of(backend="docker", options=None, commands=None, **job):
-        found = audit_logs([write_job(tmp_path / "log.csv", commands or {"ls": 0}, **job)]).job
+    def of(backend="docker", options=None, commands=None, log=None, **job):
+        found = audit_logs([log or write_job(tmp_path / "log.csv", commands or {"ls": 0}, **job)]).job
         return replaying(
             RunRequest(backends=[backend]), found, ReplayOptions(**options or {}), print
         ).rollouts
@@ -135,16 +140,69 @@ def test_a_models_commands_need_isolation_or_consent(plan, backend, options, cau
 def test_a_large_job_is_sampled_at_its_own_concurrency(plan):
     settings = plan(rollouts=500, at_once=10, iterations=True)
     assert (settings.concurrency, settings.synchronous, settings.replay.recording.batch) == ([10], True, 10)
-    assert [len(each) for each in settings.replay.recording.rounds] == [100]
+    assert [len(each) for each in settings.replay.recording.rounds] == [10] * 10
     assert "ls" not in json.dumps(settings.model_dump(mode="json")["replay"])
     fewer = plan(options={"rollouts": 7, "concurrency": 3}, rollouts=500, at_once=10)
     assert (fewer.concurrency, fewer.synchronous, len(fewer.replay.recording.rounds[0])) == ([3], False, 7)
+
+
+@pytest.mark.parametrize(
+    ("options", "at_once", "starts", "steps"),
+    [
+        ({}, 3, 1, [12] * 6),
+        ({"concurrency": 12, "starts": 4}, 12, 4, [12] * 6),
+        ({"concurrency": 15, "starts": 15}, 15, None, [15] * 6),  # as over-sampling would have
+        ({"rollouts": 20}, 3, 1, [12] * 2),
+    ],
+)
+def test_a_replay_has_the_jobs_steps_slots_and_start_limit(plan, tmp_path, options, at_once, starts, steps):
+    settings = plan(options=options, log=write_steps(tmp_path / "log.csv", starts=1))
+    recording = settings.replay.recording
+    assert (settings.concurrency, recording.starts, recording.batch) == ([at_once], starts, steps[0])
+    assert [len(each) for each in recording.rounds] == steps
+
+
+def test_a_small_job_is_repeated_until_it_can_give_an_interval(plan):
+    assert [len(each) for each in plan(rollouts=5, at_once=5).replay.recording.rounds] == [30]
+
+
+def test_each_rollout_of_a_step_begins_as_another_ends(installation, library, tmp_path):
+    installation.share_images(library)
+    # In each step, one slot holds the long rollout while the three others pass through the second.
+    log = write_steps(
+        tmp_path / "log.csv",
+        steps=2,
+        size=4,
+        slots=2,
+        model=lambda place: 0 if place else 6,
+        startup=0.01,
+        command=0.01,
+    )
+    job = installation.json("audit", log)["job"]
+    installation.run("measure", "bubblewrap", "--job", job, "--speed", 4, "--rollouts", 8, "--starts", 1)
+    moments = {}
+    for row in installation.export():
+        began = datetime.fromisoformat(row["started_at"]).timestamp()
+        moments[int(row["trial"]), row["metric"]] = began, began + float(row["duration_ms"]) / 1000
+    trials = sorted({trial for trial, _ in moments})
+    starts, ends = ([moments[trial, metric] for trial in trials] for metric in ("startup", "teardown"))
+    assert all(one[1] <= following[0] for one, following in pairwise(starts))
+    for first in (0, 4):
+        assert (
+            ends[first + 1][1]
+            <= starts[first + 2][0]
+            < ends[first + 2][1]
+            <= starts[first + 3][0]
+            < ends[first][0]
+        )
+    assert ends[0][1] <= starts[4][0]
 
 
 def test_a_printed_replay_marks_our_reference_backends(db, tmp_path, command):
     job = audit_logs([write_job(tmp_path / "log.csv", {"ls": 0})]).job
     run = make_run(["docker", "dsec-style"], ["warm"], rounds=1)
     blank = dict.fromkeys(ReplayResult.model_fields, 0) | {"phases": [], "paid": None, "replayed": None}
+    del blank["seconds"], blank["times"]  # as 0.2.0 stored it
     outcomes = [blank | {"backend": each.name} for each in run.participants.all()]
     Replay.objects.create(job=job, run=run, plan={}, outcomes=outcomes)
     replay = job.measured_replays()[0]
@@ -180,3 +238,11 @@ def test_commands_run_in_bash_and_carry_over(tmp_path, monkeypatch, shell, statu
     assert replay('[[ $PWD == */sub ]] && cat <<< "$WORD"') == b"it's kept"
     if status is None:
         assert replay("echo serving; sleep 600") == b"serving"
+
+
+@pytest.mark.parametrize("ending", [{"timed_out": True}, {"exit_code": 124}])
+def test_a_command_that_timed_out_is_stopped_as_soon_and_its_status_is_not_compared(ending):
+    step = RecordedStep.of(Span("exec", 0.2, "sleep 20", **ending), 0)
+    command = proof_of(step_of(step), 0, ANY_STATUS).command
+    done = subprocess.run(["sh", "-c", command], capture_output=True, start_new_session=True)
+    assert (exit_status(ExecResult(done.returncode, b"")), step.exit_code) == (137, None)

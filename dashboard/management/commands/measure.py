@@ -9,7 +9,7 @@ from dashboard.management.base import EnvtaxCommand
 from dashboard.management.options import AllowReferenceOption, DetailsOption, HostsOption, flag, host_names
 from dashboard.management.terminal.measuring import measure, refuse_bad_request
 from dashboard.management.terminal.progress import LOG_SECONDS
-from dashboard.presentation.jobs.text import replay_parts
+from dashboard.presentation.jobs.replays import replay_parts
 from dashboard.presentation.timings.run_text import backends_without_result, run_report
 from dashboard.presentation.wrapping import say
 from dashboard.uploading import Destination, UploadFailed
@@ -82,7 +82,7 @@ class Command(EnvtaxCommand):
         ] = None,
         job: Annotated[
             str | None,
-            Option(metavar="ID", help="Replay this job's commands, with its waits and concurrency."),
+            Option(metavar="ID", help="Replay this job's commands, with its waits, steps and limits."),
         ] = None,
         speed: Annotated[
             float | None,
@@ -95,12 +95,18 @@ class Command(EnvtaxCommand):
             Option(
                 metavar="N",
                 help="With --job: replay about N rollouts. "
-                "Default: 100, or 3 times the concurrency if that is more.",
+                "Default: 100, or 6 times the concurrency if that is more.",
             ),
         ] = None,
         concurrency: Annotated[
             int | None,
             Option(metavar="N", help="With --job: run N rollouts at once. Default: as many as the job did."),
+        ] = None,
+        starts: Annotated[
+            int | None,
+            Option(
+                metavar="N", help="With --job: start at most N sandboxes at once. Default: the job's limit."
+            ),
         ] = None,
         allow_reference: AllowReferenceOption = False,
         link: Annotated[
@@ -139,7 +145,7 @@ class Command(EnvtaxCommand):
             hosts=host_names(hosts),
             task_folders=task if task and job is None else [],
         )
-        of_replay = {"speed": speed, "rollouts": rollouts, "concurrency": concurrency}
+        of_replay = {"speed": speed, "rollouts": rollouts, "concurrency": concurrency, "starts": starts}
         given = {name: value for name, value in of_replay.items() if value is not None}
         if job is None and (given or allow_reference):
             raise InputError(f"{flag(next(iter(given), 'allow_reference'))} requires --job")

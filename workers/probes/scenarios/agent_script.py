@@ -56,8 +56,11 @@ class AgentScript:
     last_wait_seconds: float | None = None
 
     async def play(self, trial: Trial, at_ns: int = 0) -> None:
-        state = fresh_number() if self.is_rollout else 0
         await trial.start(at_ns)
+        await self.play_started(trial)
+
+    async def play_started(self, trial: Trial) -> None:
+        state = fresh_number() if self.is_rollout else 0
         await trial.check_fresh(write_state(state) if state else ":")
         if self.look_around:
             await self.look_around(trial)

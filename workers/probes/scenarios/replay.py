@@ -102,40 +102,43 @@ class ReplayScenario(RolloutsScenario):
         """No reward is expected of a replay."""
 
     async def load(self, window: Window) -> None:
-        """Each rollout once, and as in the job, the first all at once. A capacity search repeats them."""
+        """Each rollout once, through the job's slots and start limit. A capacity search repeats them."""
         _ = self._task_deliveries
         if self.window_for_life:
             return await super().load(window)
         rollouts = self._rollouts_of(window)
-        keep_ready(self.at_once)
-        if not self.settings.synchronous:
-            waiting, at_ns = iter(rollouts), now_ns() + lead_ns(self.at_once)
-            await asyncio.gather(*(self._work_through(window, waiting, at_ns) for _ in range(self.at_once)))
-            return None
-        for batch, first in enumerate(range(0, len(rollouts), self.at_once)):
-            at_ns, together = now_ns() + lead_ns(self.at_once), rollouts[first : first + self.at_once]
-            await asyncio.gather(*(self._replay_one(window, each, at_ns, batch) for each in together))
+        size, starts = (
+            self._recording.batch or len(rollouts),
+            asyncio.Semaphore(self._recording.starts or self.at_once),
+        )
+        for first in range(0, len(rollouts), size):
+            keep_ready(self.at_once)
+            waiting, at_ns = iter(rollouts[first : first + size]), now_ns() + lead_ns(self.at_once)
+            slots = (self._work_through(window, waiting, starts, at_ns) for _ in range(self.at_once))
+            await asyncio.gather(*slots)
         return None
 
     def _rollouts_of(self, window: Window) -> list[RecordedRollout]:
         return self._recording.rounds[window.turn.round % len(self._recording.rounds)]
 
-    async def _work_through(self, window: Window, waiting: Iterator[RecordedRollout], at_ns: int) -> None:
+    async def _work_through(
+        self, window: Window, waiting: Iterator[RecordedRollout], starts: asyncio.Semaphore, at_ns: int
+    ) -> None:
         for recorded in waiting:
-            await self._replay_one(window, recorded, at_ns)
+            await window.trial(partial(_play_in_turn, self._agent_of(window, recorded), starts, at_ns))
             at_ns = now_ns()
 
     async def _rollout(self, window: Window, slot: int, nth: int, at_ns: int) -> Trial:
         rollouts = self._rollouts_of(window)
-        recorded = rollouts[(nth * self.at_once + slot) % len(rollouts)]
-        return await self._replay_one(window, recorded, at_ns, nth if self.settings.synchronous else None)
+        agent = self._agent_of(window, rollouts[(nth * self.at_once + slot) % len(rollouts)])
+        return await window.trial(
+            partial(agent.play, at_ns=at_ns), nth if self.settings.synchronous else None
+        )
 
-    async def _replay_one(
-        self, window: Window, recorded: RecordedRollout, at_ns: int, batch: int | None = None
-    ) -> Trial:
+    def _agent_of(self, window: Window, recorded: RecordedRollout) -> AgentScript:
         tasks = self._replay.tasks
         task = tasks[window.turn.round % len(tasks)] if tasks else None
-        agent = AgentScript(
+        return AgentScript(
             steps=map(step_of, recorded.steps),
             verifier=task.verifier if task else None,
             deliveries=self._task_deliveries[task.name] if task else {},
@@ -148,11 +151,18 @@ class ReplayScenario(RolloutsScenario):
             speed=self._replay.speed,
             last_wait_seconds=recorded.last_wait_seconds,
         )
-        return await window.trial(partial(agent.play, at_ns=at_ns), batch)
 
     @cached_property
     def _task_deliveries(self) -> dict[str, dict[Moment, Delivery]]:
         return {task.name: deliveries_of(task.files) for task in self._replay.tasks}
+
+
+async def _play_in_turn(agent: AgentScript, starts: asyncio.Semaphore, at_ns: int, trial: Trial) -> None:
+    """The wait for a turn to start is neither the backend's time nor our lateness."""
+    must_wait = starts.locked()
+    async with starts:
+        await trial.start(now_ns() if must_wait else at_ns)
+    await agent.play_started(trial)
 
 
 async def _read_any_reward(trial: Trial, verification: Operation) -> None:
@@ -166,12 +176,17 @@ def step_of(recorded: RecordedStep) -> Step:
     return Step(f"eval {shlex.quote(recorded.command)}", recorded.wait_seconds, partial(_in_bash, recorded))
 
 
+def _limit(step: RecordedStep) -> float:
+    """For a command with no status. If the job timed it, then the job may have stopped it at that time."""
+    if step.timed_out and step.seconds:
+        return max(0.1, round(step.seconds, 1))  # to `timeout`, 0 is no limit
+    return math.ceil(max(UNENDED_SECONDS, step.seconds or 0))
+
+
 def _in_bash(step: RecordedStep, command: str) -> str:
     """Agents write for Bash."""
     if step.exit_code is None:
-        # If the job timed it, then the job may have stopped it at that time.
-        limit = math.ceil(max(UNENDED_SECONDS, step.seconds or 0))
-        run = f"! command -v timeout >/dev/null || exec timeout -s KILL {limit} $envtax_sh -c"
+        run = f"! command -v timeout >/dev/null || exec timeout -s KILL {_limit(step):g} $envtax_sh -c"
     else:
         run = '[ -n "$BASH_VERSION" ] || [ $envtax_sh = sh ] || exec bash -c'
     choose = "envtax_sh=sh; ! command -v bash >/dev/null || envtax_sh=bash"

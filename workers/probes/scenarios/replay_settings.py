@@ -15,4 +15,4 @@ class ReplaySettings(TomlTable):
     recording: Recording | None = Field(None, exclude=True, repr=False)
     """None once the job has been deleted."""
     tasks: list[HarborTask] = Field([], exclude=True, repr=False)
-    """One for each of the recording's rounds, or none where they run on the run's image."""
+    """The recording's rounds take them in turn. Empty where they run on the run's image."""

@@ -1,10 +1,9 @@
 """Chooses the rollouts to replay, and refuses a backend that must not run a model's commands."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import cycle, islice
 from math import ceil
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from django.conf import settings
 from pydantic import BaseModel, ConfigDict, Field
@@ -14,6 +13,8 @@ from measurements.jobs.models import Job, as_rollouts
 from measurements.jobs.recording import RecordedRollout, Recording, is_replayable
 from measurements.jobs.rollout import ROLLOUTS_A_BATCH, key_of
 from measurements.samples import Family
+from measurements.statistics.intervals import MIN_UNITS
+from measurements.statistics.windows.blocks import UNIT_BLOCKS
 from workers.drivers.registry import driver_class
 from workers.images.library import Library
 from workers.images.steps import Announce
@@ -27,8 +28,8 @@ from workers.runs.backends import find_backend
 from workers.runs.replays.venues import Venue, Venues, task_at
 from workers.runs.requests import CapacityRequest, RunRequest
 
-# A whole job may have taken days. So many give a steady mean, and fill each slot several times.
-USUAL_ROLLOUTS, LEAST_PER_SLOT = 100, 3
+# A whole job may have taken days. So many give a steady mean.
+USUAL_ROLLOUTS = 100
 LEAST_IMAGES = 6
 
 T = TypeVar("T")
@@ -41,20 +42,28 @@ class ReplayOptions(BaseModel):
     speed: float = Field(1, ge=1, le=10_000)
     rollouts: int | None = Field(None, ge=1, le=100_000)
     concurrency: int | None = Field(None, ge=1, le=MOST_IN_FLIGHT)
+    starts: int | None = Field(None, ge=1, le=MOST_IN_FLIGHT)
     allow_reference: bool = False
     task_folders: list[str] = []
 
     def as_flags(self) -> list[str]:
         """Without the folders, whose names may be private."""
-        numbers = self.model_dump(include={"speed", "rollouts", "concurrency"}, exclude_defaults=True)
+        numbers = self.model_dump(
+            include={"speed", "rollouts", "concurrency", "starts"}, exclude_defaults=True
+        )
         flags = [word for name, value in numbers.items() for word in (f"--{name}", f"{value:g}")]
         return ["--job", "ID", *flags, *["--allow-reference"] * self.allow_reference]
 
 
-@dataclass
-class _Round:
-    keys: list[str]
-    task: HarborTask | None = None
+class _Size(NamedTuple):
+    """How much is replayed, in rollouts."""
+
+    at_once: int
+    step: int | None
+    """None unless the job is synchronous."""
+    wanted: int
+    least: int
+    """A smaller job's rollouts are repeated."""
 
 
 def replaying(request: RequestT, job: Job, options: ReplayOptions, announce: Announce) -> RequestT:
@@ -76,39 +85,34 @@ def replaying(request: RequestT, job: Job, options: ReplayOptions, announce: Ann
     elif unknown := by_venue.pop(None, None) if len(by_venue) > 1 else None:
         announce(f"Rollouts left out, because their tasks or images are not known here: {len(unknown):,}.")
 
-    is_synchronous = job.audit.profile.get("rollouts", 1) > 1
-    recorded = job.audit.concurrency or 1
-    at_once = options.concurrency or min(
-        recorded, int(job.audit.profile["rollouts"]) if is_synchronous else sum(map(len, by_venue.values()))
-    )
-    if at_once > (most := MOST_AT_ONCE if is_synchronous else MOST_IN_FLIGHT):
-        raise InputError(f"a replay runs at most {most:,} rollouts at once; pass a lower --concurrency")
+    is_search = isinstance(request, CapacityRequest)
+    size = _size_of(job, options, sum(map(len, by_venue.values())))
+    is_synchronous = size.step is not None
     if isinstance(request, CapacityRequest):  # a search runs on one image, and chooses its own concurrency
         is_synchronous &= request.limits.up_to <= MOST_AT_ONCE
         by_venue = dict([max(by_venue.items(), key=lambda item: len(item[1]))])
-    wanted = options.rollouts or max(USUAL_ROLLOUTS, LEAST_PER_SLOT * at_once)
-    at_once = min(at_once, wanted)
-    rounds = _rounds(by_venue, wanted, at_once, job, announce)
-    tasks = [each.task for each in rounds if each.task]
+    tasks = _tasks(by_venue, size, job, announce)
+    rounds, batch = _rounds([by_venue[venue] for venue in tasks], size, in_turns=not is_search)
+    starts = options.starts or job.audit.clock.limits.starts
     recording = Recording(
-        rounds=[_recorded(job, each.keys) for each in rounds],
-        batch=at_once if is_synchronous else None,
+        rounds=[_recorded(job, keys) for keys in rounds],
+        batch=batch,
+        starts=starts if starts and starts < size.at_once else None,
         stands_for=sum(map(len, by_venue.values())),
         allows_reference=options.allow_reference,
     )
-    if not isinstance(request, CapacityRequest):
-        count = sum(len(each.keys) for each in rounds)
-        announce(f"Replaying {count:,} rollouts on each backend, {at_once:,} at a time.")
+    if not is_search:
+        announce(_what_runs(recording, size.at_once))
     rollouts = _with_profile(request, job).model_copy(
         update={
             "rounds": min(len(rounds) * (request.trials or 1), MOST_ROUNDS),
-            "concurrency": [at_once],
+            "concurrency": [size.at_once],
             "synchronous": is_synchronous,
             "replay": ReplaySettings(
-                digest=key_of(job.pk, [each.keys for each in rounds]),
+                digest=key_of(job.pk, rounds, recording.batch, recording.starts),
                 speed=options.speed,
                 recording=recording,
-                tasks=tasks,
+                tasks=list(filter(None, tasks.values())),
             ),
             **{"steps": [], "verifier": None, "files": None, "lifecycle_only": False, "cold_share": None},
         }
@@ -162,27 +166,64 @@ def _replayable(job: Job, venues: Venues | None) -> dict[Venue | None, list[str]
     return by_venue
 
 
-def _rounds(
-    by_venue: dict[Venue | None, list[str]], wanted: int, at_once: int, job: Job, announce: Announce
-) -> list[_Round]:
-    venues = _spread(list(by_venue), min(max(LEAST_IMAGES, wanted // at_once), wanted))
-    batches_each = ceil(wanted / len(venues) / at_once)
-    rounds = []
-    for venue in venues:
-        task = venue and task_at(venue, job.pk, Library(settings.IMAGE_LIBRARY), announce)
+def _size_of(job: Job, options: ReplayOptions, replayable: int) -> _Size:
+    clock = job.audit.clock
+    step = None if clock.is_asynchronous or (clock.rollouts_a_step or 1) == 1 else clock.rollouts_a_step
+    at_once = options.concurrency or min(clock.limits.slots or job.audit.concurrency or 1, step or replayable)
+    if at_once > (most := MOST_AT_ONCE if step else MOST_IN_FLIGHT):
+        raise InputError(f"a replay runs at most {most:,} rollouts at once; pass a lower --concurrency")
+    if options.rollouts:
+        at_once = min(at_once, options.rollouts)
+        return _Size(at_once, step, options.rollouts, at_once)
+    least = MIN_UNITS * at_once  # what an interval requires
+    return _Size(at_once, step, max(USUAL_ROLLOUTS, least), least)
+
+
+def _tasks(
+    by_venue: dict[Venue | None, list[str]], size: _Size, job: Job, announce: Announce
+) -> dict[Venue | None, HarborTask | None]:
+    """Of the venues that are chosen, and can be run."""
+    tasks: dict[Venue | None, HarborTask | None] = {}
+    for venue in _spread(list(by_venue), min(max(LEAST_IMAGES, size.wanted // size.at_once), size.wanted)):
+        task = task_at(venue, job.pk, Library(settings.IMAGE_LIBRARY), announce) if venue else None
         if task and task.unsupported:
             announce(f"{venue} is left out: {task.unsupported}")
-            continue
-        keys = by_venue[venue]
-        # Neighbours stay together, as they ran together.
-        batches = _spread(
-            [keys[first : first + at_once] for first in range(0, len(keys), at_once)], batches_each
-        )
-        keys = [key for batch in batches for key in batch][:wanted]
-        rounds.append(_Round(list(islice(cycle(keys), max(len(keys), at_once))), task or None))
-    if not rounds:
+        else:
+            tasks[venue] = task
+    if not tasks:
         raise InputError("none of the job's tasks can be run here; name an image to replay on with --image")
-    return rounds
+    return tasks
+
+
+def _rounds(by_image: list[list[str]], size: _Size, in_turns: bool) -> tuple[list[list[str]], int | None]:
+    """Each round's keys, and how many make a step. Neighbours stay together, as they ran together."""
+    wanted, least = (max(size.at_once, ceil(each / len(by_image))) for each in (size.wanted, size.least))
+    if size.step is None:
+        return [_chosen(keys, size.at_once, wanted, least)[:wanted] for keys in by_image], None
+    step = max(size.at_once, min(size.step, wanted, max(map(len, by_image))))
+    rounds = [_chosen(keys, step, wanted, least) for keys in by_image]
+    if in_turns and len(rounds) == 1:  # backends take turns between steps, so that a slow spell hits them all
+        each = step * ceil(len(rounds[0]) / step / UNIT_BLOCKS)
+        rounds = [rounds[0][first : first + each] for first in range(0, len(rounds[0]), each)]
+    return rounds, step
+
+
+def _chosen(keys: list[str], together: int, wanted: int, least: int) -> list[str]:
+    """Whole runs of `together`, from all through the job. A part of one would bear a lighter load."""
+    runs = [keys[first : first + together] for first in range(0, len(keys) - together + 1, together)]
+    chosen = (
+        keys
+        if len(keys) <= wanted
+        else [key for run in _spread(runs, ceil(wanted / together)) for key in run]
+    )
+    count = max(len(chosen) // together, ceil(least / together)) * together
+    return list(islice(cycle(chosen), count))
+
+
+def _what_runs(recording: Recording, at_once: int) -> str:
+    text = f"Replaying {sum(map(len, recording.rounds)):,} rollouts on each backend, {at_once:,} at a time"
+    text += f", in steps of {recording.batch:,}" if recording.batch else ""
+    return text + (f", with a start limit of {recording.starts:,}." if recording.starts else ".")
 
 
 def _spread(items: list[T], most: int) -> list[T]:

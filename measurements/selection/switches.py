@@ -1,0 +1,301 @@
+"""What was measured here about a job's backend, and about those that it could switch to."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+from measurements.errors import InputError
+from measurements.jobs.audit import UNNAMED_BACKEND
+from measurements.jobs.models import Job
+from measurements.jobs.schedule.changes.backend import Difference
+from measurements.jobs.schedule.growth import Slowdown
+from measurements.jobs.schedule.recorded import RecordedJob
+from measurements.models import Run
+from measurements.recorded.conditions import Treatment
+from measurements.recorded.isolation import Isolation
+from measurements.samples import Section
+from measurements.selection.basis import choose_basis, closest_to_training
+from measurements.selection.cases import Selection
+from measurements.selection.choosing import ResultSource, find_results
+from measurements.selection.differences import difference_between, mean_seconds
+from measurements.selection.job_replays import JobReplays, Replayed
+from measurements.selection.objections import Objection, unfit, unlike
+from measurements.selection.result import Result
+from measurements.selection.results import BackendResults, Results
+from measurements.selection.taxes import Taxed, Taxes
+from measurements.tax.profile import MAX_TURNS, Profile
+
+# Hardware and load explain a factor of two or so. A slower phase has its cause in the job's own set-up.
+SLOW_FACTOR = 3
+# Of the rollouts' own time. A phase that loses less is not worth a word.
+LEAST_SLOW_SHARE = 0.01
+
+
+def job_backend(job: Job) -> str:
+    """As its log names it. Blank for a job on several, or on one that is not named."""
+    names = [each.backend for each in job.audit.backends]
+    return names[0] if len(names) == 1 and names[0] != UNNAMED_BACKEND else ""
+
+
+@dataclass(frozen=True)
+class Switch:
+    """To one other backend."""
+
+    difference: Difference
+    result: Result
+    own_result: Result
+    objection: Objection | None
+    """Why a ranking may not offer it."""
+
+    @property
+    def run(self) -> Run:
+        return self.result.run
+
+    @property
+    def is_replayed(self) -> bool:
+        return self.result.case.is_replay
+
+    @property
+    def isolation(self) -> Isolation | None:
+        return self.result.participant.isolation
+
+    @property
+    def sandbox_price(self) -> float | None:
+        return self.result.participant.sandbox_price
+
+    @property
+    def lacks_price(self) -> bool:
+        return self.sandbox_price is None and self.result.participant.facts.remote
+
+    @property
+    def gains_shell(self) -> bool:
+        """It has a resident shell, which the job's own backend could have too."""
+        shell = Treatment.RESIDENT_SHELL
+        return (
+            shell in self.result.participant.treatments
+            and shell not in self.own_result.participant.treatments
+        )
+
+
+class SlowPhase(NamedTuple):
+    """Means for a rollout, without any queueing."""
+
+    phase: str
+    seconds: float
+    here_seconds: float
+
+
+class _Measured(NamedTuple):
+    backend: BackendResults
+    replayed: Replayed | None = None
+
+    @property
+    def name(self) -> str:
+        return self.backend.participant.name
+
+    @property
+    def doubts_image(self) -> bool:
+        return bool(self.replayed and self.replayed.result.doubts_image)
+
+
+class Switches:
+    def __init__(
+        self,
+        job: Job,
+        current: str | None = None,
+        source: ResultSource = ResultSource(),  # noqa: B008
+        names: Sequence[str] = (),
+        selection: Selection = Selection(),  # noqa: B008
+    ) -> None:
+        """`names` narrows the other backends. It reads nothing until it must."""
+        self.job, self.own_name = job, current or job_backend(job)
+        self._source, self._names, self._selection = source, names, selection
+        for field, name in (*[("current", current)] * bool(current), *product(["backend"], names)):
+            if name not in self._all_names:
+                raise InputError(self._not_measured(str(name)), field=field)
+
+    @cached_property
+    def own(self) -> Result | None:
+        """None if the job's backend was not measured here."""
+        return self._own[1].result if self._own else None
+
+    @cached_property
+    def found(self) -> dict[str, Switch]:
+        """By name, for each backend that can be compared with the job's."""
+        return {name: each for name, each in self._compared.items() if isinstance(each, Switch)}
+
+    @property
+    def differences(self) -> dict[str, Difference]:
+        return {name: each.difference for name, each in self.found.items()}
+
+    @property
+    def recommendable(self) -> list[str]:
+        return [name for name, each in self.found.items() if not each.objection]
+
+    @property
+    def why_none(self) -> str:
+        """Blank if there is a difference for any backend."""
+        if not self.own_name:
+            how_many = "several backends" if len(self.job.audit.backends) > 1 else "no backend"
+            return f"the job’s log names {how_many}; state the backend in use"
+        if self.own_name not in self._all_names:
+            return (
+                f"the job’s backend, {self.own_name}, was not measured here; measure it, "
+                "or state the backend in use"
+            )
+        if not self.own:
+            return f"the job’s backend, {self.own_name}, has no result that others can be compared with"
+        return "" if self.found else f"no other backend was measured under the conditions of {self.own_name}"
+
+    def why_not(self, name: str) -> str:
+        """Blank if there is a difference for that backend, even one that a ranking may not offer."""
+        if name in self.found:
+            return ""
+        if not self.own:
+            return self.why_none
+        if name == self.own_name:
+            return f"the job already runs on {name}"
+        if name not in self._all_names:
+            return self._not_measured(name)
+        if self._names and name not in self._names:
+            return f"{name} is not among the backends that you named"
+        objection = self._compared[name]
+        cause = objection.words if isinstance(objection, Objection) else "they were not measured alike"
+        again = [
+            "envtax",
+            "measure",
+            self.own_name,
+            name,
+            *["--job", self.job.short_id] * self.job.audit.has_commands,
+        ]
+        hint = "" if objection not in (None, Objection.OTHER_CONDITIONS) else f"; run `{shlex.join(again)}`"
+        return f"{name} cannot be compared with {self.own_name} ({cause}){hint}"
+
+    def slowdowns(self, recorded: RecordedJob) -> list[Slowdown]:
+        return self._replays.slowdowns(self.own_name, recorded)
+
+    def slow_phases(self, recorded: RecordedJob) -> list[SlowPhase]:
+        """Those in which the job took far longer than its own backend takes here. The costliest first."""
+        if not self._own:
+            return []
+        (_, replayed), taxed = self._own
+        seconds = recorded.schedule.seconds
+        means = {phase: float(its[its > 0].mean()) for phase, its in seconds.items() if its.any()}
+        if replayed and replayed.times and not replayed.result.doubts_image:
+            here = {
+                phase: means[phase] * its
+                for phase, its in replayed.over_job(recorded).items()
+                if phase in means
+            }
+        else:  # the board's commands and verifier are not the job's
+            here = {
+                phase: its for phase, its in mean_seconds(taxed).items() if phase in ("startup", "teardown")
+            }
+        least = LEAST_SLOW_SHARE * sum(means.values())
+        found = (SlowPhase(phase, means.get(phase, 0), its) for phase, its in here.items())
+        slow = (each for each in found if each.seconds > max(SLOW_FACTOR * each.here_seconds, least))
+        return sorted(slow, key=lambda each: each.here_seconds - each.seconds)
+
+    @cached_property
+    def _replays(self) -> JobReplays:
+        """A pinned board, or a chosen scenario, is a choice of other results."""
+        source = self._source
+        if self._selection or source.board is not None or source.section:
+            return JobReplays(self.job, runs=())
+        return JobReplays(self.job, self._results.runs if source.runs else None)
+
+    @cached_property
+    def _results(self) -> Results:
+        is_default = self._source == ResultSource()
+        return find_results(ResultSource(section=Section.MEASURED) if is_default else self._source)
+
+    @cached_property
+    def _measured(self) -> list[_Measured]:
+        """The job's own commands first."""
+        replayed = [_Measured(each.backend, each) for each in self._replays.for_differences()]
+        return [*replayed, *(_Measured(_of_any_workload(each)) for each in self._results.everyone)]
+
+    @cached_property
+    def _all_names(self) -> list[str]:
+        names = [each.name for each in self._measured if each.backend.series]
+        return list(dict.fromkeys([*names, *(each.result.backend for each in self._replays.all)]))
+
+    def _named(self, name: str) -> list[_Measured]:
+        return [each for each in self._measured if each.name == name]
+
+    def _not_measured(self, name: str) -> str:
+        choices = f"; choose from {', '.join(self._all_names)}" if self._all_names else ""
+        return f"no backend named {name!r} was measured here{choices}"
+
+    @cached_property
+    def _own(self) -> tuple[_Measured, Taxed] | None:
+        named = self._named(self.own_name)
+        return next(((each, taxed[0]) for each in named if (taxed := self._taxed(each))), None)
+
+    @cached_property
+    def _compared(self) -> dict[str, Switch | Objection | None]:
+        others = (name for name in self._names or self._all_names if name != self.own_name)
+        return {name: self._best_comparison(name) for name in others} if self.own else {}
+
+    def _best_comparison(self, name: str) -> Switch | Objection | None:
+        """Only other conditions are passed over. Older results must not hide that a backend now fails."""
+        objection = None
+        for own, other in self._pairs(name):
+            if not (taxed := self._taxed(own, other)):
+                if other.replayed and other.replayed.result.failed == other.replayed.result.rollouts:
+                    return Objection.FAILS_TOO_OFTEN
+                continue
+            ours, theirs = taxed
+            if (objection := unlike(theirs, ours)) is Objection.OTHER_CONDITIONS:
+                continue
+            if other.doubts_image:
+                return Objection.OTHER_EXIT_STATUSES
+            paired = own.replayed and other.replayed and other.replayed.result.less(own.replayed.result)
+            difference = paired or difference_between(theirs, ours)
+            return objection or Switch(difference, theirs.result, ours.result, unfit(theirs, ours))
+        return objection
+
+    def _pairs(self, name: str) -> list[tuple[_Measured, _Measured]]:
+        """Replays before other results, and of either, those that took turns in one run."""
+        pairs = product(self._named(self.own_name), self._named(name))
+        alike = (
+            (own, other)
+            for own, other in pairs
+            if bool(own.replayed) == bool(other.replayed) and not own.doubts_image
+        )
+        return sorted(alike, key=lambda pair: (not pair[0].replayed, _are_apart(*pair)))
+
+    def _taxed(self, own: _Measured, *others: _Measured) -> list[Taxed]:
+        """Each of them in one case, or nothing if they share none."""
+        backends = [each.backend for each in (own, *others)]
+        results = Results(backends, [each.name for each in (own, *others)])
+        if not closest_to_training(results, Selection(), 0, own.backend.name):
+            return []
+        case, profile = choose_basis(results, self._selection, self._profile, {}, own.backend.name)
+        taxes = Taxes(results, case, profile)
+        found = [taxed for each in backends if (taxed := taxes.named(each.name))]
+        return found if len(found) == len(backends) else []
+
+    @cached_property
+    def _profile(self) -> Profile:
+        """It only spreads what a failed trial lost over the job's commands."""
+        profile = self.job.audit.profile
+        commands = profile.get("turns", 1) * profile.get("commands_per_turn", 1)
+        return Profile(turns=min(max(1, round(commands)), MAX_TURNS))
+
+
+def _are_apart(own: _Measured, other: _Measured) -> bool:
+    return own.backend.participant.run_id != other.backend.participant.run_id
+
+
+def _of_any_workload(backend: BackendResults) -> BackendResults:
+    """Without replays, and without Harbor's tasks, whose one command is a whole solution."""
+    kept = {
+        case: series
+        for case, series in backend.series.items()
+        if not (case.is_replay or series.participant.run.recorded_conditions.get("tasks"))
+    }
+    return replace(backend, series=kept)
