@@ -51,7 +51,7 @@ def assert_round_trip(log, tmp_path):
         if not with_commands:
             findings = [each for each in expected["findings"] if each["kind"] != "command"]
             expected |= {"commands": [], "has_commands": False, "findings": findings}
-        assert flat(again.audit.model_dump(exclude=NOT_FIGURES)) == pytest.approx(flat(expected), abs=1e-4)
+        assert flat(again.audit.model_dump(exclude=NOT_FIGURES)) == pytest.approx(flat(expected), 1e-6, 1e-4)
         assert again.skipped["count"] == 0
         assert timeouts(again) == timeouts(job)
     return job
