@@ -16,6 +16,7 @@ from pydantic import AfterValidator
 from dashboard.api.schemas import BackendReply, BoardReply, Page, Refusal, RunReply, SeriesReply, TaxesReply
 from dashboard.pages.claims import redirect_former_slug
 from measurements.answers import Question, ask, results_for
+from measurements.answers.asked import Asked
 from measurements.claims.ledger import Ledger, LedgerClaim, entry_of, ledger, with_parts
 from measurements.claims.models import Claim
 from measurements.formats.checks import MAX_INTEGER, Text, one_of
@@ -75,9 +76,9 @@ class MetricQuery(Schema):
     metric: Metric = Field("startup", description="The metric to rank by.")
 
 
-def _parameters(names: Iterable[str], **descriptions: str) -> dict[str, object]:
+def parameters(names: Iterable[str], of: type[Asked] = Question, /, **descriptions: str) -> dict[str, object]:
     """Describes the question's fields. The question reads them itself, so it refuses as it does anywhere."""
-    schemas = Question.model_json_schema()["properties"]
+    schemas = of.model_json_schema()["properties"]
     described = {name: schemas[name] | {"description": text} for name, text in descriptions.items()}
     return {
         "parameters": [
@@ -144,13 +145,13 @@ def list_samples(request: HttpRequest, run_id: UUID, series_id: int, query: Quer
     return query.page(samples.values(*SAMPLE_FIELDS), masked_messages)
 
 
-@router.get("/runs/{run_id}/tax", response=replies(TaxesReply), openapi_extra=_parameters(OF_A_RUNS_TAX))
+@router.get("/runs/{run_id}/tax", response=replies(TaxesReply), openapi_extra=parameters(OF_A_RUNS_TAX))
 def get_tax(request: HttpRequest, run_id: UUID) -> TaxesReply:
     """Each backend's environment tax in one run, as `envtax tax --run` gives it. Shares are fractions."""
     return _tax(_question(request, OF_A_RUNS_TAX, run=get_object_or_404(Run, pk=run_id).pk.hex))
 
 
-@router.get("/tax", response=replies(TaxesReply), openapi_extra=_parameters(OF_A_TAX))
+@router.get("/tax", response=replies(TaxesReply), openapi_extra=parameters(OF_A_TAX))
 def get_board_tax(request: HttpRequest) -> TaxesReply:
     """Each backend's environment tax from its latest result, as `envtax tax` gives it."""
     return _tax(_question(request, OF_A_TAX))
@@ -159,7 +160,7 @@ def get_board_tax(request: HttpRequest) -> TaxesReply:
 @router.get(
     "/board",
     response=replies(BoardReply),
-    openapi_extra=_parameters(OF_THE_BOARD, scenario="Default: `warm`, or else the first that was measured."),
+    openapi_extra=parameters(OF_THE_BOARD, scenario="Default: `warm`, or else the first that was measured."),
 )
 def get_board(request: HttpRequest, query: Query[MetricQuery]) -> BoardReply:
     """Each backend's latest usable result in one case, with its rank."""

@@ -12,7 +12,7 @@ from ninja.openapi.schema import REF_TEMPLATE, OpenAPISchema
 from ninja.parser import Parser
 from pydantic_core import from_json
 
-from dashboard.api import jobs, reading, writing
+from dashboard.api import jobs, plans, reading, writing
 from dashboard.api.page import api_page
 from dashboard.rate_limits import TooOften
 from dashboard.uploading import QUOTED_CHARACTERS
@@ -41,6 +41,7 @@ api = _Api(title="envtax", version="1", urls_namespace="api", docs_url=None, par
 api.add_router("", reading.router)
 api.add_router("", writing.router)
 api.add_router("", jobs.router)
+api.add_router("", plans.router)
 
 
 def _refuse(detail: object, status: int, headers: dict[str, str] | None = None) -> HttpResponse:

@@ -8,10 +8,11 @@ from typer import Argument, Option
 
 from dashboard.management.options import flag
 from measurements.answers import Question
-from measurements.answers.question import LISTS
+from measurements.answers.asked import LISTS, Asked
 from measurements.errors import InputError
 
 Handler = TypeVar("Handler", bound=Callable[..., None])
+Kind = TypeVar("Kind", bound=Asked)
 
 # The others take a number.
 _METAVARS = {
@@ -36,17 +37,17 @@ def takes_a_question(handle: Handler) -> Handler:
     return handle
 
 
-def question_of(options: Mapping[str, Any]) -> Question:
+def question_of(options: Mapping[str, Any], kind: type[Kind] = Question) -> Kind:  # type: ignore[assignment]
     """A blank is refused, since it is most often a shell variable that was not set."""
     for name, value in options.items():
         if name != "variant" and "" in (value if isinstance(value, list) else [value]):
             raise InputError(f"{'a name' if name == 'backend' else flag(name)} cannot be blank")
-    return Question.parse(options, flag)
+    return kind.parse(options, flag)
 
 
-def option_for(name: str, default: str = "") -> Any:
+def option_for(name: str, default: str = "", of: type[Asked] = Question) -> Any:
     """`default` is a sentence, for a command that has a default of its own."""
-    text = Question.model_fields[name].description or ""
+    text = of.model_fields[name].description or ""
     if default:
         text = f"{text.partition(' Default:')[0]} {default}"
     return Argument(help=text) if name == "backend" else Option(metavar=_METAVARS.get(name, "N"), help=text)

@@ -20,7 +20,7 @@ Django's own commands work too. To list them, run: envtax help"""
 
 GROUPS = {
     "Measure": ("up", "doctor", "backend", "image", "measure", "capacity"),
-    "Audit your own runs": ("audit", "job"),
+    "Audit your own runs": ("audit", "plan", "job"),
     "Read the results": ("tax", "report", "compare", "claims"),
     "Share and import results": ("export", "import", "upload", "publish"),
 }

@@ -1,7 +1,10 @@
 """From a question to its answer, or to a refusal that names the field at fault."""
 
 from measurements.answers.answer import Answer
-from measurements.answers.question import Question, Spelling
+from measurements.answers.asked import Spelling
+from measurements.answers.plan import Plan
+from measurements.answers.plan_question import PlanQuestion
+from measurements.answers.question import Question
 from measurements.errors import InputError
 from measurements.jobs.models import Job, JobQuerySet
 from measurements.models.profile import NamedProfile
@@ -14,6 +17,15 @@ from measurements.selection.choosing import (
 from measurements.selection.replayed import replayed_results
 from measurements.selection.results import Results
 from measurements.tax.profile import DEFAULT_PROFILE, Profile
+
+
+def plan_asked(
+    question: Question, jobs: JobQuerySet, spelled: Spelling = str, **stated: object
+) -> Plan | None:
+    """None for an assumed workload, which `ask` answers. `stated` are the job's slots and starts."""
+    if not (question.is_about_its_job and (job := question.named_job(jobs))):
+        return None
+    return Plan(job, PlanQuestion.parse(question.chosen() | stated, spelled))
 
 
 def ask(

@@ -1,38 +1,21 @@
 """What a user can ask of the tax. Options, parameters and form fields are all made from these fields."""
 
-from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    ConfigDict,
-    Field,
-    ValidationError,
-    ValidationInfo,
-    create_model,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, create_model
 from pydantic.fields import FieldInfo
 
-from measurements.errors import FieldErrors, InputError, wording
-from measurements.formats.checks import MAX_INTEGER, Text
+from measurements.answers.asked import Asked, Spelling
+from measurements.errors import InputError
+from measurements.formats.checks import Text
 from measurements.jobs.models import Job, JobQuerySet
-from measurements.samples import CACHES, SCENARIOS, Section
 from measurements.selection.board import MOST_PINNED, PIN_SEPARATOR, pin_of
-from measurements.selection.cases import Selection
-from measurements.selection.choosing import ResultSource
 from measurements.selection.results import Results
 from measurements.tax.profile import Profile
-from measurements.tax.savings import MAX_GPUS, MAX_PER_MINUTE, MAX_PRICE, Fleet
+from measurements.tax.savings import MAX_PER_MINUTE, Fleet
 
-AUTO = "auto"
-"""In place of a scenario, it says the same as leaving the scenario out."""
-MOST_RUNS = 6  # in a chart, each run of a backend needs a dash of its own
-LISTS = ("run", "backend")
-_CHOICES = {"section": tuple(Section), "scenario": (*SCENARIOS, AUTO), "cache": CACHES}
-
-Spelling = Callable[[str], str]
-"""From a field's name to what its user calls it, such as a flag or a label."""
+# A job's own rollouts cannot be run again with another value of any of these.
+ASSUMPTIONS = ("turns", "commands_per_turn", "model_seconds", "spread", "cold_share", "per_minute")
 
 
 def _optional(field: FieldInfo) -> Any:
@@ -43,30 +26,17 @@ def _optional(field: FieldInfo) -> Any:
 
 _ProfileFields: Any = create_model(
     "ProfileFields",
-    __config__=ConfigDict(frozen=True, allow_inf_nan=False, protected_namespaces=()),
+    __config__=Asked.model_config,
     **{name: _optional(field) for name, field in Profile.model_fields.items()},
 )
 
 
-class Question(_ProfileFields):
-    """Every field is optional, so it is always known what the user chose."""
-
+class Question(Asked, _ProfileFields):
     profile: Text | None = Field(None, description="Start from the named workload profile with this slug.")
-    job: Text | None = Field(None, description="Start from the workload of the audited job with this ID.")
-    current: Text | None = Field(
+    job: Text | None = Field(
         None,
-        title="Backend in use",
-        description="The backend in use today. Default: the job's, or else the costliest real system.",
-    )
-    gpus: int | None = Field(
-        None, ge=1, le=MAX_GPUS, title="GPUs", description="The GPUs that train. Gives the GPU hours saved."
-    )
-    price: float | None = Field(
-        None,
-        ge=0,
-        le=MAX_PRICE,
-        title="GPU price per hour",
-        description="The price of a GPU hour, in any currency. With the GPUs, it gives the money saved.",
+        description="Simulate the audited job with this ID. "
+        "With other turns, model time, spread or cold share, assume a workload like it.",
     )
     per_minute: float | None = Field(
         None,
@@ -76,85 +46,9 @@ class Question(_ProfileFields):
         description="Rollouts per minute in asynchronous training. Gives the sandboxes and hosts needed.",
     )
 
-    scenario: Text | None = Field(
-        None, description="The scenario to use. Default: the measured one that is closest to training."
-    )
-    cache: Text | None = Field(None, description="`warm`, or `cold`, which makes the default cold share 1.")
-    concurrency: int | None = Field(
-        None, ge=1, le=MAX_INTEGER, description="The number of sandboxes at once, for burst or rollouts."
-    )
-    variant: Text | None = Field(
-        None, description="The scenario's setting, such as an arrival rate, a quota or a boot method."
-    )
-
-    backend: list[Text] = Field([], description="The backends to show. Default: all.")
-    run: list[Text] = Field(
-        [],
-        max_length=MOST_RUNS,
-        description="A run's ID, or its first few characters. Default: each backend's latest result.",
-    )
-    board: Text | None = Field(
-        None, description="The `board` of a permanent link or an earlier answer, to use the same results."
-    )
-    section: Text | None = Field(
-        None, description="`measured` for results measured here, or `elsewhere` for imported and uploaded."
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_blanks(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        """An address gives a list for every name, and a form sends a blank for what was not filled in."""
-        found: dict[str, Any] = {}
-        for name, value in values.items():
-            given = [
-                each for each in (value if isinstance(value, list) else [value]) if each not in ("", None)
-            ]
-            if given:
-                found[name] = list(dict.fromkeys(given)) if name in LISTS else given[-1]
-        return found
-
-    @field_validator(*_CHOICES)
-    @classmethod
-    def _is_a_choice(cls, value: str, info: ValidationInfo) -> str:
-        if value not in (choices := _CHOICES[str(info.field_name)]):
-            raise ValueError(f"must be one of {', '.join(choices)}")
-        return value
-
-    @classmethod
-    def parse(cls, values: Mapping[str, Any], spelled: Spelling = str) -> Self:
-        """Other names are ignored, but not a field's with an option's hyphens. It reads no results."""
-        for name in values:
-            if "-" in name and (meant := name.replace("-", "_")) in cls.model_fields:
-                raise InputError(f"write {meant} in place of {name}", field=meant)
-        try:
-            question: Self = cls.model_validate(values)
-        except ValidationError as error:
-            faults = {str(fault["loc"][0]): wording(fault) for fault in error.errors()}
-        else:
-            if not (faults := question._conflicts(spelled)):
-                return question
-        raise FieldErrors({name: f"{spelled(name)} {fault}" for name, fault in faults.items()})
-
     def _conflicts(self, spelled: Spelling) -> dict[str, str]:
-        faults = {
-            name: f"cannot be given with {spelled(other)}"
-            for name, other in (("profile", "job"), ("board", "run"), ("section", "run"))
-            if getattr(self, name) and getattr(self, other)
-        }
-        if self.price is not None and self.gpus is None:
-            faults["price"] = f"requires {spelled('gpus')}"
-        return faults
-
-    def chosen(self) -> dict[str, Any]:
-        """Just what the user chose, as the text that would choose it again."""
-        values = self.model_dump(exclude_defaults=True)
-        return {
-            name: _number(each) if isinstance(each, int | float) else each for name, each in values.items()
-        }
-
-    def changed(self, **values: object) -> Self:
-        """None takes a choice back."""
-        return self.parse(self.model_dump() | values)
+        faults = {"profile": f"cannot be given with {spelled('job')}"} if self.profile and self.job else {}
+        return faults | super()._conflicts(spelled)
 
     def pinned(self, results: Results) -> Self | None:
         """The same question of these very results. None where an address could not name them all."""
@@ -164,17 +58,14 @@ class Question(_ProfileFields):
         return self.changed(board=pin) if pin.count(PIN_SEPARATOR) < MOST_PINNED else None
 
     @property
-    def source(self) -> ResultSource:
-        return ResultSource(tuple(self.run), self.board, self.section)
-
-    @property
-    def selection(self) -> Selection:
-        scenario = None if self.scenario == AUTO else self.scenario
-        return Selection(scenario, self.cache, self.concurrency, self.variant)
-
-    @property
     def workload(self) -> dict[str, float | None]:
         return {name: getattr(self, name) for name in Profile.model_fields}
+
+    @property
+    def is_about_its_job(self) -> bool:
+        """If so, a `Plan` answers it. If not, its job only starts an assumed workload."""
+        is_cold = "cold" in (self.cache, self.scenario)  # which means a cold share of 1
+        return bool(self.job) and not is_cold and all(getattr(self, name) is None for name in ASSUMPTIONS)
 
     @property
     def fleet(self) -> Fleet | None:
@@ -184,7 +75,3 @@ class Question(_ProfileFields):
         """`jobs` are those that the user may see."""
         with InputError.blaming("job"):
             return jobs.by_prefix(self.job) if self.job else None
-
-
-def _number(value: float) -> str:
-    return repr(value).removesuffix(".0")

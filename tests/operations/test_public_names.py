@@ -27,6 +27,7 @@ COMMANDS = {
     "measure": "--suite --scenario --trials --image --task --link --queue --hosts --upload --json "
     "--job --speed --rollouts --concurrency --allow-reference",
     "audit": "--name --example --json",
+    "plan": "--set --slots --starts --train-seconds --gpus --price --json",
     "job show": "--json",
     **dict.fromkeys(("job list", "job publish", "job unpublish", "job delete"), ""),
     "capacity": "--suite --max-startup --max-failures --max-tax --up-to --hosts --json --job",

@@ -1,0 +1,167 @@
+"""A plan in sentences and tables, for the terminal, the pages and the report."""
+
+from collections.abc import Iterator
+
+from django.utils.text import capfirst
+
+from dashboard.presentation.jobs import clock
+from dashboard.presentation.jobs.audit import tax_range
+from dashboard.presentation.jobs.plan_changes import (
+    change_name,
+    change_notes,
+    change_settings,
+    interval_text,
+    money_text,
+    price_text,
+    saving_text,
+)
+from dashboard.presentation.table import Table
+from dashboard.presentation.timings.headline import Headline
+from measurements import units
+from measurements.answers.outcome import Outcome
+from measurements.answers.plan import Plan
+from measurements.jobs.schedule.ranking import FASTER_MODEL, WORTH_CHANGING
+from measurements.jobs.schedule.recorded import Stated
+from measurements.jobs.tax import JobTax
+
+NO_SAVINGS = "There are no savings to show"
+
+
+def paid_headline(plan: Plan) -> str:
+    if plan.stated.rollouts and plan.recorded and not plan.recorded.is_as_logged:
+        size = plan.stated.rollouts
+        how = "asynchronously" if size == 1 else f"in steps of {size:,}"
+        return f"The rollouts were simulated {how}. {clock.headline(plan.clock, plan.tax, plan.cost_a_day)}"
+    return clock.headline(plan.clock, plan.tax, plan.cost_a_day)
+
+
+def paid_notes(plan: Plan) -> list[str]:
+    """The limits, what is left out, and the simulation's check of itself."""
+    said = [clock.limits_sentence(plan.clock), *clock.left_out(plan.clock)]
+    return list(filter(None, [*said, fit_sentence(plan) * plan.has_savings]))
+
+
+def fit_sentence(plan: Plan) -> str:
+    if not (job := plan.recorded) or job.fit_error is not None:
+        return clock.fit_sentence(plan.clock)
+    cause = "the rollouts share no clock" if job.is_as_logged else "the job did not run in these steps"
+    return f"The simulation cannot be checked against the recorded time, because {cause}."
+
+
+def plan_headline(plan: Plan) -> Headline:
+    """The answer, or why there is none."""
+    if not plan.has_savings:
+        return _why_no_savings(plan)
+    if not plan.changes:
+        return Headline(_nothing_worth_changing(plan), [])
+    best = plan.changes[0]
+    if plan.change:
+        return Headline(tried_sentence(plan, best), change_notes(plan, best))
+    return Headline(
+        f"The best change is {change_name(best.change)}: it would {_gain(plan, best)}.",
+        change_notes(plan, best),
+    )
+
+
+def tried_sentence(plan: Plan, outcome: Outcome) -> str:
+    was, now, money = plan.clock.step_seconds, outcome.step_seconds, plan.saved_a_day(outcome)[0]
+    text = f"With {change_name(outcome.change)}, {_whole(plan)} would take "
+    if abs(outcome.saved) < units.SMALLEST_SHARE:
+        return f"{text}as long as before."
+    text += (
+        f"{saving_text(outcome)} less time" if outcome.saved > 0 else f"{units.share(-outcome.saved)} longer"
+    )
+    if was and now is not None:
+        text += f" ({units.period(now)} in place of {units.period(was)})"
+    if money is None:
+        return f"{text}."
+    if money < 0:
+        return f"{text}, and a day’s work would cost {units.amount(-money)} more."
+    return f"{text}, which saves {money_text(plan, outcome)} per day."
+
+
+def _gain(plan: Plan, outcome: Outcome) -> str:
+    text, money = f"shorten {_whole(plan)} by {saving_text(outcome)}", plan.saved_a_day(outcome)[0]
+    if money is None:
+        return text
+    if money < 0:
+        return f"{text}, but its sandboxes would cost {units.amount(-money)} more per day than that saves"
+    return f"{text}, and save {money_text(plan, outcome)} per day"
+
+
+def _nothing_worth_changing(plan: Plan) -> str:
+    text = f"No change that envtax tried would save {WORTH_CHANGING:.0%}"
+    if not plan.ceilings:
+        return f"{text}, and nor would any work on one phase of the environment."
+    largest = plan.ceilings[0]
+    return f"{text}. The most to gain is in {largest.change.free}: work on it could {_gain(plan, largest)}."
+
+
+def _why_no_savings(plan: Plan) -> Headline:
+    if not plan.recorded:
+        lack = "has only each step’s totals" if plan.job.audit.has_only_totals else "times no whole rollout"
+        unused = ["The limits and steps that you stated are not used."] * (plan.stated != Stated())
+        hint = "A simulation requires each rollout’s times, which a spans CSV can give."
+        return Headline(f"{NO_SAVINGS}, because the log {lack}.", [hint, *unused])
+    if plan.clock.fit_error is None:
+        return Headline(f"{NO_SAVINGS}, because the rollouts took no time.", [])
+    return Headline(f"{NO_SAVINGS}. {fit_sentence(plan)}", [])
+
+
+def change_table(plan: Plan) -> Table | None:
+    rows = [
+        [change_settings(each.change), *_figures(plan, each), price_text(plan, each)] for each in plan.changes
+    ]
+    return Table.of_text("", ["change", *_headings(plan), "price"], rows) if rows else None
+
+
+def ceiling_table(plan: Plan) -> Table | None:
+    rows = [[str(each.change.free), *_figures(plan, each)] for each in plan.ceilings]
+    caption = "The most that any work on one phase could save"
+    return Table.of_text(caption, ["phase", *_headings(plan)], rows) if rows else None
+
+
+def ceiling_sentence(plan: Plan) -> str:
+    listed = ", ".join(f"{each.change.free} {units.share(each.saved)}" for each in plan.ceilings)
+    return listed and f"The most that any work on one phase could save: {listed}."
+
+
+def _headings(plan: Plan) -> list[str]:
+    return ["time saved", "95% interval", *["per day"] * (plan.a_day(1) is not None)]
+
+
+def _figures(plan: Plan, outcome: Outcome) -> list[str]:
+    money = [money_text(plan, outcome) or units.MISSING] * (plan.a_day(1) is not None)
+    return [saving_text(outcome), interval_text(outcome), *money]
+
+
+def plan_notes(plan: Plan) -> list[str]:
+    """What else the simulation says, beside its changes."""
+    return list(_notes(plan)) if plan.has_savings else []
+
+
+def _notes(plan: Plan) -> Iterator[str]:
+    if plan.tried:
+        if tax := plan.tried.tax:
+            yield f"With this change, the environment would take {_share_of(tax)}."
+        return
+    if tax := plan.tax_with_faster_model:
+        yield f"With a model {FASTER_MODEL} times as fast, the environment would take {_share_of(tax)}."
+    if reason := plan.switches.why_none:
+        yield f"No switch of backend is shown, because {reason}."
+    for each in plan.slow_phases:
+        yield (
+            f"{capfirst(each.phase)} took {units.period(each.seconds)} in the job, and takes "
+            f"{units.period(each.here_seconds)} on {plan.switches.own_name} here, so the cause lies in the "
+            "job’s own set-up."
+        )
+
+
+def _share_of(tax: JobTax) -> str:
+    return f"{tax_range(tax)} of {'a step' if tax.iterations else 'the rollouts’ time'}"
+
+
+def _whole(plan: Plan) -> str:
+    if plan.clock.step_seconds is not None:
+        return "a step"
+    return "the job" if plan.clock.rollouts_per_hour else "a rollout"
