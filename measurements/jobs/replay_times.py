@@ -11,7 +11,7 @@ from measurements.jobs.rollout import TAXED
 from measurements.jobs.schedule.changes.backend import Difference
 from measurements.jobs.tax import interval_of
 from measurements.samples import Sample
-from measurements.statistics.intervals import MIN_UNITS
+from measurements.statistics.intervals import MIN_UNITS, Floats
 from measurements.statistics.summary_part import SummaryPart
 
 
@@ -65,6 +65,8 @@ class ReplayTimes(SummaryPart):
     ended: int
     rollouts: list[RolloutTimes]
     """Those that ended, or an even sample of them."""
+    commands: list[float]
+    """From `in_percentiles`."""
 
     def mean_seconds(self) -> dict[str, float]:
         """By phase, and for `exec` of one command."""
@@ -93,6 +95,19 @@ class ReplayTimes(SummaryPart):
             return Difference(seconds)
         return bounded(seconds, bounds)
 
+    def for_each_command(self, difference: Difference) -> Difference:
+        """No command can lose more than it took here, so the long ones lose more than the mean."""
+        lengths = np.array([0, *self.commands])
+        mean_saved = np.minimum.outer(lengths, self.commands).mean(axis=1)
+
+        def spread(seconds: Mapping[str, float]) -> Mapping[str, float]:
+            if seconds.get("exec", 0) >= 0:
+                return seconds
+            return {**seconds, "exec": -float(np.interp(-seconds["exec"], mean_saved, lengths))}
+
+        bounds = difference.bounds
+        return Difference(spread(difference.seconds), bounds and (spread(bounds[0]), spread(bounds[1])))
+
     def over_job(self, start_waits: Mapping[str, float]) -> dict[str, float]:
         """By phase: the replay's time over the job's own. `start_waits` are the job's, by key."""
         job: dict[str, float] = defaultdict(float)
@@ -104,6 +119,15 @@ class ReplayTimes(SummaryPart):
                     job[phase] += theirs - (start_waits[each.key] if phase == "startup" else 0)
                     replay[phase] += ours
         return {phase: replay[phase] / its for phase, its in job.items() if its > 0 < replay[phase]}
+
+
+def in_percentiles(seconds: Sequence[float]) -> list[float]:
+    """The mean of each hundredth, from the shortest."""
+    so_far, count = np.cumsum([0, *sorted(seconds)]), len(seconds)
+    means: Floats = (
+        np.diff(np.interp(np.linspace(0, count, 101), range(count + 1), so_far)) * 100 / max(1, count)
+    )
+    return means.tolist()
 
 
 def _added(phase: str, theirs: RolloutTimes, ours: RolloutTimes) -> tuple[float, int]:

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from measurements.jobs.models import Replay
 from measurements.jobs.recording import RecordedRollout, Recording
-from measurements.jobs.replay_times import ReplayTimes, RolloutTimes
+from measurements.jobs.replay_times import ReplayTimes, RolloutTimes, in_percentiles
 from measurements.jobs.rollout import TAXED
 from measurements.jobs.schedule.changes.backend import Difference
 from measurements.jobs.tax import Cost, JobTax, tax_of_rollouts
@@ -103,7 +103,9 @@ def _result(series: Series, recording: Recording) -> ReplayResult:
     paid, replayed = [_cost(each, 0) for each in succeeded], [_cost(each, 1) for each in ended]
     has_tax = phases and any(each.recorded.seconds.get("model") for each in ended)
     spacing, concurrency = ceil(sum(map(len, recording.rounds)) / MOST_TIMES), series.case.concurrency
+    commands = (sample for each in succeeded for sample in each.samples if sample.metric == "step")
     times = ReplayTimes(
+        commands=in_percentiles([(each.duration_ms or 0) / 1000 for each in commands]),
         concurrency=concurrency,
         starts=min(concurrency, recording.starts or concurrency),
         speed=series.case.speed,

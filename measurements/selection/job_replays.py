@@ -9,6 +9,7 @@ import numpy as np
 from measurements.jobs.models import Job
 from measurements.jobs.replay_times import ReplayTimes
 from measurements.jobs.replays import ReplayResult, replay_results
+from measurements.jobs.schedule.changes.backend import Difference
 from measurements.jobs.schedule.growth import Slowdown
 from measurements.jobs.schedule.recorded import RecordedJob
 from measurements.models import Run
@@ -27,6 +28,11 @@ class Replayed:
     @property
     def times(self) -> ReplayTimes | None:
         return self.result.times
+
+    def less(self, own: "Replayed") -> Difference | None:
+        """As a simulation applies it."""
+        difference = self.result.less(own.result)
+        return own.times.for_each_command(difference) if difference and own.times else None
 
     def over_job(self, job: RecordedJob) -> dict[str, float]:
         assert self.times

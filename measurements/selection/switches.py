@@ -253,7 +253,7 @@ class Switches:
                 continue
             if other.doubts_image:
                 return Objection.OTHER_EXIT_STATUSES
-            paired = own.replayed and other.replayed and other.replayed.result.less(own.replayed.result)
+            paired = own.replayed and other.replayed and other.replayed.less(own.replayed)
             difference = paired or difference_between(theirs, ours)
             return objection or Switch(difference, theirs.result, ours.result, unfit(theirs, ours))
         return objection

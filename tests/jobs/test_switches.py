@@ -207,6 +207,14 @@ def test_every_command_of_a_turn_counts():
     assert switched.saved == pytest.approx(Prediction(as_run, Change(free="exec")).saved, abs=0.002)
 
 
+def test_what_long_commands_save_is_not_lost_on_short_ones(job_of):
+    job = job_of(slots=1, command=lambda place: 9 if place % 4 else 0.1)
+    store_replay(job, {"docker": timed(), "new": timed(command=lambda seconds: seconds / 3)})
+    as_run = recorded(job)
+    saved = Prediction(as_run, Change(backend="new"), Measured(Switches(job).differences)).saved
+    assert saved * as_run.step_seconds == pytest.approx((9 * 9 + 3 * 0.1) * 2 / 3)
+
+
 def test_what_a_replay_showed_outlives_its_samples(job):
     store_replay(job, {"docker": timed(), "new": FAST})
     store_replay(job, {"docker": timed(2)}, concurrency=6)
