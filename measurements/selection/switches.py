@@ -117,9 +117,14 @@ class Switches:
             if name not in self._all_names:
                 raise InputError(self._not_measured(str(name)), field=field)
 
+    @property
+    def is_measured(self) -> bool:
+        """Whether there is any result for the job's backend."""
+        return self.own_name in self._all_names
+
     @cached_property
     def own(self) -> Result | None:
-        """None if the job's backend was not measured here."""
+        """Of the job's backend. None if it has none that others can be compared with."""
         return self._own[1].result if self._own else None
 
     @cached_property
@@ -141,7 +146,7 @@ class Switches:
         if not self.own_name:
             how_many = "several backends" if len(self.job.audit.backends) > 1 else "no backend"
             return f"the job’s log names {how_many}; state the backend in use"
-        if self.own_name not in self._all_names:
+        if not self.is_measured:
             return (
                 f"the job’s backend, {self.own_name}, was not measured here; measure it, "
                 "or state the backend in use"

@@ -10,18 +10,22 @@ from itertools import pairwise
 
 import pytest
 
+from dashboard.presentation.jobs.plan import plan_headline
+from dashboard.presentation.jobs.replay_text import replay_report
 from dashboard.presentation.jobs.replays import replay_table
 from dashboard.presentation.marks import Mark
+from measurements.answers import Plan, PlanQuestion
 from measurements.errors import InputError
 from measurements.jobs.models import Replay
 from measurements.jobs.recording import RecordedStep
 from measurements.jobs.replays import ReplayResult, replay_results
 from measurements.jobs.rollout import Span
+from measurements.jobs.schedule.change import Change
 from measurements.jobs.storing import audit_logs
 from tests.support.factories import make_run
 from tests.support.logs import write_spans
 from tests.support.probing import folder_commands
-from tests.support.replays import write_steps
+from tests.support.replays import store_replay, timed, write_steps
 from workers.drivers.contract import ExecResult
 from workers.probes.scenarios.agent_script import proof_of
 from workers.probes.scenarios.replay import ANY_STATUS, step_of
@@ -163,7 +167,7 @@ def test_a_replay_has_the_jobs_steps_slots_and_start_limit(plan, tmp_path, optio
 
 
 def test_a_small_job_is_repeated_until_it_can_give_an_interval(plan):
-    assert [len(each) for each in plan(rollouts=5, at_once=5).replay.recording.rounds] == [30]
+    assert [len(each) for each in plan(rollouts=10, at_once=5).replay.recording.rounds] == [30]
 
 
 def test_each_rollout_of_a_step_begins_as_another_ends(installation, library, tmp_path):
@@ -210,6 +214,28 @@ def test_a_printed_replay_marks_our_reference_backends(db, tmp_path, command):
     marked = {row.name: [each.mark for each in table.marking.on_row(row.all_marks)] for row in table.rows}
     assert marked == {"docker": [], "dsec-style": [Mark.REFERENCE]}
     assert Mark.REFERENCE.predicate in command("job", "show", job.short_id)
+
+
+@pytest.mark.parametrize(
+    ("others", "options", "change"),
+    [({"new": timed(0.5)}, {}, "backend=new"), ({}, {"concurrency": 12}, "slots=12")],
+)
+def test_a_replay_ends_with_the_plans_answer(db, tmp_path, others, options, change):
+    job = audit_logs([write_steps(tmp_path / "log.csv")]).job
+    run = store_replay(job, {"docker": timed(command=lambda seconds: 1.5 * seconds), **others}, **options)
+    answer = plan_headline(Plan(job, PlanQuestion().with_change(Change.parse([change])))).title
+    text = " ".join(replay_report(run.replay).split())
+    assert "less time" in answer and text.endswith(answer)
+    assert (
+        "on new startup takes 500 ms less, a command takes 1.00 s less and teardown is not" in text
+    ) == bool(others)
+
+
+def test_a_replay_without_the_jobs_own_backend_gives_no_saving(db, tmp_path):
+    job = audit_logs([write_steps(tmp_path / "log.csv")]).job
+    text = replay_report(store_replay(job, {"new": timed(0.5)}).replay)
+    assert "The job’s backend, docker, was not measured here" in text
+    assert "--current BACKEND" in text.splitlines()[-1]
 
 
 def test_a_job_with_no_commands_cannot_be_replayed(plan):

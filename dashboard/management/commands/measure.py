@@ -9,7 +9,7 @@ from dashboard.management.base import EnvtaxCommand
 from dashboard.management.options import AllowReferenceOption, DetailsOption, HostsOption, flag, host_names
 from dashboard.management.terminal.measuring import measure, refuse_bad_request
 from dashboard.management.terminal.progress import LOG_SECONDS
-from dashboard.presentation.jobs.replays import replay_parts
+from dashboard.presentation.jobs.replay_text import replay_report
 from dashboard.presentation.timings.run_text import backends_without_result, run_report
 from dashboard.presentation.wrapping import say
 from dashboard.uploading import Destination, UploadFailed
@@ -194,9 +194,8 @@ class Command(EnvtaxCommand):
             }
             self.stdout.write(json.dumps(answer))
         else:
-            self.stdout.write(run_report(run, details))
-            if job:
-                self.write(*replay_parts(Replay.objects.filter(run=run)), details=details)
+            replay = Replay.objects.filter(run=run).first()
+            self.stdout.write(replay_report(replay, details) if replay else run_report(run, details))
         if destination:
             _upload(run, destination)
         if failed or run.status not in (Run.Status.QUEUED, Run.Status.FINISHED):

@@ -82,5 +82,5 @@ def _change(difference: Difference, phase: str) -> str:
     ends = [each[phase] for each in difference.bounds or ()]
     if ends and ends[0] <= 0 <= ends[1]:
         return f"{_HEADINGS[phase]} is not clearly different"
-    amount = " to ".join(map(units.period, sorted(map(abs, ends or [added]))))
+    amount = " to ".join(dict.fromkeys(map(units.period, sorted(map(abs, ends or [added])))))
     return f"{_HEADINGS[phase]} takes {amount} {'more' if added > 0 else 'less'}"
