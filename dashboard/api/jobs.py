@@ -8,11 +8,13 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router, Schema, Status
 
-from dashboard.api.reading import Paging, replies
+from dashboard.api.reading import Paging, parameters, replies
 from dashboard.api.schemas import Page, Reply
 from dashboard.api.writing import TokenAuth, admit_upload, token_of
 from dashboard.presentation.jobs.text import JobReport
 from dashboard.uploading import MAX_RUN_BYTES
+from measurements.answers.plan import Plan
+from measurements.answers.plan_question import PlanQuestion
 from measurements.formats.checks import Text
 from measurements.formats.text_file import MEGABYTE
 from measurements.jobs.models import Job, as_rollout
@@ -22,6 +24,7 @@ from measurements.models import Token
 router = Router(auth=TokenAuth(), tags=["Jobs, with a token"])
 
 _TOO_LARGE = f"a log can be at most {MAX_RUN_BYTES // MEGABYTE} MB; compress it, or use envtax audit"
+_FLEET = ("gpus", "price")
 _LOG = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
@@ -61,7 +64,8 @@ def _sees_private(token: Token, job: Job) -> bool:
 def list_jobs(request: HttpRequest, query: Query[Paging]) -> object:
     """The jobs that this token may see, most recently audited first."""
     token = token_of(request)
-    return query.page(Job.objects.seen_with(token), lambda job: JobReport.of(job, _sees_private(token, job)))
+    jobs = Job.objects.seen_with(token)
+    return query.page(jobs, lambda job: JobReport.of(Plan(job), _sees_private(token, job)))
 
 
 @router.post(
@@ -76,15 +80,16 @@ def list_jobs(request: HttpRequest, query: Query[Paging]) -> object:
 def upload_log(request: HttpRequest, query: Query[LogQuery]) -> Status[Any]:
     admit_upload(request, _TOO_LARGE)
     audited = audit_upload(query.file, request, query.name, token_of(request))
-    return Status(201 if audited.added is None else 200, JobReport.of(audited.job, with_private=True))
+    return Status(201 if audited.added is None else 200, JobReport.of(Plan(audited.job), with_private=True))
 
 
-@router.get("/jobs/{job_id}", response=replies(JobReport))
+@router.get("/jobs/{job_id}", response=replies(JobReport), openapi_extra=parameters(_FLEET, PlanQuestion))
 def get_job(request: HttpRequest, job_id: UUID) -> JobReport:
     """One job's audit, as `envtax audit --json` gives it."""
     token = token_of(request)
     job = get_object_or_404(Job.objects.seen_with(token), pk=job_id)
-    return JobReport.of(job, _sees_private(token, job))
+    question = PlanQuestion.parse({name: request.GET.getlist(name) for name in _FLEET})
+    return JobReport.of(Plan(job, question), _sees_private(token, job))
 
 
 @router.get("/jobs/{job_id}/rollouts", response=replies(Page[RolloutReply]))

@@ -18,6 +18,14 @@ AllowReferenceOption = Annotated[
     ),
 ]
 DetailsOption = Annotated[bool, typer.Option("--details", help="Also show every mark, with its cause.")]
+# Each is text, so that the question alone checks it.
+GpusOption = Annotated[str | None, typer.Option(metavar="N", help="The GPUs that the job holds.")]
+PriceOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="P", help="The price of a GPU hour, in any currency. With --gpus, it gives the cost per day."
+    ),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

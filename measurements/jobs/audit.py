@@ -10,11 +10,15 @@ from pydantic import AfterValidator
 
 from measurements.errors import InputError
 from measurements.jobs.clock_figures import ClockFigures
-from measurements.jobs.findings import Finding, SlowCommand, SlowTask, findings_of, tasks_by_time
+from measurements.jobs.findings.finding import Finding
+from measurements.jobs.findings.fixes import by_row
+from measurements.jobs.findings.ranking import findings_of
 from measurements.jobs.in_flight import InFlight
 from measurements.jobs.rollout import PHASES, TAXED, key_of
 from measurements.jobs.schedule.columns import JobColumns
 from measurements.jobs.schedule.recorded import RecordedJob
+from measurements.jobs.slow_commands import SlowCommand, SlowProgram
+from measurements.jobs.slow_tasks import SlowTask, TaskTimes, taxed_times
 from measurements.jobs.tally import JobTally, RolloutFigures
 from measurements.jobs.tax import JobTax, tax_of, tax_of_rollouts, times_of_step
 from measurements.statistics.summary_part import SummaryPart
@@ -65,6 +69,7 @@ class Audit(Part):
     backends: list[Part]
     findings: list[Finding]
     tasks: list[SlowTask]
+    programs: list[SlowProgram]
     commands: list[SlowCommand]
     has_commands: bool
     tasks_key: str
@@ -74,6 +79,11 @@ class Audit(Part):
     in_flight: list[tuple[float, float]]
     profile: dict[str, Annotated[int | float, AfterValidator(_to_three_figures)]]
     """The fields of a workload profile that the log records."""
+
+    @property
+    def is_simulated(self) -> bool:
+        """If not, a finding's saving is a share of the rollouts' time, and not of the job's."""
+        return self.clock.fit_error is not None and self.clock.fits
 
     @property
     def is_worth_replaying(self) -> bool:
@@ -96,11 +106,9 @@ def audit_of(tally: JobTally, columns: JobColumns) -> Audit:
         tax = whole.tax and tax_of(times, are_steps=True, are_independent=True)
         whole = whole.model_copy(update={"tax": tax})
     in_flight = InFlight(columns.started, columns.totals) if columns.has_clock else None
-    tasks = tasks_by_time(rollouts)
-    commands = [
-        SlowCommand(command=command, runs=runs, seconds=seconds)
-        for command, (seconds, runs) in tally.slowest_commands(MOST_SLOWEST)
-    ]
+    start_waits = by_row(job, job.start_waits) if job else np.zeros(len(columns))
+    tasks = TaskTimes(rollouts, taxed_times(rollouts, start_waits))
+    programs, commands = tally.commands.slowest()
     return Audit(
         **dict(whole),
         formats=[name for name, _ in tally.formats.most_common()],
@@ -112,8 +120,9 @@ def audit_of(tally: JobTally, columns: JobColumns) -> Audit:
             (_part(its) if len(by_backend) > 1 else whole).model_copy(update={"backend": name})
             for name, its in sorted(by_backend.items(), key=lambda item: (-len(item[1]), item[0]))
         ],
-        findings=findings_of(by_backend, of_no_backend, tasks, commands),
-        tasks=tasks[:MOST_SLOWEST],
+        findings=findings_of(job, rollouts, by_backend, of_no_backend, programs),
+        tasks=list(map(tasks.task, tasks.slowest_first[:MOST_SLOWEST])),
+        programs=programs,
         commands=commands,
         has_commands=tally.has_commands,
         tasks_key=key_of(sorted({each.task for each in rollouts})),

@@ -5,15 +5,18 @@ from functools import lru_cache
 
 LONGEST_PROGRAM = 40
 
-_WORD = r"""(?:[^\s;&|'"]|'[^']*'|"[^"]*")++"""
-_PREAMBLE = re.compile(
-    rf"(?:\s*(?:cd|pushd|source|\.|export|set|unset|(?:conda|mamba|micromamba) activate)(?:[ \t]+{_WORD})*+"
-    r"[ \t]*(?:&&|;|\n))*+\s*"
+_WORD = r"""(?:>&|&>|[^\s;&|'"]|'[^']*+'|"[^"]*+")++"""
+_PREPARES = (
+    rf"(?:cd|pushd|source|\.|eval|export|set|unset|(?:conda|mamba|micromamba) activate)(?:[ \t]++{_WORD})*+"
+    r"[ \t]*+(?:\|\| (?:exit|true)[ \d]*+)?(?:&&|;|\n)|#[^\n]*+\n"
 )
+_LOOP = r"(?:for|while|until) [^;\n]*+[;\n]\s*+do\s"
+_PREAMBLE = re.compile(rf"(?:\s*+(?:{_PREPARES}))*+\s*+")
 _PROGRAM = re.compile(
-    rf"(?:(?:\w+=(?:{_WORD})?|env|sudo|time|nohup|exec"
-    r"|timeout(?: -\S+)* [\d.]+[smh]?|(?:uv|poetry) run)\s+)*+"
-    r"(?:\S*python[\d.]* -m )?(?:[^\s;&|]*/)?([^\s;&|]*)"
+    rf"""(?:\s*+(?:{_PREPARES}|[({{]|(?:/bin/)?(?:ba)?sh -l?c ['"]|{_LOOP}))*+\s*+"""
+    rf"(?:(?:\w++=(?:{_WORD})?|env|sudo|time|nohup|exec"
+    r"|timeout(?: -\S++)*+ [\d.]++[smh]?|(?:uv|poetry) run|conda run -n \S++)\s++)*+"
+    r"""(?:[^\s;&|]*python[\d.]*+ -m )?(?:[^\s;&|]*/)?([^\s;&|()'"]*+)"""
 )
 
 
@@ -24,5 +27,6 @@ def without_preamble(command: str) -> str:
 
 @lru_cache(maxsize=4096)
 def program_of(command: str) -> str:
-    found = _PROGRAM.match(without_preamble(command))
+    """Blank where it only prepares, or begins with a quotation mark."""
+    found = _PROGRAM.match(command)
     return found[1][:LONGEST_PROGRAM] if found else ""

@@ -1,16 +1,12 @@
 """Keeps the few figures of each rollout that an audit needs, so that a large job fits in memory."""
 
 from collections import Counter
-from heapq import nlargest
 from typing import NamedTuple
 
 from measurements.jobs.rollout import Rollout, Span, taxed_seconds
 from measurements.jobs.schedule.gathering import Gathering
+from measurements.jobs.slow_commands import CommandTally
 from measurements.jobs.tax import Cost
-
-# Past this, the half that took the least time so far is forgotten.
-MOST_COMMANDS = 200_000
-LONGEST_COMMAND_SHOWN = 200
 
 
 class RolloutFigures(NamedTuple):
@@ -39,8 +35,7 @@ class JobTally:
         self.gathering = Gathering()
         self.has_commands = False
         self.joined = self.parted = 0
-        self.commands: dict[str, tuple[float, int]] = {}
-        """For those that were timed: their seconds, and how often they ran."""
+        self.commands = CommandTally()
 
     def add(self, rollout: Rollout) -> RolloutFigures:
         seconds, calls, timed_calls = rollout.seconds(), 0, 0
@@ -54,15 +49,11 @@ class JobTally:
                 self.has_commands = True
                 with_text.append(span)
                 if (length := span.length or span.seconds) is not None:
-                    command = span.command[:LONGEST_COMMAND_SHOWN]
-                    so_far, runs = self.commands.get(command, (0, 0))
-                    self.commands[command] = (so_far + length, runs + 1)
+                    self.commands.add(span.command, length)
             elif span.phase == "exec":
                 without_text.append(span)
         # Beside commands that have their text, a span with none is only more of their time.
         commands = with_text or without_text
-        if len(self.commands) > MOST_COMMANDS:
-            self.commands = dict(self.slowest_commands(MOST_COMMANDS // 2))
         cost = waited = None
         if rollout.total is not None:
             taxed, unknown = taxed_seconds(seconds), seconds.get("unknown", 0)
@@ -83,6 +74,3 @@ class JobTally:
             )
         )
         return self.rollouts[-1]
-
-    def slowest_commands(self, count: int) -> list[tuple[str, tuple[float, int]]]:
-        return nlargest(count, self.commands.items(), key=lambda item: item[1][0])

@@ -1,5 +1,6 @@
-"""`envtax audit`: its figures, its findings, and auditing again."""
+"""`envtax audit`: its figures, and auditing again."""
 
+import re
 import shutil
 
 import pytest
@@ -9,6 +10,9 @@ from measurements.errors import InputError
 from measurements.jobs.models import Job, StoredRollout
 from tests.support.factories import make_run
 from tests.support.logs import PRIVATE, write_lost_trial, write_spans, write_trial
+from tests.support.schedules import model_job
+from tests.support.submitting import with_token
+from tests.support.training.log import Log
 
 pytestmark = pytest.mark.django_db
 
@@ -16,10 +20,6 @@ pytestmark = pytest.mark.django_db
 @pytest.fixture
 def audit(command):
     return lambda *arguments: command("audit", *arguments, "--json")
-
-
-def findings(audited):
-    return {each["kind"]: each for each in reversed(audited["findings"])}
 
 
 def test_the_tax_of_the_job_and_of_each_backend(tmp_path, audit):
@@ -56,42 +56,72 @@ def test_with_iterations_only_the_slowest_rollout_holds_the_step_up(tmp_path, au
     }
 
 
-def test_findings_come_in_order_of_the_time_lost(tmp_path, audit):
-    for number in range(8):
-        turns = [(3, "pytest", 5 + number), (3, "ls", 0.1)]
-        name, verify = ("slow__0", 100) if number == 7 else (f"task{number}__0", 2 + number / 4)
-        write_trial(
-            tmp_path, name, 200 * number, startup=1 + number / 5, turns=turns, verify=verify, teardown=11
-        )
-    write_lost_trial(tmp_path, "task0__1", 2000)
-    audited = audit(tmp_path)
-    assert audited["low"] < audited["tax"] < audited["high"]
-    found = findings(audited)
-    assert [each["seconds"] for each in audited["findings"]] == sorted(
-        (each["seconds"] for each in audited["findings"]), reverse=True
-    )
-    assert (found["lost"]["seconds"], found["constant"]["seconds"], found["command"]["seconds"]) == (
-        600,
-        88,
-        68,
-    )
-    assert "1 of 9 rollouts was lost" in found["lost"]["text"]
-    assert "1 of them got no reward" in found["lost"]["text"]
-    assert found["constant"]["text"].startswith("Teardown nearly always takes 11.0 s. Docker waits")
-    assert found["task"]["text"].startswith("The task slow spends")
-    assert (found["command"]["command"], "crowding" in found) == ("pytest", False)
-
-
-@pytest.mark.parametrize("is_slowed", [True, False])
-def test_starts_that_slow_as_concurrency_rises(tmp_path, audit, is_slowed):
+def write_steps(path, steps=8, unfinished=False):
+    """Two slots take four rollouts of 10 s, and training takes 20 s. A free environment would save 8 s."""
     rows = []
-    for wave, at_once in enumerate([1] * 8 + [4, 4, 12]):
-        for place in range(at_once):
-            at = 100 * wave + place / 100
-            ready = at + (1 + is_slowed * at_once) * (1 + (wave + place) % 5 / 10)
-            rows += [f"{wave}-{place},startup,{at},{ready}", f"{wave}-{place},model,{ready},{ready + 30}"]
-    audited = audit(write_spans(tmp_path / "log.csv", *rows))
-    assert (audited["concurrency"], "crowding" in findings(audited)) == (12, is_slowed)
+    for step in range(steps):
+        for place in range(1 if unfinished and step == steps - 1 else 4):
+            at = 40 * step + 10 * (place // 2)
+            rows += [f"{place},startup,{at},{at + 4},{step}", f"{place},model,{at + 4},{at + 10},{step}"]
+    return write_spans(path, *rows, header="rollout,phase,start,end,iteration")
+
+
+def test_the_clock_and_the_cost_per_day(tmp_path, audit, command):
+    audited = audit(write_steps(tmp_path / "log.csv"), "--gpus", 10, "--price", 2)
+    figures = ("step_seconds", "rollouts_per_hour", "tax", "cost_a_day", "queue_seconds", "fit_error")
+    assert [audited[each] for each in figures] == pytest.approx([40, 360, 0.2, 96, 160, 0])
+    assert audited["limits"] == {"slots": 2, "starts": None}
+    assert audited["steps"] == [
+        {"step": str(each), "seconds": 40, "tax": pytest.approx(0.2)} for each in range(8)
+    ]
+    assert command("job", "show", audited["job"], "--gpus", 10, "--price", 2, "--json") == audited
+    assert command("job", "show", audited["job"], "--gpus", 10, "--json")["cost_a_day"] is None
+    command("job", "publish", audited["job"])
+    reply = with_token().get(f"/api/v1/jobs/{audited['job']}?gpus=10&price=2")
+    assert reply.json()["cost_a_day"] == audited["cost_a_day"]
+
+
+def test_an_audit_offers_a_plan_and_ends_with_the_step_the_tax_and_its_cost(tmp_path, command):
+    log = write_steps(tmp_path / "log.csv", steps=21, unfinished=True)
+    printed = command("audit", log, "--gpus", 10, "--price", 2)
+    assert printed.endswith(
+        "A step took 40.0 s, and the environment took 20.0% of it. That costs 96.0 per day.\n"
+    )
+    for said in (
+        "The job had 2 slots and no visible start limit. A step has 4 rollouts and 20.0 s of training.",
+        "The first, last, slowest and quickest of 20 steps",
+        "queue for a slot 5.00 s",
+        "1. Up to 25.0%, or 120 per day: All 2 slots were full",
+        "Still under way, and so left out of the tax: 1 step, with 1 rollout.",
+        f"`envtax plan {Job.objects.get().short_id}`",
+    ):
+        assert said in " ".join(printed.split())
+    assert max(map(len, printed.splitlines())) <= 100
+
+
+def test_a_job_that_the_simulation_cannot_explain_has_no_cost_per_day(tmp_path, audit, command):
+    log = Log().write(model_job(slots=16, stalls=(1, 4)).loop, tmp_path / "log.csv")
+    audited = audit(log, "--gpus", 10, "--price", 2)
+    assert (audited["fit_error"] > 0.1, audited["cost_a_day"], audited["iterations"]) == (True, None, 0)
+    printed = " ".join(command("audit", log, "--gpus", 10, "--price", 2).split())
+    assert re.search("cannot explain this job: .* in steps (1 and 4|4 and 1)", printed)
+    assert "the share of the rollouts’ time that the fix would save" in printed
+    assert "That costs" not in printed and "%, or " not in printed
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--gpus", 0), "--gpus must be at least 1"),
+        (("--gpus", ""), "--gpus cannot be blank"),
+        (("--gpus", 8, "--price", "nan"), "--price must be"),
+        (("--price", 2), "--price requires --gpus"),
+    ],
+)
+def test_bad_gpus_or_a_bad_price_is_refused_before_anything_is_read(tmp_path, command, options, message):
+    for arguments in (("audit", tmp_path / "missing"), ("job", "show", "abcd")):
+        with pytest.raises(InputError, match=message):
+            command(*arguments, *options)
 
 
 def test_auditing_again_adds_the_new_rollouts_and_doubles_none(tmp_path, audit):
@@ -164,22 +194,9 @@ def test_a_job_is_a_workload_profile(tmp_path, audit, command):
     assert "does not record the training time" in by_job["notes"][0]
 
 
-def test_an_audit_gives_the_steps_to_a_report_and_ends_with_the_tax(command):
-    *lines, last = command("audit", "--example").splitlines()
-    assert last == "The environment took at least 48.9% of the rollouts’ time, and at most 51.3%."
-    job = Job.objects.get().short_id
-    assert [line.strip() for line in lines if line.startswith("    ")] == [
-        "envtax up",
-        "envtax measure BACKEND...",
-        f"envtax measure BACKEND --job {job}",
-        f"envtax report --job {job} --output report.html",
-    ]
-
-
 def test_listing_publishing_and_deleting(command, audit):
     job = audit("--example")
     assert "scripted agent" in job["notes"][0]
-    assert "Teardown nearly always takes" in job["findings"][0]["text"]
     command("job", "unpublish", job["job"])
     assert command("job", "list").splitlines()[1].startswith(job["job"][:8])
     assert command("job", "show", job["job"], "--json") == job | {"is_published": False}

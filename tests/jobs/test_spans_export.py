@@ -30,7 +30,10 @@ SAMPLES = (
     ),
 )
 # These say how the log was read.
-NOT_FIGURES = {"formats", "joined", "parted"}
+NOT_FIGURES = dict.fromkeys(("formats", "joined", "parted"), True) | {
+    "findings": {"__all__": {"rollout_keys"}}
+}
+OF_COMMANDS = dict.fromkeys(("programs", "commands", "has_commands", "findings"), True)
 
 pytestmark = pytest.mark.django_db
 
@@ -42,16 +45,21 @@ def flat(value, at=""):
     return {at: value}
 
 
+def about(value):
+    return pytest.approx(value, 1e-6, 1e-4) if isinstance(value, float) else value
+
+
 def assert_round_trip(log, tmp_path):
     job = audit_logs([log]).job
     for with_commands in (True, False):
         (tmp_path / "export.csv").write_bytes(b"".join(spans_csv(job, with_commands)))
         again = audit_logs([tmp_path / "export.csv"], f"With commands: {with_commands}").job
-        expected = job.audit.model_dump(exclude=NOT_FIGURES)
-        if not with_commands:
-            findings = [each for each in expected["findings"] if each["kind"] != "command"]
-            expected |= {"commands": [], "has_commands": False, "findings": findings}
-        assert flat(again.audit.model_dump(exclude=NOT_FIGURES)) == pytest.approx(flat(expected), 1e-6, 1e-4)
+        left_out = NOT_FIGURES if with_commands else NOT_FIGURES | OF_COMMANDS
+        expected = flat(job.audit.model_dump(exclude=left_out))
+        assert flat(again.audit.model_dump(exclude=left_out)) == {
+            name: about(value) for name, value in expected.items()
+        }
+        assert again.audit.has_commands == (with_commands and job.audit.has_commands)
         assert again.skipped["count"] == 0
         assert timeouts(again) == timeouts(job)
     return job

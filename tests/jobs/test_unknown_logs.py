@@ -36,7 +36,7 @@ def test_a_rollout_that_never_started_is_no_backend(tmp_path, db, command, backe
     )
     audited = command("audit", log, "--json")
     assert {each["backend"] for each in audited["backends"]} == set(backends)
-    assert (audited["lost"], audited["findings"][0]["kind"]) == (1, "lost")
+    assert (audited["lost"], audited["findings"][-1]["kind"]) == (1, "lost")
 
 
 def test_a_log_with_no_time_in_the_environment_has_no_tax(tmp_path, db, command):

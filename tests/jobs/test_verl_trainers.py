@@ -35,6 +35,4 @@ def test_one_step_off_saves_the_wait_or_the_tools_whichever_is_less(tmp_path, co
 def test_the_fully_asynchronous_trainer_gives_only_a_ceiling(command):
     audited = command("audit", VERL / "fully-async.jsonl", "--json")
     assert (audited["tax"], audited["tax_high"], audited["low"]) == (0, pytest.approx(106.5 / 406.5), None)
-    assert "The environment took at most 26.2% of each training step." in command(
-        "job", "show", audited["job"]
-    )
+    assert "the environment took at most 26.2% of it." in command("job", "show", audited["job"])

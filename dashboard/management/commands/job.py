@@ -4,11 +4,14 @@ from django_typer.management import command
 from typer import Argument
 
 from dashboard.management.base import EnvtaxCommand
-from dashboard.management.options import DetailsOption, JsonOption
+from dashboard.management.options import DetailsOption, GpusOption, JsonOption, PriceOption
+from dashboard.management.tax_options import question_of
 from dashboard.presentation.jobs.audit import size_of, tax_range
 from dashboard.presentation.jobs.notices import WHAT_IS_DELETED, WHAT_IS_PUBLISHED
 from dashboard.presentation.jobs.text import JobReport, job_parts
 from dashboard.presentation.table import Table
+from measurements.answers.plan import Plan
+from measurements.answers.plan_question import PlanQuestion
 from measurements.jobs.models import Job
 from workers.runs.replays.deleting import delete_job
 
@@ -34,13 +37,21 @@ class Command(EnvtaxCommand):
         self.write(Table.of_text("", headings, rows))
 
     @command()
-    def show(self, job: JobArgument, details: DetailsOption = False, as_json: JsonOption = False) -> None:
+    def show(
+        self,
+        job: JobArgument,
+        gpus: GpusOption = None,
+        price: PriceOption = None,
+        details: DetailsOption = False,
+        as_json: JsonOption = False,
+    ) -> None:
         """Print a job's audit again, with its replays."""
-        found = Job.objects.by_prefix(job)
+        question = question_of({"gpus": gpus, "price": price}, PlanQuestion)
+        plan = Plan(Job.objects.by_prefix(job), question)
         if as_json:
-            self.stdout.write(JobReport.of(found, with_private=True).model_dump_json(indent=2))
+            self.stdout.write(JobReport.of(plan, with_private=True).model_dump_json(indent=2))
         else:
-            self.write(*job_parts(found), details=details)
+            self.write(*job_parts(plan), details=details)
 
     @command(help=f"Make a job public. {WHAT_IS_PUBLISHED}")
     def publish(self, job: JobArgument) -> None:

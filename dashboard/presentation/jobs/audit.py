@@ -4,22 +4,21 @@ from collections.abc import Iterator
 
 from django.utils.text import get_text_list
 
-from dashboard.presentation.table import Cell, Row, Table
+from dashboard.presentation.jobs import clock as clocks
+from dashboard.presentation.table import Table
 from measurements import units
 from measurements.jobs.audit import Audit, Part
 from measurements.jobs.logs import ADVICE
 from measurements.jobs.models import Job
 from measurements.jobs.readers import inspect
-from measurements.jobs.rollout import PHASES, TAXED
+from measurements.jobs.rollout import PHASES, QUEUE, TAXED
 from measurements.jobs.tax import JobTax
 
 NOT_RECORDED = "not recorded"
 EXAMPLE_NOTE = (
-    "This is envtax’s own example. We recorded it from a real Harbor job on Docker, with a scripted agent "
-    "that waits in place of a model, and saved it as a spans CSV."
+    "This is envtax’s own example. We recorded it on real Docker sandboxes, with a scripted agent that waits "
+    "in place of a model."
 )
-# Under this, unknown time changes no decision.
-NOTABLE_SHARE = 0.005
 # Any rollout may have no setup or sleep, so their absence says nothing about the log.
 _EXPECTED = ("startup", "model", "exec", "verify", "teardown")
 
@@ -34,7 +33,7 @@ def size_of(audit: Audit) -> str:
 def tax_range(tax: JobTax | None) -> str:
     if tax is None:
         return "no tax"
-    has_range = tax.tax_high - tax.tax >= NOTABLE_SHARE
+    has_range = clocks.has_range(tax)
     if has_range and not tax.tax:
         return f"at most {units.share(tax.tax_high)}"
     return units.share(tax.tax) + (f" to {units.share(tax.tax_high)}" if has_range else "")
@@ -44,43 +43,27 @@ def tax_interval(tax: JobTax | None) -> str:
     return units.share_interval(tax.low, tax.high) if tax else ""
 
 
-def headline(audit: Audit) -> str:
-    if not (tax := audit.tax):
-        missing = "any time in the environment" if audit.total_seconds else "how long a rollout took"
-        return f"The tax cannot be calculated, because this log does not record {missing}."
-    of_what = "each training step" if tax.iterations else "the rollouts’ time"
-    if tax.tax_high - tax.tax < NOTABLE_SHARE:
-        return f"The environment took {units.share(tax.tax)} of {of_what}."
-    least, most = units.share(tax.tax), units.share(tax.tax_high)
-    if not tax.tax:
-        return f"The environment took at most {most} of {of_what}."
-    return f"The environment took at least {least} of {of_what}, and at most {most}."
+def headline(audit: Audit, cost_a_day: float | None = None) -> str:
+    said = clocks.headline(audit.clock, audit.tax, cost_a_day)
+    if audit.tax:
+        return said
+    missing = "any time in the environment" if audit.total_seconds else "how long a rollout took"
+    return f"{said} The tax cannot be calculated, because this log does not record {missing}.".strip()
 
 
 def remarks(job: Job) -> Iterator[str]:
     """What a reader needs to take the headline for what it is."""
-    audit = job.audit
+    audit, clock = job.audit, job.audit.clock
+    if audit.concurrency or audit.has_only_totals:
+        yield from filter(None, (clocks.limits_sentence(clock), clocks.fit_sentence(clock)))
+        yield from clocks.left_out(clock)
+    elif audit.total_seconds:
+        yield "The rollouts do not seem to share one clock, so the job’s steps and limits are unknown."
     if tax := audit.tax:
-        if tax.tax and tax.tax_high - tax.tax >= NOTABLE_SHARE:
-            yield "The tax’s upper bound also counts the time that the log does not explain."
         if tax.low is not None:
-            yield (
-                f"This job’s tax is {units.share(tax.tax)}. "
-                f"For the workload in general, the 95% interval is {tax_interval(tax)}."
-            )
-        elif tax.tax:
-            yield f"An interval requires at least 6 {'steps' if tax.iterations else 'rollouts'}."
-        if audit.clock.is_asynchronous:
-            yield (
-                "Rollouts ran during training, so a faster environment can save only the time that the "
-                "trainer still waited for them."
-            )
-        elif tax.iterations:
-            training = units.period(audit.profile.get("train_seconds", 0))
-            yield (
-                "A step waits for its slowest rollout, so the tax is the share of a step that you would "
-                f"save if the environment took no time, with {training} of training per step."
-            )
+            yield f"The tax’s 95% interval is {tax_interval(tax)}."
+        if tax.tax and clocks.has_range(tax):
+            yield "“At most” also counts the time that the log does not explain."
         if audit.without_total:
             yield f"The tax leaves out {audit.without_total:,} of the rollouts, which have no total time."
     if audit.without_times and audit.seconds:
@@ -90,8 +73,6 @@ def remarks(job: Job) -> Iterator[str]:
             "The log has only totals, so the phases are those of each step’s slowest rollout, or of its "
             "mean one where the log has no slowest."
         )
-    elif audit.total_seconds and audit.concurrency is None:
-        yield "The rollouts do not seem to share one clock, so the number in flight at once is unknown."
     if audit.joined:
         yield f"Rows of one name in several files were joined, for {audit.joined:,} of the rollouts."
     if audit.parted:
@@ -112,6 +93,10 @@ def remarks(job: Job) -> Iterator[str]:
 
 def phase_table(audit: Audit) -> Table:
     rows = []
+    if (queued := audit.clock.queue_seconds or 0) > clocks.NOTABLE_SHARE * audit.total_seconds:
+        # It has no share, since it is no part of a rollout's own time.
+        mean = queued / (audit.rollouts - audit.without_total - audit.clock.rollouts_under_way)
+        rows.append((f"{QUEUE} for a slot", "", units.period(mean), units.period(queued), "no"))
     for phase in PHASES:
         counted = "yes" if phase in TAXED else "perhaps" if phase == "unknown" else "no"
         if (seconds := audit.seconds.get(phase)) is not None:
@@ -140,9 +125,8 @@ def backend_table(audit: Audit) -> Table | None:
         return part.backend, f"{part.rollouts:,}", tax_range(part.tax), tax_interval(part.tax), *shares
 
     headings = ("backend", "rollouts", "tax", "95% interval", *audit.seconds)
-    return Table.of_text(
-        "Each backend’s tax, and each phase’s share", headings, [cells(each) for each in audit.backends]
-    )
+    caption = "Each backend’s tax and phases, as shares of its rollouts’ own time"
+    return Table.of_text(caption, headings, [cells(each) for each in audit.backends])
 
 
 def task_table(audit: Audit) -> Table | None:
@@ -151,15 +135,6 @@ def task_table(audit: Audit) -> Table | None:
     ]
     headings = ("task", "rollouts", "environment time per rollout", "largest phase")
     return Table.of_text("The slowest tasks", headings, rows) if rows[1:] else None
-
-
-def command_table(audit: Audit) -> Table | None:
-    rows = []
-    for each in audit.commands:
-        texts = (f"{each.runs:,}", units.period(each.seconds / each.runs), units.period(each.seconds))
-        rows.append(Row("", list(map(Cell, texts)), command=each.command))
-    caption = "The commands that took the most time"
-    return Table(caption, ("runs", "mean", "total"), rows, corner="command") if rows else None
 
 
 def unrecorded(audit: Audit) -> list[str]:

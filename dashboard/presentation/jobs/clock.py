@@ -46,7 +46,7 @@ def headline(clock: ClockFigures, tax: JobTax | None, cost_a_day: float | None =
 
 
 def limit_text(limit: int | None) -> str:
-    return f"{limit:,}" if limit else "no limit"
+    return f"{limit:,}" if limit else "no visible limit"
 
 
 def limits_sentence(clock: ClockFigures) -> str:
@@ -54,9 +54,9 @@ def limits_sentence(clock: ClockFigures) -> str:
     if clock.rollouts_per_hour is None:
         return ""
     slots, starts = clock.limits.slots, clock.limits.starts
-    of_slots = f"{slots:,} slot{'s' * (slots != 1)}" if slots else "no limit on slots"
-    of_starts = f"a start limit of {starts:,}" if starts else "no start limit"
-    said = f"The job shows {of_slots} and {of_starts}."
+    of_slots = f"{slots:,} slot{'s' * (slots != 1)}" if slots else "no visible limit on slots"
+    of_starts = f"a start limit of {starts:,}" if starts else "no visible start limit"
+    said = f"The job had {of_slots} and {of_starts}."
     if not clock.rollouts_a_step:
         return said
     kind = "An asynchronous step" if clock.is_asynchronous else "A step"

@@ -1,6 +1,6 @@
 """A job's audit, as text and as JSON."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, Self
@@ -8,20 +8,28 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field
 
-from dashboard.presentation.columns import short
+from dashboard.presentation.columns import COMMAND_WIDTH
 from dashboard.presentation.jobs import audit as jobs
-from dashboard.presentation.jobs.replays import REPLAY_CAVEAT, replay_sentences, replay_table
+from dashboard.presentation.jobs.clock import step_table
+from dashboard.presentation.jobs.commands import command_table
+from dashboard.presentation.jobs.findings import finding_lines
+from dashboard.presentation.jobs.replays import replay_parts
 from dashboard.presentation.terminal import Part as Printed
-from measurements import units
+from measurements.answers.plan import Plan
 from measurements.jobs.audit import Part
-from measurements.jobs.findings import Finding, SlowCommand, SlowTask
+from measurements.jobs.clock_figures import StepFigures
+from measurements.jobs.findings.finding import FindingFigures
 from measurements.jobs.logs import MOST_SKIPS_LISTED, Skipped
-from measurements.jobs.models import Job, Replay
+from measurements.jobs.models import Job
 from measurements.jobs.replays import ReplayResult, replay_results
 from measurements.jobs.rollout import PHASES
+from measurements.jobs.schedule.schedule import JobLimits
+from measurements.jobs.slow_commands import SlowCommand, SlowProgram
+from measurements.jobs.slow_tasks import SlowTask
 
-MOST_ROWS_PRINTED = 5
+MOST_TASKS_PRINTED, MOST_PROGRAMS_PRINTED, MOST_STEPS_PRINTED = 5, 4, 8
 MOST_SKIPS_PRINTED = 20
+_NO_COST = "There is no cost per day, because the share of the GPUs’ time that was lost is not known."
 
 
 class JobFigures(BaseModel):
@@ -61,11 +69,19 @@ class JobReport(JobFigures):
     audited_at: datetime
     formats: list[str]
     iterations: int
+    step_seconds: float | None = Field(description="The mean time of a training step.")
+    rollouts_per_hour: float | None
+    cost_a_day: float | None = Field(description="GPUs * 24 * price * tax. It requires `gpus` and `price`.")
+    limits: JobLimits
+    steps: list[StepFigures]
+    queue_seconds: float | None = Field(description="The summed wait for a slot. It is in no other figure.")
+    fit_error: float | None = Field(description="The share of the job's time by which the simulation misses.")
     concurrency: int | None = Field(description="The largest number of rollouts in flight at once.")
     backends: list[JobBackendFigures]
-    findings: list[Finding]
+    findings: list[FindingFigures]
     tasks: list[SlowTask]
-    commands: list[SlowCommand]
+    programs: list[SlowProgram]
+    commands: list[SlowCommand] = Field(description="The costliest of each of `programs`.")
     profile: dict[str, int | float] = Field(
         description="The parts of a workload profile that the log records."
     )
@@ -77,10 +93,12 @@ class JobReport(JobFigures):
     replays: list[ReplayReport]
 
     @classmethod
-    def of(cls, job: Job, with_private: bool) -> Self:
+    def of(cls, plan: Plan, with_private: bool) -> Self:
         """Commands and the paths of skipped files are private."""
-        audit, skipped = job.audit, Skipped.model_validate(job.skipped)
+        job, audit, skipped = plan.job, plan.job.audit, Skipped.model_validate(plan.job.skipped)
         values = JobFigures.values_of(audit) | {
+            **dict(audit.clock),
+            "cost_a_day": plan.cost_a_day,
             "job": job.pk,
             **{name: getattr(job, name) for name in ("name", "is_published", "audited_at")},
             "iterations": audit.tax.iterations if audit.tax else 0,
@@ -97,19 +115,25 @@ class JobReport(JobFigures):
         }
         if not with_private:
             findings = [each.model_copy(update={"command": ""}) for each in audit.findings]
-            values |= {"findings": findings, "commands": [], "skipped": []}
+            values |= {"findings": findings, "programs": [], "commands": [], "skipped": []}
         return cls.model_validate(values)
 
 
-def job_parts(job: Job, next_steps: Iterable[str] = ()) -> Iterator[Printed]:
-    audit, skipped = job.audit, Skipped.model_validate(job.skipped)
+def job_parts(plan: Plan) -> Iterator[Printed]:
+    job, audit, skipped = plan.job, plan.job.audit, Skipped.model_validate(plan.job.skipped)
     backends = ", ".join(each.backend for each in audit.backends)
     yield f"Job {job.pk}: {job.name}"
     yield f"{jobs.size_of(audit)}. Log: {', '.join(audit.formats)}. Backend: {backends}."
     yield from [jobs.EXAMPLE_NOTE] * job.is_example
-    yield from filter(None, (jobs.phase_table(audit), jobs.backend_table(audit)))
-    for table in filter(None, (jobs.task_table(audit), jobs.command_table(audit))):
-        yield replace(table, rows=table.rows[:MOST_ROWS_PRINTED])
+    tasks = jobs.task_table(audit)
+    tables = (
+        step_table(audit.clock, MOST_STEPS_PRINTED),
+        jobs.phase_table(audit),
+        jobs.backend_table(audit),
+        tasks and replace(tasks, rows=tasks.rows[:MOST_TASKS_PRINTED]),
+        command_table(audit, MOST_PROGRAMS_PRINTED, COMMAND_WIDTH),
+    )
+    yield from filter(None, tables)
     if missing := jobs.unrecorded(audit):
         yield from ("", *missing)
     if skipped.count:
@@ -118,18 +142,16 @@ def job_parts(job: Job, next_steps: Iterable[str] = ()) -> Iterator[Printed]:
         if skipped.count > MOST_SKIPS_PRINTED:
             yield f"  and {skipped.count - MOST_SKIPS_PRINTED:,} more; --json lists up to {MOST_SKIPS_LISTED}"
     yield from replay_parts(job.measured_replays())
-    yield from next_steps
-    if audit.findings:
-        yield from ("", "What to fix first, and how much time each problem cost:")
-    for number, each in enumerate(audit.findings, 1):
-        command = f" Command: {short(each.command)}" if each.command else ""
-        yield f"{number}. {units.period(each.seconds)}: {each.text}{command}"
-    yield from ("", *jobs.remarks(job), jobs.headline(audit))
+    yield from finding_lines(plan)
+    yield from ("", *_next_steps(job), "", *jobs.remarks(job))
+    if plan.fleet and plan.cost_a_day is None and audit.tax:
+        has_price = plan.fleet.price is not None
+        yield _NO_COST if has_price else "Add --price to see the cost per day."
+    yield jobs.headline(audit, plan.cost_a_day)
 
 
-def replay_parts(replays: Iterable[Replay]) -> Iterator[Printed]:
-    measured = [(each.run, replayed) for each in replays if (replayed := replay_results(each))]
-    yield from ("", REPLAY_CAVEAT) if measured else ()
-    for run, replayed in measured:
-        yield from (replay_table(run, replayed), "")
-        yield from replay_sentences(replayed)
+def _next_steps(job: Job) -> Iterator[str]:
+    sign_in = "" if job.is_published else "sign in and "
+    yield f"To see its timeline, run `envtax up`, then {sign_in}open /jobs/{job.pk}/"
+    if job.audit.total_seconds and job.audit.clock.fits and not job.audit.has_only_totals:
+        yield f"To rank the changes that you could make, run `envtax plan {job.short_id}`"
