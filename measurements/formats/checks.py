@@ -9,8 +9,6 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, ValidationError
 
 from measurements.errors import InputError
-from measurements.models.backend import validate_name
-from measurements.models.worker import HOST_NAME_LENGTH
 from measurements.samples import CACHES, EXIT_CODES, METRICS, SAMPLE_FIELDS, Sample, Status
 
 # What the database's integer columns hold.
@@ -25,6 +23,11 @@ MAX_TEXT = 65_536
 # One condition, fact or option, and how many items one of them may list.
 MAX_FACT_TEXT = 2000
 MAX_FACT_ITEMS = 1000
+HOST_NAME_LENGTH = 255
+
+# "@" would be read as NAME@RUN, and a leading "-" as a flag.
+NAME_PATTERN = r"\A[^-@\s\x00-\x1f\x7f]([^@\x00-\x1f\x7f]*[^@\s\x00-\x1f\x7f])?\Z"
+NAME_RULE = 'A name cannot contain "@" or a control character, start with "-", or start or end with a space.'
 
 _RANGES: dict[str, tuple[float, float]] = {
     "trial": (0, MAX_INTEGER),
@@ -119,8 +122,8 @@ def check_moment(moment: datetime) -> datetime:
 
 
 def check_name(name: str) -> str:
-    if not re.match(validate_name.regex, name):
-        raise InputError(f"{quote(name)} is not a valid backend name. {validate_name.message}")
+    if not re.match(NAME_PATTERN, name):
+        raise InputError(f"{quote(name)} is not a valid backend name. {NAME_RULE}")
     return name
 
 

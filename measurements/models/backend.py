@@ -4,6 +4,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 
 from measurements.encryption import decrypt, encrypt
+from measurements.formats.checks import NAME_PATTERN, NAME_RULE
 from measurements.models.fields import MessageField, MessagesField
 from measurements.recorded.check_results import ISOLATION
 from measurements.recorded.isolation import Isolation
@@ -12,11 +13,7 @@ NAME_LENGTH = 100
 # Far past any real price, and small enough that every product can be printed.
 MOST_PRICE = 1_000_000
 
-# "@" would be read as NAME@RUN, and a leading "-" as a flag.
-validate_name = RegexValidator(
-    r"\A[^-@\s\x00-\x1f\x7f]([^@\x00-\x1f\x7f]*[^@\s\x00-\x1f\x7f])?\Z",
-    'A name cannot contain "@" or a control character, start with "-", or start or end with a space.',
-)
+validate_name = RegexValidator(NAME_PATTERN, NAME_RULE)
 
 
 class Backend(models.Model):

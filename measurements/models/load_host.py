@@ -1,8 +1,8 @@
 from django.db import models
 
+from measurements.formats.checks import HOST_NAME_LENGTH
 from measurements.models.fields import MessageField, MessagesField
 from measurements.models.run import Run
-from measurements.models.worker import HOST_NAME_LENGTH
 
 
 class LoadHost(models.Model):

@@ -3,9 +3,9 @@ from datetime import timedelta
 from django.db import models
 from django.utils import timezone
 
+from measurements.formats.checks import HOST_NAME_LENGTH
 from measurements.models.fields import MessagesField
 
-HOST_NAME_LENGTH = 255
 # A worker reports every few seconds, so this is many missed reports.
 SILENCE_MEANS_GONE = timedelta(seconds=45)
 
