@@ -1,137 +1,113 @@
 """Finds how many sandboxes a job could start at once, and so how long each start waited for its turn."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 
-from measurements.jobs.in_flight import InFlight
-from measurements.statistics.intervals import Floats, Mask
+from measurements.jobs.schedule.start_line import LEAST_QUEUED, Served, StartLine
+from measurements.statistics.intervals import Floats
 
 # So many show the limit as well as all would.
-ENOUGH_STARTS = 20_000
-LEAST_QUEUED = 6
-# A start that failed while it waited, or a clock's rounding, gives a few impossible times.
-MOST_IMPOSSIBLE = 0.01
-# Under contention the first starts of a burst are as slow as the last. Behind a limit they are not.
-ALIKE_WITHIN = 1.5
-# A limit must explain this much of how the starts' times vary.
-LEAST_EXPLAINED = 0.5
-# Any times look like a queue once they are sorted. A real one is deep, and lets starts out more evenly
-# than chance would, for which this is 1.
-LEAST_DEPTH, MOST_UNEVEN = 3, 0.65
+ENOUGH_STARTS = 5000
+# Under contention the first starts of a burst are as slow as the last. Behind a limit they are alike,
+# though a few can be far apart by chance.
+ALIKE, FAR_APART = 1.5, 4
+# The log of how much likelier the starts must be with a limit than without: in all, and for each that waits.
+LEAST_EVIDENCE, LEAST_EVIDENCE_EACH = 8, 0.25
+# A short queue says little by its order, so its limit must leave no more of the times' variance than this.
+MOST_LEFT = 0.1
+# Of requests that tie, or of ties that are out of order.
+FEW = 0.05
+
+# Any times look like a queue once they are sorted. A real one is long and deep, and lets starts out more
+# evenly than chance would, for which the unevenness is 1. Only a single server gets below the lower figure.
+LEAST_LENGTH, LEAST_DEPTH, MOST_UNEVEN, MOST_UNEVEN_ALONE = 30, 3, 0.65, 0.35
+# With so few in flight, a start shows how long one takes by itself.
+QUIET = 3
 
 
 def find_start_limit(requests: Floats, seconds: Floats) -> int | None:
     """The number of first-come servers that explains the starts, if it does so clearly better than none."""
-    first = np.argsort(requests, kind="stable")[:ENOUGH_STARTS]
-    requests, seconds = requests[first], seconds[first]
-    if len(first) <= LEAST_QUEUED:
+    if len(requests) <= LEAST_QUEUED:
         return None
-    peak = InFlight(requests, seconds).peak()
-    return _as_requested(_Line(requests, requests + seconds), peak) or _as_ended(requests, seconds, peak)
+    first = np.argsort(requests, kind="stable")[:ENOUGH_STARTS]
+    line = StartLine(requests[first], seconds[first])
+    as_ended = line.as_ended(within=line.slack)
+    rough = _from_bursts(as_ended)
+    if rough and as_ended.served_by(rough).is_clockwork:
+        return rough
+    ties = np.diff(line.requests) == 0
+    if ties.sum() < LEAST_QUEUED:
+        return _from_order(line) or rough
+    # The rows' order stands in for that of requests that tie, unless it is only the order of their ends.
+    if (np.diff(line.ends)[ties] < 0).mean() > FEW and (limit := _from_order(line, is_guess=True)):
+        return limit
+    # A coarse clock ties each request with only a few of its burst.
+    is_coarse = np.bincount(line.moments).max() * LEAST_DEPTH <= np.bincount(line.bursts).max()
+    return (_from_order(line.as_ended(within=0)) if is_coarse else None) or rough
 
 
 def start_waits(requests: Floats, seconds: Floats, limit: int) -> Floats:
-    """Starts are served as they were requested. Where that cannot be, they are served as they ended."""
-    ends = requests + seconds
-    order = np.argsort(requests, kind="stable")
-    if not _Line(requests[order], ends[order]).served_by(limit).is_possible:
-        order = np.argsort(ends, kind="stable")
-    waits = np.empty(len(order))
-    waits[order] = _Line(requests[order], ends[order]).served_by(limit).waits
+    """Starts are served as they were requested. Where that cannot be, close ones are served as they ended."""
+    line = StartLine(requests, seconds)
+    for within in (0, line.slack):
+        if not line.served_by(limit).is_possible:
+            line = line.as_ended(within)
+    waits = np.empty(len(requests))
+    waits[line.order] = line.served_by(limit).waits
     return np.minimum(waits, seconds)
 
 
-@dataclass(frozen=True)
-class _Served:
-    waits: Floats
-    own: Floats
-    slack: float
+def _from_order(line: StartLine, is_guess: bool = False) -> int | None:
+    """Too few servers give negative times, and any wrong count makes the own times less alike."""
 
-    @property
-    def is_queued(self) -> Mask:
-        return self.waits > self.slack
-
-    @property
-    def is_possible(self) -> bool:
-        return bool((self.own < -self.slack).sum() <= MOST_IMPOSSIBLE * self.is_queued.sum())
-
-    @property
-    def ratio(self) -> float:
-        """Of the own times of those that did not wait to those of the others."""
-        queued = self.own[self.is_queued]
-        if len(queued) < LEAST_QUEUED or queued.mean() <= self.slack or self.is_queued.all():
-            return np.inf
-        return float(self.own[~self.is_queued].mean() / queued.mean())
-
-    @property
-    def explains(self) -> bool:
-        is_alike = 1 / ALIKE_WITHIN <= self.ratio <= ALIKE_WITHIN
-        return is_alike and bool(self.own.var() < (1 - LEAST_EXPLAINED) * (self.own + self.waits).var())
-
-
-@dataclass(frozen=True)
-class _Line:
-    """Starts, in the order in which they are served."""
-
-    requests: Floats
-    ends: Floats
-
-    @cached_property
-    def _freed(self) -> Floats:
-        return np.sort(self.ends)
-
-    @cached_property
-    def _slack(self) -> float:
-        return 1e-6 + 0.01 * float(np.quantile(self.ends - self.requests, 0.01))
-
-    def served_by(self, servers: int) -> _Served:
-        """With that many, the nth start gets a server once n less that many have ended."""
-        waits = np.zeros(len(self.ends))
-        waits[servers:] = np.maximum(self._freed[:-servers] - self.requests[servers:], 0)
-        return _Served(waits, self.ends - self.requests - waits, self._slack)
-
-
-def _as_requested(line: _Line, peak: int) -> int | None:
-    """Where starts overtake each other, too few servers give negative times, and a wrong count adds noise."""
-    if line.served_by(1).is_possible:  # none overtakes, so the order says no more than the ends do
-        return None
-
-    def noise(servers: int) -> float:
+    def entropy(servers: int) -> float:
         served = line.served_by(servers)
-        return float(served.own.var()) if served.is_possible else np.inf
+        return served.entropy if served.is_possible else np.inf
 
-    rough = min(_ladder(peak), key=noise)
-    best = min(range(max(1, int(rough / 1.1)), int(rough * 1.1) + 2), key=noise)
-    return best if noise(best) < np.inf and line.served_by(best).explains else None
+    def best(limits: Floats) -> int:
+        return int(min(np.unique(limits.round().astype(int)), key=entropy))
 
-
-def _as_ended(requests: Floats, seconds: Floats, peak: int) -> int | None:
-    """Requests of one moment have no order. The limit is then where all starts' own times are alike."""
-    order = np.argsort(requests + seconds, kind="stable")
-    line = _Line(requests[order], (requests + seconds)[order])
-    rough = next((each for each in _ladder(peak) if line.served_by(each).ratio <= 1 + 1e-6), None)
-    if rough is None:
+    rough = best(np.geomspace(1, line.peak, 8 * int(np.log(line.peak)) + 8))
+    limit = best(np.linspace(max(1, rough / 1.15), rough * 1.15, 40))
+    served = line.served_by(limit)
+    if entropy(len(line.ends)) - entropy(limit) < max(LEAST_EVIDENCE, LEAST_EVIDENCE_EACH * served.queued):
         return None
-    near = range(max(1, int(rough / 1.1) - 1), rough + 1)
-    best = min(near, key=lambda servers: abs(np.log(line.served_by(servers).ratio)))
-    served = line.served_by(best)
-    if not served.explains:
+    # Starts that share a CPU end in any order, so one of n in flight keeps its place `limit` times in n.
+    luck = np.log(np.maximum(line.in_flight[served.is_queued], limit) / limit).sum()
+    if luck < LEAST_EVIDENCE and served.own.var() > MOST_LEFT * line.seconds.var():
         return None
-    queued = served.own[served.is_queued]
-    unevenness = best * queued.var() / queued.mean() ** 2
-    is_in_order = bool((np.diff(line.requests) > 0).mean() > 1 - MOST_IMPOSSIBLE)
-    is_clear = (
-        is_in_order
-        or unevenness < MOST_UNEVEN**8
-        or (peak >= LEAST_DEPTH * best and unevenness < MOST_UNEVEN)
+    ratio = served.ratio(np.median)
+    if _is_within(ratio, ALIKE) and not is_guess:
+        return limit
+    return limit if _is_within(ratio, FAR_APART) and served.is_of_one_kind else None
+
+
+def _from_bursts(line: StartLine) -> int | None:
+    """With no order to go by, the limit is where those that waited take as long as those that did not."""
+    served = line.served_by(1)
+    ratios = [served.ratio()]
+    if served.unevenness < MOST_UNEVEN_ALONE and ratios[0] < FAR_APART:
+        return 1 if served.queued >= LEAST_LENGTH or served.is_clockwork else None
+    while ratios[-1] > 1.001 and len(ratios) < line.peak // 2:
+        ratios.append(line.served_by(len(ratios) + 1).ratio())
+    limit = int(np.abs(np.log(ratios)).argmin()) + 1
+    served = line.served_by(limit)
+    is_clear = served.is_clockwork or _is_deep_queue(line, served, limit)
+    return limit if is_clear and _is_within(ratios[limit - 1], ALIKE) else None
+
+
+def _is_deep_queue(line: StartLine, served: Served, limit: int) -> bool:
+    if served.queued < LEAST_LENGTH or line.peak < LEAST_DEPTH * limit:
+        return False
+    is_alone = np.bincount(line.bursts)[line.bursts] == 1
+    alone, leading = (
+        served.own[is_alone & (line.in_flight <= QUIET)],
+        served.own[~served.is_queued & ~is_alone],
     )
-    return best if is_clear else None
+    if len(alone) < LEAST_QUEUED or not len(leading):
+        return limit * served.unevenness < MOST_UNEVEN
+    # The first of a burst are as quick as a start by itself, and most are far slower.
+    return bool(np.median(leading) <= ALIKE * np.median(alone) < np.median(line.seconds[~is_alone]) / ALIKE)
 
 
-def _ladder(peak: int) -> list[int]:
-    """Each at most a tenth, or one, above the last."""
-    return np.unique(
-        np.geomspace(1, max(1, peak), 12 * int(np.log(peak + 1)) + 12).round().astype(int)
-    ).tolist()
+def _is_within(ratio: float, factor: float) -> bool:
+    return 1 / factor <= ratio <= factor
