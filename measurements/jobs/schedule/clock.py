@@ -16,7 +16,7 @@ SKEW_SECONDS = 0.01
 # A gap of so many usual steps, and of at least so long, is a stopped job and not training.
 PAUSE_STEPS, LEAST_PAUSE_SECONDS = 10, 600
 # A trainer that takes groups as they are ready leaves hardly any for a later step.
-IN_ORDER_SHARE = 0.9
+IN_ORDER_SHARE = 0.98
 
 
 class UnderWay(NamedTuple):
@@ -90,7 +90,9 @@ class _Reading:
         """None if too few have finished to time one."""
         labels = self.columns.iterations
         counts = np.bincount(labels + 1)[1:]
-        order = np.argsort(np.bincount(labels + 1, self.begins)[1:] / counts, kind="stable")
+        begins, ends = (np.bincount(labels + 1, each)[1:] / counts for each in (self.begins, self.ends))
+        # An asynchronous trainer may launch its first steps at one moment.
+        order = np.lexsort((ends, self.columns.training[:, 0], begins))
         steps, trained = _placed(labels, order), self.columns.training[order] - self.origin
         busy_until = np.fmax(latest(self.scored, steps), trained[:, 1])
         is_asynchronous = _mostly(busy_until[:-1] > earliest(self.requests, steps)[1:] + self.moment)
@@ -129,7 +131,12 @@ class _Reading:
         )
 
     def _asynchronous(self, steps: Ints, names: list[str], trained: Floats, under_way: UnderWay) -> JobClock:
-        ready, groups = latest(self.ends, steps), self._groups(steps)
+        groups = self._groups(steps)
+        # Training that begins before its step's rollouts have ended has taken other groups in their place.
+        if (trained[:, 0] < latest(self.scored, steps) - self.moment).any():
+            steps = self._as_taken(steps, groups)
+            groups = self._groups(steps)
+        ready = latest(self.ends, steps)
         by_end = np.argsort(ready, kind="stable")
         step_before = np.append(-np.inf, ready[by_end])[_placed(steps, by_end)]
         in_order = latest(self.ends, groups) >= latest(step_before, groups) - self.moment
@@ -148,6 +155,12 @@ class _Reading:
             takes_as_ready=takes_as_ready,
             knows_training=self.train_seconds is not None or not np.isnan(trained).all(),
         )
+
+    def _as_taken(self, steps: Ints, groups: Ints) -> Ints:
+        """Each rollout's step, if steps of the same sizes take the groups as they are ready."""
+        taken = np.empty(groups.max() + 1, int)
+        taken[np.argsort(latest(self.ends, groups), kind="stable")] = latest(steps.astype(float), groups)
+        return np.append(taken, NO_LABEL)[groups]
 
     def _by_beginning(self, is_on_clock: Mask) -> Ints:
         rows = np.flatnonzero(is_on_clock)

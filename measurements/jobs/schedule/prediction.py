@@ -43,6 +43,7 @@ _APPLY: dict[str, Callable[[JobSchedule, Any], JobSchedule]] = {
     "pool": pool.apply,
 }
 _MOVE_LOAD = frozenset(("slots", "starts", "asynchronous", "oversample"))
+_ONLY_SHORTEN = frozenset(("free", "timeout", "pool"))
 
 
 class Measured(NamedTuple):
@@ -163,10 +164,11 @@ class Prediction:
         saved = 1 - simulated.total / job.baseline.total
         keeps_limits = _MOVE_LOAD.isdisjoint(change.settings) and change.model_speed is None
         frees_waits = not {"model", "sleep", "unknown"}.isdisjoint((change.free or "").split(","))
-        # Without barriers, how the log begins and ends can make one change look better than all of them.
+        # Without barriers, how the log begins and ends can make one change look better than all of them,
+        # or one that only shortens rollouts look like a loss.
         if keeps_limits and not frees_waits and not job.schedule.has_barrier and job.tax:
-            return min(saved, job.tax.tax)
-        return saved
+            saved = min(saved, job.tax.tax)
+        return max(0, saved) if change.settings.keys() <= _ONLY_SHORTEN else saved
 
     def _of_timeout(self) -> dict[str, Any]:
         if not self.change.timeout:
@@ -201,8 +203,6 @@ class SandboxUse(NamedTuple):
 def sandbox_use(simulated: Simulated) -> SandboxUse:
     schedule = simulated.schedule
     born = np.minimum(simulated.begins, simulated.served)
-    if (early := schedule.made_early) is not None:
-        born = np.where(early > 0, simulated.opens[schedule.batches] - early, born)
     hours = [
         float((each - born).sum()) / 3600 / schedule.draws for each in (simulated.ends, simulated.begins)
     ]

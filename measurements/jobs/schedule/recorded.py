@@ -9,7 +9,7 @@ import numpy as np
 from measurements.errors import InputError
 from measurements.jobs.rollout import TAXED
 from measurements.jobs.schedule.changes import asynchronous, free
-from measurements.jobs.schedule.clock import read_clock
+from measurements.jobs.schedule.clock import JobClock, read_clock
 from measurements.jobs.schedule.columns import NO_LABEL, JobColumns
 from measurements.jobs.schedule.growth import growth_in_log
 from measurements.jobs.schedule.numbered import latest
@@ -19,7 +19,7 @@ from measurements.jobs.schedule.slots import find_slots, handover_seconds, launc
 from measurements.jobs.schedule.staleness import with_staleness
 from measurements.jobs.schedule.starts import find_start_limit, start_waits
 from measurements.jobs.tax import JobTax, tax_of
-from measurements.statistics.intervals import Floats
+from measurements.statistics.intervals import SEED, Floats, Ints
 
 MOST_FIT_ERROR = 0.1
 
@@ -151,8 +151,8 @@ class RecordedJob:
         seconds = schedule.seconds
         if simulated is self.baseline:  # as recorded, with the waits for a turn to start
             seconds = {phase: its[schedule.rows] for phase, its in self.columns.seconds.items()}
-        taxed = sum(seconds[phase] for phase in TAXED)
-        times = [sum(seconds.values()), taxed, taxed + seconds["unknown"]]  # type: ignore[list-item]
+        taxed = np.sum([seconds[phase] for phase in TAXED], axis=0)
+        times = [np.sum(list(seconds.values()), axis=0), taxed, taxed + seconds["unknown"]]
         return tax_of(np.array(times).T[simulated.is_kept])
 
     @cached_property
@@ -161,12 +161,7 @@ class RecordedJob:
 
     def _schedule_of_log(self) -> JobSchedule:
         clock, columns = self.clock, self.columns
-        in_turn = clock.begins + self.start_waits
-        order = (
-            np.argsort(in_turn, kind="stable")
-            if clock.is_asynchronous
-            else np.lexsort((in_turn, clock.steps))
-        )
+        order = _as_launched(clock, self.start_waits)
         rows, groups, batches = clock.rows[order], clock.groups[order], clock.steps[order]
         if clock.is_asynchronous:  # each batch is launched for a step, whichever step then takes its groups
             sizes = np.bincount(clock.steps + 1)[1:]
@@ -217,6 +212,16 @@ class RecordedJob:
             has_steps=True,
             launch_seconds=0,
         )
+
+
+def _as_launched(clock: JobClock, start_waits: Floats) -> Ints:
+    """Rollouts of one moment keep the log's order, unless that is only the order in which they ended."""
+    in_turn, among_ties = (clock.begins + start_waits).round(5), np.arange(len(start_waits))
+    is_tied = np.diff(in_turn) == 0
+    if is_tied.any() and (np.diff(clock.ends)[is_tied] > 0).all():
+        among_ties = np.random.default_rng(SEED).permutation(clock.groups.max() + 2)[clock.groups]
+    keys = (clock.steps, in_turn) if clock.is_asynchronous else (in_turn, clock.steps)
+    return np.lexsort((among_ties, *keys))
 
 
 def _shares(parts: Floats, wholes: Floats, empty: float = 0) -> Floats:

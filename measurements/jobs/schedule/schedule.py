@@ -51,10 +51,8 @@ class JobSchedule:
 
     per_command: float = 0
     """What another backend adds to each."""
-    started_ahead: int = 0
-    """A pool that is always refilled: a sandbox is requested when the rollout so many before it begins."""
-    made_early: Floats | None = None
-    """A pool that is filled during training: how long before its step each sandbox was begun."""
+    pool: int = 0
+    """Sandboxes that are started during training or, with no barrier, whenever one is taken."""
     draws: int = 1
     """Where a change is random, the steps are repeated this many times."""
 

@@ -51,9 +51,11 @@ def simulate(schedule: JobSchedule) -> Simulated:
 def _one_by_one(schedule: JobSchedule) -> Simulated:
     """A step ends once it has its groups, and drops whatever else is in flight."""
     gates, groups, batches = Gates(schedule), schedule.groups, schedule.batches
-    for first, last in pairwise(schedule.firsts):
+    # Before the first step comes the last one's training time, which is the usual one.
+    before = np.roll(schedule.training, 1).tolist()
+    for (first, last), training in zip(pairwise(schedule.firsts), before, strict=True):
         gates.reset(last - first)
-        gates.admit(first, last, 0)
+        gates.admit(first, last, 0, training)
     ends = np.array(gates.ends)
     group_ready = latest(ends if schedule.awaits_teardown else ends - schedule.seconds["teardown"], groups)
     group_steps = latest(batches.astype(float), groups).astype(int)
@@ -84,9 +86,10 @@ def _overlapping(schedule: JobSchedule, overlap: Overlap) -> Simulated:
         gates.admit(first, last, float(opens[step]))
         trainer.hand(first, gates.ends[first:last])
     trainer.train_through(len(opens) - 1)
-    times = (np.array(each) for each in (gates.begins, gates.served, gates.ends))
+    begins, served, ends = (np.array(each) for each in (gates.begins, gates.served, gates.ends))
     ready, finished = np.array(trainer.ready), np.array(trainer.finished)
-    return Simulated(schedule, *times, schedule.groups >= 0, opens, ready, finished, between(finished))  # type: ignore[call-arg]
+    is_kept = schedule.groups >= 0
+    return Simulated(schedule, begins, served, ends, is_kept, opens, ready, finished, between(finished))
 
 
 class _Trainer:

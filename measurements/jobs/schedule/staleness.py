@@ -11,7 +11,7 @@ from measurements.jobs.schedule.schedule import JobSchedule, Overlap
 from measurements.jobs.schedule.simulation import simulate
 
 # Rollouts that begin within this share of the job's length of where they did need no other explanation.
-CLOSE_ENOUGH = 0.005
+CLOSE_ENOUGH = 0.0001
 LAGS_TRIED = 3
 
 
