@@ -64,7 +64,7 @@ class ModelJob:
         if asynchronous:
             # No more are in flight than a step had.
             size = sum(map(len, steps[0]))
-            setup = replace(setup, kind="asynchronous", slots=setup.slots or size)
+            setup = replace(setup, kind="asynchronous", in_order=False, slots=setup.slots or size)
         return ModelJob(steps, setup)
 
 

@@ -1,0 +1,51 @@
+from pathlib import Path
+
+import pytest
+
+from measurements.jobs.schedule.prediction import Measured
+from measurements.jobs.schedule.ranking import best_changes
+from measurements.jobs.schedule.schedule import JobLimits
+from tests.support.schedules import model_job, recorded
+from tests.support.training.log import ORDERS, Log
+from tests.support.training.work import SHAPES
+
+FAILING = Path(__file__).parents[1] / "failing/schedule"
+
+
+def test_one_slot():
+    job = recorded(FAILING / "slot_queue.csv")
+    assert job.limits == JobLimits(slots=1)
+    assert (job.step_seconds, job.tax.tax) == pytest.approx((400, 0.675))
+    assert job.slot_waits.tolist() == [0, 100, 195, 290] * 2
+
+
+def test_starts_served_four_at_a_time():
+    job = recorded(FAILING / "start_queue.csv")
+    assert job.limits == JobLimits(starts=4)
+    assert set(job.schedule.seconds["startup"]) == {5}
+    assert any("starts" in each.change.settings for each in best_changes(job, Measured(), []))
+
+
+@pytest.mark.parametrize("limit", [1, 3, 16])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_start_limit_is_found(logged, shape, limit):
+    model = model_job(steps=4, groups=max(6, limit), turns=1, start_shape=shape, starts=limit, lag=0.002)
+    assert logged(model, Log(order="shuffled", decimals=3)).limits == JobLimits(starts=limit)
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_equal_starts_show_a_limit_in_any_order(logged, order):
+    model = model_job(steps=2, groups=48, turns=1, start_shape="constant", starts=64)
+    assert logged(model, Log(order=order)).limits == JobLimits(starts=64)
+
+
+@pytest.mark.parametrize("cores", [None, 2])
+@pytest.mark.parametrize(("order", "lag"), [("end", 0), ("launch", 0), ("launch", 0.01)])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_starts_that_wait_for_nothing_or_share_cores_have_no_limit(logged, shape, order, lag, cores):
+    model = model_job(steps=3, turns=1, start_shape=shape, slots=16, cores=cores, lag=lag)
+    assert logged(model, Log(order=order)).limits == JobLimits(slots=16)
+
+
+def test_slots_that_never_fill_are_no_limit(logged):
+    assert logged(model_job(slots=32, lag=0.5)).limits == JobLimits()
