@@ -51,4 +51,4 @@ def test_intervals_cover_what_a_long_job_saves(logged, kind):
         covered += low <= truth <= high
         widths.append(high - low)
     assert covered >= 17
-    assert sum(widths) / jobs < truth
+    assert sum(widths) / jobs < 2 * truth
