@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.urls import include, path
 
 PAGES = (
-    *("front", "compare", "tax", "report", "sources", "backends", "runs", "jobs", "method"),
+    *("front", "compare", "tax", "report", "sources", "backends", "runs", "jobs", "plan", "method"),
     *("export", "imports", "claims", "submit", "sign_in", "health"),
 )
 

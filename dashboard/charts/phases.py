@@ -1,23 +1,28 @@
 """Time as bars coloured by phase: a job's rollouts on a timeline, and the phases of a mean rollout."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from dashboard.charts.figure import BAD, INK, MUTED, PAPER, Axis, Figure, Trace, axis, figure, label, row_axis
 from measurements.jobs.rollout import PHASES, Rollout
+from measurements.jobs.schedule.timeline import SLOT_WAIT, START_WAIT
 
 # The environment's phases are in colour, from Okabe and Ito's palette, and the rest in grey.
-_MARKERS: dict[str, dict[str, Any]] = {
-    "startup": {"color": "#d55e00"},
-    "setup": {"color": "#e69f00"},
-    "model": {"color": "var(--rule)"},
-    "exec": {"color": "#0072b2"},
-    "sleep": {"color": "var(--edge)"},
-    "verify": {"color": "#009e73"},
-    "teardown": {"color": "#cc79a7"},
-    "unknown": {"color": MUTED, "pattern": {"shape": "/", "size": 4, "fgcolor": MUTED, "bgcolor": PAPER}},
+COLOURS = {
+    SLOT_WAIT: "var(--edge)",
+    START_WAIT: "#d55e00",
+    "startup": "#d55e00",
+    "setup": "#e69f00",
+    "model": "var(--model)",
+    "exec": "#0072b2",
+    "sleep": "var(--edge)",
+    "verify": "#009e73",
+    "teardown": "#cc79a7",
+    "unknown": MUTED,
 }
-_LEGEND = {
+_STRIPES = {"pattern": {"shape": "/", "size": 4, "fgcolor": MUTED, "bgcolor": PAPER}}
+# A wait is thin, so that colour is not the only signal.
+WAIT_THICKNESS = 1 / 3
+LEGEND = {
     **{"orientation": "h", "traceorder": "normal", "itemclick": False, "itemdoubleclick": False},
     **{"x": 0, "y": 1.0, "yanchor": "bottom", "maxheight": 90},
 }
@@ -26,20 +31,24 @@ TIMELINE_ROW_PX, BAR_ROW_PX, FRAME_PX = 16, 36, 124
 MOST_BARS_A_ROW = 150
 # Further apart on one clock, each rollout would be a sliver.
 FARTHEST_APART_LIVES = 50
+# As a share of the longest rollout. A shorter wait could not be seen.
+SHORTEST_WAIT = 0.002
 
 Bar = tuple[int, float, float]
 """Its row, start and seconds."""
 
 
-def timeline_chart(rollouts: Sequence[Rollout], origin: float | None) -> Figure:
-    """On a clock that starts at `origin`. Without one, or if they are far apart, each starts at 0."""
+def timeline_chart(rollouts: Sequence[Rollout], origin: float | None, waits: Sequence[float]) -> Figure:
+    """On a clock that starts at `origin`. Without one, or if they are far apart, each starts at 0.
+    Before it is its wait for a slot."""
     starts, longest = [each.started or 0 for each in rollouts], max(each.total or 0 for each in rollouts)
     if max(starts) - min(starts) > FARTHEST_APART_LIVES * longest:
         origin = None
-    bars: dict[str, list[Bar]] = {phase: [] for phase in PHASES}
+    bars: dict[str, list[Bar]] = {phase: [] for phase in (SLOT_WAIT, *PHASES)}
+    begins = [0.0 if origin is None or each.started is None else each.started - origin for each in rollouts]
     ends = []
-    for row, rollout in enumerate(rollouts):
-        now = 0.0 if origin is None or rollout.started is None else rollout.started - origin
+    for row, (rollout, now, wait) in enumerate(zip(rollouts, begins, waits, strict=True)):
+        bars[SLOT_WAIT] += [(row, now - wait, wait)] * (wait > longest * SHORTEST_WAIT)
         for phase, seconds in _pieces(rollout):
             bars[phase].append((row, now, seconds))
             now += seconds
@@ -61,7 +70,11 @@ def timeline_chart(rollouts: Sequence[Rollout], origin: float | None) -> Figure:
     }
     height = FRAME_PX + max(6, len(rollouts)) * TIMELINE_ROW_PX
     traces = [*_traces(bars, width=0.75), *[crosses | {"hoverinfo": "name"}] * bool(lost)]
-    return _bar_chart(traces, title, rows, height)
+    # A queue may be as old as the job, and would leave no room for the rollouts.
+    span = max(ends) - min(begins)
+    is_cut = any(start < min(begins) - span for _, start, _ in bars[SLOT_WAIT])
+    seen = {"range": [min(begins) - span, max(ends) + span / 50]} if is_cut else {}
+    return _bar_chart(traces, axis(title, **seen), rows, height)
 
 
 def mean_rollout_chart(means: Sequence[tuple[str, Mapping[str, float]]]) -> Figure:
@@ -73,11 +86,11 @@ def mean_rollout_chart(means: Sequence[tuple[str, Mapping[str, float]]]) -> Figu
             bars[phase].append((row, now, seconds[phase]))
             now += seconds[phase]
     rows, height = row_axis([label(name) for name, _ in means]), FRAME_PX + len(means) * BAR_ROW_PX
-    return _bar_chart(_traces(bars, width=0.6), "seconds per rollout", rows, height)
+    return _bar_chart(_traces(bars, width=0.6), axis("seconds per rollout"), rows, height)
 
 
-def _bar_chart(traces: Sequence[Trace], title: str, rows: Axis, height: int) -> Figure:
-    return figure(traces, axis(title), rows, height, barmode="overlay", showlegend=True, legend=_LEGEND)
+def _bar_chart(traces: Sequence[Trace], seconds: Axis, rows: Axis, height: int) -> Figure:
+    return figure(traces, seconds, rows, height, barmode="overlay", showlegend=True, legend=LEGEND)
 
 
 def in_flight_chart(points: Sequence[tuple[float, float]]) -> Figure:
@@ -117,8 +130,12 @@ def _traces(bars: Mapping[str, Sequence[Bar]], width: float) -> list[Trace]:
             "base": [round(start, 3) for _, start, _ in its],
             "x": (lengths := [round(seconds, 3) for _, _, seconds in its]),
             "customdata": lengths,
-            "width": width,
-            "marker": _MARKERS[phase] | {"line": {"width": 0}},
+            "width": width if phase in PHASES else width * WAIT_THICKNESS,
+            "marker": {
+                "color": COLOURS[phase],
+                "line": {"width": 0},
+                **(_STRIPES if phase == "unknown" else {}),
+            },
             "hovertemplate": f"{phase}: %{{customdata:,.3~f}} s<extra></extra>",
         }
         for phase, its in bars.items()

@@ -1,6 +1,7 @@
 """A job's page, one of its rollouts, two jobs side by side, and its downloads."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
@@ -9,31 +10,44 @@ from django import forms
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import get_object_or_404, render
-from django.urls import path
+from django.urls import path, reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from dashboard.charts.phases import in_flight_chart, mean_rollout_chart, timeline_chart
+from dashboard.charts.steps import steps_chart
 from dashboard.pages import export
+from dashboard.pages.address import faults_of
 from dashboard.pages.paging import PagedForm
+from dashboard.pages.plan_form import FLEET, FleetForm
+from dashboard.pages.rollout_list import RolloutList
 from dashboard.presentation.jobs import audit as jobs
 from dashboard.presentation.jobs import comparison as job_comparison
+from dashboard.presentation.jobs import findings
+from dashboard.presentation.jobs.clock import step_table
+from dashboard.presentation.jobs.commands import command_table
 from dashboard.presentation.jobs.notices import WHAT_IS_PUBLISHED
-from dashboard.presentation.jobs.replays import REPLAY_CAVEAT, replay_sentences, replay_table
+from dashboard.presentation.jobs.replays import replay_sentences, replay_table
+from dashboard.presentation.links import hidden_fields
+from measurements.answers.job_comparison import JobComparison
+from measurements.answers.plan import Plan
+from measurements.answers.plan_question import PlanQuestion, label_of
+from measurements.errors import InputError
 from measurements.jobs.export import WRITERS
-from measurements.jobs.models import SEE_PRIVATE, Job, Replay, StoredRollout, as_rollouts
+from measurements.jobs.findings.finding import Finding
+from measurements.jobs.models import SEE_PRIVATE, Job, Replay, as_rollouts
 from measurements.jobs.replays import replay_results
-from measurements.jobs.rollout import PHASES, Rollout, Span, is_date, taxed_seconds
+from measurements.jobs.rollout import PHASES, Rollout, Span, is_date
+from measurements.jobs.schedule.change import Change
 from measurements.selection.runs import results_of_run
+from measurements.selection.switches import job_backend
 
-# As many rows as fit one screen and can still be told apart.
-ROLLOUTS_A_PAGE = 40
 SPANS_A_PAGE = 300
 REPLAYS_SHOWN = 5
-_ORDERS = {"start": ("started", "id"), "slowest": ("-taxed_seconds", "-id")}
+STEPS_LISTED = 100
 
 
-def _job(request: HttpRequest, job_id: UUID) -> Job:
+def seen_job(request: HttpRequest, job_id: UUID) -> Job:
     """An unpublished job is not found, so that a visitor cannot even tell that it exists."""
     return get_object_or_404(Job.objects.seen_by(request.user), pk=job_id)
 
@@ -41,13 +55,13 @@ def _job(request: HttpRequest, job_id: UUID) -> Job:
 @require_safe
 @never_cache
 def job_page(request: HttpRequest, job_id: UUID) -> HttpResponse:
-    job = _job(request, job_id)
-    audit, form = job.audit, PagedForm(request.GET, order=_ORDERS)
-    order = form.chosen("order", "start")
-    # Counting off IDs needs only the index, so the last page is nearly as quick as the first.
-    page = form.page_of(job.rollouts.order_by(*_ORDERS[order]).values_list("pk", flat=True), ROLLOUTS_A_PAGE)
-    rollouts = list(as_rollouts(StoredRollout.objects.filter(pk__in=list(page)).order_by(*_ORDERS[order])))
-    is_private_shown = request.user.has_perm(SEE_PRIVATE)
+    job, query = seen_job(request, job_id), request.GET
+    try:
+        question, faults = PlanQuestion.parse(hidden_fields(query, FLEET), label_of), {}
+    except InputError as error:
+        question, faults = PlanQuestion(), faults_of(error)
+    audit, plan = job.audit, Plan(job, question)
+    rollouts, is_private_shown = RolloutList(plan, query), request.user.has_perm(SEE_PRIVATE)
     context = {
         "job": job,
         "audit": audit,
@@ -56,27 +70,42 @@ def job_page(request: HttpRequest, job_id: UUID) -> HttpResponse:
         "what_is_published": WHAT_IS_PUBLISHED,
         "size": jobs.size_of(audit),
         "began": _date(audit.started),
-        "headline": jobs.headline(audit),
+        "headline": jobs.headline(audit, plan.cost_a_day),
         "remarks": list(jobs.remarks(job)),
+        "fleet_form": FleetForm(query, faults),
+        "plan_url": reverse("job-plan", args=[job.pk], query=question.chosen()),
+        "report_url": reverse("report", query={"job": job.pk} | question.chosen()),
+        "findings": [_finding(plan, rollouts, *each) for each in findings.ranked(audit)],
+        "lost": [_finding(plan, rollouts, *each) for each in findings.lost(audit)],
+        "saving_note": findings.saving_note(audit),
+        "nothing_found": findings.NOTHING_FOUND,
         "phases": jobs.phase_table(audit),
         "meanings": PHASES,
         "backends": jobs.backend_table(audit),
         "tasks": jobs.task_table(audit),
-        "commands": jobs.command_table(audit) if is_private_shown else None,
+        "commands": command_table(audit) if is_private_shown else None,
         "unrecorded": jobs.unrecorded(audit),
         "replays": [_replay(each) for each in job.measured_replays()[:REPLAYS_SHOWN]],
-        "replay_caveat": REPLAY_CAVEAT,
-        "form": form,
-        "order": order,
-        "page": page,
-        "rows": [(each, taxed_seconds(each.seconds())) for each in rollouts],
-        "has_failures": any(each.failure for each in rollouts),
-        "timeline": timeline_chart(rollouts, audit.started if order == "start" else None)
-        if audit.seconds
-        else None,
+        "rollouts": rollouts,
         "in_flight": in_flight_chart(audit.in_flight) if audit.in_flight else None,
     }
+    if steps := step_table(audit.clock, STEPS_LISTED):
+        rows = [replace(row, url=rollouts.url(step=row.name)) for row in steps.rows]
+        context["steps"] = steps if audit.has_only_totals else replace(steps, rows=rows)
+        context["steps_chart"] = steps_chart(audit.clock.steps)
     return render(request, "jobs/job.html", context)
+
+
+def _finding(plan: Plan, rollouts: RolloutList, number: int, finding: Finding) -> dict[str, Any]:
+    tried = finding.change and plan.question.with_change(Change.of(finding.change)).chosen()
+    return {
+        "finding": finding,
+        "saving": findings.saving(
+            finding, plan.a_day(finding.saved) if plan.job.audit.is_simulated else None
+        ),
+        "rollouts_url": finding.rollout_keys and rollouts.url(finding=number),
+        "plan_url": tried and reverse("job-plan", args=[plan.job.pk], query=tried, fragment="try"),
+    }
 
 
 def _date(seconds: float | None) -> datetime | None:
@@ -89,14 +118,14 @@ def _replay(replay: Replay) -> dict[str, Any]:
         "run": replay.run,
         "speed": max((case.speed for case in results.cases), default=1),
         "table": replay_table(replay.run, replayed),
-        "sentences": replay_sentences(replayed),
+        "sentences": replay_sentences(replayed, job_backend(replay.job)),
     }
 
 
 @require_safe
 @never_cache
 def rollout_page(request: HttpRequest, job_id: UUID, key: str) -> HttpResponse:
-    job, form = _job(request, job_id), PagedForm(request.GET)
+    job, form = seen_job(request, job_id), PagedForm(request.GET)
     if (rollout := next(as_rollouts(job.rollouts.filter(key=key)), None)) is None:
         raise Http404
     context = {
@@ -104,7 +133,7 @@ def rollout_page(request: HttpRequest, job_id: UUID, key: str) -> HttpResponse:
         "rollout": rollout,
         "is_private_shown": request.user.has_perm(SEE_PRIVATE),
         "began": _date(rollout.started),
-        "timeline": timeline_chart([rollout], None) if rollout.seconds() else None,
+        "timeline": timeline_chart([rollout], None, [rollout.queued or 0]) if rollout.seconds() else None,
         "form": form,
         "page": form.page_of(list(_span_rows(rollout)), SPANS_A_PAGE),
     }
@@ -137,12 +166,12 @@ def compare_jobs(request: HttpRequest) -> HttpResponse:
     context: dict[str, Any] = {"comparison": form}
     if form.is_valid():
         both = form.cleaned_data["before"], form.cleaned_data["after"]
-        before, after = (each.audit for each in both)
+        compared, (before, after) = JobComparison(*both), (each.audit for each in both)
         context |= {
             "jobs": both,
-            "headline": job_comparison.comparison_headline(before, after),
-            "remarks": list(job_comparison.comparison_remarks(before, after)),
-            "table": job_comparison.comparison_table(before, after),
+            "headline": job_comparison.comparison_headline(compared),
+            "remarks": list(job_comparison.comparison_remarks(compared)),
+            "table": job_comparison.comparison_table(compared),
             "chart": mean_rollout_chart([("before", before.mean_seconds), ("after", after.mean_seconds)]),
         }
     return render(request, "jobs/compare.html", context)
@@ -151,7 +180,7 @@ def compare_jobs(request: HttpRequest) -> HttpResponse:
 @require_safe
 @never_cache
 def download(request: HttpRequest, job_id: UUID, name: str) -> HttpResponseBase:
-    job = _job(request, job_id)
+    job = seen_job(request, job_id)
     chunks = WRITERS[name](job, request.user.has_perm(SEE_PRIVATE))
     return export.csv_response(request, f"job-{job.short_id}-{name}", chunks)
 

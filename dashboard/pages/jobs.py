@@ -17,6 +17,7 @@ from dashboard.pages import job
 from dashboard.pages.imports import is_larger_than, too_large
 from dashboard.pages.paging import PagedForm
 from dashboard.presentation.jobs.audit import size_of, tax_range
+from dashboard.presentation.jobs.clock import pace
 from dashboard.presentation.jobs.notices import WHAT_IS_DELETED, audited_again
 from dashboard.uploading import MAX_RUN_BYTES
 from measurements.errors import InputError
@@ -53,9 +54,9 @@ def job_list(request: HttpRequest) -> HttpResponse:
 
 
 def _show_list(request: HttpRequest, upload: LogForm, status: int = HTTPStatus.OK) -> HttpResponse:
-    form, jobs = PagedForm(request.GET), Job.objects.seen_by(request.user).defer("skipped")
+    form, jobs = PagedForm(request.GET), Job.objects.seen_by(request.user).defer("skipped", "training")
     page = form.page_of(jobs, JOBS_A_PAGE)
-    rows = [(each, size_of(each.audit), tax_range(each.audit.tax)) for each in page]
+    rows = [(each, pace(each.audit.clock), size_of(each.audit), tax_range(each.audit.tax)) for each in page]
     context = {"form": form, "page": page, "rows": rows, "upload": upload}
     context |= {"has_example": jobs.filter(is_example=True).exists(), "comparison": job.ComparisonForm(jobs)}
     return render(request, "jobs/list.html", context, status=status)

@@ -51,6 +51,8 @@ ROUTES = {
     "GET /jobs/": ANYONE,
     "GET /jobs/compare/": ANYONE,
     "GET /jobs/<job_id>/": ANYONE,
+    "GET /jobs/<job_id>/plan/": ANYONE,
+    "GET /jobs/<job_id>/plan/change/": ANYONE,
     "GET /jobs/<job_id>/rollouts/<key>/": ANYONE,
     "GET /export/jobs/<job_id>/rollouts.csv": ANYONE,
     "GET /export/jobs/<job_id>/spans.csv": ANYONE,
@@ -91,6 +93,7 @@ ROUTES = {
     "POST /api/v1/jobs": TOKEN,
     "GET /api/v1/jobs/<job_id>": TOKEN,
     "GET /api/v1/jobs/<job_id>/rollouts": TOKEN,
+    "GET /api/v1/jobs/<job_id>/plan": TOKEN,
     "GET /admin/": SIGNED_IN,
 }
 # Who may list a model, and who may add one.

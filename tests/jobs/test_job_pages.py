@@ -13,14 +13,17 @@ from django.test import Client
 from playwright.sync_api import expect
 
 from dashboard.site.crawler import crawl
+from measurements import units
 from measurements.jobs.models import Job
 from measurements.jobs.storing import audit_logs
 from measurements.models import Token
 from tests.support.browser import assert_usable, wait_for_charts
 from tests.support.factories import make_run
 from tests.support.logs import write_lost_trial, write_spans, write_trial
+from tests.support.schedules import model_job
 from tests.support.staff import sign_in_browser, staff_with
 from tests.support.submitting import signed_in, with_token
+from tests.support.training.log import Log
 
 pytestmark = pytest.mark.django_db
 
@@ -48,6 +51,8 @@ def staff():
 
 def addresses(job):
     own = [f"/jobs/{job.pk}/", f"/jobs/{job.pk}/rollouts/{job.rollouts.order_by('started')[0].key}/"]
+    own += [f"/jobs/{job.pk}/plan/{rest}" for rest in ("", "change/?set_timeout=1")]
+    own += [f"/jobs/{job.pk}/?finding={number + 1}" for number in range(len(job.audit.findings))]
     own += [f"/export/jobs/{job.pk}/{name}.csv" for name in ("rollouts", "spans")]
     own += [f"/api/v1/jobs/{job.pk}", f"/api/v1/jobs/{job.pk}/rollouts"]
     others = ["/jobs/", f"/jobs/compare/?before={job.pk}&after={job.pk}", "/api/v1/jobs"]
@@ -133,23 +138,15 @@ def test_a_wrong_upload_is_explained(staff, tmp_path):
         assert "Audit it on the Jobs page" in staff.post("/import/", {"file": log}).text
 
 
-def test_two_jobs_are_compared_over_the_phases_that_both_record(staff, tmp_path):
-    rows = "a,startup,0,2", "a,model,2,8"
-    before, after, less = (
-        audit_logs([write_spans(tmp_path / name, *its_rows)]).job.pk
-        for name, its_rows in {
-            "before": (*rows, "a,teardown,8,20"),
-            "after": (*rows, "a,teardown,8,10"),
-            "less": ("a,startup,0,6", "a,model,6,12"),
-        }.items()
+def test_the_page_that_compares_two_jobs_opens_with_their_steps(staff, tmp_path):
+    before, after = (
+        audit_logs([Log().write(model_job(groups=4, hanging=0, slots=slots).loop, tmp_path / f"{slots}")]).job
+        for slots in (8, 2)
     )
-    page = staff.get(f"/jobs/compare/?before={before}&after={after}").text
-    assert "The tax went from 70.0% to 40.0%." in page
-    assert "−10.0 s" in page
-    assert (
-        "both logs record, the tax went from 25.0% to 50.0%"
-        in staff.get(f"/jobs/compare/?before={before}&after={less}").text
-    )
+    headline = staff.get(f"/jobs/compare/?before={before.pk}&after={after.pk}").context["headline"]
+    assert headline.startswith("Steps took")
+    assert "slots went from 8 to 2" in headline
+    assert units.period(after.audit.clock.step_seconds) in staff.get("/jobs/").text
 
 
 def test_from_an_upload_to_a_deletion_in_a_browser(page, live_server, tmp_path):
@@ -166,20 +163,14 @@ def test_from_an_upload_to_a_deletion_in_a_browser(page, live_server, tmp_path):
     assert_usable(page)
     assert page.locator(".chart").first.locator(".ytick").count() == 40
     assert page.locator("img").count() == 0
+    page.get_by_text("The slowest work").click()
     assert TASK in page.locator("main").inner_text()
 
-    page.get_by_role("link", name="Most time in the environment").click()
+    page.get_by_role("link", name="Time in the environment").click()
     page.get_by_text("Table of these rollouts").click()
     page.get_by_role("link", name="t44", exact=True).click()
     assert COMMAND in page.locator("table").inner_text()
     assert_usable(page)
-
-    page.goto(job_url)
-    page.get_by_role("link", name="Calculate savings on other backends").click()
-    page.locator("[name=rollouts]").fill("4")
-    page.get_by_role("button", name="Calculate").click()
-    assert "job=" in page.url
-    assert page.get_by_label("Model seconds per turn").get_attribute("placeholder") == "3"
 
     page.goto(f"{live_server.url}/jobs/")
     assert_usable(page)
@@ -225,13 +216,13 @@ def test_the_page_reports_attempts_that_were_retried(staff):
 def test_rollouts_that_are_weeks_apart_can_still_be_seen(staff, tmp_path):
     job = audit_logs([write_spans(tmp_path / "log", "a,exec,0,5", "b,exec,3000000,3000005")]).job
     shown = staff.get(f"/jobs/{job.pk}/").context
-    assert shown["timeline"]["data"][0]["base"] == [0, 0]
+    assert shown["rollouts"].chart["data"][0]["base"] == [0, 0]
     assert sum(shown["in_flight"]["data"][0]["y"]) == 2
 
 
-def test_a_job_leads_on_to_the_calculator_and_the_report(job, staff):
+def test_a_job_leads_on_to_its_plan_and_the_report(job, staff):
     make_run(["docker"], ["warm"], rounds=6)
     for page in ("/jobs/", f"/jobs/{job.pk}/"):
-        for onward in (f"/tax/?job={job.pk}", f"/report/?job={job.pk}"):
+        for onward in (f"/jobs/{job.pk}/plan/", f"/report/?job={job.pk}"):
             assert f'href="{onward}"' in staff.get(page).text
             assert job.name in staff.get(onward).text
