@@ -78,5 +78,7 @@ class Averages:
         if len(job.clock.names) < MIN_UNITS:
             return Average(float(seconds.mean()), interval_of(seconds, np.ones(len(seconds)), False))
         steps = job.clock.steps
-        sums, counts = (np.bincount(steps + 1, each)[1:] for each in (seconds, np.ones(len(steps))))
+        sums, counts = (
+            np.bincount(steps + 1, each)[1:].astype(float) for each in (seconds, np.ones(len(steps)))
+        )
         return self._over_steps(sums, counts)

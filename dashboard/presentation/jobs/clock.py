@@ -34,15 +34,20 @@ def headline(clock: ClockFigures, tax: JobTax | None, cost_a_day: float | None =
         return opening and f"{opening}."
     of_what = "the rollouts’ time" if not tax.iterations else "it" if opening else "each step"
     least, most = units.share(tax.tax), units.share(tax.tax_high)
-    if not has_range(tax):
-        took = f"{least} of {of_what}"
-    else:
-        took = f"at least {least} of {of_what}, and at most {most}"
-        took = took if tax.tax else f"at most {most} of {of_what}"
+    bound = "up to " if clock.may_wait_for_trainer else "at least " * has_range(tax)
+    took = f"{bound}{least} of {of_what}"
+    if has_range(tax) and not tax.tax:
+        took = f"at most {most} of {of_what}"
+    elif has_range(tax):
+        took += (
+            f", or {most} with all unexplained time"
+            if clock.may_wait_for_trainer
+            else f", and at most {most}"
+        )
     said = f"{opening}, and the environment took {took}." if opening else f"The environment took {took}."
     if cost_a_day is None:
         return said
-    return f"{said} That costs {'at least ' * has_range(tax)}{units.amount(cost_a_day)} per day."
+    return f"{said} That costs {bound}{units.amount(cost_a_day)} per day."
 
 
 def limit_text(limit: int | None) -> str:

@@ -103,7 +103,8 @@ def _quick(means: Floats, runs: Ints) -> float:
 
 
 def _has_timed_out(fixes: Fixes) -> Mask:
-    return (fixes.columns.command_exits == Exit.TIMED_OUT) & fixes.is_counted[fixes.columns.command_rows]
+    has_timed_out: Mask = fixes.columns.command_exits == Exit.TIMED_OUT
+    return has_timed_out & fixes.is_counted[fixes.columns.command_rows]
 
 
 def _by_rollout(fixes: Fixes, commands: Ints, seconds: NDArray[np.float32]) -> Floats:

@@ -19,7 +19,7 @@ def slow_tasks(fixes: Fixes) -> Iterator[WithCost]:
     own = fixes.own | {"exec": fixes.own["exec"] - timed_out_seconds(fixes)}
     rows = np.flatnonzero(fixes.is_counted)
     seconds = np.array([own[phase][rows] for phase in TAXED])
-    times = TaskTimes([fixes.rollouts[row] for row in rows], seconds)
+    times = TaskTimes([fixes.rollouts[row] for row in rows.tolist()], seconds)
     if not len(order := times.slowest_first):
         return
     usual = float(times.means[order[len(order) // 2]])
