@@ -127,7 +127,7 @@ def in_percentiles(seconds: Sequence[float]) -> list[float]:
     means: Floats = (
         np.diff(np.interp(np.linspace(0, count, 101), range(count + 1), so_far)) * 100 / max(1, count)
     )
-    return means.tolist()
+    return list(map(float, means))
 
 
 def _added(phase: str, theirs: RolloutTimes, ours: RolloutTimes) -> tuple[float, int]:

@@ -2,9 +2,8 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from typing import NamedTuple
 
 from measurements.errors import InputError
@@ -17,15 +16,15 @@ from measurements.models import Run
 from measurements.recorded.conditions import Treatment
 from measurements.recorded.isolation import Isolation
 from measurements.samples import Section
-from measurements.selection.basis import choose_basis, closest_to_training
 from measurements.selection.cases import Selection
 from measurements.selection.choosing import ResultSource, find_results
-from measurements.selection.differences import difference_between, mean_seconds
-from measurements.selection.job_replays import JobReplays, Replayed
-from measurements.selection.objections import Objection, unfit, unlike
+from measurements.selection.differences import mean_seconds
+from measurements.selection.job_replays import JobReplays
+from measurements.selection.objections import Objection, unfit
+from measurements.selection.pairing import Paired, Pairing, Side
 from measurements.selection.result import Result
-from measurements.selection.results import BackendResults, Results
-from measurements.selection.taxes import Taxed, Taxes
+from measurements.selection.results import Results
+from measurements.selection.taxes import Taxed
 from measurements.tax.profile import MAX_TURNS, Profile
 
 # Hardware and load explain a factor of two or so. A slower phase has its cause in the job's own set-up.
@@ -88,19 +87,6 @@ class SlowPhase(NamedTuple):
     here_seconds: float
 
 
-class _Measured(NamedTuple):
-    backend: BackendResults
-    replayed: Replayed | None = None
-
-    @property
-    def name(self) -> str:
-        return self.backend.participant.name
-
-    @property
-    def doubts_image(self) -> bool:
-        return bool(self.replayed and self.replayed.result.doubts_image)
-
-
 class Switches:
     def __init__(
         self,
@@ -113,9 +99,10 @@ class Switches:
         """`names` narrows the other backends. It reads nothing until it must."""
         self.job, self.own_name = job, current or job_backend(job)
         self._source, self._names, self._selection = source, names, selection
-        for field, name in (*[("current", current)] * bool(current), *product(["backend"], names)):
-            if name not in self._all_names:
-                raise InputError(self._not_measured(str(name)), field=field)
+        self._replays = JobReplays(job)
+        for field, stated in {"current": [current] if current else [], "backend": names}.items():
+            if unknown := [name for name in stated if name not in self._all_names]:
+                raise InputError(self._not_measured(unknown[0]), field=field)
 
     @property
     def is_measured(self) -> bool:
@@ -130,7 +117,11 @@ class Switches:
     @cached_property
     def found(self) -> dict[str, Switch]:
         """By name, for each backend that can be compared with the job's."""
-        return {name: each for name, each in self._compared.items() if isinstance(each, Switch)}
+        return {
+            name: Switch(each.difference, each.other.result, each.own.result, unfit(each.other, each.own))
+            for name, each in self._compared.items()
+            if isinstance(each, Paired)
+        }
 
     @property
     def differences(self) -> dict[str, Difference]:
@@ -169,13 +160,8 @@ class Switches:
             return f"{name} is not among the backends that you named"
         objection = self._compared[name]
         cause = objection.words if isinstance(objection, Objection) else "they were not measured alike"
-        again = [
-            "envtax",
-            "measure",
-            self.own_name,
-            name,
-            *["--job", self.job.short_id] * self.job.audit.has_commands,
-        ]
+        again = ["envtax", "measure", self.own_name, name]
+        again += ["--job", self.job.short_id] * self.job.audit.has_commands
         hint = "" if objection not in (None, Objection.OTHER_CONDITIONS) else f"; run `{shlex.join(again)}`"
         return f"{name} cannot be compared with {self.own_name} ({cause}){hint}"
 
@@ -205,12 +191,12 @@ class Switches:
         return sorted(slow, key=lambda each: each.here_seconds - each.seconds)
 
     @cached_property
-    def _replays(self) -> JobReplays:
+    def _chosen_replays(self) -> JobReplays:
         """A pinned board, or a chosen scenario, is a choice of other results."""
         source = self._source
         if self._selection or source.board is not None or source.section:
             return JobReplays(self.job, runs=())
-        return JobReplays(self.job, self._results.runs if source.runs else None)
+        return JobReplays(self.job, self._results.runs) if source.runs else self._replays
 
     @cached_property
     def _results(self) -> Results:
@@ -218,89 +204,37 @@ class Switches:
         return find_results(ResultSource(section=Section.MEASURED) if is_default else self._source)
 
     @cached_property
-    def _measured(self) -> list[_Measured]:
+    def _sides(self) -> list[Side]:
         """The job's own commands first."""
-        replayed = [_Measured(each.backend, each) for each in self._replays.for_differences()]
-        return [*replayed, *(_Measured(_of_any_workload(each)) for each in self._results.everyone)]
+        replayed = [Side(each.backend, each) for each in self._chosen_replays.for_differences()]
+        return [*replayed, *map(Side.of_board, self._results.everyone)]
 
     @cached_property
     def _all_names(self) -> list[str]:
-        names = [each.name for each in self._measured if each.backend.series]
-        return list(dict.fromkeys([*names, *(each.result.backend for each in self._replays.all)]))
+        names = [each.name for each in self._sides if each.backend.series]
+        return list(dict.fromkeys([*names, *(each.result.backend for each in self._chosen_replays.all)]))
 
-    def _named(self, name: str) -> list[_Measured]:
-        return [each for each in self._measured if each.name == name]
+    def _named(self, name: str) -> list[Side]:
+        return [each for each in self._sides if each.name == name]
 
     def _not_measured(self, name: str) -> str:
         choices = f"; choose from {', '.join(self._all_names)}" if self._all_names else ""
         return f"no backend named {name!r} was measured here{choices}"
 
     @cached_property
-    def _own(self) -> tuple[_Measured, Taxed] | None:
+    def _own(self) -> tuple[Side, Taxed] | None:
         named = self._named(self.own_name)
-        return next(((each, taxed[0]) for each in named if (taxed := self._taxed(each))), None)
+        return next(((each, taxed[0]) for each in named if (taxed := self._pairing.taxed(each))), None)
 
     @cached_property
-    def _compared(self) -> dict[str, Switch | Objection | None]:
+    def _compared(self) -> dict[str, Paired | Objection | None]:
+        owns = self._named(self.own_name)
         others = (name for name in self._names or self._all_names if name != self.own_name)
-        return {name: self._best_comparison(name) for name in others} if self.own else {}
-
-    def _best_comparison(self, name: str) -> Switch | Objection | None:
-        """Only other conditions are passed over. Older results must not hide that a backend now fails."""
-        objection = None
-        for own, other in self._pairs(name):
-            if not (taxed := self._taxed(own, other)):
-                if other.replayed and other.replayed.result.failed == other.replayed.result.rollouts:
-                    return Objection.FAILS_TOO_OFTEN
-                continue
-            ours, theirs = taxed
-            if (objection := unlike(theirs, ours)) is Objection.OTHER_CONDITIONS:
-                continue
-            if other.doubts_image:
-                return Objection.OTHER_EXIT_STATUSES
-            paired = own.replayed and other.replayed and other.replayed.less(own.replayed)
-            difference = paired or difference_between(theirs, ours)
-            return objection or Switch(difference, theirs.result, ours.result, unfit(theirs, ours))
-        return objection
-
-    def _pairs(self, name: str) -> list[tuple[_Measured, _Measured]]:
-        """Replays before other results, and of either, those that took turns in one run."""
-        pairs = product(self._named(self.own_name), self._named(name))
-        alike = (
-            (own, other)
-            for own, other in pairs
-            if bool(own.replayed) == bool(other.replayed) and not own.doubts_image
-        )
-        return sorted(alike, key=lambda pair: (not pair[0].replayed, _are_apart(*pair)))
-
-    def _taxed(self, own: _Measured, *others: _Measured) -> list[Taxed]:
-        """Each of them in one case, or nothing if they share none."""
-        backends = [each.backend for each in (own, *others)]
-        results = Results(backends, [each.name for each in (own, *others)])
-        if not closest_to_training(results, Selection(), 0, own.backend.name):
-            return []
-        case, profile = choose_basis(results, self._selection, self._profile, {}, own.backend.name)
-        taxes = Taxes(results, case, profile)
-        found = [taxed for each in backends if (taxed := taxes.named(each.name))]
-        return found if len(found) == len(backends) else []
+        return {name: self._pairing.best(owns, self._named(name)) for name in others}
 
     @cached_property
-    def _profile(self) -> Profile:
-        """It only spreads what a failed trial lost over the job's commands."""
+    def _pairing(self) -> Pairing:
+        """Its profile only spreads what a failed trial lost over the job's commands."""
         profile = self.job.audit.profile
         commands = profile.get("turns", 1) * profile.get("commands_per_turn", 1)
-        return Profile(turns=min(max(1, round(commands)), MAX_TURNS))
-
-
-def _are_apart(own: _Measured, other: _Measured) -> bool:
-    return own.backend.participant.run_id != other.backend.participant.run_id
-
-
-def _of_any_workload(backend: BackendResults) -> BackendResults:
-    """Without replays, and without Harbor's tasks, whose one command is a whole solution."""
-    kept = {
-        case: series
-        for case, series in backend.series.items()
-        if not (case.is_replay or series.participant.run.recorded_conditions.get("tasks"))
-    }
-    return replace(backend, series=kept)
+        return Pairing(self._selection, Profile(turns=min(max(1, round(commands)), MAX_TURNS)))

@@ -37,7 +37,7 @@ def test_harbors_job_is_audited_and_replayed_on_its_tasks_image(harbor, installa
 
     installation.environment["DOCKER_HOST"] = harbor.docker_host
     job = installation.json("audit", log)["job"]
-    measured = installation.json("measure", "bubblewrap", "--job", job, "--speed", 10)
+    measured = installation.json("measure", "bubblewrap", "--job", job, "--speed", 10, "--rollouts", 1)
     run, [outcome] = measured["run"], measured["replay"]
     assert outcome["phases"] == ["startup", "exec", "verify", "teardown"]
     counts = ("compared", "differing", "rewards_compared", "rewards_differing")
