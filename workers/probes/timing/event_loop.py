@@ -5,30 +5,28 @@ asyncio's own loop is woken through a socket, which costs each call three times 
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
-from queue import Empty, SimpleQueue
 from selectors import SelectSelector
 from typing import Any
 
+from workers.probes.timing.mailbox import Mailbox
 
-class _Mailbox(SelectSelector):
+
+class _Selector(SelectSelector):
     def __init__(self) -> None:
         super().__init__()
-        self.callbacks = SimpleQueue[Callable[[], object]]()
+        self.callbacks = Mailbox[Callable[[], object]]()
 
     def select(self, timeout: float | None = None) -> list[Any]:
-        with suppress(Empty):
-            self.callbacks.get(timeout=timeout)()
-        for _ in range(self.callbacks.qsize()):
-            self.callbacks.get()()
+        for callback in self.callbacks.take_all(timeout):
+            callback()
         return []
 
 
 class EventLoop(asyncio.SelectorEventLoop):
     def __init__(self) -> None:
-        super().__init__(mailbox := _Mailbox())
-        self.post = mailbox.callbacks.put
+        super().__init__(selector := _Selector())
+        self.post = selector.callbacks.put
         """Has the loop make a call. Safe from any thread or a signal, and after the loop has closed."""
 
     def call_soon_threadsafe(self, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]

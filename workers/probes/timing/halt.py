@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 from workers.probes.timing.causes import DeadlinePassed
+from workers.probes.timing.mailbox import Mailbox
 from workers.probes.timing.threads import on_a_thread
 
 T = TypeVar("T")
@@ -49,7 +49,7 @@ def untimed(
     call: Callable[[], T], halt: Halt, deadline_seconds: float, remind: Callable[[], object] = lambda: None
 ) -> T:
     """A call between trials, which must not hang the run or outlast a halt. A long wait calls `remind`."""
-    outcomes = SimpleQueue[tuple[T] | Exception]()
+    outcomes = Mailbox[tuple[T] | Exception]()
 
     def make_call() -> tuple[T] | Exception:
         try:
@@ -60,14 +60,13 @@ def untimed(
     with halt.waking(partial(outcomes.put, Halted())):
         on_a_thread(make_call, then=outcomes.put)
         give_up_at = time.monotonic() + deadline_seconds
-        while True:
-            try:
-                outcome = outcomes.get(timeout=min(max(0, give_up_at - time.monotonic()), REMINDER_SECONDS))
-                break
-            except Empty:
-                if time.monotonic() >= give_up_at:
-                    raise DeadlinePassed(deadline_seconds) from None
-                remind()
+        while not (
+            arrived := outcomes.take_all(min(max(0, give_up_at - time.monotonic()), REMINDER_SECONDS))
+        ):
+            if time.monotonic() >= give_up_at:
+                raise DeadlinePassed(deadline_seconds)
+            remind()
+    outcome = arrived[0]
     if isinstance(outcome, Exception):
         raise outcome
     return outcome[0]
