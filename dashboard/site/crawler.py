@@ -100,7 +100,7 @@ def _fetch(client: Client, url: str) -> Resource:
     if url.startswith(settings.STATIC_URL):
         return _static_file(url)
     final_url = url
-    with override_settings(ALLOWED_HOSTS=["testserver"], SECURE_SSL_REDIRECT=False, DEBUG=False):
+    with override_settings(ALLOWED_HOSTS=["testserver"], SECURE_SSL_REDIRECT=False):
         for _ in range(MOST_REDIRECTS):
             response = client.get(final_url)
             target = Reference(Use.LINK, urljoin(final_url, response.get("Location", "")))

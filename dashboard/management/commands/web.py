@@ -47,12 +47,12 @@ class Command(EnvtaxCommand):
         ] = "127.0.0.1:8000",
         processes: Annotated[int, Option(min=1, max=256, help="The number of server processes.")] = 2,
     ) -> None:
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         # Every page and what it computes with is loaded once, before the processes are forked.
         get_resolver().check()
         import_module("scipy.special")
         connections.close_all()
         gc.freeze()  # or a request now and then waits while the collector walks all that was imported
-        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         if end_with_supervisor():
             os.nice(NICENESS_BESIDE_A_WORKER)
         _Server(
