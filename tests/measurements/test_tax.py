@@ -125,7 +125,7 @@ def test_a_verifier_counts_with_no_steps():
     summary = episodes(startup=1.56, steps=(), verify=35.5, teardown=None)
     tax = environment_tax(summary, None, Profile(turns=40, model_seconds=8))
     assert round(100 * tax.tax, 1) == 10.4
-    assert tax.caveats == ["at least: exec and teardown not measured in every trial"]
+    assert (tax.unknown_phases, tax.at_least, len(tax.caveats)) == (("exec", "teardown"), True, 1)
 
 
 @pytest.mark.parametrize("scenario", ["warm", "episode"])
@@ -192,7 +192,7 @@ def test_a_success_after_a_failed_warm_up_does_not_count():
     )
     assert environment_tax(summarize(WARM, [failure, *unwarmed]), None, TEN_SECONDS) is None
     tax = environment_tax(summarize(WARM, [success, *unwarmed]), None, TEN_SECONDS.changed(rollouts=2))
-    assert (tax.tax, tax.at_least_reasons[0]) == (0.5, "the slowest of 2 rollouts requires 20 trials, not 1")
+    assert (tax.tax, tax.trials, tax.at_least) == (0.5, 1, True)
 
 
 def test_cold_trials_alone_are_shown_as_all_cold():

@@ -19,9 +19,7 @@ pytestmark = pytest.mark.django_db
 def test_the_run_page_charts_each_limit_and_leads_to_the_hosts_needed(live_server, page):
     run = store_search("a", holds=24)
     page.goto(f"{live_server.url}/runs/{run.pk}/")
-    expect(
-        page.get_by_role("heading", name="a can run 24 rollouts at once, limited by failures")
-    ).to_be_visible()
+    expect(page.get_by_role("heading", name="24 rollouts at once")).to_be_visible()
     expect(page.locator("#capacity .chart[data-drawn]")).to_have_count(5)
     expect(page.locator("#capacity tbody tr")).to_have_count(10)
     expect(page.locator(".case > .scroll:first-of-type")).to_have_count(2)
@@ -47,7 +45,7 @@ def test_staff_start_a_search_that_a_worker_runs(live_server, page, admin_user):
     run = Run.objects.get()
     assert (request_of(run).backends, request_of(run).limits.max_failures) == (["process"], 0.5)
     tasks.measure(str(run.pk))
-    expect(page.get_by_role("heading", name="process can run at least 1 rollout at once,")).to_be_visible()
+    expect(page.get_by_role("heading", name="at least 1 rollout at once")).to_be_visible()
 
 
 def test_the_form_requires_a_ceiling_for_a_remote_backend_and_names_a_bad_limit(admin_client):

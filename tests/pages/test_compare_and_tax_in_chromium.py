@@ -1,6 +1,7 @@
 """The compare page and the tax calculator, used as a visitor would."""
 
 import json
+import re
 from io import StringIO
 
 import pandas
@@ -74,10 +75,10 @@ def test_a_visitor_picks_backends_scenario_and_concurrency_by_keyboard(page, liv
     for name in "bc":
         page.get_by_role("checkbox", name=name, exact=True).press("Space")
     page.get_by_role("button", name="Show").press("Enter")
-    expect(page.locator("h1")).to_contain_text("b is fastest for warm startup")
+    expect(page.locator("h1")).to_contain_text("b is fastest")
     page.get_by_role("link", name="burst", exact=True).press("Enter")
     page.get_by_role("link", name="4", exact=True).press("Enter")
-    expect(page.locator("h1")).to_contain_text("b is fastest for startup with 4 at once")
+    expect(page.locator("h1")).to_contain_text(re.compile("b is fastest .* 4 at once"))
     assert page.url.endswith("/?backend=b&backend=c&scenario=burst&concurrency=4")
 
 

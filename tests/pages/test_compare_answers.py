@@ -2,6 +2,7 @@
 
 import pytest
 
+from dashboard.presentation.marks import Mark
 from measurements.models import Backend
 from measurements.recorded.conditions import Conditions
 from measurements.samples import Case
@@ -13,6 +14,10 @@ pytestmark = pytest.mark.django_db
 
 def exact(ms, **more):
     return Fake(ms, noise=0, **more)
+
+
+def ranks_of(page):
+    return [row.split()[:2] for row in rows_of(page, "medians")]
 
 
 def test_it_names_the_fastest_and_says_how_surely(client):
@@ -68,7 +73,7 @@ def test_a_bare_process_is_the_floor_and_a_reference_backend_is_called_ours(clie
     page = client.get("/compare/")
     assert headline_of(page).startswith("dsec-style is the fastest sandbox")
     assert "With no isolation at all, process takes" in text_of(page)
-    assert "dsec-style is one of our own small reference backends" in text_of(page)
+    assert f"dsec-style {Mark.REFERENCE.predicate}" in text_of(page)
     assert "The fastest real sandbox is docker, at" in text_of(page)
 
 
@@ -81,7 +86,7 @@ def test_a_tie_says_that_it_leaves_out_a_bare_process(client):
 
 def test_a_reference_backend_in_second_place_is_called_ours_too(client):
     make_run({"a": exact(100), "b": exact(200, family="reference")}, ["warm"], rounds=6)
-    assert "b is one of our own small reference backends" in text_of(client.get("/compare/"))
+    assert f"b {Mark.REFERENCE.predicate}" in text_of(client.get("/compare/"))
 
 
 def test_marks_stand_in_tables_and_in_charts(client):
@@ -130,7 +135,9 @@ def test_bursts_show_the_ladder_idle_memory_and_a_client_that_fell_behind(client
     assert throughput["data"][0]["y"] == pytest.approx([20, 40], rel=0.01)
     assert ["client-limited" in row for row in rows_of(page, "medians")] == [False, True]
     assert "memory of an idle sandbox" in text_of(page, "sizes")
-    assert headline_of(client.get(link_of(page, "4"))) == "a is fastest for startup with 4 at once: 200 ms."
+    four = client.get(link_of(page, "4"))
+    assert four.context["case"] == Case("burst", concurrency=4)
+    assert ranks_of(four)[0] == ["1", "a"] and "4 at once: 200 ms" in headline_of(four)
 
 
 def test_every_scenario_has_a_view_of_its_own(client):
@@ -150,16 +157,16 @@ def test_every_scenario_has_a_view_of_its_own(client):
 
 def test_ranks_can_go_by_another_metric(client):
     make_run({"a": exact(100, exec_ms=9), "b": exact(200, exec_ms=1)}, ["warm"], rounds=6)
-    assert (
-        headline_of(client.get(link_of(client.get("/compare/"), "exec")))
-        == "b is fastest for warm exec: 1.00 ms."
-    )
+    page = client.get(link_of(client.get("/compare/"), "exec"))
+    assert ranks_of(page) == [["1", "b"], ["2", "a"]]
+    assert "exec: 1.00 ms" in headline_of(page)
 
 
 def test_runs_under_like_conditions_are_ranked_together(client):
     old, new = (make_run({"a": exact(ms)}, ["warm"], rounds=6) for ms in (200, 100))
     page = client.get("/compare/", {"run": [old.short_id, new.pk]})
-    assert headline_of(page) == f"a@{new} is fastest for warm startup: 100 ms."
+    assert ranks_of(page) == [["1", "a"], ["2", "a"]]
+    assert headline_of(page).startswith(f"a@{new} is fastest")
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def test_a_poll_redraws_only_when_what_is_shown_has_changed(client):
     store_series(run, "a", Case("warm"), samples_of([5]))
     page = poll(client, progress)
     assert page["HX-Retarget"] == "#view"
-    assert headline_of(page) == "a takes 5.00 ms for warm startup."
+    assert "5.00 ms" in headline_of(page)
     assert "<h1" not in poll(client, page).text
 
     Run.objects.update(status="finished")

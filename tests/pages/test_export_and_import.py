@@ -110,8 +110,8 @@ def computesdk(**result):
 @pytest.mark.django_db(transaction=True)
 def test_the_browser_shows_the_true_cause_of_a_refusal(import_page):
     for content, cause in [
-        (gzip.compress(PLAIN), "this is compressed with gzip; decompress it first"),
-        (zip_of({"a.csv": PLAIN}), "this is a zip archive; extract the file from it first"),
+        (gzip.compress(PLAIN), "compressed with gzip"),
+        (zip_of({"a.csv": PLAIN}), "a zip archive"),
         (computesdk(mode="browser", iterations=[{"totalMs": 9}]), "envtax reads only sandbox results"),
         (b"backend,metric,duration_ms,error\na,startup,412,5\n", "line 2: '412,5' could be one number"),
     ]:

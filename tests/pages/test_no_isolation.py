@@ -6,7 +6,7 @@ from dashboard.presentation.timings.run_text import run_report
 from measurements.models import Backend
 from measurements.recorded.conditions import BackendFacts, Treatment
 from tests.support.factories import Fake, make_run
-from tests.support.reading import text_of
+from tests.support.reading import headline_of, text_of
 
 pytestmark = pytest.mark.django_db
 
@@ -29,8 +29,10 @@ def test_it_is_marked_and_passed_over(client, command, found_by):
     texts = {page: text_of(client.get(page)) for page in pages}
     for text in (*texts.values(), run_report(run), command("compare", "folder", "boxed"), command("tax")):
         assert "no isolation" in text
-    assert "With no isolation at all, folder takes" in texts["/compare/"]
-    assert "of a rollout’s time with boxed." in texts["/tax/"]
+    for page in ("/compare/", "/tax/"):
+        headline = headline_of(client.get(page))
+        assert "boxed" in headline and "folder" not in headline
+    assert "folder takes" in texts["/compare/"]
 
 
 def test_a_check_says_nothing_of_a_run_with_other_options(client):

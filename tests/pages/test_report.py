@@ -6,6 +6,7 @@ import pytest
 from django.core.management import call_command
 
 from dashboard.management.options import flag
+from measurements.answers.recommendation import Gap, Objection, Support
 from measurements.errors import InputError
 from measurements.jobs.models import Replay
 from measurements.jobs.replays import ReplayResult
@@ -36,6 +37,10 @@ def report(*backends, **options):
     call_command("report", *backends, *(f"{flag(name)}={value}" for name, value in options.items()))
 
 
+def advice_of(page):
+    return page.context["answer"].recommendation
+
+
 def replay(job, **seconds):
     counts = ("failed", "compared", "differing", "not_found", "rewards_compared", "rewards_differing")
     shared = dict.fromkeys(counts, 0) | {"rollouts": 4, "commands": 8, "stands_for": 4, "phases": ["exec"]}
@@ -59,8 +64,8 @@ def test_it_recommends_a_switch_with_its_saving_as_a_range(client):
 def test_few_rounds_make_it_a_trial(client):
     make_run({"old": costing(10), "new": costing(5)}, ["episode"], rounds=9)
     page = client.get("/report/", WORKLOAD)
-    assert headline_of(page).startswith("Try new in place of old")
-    assert "with fewer than 10 rounds, the range may be too narrow" in text_of(page)
+    assert (advice_of(page).best.name, advice_of(page).gaps) == ("new", [Gap.FEW_ROUNDS])
+    assert headline_of(page).startswith("Try new") and "10 rounds" in text_of(page)
 
 
 def test_a_report_leaves_out_assumptions_that_change_nothing(client):
@@ -107,29 +112,31 @@ def test_a_cost_that_was_not_measured_is_no_saving(client):
     for case in (Case("warm"), Case("cold", "cold")):
         store_series(run, "startup-only", case, samples_of([1] * 6))
     page = client.get("/report/", GPUS | {"cold_share": 0.5})
-    assert headline_of(page).startswith(NO)
-    assert "no-cold (only one of the two has both warm and cold results)" in text_of(page)
-    assert "startup-only (a phase was not measured)" in text_of(page)
+    assert advice_of(page).support is Support.NO_ALTERNATIVE
+    objections = {each.name: objection for each, objection in advice_of(page).ruled_out.items()}
+    assert objections == {"no-cold": Objection.OTHER_STARTS, "startup-only": Objection.PHASE_NOT_MEASURED}
+    assert all(f"{name} (" in text_of(page) for name in objections)
 
 
 def test_dear_sandboxes_can_outweigh_the_time_saved(client):
     Backend.objects.create(name="new", driver="command", sandbox_price=50)
     make_run({"old": costing(10), "new": costing(5)}, ["warm"], rounds=6)
-    assert "its sandboxes may cost more" in headline_of(client.get("/report/", GPUS))
+    assert advice_of(client.get("/report/", GPUS)).support is Support.SANDBOXES_COST_MORE
 
 
 def test_a_job_names_the_backend_in_use_and_its_replay_has_the_last_word(client):
     job = audit_example().job
     make_run({"worst": costing(30), "docker": costing(10), "new": costing(5)}, ["episode"], rounds=10)
     page = client.get("/report/", {"job": job.pk})
-    assert headline_of(page).startswith("Try new in place of docker")
-    assert "have not been replayed on both" in text_of(page)
-    assert "The environment took at least 48.9%" in text_of(page, "job")
+    advice = advice_of(page)
+    assert (advice.current.name, advice.best.name, advice.gaps) == ("docker", "new", [Gap.NOT_REPLAYED])
+    assert "at least 48.9%" in text_of(page, "job")
     replay(job, docker=5, new=4)
-    assert headline_of(client.get("/report/", {"job": job.pk})).startswith("Switch from docker to new")
+    advice = advice_of(client.get("/report/", {"job": job.pk}))
+    assert (advice.support, advice.best.name, advice.gaps) == (Support.SUPPORTED, "new", [])
     replay(job, docker=5, new=6)
     for path in ("/report/", "/tax/"):
-        assert "was no faster when your job was replayed" in text_of(client.get(path, {"job": job.pk}))
+        assert advice_of(client.get(path, {"job": job.pk})).support is Support.REPLAY_DISAGREES
 
 
 def test_a_replay_on_both_backends_gives_the_saving_everywhere(client, command):
@@ -145,9 +152,11 @@ def test_a_replay_on_both_backends_gives_the_saving_everywhere(client, command):
     asked = {"job": job.pk, "turns": 10, "model_seconds": 1, "spread": 0}
 
     for path in ("/report/", "/tax/"):
-        text = text_of(client.get(path, asked))
-        assert "Switch from docker to new: it would shorten a rollout’s time by 25.0% to 25.0%." in text
-        assert "The times come from its latest replay" in text
+        page = client.get(path, asked)
+        advice, text = advice_of(page), text_of(page)
+        assert (advice.support, advice.best.name, advice.gaps) == (Support.SUPPORTED, "new", [])
+        assert (advice.saving.share.low, advice.saving.share.high) == pytest.approx((0.25, 0.25))
+        assert "its latest replay" in text
         assert text.count("Teardown nearly always takes") == 1
         assert "First look at a problem that took 32.0% of the job’s rollout time" in text
     calculator = client.get("/tax/", asked)

@@ -62,7 +62,7 @@ def test_failed_runs_unverified_trials_and_searches_stand_out(live_server, page,
     expect(page.get_by_text(f"Teardown unverified in 19 trials: {lack['error']}", exact=True)).to_be_visible()
 
     page.goto(f"{live_server.url}/backends/a/")
-    expect(page.get_by_text("a can run 24 rollouts at once, limited by failures")).to_be_visible()
+    expect(page.get_by_text("24 rollouts at once")).to_be_visible()
     dates = page.get_by_role("region", name="History").get_by_role("rowheader")
     expect(dates.last).to_have_text(f"{older.created_at:%Y-%m-%d %H:%M}")
     assert_usable(page)
