@@ -1,8 +1,6 @@
 """Certificates of the broker, and of the site that receives an upload."""
 
 import socketserver
-import subprocess
-import sys
 from contextlib import contextmanager, suppress
 from threading import Thread
 
@@ -68,12 +66,9 @@ def tls_listener(context):
 
 def broker_problem(installation, url):
     """In a new process, since settings are read once."""
-    script = (
-        "import django; django.setup()\n"
-        "from dashboard.installation.health import broker_problem; print(broker_problem())"
-    )
-    variables = installation.environment | {"CELERY_BROKER_URL": url}
-    return subprocess.check_output([sys.executable, "-c", script], env=variables, text=True).strip()
+    script = "from dashboard.installation.health import broker_problem; print(broker_problem())"
+    installation.environment["CELERY_BROKER_URL"] = url
+    return installation.run("shell", "--no-imports", "--command", script).stdout.strip()
 
 
 @pytest.mark.parametrize(("host", "query", "refusal"), URLS)

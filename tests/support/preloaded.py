@@ -1,26 +1,34 @@
-"""Runs `envtax` in a fork of a process that has already imported its libraries, which is most of a start.
+"""Runs `envtax` in a fork of a process that has already loaded the program, which is most of a start.
 
 Each command still has its own process, environment, settings and exit status.
 """
 
+import atexit
 import gc
 import json
 import os
+import pkgutil
 import socket
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+import django
+from django.conf import settings
+from django.db import connections
+from django.utils.functional import empty
+
 PROGRAM = str(Path(sys.executable).with_name("envtax"))
-# None of these may load a module that reads an installation's variables, such as those in `_serve`.
+PACKAGES = ("dashboard.management.commands", "measurements.migrations")
+PACKAGES += ("measurements.claims.migrations", "measurements.jobs.migrations")
 MODULES = (
-    "dashboard.management.dispatch",
-    *("bs4", "celery.app.base", "celery.app.task", "cryptography.fernet", "docker", "filelock", "httpx"),
-    *("django.contrib.admin", "django.db.migrations.executor", "django.test", "django_stubs_ext", "environ"),
-    *("msgspec", "numpy.random", "psutil", "psycopg", "redis", "rich.progress", "scipy.special"),
+    *("dashboard.installation.readiness", "dashboard.management.dispatch", "dashboard.urls"),
+    *("celery.app.task", "cryptography.fernet", "docker", "httpx", "numpy.random", "psycopg", "redis"),
+    *("django.db.backends.postgresql.base", "django.core.management.commands.migrate", "scipy.special"),
     *("typer.rich_utils", "yaml"),
 )
 READ_AS_PYTHON_STARTS = ("PYTHON", "LANG", "LC_", "TZ")
@@ -54,6 +62,7 @@ def _start_up_variables(environment):
 
 
 @cache
+@cache
 def _server():
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
@@ -74,11 +83,46 @@ def _next_command(connection):
         connection.send(b"%d" % os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 
 
+def _load():
+    """On a data folder that no command will use."""
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.clear()
+        os.environ.update(DJANGO_SETTINGS_MODULE="dashboard.settings", ENVTAX_HOME=home)
+        django.setup()
+        for package in map(import_module, PACKAGES):
+            for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+                import_module(module.name)
+        for name in MODULES:
+            import_module(name)
+    assert not import_module("workers.celery").app.configured
+
+
+def _forget_the_installation():
+    """All that loading took from the environment, or drew by chance. The command reads its settings anew."""
+    from measurements.credential_search import credentials_in_environment
+    from measurements.recorded.messages import hide_from_now
+    from workers.probes.timing import proof
+
+    del sys.modules["dashboard.settings"], connections["default"], connections.settings
+    settings._wrapped, connections._settings = empty, None
+    hide_from_now(credentials_in_environment(os.environ))
+    proof._random.seed()
+    tempfile.tempdir = None
+
+
+def _exit_at_once(statuses):
+    """After the command's threads and exit handlers. Python would go on to free every module."""
+    if statuses:
+        connections.close_all()
+        sys.stdout.flush()
+        os._exit(statuses[0])
+
+
 def _serve():
+    statuses = []
+    atexit.register(_exit_at_once, statuses)
     gc.disable()
-    for module in MODULES:
-        import_module(module)
-    assert not {"dashboard.settings", "measurements.recorded.messages"} & sys.modules.keys()
+    _load()
     gc.freeze()
     gc.enable()
     if os.fork():  # so that no test finds it among its own children
@@ -91,7 +135,13 @@ def _serve():
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(folder)
-    import_module("dashboard.cli").main()
+    _forget_the_installation()
+    try:
+        import_module("dashboard.cli").main()
+    except SystemExit as ending:
+        statuses.append(ending.code or 0)
+    else:
+        statuses.append(0)
 
 
 if __name__ == "__main__":
