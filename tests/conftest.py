@@ -2,9 +2,12 @@ import gc
 
 import pytest
 
+gc.set_threshold(20_000)  # the default of 700 suits a small program
+
 pytest_plugins = [
     "tests.support.browser",
     "tests.support.commands",
+    "tests.support.database",
     "tests.support.deadlines",
     "tests.support.e2b_server",
     "tests.support.engines",
@@ -15,20 +18,31 @@ pytest_plugins = [
     "tests.support.kubernetes",
 ]
 
-# Each xdist worker starts with one of these sets, so that none is left with a long test at the end.
-# A test belongs to the first set that names it.
+# Each xdist worker starts with one of these sets, so that none is left with a long test at the end, and
+# each engine starts on one worker. A test belongs to the first set that names it.
 OPENINGS = (
-    ("tests/host/test_systemd_guest.py",),
-    ("tests/operations/test_install.py", "tests/whole/test_up.py", "tests/whole/test_faults.py"),
-    ("tests/whole/",),
-    (
-        "tests/drivers/test_agentenv_style.py",
+    ("tests/host/test_systemd_guest.py", "tests/operations/test_install.py", "tests/whole/test_up.py"),
+    (  # Docker and Podman
         "tests/drivers/test_conformance.py",
+        "tests/drivers/test_docker",
+        "tests/drivers/test_every_driver.py",
+        "tests/drivers/test_own_images.py",
+        "tests/images/test_image_sources.py",
+        "tests/images/test_paths_as_in_docker.py",
+        "tests/probes/test_image_user.py",
+        "tests/probes/test_network.py",
+        "tests/whole/test_faults.py::test_a_killed_measure",
+    ),
+    (  # Harbor and the cluster
+        "tests/drivers/test_agentenv_style.py",
         "tests/drivers/test_harbor.py",
         "tests/drivers/test_kubernetes.py",
         "tests/host/test_cluster.py",
         "tests/operations/test_move_and_backup.py",
+        "tests/whole/test_audit_of_real_tools.py",
+        "tests/whole/test_harbor_tasks.py",
     ),
+    ("tests/whole/",),
 )
 LONGEST = ("tests/host/test_systemd_guest.py", "tests/operations/test_install.py", "tests/whole/")
 LONGEST_SECONDS = 1800  # their deadline; pyproject.toml has that of the others
@@ -93,4 +107,3 @@ def _dealt(items, workers):
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks every module and test
-    gc.set_threshold(20_000)  # the default of 700 suits a small program

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 from django.db import connections
 from playwright.sync_api import expect, sync_playwright
 
@@ -21,11 +21,19 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
     "--no-proxy-server",
+    "--process-per-site",
     "--host-resolver-rules=MAP * ~NOTFOUND, " + ", ".join(f"EXCLUDE {host}" for host in LOCAL_HOSTS),
 ]
 DESKTOP = {"width": 1280, "height": 900}
 PHONE = {"width": 390, "height": 844}
 PATIENCE_MS = 60_000  # only a failing test waits this long, and a busy machine must not fail one
+# Lesser rules would not fail a test, and a chart is one labelled image. axe is slow on both.
+SERIOUS_FAULTS = """async () => {
+    const lesser = axe._audit.rules.filter(rule => ["minor", "moderate"].includes(rule.impact));
+    const rules = Object.fromEntries(lesser.map(rule => [rule.id, {enabled: false}]));
+    const {violations} = await axe.run({exclude: [[".plot"]]}, {rules, resultTypes: ["violations"]});
+    return violations.flatMap(({id, nodes}) => nodes.map(node => `${id}: ${node.html}`));
+}"""
 
 
 @contextmanager
@@ -38,6 +46,13 @@ def _running(loop):
         asyncio._set_running_loop(None)
 
 
+def _keep_a_renderer(context):
+    """Later tabs of `live_server` share this one's process, in which Plotly is compiled only once."""
+    tab = context.new_page()
+    tab.route("**", lambda route: route.fulfill(content_type="text/html", body="<link rel=icon href=data:,>"))
+    tab.goto("http://localhost/")  # answered above, so nothing is sent
+
+
 @pytest.fixture(scope="session")
 def _chromium():
     path = next(filter(None, map(shutil.which, PROGRAMS)), None)
@@ -47,7 +62,9 @@ def _chromium():
     loop = asyncio.get_running_loop()
     with _running(loop):
         browser = playwright.chromium.launch(executable_path=path, args=FLAGS)
-    yield browser, loop
+        shared = browser.new_context(viewport=DESKTOP)
+        _keep_a_renderer(shared)
+    yield browser, shared, loop
     with _running(loop):
         browser.close()
         playwright.stop()
@@ -55,20 +72,23 @@ def _chromium():
 
 @pytest.fixture
 def browser(_chromium, monkeypatch):
-    browser, loop = _chromium
+    browser, shared, loop = _chromium
     monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
     with _running(loop):
         yield browser
-        for context in browser.contexts:
-            context.close()
+        for each in (*shared.pages[1:], *set(browser.contexts) - {shared}):
+            each.close()
+        shared.clear_cookies()
+        shared.set_offline(False)
         # Django opens separate connections under an event loop, and nothing else would close them.
         connections.close_all()
 
 
 @pytest.fixture
-def page(browser):
+def page(browser, _chromium):
     """A tab that fails its test on a console error or a request to another host."""
-    page = browser.new_context(viewport=DESKTOP).new_page()
+    _, shared, _ = _chromium
+    page = shared.new_page()
     page.set_default_timeout(PATIENCE_MS)
     faults, visited = [], set()
 
@@ -121,13 +141,7 @@ def assert_usable(page):
 
 def _assert_accessible(page, scheme):
     page.emulate_media(color_scheme=scheme)
-    # A chart is one labelled image, and axe is slow to walk through its parts.
-    axe = Axe(axe_script="") if page.evaluate("'axe' in window") else Axe()
-    violations = axe.run(page, context={"exclude": [[".plot"]]}).response["violations"]
-    faults = [
-        f"{violation['id']}: {node['html']}"
-        for violation in violations
-        for node in violation["nodes"]
-        if violation["impact"] in ("serious", "critical")
-    ]
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(AXE_SCRIPT)
+    faults = page.evaluate(SERIOUS_FAULTS)
     assert not faults, f"in {scheme}: {faults}"
