@@ -41,6 +41,10 @@ class HelperProcess:
                 self.channel.settimeout(start_seconds)
                 answer = self.channel.recv(len(READY))
                 self.channel.settimeout(None)
+            except TimeoutError:
+                self.close()
+                cause = f"it was not ready after {start_seconds:g} s, so this host may be overloaded"
+                raise ChildProcessError(f"{module} did not start: {cause}") from None
             except BaseException:
                 self.close()
                 raise

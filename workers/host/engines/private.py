@@ -76,7 +76,7 @@ def kept(folder: Path, *command: str, own_network: Ports | None = None) -> Itera
             *command,
             start_seconds=START_SECONDS,
         )
-    except (ChildProcessError, TimeoutError) as error:
+    except ChildProcessError as error:
         cause = str(error).partition(" did not start: ")[2] or "it gave no answer"
         raise Unavailable(
             f"the private engine did not start: {cause}", f"read {folder / 'engine.log'}"

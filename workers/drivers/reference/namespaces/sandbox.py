@@ -91,8 +91,12 @@ class Sandbox:
         """The launcher sends the pidfd at once, and it waits in the socket until we need it."""
         if self._pidfd is None and self._commands.fileno() >= 0:
             self._commands.settimeout(PATIENCE_SECONDS)
-            with suppress(ConnectionError):
+            try:
                 self._pidfd = next(iter(socket.recv_fds(self._commands, 1, 1)[1]), None)
+            except ConnectionError:
+                return None
+            except TimeoutError:
+                raise DriverError(f"the sandbox's launcher was silent for {PATIENCE_SECONDS} s") from None
         return self._pidfd
 
 
