@@ -13,9 +13,7 @@ import pytest
 from django.core.management import call_command
 from filelock import FileLock
 
-from dashboard.management.terminal import step_display
-from measurements.errors import InputError
-from tests.support.archives import file, saved_files, symlink, tar, tar_of
+from tests.support.archives import file, saved_files, tar, tar_of
 
 TWO_LAYERS = tar_of(saved_files(tar(file("a")), tar(file("b"))))
 
@@ -75,29 +73,17 @@ def test_a_log_gets_each_step_and_standard_output_only_the_result(add, capsys):
     assert [line.split()[:2] for line in result.splitlines()] == [["image", "layers"], ["task", "2"]]
 
 
-def test_a_step_that_lasts_is_logged_while_it_lasts_and_again(add, settings, monkeypatch):
-    monkeypatch.setattr(step_display, "HOLD_SECONDS", 0)
-    monkeypatch.setattr(step_display, "REPEAT_SECONDS", 0.01)
+def test_a_step_that_lasts_is_logged_while_it_lasts(add, settings, monkeypatch):
     reading, writing = os.pipe()
     with os.fdopen(reading) as log, os.fdopen(writing, "w") as stderr, ThreadPoolExecutor() as pool:
         monkeypatch.setattr(sys, "stderr", stderr)
         with FileLock(settings.IMAGE_LIBRARY / "lock"):
             adding = pool.submit(add, TWO_LAYERS)
             assert select.select([log], [], [], 60)[0]
-            first, second = log.readline().strip(), log.readline().strip()
+            first = log.readline()
         adding.result()
 
     assert first.startswith("Waiting for another command")
-    assert re.fullmatch(rf"{first}, \d+ s so far", second)
-
-
-def test_a_quick_refusal_leaves_no_steps_in_the_log(add, capsys, monkeypatch):
-    monkeypatch.setattr(step_display, "HOLD_SECONDS", 600)
-
-    with pytest.raises(InputError, match="loop"):
-        add(tar_of(saved_files(tar(symlink("a", "a"), file("a/b")))))
-
-    assert capsys.readouterr() == ("", "")
 
 
 @pytest.mark.slow

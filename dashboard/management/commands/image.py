@@ -9,8 +9,8 @@ from django_typer.management import command
 from typer import Argument, Option
 
 from dashboard.management.base import EnvtaxCommand
-from dashboard.management.terminal.step_display import step_display
 from dashboard.presentation.table import Cell, Row, Table
+from dashboard.presentation.wrapping import say
 from measurements.units import size
 from workers.images.library import Library
 from workers.images.sources import read_source
@@ -37,8 +37,7 @@ class Command(EnvtaxCommand):
         ] = "",
     ) -> None:
         """Copy an image into the library."""
-        with step_display() as announce:
-            self.library.add(name, partial(read_source, source, announce=announce, user=user), announce)
+        self.library.add(name, partial(read_source, source, announce=say, user=user), say)
         self._show([name])
 
     @command(name="list")

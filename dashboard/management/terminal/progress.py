@@ -25,15 +25,13 @@ def _is_step(activity: events.Activity) -> bool:
 
 
 @contextmanager
-def progress_display(
-    log: Callable[[str], None] = say, animated: bool = False
-) -> Iterator[Callable[[events.Event], None]]:
-    """Unless it is `animated`, the bar is drawn only when an event comes, which is while no timer runs."""
+def progress_display() -> Iterator[Callable[[events.Event], None]]:
+    """The bar is drawn only when an event comes, which is while no timer runs."""
     console = Console(stderr=True, soft_wrap=True)
     title = TextColumn("{task.description}", markup=False)
     columns = (title, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     is_log = not console.is_interactive
-    bar = Progress(*columns, console=console, auto_refresh=animated, transient=True, disable=is_log)
+    bar = Progress(*columns, console=console, auto_refresh=False, transient=True, disable=is_log)
     task = bar.add_task("starting", total=None)
     logged_at = 0.0
 
@@ -45,7 +43,7 @@ def progress_display(
             case events.Activity(text):
                 bar.update(task, description=printable(text))
                 if is_log and (_is_step(event) or time.monotonic() - logged_at > LOG_SECONDS):
-                    log(text)
+                    say(text)
                     logged_at = time.monotonic()
             case events.RoundsPlanned(rounds):
                 bar.update(task, total=rounds)
