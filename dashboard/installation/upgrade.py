@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from django.db import connection, transaction
-from django.db.models import Count
 from pydantic import ValidationError
 
 from dashboard.installation.older_summaries import current_summary
@@ -13,40 +12,35 @@ from dashboard.presentation.wrapping import say
 from measurements.claims.assessing import reassess_all
 from measurements.claims.models.evidence import JUDGEMENT_VERSION, Assessment
 from measurements.formats.older_facts import current_facts
-from measurements.models import Participant, Series, StoredSample
-from measurements.models.results import ROWS_PER_FETCH
-from measurements.samples import SAMPLE_FIELDS, Sample, Status
+from measurements.models import Participant, Series
 from measurements.statistics.summary import SUMMARY_VERSION, Summary
-from measurements.storage.bulk import update_rows
 
-# One transaction's worth: about a second of work, and the most that an interruption loses.
-SERIES_PER_BATCH = 500
-SAMPLES_PER_BATCH = 20_000
+# One transaction's worth, and the most that an interruption loses.
+SERIES_PER_BATCH = 200
 SECONDS_BETWEEN_REPORTS = 5
 
 
 def upgrade_summaries() -> None:
     """Goes on from where an interrupted upgrade stopped. The caller keeps other processes out."""
     outdated = Series.objects.filter(summary_version__lt=SUMMARY_VERSION)
-    if not (total := outdated.count()):
+    ids = list(outdated.values_list("pk", flat=True))
+    if not (total := len(ids)):
         return
     say(
         f"Updating {total:,} results from an earlier version. "
         "If you interrupt this, the next command will resume it."
     )
-    sizes = list(outdated.values_list("pk").annotate(Count("samples")).order_by("pk"))
-    done, reported_at = 0, time.monotonic()
-    for batch in _batches(sizes):
+    reported_at = time.monotonic()
+    for done in range(0, total, SERIES_PER_BATCH):
         if time.monotonic() - reported_at > SECONDS_BETWEEN_REPORTS:
             say(f"Updated {done:,} of {total:,} results.")
             reported_at = time.monotonic()
         with transaction.atomic():
-            _upgrade(batch)
-            done += len(batch)
-            if done == len(sizes):
+            _upgrade(ids[done : done + SERIES_PER_BATCH])
+            if done + SERIES_PER_BATCH >= total:
                 # With the last batch, so that no interruption leaves old verdicts on new summaries.
                 _finish()
-    say(f"Updated {done:,} results.")
+    say(f"Updated {total:,} results.")
 
 
 def upgrade_verdicts() -> None:
@@ -54,31 +48,11 @@ def upgrade_verdicts() -> None:
         _judge_claims()
 
 
-def _batches(sizes: Iterable[tuple[int, int]]) -> Iterator[list[int]]:
-    batch: list[int] = []
-    samples = 0
-    for series_id, size in sizes:
-        if len(batch) == SERIES_PER_BATCH or samples >= SAMPLES_PER_BATCH:
-            yield batch
-            batch, samples = [], 0
-        batch.append(series_id)
-        samples += size
-    yield batch
-
-
 def _upgrade(ids: Sequence[int]) -> None:
-    """In bulk, since queries for each series would take longer than summarising it."""
     batch = Series.for_reading().filter(pk__in=ids)
-    samples = _samples_of(ids)
-    updates = []
     for series in batch.prefetch_related("participant__run"):
         with _unless_damaged(f"{series} in run {series.participant.run}"):
-            summary = _summary_of(series, samples[series.pk])
-            derived = Series.derived_fields(series.participant, series.case, summary)
-            updates.append(
-                {"id": series.pk, "stored_summary": summary and summary.model_dump_json(), **derived}
-            )
-    update_rows(Series, updates)
+            series.store_summary(_summary_of(series))
     _upgrade_facts(Participant.objects.filter(pk__in=batch.values("participant")))
     # Those that are damaged, or every command would try them again.
     batch.filter(summary_version__lt=SUMMARY_VERSION).update(summary_version=SUMMARY_VERSION)
@@ -94,17 +68,9 @@ def _upgrade_facts(participants: Iterable[Participant]) -> None:
     Participant.objects.bulk_update(changed, ["recorded_facts"])
 
 
-def _samples_of(ids: Sequence[int]) -> dict[int, list[Sample]]:
-    found: dict[int, list[Sample]] = {series_id: [] for series_id in ids}
-    rows = StoredSample.objects.filter(series__in=ids).values_list("series", *SAMPLE_FIELDS)
-    for series_id, trial, metric, status, *rest in rows.iterator(chunk_size=ROWS_PER_FETCH):
-        found[series_id].append(Sample(trial, metric, Status(status), *rest))
-    return found
-
-
-def _summary_of(series: Series, samples: list[Sample]) -> Summary | None:
+def _summary_of(series: Series) -> Summary | None:
     # An interrupted prune leaves some of the samples, which must not be taken for all.
-    if samples and not series.participant.run.pruned_at:
+    if not series.participant.run.pruned_at and (samples := list(series.read_samples())):
         return series.participant.summarize(series.case, samples)
     text, run = series.summary_text, series.participant.run
     return None if text is None else current_summary(text, runs_once=bool(run.conditions.tasks))

@@ -1,7 +1,6 @@
 """Many rows into a table at once, without a model instance for each: by COPY on PostgreSQL."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from django.db import connection, models, transaction
@@ -30,21 +29,6 @@ def write_rows(model: type[models.Model], names: Sequence[str], rows: Iterable[R
     write = _copy if connection.vendor == "postgresql" else _insert
     with transaction.atomic():
         write(target, [by_column[name] for name in names], rows)
-
-
-def update_rows(model: type[models.Model], rows: Sequence[Mapping[str, Any]]) -> None:
-    """Each row has its `id` and the same columns, with JSON as its text. `bulk_update` is far slower."""
-    if not rows:
-        return
-    names = [name for name in rows[0] if name != "id"]
-    changes = ", ".join(f"{connection.ops.quote_name(name)} = %s" for name in names)
-    spell = connection.ops.adapt_datetimefield_value
-    values = [
-        [spell(row[name]) if isinstance(row[name], datetime) else row[name] for name in (*names, "id")]
-        for row in rows
-    ]
-    with connection.cursor() as cursor:
-        cursor.executemany(f"UPDATE {model._meta.db_table} SET {changes} WHERE id = %s", values)
 
 
 def _copy(target: str, fields: Sequence[models.Field[Any, Any]], rows: Iterable[Row]) -> None:
