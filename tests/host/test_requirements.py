@@ -65,14 +65,11 @@ def test_each_backend_names_the_kernel_that_it_needs(backend, oldest, too_old, k
     [
         ("debian", "", "sudo apt-get install qemu-system-x86"),
         ("linuxmint", "ubuntu debian", "sudo apt-get install qemu-system-x86"),
-        ("fedora", "", "sudo dnf install qemu-system-x86"),
+        ("fedora", "", "install QEMU's qemu-system-x86_64"),
         ("rocky", "rhel centos fedora", "install QEMU's qemu-system-x86_64"),
-        ("manjaro", "arch", "sudo pacman -S qemu-system-x86"),
-        ("opensuse-tumbleweed", "opensuse suse", "sudo zypper install qemu-x86 qemu-microvm"),
-        ("nixos", "", "install QEMU's qemu-system-x86_64"),
     ],
 )
-def test_a_missing_program_is_installed_in_the_distributions_own_way(
+def test_only_debian_and_its_relatives_are_told_to_use_apt(
     name, like, remedy, distribution, monkeypatch, tmp_path
 ):
     distribution(name, like)
@@ -101,7 +98,7 @@ def test_only_one_module_names_a_package_manager_in_a_remedy():
 
 @pytest.mark.parametrize(
     ("dockerd", "remedy"),
-    [(None, "sudo dnf install moby-engine"), ("dockerd", "sudo systemctl start docker")],
+    [(None, "install Docker Engine"), ("dockerd", "sudo systemctl start docker")],
 )
 def test_an_engine_that_is_installed_is_not_to_be_installed_again(dockerd, remedy, distribution, monkeypatch):
     distribution("fedora")

@@ -55,7 +55,7 @@ def build_standard(scratch: Path) -> Contents:
         )
     installed = InstalledPackages()
     if missing := [name for name in BASE_PACKAGES + TOOLKIT_PACKAGES if name not in installed]:
-        remedy = install_remedy(*missing) if distribution_family() in ("debian", "ubuntu") else ADD_AN_IMAGE
+        remedy = install_remedy(*missing) if distribution_family() else ADD_AN_IMAGE
         raise Unavailable(f"the standard image needs the packages {' '.join(missing)}", remedy)
     base = installed.with_dependencies(BASE_PACKAGES)
     toolkit = installed.with_dependencies(TOOLKIT_PACKAGES) - base
