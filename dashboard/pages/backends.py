@@ -11,7 +11,6 @@ from dashboard.pages import export
 from dashboard.pages.backend_names import BackendNameConverter
 from dashboard.pages.history import history_download, history_section
 from dashboard.pages.paging import PagedForm
-from dashboard.pages.systems import ASPECTS, SYSTEMS
 from dashboard.presentation.backends.drivers import describe_driver, installed_drivers
 from dashboard.presentation.backends.options import visible_options
 from dashboard.presentation.timings.capacity import answer_text, workload_text
@@ -24,6 +23,7 @@ from workers.drivers.contract import Ability, Mechanism
 from workers.runs.backends import open_driver
 
 BACKENDS_A_PAGE = 50
+SYSTEMS = ("DSec", "WeEnv", "AgentENV")  # in the order of their table's columns
 
 ABILITIES = {
     Ability.DROP_CACHE: "Clear its image cache",
@@ -58,9 +58,7 @@ def backend_list(request: HttpRequest) -> HttpResponse:
         "risks": REWARD_RISKS,
         "checked": [each for each in risks if each["findings"]],
         "unchecked": [each["name"] for each in risks if not each["findings"]],
-        "systems": SYSTEMS,
-        "aspects": list(zip(ASPECTS, zip(*(system.facts for system in SYSTEMS), strict=True), strict=True)),
-        "ours": [_references(system.name, mechanisms) for system in SYSTEMS],
+        "ours": [_references(system, mechanisms) for system in SYSTEMS],
     }
     return render(request, "backends/list.html", context)
 
