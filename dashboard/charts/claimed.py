@@ -1,20 +1,13 @@
 """A claimed value against our intervals."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
-from dashboard.charts.figure import INK, MUTED, Figure, Trace, figure, label, log_axis, plain, row_axis
+from dashboard.charts.dots import Dot, dot_chart
+from dashboard.charts.figure import INK, LABEL_LENGTH, Axis, ChartLabel, Figure, label, log_axis, plain
 from dashboard.charts.palette import look_of
-from measurements.claims.verdicts import Amount, Reading, Ruling, Unit, show, show_exactly
+from measurements.claims.verdicts import Ruling, show, show_exactly
 
-ROW_HEIGHT = 56  # three lines of label
-AXIS_HEIGHT = 64
-
-
-class _Row(NamedTuple):
-    reading: Reading
-    detail: str
-    amount: Amount
+TITLES_HEIGHT = 56
 
 
 def claimed_charts(rulings: Sequence[Ruling]) -> list[Figure]:
@@ -31,68 +24,36 @@ def claimed_charts(rulings: Sequence[Ruling]) -> list[Figure]:
 
 def _chart(rulings: Sequence[Ruling]) -> Figure:
     claimed, unit = rulings[0].claimed, rulings[0].unit
-    rows = [row for ruling in rulings for row in _rows(ruling)]
-    ends = [end for end in (claimed.value, claimed.other_end) if end]
-    first = 1 if ends else 0
-    labels = [f"<b>Claimed</b><br>{label(claimed.wording)}"] * first
-    labels += [
-        f"<b>{label(row.reading.backend)}</b><br>{label(row.reading.family)}<br>{label(row.detail)}"
-        for row in rows
-    ]
-    traces = [_claimed(ends, claimed.wording)] if ends else []
-    traces += [_measured(row, first + place, unit) for place, row in enumerate(rows)]
+    labels, dots = zip(*(row for ruling in rulings for row in _rows(ruling)), strict=True)
+    lines = [(end, "dash") for end in (claimed.value, claimed.other_end) if end]
+    title = f"Claimed: {label(claimed.wording, 2 * LABEL_LENGTH)}{' (dashed)' * bool(lines)}"
+    lines += [(1.0, "solid")] if unit == "times" else []
 
-    lines = [(end, "dash") for end in ends] + ([(1.0, "solid")] if unit == "times" else [])
-    values = [each for row in rows for each in (row.amount.value, row.amount.low, row.amount.high) if each]
-    title = "baseline over backend (1× is no gain)" if unit == "times" else plain(rulings[0].label)
-    xaxis = log_axis([*values, *(at for at, _ in lines)], title if unit != "ms" else "")
-    xaxis["ticktext"] = [show_exactly(tick, unit) for tick in xaxis["tickvals"]]
-    shapes = [
+    def make_axis(values: list[float]) -> Axis:
+        meaning = "baseline over backend (1× is no gain)" if unit == "times" else plain(rulings[0].label)
+        axis = log_axis([*values, *(at for at, _ in lines)], meaning if unit != "ms" else "")
+        return axis | {"ticktext": [show_exactly(tick, unit) for tick in axis["tickvals"]]}
+
+    chart = dot_chart(labels, {"ours": dots}, make_axis, lambda value: show(value, unit))
+    layout = chart["layout"]
+    layout["title"] = {"text": title, "font": {"color": INK, "size": 12}}
+    layout["margin"]["t"], layout["height"] = 32, layout["height"] + TITLES_HEIGHT
+    layout["shapes"] = [
         {"type": "line", "x0": at, "x1": at, "yref": "paper", "y0": 0, "y1": 1}
-        | {"line": {"color": MUTED, "width": 1, "dash": dash}}
+        | {"line": {"color": INK, "width": 1, "dash": dash}}
         for at, dash in lines
     ]
-    return figure(traces, xaxis, row_axis(labels), AXIS_HEIGHT + ROW_HEIGHT * len(labels), shapes=shapes)
+    return chart
 
 
-def _rows(ruling: Ruling) -> list[_Row]:
-    subject, baseline = ruling.subject, ruling.baseline
-    if ruling.unit == "times":
-        return [_Row(subject, f"against {ruling.against}", ruling.ours)]
-    detail = ruling.label if ruling.unit == "ms" else ""
-    return [
-        _Row(each, detail or each.case, each.amount)
-        for each in (subject, baseline)
-        if each and each.amount.value
+def _rows(ruling: Ruling) -> Iterator[tuple[ChartLabel, Dot]]:
+    rows = [
+        (each, ruling.label if ruling.unit == "ms" else each.case, each.amount) for each in ruling.readings
     ]
-
-
-def _claimed(ends: list[float], wording: str) -> Trace:
-    return {
-        "x": ends,
-        "y": [0] * len(ends),
-        "mode": "lines+markers",
-        "line": {"color": INK, "width": 2},
-        "marker": {"color": INK, "size": 11, "symbol": "circle-open", "line": {"width": 2}},
-        "hovertemplate": f"Claimed: {plain(wording)}<extra></extra>",
-    }
-
-
-def _measured(row: _Row, y: int, unit: Unit) -> Trace:
-    look, amount = look_of(row.reading.backend), row.amount
-    assert amount.value
-    trace: Trace = {
-        "x": [amount.value],
-        "y": [y],
-        "mode": "markers+text",
-        "text": [show(amount.value, unit)],
-        "textposition": "top center",
-        "textfont": {"color": INK},
-        "cliponaxis": False,
-        "marker": {"color": look.colour, "size": 10, "symbol": look.symbol},
-        "hoverinfo": "skip",
-    }
-    if amount.low is not None and amount.high is not None:
-        above, below = amount.high - amount.value, amount.value - amount.low
-        trace["error_x"] = {"array": [above], "arrayminus": [below], "color": look.colour, "thickness": 2}
-    return trace
+    if ruling.unit == "times":
+        rows = [(ruling.subject, f"against {ruling.against}", ruling.ours)]
+    for reading, detail, amount in rows:
+        if amount.value:
+            about = ", ".join(filter(None, [reading.family, detail]))
+            dot = Dot(amount.value, amount.low, amount.high)
+            yield ChartLabel(reading.backend, look_of(reading.backend), about), dot

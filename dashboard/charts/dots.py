@@ -1,12 +1,13 @@
-"""A row for each backend, with a dot for its time and whiskers for its interval."""
+"""A row for each backend, with a dot for its figure and whiskers for its interval."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from dashboard.charts.figure import (
     INK,
     MUTED,
     PAPER,
+    Axis,
     ChartLabel,
     Figure,
     Trace,
@@ -32,10 +33,15 @@ Dots = Sequence[Dot | str]
 """For each row a dot, or the few words that stand in its place."""
 
 
-def dot_chart(chart_labels: Sequence[ChartLabel], sets: dict[str, Dots]) -> Figure:
+def dot_chart(
+    chart_labels: Sequence[ChartLabel],
+    sets: dict[str, Dots],
+    make_axis: Callable[[list[float]], Axis] = duration_axis,
+    show: Callable[[float], str] = units.duration,
+) -> Figure:
     """`sets` holds one named set of dots, or two, of which the second is drawn hollow."""
     dots = [dot for each in sets.values() for dot in each if isinstance(dot, Dot)]
-    xaxis = duration_axis([ms for dot in dots for ms in dot if ms])
+    xaxis = make_axis([value for dot in dots for value in dot if value])
     offsets = (-TWIN_OFFSET, TWIN_OFFSET) if len(sets) == 2 else (0.0,)
     traces, words = [], {}
     for offset, (name, each) in zip(offsets, sets.items(), strict=True):
@@ -45,9 +51,9 @@ def dot_chart(chart_labels: Sequence[ChartLabel], sets: dict[str, Dots]) -> Figu
                 drawn.append((chart_labels[row], dot, row + offset))
             else:
                 # A log axis has no place for zero, so that too is written out.
-                text = dot if isinstance(dot, str) else units.duration(0)
+                text = dot if isinstance(dot, str) else show(0)
                 words[row + 2 * offset] = f" <i>{f'{name}: ' * (offset > 0)}{text}</i>"
-        traces.append(_dots(name, drawn, hollow=offset > 0))
+        traces.append(_dots(name, drawn, show, hollow=offset > 0))
     in_their_place = {
         "mode": "text",
         "x": [10 ** xaxis["range"][0] * 1.001] * len(words),
@@ -60,7 +66,9 @@ def dot_chart(chart_labels: Sequence[ChartLabel], sets: dict[str, Dots]) -> Figu
     return figure([*traces, in_their_place], xaxis, label_axis(chart_labels), height)
 
 
-def _dots(name: str, drawn: Sequence[tuple[ChartLabel, Dot, float]], hollow: bool) -> Trace:
+def _dots(
+    name: str, drawn: Sequence[tuple[ChartLabel, Dot, float]], show: Callable[[float], str], hollow: bool
+) -> Trace:
     """One trace for all, since Plotly's time to draw grows with the count of traces."""
     colours = [chart_label.look.colour for chart_label, _, _ in drawn]
     dots = [dot for _, dot, _ in drawn]
@@ -69,7 +77,7 @@ def _dots(name: str, drawn: Sequence[tuple[ChartLabel, Dot, float]], hollow: boo
         "name": name,
         "x": [dot.value for dot in dots],
         "y": [y for _, _, y in drawn],
-        "text": [units.duration(dot.value) for dot in dots],
+        "text": [show(dot.value) for dot in dots],
         "textposition": "bottom center" if hollow else "top center",
         "textfont": {"color": MUTED if hollow else INK},
         "cliponaxis": False,
@@ -86,7 +94,7 @@ def _dots(name: str, drawn: Sequence[tuple[ChartLabel, Dot, float]], hollow: boo
             "width": 2,
         },
         "hovertext": [
-            hover(chart_label, f"{name}: {units.duration(dot.value)} ({units.interval(dot.low, dot.high)})")
+            hover(chart_label, f"{name}: {show(dot.value)} ({units.interval(dot.low, dot.high, show)})")
             for chart_label, dot, _ in drawn
         ],
         "hoverinfo": "text",
