@@ -16,6 +16,7 @@ from measurements.errors import InputError
 from measurements.formats.storage import document_of
 from measurements.formats.text_file import MEGABYTE
 from measurements.models import Run
+from measurements.recorded.messages import masked_messages
 from workers.host.own_settings import setting
 from workers.runs.masking import mask_with
 
@@ -35,9 +36,6 @@ _BAD_INPUT = (
     HTTPStatus.UNPROCESSABLE_ENTITY,
 )
 
-# Where a backend's or the harness's own words may quote a path.
-_MESSAGES = frozenset({"error", "warm_up_error", "problem", "remedy", "unsupported", "output"})
-_TABLES_OF_MESSAGES = frozenset({"refusals", "unsupported_metrics", "unsupported_tasks"})
 _PATH = re.compile(r"(?<![\w.])/[\w.+-]+(?:/[\w.+-]+)*")
 
 
@@ -104,15 +102,6 @@ def public_document(run: Run) -> dict[str, Any]:
             if text != WITHHELD
         }
     local = re.compile(f"(?:{'|'.join(map(re.escape, paths))})[^\\s'\":]*")
-
     mask = mask_with()  # for a run that was stored before its text was masked
-
-    def public(key: str, value: Any) -> Any:
-        if key in _TABLES_OF_MESSAGES and isinstance(value, dict):
-            return {name: public("error", text) for name, text in value.items()}
-        return local.sub("(path)", mask(value)) if key in _MESSAGES and isinstance(value, str) else value
-
-    def blank_paths(part: dict[str, Any]) -> dict[str, Any]:
-        return {key: public(key, value) for key, value in part.items()}
-
-    return dict(json.loads(document.model_dump_json(exclude_defaults=True), object_hook=blank_paths))
+    whole: dict[str, Any] = json.loads(document.model_dump_json(exclude_defaults=True))
+    return masked_messages(whole, lambda text: local.sub("(path)", mask(text)))
