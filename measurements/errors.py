@@ -1,7 +1,7 @@
 """The one error that means "your input is wrong", and our words for what a schema finds wrong."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -63,7 +63,7 @@ class InputError(ValueError):
 
 
 class FieldErrors(InputError):
-    """A message for each wrong field of one question."""
+    """A message for each wrong input, such as a question's fields. A command prints each on its own line."""
 
     def __init__(self, messages: Mapping[str, str]) -> None:
         super().__init__("; ".join(messages.values()), field=next(iter(messages)))
@@ -76,14 +76,6 @@ class FieldErrors(InputError):
 
 class NothingMeasured(InputError):
     """The question is sound, but there is nothing to answer it from yet."""
-
-
-class InputErrorList(InputError):
-    """Several unrelated inputs are wrong. A command prints each message on its own line."""
-
-    def __init__(self, messages: Sequence[str]) -> None:
-        super().__init__("; ".join(messages))
-        self.messages = messages
 
 
 def wording(fault: Mapping[str, Any]) -> str:

@@ -23,7 +23,7 @@ from dashboard.installation.engine import follow_private_engine
 from dashboard.management.terminal.loading import INTERRUPTED, exit_at_ctrl_c
 from dashboard.management.usage import usage
 from dashboard.presentation.wrapping import printable, say
-from measurements.errors import InputError, InputErrorList
+from measurements.errors import InputError
 from workers.drivers.contract import DriverError
 from workers.host.own_settings import withhold_settings
 
@@ -40,9 +40,9 @@ def run_command_line() -> None:
     try:
         _run(sys.argv[1:])
         sys.stdout.flush()
-    except InputErrorList as errors:
-        _refuse(*errors.messages)
-    except (InputError, ImproperlyConfigured) as error:
+    except InputError as error:
+        _refuse(*error.by_field.values())
+    except ImproperlyConfigured as error:
         _refuse(str(error))
     except CommandError as error:
         if isinstance(error.__cause__, typer.Exit):

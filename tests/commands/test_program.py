@@ -8,7 +8,7 @@ from django.core.management import get_commands
 
 from dashboard.management import dispatch
 from dashboard.management.usage import usage
-from measurements.errors import InputErrorList
+from measurements.errors import FieldErrors
 
 CTRL_C_WHILE_LOADING = """
 import signal, sys
@@ -40,7 +40,7 @@ def test_ctrl_c_while_loading_prints_nothing():
 
 def test_each_refused_file_has_a_line_of_its_own(monkeypatch, capsys):
     def refuse(arguments):
-        raise InputErrorList(["a.csv: it is empty", "b\n.csv: it is absent"])
+        raise FieldErrors({"a.csv": "a.csv: it is empty", "b\n.csv": "b\n.csv: it is absent"})
 
     monkeypatch.setattr(dispatch, "_run", refuse)
     with pytest.raises(SystemExit, match="2"):

@@ -10,7 +10,7 @@ import typer
 
 from dashboard.management.base import EnvtaxCommand
 from dashboard.management.options import flag
-from measurements.errors import InputError, InputErrorList
+from measurements.errors import FieldErrors, InputError
 from measurements.formats.files import ImportOptions, import_file
 from measurements.jobs.logs import is_log
 from workers.probes.timing.garbage import collector_paused
@@ -38,7 +38,7 @@ class Command(EnvtaxCommand):
         ] = "",
     ) -> None:
         options = ImportOptions(metric, backend or (), credit, flag)
-        refusals = []
+        refusals = {}
         for path in files:
             try:
                 with _opened(path) as file, collector_paused():
@@ -47,9 +47,9 @@ class Command(EnvtaxCommand):
             except InputError as error:
                 audit = shlex.join(["envtax", "audit", str(path)])
                 a_log = f"{path}: this is the log of a training or evaluation run; use: {audit}"
-                refusals.append(a_log if is_log(path) else str(error))
+                refusals[str(path)] = a_log if is_log(path) else str(error)
         if refusals:
-            raise InputErrorList(refusals)
+            raise FieldErrors(refusals)
 
 
 @contextmanager
