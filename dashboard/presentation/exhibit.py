@@ -1,9 +1,9 @@
 """An exhibit: charts with the table that holds their figures. templates/partials/exhibit.html shows one."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from dashboard.charts.figure import ChartLabel, Figure
+from dashboard.presentation.labels import chart_label
 from dashboard.presentation.table import Cell, Table
 from measurements import units
 from measurements.recorded.conditions import Treatment
@@ -16,8 +16,13 @@ class Exhibit:
     panels: dict[str, Figure]
     """By title."""
     table: Table
-    legend: Sequence[ChartLabel] = ()
-    """Whose lines the panels draw."""
+    has_lines: bool = False
+    """One for each row of the table."""
+
+    @property
+    def legend(self) -> list[ChartLabel]:
+        rows = self.table.rows if self.has_lines else ()
+        return [chart_label(row.result, row.marks, self.table.marking) for row in rows if row.result]
 
 
 def with_dates(table: Table) -> Table:

@@ -100,6 +100,7 @@ def test_an_origin_that_is_said_above_is_on_no_row(client):
         assert "Every backend with a result was read from a file" in text_of(page)
         assert not re.search(r'<th scope="row">[^\n]*>imported<', page.text)
         assert "imported" not in str(figures_of(page))
+        assert "imported" not in "".join(re.findall(r'(?s)<ul class="legend.*?</ul>', page.text))
 
 
 def test_a_mark_of_only_one_column_names_it():

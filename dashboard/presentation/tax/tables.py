@@ -151,11 +151,11 @@ def against_rollouts(answer: Answer) -> Exhibit:
     curves, rows = [], []
     for each, curve in answer.curves.items():
         marks = tax_marks(each, answer.taxes)
-        curves.append((chart_label(each.result, marks), {float(count): tax for count, tax in curve.items()}))
+        curves.append((chart_label(each.result), {float(count): tax for count, tax in curve.items()}))
         rows.append(
             Row(each.result, [tax_cell(each, units.share(tax)) for tax in curve.values()], marks=marks)
         )
     counts = next(iter(answer.curves.values()))
     chart = curve_chart(curves, "rollouts per step", share_axis, units.share)
     table = Table("The tax, by rollouts per step", [f"{count:,}" for count in counts], rows)
-    return Exhibit({"": chart}, table, [label for label, _ in curves])
+    return Exhibit({"": chart}, table, has_lines=True)

@@ -53,7 +53,7 @@ def ladder(results: Results, rungs: dict[Case, float], shown: list[Result]) -> E
         case.variant if case.kind.load is Load.RATE else f"{case.concurrency} at once" for case in rungs
     ]
     table = Table(f"Median startup and throughput, by {counted}", headings, rows)
-    return Exhibit(panels, table, list(map(chart_label, climbs)))
+    return Exhibit(panels, table, has_lines=True)
 
 
 def _startup_ms(result: Result) -> float | None:

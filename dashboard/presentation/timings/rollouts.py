@@ -45,7 +45,7 @@ def over_time(results: Sequence[Result]) -> Exhibit | None:
     if table is None:
         rows = [Row(result, [_figure(result, each.sandboxes_per_second)]) for result, each in shown.items()]
         table = Table("What each backend sustained", ["sandboxes ready per second"], rows)
-    return Exhibit(panels, table, [label for label, _ in timelines])
+    return Exhibit(panels, table, has_lines=True)
 
 
 def _whole_axis(counts: list[float]) -> Axis:

@@ -112,7 +112,7 @@ class Timings:
         for metric in metrics:
             lines = [(chart_label(result), found) for result in timed if (found := result.metric(metric))]
             panels[metric] = distribution_chart(lines)
-        return Exhibit(panels, _tails(timed, metrics), list(map(chart_label, timed)))
+        return Exhibit(panels, _tails(timed, metrics), has_lines=True)
 
     def pairs(self) -> list[Table]:
         """One table for each group, since unlike conditions give no fair ratio."""
