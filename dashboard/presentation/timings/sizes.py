@@ -27,8 +27,7 @@ def sizes(timings: Timings) -> Table | None:
         cells = [_cell(timings.results.beside(result, case), field) for case, field in columns.values()]
         if any(cell.series for cell in cells):
             rows.append(Row(result, cells))
-    caption = "Medians for one sandbox, with 95% intervals where they vary"
-    return Table(caption, list(columns), rows) if rows else None
+    return Table("Medians for one sandbox", list(columns), rows) if rows else None
 
 
 def _size(result: Result, field: str) -> float | None:
@@ -39,7 +38,4 @@ def _size(result: Result, field: str) -> float | None:
 def _cell(result: Result, field: str) -> Cell:
     if (size := _size(result, field)) is None:
         return Cell("not measured", tone="muted")
-    found = getattr(result.summary, field)
-    varies = isinstance(found, Distribution) and found.median_low != found.median_high
-    interval = units.interval(found.median_low, found.median_high, units.size) if varies else ""
-    return Cell(units.size(size), interval, result.series)
+    return Cell(units.size(size), series=result.series)
