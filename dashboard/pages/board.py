@@ -34,7 +34,7 @@ def board_page(
         of_newest = results_of_runs([newest])
         results = results if of_newest.cases else of_newest  # a replay has results, but not for the board
     active = _active_run(address, results)
-    of_answer = view and address.answer and address.answer.version
+    of_answer = view and address.answer and address.answer.version(*address.answer.halves.values())
     version = results.version(links.page_url(page, query, links.VIEW), of_answer, bool(active))
     context: dict[str, Any] = {
         "active": active,

@@ -69,7 +69,7 @@ def tax(request: HttpRequest) -> HttpResponse:
 
 def _of_answer(answer: Answer, query: QueryDict) -> dict[str, Any]:
     quotes = published_startup_shares()
-    version = answer.results.version(answer.version, quotes)
+    version = answer.results.version(answer.version(), quotes)
     return {
         "job_note": answer.job and profile_note(answer.job.audit, answer.is_replayed),
         "standard_url": answer.is_replayed and links.page_url("tax", query, section=Section.MEASURED.value),

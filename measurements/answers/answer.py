@@ -1,6 +1,5 @@
 """What each backend would cost an assumed workload, and what that means for the backend in use."""
 
-from collections.abc import Collection
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from measurements.selection.replayed import job_backend, latest_replay
 from measurements.selection.results import Results
 from measurements.selection.taxes import Taxed, Taxes, costliest, real_sandboxes
 from measurements.tax.profile import Profile
-from measurements.tax.savings import Saving, sandboxes_needed, saving
+from measurements.tax.savings import Saving, sandboxes_needed
 
 
 class Sandboxes(NamedTuple):
@@ -38,14 +37,14 @@ class Answer:
         results: Results,
         start: Profile,
         job: Job | None = None,
-        only: Collection[str] = (),
+        taxes: Taxes | None = None,
     ) -> None:
         self.question, self.results, self.start, self.job = question, results, start, job
         self.fleet, self.per_minute = question.fleet, question.per_minute
-        self.case, self.profile = choose_basis(
-            results, question.selection, start, question.workload, question.current
+        self.taxes = taxes or Taxes(
+            results, *choose_basis(results, question.selection, start, question.workload, question.current)
         )
-        self.taxes = Taxes(results, self.case, self.profile, only)
+        self.case, self.profile = self.taxes.case, self.taxes.asked
 
     @cached_property
     def halves(self) -> dict[str, "Answer"]:
@@ -60,10 +59,8 @@ class Answer:
     @cached_property
     def rest(self) -> "Answer | None":
         """The lifecycle's answer for the backends that ran no real commands, where others did."""
-        if not (rest := self.taxes.of_the_rest):
-            return None
-        question = Question.parse({"scenario": rest.case.scenario, **self.profile.model_dump()})
-        return Answer(question, self.results, self.start, only=[each.name for each in rest.shown])
+        rest = self.taxes.of_the_rest
+        return Answer(Question(), self.results, self.start, taxes=rest) if rest else None
 
     @property
     def is_replayed(self) -> bool:
@@ -80,10 +77,9 @@ class Answer:
     def board(self) -> str | None:
         return pin_of(self.results) if self.results.is_board else None
 
-    @cached_property
-    def version(self) -> str:
-        """It changes whenever anything in the answer does, so it can key a cache."""
-        tables = [self.taxes, self._with_cold, *(half.taxes for half in self.halves.values())]
+    def version(self, *halves: "Answer") -> str:
+        """It changes whenever anything in the answer or in these halves does, so it can key a cache."""
+        tables = [self.taxes, self._with_cold, *(half.taxes for half in halves)]
         # Finding the rest loads their summaries, which then count in the results' version.
         cases = [each.case for taxes in tables for each in taxes.with_rest()]
         return self.results.version(cases, self.question, self.start, self.job and self.job.pk, self.replays)
@@ -123,13 +119,10 @@ class Answer:
     @cached_property
     def savings(self) -> dict[Taxed, Saving]:
         """Of each backend that can be compared with the one in use. Empty without GPUs."""
-        if not (self.current and self.fleet):
+        if not ((advice := self.recommendation) and self.fleet):
             return {}
-        return {
-            each: worth
-            for each in self.taxes.comparable_with(self.current)
-            if (worth := saving(self.current.candidate, each.candidate, self.profile, self.fleet))
-        }
+        peers = self.taxes.comparable_with(advice.current)
+        return {each: worth for each in peers if (worth := advice.saving_between(advice.current, each))}
 
     @cached_property
     def sandboxes(self) -> dict[Taxed, Sandboxes]:

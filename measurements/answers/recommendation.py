@@ -87,7 +87,7 @@ class Recommendation:
     @cached_property
     def saving(self) -> Saving | None:
         """The whole difference between the two backends, as in a table of savings."""
-        return self._saving(self.current, self.best) if self.best else None
+        return self.saving_between(self.current, self.best) if self.best else None
 
     @cached_property
     def shell(self) -> WithShell | None:
@@ -181,7 +181,7 @@ class Recommendation:
         return shells_shown(self.current, self._peers, self.taxes.taxed)
 
     @cached_property
-    def _saving(self) -> Callable[[Taxed | WithShell, Taxed], Saving | None]:
+    def saving_between(self) -> Callable[[Taxed | WithShell, Taxed], Saving | None]:
         """Each pair is resampled once."""
         return cache(
             lambda ours, other: saving(ours.candidate, other.candidate, self.taxes.asked, self.fleet)
@@ -194,7 +194,7 @@ class Recommendation:
     def _support_for(self, other: Taxed) -> Support:
         """A switch gets no credit for a resident shell."""
         shell = self._shells.get(other)
-        saved = self._saving(shell or self.current, other)
+        saved = self.saving_between(shell or self.current, other)
         if saved is None or saved.share.low is None:
             return Support.TOO_FEW_TRIALS
         if not saved.share.excludes_zero:

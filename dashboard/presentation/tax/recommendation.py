@@ -73,26 +73,6 @@ def recommendation_of(answer: Answer | None) -> Headline:
     return Headline(f"{capfirst(title)}.", [*first, *details])
 
 
-def key_figures(advice: Recommendation, per_minute: float | None) -> dict[str, str]:
-    """The saving's 95% ranges, by their meaning. They are negative where the alternative costs more."""
-    saved, profile = advice.saving, advice.taxes.asked
-    if saved is None or saved.share.low is None or advice.shell_comes_first:
-        return {}
-    figures = {f"of {whole_of(profile)}": units.share_interval(saved.share.low, saved.share.high)}
-    at_most = ", at most" * saved.is_upper_bound
-    if saved.gpu_hours:
-        figures[f"GPU hours per day{at_most}"] = amount_range(saved.gpu_hours)
-    if saved.money:
-        figures[f"per day at your prices{at_most}"] = amount_range(saved.money)
-    if profile.rollouts == 1 and per_minute:
-        life = saved.sandbox_seconds
-        fewer = units.interval(
-            life.low, life.high, lambda each: units.minus(f"{each * per_minute / 60:z,.0f}")
-        )
-        figures[f"sandboxes in flight, at {per_minute:,.15g} rollouts per minute"] = fewer
-    return figures
-
-
 def ruled_out(advice: Recommendation) -> str:
     """Why each backend with a lower tax than the one in use was passed over."""
     names: dict[Objection, list[str]] = {}

@@ -13,10 +13,9 @@ from dashboard.presentation.jobs.replays import REPLAY_CAVEAT, replay_sentences,
 from dashboard.presentation.links import answer_command
 from dashboard.presentation.table import Cell, Row, Table
 from dashboard.presentation.tax.bars import TaxBars
-from dashboard.presentation.tax.recommendation import key_figures, recommendation_of, ruled_out
-from dashboard.presentation.tax.savings import hosts_text
+from dashboard.presentation.tax.recommendation import recommendation_of, ruled_out
+from dashboard.presentation.tax.savings import hosts_table
 from dashboard.presentation.tax.sensitivity import sweep_tables
-from dashboard.presentation.timings.capacity import LIMIT_NAMES, capacity_text, workload_text
 from measurements import units
 from measurements.answers import Answer
 from measurements.jobs.models import Job
@@ -56,10 +55,10 @@ def _of_answer(answer: Answer) -> dict[str, Any]:
     return {
         "answer": answer,
         "ruled_out": advice and ruled_out(advice),
-        "key_figures": advice and key_figures(advice, answer.per_minute),
         "bars": bars,
         "sweeps": sweep_tables(answer),
-        "reliability": _reliability(answer),
+        "failures": _failures(answer),
+        "hosts": answer.needs and hosts_table(answer.needs),
         "marks": [(each, names) for each, names in bars.marking.on_request() if each.is_caveat or each.note],
         "differences": answer.results.differences(answer.case),
         "runs": sorted(runs, key=lambda run: run.measured_at, reverse=True),
@@ -87,19 +86,18 @@ def _of_job(job: Job, answer: Answer | None) -> dict[str, Any]:
     }
 
 
-def _reliability(answer: Answer) -> Table:
+def _failures(answer: Answer) -> Table:
     """Of the real systems, or of all where there is none."""
     everyone = list(answer.taxes.for_everyone().values())
     real = [(taxes, result) for taxes, result in everyone if not result.is_reference]
     rows = [
-        Row(result, [*_failure_cells(each), *_capacity_cells(each, answer)])
+        Row(result, _failure_cells(each))
         if (each := taxes.of(result))
         else Row(result, why_empty=taxes.untaxed[result])
         for taxes, result in real or everyone
     ]
-    headings = ["failed trials", "tax without failures", "capacity of one host", "hosts needed"]
     return Table(
-        "Capacity is the most rollouts that ran at once within the limits of a search", headings, rows
+        "The tax counts the time that failures lost", ["failed trials", "tax without failures"], rows
     )
 
 
@@ -107,15 +105,3 @@ def _failure_cells(each: Taxed) -> list[Cell]:
     tax = each.tax
     failed = Cell(f"{tax.failed:,} of {tax.trials:,}", tone="bad" if tax.failed else "")
     return [failed, Cell(units.share(tax.without_failures))]
-
-
-def _capacity_cells(each: Taxed, answer: Answer) -> list[Cell]:
-    if not (need := answer.needs.get(each)):
-        return [Cell("not measured", tone="muted"), Cell()]
-    search = need.search
-    assert search.limited_by
-    unlike = f"the search differs in {', '.join(need.unlike)}" if need.unlike else ""
-    return [
-        Cell(capacity_text(search), f"limited by {LIMIT_NAMES[search.limited_by]}\n{workload_text(search)}"),
-        Cell(hosts_text(need), unlike),
-    ]

@@ -66,7 +66,7 @@ def hosts_table(needs: dict[Taxed, HostsNeeded]) -> Table:
     return Table("Rollouts in flight, divided by the capacity of one host and rounded up", headings, rows)
 
 
-def hosts_text(need: HostsNeeded) -> str:
+def _hosts_text(need: HostsNeeded) -> str:
     # With another share of cold starts the backend may hold fewer than the search reached.
     at_most = "at most " * (need.search.is_lower_bound and COLD_SHARE not in need.unlike)
     return units.MISSING if need.hosts is None else f"{at_most}{need.hosts:,}"
@@ -79,7 +79,7 @@ def _hosts_cells(each: Taxed, need: HostsNeeded) -> list[Cell]:
     series = series_of(need.searched, deciding.case) if deciding else None
     unlike = f"; differs from the tax’s run in {', '.join(need.unlike)}" if need.unlike else ""
     return [
-        Cell(hosts_text(need), "services like the one measured" * need.searched.facts.remote),
+        Cell(_hosts_text(need), "services like the one measured" * need.searched.facts.remote),
         Cell(units.MISSING) if need.in_flight is None else tax_cell(each, f"{need.in_flight:,}"),
         Cell(capacity_text(search), f"limited by {LIMIT_NAMES[search.limited_by]}", series),
         Cell(workload_text(search)),
