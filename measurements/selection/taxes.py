@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import groupby
 
 from measurements.models import Series
-from measurements.samples import Case
+from measurements.samples import Case, Section
 from measurements.selection.cases import Selection, warm_and_cold
 from measurements.selection.likeness import LINK, differences
 from measurements.selection.result import Result
@@ -62,9 +62,8 @@ class Taxed:
     @property
     def candidate(self) -> Candidate:
         participant = self.result.participant
-        return Candidate(
-            self.warm.summary, self.cold.summary, participant.sandbox_price, participant.facts.remote
-        )
+        is_elsewhere = participant.facts.remote or participant.run.section is Section.ELSEWHERE
+        return Candidate(self.warm.summary, self.cold.summary, participant.sandbox_price, is_elsewhere)
 
 
 class Taxes:

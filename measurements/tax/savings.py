@@ -38,12 +38,13 @@ class Candidate:
     warm: Summary | None
     cold: Summary | None
     sandbox_price: float | None = None
-    is_remote: bool = False
+    is_elsewhere: bool = False
+    """It is a remote service, or its results come from another installation."""
 
     @property
     def lacks_price(self) -> bool:
         """Only sandboxes on the host itself count as free without one."""
-        return self.is_remote and self.sandbox_price is None
+        return self.is_elsewhere and self.sandbox_price is None
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,6 @@ class Saving:
 
     share: Estimate
     """Of the current backend's iteration."""
-    sandbox_seconds: Estimate
-    """Of a sandbox's life."""
     gpu_hours: Estimate | None = None
     """On the iterations that the current backend does in a day, like `money`."""
     money: Estimate | None = None
@@ -108,7 +107,7 @@ def _saved(
 ) -> dict[str, Floats]:
     """Those fields of a `Saving` that can be known, from the two backends' `_seconds`."""
     (iteration, life), (other_iteration, other_life) = mine, yours
-    saved = {"share": quotient(iteration - other_iteration, iteration), "sandbox_seconds": life - other_life}
+    saved = {"share": quotient(iteration - other_iteration, iteration)}
     if fleet is None:
         return saved
     saved["gpu_hours"] = fleet.gpus * HOURS_A_DAY * saved["share"]

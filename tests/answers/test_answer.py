@@ -89,7 +89,7 @@ def test_a_pinned_question_keeps_its_answer_after_newer_runs():
     make_run({"a": 5000, "c": 10}, ["warm", "episode"], rounds=2)
     after = answer(**pinned)
     assert (after.case, after.current.name, after.current.tax) == (before.case, "b", before.current.tax)
-    assert answer(turns=5).version != before.version
+    assert answer(turns=5).version() != before.version()
 
 
 @pytest.mark.parametrize("field", ["job", "profile", "current", "backend", "run", "board", "variant"])
@@ -114,16 +114,25 @@ def test_with_only_imported_results_a_refusal_names_what_they_have():
         answer(scenario="burst")
 
 
+@pytest.mark.parametrize("origin", ["imported", "uploaded"])
+def test_a_result_from_elsewhere_with_no_price_is_not_free(origin):
+    make_run({"slow": 900, "fast": 100}, ["warm"], rounds=2, origin=origin)
+    saved = answer(gpus=8, price=2, per_minute=60).recommendation.saving
+    assert (saved.gpu_hours.value > 0, saved.money) == (True, None)
+
+
 def test_an_imported_result_takes_the_price_of_the_backend_with_its_name():
     make_run({"slow": 900, "fast": 100}, ["warm"], rounds=2, origin="imported")
+    for name in ("slow", "fast"):
+        Backend.objects.create(name=name, driver="e2b", sandbox_price=0)
     asked = {"gpus": 8, "price": 2, "per_minute": 60}
     before = answer(**asked)
-    version, money = before.version, before.recommendation.saving.money.value
-    Backend.objects.create(name="fast", driver="e2b", sandbox_price=0.5)
+    version, money = before.version(), before.recommendation.saving.money.value
+    Backend.objects.filter(name="fast").update(sandbox_price=0.5)
     after = answer(**asked)
     bill = after.taxes.named("fast").tax.sandbox_seconds * 24 * 0.5
     assert after.savings[after.taxes.named("fast")].money.value == pytest.approx(money - bill)
-    assert after.version != version
+    assert after.version() != version
 
 
 @pytest.mark.parametrize("route", ["/", "/tax/", "/api/v1/tax"])

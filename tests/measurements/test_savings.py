@@ -41,7 +41,7 @@ def test_asynchronous_training_pays_up_to_the_throughput_that_it_loses():
 
 def test_what_cannot_be_known_is_none():
     slow, fast = starting_in(5), starting_in(1)
-    assert saving(slow, replace(fast, is_remote=True), PROFILE, FLEET).money is None
+    assert saving(slow, replace(fast, is_elsewhere=True), PROFILE, FLEET).money is None
     assert saving(slow, starting_in(1, price=1), ASYNCHRONOUS, FLEET).money is None
     assert saving(slow, Candidate(None, None), PROFILE, FLEET) is None
     assert saving(slow, fast, PROFILE, Fleet(8)).money is None
