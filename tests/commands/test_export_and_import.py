@@ -3,7 +3,7 @@ import subprocess
 import pytest
 from django.core.management import call_command
 
-from measurements.errors import InputErrorList
+from measurements.errors import FieldErrors
 from measurements.models import Run
 from measurements.samples import Case, Sample, Status
 from tests.support.csv_files import exported, rows_of
@@ -31,10 +31,10 @@ def test_a_bad_file_does_not_stop_the_good_ones(tmp_path, capsys):
     bad.write_text("backend,metric,duration_ms\na,exec,1\na,exec,-1\n")
     good.write_text("backend,metric,duration_ms\na,exec,1\n")
 
-    with pytest.raises(InputErrorList, match=r"bad: line 3: .*absent: No such file") as refused:
+    with pytest.raises(FieldErrors, match=r"bad: line 3: .*absent: No such file") as refused:
         call_command("import", bad, absent, good, good, "--credit", "us")
 
-    assert len(refused.value.messages) == 2
+    assert len(refused.value.by_field) == 2
     run = Run.objects.get(credit="us")
     expected = f"{good}: stored as run {run.id} {good}: already stored as run {run.id}"
     assert capsys.readouterr().out.split() == expected.split()

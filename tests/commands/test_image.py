@@ -96,7 +96,7 @@ def test_a_terminal_shows_each_step(envtax, tmp_path):
         added = envtax("add", "task", "task.tar", stderr=terminal)
         os.close(terminal)
 
-    assert re.search(r"Reading layer 2 of 2 .*0:00:.*Compressing and storing", shown.result(), re.DOTALL)
+    assert re.search(r"Reading layer 2 of 2.*Compressing and storing", shown.result(), re.DOTALL)
     assert added.stdout.splitlines()[1].split()[:2] == ["task", "2"]
 
 

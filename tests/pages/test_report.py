@@ -57,7 +57,7 @@ def test_it_recommends_a_switch_with_its_saving_as_a_range(client):
     make_run({"old": costing(10), "new": costing(5), "eager": KNOWN["eager"]}, ["episode"], rounds=10)
     page = client.get("/report/", WORKLOAD | {"per_minute": 120})
     assert headline_of(page) == "Switch from old to new: it would shorten a rollout’s time by 25.0% to 25.0%."
-    assert "10 to 10 sandboxes in flight" in text_of(page, "saving")
+    assert next(row for row in rows_of(page, "saving") if row.startswith("new")).endswith(" 30 10")
     assert "Not recommended: eager (reference backend, not made for deployment)." in text_of(page)
 
 
@@ -177,9 +177,9 @@ def test_a_replay_on_both_backends_gives_the_saving_everywhere(client, command):
 def test_it_gives_capacity_and_failures(client):
     make_run({"old": costing(10, failure_rate=0.1), "new": costing(5)}, ["warm"], rounds=10)
     store_search("new", holds=8)
-    new, old = rows_of(client.get("/report/", WORKLOAD | {"rollouts": 20}), "capacity")
-    assert "0 of 10" in new and new.endswith("8 limited by failures 3 turns of 1 s 3")
-    assert "1 of 10" in old and old.endswith("not measured")
+    hosts, *_, new, old = rows_of(client.get("/report/", WORKLOAD | {"rollouts": 20}), "capacity")
+    assert hosts.startswith("new 3 20 8 limited by failures 3 turns of 1 s")
+    assert "0 of 10" in new and "1 of 10" in old
 
 
 def test_the_command_writes_what_the_page_downloads(client, tmp_path, capsys):

@@ -14,7 +14,7 @@ from dashboard.presentation.links import answer_command
 from dashboard.presentation.table import Cell, Row, Table
 from dashboard.presentation.tax.bars import TaxBars
 from dashboard.presentation.tax.recommendation import recommendation_of, ruled_out
-from dashboard.presentation.tax.savings import hosts_table
+from dashboard.presentation.tax.savings import hosts_table, sandbox_table
 from dashboard.presentation.tax.sensitivity import sweep_tables
 from measurements import units
 from measurements.answers import Answer
@@ -55,6 +55,7 @@ def _of_answer(answer: Answer) -> dict[str, Any]:
     return {
         "answer": answer,
         "ruled_out": advice and ruled_out(advice),
+        "sandboxes": sandbox_table(answer),
         "bars": bars,
         "sweeps": sweep_tables(answer),
         "failures": _failures(answer),
