@@ -129,7 +129,6 @@ class Trainer:
             self._image, entrypoint=["sh"], stdin_open=True, host_config=config
         )
         self._engine.start(created)
-        self._run(created["Id"], "true")
         return str(created["Id"])
 
     def _run(self, sandbox: str, command: str) -> int:
