@@ -81,7 +81,10 @@ def _power(loads: Ints, seconds: Floats, *kinds: Floats) -> float:
     if (spread := float(x @ x)) < 1e-6:
         return 0
     slope = float(x @ y) / spread
-    return slope - STANDARD_ERRORS * float(np.linalg.norm(x * (y - slope * x))) / spread
+    # The usual standard error is too small where the noise varies, and White's where a few loads stand out.
+    noise = y - slope * x
+    error = max(noise.std() * spread**0.5, np.linalg.norm(x * noise)) / spread
+    return slope - STANDARD_ERRORS * float(error)
 
 
 def under_load(
