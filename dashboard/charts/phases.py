@@ -1,15 +1,29 @@
-"""Time as bars coloured by phase: a job's rollouts on a timeline, and the phases of a mean rollout."""
+"""Time as bars coloured by phase: a job's rollouts on a timeline, and two jobs' mean rollouts."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from dashboard.charts.figure import BAD, INK, MUTED, PAPER, Axis, Figure, Trace, axis, figure, label, row_axis
-from measurements.jobs.rollout import PHASES, Rollout
-from measurements.jobs.schedule.timeline import SLOT_WAIT, START_WAIT
+from dashboard.charts.figure import (
+    BAD,
+    INK,
+    MUTED,
+    PAPER,
+    Axis,
+    Figure,
+    Trace,
+    axis,
+    figure,
+    label,
+    row_axis,
+    time_unit,
+)
+from measurements.answers.job_comparison import Shift
+from measurements.jobs.rollout import PHASES, QUEUE, Rollout
+from measurements.jobs.schedule.timeline import PARTS, SLOT_WAIT, START_WAIT
 
 # The environment's phases are in colour, from Okabe and Ito's palette, and the rest in grey.
 COLOURS = {
-    SLOT_WAIT: "var(--edge)",
-    START_WAIT: "#d55e00",
+    SLOT_WAIT: MUTED,
+    START_WAIT: "#eb9a5c",
     "startup": "#d55e00",
     "setup": "#e69f00",
     "model": "var(--model)",
@@ -26,7 +40,8 @@ LEGEND = {
     **{"orientation": "h", "traceorder": "normal", "itemclick": False, "itemdoubleclick": False},
     **{"x": 0, "y": 1.0, "yanchor": "bottom", "maxheight": 90},
 }
-TIMELINE_ROW_PX, BAR_ROW_PX, FRAME_PX = 16, 36, 124
+TIMELINE_ROW_PX, FRAME_PX, PAIR_PX, LEGEND_PX = 16, 124, 180, 50
+SIDES = ("before", "after")
 # More would be thinner than a pixel. Neighbours are then pooled by phase.
 MOST_BARS_A_ROW = 150
 # Further apart on one clock, each rollout would be a sliver.
@@ -77,16 +92,31 @@ def timeline_chart(rollouts: Sequence[Rollout], origin: float | None, waits: Seq
     return _bar_chart(traces, axis(title, **seen), rows, height)
 
 
-def mean_rollout_chart(means: Sequence[tuple[str, Mapping[str, float]]]) -> Figure:
-    """A bar for each name, from its seconds by phase."""
-    bars: dict[str, list[Bar]] = {phase: [] for phase in PHASES}
-    for row, (_, seconds) in enumerate(means):
+def mean_rollout_chart(times: Mapping[str, Shift]) -> Figure:
+    """Before and after, from `JobComparison.times`."""
+    by_part = {{QUEUE: SLOT_WAIT, "turn": START_WAIT}.get(name, name): its for name, its in times.items()}
+    bars: dict[str, list[Bar]] = {part: [] for part in PARTS if part in by_part}
+    for row, side in enumerate(SIDES):
         now = 0.0
-        for phase in filter(seconds.get, PHASES):
-            bars[phase].append((row, now, seconds[phase]))
-            now += seconds[phase]
-    rows, height = row_axis([label(name) for name, _ in means]), FRAME_PX + len(means) * BAR_ROW_PX
-    return _bar_chart(_traces(bars, width=0.6), axis("seconds per rollout"), rows, height)
+        for part, its in bars.items():
+            its.append((row, now, seconds := getattr(by_part[part], side)))
+            now += seconds
+    return _bar_chart(_traces(bars, width=0.6), axis("seconds per rollout"), row_axis(SIDES), PAIR_PX)
+
+
+def pace_chart(measure: str, pace: Shift) -> Figure:
+    values = [pace.before, pace.after]
+    scale, unit = (1, "") if measure == "rate" else time_unit(max(values))
+    trace = {
+        "type": "bar",
+        "orientation": "h",
+        "x": [each / scale for each in values],
+        "width": 0.6,
+        "marker": {"color": "var(--edge)"},
+        "hovertemplate": f"%{{x:,.3r}} {unit}<extra></extra>",
+    }
+    across = axis(f"time of a {measure}" if unit else "rollouts per hour", ticksuffix=f" {unit}")
+    return figure([trace], across, row_axis(SIDES), PAIR_PX - LEGEND_PX)
 
 
 def _bar_chart(traces: Sequence[Trace], seconds: Axis, rows: Axis, height: int) -> Figure:

@@ -21,7 +21,7 @@ def steps_chart(steps: Sequence[StepFigures]) -> Figure:
     taxed = [fmean(each.seconds * max(0, each.tax or 0) for each in bar) for bar in bars]
     names = [" to ".join(dict.fromkeys(label(each.step) for each in (bar[0], bar[-1]))) for bar in bars]
     texts = [
-        f"step {name}: {units.period(seconds)}" + (f", tax {units.share(tax / seconds)}" if tax else "")
+        f"{name}: {units.period(seconds)}" + (f", tax {units.share(tax / seconds)}" if tax else "")
         for name, seconds, tax in zip(names, whole, taxed, strict=True)
     ]
     scale, unit = time_unit(max(whole))

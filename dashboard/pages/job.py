@@ -1,4 +1,4 @@
-"""A job's page, one of its rollouts, two jobs side by side, and its downloads."""
+"""A job's page, one of its rollouts, and its downloads."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,15 +6,13 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
-from django import forms
-from django.db.models import QuerySet
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, QueryDict
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 from django.urls import path, reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from dashboard.charts.phases import in_flight_chart, mean_rollout_chart, timeline_chart
+from dashboard.charts.phases import in_flight_chart, timeline_chart
 from dashboard.charts.steps import steps_chart
 from dashboard.pages import export
 from dashboard.pages.address import faults_of
@@ -22,14 +20,12 @@ from dashboard.pages.paging import PagedForm
 from dashboard.pages.plan_form import FLEET, FleetForm
 from dashboard.pages.rollout_list import RolloutList
 from dashboard.presentation.jobs import audit as jobs
-from dashboard.presentation.jobs import comparison as job_comparison
 from dashboard.presentation.jobs import findings
 from dashboard.presentation.jobs.clock import step_table
 from dashboard.presentation.jobs.commands import command_table
 from dashboard.presentation.jobs.notices import WHAT_IS_PUBLISHED
 from dashboard.presentation.jobs.replays import replay_sentences, replay_table
 from dashboard.presentation.links import hidden_fields
-from measurements.answers.job_comparison import JobComparison
 from measurements.answers.plan import Plan
 from measurements.answers.plan_question import PlanQuestion, label_of
 from measurements.errors import InputError
@@ -151,32 +147,6 @@ def _span_rows(rollout: Rollout) -> Iterator[tuple[int | None, float, Span]]:
         offset += span.seconds or 0
 
 
-class ComparisonForm(forms.Form):
-    def __init__(self, jobs: QuerySet[Job], query: QueryDict | None = None) -> None:
-        super().__init__(query)
-        for name in ("before", "after"):
-            messages = dict.fromkeys(("invalid_choice", "required"), "Choose one of these jobs.")
-            self.fields[name] = forms.ModelChoiceField(jobs.defer(None).only("name"), error_messages=messages)
-
-
-@require_safe
-@never_cache
-def compare_jobs(request: HttpRequest) -> HttpResponse:
-    form = ComparisonForm(Job.objects.seen_by(request.user), request.GET or None)
-    context: dict[str, Any] = {"comparison": form}
-    if form.is_valid():
-        both = form.cleaned_data["before"], form.cleaned_data["after"]
-        compared, (before, after) = JobComparison(*both), (each.audit for each in both)
-        context |= {
-            "jobs": both,
-            "headline": job_comparison.comparison_headline(compared),
-            "remarks": list(job_comparison.comparison_remarks(compared)),
-            "table": job_comparison.comparison_table(compared),
-            "chart": mean_rollout_chart([("before", before.mean_seconds), ("after", after.mean_seconds)]),
-        }
-    return render(request, "jobs/compare.html", context)
-
-
 @require_safe
 @never_cache
 def download(request: HttpRequest, job_id: UUID, name: str) -> HttpResponseBase:
@@ -186,7 +156,6 @@ def download(request: HttpRequest, job_id: UUID, name: str) -> HttpResponseBase:
 
 
 urlpatterns = [
-    path("jobs/compare/", compare_jobs, name="compare-jobs"),
     path("jobs/<uuid:job_id>/", job_page, name="job"),
     path("jobs/<uuid:job_id>/rollouts/<slug:key>/", rollout_page, name="rollout"),
     *(

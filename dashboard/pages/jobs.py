@@ -13,7 +13,7 @@ from django.urls import path
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from dashboard.pages import job
+from dashboard.pages import job, job_comparison
 from dashboard.pages.imports import is_larger_than, too_large
 from dashboard.pages.paging import PagedForm
 from dashboard.presentation.jobs.audit import size_of, tax_range
@@ -58,7 +58,10 @@ def _show_list(request: HttpRequest, upload: LogForm, status: int = HTTPStatus.O
     page = form.page_of(jobs, JOBS_A_PAGE)
     rows = [(each, pace(each.audit.clock), size_of(each.audit), tax_range(each.audit.tax)) for each in page]
     context = {"form": form, "page": page, "rows": rows, "upload": upload}
-    context |= {"has_example": jobs.filter(is_example=True).exists(), "comparison": job.ComparisonForm(jobs)}
+    context |= {
+        "has_example": jobs.filter(is_example=True).exists(),
+        "comparison": job_comparison.ComparisonForm(jobs),
+    }
     return render(request, "jobs/list.html", context, status=status)
 
 
@@ -133,4 +136,5 @@ urlpatterns = [
     path("jobs/<uuid:job_id>/publish/", publish_job, name="publish-job"),
     path("jobs/<uuid:job_id>/delete/", confirm_deletion, name="delete-job"),
     *job.urlpatterns,
+    *job_comparison.urlpatterns,
 ]

@@ -33,8 +33,8 @@ class PlanAddress:
 
     def __init__(self, job: Job, query: QueryDict, offers_backends: bool = False) -> None:
         """Comparing the backends takes time, so only the whole page does."""
-        self.job, self.query, self._offers_backends = job, query, offers_backends
-        self.backends: list[str] = []
+        self.job, self.query = job, query
+        self.backends: list[str] | None = [] if offers_backends else None
         self.faults: dict[str, str] = {}
         self.asked = self._read()
         """None where any value is wrong."""
@@ -49,7 +49,8 @@ class PlanAddress:
         values = {name: its for name, its in self.query.lists() if name not in without}
         try:
             plan = Plan(self.job, PlanQuestion.parse(values, label_of))
-            self.backends = list(plan.switches.differences) if self._offers_backends else []
+            if self.backends is not None:
+                self.backends = list(plan.switches.differences)
         except InputError as error:
             self.faults |= faults_of(error)
             return None

@@ -41,13 +41,20 @@ class FleetForm(forms.Form):
 
 class PlanForm(FleetForm):
     def __init__(
-        self, query: QueryDict, faults: Mapping[str, str], plan: Plan, step: str, backends: Sequence[str]
+        self,
+        query: QueryDict,
+        faults: Mapping[str, str],
+        plan: Plan,
+        step: str,
+        backends: Sequence[str] | None,
     ) -> None:
         """`step` is the one that is shown, or blank if there is none to choose."""
         self.has_step = bool(step or query.get(STEP))
         super().__init__(query, faults, (*STATED, *CHANGES, *[STEP] * self.has_step))
         self.fields["set_asynchronous"].widget = forms.CheckboxInput({"value": "true"})
-        self._offer("set_backend", "As it is", backends)
+        self._offer("set_backend", "As it is", backends or ())
+        # The backend in use decides which others can be chosen.
+        self.fields["set_backend"].widget.attrs["data-follows-inputs"] = backends is not None
         self._offer("set_free", "None", list(plan.job.audit.seconds))
         self.fields["current"].widget = forms.TextInput({"placeholder": job_backend(plan.job)})
         if self.has_step:

@@ -38,7 +38,8 @@ class RolloutList:
         self.subject = ""
         self._filter: dict[str, str] = {}
         stored = self._of_choice(plan.job.rollouts.all())
-        self._order = form.chosen("order", "total" if "finding" in self._filter else "start")
+        self._usual_order = "total" if "finding" in self._filter else "start"
+        self._order = form.chosen("order", self._usual_order)
         self.faults += form["order"].errors
         fields = _ORDERS[self._order][1:]
         # Counting off IDs needs only the index, so the last page is nearly as quick as the first.
@@ -54,8 +55,9 @@ class RolloutList:
         return reverse("job", args=[self._plan.job.pk], query=query, fragment="timeline")
 
     def orders(self) -> list[Link]:
+        usual = {self._usual_order: self.url(**self._filter)}
         return [
-            Link(text, self.url(**self._filter, order=name), name == self._order)
+            Link(text, usual.get(name) or self.url(**self._filter, order=name), name == self._order)
             for name, (text, *_) in _ORDERS.items()
         ]
 
@@ -89,7 +91,7 @@ class RolloutList:
                 self.subject = finding.text + worst * (len(keys) < finding.rollouts)
                 self._filter = {"finding": number}
                 return stored.filter(key__in=keys)
-            self.faults.append("The job has no such finding now, so all of its rollouts are shown.")
+            self.faults.append("The job has no such finding with rollouts of its own, so all are shown.")
         elif self._query.get("step"):
             step = self.form.chosen("step")
             if step and (its := stored.filter(iteration=step)).exists():

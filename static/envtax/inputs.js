@@ -38,7 +38,7 @@
     for (const id of opened) fresh.getElementById(id)?.setAttribute("open", "");
     for (const part of document.querySelectorAll("[data-follows-inputs]")) {
       const update = fresh.getElementById(part.id);
-      if (!update) continue;
+      if (!update?.hasAttribute("data-follows-inputs")) continue;
       if (update.innerHTML !== part.innerHTML) part.replaceChildren(...update.childNodes);
       if (part.hasAttribute("aria-busy")) spoken.textContent = part.querySelector("h1, .lede")?.textContent ?? "";
       part.removeAttribute("aria-busy");

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 from bs4 import BeautifulSoup
@@ -14,6 +15,7 @@ from measurements.answers.plan import Plan
 from measurements.answers.plan_question import PlanQuestion
 from measurements.jobs.storing import audit_logs
 from tests.support.browser import assert_usable
+from tests.support.factories import make_run
 from tests.support.logs import write_spans
 from tests.support.schedules import model_job
 from tests.support.training.log import Log
@@ -155,6 +157,7 @@ def test_the_jobs_page_shows_one_step_or_finding_in_any_order(client, job):
 
 def test_inputs_redraw_the_plan_in_a_browser(page, live_server, job):
     address, tried = f"{live_server.url}/jobs/{job.pk}/plan/", page.locator("#tried")
+    make_run(["docker", "gvisor"], ["warm"], rounds=6)
     page.goto(address)
     slots = page.get_by_label("Slots", exact=True)
     slots.fill("none")
@@ -175,3 +178,27 @@ def test_inputs_redraw_the_plan_in_a_browser(page, live_server, job):
     page.go_back()
     expect(slots).to_have_value("16")
     expect(tried).to_contain_text("16 slots")
+
+    page.get_by_text("State the limits").click()
+    page.get_by_label("Backend in use").fill("docker")
+    page.get_by_label("Backend", exact=True).select_option("gvisor")
+    expect(tried).to_contain_text("the backend gvisor and 16 slots")
+
+
+def test_a_change_can_be_tried_without_javascript(browser, live_server, job):
+    page, address = browser.new_context(java_script_enabled=False).new_page(), f"/jobs/{job.pk}/plan/?gpus=8"
+    page.goto(live_server.url + address)
+    page.get_by_label("Slots", exact=True).fill("16")
+    page.get_by_role("button", name="Try it").click()
+    expect(page).to_have_url(f"{live_server.url}{address}&set_slots=16#try")
+    expect(page.locator("#tried svg").last).to_be_in_viewport()
+
+
+def test_the_charts_of_two_jobs_show_their_steps_and_the_waits_that_made_them(client, job, tmp_path):
+    model = model_job(groups=4, turns=2, slots=2)
+    fewer = published(Log().write(model.loop, tmp_path / "fewer.csv"))
+    shown = client.get(f"/jobs/compare/?before={job.pk}&after={fewer.pk}").context
+    (was, now), clocks = shown["pace_chart"]["data"][0]["x"], (job.audit.clock, fewer.audit.clock)
+    assert now / was == pytest.approx(clocks[1].step_seconds / clocks[0].step_seconds)
+    lives = [each.ended - each.queued for each in model.loop.attempts]
+    assert sum(trace["x"][1] for trace in shown["chart"]["data"]) == pytest.approx(fmean(lives), abs=0.01)

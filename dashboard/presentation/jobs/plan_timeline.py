@@ -1,11 +1,10 @@
 """A job's simulated timeline, before and after a change, with its titles and its table."""
 
+from dashboard.charts.phases import SIDES
 from dashboard.charts.schedule import Drawing, ScheduleChart
 from dashboard.presentation.table import Table
 from measurements import units
 from measurements.jobs.schedule.timeline import Timeline
-
-_SIDES = ("before", "after")
 
 
 class TimelineExhibit:
@@ -14,7 +13,7 @@ class TimelineExhibit:
     def __init__(self, timelines: list[Timeline], step: str) -> None:
         """`step` is blank where the log names none."""
         self.chart, self._timelines, self._step = ScheduleChart(timelines), timelines, step
-        self._sides = _SIDES if timelines[1:] else ("now",)
+        self._sides = SIDES if timelines[1:] else ("now",)
 
     def drawings(self) -> list[tuple[str, Drawing]]:
         return list(zip(map(self._title, self._sides, self._timelines), self.chart.drawings, strict=True))

@@ -10,7 +10,7 @@ from measurements.jobs.rollout import PHASES
 from measurements.jobs.schedule.numbered import places
 from measurements.jobs.schedule.recorded import RecordedJob
 from measurements.jobs.schedule.simulation import Simulated
-from measurements.statistics.intervals import Floats, Mask
+from measurements.statistics.intervals import Floats, Ints, Mask
 
 SLOT_WAIT, START_WAIT = "waiting for a slot", "waiting to start"
 PARTS = (SLOT_WAIT, START_WAIT, *PHASES)
@@ -47,7 +47,9 @@ def slot_waits_of(job: RecordedJob, keys: Sequence[str]) -> list[float]:
 
 
 def typical_step(simulated: Simulated) -> int:
-    return int(np.argsort(simulated.seconds, kind="stable")[len(simulated.seconds) // 2])
+    """Asynchronous steps are alike once the job has filled its slots, so it is then the one halfway."""
+    middle = len(simulated.seconds) // 2
+    return middle if simulated.schedule.overlap else int(np.argsort(simulated.seconds, kind="stable")[middle])
 
 
 def timelines(runs: Sequence[Simulated], step: int) -> list[Timeline]:
@@ -72,10 +74,7 @@ def _timeline(run: Simulated, part: slice, is_one_step: bool) -> Timeline:
         began, ended = run.opens[schedule.batches[part][0]], run.finished[schedule.batches[part][-1]]
     is_dropped = ~run.is_kept[part] & (schedule.groups[part] >= 0)
     training = np.clip([run.finished - schedule.training, run.finished], began, ended).T - began
-    last_awaited = np.argmax(run.ends[part] * run.is_kept[part])
-    spread = np.linspace(0, len(edges) - 1, MOST_BARS).round().astype(int)
-    spread[np.abs(spread - last_awaited).argmin()] = last_awaited
-    drawn = np.unique(spread)
+    drawn = _thinned(run.ends[part] * run.is_kept[part], schedule.batches[part] * schedule.has_barrier)
     return Timeline(
         edges[drawn] - began,
         is_dropped[drawn],
@@ -86,6 +85,15 @@ def _timeline(run: Simulated, part: slice, is_one_step: bool) -> Timeline:
         int(is_dropped.sum()),
         dict(zip(PARTS, np.diff(edges).mean(axis=0).tolist(), strict=True)),
     )
+
+
+def _thinned(ends: Floats, steps: Ints) -> Ints:
+    """Evenly spaced, but with the one that each step waited for."""
+    spread = np.linspace(0, len(ends) - 1, MOST_BARS).round().astype(int)
+    for step in np.unique(steps):
+        last = np.argmax(ends * (steps == step))
+        spread[np.abs(spread - last).argmin()] = last
+    return np.unique(spread)
 
 
 def _edges(run: Simulated, part: slice) -> Floats:
