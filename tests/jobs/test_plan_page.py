@@ -179,7 +179,7 @@ def test_inputs_redraw_the_plan_in_a_browser(page, live_server, job):
     expect(slots).to_have_value("16")
     expect(tried).to_contain_text("16 slots")
 
-    page.get_by_text("State the limits").click()
+    page.get_by_text("State the job’s limits").click()
     page.get_by_label("Backend in use").fill("docker")
     page.get_by_label("Backend", exact=True).select_option("gvisor")
     expect(tried).to_contain_text("the backend gvisor and 16 slots")
