@@ -13,9 +13,10 @@ from ninja.errors import HttpError
 from ninja.responses import codes_4xx
 from pydantic import AfterValidator
 
+from dashboard.api.job_tax import JobTaxReply
 from dashboard.api.schemas import BackendReply, BoardReply, Page, Refusal, RunReply, SeriesReply, TaxesReply
 from dashboard.pages.claims import redirect_former_slug
-from measurements.answers import Question, ask, results_for
+from measurements.answers import Question, ask, plan_asked, results_for
 from measurements.answers.asked import Asked
 from measurements.claims.ledger import Ledger, LedgerClaim, entry_of, ledger, with_parts
 from measurements.claims.models import Claim
@@ -93,7 +94,9 @@ def _question(request: HttpRequest, names: Container[str], **fixed: str) -> Ques
     return Question.parse(given | fixed)
 
 
-def _tax(question: Question) -> TaxesReply:
+def _tax(question: Question) -> TaxesReply | JobTaxReply:
+    if plan := plan_asked(question, Job.objects.published()):
+        return JobTaxReply.of(plan)
     return TaxesReply.of(ask(question, Job.objects.published()))
 
 
@@ -145,14 +148,16 @@ def list_samples(request: HttpRequest, run_id: UUID, series_id: int, query: Quer
     return query.page(samples.values(*SAMPLE_FIELDS), masked_messages)
 
 
-@router.get("/runs/{run_id}/tax", response=replies(TaxesReply), openapi_extra=parameters(OF_A_RUNS_TAX))
-def get_tax(request: HttpRequest, run_id: UUID) -> TaxesReply:
+@router.get(
+    "/runs/{run_id}/tax", response=replies(TaxesReply | JobTaxReply), openapi_extra=parameters(OF_A_RUNS_TAX)
+)
+def get_tax(request: HttpRequest, run_id: UUID) -> TaxesReply | JobTaxReply:
     """Each backend's environment tax in one run, as `envtax tax --run` gives it. Shares are fractions."""
     return _tax(_question(request, OF_A_RUNS_TAX, run=get_object_or_404(Run, pk=run_id).pk.hex))
 
 
-@router.get("/tax", response=replies(TaxesReply), openapi_extra=parameters(OF_A_TAX))
-def get_board_tax(request: HttpRequest) -> TaxesReply:
+@router.get("/tax", response=replies(TaxesReply | JobTaxReply), openapi_extra=parameters(OF_A_TAX))
+def get_board_tax(request: HttpRequest) -> TaxesReply | JobTaxReply:
     """Each backend's environment tax from its latest result, as `envtax tax` gives it."""
     return _tax(_question(request, OF_A_TAX))
 

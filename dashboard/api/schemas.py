@@ -11,12 +11,13 @@ from dashboard.presentation.backends.options import visible_options
 from dashboard.presentation.marks import all_marks, mark_notes, mark_texts, marks_of
 from dashboard.presentation.tax.figures import row_figures, shared_figures
 from measurements.answers import Answer
-from measurements.answers.recommendation import Gap, Objection, Support
+from measurements.answers.recommendation import Gap, Support
 from measurements.models import Backend, Participant, Run
 from measurements.recorded.conditions import BackendFacts, Conditions
 from measurements.recorded.isolation import Isolation
 from measurements.samples import Case
 from measurements.selection.board import pin_of
+from measurements.selection.objections import Objection
 from measurements.selection.results import Results
 from measurements.statistics.summary import Summary
 from measurements.tax.estimate import Tax

@@ -7,12 +7,11 @@ from typing import Annotated, Any, TypeVar
 from typer import Argument, Option
 
 from dashboard.management.options import flag
-from measurements.answers import Question
+from measurements.answers import PlanQuestion, Question
 from measurements.answers.asked import LISTS, Asked
 from measurements.errors import InputError
 
 Handler = TypeVar("Handler", bound=Callable[..., None])
-Kind = TypeVar("Kind", bound=Asked)
 
 # The others take a number.
 _METAVARS = {
@@ -37,12 +36,20 @@ def takes_a_question(handle: Handler) -> Handler:
     return handle
 
 
-def question_of(options: Mapping[str, Any], kind: type[Kind] = Question) -> Kind:  # type: ignore[assignment]
+def question_of(options: Mapping[str, Any]) -> Question:
+    return Question.parse(_not_blank(options), flag)
+
+
+def plan_question_of(options: Mapping[str, Any]) -> PlanQuestion:
+    return PlanQuestion.parse(_not_blank(options), flag)
+
+
+def _not_blank(options: Mapping[str, Any]) -> Mapping[str, Any]:
     """A blank is refused, since it is most often a shell variable that was not set."""
     for name, value in options.items():
         if name != "variant" and "" in (value if isinstance(value, list) else [value]):
             raise InputError(f"{'a name' if name == 'backend' else flag(name)} cannot be blank")
-    return kind.parse(options, flag)
+    return options
 
 
 def option_for(name: str, default: str = "", of: type[Asked] = Question) -> Any:

@@ -9,6 +9,7 @@ from django.views.decorators.http import require_safe
 from dashboard.pages.address import Address, shows_halves
 from dashboard.pages.board import View, board_page
 from dashboard.pages.fragments import fragment
+from dashboard.pages.to_plan import leading_to_plan
 from dashboard.presentation import links
 from dashboard.presentation.tax.headline import tax_headline
 from dashboard.presentation.tax.tables import TaxTable
@@ -25,6 +26,7 @@ from measurements.samples import CASE_FIELDS, SUMMARY_METRICS, Case
 
 
 @require_safe
+@leading_to_plan
 def compare(request: HttpRequest) -> HttpResponse:
     # The tabs choose the timings. The tax under them is the front page's.
     return board_page(request, "compare", Address(request, not_of_the_tax=CASE_FIELDS), _view)

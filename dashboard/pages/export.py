@@ -6,9 +6,10 @@ from django.http import HttpRequest, HttpResponseBadRequest, HttpResponseBase, S
 from django.urls import path
 from django.views.decorators.http import require_safe
 
+from dashboard.presentation.jobs.plan_tax_figures import tax_rows
 from dashboard.presentation.links import WARM_AND_COLD
-from dashboard.presentation.tax.spreadsheet import tax_csv
-from measurements.answers import NothingMeasured, Question, ask
+from dashboard.presentation.tax.spreadsheet import csv_lines, tax_csv
+from measurements.answers import NothingMeasured, Question, ask, plan_asked
 from measurements.errors import InputError
 from measurements.formats.cells import BYTE_ORDER_MARK
 from measurements.formats.samples_export import samples_csv
@@ -38,9 +39,14 @@ def download(request: HttpRequest, name: str, write: Writer) -> HttpResponseBase
 def download_tax(request: HttpRequest) -> HttpResponseBase:
     """It takes the calculator's parameters."""
     try:
-        if (starts := request.GET.get("starts", "")) not in ("", WARM_AND_COLD):
+        question, jobs = Question.parse(dict(request.GET.lists())), Job.objects.seen_by(request.user)
+        starts = request.GET.get("starts", "")
+        stated = {"slots": request.GET.get("slots"), "starts": starts.removeprefix(WARM_AND_COLD)}
+        if plan := plan_asked(question, jobs, str, **stated):
+            return csv_response(request, "tax", csv_lines(tax_rows(plan)))
+        if starts not in ("", WARM_AND_COLD):
             raise InputError(f"starts must be {WARM_AND_COLD}, or be left out")
-        answer = ask(Question.parse(dict(request.GET.lists())), Job.objects.seen_by(request.user))
+        answer = ask(question, jobs)
     except NothingMeasured:
         return csv_response(request, "tax", tax_csv([]))
     except InputError as error:

@@ -9,6 +9,7 @@ from django.views.decorators.http import require_safe
 from dashboard.pages.address import Address, shows_halves
 from dashboard.pages.board import View, board_page
 from dashboard.pages.fragments import fragment
+from dashboard.pages.to_plan import leading_to_plan
 from dashboard.presentation import links
 from dashboard.presentation.tax.bars import TaxBars
 from dashboard.presentation.tax.headline import tax_headline
@@ -19,11 +20,9 @@ from measurements.models.profile import NamedProfile
 
 
 @require_safe
+@leading_to_plan
 def front(request: HttpRequest) -> HttpResponse:
-    address = Address(request)
-    if address.answer:  # a job's replay can take the board's place
-        address.results = address.answer.results
-    return board_page(request, "front", address, _view)
+    return board_page(request, "front", Address(request), _view)
 
 
 def _view(address: Address) -> View:

@@ -1,6 +1,5 @@
 """The calculator: what each backend would cost the visitor's own training loop."""
 
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from django.http import HttpRequest, HttpResponse, QueryDict
@@ -11,21 +10,20 @@ from django.views.decorators.http import require_safe
 from dashboard.pages.address import Address
 from dashboard.pages.fragments import fragment
 from dashboard.pages.picker import Picker
+from dashboard.pages.to_plan import leading_to_plan
 from dashboard.pages.workload_form import WorkloadForm
 from dashboard.presentation import links
-from dashboard.presentation.jobs.audit import profile_note
 from dashboard.presentation.tax.bars import TaxBars
 from dashboard.presentation.tax.headline import tax_headline
+from dashboard.presentation.tax.job_workload import job_note
 from dashboard.presentation.tax.recommendation import recommendation_of, ruled_out
 from dashboard.presentation.tax.savings import gpu_table, hosts_table, sandbox_table
 from dashboard.presentation.tax.sensitivity import sweep_tables
 from dashboard.presentation.tax.tables import TaxTable, against_rollouts
 from measurements.answers import Answer
+from measurements.answers.question import ASSUMPTIONS
 from measurements.claims.quoting import Quote, published_startup_shares
-from measurements.errors import InputError
-from measurements.jobs.models import Job
 from measurements.models.profile import NamedProfile
-from measurements.samples import Section
 from measurements.selection.basis import bases_of
 from measurements.selection.cases import warm_and_cold
 from measurements.selection.results import Results
@@ -35,7 +33,7 @@ JOBS_OFFERED = 4
 
 
 class Preset(NamedTuple):
-    """A button that starts the workload from a job or a profile, and leaves the other fields as they are."""
+    """A button that chooses a job or a profile, and leaves the other fields as they are."""
 
     text: str
     value: str
@@ -43,6 +41,7 @@ class Preset(NamedTuple):
 
 
 @require_safe
+@leading_to_plan
 def tax(request: HttpRequest) -> HttpResponse:
     if "fill" in request.GET:
         return redirect(_filled(request))
@@ -71,8 +70,7 @@ def _of_answer(answer: Answer, query: QueryDict) -> dict[str, Any]:
     quotes = published_startup_shares()
     version = answer.results.version(answer.version(), quotes)
     return {
-        "job_note": answer.job and profile_note(answer.job.audit, answer.is_replayed),
-        "standard_url": answer.is_replayed and links.page_url("tax", query, section=Section.MEASURED.value),
+        "job_note": job_note(answer),
         "report_url": links.answer_url("report", answer),
         "csv_url": links.tax_csv_url(answer),
         "headline": fragment("tax/headline.html", version, lambda: _headline(answer)),
@@ -109,11 +107,7 @@ def _results(answer: Answer, quotes: list[Quote]) -> dict[str, Any]:
 def _filled(request: HttpRequest) -> str:
     """The address without the fields that the pressed preset has values for."""
     kind, _, name = request.GET["fill"].partition(":")
-    replaced = links.PROFILE
-    if kind == "job":
-        with suppress(InputError):  # the next page says so
-            job = Job.objects.seen_by(request.user).by_prefix(name)
-            replaced = (*links.NAMED_PROFILE, *job.audit.profile)
+    replaced = (*links.PROFILE, *ASSUMPTIONS) if kind == "job" else links.PROFILE
     return links.url_without(
         "tax", request.GET, replaced, **{kind: name} if kind in links.NAMED_PROFILE else {}
     )
@@ -140,12 +134,8 @@ def _profile_presets(query: QueryDict, profiles: list[NamedProfile]) -> list[Pre
 
 
 def _job_presets(address: Address) -> list[Preset]:
-    chosen = address.answer.job if address.answer else None
-    latest = address.jobs.filter(stored_audit__profile__has_key="turns").only("name")[:JOBS_OFFERED]
-    return [
-        Preset(str(job), f"job:{job.pk}", job == chosen)
-        for job in dict.fromkeys([*latest, *filter(None, [chosen])])
-    ]
+    latest = address.jobs.only("name")[:JOBS_OFFERED]
+    return [Preset(str(job), f"job:{job.pk}", is_current=False) for job in latest]
 
 
 urlpatterns = [path("tax/", tax, name="tax")]

@@ -3,19 +3,19 @@
 from functools import cached_property
 from typing import NamedTuple
 
+from measurements.answers.job_workload import with_recorded_work
 from measurements.answers.question import Question
 from measurements.answers.recommendation import Recommendation
 from measurements.answers.sweeps import Sweep, by_cold_share, by_rollouts, by_spread
 from measurements.jobs.models import Job
-from measurements.jobs.replays import ReplayResult, replay_results
 from measurements.models import Run
 from measurements.samples import CACHES
 from measurements.selection.basis import choose_basis, closest_to_training
 from measurements.selection.board import pin_of
 from measurements.selection.cases import Selection, warm_and_cold
 from measurements.selection.hosts import HostsNeeded, hosts_needed
-from measurements.selection.replayed import job_backend, latest_replay
 from measurements.selection.results import Results
+from measurements.selection.switches import job_backend
 from measurements.selection.taxes import Taxed, Taxes, costliest, real_sandboxes
 from measurements.tax.profile import Profile
 from measurements.tax.savings import Saving, sandboxes_needed
@@ -41,10 +41,16 @@ class Answer:
     ) -> None:
         self.question, self.results, self.start, self.job = question, results, start, job
         self.fleet, self.per_minute = question.fleet, question.per_minute
-        self.taxes = taxes or Taxes(
-            results, *choose_basis(results, question.selection, start, question.workload, question.current)
-        )
+        self.in_use = question.current or (job_backend(job) if job else "")
+        self.taxes = taxes or self._chosen_taxes()
         self.case, self.profile = self.taxes.case, self.taxes.asked
+
+    def _chosen_taxes(self) -> Taxes:
+        results, question = self.results, self.question
+        case, profile = choose_basis(results, question.selection, self.start, question.workload, self.in_use)
+        if self.job:
+            profile = with_recorded_work(profile, self.job.audit, results, case, self.in_use)
+        return Taxes(results, case, profile)
 
     @cached_property
     def halves(self) -> dict[str, "Answer"]:
@@ -62,11 +68,6 @@ class Answer:
         rest = self.taxes.of_the_rest
         return Answer(Question(), self.results, self.start, taxes=rest) if rest else None
 
-    @property
-    def is_replayed(self) -> bool:
-        """Whether the job's replay took the board's place."""
-        return not (self.results.is_board or self.question.run)
-
     @cached_property
     def runs(self) -> list[Run]:
         """That the taxes are from, newest first."""
@@ -82,39 +83,36 @@ class Answer:
         tables = [self.taxes, self._with_cold, *(half.taxes for half in halves)]
         # Finding the rest loads their summaries, which then count in the results' version.
         cases = [each.case for taxes in tables for each in taxes.with_rest()]
-        return self.results.version(cases, self.question, self.start, self.job and self.job.pk, self.replays)
+        return self.results.version(cases, self.question, self.start, self.job and self.job.pk, self.profile)
 
     @cached_property
     def current(self) -> Taxed | None:
-        """The backend in use: the one named, or else the job's, or else the costliest real system."""
+        """The backend in use: the one named, or the job's, or with no job the costliest real system."""
         if not (self.is_assumed and self.taxes.taxed):
-            return self._stated_current
+            return self.taxes.named(self.in_use)
         ranked = self.taxes.groups[0]
         return costliest(real_sandboxes(ranked) or ranked)
 
     @property
     def is_assumed(self) -> bool:
         """Nothing said that `current` is the user's."""
-        return not (self.question.current or self._stated_current)
+        return not (self.question.current or self.job)
 
     @property
     def why_no_current(self) -> str:
         if self.current:
             return ""
         for result, reason in self.taxes.untaxed.items():
-            if result.name == self.question.current:
+            if result.name == self.in_use:
                 return f"{result.name} has no tax in {self.case}: {reason}"
+        if self.job and self.taxes.taxed:
+            named = f"the job’s backend, {self.in_use}, was not measured here"
+            return named if self.in_use else "the job’s log does not say which backend is in use"
         return f"no backend has a successful trial in {self.case}"
 
     @cached_property
-    def replays(self) -> list[ReplayResult] | None:
-        if not self.job:
-            return None
-        return replay_results(replay) if (replay := latest_replay(self.job)) else []
-
-    @cached_property
     def recommendation(self) -> Recommendation | None:
-        return Recommendation(self.taxes, self.current, self.fleet, self.replays) if self.current else None
+        return Recommendation(self.taxes, self.current, self.fleet) if self.current else None
 
     @cached_property
     def savings(self) -> dict[Taxed, Saving]:
@@ -146,12 +144,6 @@ class Answer:
     @cached_property
     def curves(self) -> dict[Taxed, dict[int, float]]:
         return {each: by_rollouts(each, self.profile) for each in self.taxes.taxed}
-
-    @cached_property
-    def _stated_current(self) -> Taxed | None:
-        """A job's log gives only a name, so its backend is the one of that name."""
-        name = self.question.current or (job_backend(self.job) if self.job else "")
-        return self.taxes.named(name)
 
     @cached_property
     def _with_cold(self) -> Taxes:

@@ -41,7 +41,7 @@ class Asked(BaseModel):
         description="The backend in use today. Default: the job's, or else the costliest real system.",
     )
     gpus: int | None = Field(
-        None, ge=1, le=MAX_GPUS, title="GPUs", description="The GPUs that train. Gives the GPU hours saved."
+        None, ge=1, le=MAX_GPUS, title="GPUs", description="The number of GPUs that train."
     )
     price: float | None = Field(
         None,

@@ -9,13 +9,12 @@ from measurements.errors import InputError
 from measurements.jobs.models import Job, JobQuerySet
 from measurements.models.profile import NamedProfile
 from measurements.selection.choosing import (
-    ResultSource,
     find_results,
     hinting_at_elsewhere,
     require_some,
 )
-from measurements.selection.replayed import replayed_results
 from measurements.selection.results import Results
+from measurements.selection.switches import job_backend
 from measurements.tax.profile import DEFAULT_PROFILE, Profile
 
 
@@ -34,11 +33,9 @@ def ask(
     """`jobs` are those that the user may see. A caller that has `results_for(question)` can pass them."""
     job = question.named_job(jobs)
     start = _starting_profile(question, job)
-    replayed = None
-    if job and not question.selection and question.source == ResultSource():
-        cold_share = start.changed(**question.workload).cold_share
-        replayed = replayed_results(job, question.backend, question.current or "", cold_share)
-    results = replayed or require_some(results or results_for(question, spelled), question.source)
+    results = require_some(results or results_for(question, spelled), question.source)
+    if job and question.backend and not question.current and job_backend(job) in results.all_names:
+        results = results_for(question.changed(current=job_backend(job)), spelled)
     with hinting_at_elsewhere(question.source, question.backend, spelled):
         answer = Answer(question, results, start, job)
     if question.gpus and question.current and (reason := answer.why_no_current):

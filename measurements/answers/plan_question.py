@@ -28,6 +28,11 @@ _ChangeFields: Any = create_model(
 
 
 class PlanQuestion(_ChangeFields):
+    current: Text | None = Field(
+        None,
+        title="Backend in use",
+        description="The name of the job's backend here. Default: as in its log.",
+    )
     slots: int | None = Field(
         None,
         ge=1,

@@ -1,13 +1,13 @@
 """What the user of one backend should change, and whether the evidence supports it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from functools import cache, cached_property
 
 from measurements.answers.resident_shell import WithShell, is_twin, shells_shown
-from measurements.jobs.replays import ReplayResult
 from measurements.recorded.isolation import Isolation
+from measurements.selection.objections import Objection, unfit, unlike
 from measurements.selection.taxes import Taxed, Taxes
 from measurements.tax.savings import Candidate, Fleet, Saving, saving
 
@@ -25,24 +25,6 @@ class Support(StrEnum):
     UNCLEAR = auto()
     TOO_SMALL = auto()
     SANDBOXES_COST_MORE = auto()
-    REPLAY_DISAGREES = auto()
-
-
-class Objection(StrEnum):
-    """Why a backend cannot be recommended."""
-
-    REFERENCE = auto()
-    NO_ISOLATION = auto()
-    WEAKER_ISOLATION = auto()
-    LIMITS_NOT_APPLIED = auto()
-    OTHER_CONDITIONS = auto()
-    OTHER_STARTS = auto()
-    EMULATED_CPU = auto()
-    FAILS_TOO_OFTEN = auto()
-    FAILED_SINCE = auto()
-    OTHER_EXIT_STATUSES = auto()
-    PHASE_NOT_MEASURED = auto()
-    NO_REAL_COMMANDS = auto()
 
 
 class Gap(StrEnum):
@@ -51,7 +33,6 @@ class Gap(StrEnum):
     ISOLATION_UNKNOWN = auto()
     PRICE_UNKNOWN = auto()
     PRICE_NOT_WEIGHED = auto()
-    NOT_REPLAYED = auto()
     NO_REAL_COMMANDS = auto()
     NO_CONTENTION = auto()
     LOWER_BOUNDS = auto()
@@ -63,8 +44,6 @@ class Recommendation:
     taxes: Taxes
     current: Taxed
     fleet: Fleet | None = None
-    replays: Sequence[ReplayResult] | None = None
-    """Of one run that replayed the user's job. None where there is no job."""
 
     @cached_property
     def ruled_out(self) -> dict[Taxed, Objection]:
@@ -72,7 +51,7 @@ class Recommendation:
         return {
             each: found
             for each in others
-            if (found := _unfit(each, self.current) or _unlike(each, self.current))
+            if (found := unfit(each, self.current) or unlike(each, self.current))
         }
 
     @cached_property
@@ -129,12 +108,7 @@ class Recommendation:
 
     @cached_property
     def support(self) -> Support:
-        if not self.best:
-            return Support.NO_ALTERNATIVE
-        found, replayed = self._support_for(self.best), self.replayed_seconds
-        # The job's own commands outweigh ours.
-        disagrees = found is Support.SUPPORTED and replayed and replayed[1] >= replayed[0]
-        return Support.REPLAY_DISAGREES if disagrees else found
+        return self._support_for(self.best) if self.best else Support.NO_ALTERNATIVE
 
     @cached_property
     def gaps(self) -> list[Gap]:
@@ -146,7 +120,6 @@ class Recommendation:
             Gap.ISOLATION_UNKNOWN: self.of_unknown_isolation,
             Gap.PRICE_UNKNOWN: self.best.candidate.lacks_price,
             Gap.PRICE_NOT_WEIGHED: self._costs_more(self.best) and not is_weighed,
-            Gap.NOT_REPLAYED: self.replays is not None and self.replayed_seconds is None,
             Gap.NO_REAL_COMMANDS: any(each.lifecycle_only for each in taxes),
             Gap.NO_CONTENTION: any(each.contention_not_included for each in taxes),
             Gap.LOWER_BOUNDS: any(each.at_least for each in taxes),
@@ -161,20 +134,11 @@ class Recommendation:
             return []
         return [each for each in (self.current, self.best) if each.result.participant.isolation is None]
 
-    @property
-    def replayed_seconds(self) -> tuple[float, float] | None:
-        """A replayed rollout's time in the current backend and in the best alternative."""
-        seconds = {
-            each.backend: each.replayed_seconds for each in self.replays or () if not each.doubts_image
-        }
-        ours, theirs = seconds.get(self.current.name), seconds.get(self.best.name) if self.best else None
-        return None if ours is None or theirs is None else (ours, theirs)
-
     @cached_property
     def _peers(self) -> list[Taxed]:
         """The others whose times can be compared with those of the backend in use, the lowest tax first."""
         others = (each for each in self.taxes.taxed if each is not self.current)
-        return [each for each in others if not _unlike(each, self.current)]
+        return [each for each in others if not unlike(each, self.current)]
 
     @cached_property
     def _shells(self) -> dict[Taxed, WithShell]:
@@ -217,39 +181,3 @@ class Recommendation:
     def _share_saved(self, ours: Candidate, theirs: Candidate) -> float:
         saved = saving(ours, theirs, self.taxes.asked, interval=False)
         return saved.share.value if saved else 0
-
-
-def _unfit(other: Taxed, current: Taxed) -> Objection | None:
-    """However fast it is."""
-    participant, in_use = other.result.participant, current.result.participant.isolation
-    isolation = participant.isolation
-    return _first(
-        {
-            Objection.REFERENCE: other.result.is_reference,
-            Objection.NO_ISOLATION: isolation is Isolation.NONE,
-            Objection.WEAKER_ISOLATION: isolation and in_use and isolation.is_weaker_than(in_use),
-            Objection.LIMITS_NOT_APPLIED: participant.missed_limits,
-        }
-    )
-
-
-def _unlike(other: Taxed, current: Taxed) -> Objection | None:
-    """Its times say nothing of what the backend in use would save."""
-    result, tax = other.result, other.tax
-    return _first(
-        {
-            Objection.OTHER_CONDITIONS: result.group != current.result.group,
-            Objection.EMULATED_CPU: result.participant.facts.emulated_cpu,
-            Objection.FAILS_TOO_OFTEN: other.fails_too_often,
-            Objection.FAILED_SINCE: result.newer_failure or result.participant.failed_check,
-            Objection.OTHER_EXIT_STATUSES: not result.exits_like(current.result),
-            # Each of these would count a cost that was not measured as a saving.
-            Objection.OTHER_STARTS: tax.profile.cold_share != current.tax.profile.cold_share,
-            Objection.PHASE_NOT_MEASURED: set(tax.unknown_phases) - set(current.tax.unknown_phases),
-            Objection.NO_REAL_COMMANDS: tax.lifecycle_only and not current.tax.lifecycle_only,
-        }
-    )
-
-
-def _first(objections: dict[Objection, object]) -> Objection | None:
-    return next((each for each, applies in objections.items() if applies), None)

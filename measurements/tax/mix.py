@@ -23,7 +23,7 @@ def quotient(part: Floats, whole: Floats) -> Floats:
 
 class Mix:
     def __init__(self, shares: Shares, profile: Profile) -> None:
-        self._series = [_Series(costs, share, profile.commands(costs)) for costs, share in shares]
+        self._series = [_Series(costs, share, profile) for costs, share in shares]
         self._train_seconds = profile.train_seconds
         self.parts = np.concatenate([each.parts for each in self._series])
         self.model = ModelTime(profile.turns * profile.model_seconds, profile.spread)
@@ -60,7 +60,7 @@ class Mix:
 class _Series:
     """`parts` holds each row's seconds of startup, exec, teardown and verifier in a whole rollout."""
 
-    def __init__(self, costs: Costs, share: float, commands: float) -> None:
+    def __init__(self, costs: Costs, share: float, profile: Profile) -> None:
         self.costs, self._share = costs, share
         self.trials = costs.trials_by_row()
         self.failed = ~costs.row_succeeded()
@@ -68,7 +68,8 @@ class _Series:
         self.parts: Floats = (
             np.column_stack([costs.startup_ms, costs.exec_ms, costs.teardown_ms, verify_ms]) / 1000
         )
-        self.parts[~self.failed, EXEC] *= commands
+        commands = self.parts[~self.failed, EXEC] * profile.commands(costs) + profile.added()
+        self.parts[~self.failed, EXEC] = np.maximum(commands, 0)
         self.parts[self.failed] += self._median_success()
 
     def weigh(self, trials: Floats) -> Floats:

@@ -75,7 +75,9 @@ def _share(
     if unknown:
         saved = saved * (1 - figures.fractions[..., unknown].sum(axis=-1))
     for part, seconds in work.items():
-        times = evidence.commands if part == EXEC else 1
+        own = (
+            np.maximum(evidence.commands * seconds + evidence.profile.added(), 0) if part == EXEC else seconds
+        )
         # A backend that is no peer may be faster, or lack the part. That must not hide its startup.
-        saved = saved - np.minimum(times * seconds, figures.parts[..., part])
+        saved = saved - np.minimum(own, figures.parts[..., part])
     return quotient(np.maximum(saved, 0), evidence.free_seconds + figures.delay)

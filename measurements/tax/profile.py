@@ -88,10 +88,14 @@ class Profile(BaseModel):
         """How many times a rollout pays for the mean command of these trials."""
         return 1 if costs.runs_once else self.turns * self.commands_per_turn
 
+    def added(self) -> float:
+        """The seconds by which a rollout's own work exceeds what was measured."""
+        return 0
+
     def changed(self, **values: float | None) -> "Profile":
         """A checked copy. None leaves a value as it is."""
         given = {name: value for name, value in values.items() if value is not None}
-        return checked(Profile, self.model_dump() | given, str)
+        return checked(type(self), dict(self) | given, str)
 
     def __str__(self) -> str:
         turns = "1 turn" if self.turns == 1 else f"{self.turns} turns"
@@ -101,6 +105,13 @@ class Profile(BaseModel):
             f"{turns} of {self.model_seconds:g} s model time{commands}, spread {self.spread:g}, "
             f"{self.train_seconds:g} s of training, {rollouts}, {self.cold_share * 100:g}% cold starts"
         )
+
+
+class JobProfile(Profile):
+    added_seconds: float = Field(exclude=True)
+
+    def added(self) -> float:
+        return self.added_seconds
 
 
 DEFAULT_PROFILE = Profile()

@@ -1,11 +1,14 @@
 """Stored jobs for tests of a plan."""
 
+from pathlib import Path
+
 from measurements.jobs.storing import audit_logs
 from measurements.recorded.conditions import BackendFacts
 from tests.support.factories import Fake
 from tests.support.logs import write_spans
+from tests.support.replays import HEADER
 
-HEADER = "rollout,phase,start,end,iteration,backend,command,exit_code"
+FAILING = Path(__file__).parents[1] / "jobs/failing"
 SECRET = "secret-command"
 
 

@@ -1,7 +1,5 @@
 """`envtax plan` and its API route, on a job whose every figure can be worked out by hand."""
 
-from pathlib import Path
-
 import pytest
 from pytest import approx
 
@@ -9,14 +7,13 @@ from measurements.answers import Plan, PlanQuestion
 from measurements.errors import InputError
 from measurements.jobs.storing import audit_logs
 from measurements.models import Backend
-from tests.answers.planned import starting_in, stepped_job
+from tests.answers.planned import FAILING, starting_in, stepped_job
 from tests.support.factories import make_run
 from tests.support.logs import write_spans, write_trial
 from tests.support.submitting import with_token
 
 pytestmark = pytest.mark.django_db
 
-FAILING = Path(__file__).parents[1] / "jobs/failing"
 FLEET = ("--gpus", 10, "--price", 2)  # 480 per day
 
 

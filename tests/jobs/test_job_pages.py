@@ -58,7 +58,11 @@ def addresses(job):
     others = ["/jobs/", f"/jobs/compare/?before={job.pk}&after={job.pk}", "/api/v1/jobs"]
     return own, [
         *others,
-        *(f"{page}?job={job.pk}" for page in ("/", "/tax/", "/report/", "/export/tax.csv", "/api/v1/tax")),
+        *(
+            f"{page}?job={job.pk}{assumed}"
+            for page in ("/", "/tax/", "/report/", "/export/tax.csv", "/api/v1/tax")
+            for assumed in ("", "&spread=0")
+        ),
     ]
 
 
@@ -69,15 +73,17 @@ def text_of(response):
 def test_only_staff_reach_an_unpublished_job(job, staff):
     make_run(["docker"], ["warm"], rounds=6)
     own, others = addresses(job)
-    staff.get(f"/tax/?job={job.pk}")  # so that whatever is cached was cached for staff
+    staff.get(f"/tax/?job={job.pk}&spread=0")  # so that whatever is cached was cached for staff
+    staff.get(f"/report/?job={job.pk}")
     for outsider in (Client(), with_token(), signed_in(staff_with("change_claim"))):
         assert {outsider.get(address).status_code for address in own} <= {401, 404}
         for address in others:
             text = text_of(outsider.get(address))
             assert "private-name" not in text, address
             assert "1 turn of 3 s" not in text, address
+            assert not outsider.get(address).headers.get("Location", "").startswith("/jobs/"), address
     assert not [each.url for each in crawl(5) if str(job.pk) in each.url]
-    assert "1 turn of 3 s" in text_of(staff.get(f"/tax/?job={job.pk}"))
+    assert "1 turn of 3 s" in text_of(staff.get(f"/tax/?job={job.pk}&spread=0"))
     assert "secret-command" in text_of(staff.get(own[0]))
 
 

@@ -232,7 +232,14 @@ def test_every_input_survives_every_link(page, live_server):
     assert inputs_of(page) == list(INPUTS.values())
 
 
-def test_the_report_opens_from_a_file_with_no_network_and_prints_on_three_pages(page, db, tmp_path):
+@pytest.mark.parametrize(
+    ("assumed", "opening"),
+    [({}, "per day"), ({"spread": 0.5}, "in place of gvisor")],
+    ids=["job", "workload"],
+)
+def test_the_report_opens_from_a_file_with_no_network_and_prints_on_three_pages(
+    page, db, tmp_path, assumed, opening
+):
     ten_backends()
     store_search("docker", holds=8)
     job = audit_example().job
@@ -240,18 +247,25 @@ def test_the_report_opens_from_a_file_with_no_network_and_prints_on_three_pages(
     job.save()
     file = tmp_path / "report.html"
     call_command(
-        "report", f"--output={file}", job=str(job.pk), rollouts=64, gpus=8, price=2, current="gvisor"
+        "report",
+        f"--output={file}",
+        job=str(job.pk),
+        rollouts=64,
+        gpus=8,
+        price=2,
+        current="gvisor",
+        **assumed,
     )
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     page.context.set_offline(True)
     page.goto(file.as_uri())
-    expect(page.locator("h1")).to_contain_text("Try bubblewrap in place of gvisor")
-    expect(page.get_by_text(job.name)).to_be_visible()
-    assert page.locator(".bar i.startup").last.bounding_box()["width"] > 0
+    expect(page.locator("h1")).to_contain_text(opening)
+    expect(page.get_by_text(job.short_id if assumed else job.name).first).to_be_visible()
+    assert page.locator("table i").last.bounding_box()["height"] > 0
     assert (requests, page.locator("script, a, img").count()) == ([file.as_uri()], 0)
     for paper in ("A4", "Letter"):
-        assert len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) in (2, 3)
+        assert len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) in (1, 2, 3)
     assert_usable(page)
 
 

@@ -1,23 +1,17 @@
 """`envtax report` and `/report/`: what they recommend, and when they do not."""
 
-from itertools import chain
-
 import pytest
 from django.core.management import call_command
 
 from dashboard.management.options import flag
 from measurements.answers.recommendation import Gap, Objection, Support
 from measurements.errors import InputError
-from measurements.jobs.models import Replay
-from measurements.jobs.replays import ReplayResult
-from measurements.jobs.storing import audit_example
 from measurements.models import Backend
 from measurements.recorded.conditions import BackendFacts
 from measurements.samples import Case
 from tests.support.capacity import store_search
 from tests.support.factories import KNOWN, Fake, make_run, samples_of, store_series
-from tests.support.reading import headline_of, link_of, rows_of, text_of
-from tests.support.rollouts import rollout
+from tests.support.reading import headline_of, rows_of, text_of
 
 pytestmark = pytest.mark.django_db
 
@@ -39,18 +33,6 @@ def report(*backends, **options):
 
 def advice_of(page):
     return page.context["answer"].recommendation
-
-
-def replay(job, **seconds):
-    counts = ("failed", "compared", "differing", "not_found", "rewards_compared", "rewards_differing")
-    shared = dict.fromkeys(counts, 0) | {"rollouts": 4, "commands": 8, "stands_for": 4, "phases": ["exec"]}
-    outcomes = [
-        ReplayResult(backend=name, paid=None, replayed=None, paid_seconds=5, replayed_seconds=each, **shared)
-        for name, each in seconds.items()
-    ]
-    run = make_run(dict.fromkeys(seconds, costing(1)), [])
-    Replay.objects.create(job=job, run=run, plan={}, outcomes=[each.model_dump() for each in outcomes])
-    return run
 
 
 def test_it_recommends_a_switch_with_its_saving_as_a_range(client):
@@ -124,56 +106,6 @@ def test_dear_sandboxes_can_outweigh_the_time_saved(client):
     assert advice_of(client.get("/report/", GPUS)).support is Support.SANDBOXES_COST_MORE
 
 
-def test_a_job_names_the_backend_in_use_and_its_replay_has_the_last_word(client):
-    job = audit_example().job
-    make_run({"worst": costing(30), "docker": costing(10), "new": costing(5)}, ["episode"], rounds=10)
-    page = client.get("/report/", {"job": job.pk})
-    advice = advice_of(page)
-    assert (advice.current.name, advice.best.name, advice.gaps) == ("docker", "new", [Gap.NOT_REPLAYED])
-    assert "at least 48.9%" in text_of(page, "job")
-    replay(job, docker=5, new=4)
-    advice = advice_of(client.get("/report/", {"job": job.pk}))
-    assert (advice.support, advice.best.name, advice.gaps) == (Support.SUPPORTED, "new", [])
-    replay(job, docker=5, new=6)
-    for path in ("/report/", "/tax/"):
-        assert advice_of(client.get(path, {"job": job.pk})).support is Support.REPLAY_DISAGREES
-
-
-def test_a_replay_on_both_backends_gives_the_saving_everywhere(client, command):
-    job = audit_example().job
-    make_run({"worst": costing(30), "docker": costing(2), "new": costing(1)}, rounds=6)
-    store_search("new", holds=8)
-    run, case = replay(job, docker=10, new=5), Case("rollouts", concurrency=4, replay_speed=1)
-    for name, ms in (("docker", 10_000), ("new", 5000)):
-        lives = (
-            rollout(trial, 20 * trial, round=trial, startup=ms, step=0, teardown=0) for trial in range(10)
-        )
-        store_series(run, name, case, list(chain.from_iterable(lives)))
-    asked = {"job": job.pk, "turns": 10, "model_seconds": 1, "spread": 0}
-
-    for path in ("/report/", "/tax/"):
-        page = client.get(path, asked)
-        advice, text = advice_of(page), text_of(page)
-        assert (advice.support, advice.best.name, advice.gaps) == (Support.SUPPORTED, "new", [])
-        assert (advice.saving.share.low, advice.saving.share.high) == pytest.approx((0.25, 0.25))
-        assert "its latest replay" in text
-        assert text.count("Teardown nearly always takes") == 1
-        assert "First look at a problem that took 32.0% of the job’s rollout time" in text
-    calculator = client.get("/tax/", asked)
-    assert "by 25.0%" in headline_of(client.get(link_of(calculator, "Make a report to send")))
-    assert "8 limited by failures" in text_of(client.get("/report/", asked), "capacity")
-    options = [f"{flag(name)}={value}" for name, value in asked.items()]
-    printed = command("tax", *options, "--rollouts=2", "--gpus=10", "--json")
-    assert (printed["run"], printed["current"]) == (str(run.pk), "docker")
-
-    # The replay has neither that backend nor a cold start.
-    for other in ({"current": "worst"}, {"backend": "worst"}, {"cold_share": 0.1}):
-        assert "envtax’s own commands" in text_of(client.get("/report/", asked | other))
-    assert "worst" in text_of(
-        client.get(link_of(calculator, "Show all backends, with envtax’s commands")), "tax"
-    )
-
-
 def test_it_gives_capacity_and_failures(client):
     make_run({"old": costing(10, failure_rate=0.1), "new": costing(5)}, ["warm"], rounds=10)
     store_search("new", holds=8)
@@ -190,11 +122,6 @@ def test_the_command_writes_what_the_page_downloads(client, tmp_path, capsys):
     assert download["Content-Disposition"] == 'attachment; filename="envtax-report.html"'
     assert "other" not in text_of(download, "tax")
     assert " ".join(capsys.readouterr().out.split()).endswith(headline_of(download))
-
-
-def test_a_job_alone_gives_a_report(tmp_path):
-    report(job=str(audit_example().job.pk), output=(file := tmp_path / "report.html"))
-    assert "48.9%" in file.read_text() and "envtax measure" in file.read_text()
 
 
 def test_bad_input_is_refused_and_no_file_is_touched(client, tmp_path):

@@ -100,7 +100,7 @@ def test_its_command_prints_its_figures_after_a_newer_run_too(client, command, q
     assert printed == {each.name: each.tax.tax for each in page.context["answer"].taxes.taxed}
 
 
-def test_a_preset_replaces_only_the_fields_that_it_has(client):
+def test_a_preset_replaces_only_the_workload(client):
     job = audit_example().job
     typed = {"turns": "99", "rollouts": "8", "cold_share": "0.3", "gpus": "5", "backend": "a"}
 
@@ -109,7 +109,7 @@ def test_a_preset_replaces_only_the_fields_that_it_has(client):
 
     assert filled("profile:ours") == {"gpus": "5", "backend": "a", "profile": "ours"}
     assert filled("default") == {"gpus": "5", "backend": "a"}
-    assert filled(f"job:{job.pk}").keys() == typed.keys() - {"turns"} | {"job"}
+    assert filled(f"job:{job.pk}") == {"gpus": "5", "backend": "a", "job": str(job.pk)}
     assert filled("job:nope")["job"] == "nope"
 
 

@@ -5,12 +5,11 @@ from typer import Argument, Option
 
 from dashboard.management.base import EnvtaxCommand
 from dashboard.management.options import DetailsOption, GpusOption, JsonOption, PriceOption
-from dashboard.management.tax_options import question_of
+from dashboard.management.tax_options import plan_question_of
 from dashboard.presentation.jobs.notices import audited_again
 from dashboard.presentation.jobs.text import JobReport, job_parts
 from dashboard.presentation.wrapping import say
 from measurements.answers.plan import Plan
-from measurements.answers.plan_question import PlanQuestion
 from measurements.errors import InputError
 from measurements.jobs.storing import audit_example, audit_logs
 from workers.probes.timing.garbage import collector_paused
@@ -51,7 +50,7 @@ class Command(EnvtaxCommand):
     ) -> None:
         if bool(paths) == example:
             raise InputError("give either the paths of the logs to audit or --example, but not both")
-        question = question_of({"gpus": gpus, "price": price}, PlanQuestion)
+        question = plan_question_of({"gpus": gpus, "price": price})
         with collector_paused():  # what is read forms no cycles, and searching it again and again is slow
             audited = audit_logs(paths, name) if paths else audit_example()
         plan = Plan(audited.job, question)

@@ -5,13 +5,12 @@ from typer import Argument
 
 from dashboard.management.base import EnvtaxCommand
 from dashboard.management.options import DetailsOption, GpusOption, JsonOption, PriceOption
-from dashboard.management.tax_options import question_of
+from dashboard.management.tax_options import plan_question_of
 from dashboard.presentation.jobs.audit import size_of, tax_range
 from dashboard.presentation.jobs.notices import WHAT_IS_DELETED, WHAT_IS_PUBLISHED
 from dashboard.presentation.jobs.text import JobReport, job_parts
 from dashboard.presentation.table import Table
 from measurements.answers.plan import Plan
-from measurements.answers.plan_question import PlanQuestion
 from measurements.jobs.models import Job
 from workers.runs.replays.deleting import delete_job
 
@@ -46,7 +45,7 @@ class Command(EnvtaxCommand):
         as_json: JsonOption = False,
     ) -> None:
         """Print a job's audit again, with its replays."""
-        question = question_of({"gpus": gpus, "price": price}, PlanQuestion)
+        question = plan_question_of({"gpus": gpus, "price": price})
         plan = Plan(Job.objects.by_prefix(job), question)
         if as_json:
             self.stdout.write(JobReport.of(plan, with_private=True).model_dump_json(indent=2))

@@ -4,7 +4,7 @@ from typer import Argument, Option
 
 from dashboard.management.base import EnvtaxCommand
 from dashboard.management.options import JsonOption
-from dashboard.management.tax_options import option_for, question_of
+from dashboard.management.tax_options import option_for, plan_question_of
 from dashboard.presentation.jobs.plan_figures import PlanReport
 from dashboard.presentation.jobs.plan_text import plan_parts
 from measurements.answers import Plan, PlanQuestion
@@ -37,7 +37,7 @@ class Command(EnvtaxCommand):
         starts: Annotated[str | None, option_for("starts", of=PlanQuestion)] = None,
         train_seconds: Annotated[str | None, option_for("train_seconds", of=PlanQuestion)] = None,
         rollouts: Annotated[str | None, option_for("rollouts", of=PlanQuestion)] = None,
-        current: Annotated[str | None, option_for("current", "Default: as the log names it.")] = None,
+        current: Annotated[str | None, option_for("current", of=PlanQuestion)] = None,
         gpus: Annotated[str | None, option_for("gpus")] = None,
         price: Annotated[str | None, option_for("price")] = None,
         details: Annotated[
@@ -47,7 +47,7 @@ class Command(EnvtaxCommand):
     ) -> None:
         stated = {"slots": slots, "starts": starts, "train_seconds": train_seconds, "rollouts": rollouts}
         asked = stated | {"set": settings or [], "current": current, "gpus": gpus, "price": price}
-        question = question_of(asked, PlanQuestion)
+        question = plan_question_of(asked)
         plan = Plan(Job.objects.by_prefix(job), question)
         if as_json:
             self.stdout.write(PlanReport.of(plan).model_dump_json(indent=2))

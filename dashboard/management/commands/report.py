@@ -5,10 +5,12 @@ from typer import Option
 
 from dashboard.management import options
 from dashboard.management.base import EnvtaxCommand
-from dashboard.management.tax_options import question_of, takes_a_question
+from dashboard.management.tax_options import option_for, question_of, takes_a_question
+from dashboard.presentation.jobs.plan import paid_headline, plan_headline
+from dashboard.presentation.jobs.plan_report import plan_report
 from dashboard.presentation.tax.recommendation import recommendation_of
 from dashboard.presentation.tax.report import html_report
-from measurements.answers import NothingMeasured, ask
+from measurements.answers import PlanQuestion, ask, plan_asked
 from measurements.errors import InputError
 from measurements.jobs.models import Job
 
@@ -17,29 +19,30 @@ SUFFIXES = (".html", ".htm")
 
 
 class Command(EnvtaxCommand):
-    help = "Write a report to send: whether to switch backends, and what it would save. It is one HTML file."
+    help = "Write a report to send: what to change, and what that would save. It is one HTML file."
 
     @takes_a_question
     def handle(
         self,
         output: Annotated[Path, Option(metavar="FILE.html", help="The file to write or replace.")],
+        slots: Annotated[str | None, option_for("slots", of=PlanQuestion)] = None,
+        starts: Annotated[str | None, option_for("starts", of=PlanQuestion)] = None,
         **asked: Any,
     ) -> None:
         question = question_of(asked)
         if output.suffix.lower() not in SUFFIXES:
             raise InputError(f"--output must name an .html file, not {str(output)!r}")
-        job = question.named_job(Job.objects.all())
-        try:
+        stated = {"slots": slots, "starts": starts}
+        if plan := plan_asked(question, Job.objects.all(), options.flag, **stated):
+            html, said = plan_report(plan), [paid_headline(plan), plan_headline(plan).title]
+        elif slots or starts:
+            raise InputError("--slots and --starts require --job, and no assumed workload")
+        else:
             answer = ask(question, Job.objects.all(), options.flag)
-        except NothingMeasured:
-            # Someone with logs and no sandbox can still send what their job paid.
-            if not job:
-                raise
-            answer = None
-        html = html_report(answer, job)
+            title, details = recommendation_of(answer)
+            html, said = html_report(answer), [*details, title]
         try:
             output.write_text(html, encoding="utf-8")
         except OSError as error:
             raise InputError(f"cannot write {output}: {error.strerror}") from None
-        title, details = recommendation_of(answer)
-        self.write(f"The report is in {output}.", "", *details, title)
+        self.write(f"The report is in {output}.", "", *filter(None, said))

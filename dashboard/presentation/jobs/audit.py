@@ -150,26 +150,3 @@ def unrecorded(audit: Audit) -> list[str]:
         f"The log does not record {get_text_list(list(phases), 'or')} time. {advice}".strip()
         for advice, phases in by_advice.items()
     ]
-
-
-def profile_note(audit: Audit, is_replay: bool = False) -> str:
-    """Which parts of a tax come from the job."""
-    words = {
-        "turns": "turns",
-        "commands_per_turn": "commands per turn",
-        "model_seconds": "model time (with requested sleeps)" if "sleep" in audit.seconds else "model time",
-        "spread": "spread",
-        "train_seconds": "training time",
-        "rollouts": "rollouts per step",
-    }
-    given = get_text_list([text for name, text in words.items() if name in audit.profile], "and")
-    missing = get_text_list([text for name, text in words.items() if name not in audit.profile], "or")
-    times = (
-        "The times are those of envtax’s own commands. To use the job’s, replay it on the backends that you "
-        "compare, and leave the cold share at 0."
-    )
-    return (
-        f"The job gives the {given}. "
-        + (f"It does not record the {missing}. " if missing else "")
-        + ("The times come from its latest replay." if is_replay else times)
-    )

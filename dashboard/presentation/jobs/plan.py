@@ -20,6 +20,7 @@ from dashboard.presentation.timings.headline import Headline
 from measurements import units
 from measurements.answers.outcome import Outcome
 from measurements.answers.plan import Plan
+from measurements.jobs.schedule.change import Change
 from measurements.jobs.schedule.ranking import FASTER_MODEL, WORTH_CHANGING
 from measurements.jobs.schedule.recorded import Stated
 from measurements.jobs.tax import JobTax
@@ -110,15 +111,16 @@ def _why_no_savings(plan: Plan) -> Headline:
 
 def change_table(plan: Plan) -> Table | None:
     rows = [
-        [change_settings(each.change), *_figures(plan, each), price_text(plan, each)] for each in plan.changes
+        [change_settings(each.change), *saving_cells(plan, each), price_text(plan, each)]
+        for each in plan.changes
     ]
-    return Table.of_text("", ["change", *_headings(plan), "price"], rows) if rows else None
+    return Table.of_text("", ["change", *saving_headings(plan), "price"], rows) if rows else None
 
 
 def ceiling_table(plan: Plan) -> Table | None:
-    rows = [[str(each.change.free), *_figures(plan, each)] for each in plan.ceilings]
+    rows = [[str(each.change.free), *saving_cells(plan, each)] for each in plan.ceilings]
     caption = "The most that any work on one phase could save"
-    return Table.of_text(caption, ["phase", *_headings(plan)], rows) if rows else None
+    return Table.of_text(caption, ["phase", *saving_headings(plan)], rows) if rows else None
 
 
 def ceiling_sentence(plan: Plan) -> str:
@@ -126,11 +128,11 @@ def ceiling_sentence(plan: Plan) -> str:
     return listed and f"The most that any work on one phase could save: {listed}."
 
 
-def _headings(plan: Plan) -> list[str]:
+def saving_headings(plan: Plan) -> list[str]:
     return ["time saved", "95% interval", *["per day"] * (plan.a_day(1) is not None)]
 
 
-def _figures(plan: Plan, outcome: Outcome) -> list[str]:
+def saving_cells(plan: Plan, outcome: Outcome) -> list[str]:
     money = [money_text(plan, outcome) or units.MISSING] * (plan.a_day(1) is not None)
     return [saving_text(outcome), interval_text(outcome), *money]
 
@@ -146,7 +148,8 @@ def _notes(plan: Plan) -> Iterator[str]:
             yield f"With this change, the environment would take {_share_of(tax)}."
         return
     if tax := plan.tax_with_faster_model:
-        yield f"With a model {FASTER_MODEL} times as fast, the environment would take {_share_of(tax)}."
+        faster = change_name(Change.of({"model-speed": FASTER_MODEL}))
+        yield f"With {faster}, the environment would take {_share_of(tax)}."
     if reason := plan.switches.why_none:
         yield f"No switch of backend is shown, because {reason}."
     for each in plan.slow_phases:

@@ -1,7 +1,8 @@
 """One change in words: its name, its saving, its price, what it assumes, and how to make it."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from django.template.defaultfilters import pluralize
 from django.utils.text import get_text_list
@@ -43,11 +44,13 @@ def change_settings(change: Change) -> str:
 
 
 def change_name(change: Change) -> str:
-    names = {
+    names: dict[str, Callable[[Any], str]] = {
         "backend": lambda name: f"the backend {name}",
         "timeout": lambda seconds: f"a timeout of {seconds:,.15g} s",
         "free": lambda phases: f"no {get_text_list(phases.split(','), 'or')} time",
-        "model-speed": lambda factor: f"a model {factor:g} times as fast",
+        "model-speed": lambda factor: (
+            "a model " + ("twice" if factor == 2 else f"{factor:g} times") + " as fast"
+        ),
         "slots": lambda count: counted(count, "slot"),
         "starts": lambda count: f"{counted(count, 'start')} at once",
         "asynchronous": lambda is_wanted: f"{'a' * is_wanted}synchronous training",
@@ -82,7 +85,7 @@ def _prices(plan: Plan, outcome: Outcome) -> Iterator[str]:
         yield f"isolation: {other.isolation or 'not known'}"
         if other.sandbox_price is not None:
             yield f"{other.sandbox_price:,.15g} per sandbox-hour"
-        elif other.result.participant.facts.remote:
+        elif other.lacks_price:
             yield "unknown price"
     if change.timeout:
         succeeded = f", of which {price.succeeded_cut:,} had succeeded" * bool(price.commands_cut)

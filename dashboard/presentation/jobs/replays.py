@@ -15,8 +15,6 @@ from measurements.models import Run
 from measurements.selection.runs import results_of_run
 from measurements.selection.switches import job_backend
 
-REPLAY_CAVEAT = ""
-
 _HEADINGS = {"startup": "startup", "exec": "a command", "verify": "the verifier", "teardown": "teardown"}
 
 

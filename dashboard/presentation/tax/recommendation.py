@@ -10,31 +10,15 @@ from dashboard.presentation.tax.tables import tax_marks, whole_of
 from dashboard.presentation.timings.headline import Headline
 from measurements import units
 from measurements.answers import Answer
-from measurements.answers.recommendation import WORTH_SWITCHING, Gap, Objection, Recommendation, Support
+from measurements.answers.recommendation import WORTH_SWITCHING, Gap, Recommendation, Support
 from measurements.answers.resident_shell import OPTION
-from measurements.jobs.audit import Audit
+from measurements.selection.objections import Objection
 from measurements.statistics.intervals import MIN_UNITS
 from measurements.tax.estimate import FEW_UNITS
 from measurements.tax.savings import Estimate, Saving
 
 NOT_SUPPORTED = "The evidence does not support switching"
 NO_RECOMMENDATION = "There is no recommendation yet"
-# Slow tasks and commands are the job's own work.
-_FAULTS = ("constant", "crowding", "lost")
-_OBJECTIONS = {
-    Objection.REFERENCE: "reference backend, not made for deployment",
-    Objection.NO_ISOLATION: "no isolation",
-    Objection.WEAKER_ISOLATION: "weaker isolation",
-    Objection.LIMITS_NOT_APPLIED: "ran without the limits asked for",
-    Objection.OTHER_CONDITIONS: "measured under other conditions",
-    Objection.OTHER_STARTS: "only one of the two has both warm and cold results",
-    Objection.EMULATED_CPU: "ran on an emulated CPU",
-    Objection.FAILS_TOO_OFTEN: "too many failed trials",
-    Objection.FAILED_SINCE: "failed since it was measured",
-    Objection.OTHER_EXIT_STATUSES: "commands exited with other statuses",
-    Objection.PHASE_NOT_MEASURED: "a phase was not measured",
-    Objection.NO_REAL_COMMANDS: "ran no real commands",
-}
 _MEASURED_OTHERWISE = (
     Objection.OTHER_CONDITIONS,
     Objection.OTHER_STARTS,
@@ -48,13 +32,11 @@ _WHY_NOT = {
     Support.UNCLEAR: "the best alternative, {best}, is not clearly faster",
     Support.TOO_SMALL: f"the best alternative, {{best}}, saves less than {WORTH_SWITCHING:.0%} of {{whole}}",
     Support.SANDBOXES_COST_MORE: "{best} is faster, but its sandboxes may cost more than that saves",
-    Support.REPLAY_DISAGREES: "{best} was no faster when your job was replayed on both",
 }
 _GAPS = {
     Gap.ISOLATION_UNKNOWN: "the isolation of {unknown} is not known",
     Gap.PRICE_UNKNOWN: "the price of {best} is not known",
     Gap.PRICE_NOT_WEIGHED: "the time saved may not pay for the sandboxes",
-    Gap.NOT_REPLAYED: "the job’s own commands have not been replayed on both",
     Gap.NO_REAL_COMMANDS: "no real commands were measured",
     Gap.NO_CONTENTION: "fewer sandboxes were measured at once than a step has rollouts",
     Gap.LOWER_BOUNDS: "the taxes are only lower bounds",
@@ -69,8 +51,7 @@ def recommendation_of(answer: Answer | None) -> Headline:
     if not (advice := answer.recommendation):
         return Headline(f"{NO_RECOMMENDATION}: {answer.why_no_current}.", [])
     title, details = _sentences(advice, answer.is_assumed)
-    first = _fix_first(answer.job.audit, advice) if answer.job else []
-    return Headline(f"{capfirst(title)}.", [*first, *details])
+    return Headline(f"{capfirst(title)}.", details)
 
 
 def ruled_out(advice: Recommendation) -> str:
@@ -79,7 +60,7 @@ def ruled_out(advice: Recommendation) -> str:
     for each, objection in advice.ruled_out.items():
         if each.tax.tax < advice.current.tax.tax:
             names.setdefault(objection, []).append(each.name)
-    listed = "; ".join(f"{', '.join(each)} ({_OBJECTIONS[objection]})" for objection, each in names.items())
+    listed = "; ".join(f"{', '.join(each)} ({objection.words})" for objection, each in names.items())
     return f"Not recommended: {listed}." if listed else ""
 
 
@@ -184,12 +165,3 @@ def _gaps(advice: Recommendation) -> Iterator[str]:
         marks = [*marks_of(each.result.participant), *tax_marks(each, advice.taxes)]
         if caveats := [f"“{mark.text}”" for mark in marks if mark.is_caveat]:
             yield f"{each.name} is marked {', '.join(caveats)}"
-
-
-def _fix_first(audit: Audit, advice: Recommendation) -> list[str]:
-    """The job's costliest fault, where it took a larger share of time than a switch would save."""
-    fault = next((each for each in audit.findings if each.kind in _FAULTS), None)
-    share = min(1, fault.seconds / audit.total_seconds) if fault and audit.total_seconds else 0
-    if not fault or share <= max(WORTH_SWITCHING, advice.saving.share.value if advice.saving else 0):
-        return []
-    return [f"First look at a problem that took {units.share(share)} of the job’s rollout time. {fault.text}"]

@@ -41,6 +41,10 @@ def tax_csv(answers: Iterable[Answer], with_rest: bool = False) -> Iterator[byte
         if with_rest and (rest := answer.rest):
             by_name |= _rows(rest)
         rows += by_name.values()
+    return csv_lines(rows)
+
+
+def csv_lines(rows: Iterable[dict[str, object]]) -> Iterator[bytes]:
     lines = [COLUMNS, *(map(row.get, COLUMNS) for row in rows)]
     return (f"{cells(line)}\n".encode() for line in lines)
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from dashboard.presentation.jobs.audit import profile_note
 from dashboard.presentation.marks import Marked, grouped_notes, mark_notes, marks_of
 from dashboard.presentation.table import Cell, Row, Table
+from dashboard.presentation.tax.job_workload import job_note
 from dashboard.presentation.tax.recommendation import recommendation_of, ruled_out
 from dashboard.presentation.tax.savings import gpu_table, hosts_table
 from dashboard.presentation.tax.tables import (
@@ -30,7 +30,7 @@ def tax_parts(answer: Answer, details: bool) -> Iterator[Part]:
     source = f"run {runs[0]}" if len(runs) == 1 else f"the latest results of {len(runs)} runs"
     yield f"Environment tax under {taxes.case}, from {source}."
     yield f"Workload: {taxes.asked}."
-    yield from _of_the_job(answer)
+    yield from filter(None, [job_note(answer)])
     yield from caveat_sentences(taxes.taxed, with_overhead=details)
     savings = gpu_table(answer)
     if details:
@@ -71,17 +71,13 @@ def _short_table(answer: Answer, savings: Table | None) -> Table:
 def notes(answer: Answer) -> Iterator[str]:
     """For JSON."""
     taxes = answer.taxes
-    yield from _of_the_job(answer)
+    yield from filter(None, [job_note(answer)])
     yield from grouped_notes((result.name, _notes_of(answer, result)) for result in taxes.shown)
     if taxes.asked.rollouts > 1:
         yield "With more than one rollout, an interval's upper bound is approximate."
     yield from _hints(answer)
     for run in answer.runs:
         yield from run_notes(run)
-
-
-def _of_the_job(answer: Answer) -> list[str]:
-    return [profile_note(answer.job.audit, answer.case.is_replay)] if answer.job else []
 
 
 def _hints(answer: Answer) -> Iterator[str]:
