@@ -96,9 +96,7 @@ def _finding(plan: Plan, rollouts: RolloutList, number: int, finding: Finding) -
     tried = finding.change and plan.question.with_change(Change.of(finding.change)).chosen()
     return {
         "finding": finding,
-        "saving": findings.saving(
-            finding, plan.a_day(finding.saved) if plan.job.audit.is_simulated else None
-        ),
+        "saving": findings.saving(finding, plan),
         "rollouts_url": finding.rollout_keys and rollouts.url(finding=number),
         "plan_url": tried and reverse("job-plan", args=[plan.job.pk], query=tried, fragment="try"),
     }

@@ -12,6 +12,7 @@ from measurements.errors import InputError
 from measurements.jobs.clock_figures import ClockFigures
 from measurements.jobs.findings.finding import Finding
 from measurements.jobs.findings.fixes import by_row
+from measurements.jobs.findings.phases import largest_phase_of_totals
 from measurements.jobs.findings.ranking import findings_of
 from measurements.jobs.in_flight import InFlight
 from measurements.jobs.rollout import PHASES, TAXED, key_of
@@ -81,9 +82,9 @@ class Audit(Part):
     """The fields of a workload profile that the log records."""
 
     @property
-    def is_simulated(self) -> bool:
+    def saves_job_time(self) -> bool:
         """If not, a finding's saving is a share of the rollouts' time, and not of the job's."""
-        return self.clock.fit_error is not None and self.clock.fits
+        return self.has_only_totals or (self.clock.fit_error is not None and self.clock.fits)
 
     @property
     def is_worth_replaying(self) -> bool:
@@ -109,6 +110,9 @@ def audit_of(tally: JobTally, columns: JobColumns) -> Audit:
     start_waits = by_row(job, job.start_waits) if job else np.zeros(len(columns))
     tasks = TaskTimes(rollouts, taxed_times(rollouts, start_waits))
     programs, commands = tally.commands.slowest()
+    findings = findings_of(job, rollouts, by_backend, of_no_backend, programs)
+    if has_only_totals and whole.tax:
+        findings[:0] = largest_phase_of_totals(whole.seconds, whole.tax)
     return Audit(
         **dict(whole),
         formats=[name for name, _ in tally.formats.most_common()],
@@ -120,7 +124,7 @@ def audit_of(tally: JobTally, columns: JobColumns) -> Audit:
             (_part(its) if len(by_backend) > 1 else whole).model_copy(update={"backend": name})
             for name, its in sorted(by_backend.items(), key=lambda item: (-len(item[1]), item[0]))
         ],
-        findings=findings_of(job, rollouts, by_backend, of_no_backend, programs),
+        findings=findings,
         tasks=list(map(tasks.task, tasks.slowest_first[:MOST_SLOWEST])),
         programs=programs,
         commands=commands,

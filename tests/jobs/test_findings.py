@@ -183,7 +183,7 @@ def test_a_constant_phase_on_one_backend_and_lost_rollouts_apart(tmp_path):
 
 def test_with_no_clock_a_saving_is_a_share_of_the_rollouts_time():
     audit = audit_logs([SCHEDULE / "parallel.csv"]).job.audit
-    assert (audit.is_simulated, audit.findings[0].saved) == (False, pytest.approx(89.7 / 112))
+    assert (audit.saves_job_time, audit.findings[0].saved) == (False, pytest.approx(89.7 / 112))
 
 
 def test_one_slow_command_is_blamed_on_neither_its_task_nor_stragglers(in_steps):
@@ -194,6 +194,12 @@ def test_one_slow_command_is_blamed_on_neither_its_task_nor_stragglers(in_steps)
         ]
     )
     assert kinds(job) == ["command"]
+
+
+@pytest.mark.parametrize(("log", "saved"), [("round-trip", [0.196]), ("one-step-off", [])])
+def test_a_trainer_that_logs_only_its_steps_can_save_at_most_its_tax(log, saved):
+    findings = audit_logs([SCHEDULE.with_name("verl") / f"{log}.jsonl"]).job.audit.findings
+    assert [(each.phase, round(each.saved, 3)) for each in findings] == [("exec", each) for each in saved]
 
 
 def test_a_log_with_no_totals_still_has_its_slowest_programs(tmp_path):

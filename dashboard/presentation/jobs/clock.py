@@ -12,6 +12,7 @@ from measurements.jobs.tax import JobTax
 # Under this, a share of the time changes no decision.
 NOTABLE_SHARE = 0.005
 MOST_STEPS_NAMED = 5
+_OVERLAPPING = "Rollouts ran during training, so the tax counts only the time that the trainer waited."
 
 
 def has_range(tax: JobTax) -> bool:
@@ -55,9 +56,9 @@ def limit_text(limit: int | None) -> str:
 
 
 def limits_sentence(clock: ClockFigures) -> str:
-    """Blank where the log has no rollouts on a clock."""
+    """A log with no rollouts on a clock shows no limits."""
     if clock.rollouts_per_hour is None:
-        return ""
+        return _OVERLAPPING * clock.is_asynchronous
     slots, starts = clock.limits.slots, clock.limits.starts
     of_slots = f"{slots:,} slot{'s' * (slots != 1)}" if slots else "no visible limit on slots"
     of_starts = f"a start limit of {starts:,}" if starts else "no visible start limit"
@@ -86,7 +87,7 @@ def fit_sentence(clock: ClockFigures) -> str:
     )
     return (
         f"The simulation cannot explain this job: it misses the recorded time by {error}{worst}. "
-        "If the job had limits that its log does not show, give them to `envtax plan`."
+        "If the job had limits that its log does not show, state them in its plan."
     )
 
 

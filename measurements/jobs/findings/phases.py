@@ -1,6 +1,6 @@
 """Phases that are large, that hardly vary, or that slow down under load."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from measurements import units
 from measurements.jobs.findings.finding import Finding
 from measurements.jobs.findings.fixes import Fixes
 from measurements.jobs.rollout import TAXED
+from measurements.jobs.schedule.ranking import WORTH_CHANGING
+from measurements.jobs.tax import JobTax
 from measurements.statistics.intervals import Mask
 
 # The phase with the most time need not be the one that holds a step up.
@@ -37,6 +39,14 @@ def largest_phases(fixes: Fixes) -> Iterator[Finding]:
             )
             fields = fixes.affecting(recorded[phase]) | fixes.changed(free=phase)
             yield Finding(kind="phase", phase=phase, text=text, **fields)
+
+
+def largest_phase_of_totals(seconds: Mapping[str, float], tax: JobTax) -> Iterator[Finding]:
+    """A trainer that logs only its steps cannot be simulated, but no phase can save more than the tax."""
+    phase, saved = max(TAXED, key=lambda each: seconds.get(each, 0)), tax.tax or tax.tax_high
+    if saved >= WORTH_CHANGING and seconds.get(phase):
+        text = f"{phase.capitalize()} is the environment’s largest phase. {_ADVICE[phase]}"
+        yield Finding(kind="phase", phase=phase, text=text, seconds=seconds[phase], saved=saved)
 
 
 def crowded_starts(fixes: Fixes) -> Iterator[Finding]:
