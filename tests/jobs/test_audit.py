@@ -109,6 +109,14 @@ def test_a_job_that_the_simulation_cannot_explain_has_no_cost_per_day(tmp_path, 
     assert "That costs" not in printed and "%, or " not in printed
 
 
+@pytest.mark.parametrize("train_rows", [True, False])
+def test_an_asynchronous_tax_is_a_ceiling_unless_training_is_logged(tmp_path, command, train_rows):
+    model = model_job(kind="asynchronous", slots=16, groups=4, turns=2, train=5)
+    log = Log(train_rows=train_rows).write(model.loop, tmp_path / "log.csv")
+    printed = " ".join(command("audit", log, "--gpus", 10, "--price", 2).split())
+    assert ("environment took up to" in printed, "That costs up to" in printed) == (not train_rows,) * 2
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

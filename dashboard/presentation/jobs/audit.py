@@ -62,7 +62,9 @@ def remarks(job: Job) -> Iterator[str]:
     if tax := audit.tax:
         if tax.low is not None:
             yield f"The tax’s 95% interval is {tax_interval(tax)}."
-        if tax.tax and clocks.has_range(tax):
+        if clock.may_wait_for_trainer:
+            yield "Training may hide some of the tax, but the log does not time it. Add `train` rows."
+        elif tax.tax and clocks.has_range(tax):
             yield "“At most” also counts the time that the log does not explain."
         if audit.without_total:
             yield f"The tax leaves out {audit.without_total:,} of the rollouts, which have no total time."
