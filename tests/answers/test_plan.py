@@ -128,6 +128,20 @@ def test_a_switch_saves_its_time_less_what_its_sandboxes_cost(job):
     assert plan.saved_a_day(switches["unpriced"])[0] is None
 
 
+def test_a_job_without_commands_can_switch(tmp_path):
+    make_run({"docker": starting_in(6), "new": starting_in(1)}, ["warm"], rounds=6)
+    job = audit_logs([write_spans(tmp_path / "log.csv", "a,startup,0,10", "a,model,10,20")]).job
+    assert Plan(job, PlanQuestion(current="docker", set_backend="new")).tried.saved == approx(0.25)
+
+
+def test_time_that_was_not_recorded_is_not_taken_for_none(tmp_path, command):
+    def plan_of(*rows):
+        return command("plan", audit_logs([write_spans(tmp_path / "log.csv", *rows)]).job.short_id, "--json")
+
+    assert plan_of("a,model,0,5")["answer"].endswith("does not record any time in the environment.")
+    assert "does not explain 60.0%" in " ".join(plan_of("b,model,0,3", "b,verify,9,10")["notes"])
+
+
 def test_a_kept_ranking_gives_way_to_new_results(job):
     assert not any(each.change.backend for each in Plan(job).changes)
     make_run({"docker": starting_in(6), "new": starting_in(1)}, ["warm"], rounds=6)

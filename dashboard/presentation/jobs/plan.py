@@ -92,8 +92,10 @@ def _gain(plan: Plan, outcome: Outcome) -> str:
 
 def _nothing_worth_changing(plan: Plan) -> str:
     text = f"No change that envtax tried would save {WORTH_CHANGING:.0%}"
+    if not plan.tax:
+        return f"{text}. The log does not record any time in the environment."
     if not plan.ceilings:
-        return f"{text}, and nor would any work on one phase of the environment."
+        return f"{text}, and nor would any work on one of the phases that the log records."
     largest = plan.ceilings[0]
     return f"{text}. The most to gain is in {largest.change.free}: work on it could {_gain(plan, largest)}."
 
@@ -143,6 +145,9 @@ def plan_notes(plan: Plan) -> list[str]:
 
 
 def _notes(plan: Plan) -> Iterator[str]:
+    if plan.tax and clock.has_range(plan.tax):
+        unknown = units.share(plan.job.audit.shares.get("unknown"))
+        yield f"The log does not explain {unknown} of the rollouts’ time, and that time is left as it was."
     if plan.tried:
         if tax := plan.tried.tax:
             yield f"With this change, the environment would take {_share_of(tax)}."

@@ -26,8 +26,8 @@ def apply(schedule: JobSchedule, difference: Mapping[str, float]) -> JobSchedule
         if phase == "exec":
             # No command falls below zero, and so none pays for another.
             timed = np.maximum(-columns.command_seconds, added)
-            by_row = np.bincount(columns.command_rows, timed, len(columns))
-            by_row += (columns.commands - columns.timed_commands) * added
+            by_row = (columns.commands - columns.timed_commands) * added
+            by_row += np.bincount(columns.command_rows, timed, len(columns))
         else:
             has_it = columns.seconds[phase] > 0
             by_row = added * (has_it | (phase in _ALWAYS and not has_it.any()))
