@@ -8,11 +8,13 @@ import pytest
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
+from dashboard.charts.steps import MOST_BARS, steps_chart
 from dashboard.site.crawler import crawl
 from dashboard.site.static_pages import remove_live_parts
 from measurements import units
 from measurements.answers.plan import Plan
 from measurements.answers.plan_question import PlanQuestion
+from measurements.jobs.clock_figures import StepFigures
 from measurements.jobs.storing import audit_logs
 from tests.support.browser import assert_usable
 from tests.support.factories import make_run
@@ -202,3 +204,17 @@ def test_the_charts_of_two_jobs_show_their_steps_and_the_waits_that_made_them(cl
     assert now / was == pytest.approx(clocks[1].step_seconds / clocks[0].step_seconds)
     lives = [each.ended - each.queued for each in model.loop.attempts]
     assert sum(trace["x"][1] for trace in shown["chart"]["data"]) == pytest.approx(fmean(lives), abs=0.01)
+
+
+def test_many_steps_are_charted_as_the_means_of_neighbours():
+    steps = [StepFigures(step=f"<{each}", seconds=10 + each % 3, tax=0.5) for each in range(3 * MOST_BARS)]
+    whole, taxed = steps_chart(steps)["data"]
+    assert (whole["y"], taxed["y"]) == ([11] * MOST_BARS, [5.5] * MOST_BARS)
+    assert whole["hovertext"][1] == "&lt;3 to &lt;5: 11.0 s, tax 50.0%"
+
+
+def test_a_long_logged_queue_is_shown_and_leaves_room_for_the_rollouts(client, tmp_path):
+    job = published(write_spans(tmp_path / "log", "a,queue,0,1000", "a,exec,1000,1010"))
+    chart = client.get(f"/jobs/{job.pk}/?order=total").context["rollouts"].chart
+    assert [(each["base"], each["x"]) for each in chart["data"]] == [([-1000], [1000]), ([0], [10])]
+    assert chart["layout"]["xaxis"]["range"] == pytest.approx([-10, 10], abs=0.5)
