@@ -40,7 +40,7 @@ class RolloutList:
         stored = self._of_choice(plan.job.rollouts.all())
         self._usual_order = "total" if "finding" in self._filter else "start"
         self._order = form.chosen("order", self._usual_order)
-        self.faults += form["order"].errors
+        self.faults += map(str, form["order"].errors)
         fields = _ORDERS[self._order][1:]
         # Counting off IDs needs only the index, so the last page is nearly as quick as the first.
         self.page = form.page_of(stored.order_by(*fields).values_list("pk", flat=True), ROLLOUTS_A_PAGE)

@@ -109,4 +109,5 @@ def _edges(run: Simulated, part: slice) -> Floats:
         batches = schedule.batches[part]
         launched = np.minimum(begins, run.opens[batches] + places(batches) * schedule.launch_seconds)
     lengths = [launched, begins - launched, np.maximum(served - requests, 0), *map(seconds.get, PHASES)]
-    return np.minimum(np.cumsum(np.array(lengths), axis=0), run.ends[part]).T
+    edges: Floats = np.minimum(np.cumsum(np.array(lengths), axis=0), run.ends[part])
+    return edges.T
