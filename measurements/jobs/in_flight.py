@@ -1,11 +1,15 @@
 """How many rollouts were under way at each moment."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from measurements.statistics.intervals import Floats, Ints
 
 POINTS = 240
+# A microsecond covers the rounding of a start plus a duration.
+ROUNDING = 1e-6
 
 
 class InFlight:
@@ -15,11 +19,15 @@ class InFlight:
     def at(self, moments: Floats, starting_within: float = 0) -> Ints:
         """One that ends at a moment is not counted, since its slot passes to one that starts then."""
         begun = np.searchsorted(self._starts, moments + starting_within, "right")
-        # A microsecond covers the rounding of a start plus a duration.
-        return begun - np.searchsorted(self._ends, moments + 1e-6, "right")
+        return begun - np.searchsorted(self._ends, moments + ROUNDING, "right")
 
     def peak(self) -> int:
-        return max(1, int(self.at(self._starts).max()))
+        return self._peak
+
+    @cached_property
+    def _peak(self) -> int:
+        ended = np.searchsorted(self._ends, self._starts + ROUNDING, "right")
+        return max(1, int((np.arange(1, len(ended) + 1) - ended).max()))
 
     def mean_during(self, starts: Floats, seconds: Floats) -> Floats:
         """At least 1, since whoever asks is in flight too."""

@@ -79,8 +79,9 @@ def changes_for(model):
     changes = [{"slots": slots}, {"starts": starts}, {"slots": slots, "starts": starts}]
     changes += [{"timeout": 20}, {"model_speed": 2}, {"backend": faster}, {"backend": slower}]
     changes += [{"free": ("startup",)}, {"free": ("exec", "verify")}, {"backend": slower, "timeout": 20}]
+    changes += [{"pool": size // 2}]
     if setup.kind == "synchronous":
-        changes += [{"pool": size // 2}, {"pool": size, "slots": slots}, {"asynchronous": True}]
+        changes += [{"pool": size, "slots": slots}, {"asynchronous": True}]
         changes += [{"oversample": 0.25}, {"oversample": 0.5, "slots": 2 * size}]
     return changes
 

@@ -1,8 +1,8 @@
 """Makes a job's columns from its rollouts, one at a time."""
 
 from array import array
-from collections import Counter
 from collections.abc import Hashable, Mapping
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -14,9 +14,12 @@ from measurements.jobs.schedule.columns import NO_LABEL, Exit, JobColumns
 SAMPLED_ROLLOUTS = 2000
 # A model can invent any number of names. Later ones count as a command with no text.
 MOST_PROGRAMS = 5000
+COMMANDS_REMEMBERED = 20_000
 # What `timeout` returns for a command that it stopped.
 TIMEOUT_STATUS = 124
 
+_EXITS = {None: Exit.NOT_RECORDED, 0: Exit.SUCCEEDED, TIMEOUT_STATUS: Exit.TIMED_OUT}
+_FAILED = Exit.FAILED
 _SAMPLED = {phase: list(PHASES).index(phase) for phase in ("model", "exec")}
 _FIGURES = ("started", "queued", "lead", "iterations", "groups", "rewards", "turns", "commands", "failed")
 
@@ -26,10 +29,12 @@ class Gathering:
         self._keys: list[str] = []
         self._figures: list[tuple[float | None, ...]] = []
         self._timed: list[int] = []
-        self._commands, self._spans = array("f"), array("d")
+        self._lengths, self._seconds, self._spans = array("f"), array("f"), array("d")
+        self._exits, self._run = array("b"), array("h")
         self._iterations: dict[str, int] = {"": NO_LABEL}
         self._groups: dict[Hashable, int] = {}
         self._programs: dict[str, int] = {"": 0}
+        self._program_of = lru_cache(COMMANDS_REMEMBERED)(partial(_number_of_program, self._programs))
 
     def add(self, rollout: Rollout, seconds: Mapping[str, float], commands: list[Span]) -> None:
         row = len(self._keys)
@@ -48,28 +53,27 @@ class Gathering:
             self._sample(row, rollout)
 
     def _add_commands(self, commands: list[Span]) -> None:
-        timed, programs = 0, self._programs
-        for span in commands:
-            if (length := span.length or span.seconds) is None:
-                continue
-            if (program := programs.get(name := program_of(span.command))) is None:
-                program = programs.setdefault(name, len(programs)) if len(programs) < MOST_PROGRAMS else 0
-            self._commands.extend((length, span.seconds or 0, _exit_of(span), program))
-            timed += 1
-        self._timed.append(timed)
+        """A job has millions, so each figure is gathered for a whole rollout at once."""
+        timed = [span for span in commands if span.seconds is not None or span.length]
+        self._timed.append(len(timed))
+        self._lengths.fromlist([span.length or span.seconds or 0 for span in timed])
+        self._seconds.fromlist([span.seconds or 0 for span in timed])
+        self._exits.fromlist(
+            [_EXITS.get(TIMEOUT_STATUS if span.timed_out else span.exit_code, _FAILED) for span in timed]
+        )
+        self._run.fromlist([self._program_of(span.command) for span in timed])
 
     def _sample(self, row: int, rollout: Rollout) -> None:
-        offset, counts = 0.0, Counter[str]()
+        offset, counts = 0.0, dict.fromkeys(_SAMPLED, 0)
         for span in rollout.spans:
             if span.seconds and span.phase in _SAMPLED:
-                self._spans.extend((row, _SAMPLED[span.phase], counts[span.phase], offset, span.seconds))
+                self._spans.fromlist([row, _SAMPLED[span.phase], counts[span.phase], offset, span.seconds])
                 counts[span.phase] += 1
             offset += span.seconds or 0
 
     def columns(self, training: Training) -> JobColumns:
         figures = np.array(self._figures, float).reshape(-1, len(_FIGURES) + len(PHASES)).T.copy()
         named = dict(zip(_FIGURES, figures, strict=False))
-        lengths, seconds, exits, programs = np.frombuffer(self._commands, np.float32).reshape(-1, 4).T
         names = list(self._iterations)[1:]
         return JobColumns(
             keys=np.array(self._keys, np.bytes_),
@@ -81,10 +85,10 @@ class Gathering:
             iteration_names=np.array(names, np.str_),
             training=np.array([training.get(name, (None, None)) for name in names], float).reshape(-1, 2),
             timed_commands=np.array(self._timed, np.int64),
-            command_lengths=lengths.copy(),
-            command_seconds=seconds.copy(),
-            command_exits=exits.astype(np.int8),
-            command_programs=programs.astype(np.int16),
+            command_lengths=np.array(self._lengths, np.float32),
+            command_seconds=np.array(self._seconds, np.float32),
+            command_exits=np.array(self._exits, np.int8),
+            command_programs=np.array(self._run, np.int16),
             programs=np.array(list(self._programs), np.str_),
             sampled_spans=np.array(self._spans).reshape(-1, 5),
         )
@@ -99,9 +103,8 @@ def _lead(rollout: Rollout) -> float:
     return lead
 
 
-def _exit_of(command: Span) -> Exit:
-    if command.timed_out or command.exit_code == TIMEOUT_STATUS:
-        return Exit.TIMED_OUT
-    if command.exit_code is None:
-        return Exit.NOT_RECORDED
-    return Exit.FAILED if command.exit_code else Exit.SUCCEEDED
+def _number_of_program(programs: dict[str, int], command: str) -> int:
+    name = program_of(command)
+    return (
+        programs.setdefault(name, len(programs)) if len(programs) < MOST_PROGRAMS else programs.get(name, 0)
+    )

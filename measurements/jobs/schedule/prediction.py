@@ -206,7 +206,8 @@ def sandbox_use(simulated: Simulated) -> SandboxUse:
     hours = [
         float((each - born).sum()) / 3600 / schedule.draws for each in (simulated.ends, simulated.begins)
     ]
-    return SandboxUse(hours[0], hours[1], InFlight(born, simulated.ends - born).peak())
+    alive = InFlight(born, simulated.ends - born) if schedule.pool else simulated.in_flight()
+    return SandboxUse(hours[0], hours[1], alive.peak())
 
 
 def saved_interval(before: Simulated, after: Simulated) -> tuple[float, float] | None:

@@ -1,6 +1,7 @@
 """Runs a job's rollouts again, in their order, through its limits and steps."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from heapq import heappop, heappush
 from itertools import pairwise
 
@@ -38,9 +39,17 @@ class Simulated:
         return float(self.seconds.sum())
 
     def in_flight(self) -> InFlight:
-        return InFlight(self.begins, self.ends - self.begins)
+        return self._in_flight
 
     def starting(self) -> InFlight:
+        return self._starting
+
+    @cached_property
+    def _in_flight(self) -> InFlight:
+        return InFlight(self.begins, self.ends - self.begins)
+
+    @cached_property
+    def _starting(self) -> InFlight:
         return InFlight(self.served, self.schedule.seconds["startup"])
 
 
@@ -56,7 +65,7 @@ def _one_by_one(schedule: JobSchedule) -> Simulated:
     for (first, last), training in zip(pairwise(schedule.firsts), before, strict=True):
         gates.reset(last - first)
         gates.admit(first, last, 0, training)
-    ends = np.array(gates.ends)
+    ends = gates.ends
     group_ready = latest(ends if schedule.awaits_teardown else ends - schedule.seconds["teardown"], groups)
     group_steps = latest(batches.astype(float), groups).astype(int)
     by_ready = np.lexsort((group_ready, group_steps))
@@ -84,9 +93,9 @@ def _overlapping(schedule: JobSchedule, overlap: Overlap) -> Simulated:
         if overlap.lag:
             opens[step] = trainer.train_through(step - overlap.lag)
         gates.admit(first, last, float(opens[step]))
-        trainer.hand(first, gates.ends[first:last])
+        trainer.hand(first, gates.ends[first:last].tolist())
     trainer.train_through(len(opens) - 1)
-    begins, served, ends = (np.array(each) for each in (gates.begins, gates.served, gates.ends))
+    begins, served, ends = gates.begins, gates.served, gates.ends
     ready, finished = np.array(trainer.ready), np.array(trainer.finished)
     is_kept = schedule.groups >= 0
     return Simulated(schedule, begins, served, ends, is_kept, opens, ready, finished, between(finished))

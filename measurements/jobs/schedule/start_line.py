@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from measurements.jobs.in_flight import ROUNDING
 from measurements.statistics.intervals import Floats, Ints
 
 LEAST_QUEUED = 6
@@ -15,8 +16,6 @@ MOST_IMPOSSIBLE = 0.01
 MOST_DISTANCE = 1.63
 # Times that vary by a smaller share are as good as equal.
 CLOCKWORK = 0.05
-# It covers the rounding of a request plus a duration.
-MICROSECOND = 1e-6
 
 
 class Served:
@@ -29,7 +28,7 @@ class Served:
     @property
     def is_possible(self) -> bool:
         """A start with no time of its own would have waited for itself."""
-        return bool((self._of_queued < MICROSECOND).sum() <= MOST_IMPOSSIBLE * self.queued)
+        return bool((self._of_queued < ROUNDING).sum() <= MOST_IMPOSSIBLE * self.queued)
 
     @property
     def entropy(self) -> float:
@@ -71,9 +70,9 @@ class StartLine:
         self.requests, self.seconds = requests[self.order], seconds[self.order]
         self.ends = self.requests + self.seconds
         self._freed = np.sort(self.ends)
-        self.slack = MICROSECOND + 0.01 * float(np.quantile(seconds, 0.01))
+        self.slack = ROUNDING + 0.01 * float(np.quantile(seconds, 0.01))
         """A time that is short beside any start."""
-        ended = np.searchsorted(self._freed, self.requests + MICROSECOND)
+        ended = np.searchsorted(self._freed, self.requests + ROUNDING)
         self.in_flight = np.arange(1, len(seconds) + 1) - ended
         """As each was requested, with itself."""
         self.peak = max(1, int(self.in_flight.max()))

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from statistics import mean
 
 import simpy
@@ -20,6 +21,7 @@ class Setup:
     staleness: int | None = None
     # Whether an asynchronous trainer waits for the groups launched for a step, or takes the first ready.
     in_order: bool = False
+    # It is filled during training or, with no barrier, whenever a sandbox is taken.
     pool: int = 0
     # How many groups a step needs, if it launches more.
     keep: int | None = None
@@ -81,7 +83,7 @@ class Loop:
         # Groups that are ready, for each step or for whichever step comes next.
         own = setup.kind == "synchronous" or setup.in_order
         self.ready = [simpy.Store(clock) for _ in steps] if own else [simpy.Store(clock)] * len(steps)
-        self.running, self.groups = [], 0
+        self.running, self.groups, self.unpooled = [], 0, iter(())
         clock.process(self._synchronous() if setup.kind == "synchronous" else self._asynchronous())
         clock.run()
 
@@ -119,6 +121,9 @@ class Loop:
     def _asynchronous(self):
         if self.setup.kind != "evaluation":
             self.clock.process(self._trainer())
+        if self.setup.pool:
+            self.unpooled = (rollout for step in self.steps for group in step for rollout in group)
+            self._add_to_pool(self.setup.pool)
         for step in range(len(self.steps)):
             if self.setup.staleness is not None and step > self.setup.staleness:
                 yield self.trained[step - self.setup.staleness - 1]
@@ -141,11 +146,13 @@ class Loop:
         self.trained[step].succeed()
 
     def _fill_pool(self, step):
-        rollouts = [
-            rollout for groups in self.steps[step : step + 1] for group in groups for rollout in group
-        ]
-        first = rollouts[: self.setup.pool]
-        self.pooled = {each: self.clock.process(self._start(each.spans[0].seconds)) for each in first}
+        groups = self.steps[step] if step < len(self.steps) else []
+        self.unpooled = iter([rollout for group in groups for rollout in group][: self.setup.pool])
+        self._add_to_pool(self.setup.pool)
+
+    def _add_to_pool(self, count):
+        for rollout in islice(self.unpooled, count):
+            self.pooled[rollout] = self.clock.process(self._start(rollout.spans[0].seconds))
 
     def _launch(self, step):
         queued = self.clock.now
@@ -172,6 +179,7 @@ class Loop:
     def _run(self, attempt, slot, group, unfinished):
         clock = self.clock
         attempt.began = clock.now
+        self._add_to_pool(1)
         with suppress(simpy.Interrupt):
             for span in attempt.rollout.spans:
                 if span.phase != "startup":
