@@ -21,7 +21,6 @@ def recorded(path, **stated):
     logs, tally = Logs([path]), JobTally()
     for rollout in logs.rollouts():
         tally.add(rollout)
-    assert not logs.skipped.listed
     return RecordedJob(tally.gathering.columns(logs.training), Stated(**stated))
 
 

@@ -50,7 +50,8 @@ class Simulated:
 
     @cached_property
     def _starting(self) -> InFlight:
-        return InFlight(self.served, self.schedule.seconds["startup"])
+        """The start of a rollout that is dropped ends with it."""
+        return InFlight(self.served, np.clip(self.ends - self.served, 0, self.schedule.seconds["startup"]))
 
 
 def simulate(schedule: JobSchedule) -> Simulated:

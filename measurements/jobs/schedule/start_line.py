@@ -21,6 +21,7 @@ CLOCKWORK = 0.05
 class Served:
     def __init__(self, seconds: Floats, waits: Floats, slack: float) -> None:
         self.waits, self.own, self._slack = waits, seconds - waits, slack
+        self._seconds = seconds
         self.is_queued = waits > slack
         self._of_queued = self.own[self.is_queued]
         self.queued = len(self._of_queued)
@@ -36,6 +37,11 @@ class Served:
         width = isqrt(len(self.own))
         own = np.pad(np.sort(self.own), width, "edge")
         return float(np.log(own[2 * width :] - own[: -2 * width] + self._slack).sum())
+
+    @property
+    def left(self) -> float:
+        """The share of the recorded times' variance that is still in the own times."""
+        return float(self.own.var() / (self._seconds.var() or ROUNDING))
 
     @property
     def unevenness(self) -> float:

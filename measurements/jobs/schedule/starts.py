@@ -3,7 +3,7 @@
 import numpy as np
 
 from measurements.jobs.schedule.start_line import LEAST_QUEUED, Served, StartLine
-from measurements.statistics.intervals import Floats
+from measurements.statistics.intervals import Floats, Mask
 
 # So many show the limit as well as all would.
 ENOUGH_STARTS = 5000
@@ -12,9 +12,10 @@ ENOUGH_STARTS = 5000
 ALIKE, FAR_APART = 1.5, 4
 # The log of how much likelier the starts must be with a limit than without: in all, and for each that waits.
 LEAST_EVIDENCE, LEAST_EVIDENCE_EACH = 8, 0.25
-# A short queue says little by its order, so its limit must leave no more of the times' variance than this.
-MOST_LEFT = 0.1
-# Of requests that tie, or of ties that are out of order.
+# Of the times' variance: what a limit may leave if its queue is too short for the order to say much, and
+# what a single server may leave if there is no order.
+MOST_LEFT, MOST_LEFT_ALONE = 0.1, 0.5
+# Of ties that end out of order.
 FEW = 0.05
 
 # Any times look like a queue once they are sorted. A real one is long and deep, and lets starts out more
@@ -40,9 +41,9 @@ def find_start_limit(requests: Floats, seconds: Floats) -> int | None:
     # The rows' order stands in for that of requests that tie, unless it is only the order of their ends.
     if (np.diff(line.ends)[ties] < 0).mean() > FEW and (limit := _from_order(line, is_guess=True)):
         return limit
-    # A coarse clock ties each request with only a few of its burst.
-    is_coarse = np.bincount(line.moments).max() * LEAST_DEPTH <= np.bincount(line.bursts).max()
-    return (_from_order(line.as_ended(within=0)) if is_coarse else None) or rough
+    # Failing that, a start has a place in the line if it ties with only a few of those before it.
+    has_place = np.bincount(line.moments)[line.moments] * LEAST_DEPTH <= line.in_flight
+    return _from_order(line.as_ended(within=0), has_place=has_place) or rough
 
 
 def start_waits(requests: Floats, seconds: Floats, limit: int) -> Floats:
@@ -56,7 +57,7 @@ def start_waits(requests: Floats, seconds: Floats, limit: int) -> Floats:
     return np.minimum(waits, seconds)
 
 
-def _from_order(line: StartLine, is_guess: bool = False) -> int | None:
+def _from_order(line: StartLine, is_guess: bool = False, has_place: Mask | None = None) -> int | None:
     """Too few servers give negative times, and any wrong count makes the own times less alike."""
 
     def entropy(servers: int) -> float:
@@ -72,10 +73,14 @@ def _from_order(line: StartLine, is_guess: bool = False) -> int | None:
     if entropy(len(line.ends)) - entropy(limit) < max(LEAST_EVIDENCE, LEAST_EVIDENCE_EACH * served.queued):
         return None
     # Starts that share a CPU end in any order, so one of n in flight keeps its place `limit` times in n.
-    luck = np.log(np.maximum(line.in_flight[served.is_queued], limit) / limit).sum()
-    if luck < LEAST_EVIDENCE and served.own.var() > MOST_LEFT * line.seconds.var():
+    counted = served.is_queued if has_place is None else served.is_queued & has_place
+    luck = np.log(np.maximum(line.in_flight[counted], limit) / limit).sum()
+    is_short_and_exact = has_place is None and served.left < MOST_LEFT
+    if 2 * counted.sum() < served.queued or (luck < LEAST_EVIDENCE and not is_short_and_exact):
         return None
     ratio = served.ratio(np.median)
+    if has_place is not None:  # sorting has made the times look more alike than they are
+        return limit if _is_within(ratio, ALIKE**0.5) else None
     if _is_within(ratio, ALIKE) and not is_guess:
         return limit
     return limit if _is_within(ratio, FAR_APART) and served.is_of_one_kind else None
@@ -85,7 +90,7 @@ def _from_bursts(line: StartLine) -> int | None:
     """With no order to go by, the limit is where those that waited take as long as those that did not."""
     served = line.served_by(1)
     ratios = [served.ratio()]
-    if served.unevenness < MOST_UNEVEN_ALONE and ratios[0] < FAR_APART:
+    if served.unevenness < MOST_UNEVEN_ALONE and ratios[0] < FAR_APART and served.left < MOST_LEFT_ALONE:
         return 1 if served.queued >= LEAST_LENGTH or served.is_clockwork else None
     while ratios[-1] > 1.001 and len(ratios) < line.peak // 2:
         ratios.append(line.served_by(len(ratios) + 1).ratio())
