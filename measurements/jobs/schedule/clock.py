@@ -17,6 +17,8 @@ SKEW_SECONDS = 0.01
 PAUSE_STEPS, LEAST_PAUSE_SECONDS = 10, 600
 # A trainer that takes groups as they are ready leaves hardly any for a later step.
 IN_ORDER_SHARE = 0.98
+# A synchronous step may give up on this share of its rollouts, and leave them running.
+STRAYS = 0.1
 
 
 class UnderWay(NamedTuple):
@@ -55,16 +57,17 @@ class JobClock:
     knows_training: bool = True
 
 
-def read_clock(columns: JobColumns, train_seconds: float | None = None) -> JobClock:
-    """Rollouts that have no clock are laid end to end, where a saving is a share of their own time."""
-    reading = _Reading(columns, train_seconds)
+def read_clock(columns: JobColumns, train_seconds: float | None = None, as_ready: bool = False) -> JobClock:
+    """Rollouts that have no clock are laid end to end, where a saving is a share of their own time.
+    `as_ready` says that an asynchronous trainer took groups as they were ready, whatever their labels."""
+    reading = _Reading(columns, train_seconds, as_ready)
     is_labelled = columns.has_clock and (columns.iterations != NO_LABEL).mean() > 0.5
     return (reading.with_steps() if is_labelled else None) or reading.without_steps()
 
 
 class _Reading:
-    def __init__(self, columns: JobColumns, train_seconds: float | None) -> None:
-        self.columns, self.train_seconds = columns, train_seconds
+    def __init__(self, columns: JobColumns, train_seconds: float | None, as_ready: bool) -> None:
+        self.columns, self.train_seconds, self.as_ready = columns, train_seconds, as_ready
         started = columns.started if columns.has_clock else np.cumsum(columns.totals) - columns.totals
         requests = started - np.nan_to_num(columns.queued) * columns.has_clock
         self.origin = requests.min()
@@ -94,8 +97,7 @@ class _Reading:
         # An asynchronous trainer may launch its first steps at one moment.
         order = np.lexsort((ends, self.columns.training[:, 0], begins))
         steps, trained = _placed(labels, order), self.columns.training[order] - self.origin
-        busy_until = np.fmax(latest(self.scored, steps), trained[:, 1])
-        is_asynchronous = _mostly(busy_until[:-1] > earliest(self.requests, steps)[1:] + self.moment)
+        is_asynchronous = self._overlap(steps, trained)
         count = whole_steps(steps, self.is_unfinished, ~np.isnan(trained[:, 1]))
         if count <= is_asynchronous:
             return None
@@ -103,6 +105,15 @@ class _Reading:
         names = self.columns.iteration_names[order[:count]].tolist()
         read = self._asynchronous if is_asynchronous else self._synchronous
         return read(np.where(steps < count, steps, NO_LABEL), names, trained[:count], under_way)
+
+    def _overlap(self, steps: Ints, trained: Floats) -> bool:
+        """Behind a slow trainer that is not logged, only the first steps' rollouts are seen to."""
+        busy_until = np.fmax(latest(self.scored, steps), trained[:, 1])
+        follows = earliest(self.requests, steps)[1:] + self.moment
+        is_overtaken = self.scored[steps == 0] > follows[:1].min(initial=np.inf)
+        return _mostly(busy_until[:-1] > follows) or bool(
+            is_overtaken.sum() > max(1, STRAYS * len(is_overtaken))
+        )
 
     def _synchronous(self, steps: Ints, names: list[str], trained: Floats, under_way: UnderWay) -> JobClock:
         requested, ready = earliest(self.requests, steps), latest(self.ends, steps)
@@ -133,7 +144,7 @@ class _Reading:
     def _asynchronous(self, steps: Ints, names: list[str], trained: Floats, under_way: UnderWay) -> JobClock:
         groups = self._groups(steps)
         # Training that begins before its step's rollouts have ended has taken other groups in their place.
-        if (trained[:, 0] < latest(self.scored, steps) - self.moment).any():
+        if self.as_ready or (trained[:, 0] < latest(self.scored, steps) - self.moment).any():
             steps = self._as_taken(steps, groups)
             groups = self._groups(steps)
         ready = latest(self.ends, steps)
@@ -143,7 +154,7 @@ class _Reading:
         if takes_as_ready := bool(in_order.mean() > IN_ORDER_SHARE):
             steps, ready, trained = _placed(steps, by_end), ready[by_end], trained[by_end]
             names, groups = [names[step] for step in by_end], self._groups(steps)
-        finished, training = _trained(ready, trained)
+        finished, training = _trained(ready, trained, self.train_seconds)
         if self.train_seconds is not None:
             training[:] = self.train_seconds
         rows = self._by_beginning(self.begins <= ready.max())
@@ -176,10 +187,10 @@ def between(ends: Floats) -> Floats:
     return np.append(intervals.mean(), intervals)
 
 
-def _trained(ready: Floats, logged: Floats) -> tuple[Floats, Floats]:
+def _trained(ready: Floats, logged: Floats, stated: float | None) -> tuple[Floats, Floats]:
     """When training on each step ended, and how long that was after the trainer could have begun it."""
     lengths = np.diff(logged).ravel()
-    usual = 0 if np.isnan(lengths).all() else np.nanmedian(lengths)
+    usual = (stated or 0) if np.isnan(lengths).all() else np.nanmedian(lengths)
     finished, training, now = [], [], 0.0
     for at, ended in zip(ready.tolist(), logged[:, 1].tolist(), strict=True):
         could_begin = max(at, now)

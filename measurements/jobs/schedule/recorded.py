@@ -16,7 +16,7 @@ from measurements.jobs.schedule.numbered import latest
 from measurements.jobs.schedule.schedule import JobLimits, JobSchedule, Overlap
 from measurements.jobs.schedule.simulation import Simulated, simulate
 from measurements.jobs.schedule.slots import find_slots, handover_seconds, launch_seconds
-from measurements.jobs.schedule.staleness import with_staleness
+from measurements.jobs.schedule.staleness import CLEARLY_LESS, launch_error, with_staleness
 from measurements.jobs.schedule.starts import find_start_limit, start_waits
 from measurements.jobs.tax import JobTax, tax_of
 from measurements.statistics.intervals import SEED, Floats, Ints
@@ -50,7 +50,9 @@ class RecordedJob:
             self.start_waits[has_start] = start_waits(
                 requests[has_start], startup[has_start], self.limits.starts
             )
-        self._as_logged = self._schedule_of_log()
+        self._as_logged = self._schedule_of_log(clock)
+        if clock.is_asynchronous and np.isnan(columns.training).all():
+            self._learn_of_trainer()
         self.schedule = self._in_stated_steps(self._as_logged)
         self.baseline = simulate(self.schedule)
 
@@ -113,7 +115,7 @@ class RecordedJob:
     @property
     def may_wait_for_trainer(self) -> bool:
         """Asynchronous training took a time that is not known, and may become the limit."""
-        return bool(self.schedule.overlap) and not (self.clock.knows_training or self.schedule.training.any())
+        return bool(self.schedule.overlap) and not self.clock.knows_training
 
     @cached_property
     def growth(self) -> dict[str, float]:
@@ -159,8 +161,18 @@ class RecordedJob:
     def _free(self) -> Simulated:
         return simulate(free.without(self.schedule, TAXED))
 
-    def _schedule_of_log(self) -> JobSchedule:
-        clock, columns = self.clock, self.columns
+    def _learn_of_trainer(self) -> None:
+        """Under a limit on staleness, the launches show which groups it took, and how long it trained."""
+        if not self.clock.takes_as_ready:
+            clock = read_clock(self.columns, self.stated.train_seconds, as_ready=True)
+            schedule = self._schedule_of_log(clock)
+            if launch_error(schedule, clock) < CLEARLY_LESS * launch_error(self._as_logged, self.clock):
+                self.clock, self._as_logged = clock, schedule
+        if seconds := float(self._as_logged.training[0]):
+            self.clock = read_clock(self.columns, seconds, self.clock.takes_as_ready)
+
+    def _schedule_of_log(self, clock: JobClock) -> JobSchedule:
+        columns = self.columns
         order = _as_launched(clock, self.start_waits)
         rows, groups, batches = clock.rows[order], clock.groups[order], clock.steps[order]
         if clock.is_asynchronous:  # each batch is launched for a step, whichever step then takes its groups

@@ -13,8 +13,8 @@ ALIKE, FAR_APART = 1.5, 4
 # The log of how much likelier the starts must be with a limit than without: in all, and for each that waits.
 LEAST_EVIDENCE, LEAST_EVIDENCE_EACH = 8, 0.25
 # Of the times' variance: what a limit may leave if its queue is too short for the order to say much, and
-# what a single server may leave if there is no order.
-MOST_LEFT, MOST_LEFT_ALONE = 0.1, 0.5
+# what it may leave once starts have been sorted by their ends.
+MOST_LEFT, MOST_LEFT_SORTED = 0.1, 0.5
 # Of ties that end out of order.
 FEW = 0.05
 
@@ -79,8 +79,8 @@ def _from_order(line: StartLine, is_guess: bool = False, has_place: Mask | None 
     if 2 * counted.sum() < served.queued or (luck < LEAST_EVIDENCE and not is_short_and_exact):
         return None
     ratio = served.ratio(np.median)
-    if has_place is not None:  # sorting has made the times look more alike than they are
-        return limit if _is_within(ratio, ALIKE**0.5) else None
+    if has_place is not None and served.left > MOST_LEFT_SORTED:
+        return None
     if _is_within(ratio, ALIKE) and not is_guess:
         return limit
     return limit if _is_within(ratio, FAR_APART) and served.is_of_one_kind else None
@@ -90,7 +90,7 @@ def _from_bursts(line: StartLine) -> int | None:
     """With no order to go by, the limit is where those that waited take as long as those that did not."""
     served = line.served_by(1)
     ratios = [served.ratio()]
-    if served.unevenness < MOST_UNEVEN_ALONE and ratios[0] < FAR_APART and served.left < MOST_LEFT_ALONE:
+    if served.unevenness < MOST_UNEVEN_ALONE and ratios[0] < FAR_APART and served.left < MOST_LEFT_SORTED:
         return 1 if served.queued >= LEAST_LENGTH or served.is_clockwork else None
     while ratios[-1] > 1.001 and len(ratios) < line.peak // 2:
         ratios.append(line.served_by(len(ratios) + 1).ratio())

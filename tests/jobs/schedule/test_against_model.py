@@ -49,3 +49,20 @@ def test_a_job_that_it_cannot_explain_has_its_steps_named(logged):
     assert job.fit_error > 0.1
     assert not job.fits
     assert sorted(job.unexplained_steps) == ["1", "4"]
+
+
+@pytest.mark.parametrize("in_order", [False, True])
+def test_launches_show_a_slow_trainer_that_is_not_logged(logged, in_order):
+    model = model_job(
+        steps=8, turns=2, slots=24, kind="asynchronous", staleness=1, train=200, in_order=in_order
+    )
+    job = logged(model)
+    assert not job.may_wait_for_trainer
+    assert_agree(job, model, [{"slots": 64}, {"slots": 4}])
+
+
+def test_a_limit_on_staleness_that_never_held_leaves_an_upper_bound(logged):
+    model = model_job(turns=2, hanging=0, slots=8, kind="asynchronous", staleness=1, train=60)
+    prediction = predicted(logged(model, Log(train_rows=True)), slots=64)
+    assert prediction.is_upper_bound
+    assert prediction.saved > model.saving(slots=64)
