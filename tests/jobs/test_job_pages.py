@@ -91,7 +91,7 @@ def test_a_published_job_still_hides_its_commands_and_paths(job, staff):
     make_run(["docker"], ["warm"], rounds=6)
     staff.post(f"/jobs/{job.pk}/publish/", {"published": "yes"})
     for address in chain(*addresses(job)):
-        response = with_token().get(address)
+        response = with_token().get(address, follow=True)
         assert response.status_code == 200, address
         assert "secret-" not in text_of(response), address
     copied = {each.url: b"".join(each.chunks) for each in crawl(5) if "/jobs/" in each.url}

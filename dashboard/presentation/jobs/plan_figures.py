@@ -17,7 +17,7 @@ _OF_THE_CLOCK = ("step_seconds", "rollouts_per_hour", "limits", "fit_error", "un
 
 
 class SavedFigures(BaseModel):
-    set: dict[str, bool | int | float | str] = Field(description="The change, as `--set` takes it.")
+    set: dict[str, bool | int | float | str] = Field(description="Each value, by the name of its change.")
     saved: float = Field(description="The share of the job's time. It is negative if the job gets slower.")
     saved_low: float | None
     saved_high: float | None
