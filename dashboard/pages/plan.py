@@ -95,7 +95,7 @@ def _of_ranking(plan: Plan) -> dict[str, Any]:
         "paid_notes": words.paid_notes(plan),
         "advice": advice.title,
         # The chart has the assumptions.
-        "next_steps": next_steps(plan, plan.ranking[0]) if plan.ranking else advice.details,
+        "next_steps": next_steps(plan, plan.first_change) if plan.first_change else advice.details,
         "bars": has_bars and ChangeBars(plan, url_of=lambda it: f"{_url(job, question.with_change(it))}#try"),
         "notes": words.plan_notes(plan),
         "report_url": reverse("report", query={"job": job.pk} | question.chosen()),

@@ -110,6 +110,11 @@ class Plan:
         measured, backends = self._measured(with_backends=True), self.switches.recommendable
         return self._kept(lambda job: best_changes(job, measured, backends), measured, backends)
 
+    @property
+    def first_change(self) -> Outcome | None:
+        """The best that requires no other GPUs, whose cost is not known, or else the best."""
+        return min(self.ranking, key=lambda each: bool(each.change.asynchronous), default=None)
+
     @cached_property
     def ceilings(self) -> list[Outcome]:
         """For each phase, the most that any work on it could save. The largest first."""

@@ -13,6 +13,7 @@ from tests.support.staff import sign_in_browser
 ROOT = Path(__file__).parents[2]
 ONLY_IN_A_TERMINAL = (
     "dashboard/management/",
+    "dashboard/presentation/jobs/replay_text.py",
     "dashboard/presentation/jobs/text.py",
     "dashboard/presentation/terminal.py",
     # No form takes hosts, Harbor's tasks, a job to replay or an image to add.

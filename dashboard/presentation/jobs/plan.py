@@ -53,14 +53,13 @@ def plan_headline(plan: Plan) -> Headline:
     """The answer, or why there is none."""
     if not plan.has_savings:
         return _why_no_savings(plan)
-    if not plan.changes:
-        return Headline(_nothing_worth_changing(plan), [])
-    best = plan.changes[0]
     if plan.change:
-        return Headline(tried_sentence(plan, best), change_notes(plan, best))
+        return Headline(tried_sentence(plan, plan.changes[0]), change_notes(plan, plan.changes[0]))
+    if not (first := plan.first_change):
+        return Headline(_nothing_worth_changing(plan), [])
+    best = "The best change" if first is plan.ranking[0] else "On the same GPUs, the best change"
     return Headline(
-        f"The best change is {change_name(best.change)}: it would {_gain(plan, best)}.",
-        change_notes(plan, best),
+        f"{best} is {change_name(first.change)}: it would {_gain(plan, first)}.", change_notes(plan, first)
     )
 
 

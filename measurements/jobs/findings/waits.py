@@ -7,8 +7,9 @@ import numpy as np
 from measurements import units
 from measurements.jobs.findings.finding import Finding
 from measurements.jobs.findings.fixes import Fixes, by_row
-from measurements.jobs.schedule.changes import oversample, slots
+from measurements.jobs.schedule.changes import oversample, slots, starts
 from measurements.jobs.schedule.numbered import latest
+from measurements.jobs.schedule.ranking import mildest
 from measurements.statistics.intervals import Floats
 
 STRAGGLER_RATIO = 1.5
@@ -24,20 +25,22 @@ def full_slots(fixes: Fixes) -> Iterator[Finding]:
     text = "The only slot was full" if limit == 1 else f"All {limit:,} slots were full"
     if waits.any():
         text += f", so {_waited(waits, 'for a slot')}"
-    text += f". Try {more[-1]:,} slots."
-    yield Finding(kind="slots", text=text, **fixes.affecting(waits), **fixes.changed(slots=more[-1]))
+    enough = mildest(job, "slots", more)
+    text += f". Try {enough:,} slots."
+    yield Finding(kind="slots", text=text, **fixes.affecting(waits), **fixes.changed(slots=enough))
 
 
 def start_queue(fixes: Fixes) -> Iterator[Finding]:
     waits, limit = fixes.start_waits, fixes.recorded.limits.starts
     if not (limit and waits.any()):
         return
-    most = fixes.recorded.baseline.in_flight().peak()
-    fix = fixes.changed(starts=most) if fixes.job.has_times else fixes.without({"startup": waits})
+    more = starts.candidates(fixes.recorded.schedule) or [2 * limit]
+    enough = mildest(fixes.job, "starts", more) if fixes.job.has_times else more[-1]
+    fix = fixes.changed(starts=enough) if fixes.job.has_times else fixes.without({"startup": waits})
     own = fixes.own["startup"]
     text = (
         f"Behind a start limit of {limit:,}, {_waited(waits, 'for a turn to start')}. "
-        f"A start itself took {units.period(float(own[own > 0].mean()))}. Try a limit of {most:,}."
+        f"A start itself took {units.period(float(own[own > 0].mean()))}. Try a limit of {enough:,}."
     )
     yield Finding(kind="starts", phase="startup", text=text, **fixes.affecting(waits), **fix)
 

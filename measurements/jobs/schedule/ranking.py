@@ -50,6 +50,11 @@ def ceilings(job: RecordedJob) -> list[Prediction]:
     return [each for each in _ranked(job, Measured(), changes) if each.saved >= WORTH_CHANGING]
 
 
+def mildest(job: RecordedJob, name: str, values: Sequence[Any]) -> Any:
+    """The value of one change that a plan would suggest."""
+    return _Search(job, Measured()).mildest({name: values}).settings[name]
+
+
 def _ranked(job: RecordedJob, measured: Measured, changes: Iterable[Change]) -> list[Prediction]:
     return sorted((Prediction(job, each, measured) for each in changes), key=lambda each: -each.saved)
 
@@ -78,10 +83,7 @@ class _Search:
         chosen = {name: values[-1] for name, values in ladders.items()}
         for name, values in ladders.items():
             saved = {value: self.saved(Change.of(chosen | {name: value})) for value in values}
-            enough = max(saved.values()) - WORTH_CHANGING / len(ladders)
-            chosen[name] = next(
-                value
-                for value in values
-                if saved[value] >= max(enough, min(WORTH_CHANGING, max(saved.values())))
-            )
+            best = max(saved.values())
+            enough = max(best - WORTH_CHANGING, min(WORTH_CHANGING, best))
+            chosen[name] = next(value for value in values if saved[value] >= enough)
         return Change.of(chosen)
