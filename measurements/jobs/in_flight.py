@@ -37,7 +37,7 @@ class InFlight:
     def _seconds_until(self, moments: Floats) -> Floats:
         def since(times: Floats) -> Floats:
             count = np.searchsorted(times, moments)
-            return count * moments - np.append(0, np.cumsum(times))[count]
+            return np.asarray(count * moments - np.append(0, np.cumsum(times))[count])
 
         return since(self._starts) - since(self._ends)
 

@@ -134,8 +134,18 @@ class _Reading:
         during = np.where(steps == NO_LABEL, np.searchsorted(requested, self.begins, "right") - 1, steps)
         rows = self._by_beginning((steps >= 0) | ((during >= 0) & (self.begins < ready[during])))
         return JobClock(
-            *(rows, self.begins[rows], self.ends[rows], during[rows], self._groups(steps)[rows]),
-            *(names, requested, ready, np.maximum(gaps, 0), busy + gaps, self.moment, under_way),
+            rows=rows,
+            begins=self.begins[rows],
+            ends=self.ends[rows],
+            steps=during[rows],
+            groups=self._groups(steps)[rows],
+            names=names,
+            requested=requested,
+            finished=ready,
+            training=np.maximum(gaps, 0),
+            seconds=busy + gaps,
+            moment=self.moment,
+            under_way=under_way,
             paused_seconds=paused,
             awaits_teardown=awaits_teardown,
             knows_training=len(gaps) > 1 or bool(is_known.any()) or self.train_seconds is not None,
@@ -159,9 +169,18 @@ class _Reading:
             training[:] = self.train_seconds
         rows = self._by_beginning(self.begins <= ready.max())
         return JobClock(
-            *(rows, self.begins[rows], self.ends[rows], steps[rows], groups[rows]),
-            *(names, earliest(self.requests, steps), finished, training, between(finished)),
-            *(self.moment, under_way),
+            rows=rows,
+            begins=self.begins[rows],
+            ends=self.ends[rows],
+            steps=steps[rows],
+            groups=groups[rows],
+            names=names,
+            requested=earliest(self.requests, steps),
+            finished=finished,
+            training=training,
+            seconds=between(finished),
+            moment=self.moment,
+            under_way=under_way,
             is_asynchronous=True,
             takes_as_ready=takes_as_ready,
             knows_training=self.train_seconds is not None or not np.isnan(trained).all(),

@@ -72,7 +72,7 @@ class JobColumns:
 
     @cached_property
     def totals(self) -> Floats:
-        return np.nansum(self.phases, axis=0)
+        return np.asarray(np.nansum(self.phases, axis=0))
 
     @cached_property
     def command_rows(self) -> Ints:
@@ -84,7 +84,8 @@ class JobColumns:
         return bool(len(self)) and bool(np.ptp(self.started) <= MAX_SECONDS)
 
     def records(self, phase: str) -> Mask:
-        return ~np.isnan(self.phases[list(PHASES).index(phase)])
+        seconds: Floats = self.phases[list(PHASES).index(phase)]
+        return ~np.isnan(seconds)
 
     def without_clock(self) -> Self:
         return replace(self, started=np.full(len(self), np.nan))

@@ -236,5 +236,7 @@ def _as_launched(clock: JobClock, start_waits: Floats) -> Ints:
     return np.lexsort((among_ties, *keys))
 
 
-def _shares(parts: Floats, wholes: Floats, empty: float = 0) -> Floats:
-    return np.divide(parts, wholes, out=np.full(len(wholes), float(empty)), where=wholes > 0)
+def _shares(parts: Floats | Ints, wholes: Floats | Ints, empty: float = 0) -> Floats:
+    shares = np.full(len(wholes), float(empty))
+    np.divide(parts, wholes, out=shares, where=wholes > 0)
+    return shares

@@ -59,7 +59,7 @@ class JobSchedule:
     @cached_property
     def firsts(self) -> list[int]:
         """Where each step's rollouts begin, and where the last one's end."""
-        return np.searchsorted(self.batches, np.arange(len(self.needed) + 1)).tolist()
+        return list(map(int, np.searchsorted(self.batches, np.arange(len(self.needed) + 1))))
 
     @property
     def step_size(self) -> int:

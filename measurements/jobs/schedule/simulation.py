@@ -94,7 +94,7 @@ def _overlapping(schedule: JobSchedule, overlap: Overlap) -> Simulated:
         if overlap.lag:
             opens[step] = trainer.train_through(step - overlap.lag)
         gates.admit(first, last, float(opens[step]))
-        trainer.hand(first, gates.ends[first:last].tolist())
+        trainer.hand(first, gates.ends[first:last])
     trainer.train_through(len(opens) - 1)
     begins, served, ends = gates.begins, gates.served, gates.ends
     ready, finished = np.array(trainer.ready), np.array(trainer.finished)
@@ -106,25 +106,23 @@ class _Trainer:
     """It takes a step's groups once they are ready, and cannot go faster than its training time."""
 
     def __init__(self, schedule: JobSchedule, overlap: Overlap) -> None:
-        self._groups, self._needed = schedule.groups.tolist(), schedule.needed.tolist()
+        self._groups, self._needed = schedule.groups, schedule.needed.tolist()
         self._training = schedule.training.tolist()
-        self._missing = np.bincount(schedule.groups + 1)[1:].tolist()
-        self._group_ready = [0.0] * len(self._missing)
-        steps = np.repeat(np.arange(len(self._needed)), self._needed)
-        self._turns = (steps * (not overlap.takes_as_ready)).tolist()
+        self._last_members = latest(np.arange(len(self._groups), dtype=float), self._groups)
+        # The last place is for rollouts of no group.
+        self._group_ready = np.zeros(len(self._last_members) + 1)
+        self._turns = np.repeat(np.arange(len(self._needed)), self._needed) * (not overlap.takes_as_ready)
         self._waiting: list[tuple[int, float]] = []
         self.ready: list[float] = []
         self.finished: list[float] = []
 
-    def hand(self, first: int, ends: list[float]) -> None:
-        missing, ready = self._missing, self._group_ready
-        for group, end in zip(self._groups[first : first + len(ends)], ends, strict=True):
-            if group >= 0:
-                if end > ready[group]:
-                    ready[group] = end
-                missing[group] -= 1
-                if not missing[group]:
-                    heappush(self._waiting, (self._turns[group], ready[group]))
+    def hand(self, first: int, ends: Floats) -> None:
+        """The ends of the next rollouts that were launched."""
+        groups = self._groups[first : first + len(ends)]
+        np.maximum.at(self._group_ready, groups, ends)
+        whole = groups[(groups >= 0) & (self._last_members[groups] == first + np.arange(len(ends)))]
+        for group in zip(self._turns[whole].tolist(), self._group_ready[whole].tolist(), strict=True):
+            heappush(self._waiting, group)
 
     def train_through(self, last: int) -> float:
         """When it finishes that step, or the last one before it whose groups have all been launched."""

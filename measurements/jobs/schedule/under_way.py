@@ -13,7 +13,7 @@ WHOLE_STEP = 0.9
 
 def unfinished_rollouts(columns: JobColumns, ends: Floats) -> Mask:
     """Those at the log's end that lack the phase with which the others close."""
-    is_recent = ends >= ends.max() - columns.totals.max()
+    is_recent: Mask = ends >= ends.max() - columns.totals.max()
     for phase in ("teardown", "verify"):
         is_closed = columns.records(phase)
         if is_closed.sum() >= LEAST_CLOSED:
