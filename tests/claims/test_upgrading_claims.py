@@ -6,7 +6,7 @@ import pytest
 
 from measurements.claims.models.evidence import JUDGEMENT_VERSION
 from tests.support.installation import Installation
-from tests.support.releases import FORMAT_1, SECRET_KEY, format_1, query, restore
+from tests.support.releases import FORMAT_1, SECRET_KEY, check_claims, format_1, query, restore
 
 pytestmark = pytest.mark.slow
 
@@ -56,5 +56,5 @@ def test_verdicts_are_computed_again_though_no_summary_is(tmp_path):
     envtax.run("backend", "list")
     outdate = "Assessment.objects.update(version=0, stored_judgement={'verdict': 'confirmed', 'reason': ''})"
     envtax.run("shell", "--command", outdate)
-    envtax.run("claims", "check", "--pages", "1")
+    check_claims(envtax)
     assert query(envtax, "SELECT DISTINCT version FROM claims_assessment") == [(JUDGEMENT_VERSION,)]

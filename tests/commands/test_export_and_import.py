@@ -8,7 +8,7 @@ from measurements.models import Run
 from measurements.samples import Case, Sample, Status
 from tests.support.csv_files import exported, rows_of
 from tests.support.factories import EVERY_CASE, KNOWN, Fake, make_run, samples_of, store_series
-from tests.support.installation import ENVTAX, Installation
+from tests.support.installation import ENVTAX
 
 pytestmark = pytest.mark.django_db
 
@@ -41,7 +41,7 @@ def test_a_bad_file_does_not_stop_the_good_ones(tmp_path, capsys):
     assert Run.objects.count() == 1
 
 
-def test_sqlite_and_postgresql_export_the_same_bytes(tmp_path, postgres_url):
+def test_sqlite_and_postgresql_export_the_same_bytes(installation, deployment):
     flaky = Fake(failure_rate=0.3, error='=µ, "quoted"\r\n\\.')
     run = make_run({"process": KNOWN["process"], "沙箱": flaky}, EVERY_CASE, rounds=3, origin="imported")
     numbers = [0, 1, 1e-7, 0.0001, 0.1 + 0.2, 1 / 3, 123456789012.5, 1e12, 5e-324]
@@ -49,18 +49,16 @@ def test_sqlite_and_postgresql_export_the_same_bytes(tmp_path, postgres_url):
     store_series(run, "numbers", Case("warm"), [*samples_of(numbers), below_zero])
     content, summary = exported(), exported(summary=True)
 
-    for name, url in (("sqlite", ""), ("postgresql", postgres_url)):
-        installation = Installation(tmp_path / name, DATABASE_URL=url)
+    def envtax(each, *arguments, **options):
+        return subprocess.check_output([ENVTAX, *arguments], env=each.environment, **options)
 
-        def envtax(*arguments, installation=installation, **options):
-            return subprocess.check_output([ENVTAX, *arguments], env=installation.environment, **options)
-
-        envtax("import", "/dev/stdin", input=content)
-        assert envtax("export") == content
-        assert envtax("export", "--summary") == summary
+    for each in (installation, deployment):
+        envtax(each, "import", "/dev/stdin", input=content)
+        assert envtax(each, "export") == content
+        assert envtax(each, "export", "--summary") == summary
 
     with subprocess.Popen(
-        [ENVTAX, "export"], env=installation.environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        [ENVTAX, "export"], env=deployment.environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as cut_short:
         cut_short.stdout.readline()
         cut_short.stdout.close()

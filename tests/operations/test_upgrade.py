@@ -24,7 +24,16 @@ from measurements.statistics.summary import SUMMARY_VERSION, Summary
 from measurements.tax.estimate import environment_tax
 from measurements.tax.profile import Profile
 from tests.support.installation import Installation, install_package
-from tests.support.releases import FORMAT_1, FORMAT_2, SECRET_KEY, STORED_TOKEN, format_1, query, restore
+from tests.support.releases import (
+    FORMAT_1,
+    FORMAT_2,
+    SECRET_KEY,
+    STORED_TOKEN,
+    check_claims,
+    format_1,
+    query,
+    restore,
+)
 
 RELEASES = sorted(Path(__file__).with_name("releases").iterdir())
 READ_KEY = "print(Backend.objects.get(name='keyed').options_with_secrets()['api_key'])"
@@ -212,7 +221,7 @@ def test_the_next_command_finishes_an_upgrade_that_was_killed(upgraded, tmp_path
         [sys.executable, "-c", KILLED_UPGRADE, function, str(call)], env=envtax.environment
     )
     assert killed.returncode == -signal.SIGKILL
-    assert f"Updated {left} results." in envtax.run("claims", "check", "--pages", "1").stderr
+    assert f"Updated {left} results." in check_claims(envtax).stderr
     assert summaries(envtax) == summaries(upgraded)
 
 

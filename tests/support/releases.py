@@ -37,6 +37,14 @@ def format_1(home, change="", **environment):
     return envtax
 
 
+def check_claims(envtax):
+    """The gate without its crawl, for a test whose pages are those of another."""
+    script = "from dashboard.gate.claims import check_claims; print(check_claims()[1])"
+    done = envtax.run("shell", "--no-imports", "--command", script)
+    assert done.stdout == "[]\n"
+    return done
+
+
 def query(envtax, statement):
     with closing(sqlite3.connect(envtax.home / "envtax.sqlite3")) as connection:
         return connection.execute(statement).fetchall()
