@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import cache
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -22,6 +23,12 @@ _BOUNDS = {
 
 
 def api_page(request: HttpRequest, api: NinjaAPI) -> HttpResponse:
+    return render(request, "api/page.html", _contents(api))
+
+
+@cache
+def _contents(api: NinjaAPI) -> Json:
+    """The document never changes, and takes several pages' time to make."""
     document = api.get_openapi_schema()
     operations = [
         _operation(method, route, operation)
@@ -39,7 +46,7 @@ def api_page(request: HttpRequest, api: NinjaAPI) -> HttpResponse:
         for name, schema in sorted(document["components"]["schemas"].items())
         if not re.search("(Query|Paging)$", name)  # shown as their routes' parameters
     ]
-    return render(request, "api/page.html", {"operations": operations, "shapes": shapes})
+    return {"operations": operations, "shapes": shapes}
 
 
 def _operation(method: str, route: str, operation: Json) -> Json:
