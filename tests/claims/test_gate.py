@@ -129,7 +129,7 @@ IN_A_PAGE = {
     '<a href="../gone/">': ("link", "/claims/gone/ answered 404"),
     '<a href="/broken/">': ("link", "/broken/ answered 500"),
     '<script src="/static/gone.js"></script>': ("link", "gone.js answered 404"),
-    '<form action="/nowhere/">': ("link", "matches no route"),
+    '<form action="/no-route/">': ("link", "/no-route/ matches no route"),
     '<a href="#nothing">': ("anchor", "/claims/fast/ has no #nothing"),
     '<a href="/claims/#nothing">': ("anchor", "/claims/ has no #nothing"),
     '<script src="https://cdn.invalid/a.js"></script>': ("host", "cdn.invalid/a.js"),
@@ -210,13 +210,13 @@ def test_a_missing_guard_is_named():
     assert_named("evidence", "unprotected")
 
 
-@pytest.mark.parametrize("html", IN_A_PAGE)
-def test_a_defect_in_a_page_is_named(html, settings, tmp_path):
+def test_each_defect_in_a_page_is_named_once(settings, tmp_path):
     (tmp_path / "claims").mkdir()
-    (tmp_path / "claims/sources.html").write_text(html)
+    (tmp_path / "claims/sources.html").write_text("\n".join(IN_A_PAGE))
     [engine] = settings.TEMPLATES
     settings.TEMPLATES = [engine | {"DIRS": [tmp_path, *engine["DIRS"]]}]
     settings.ROOT_URLCONF = __name__
     faults = check_pages(per_kind=0)[1]
-    kind, text = IN_A_PAGE[html]
-    assert [(fault.check, text in fault.message) for fault in faults] == [(kind, True)], faults
+    for kind, text in IN_A_PAGE.values():
+        assert [fault.check for fault in faults if text in fault.message] == [kind], (text, faults)
+    assert len(faults) == len(IN_A_PAGE), faults

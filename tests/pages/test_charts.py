@@ -48,14 +48,19 @@ def test_a_time_axis_has_round_ticks_with_units():
             assert 1 <= len(duration_axis([least, least * times])["tickvals"]) <= MOST_TICKS
 
 
-def test_of_the_plotly_package_only_its_script_is_served(client):
+@pytest.fixture
+def files_as_served(settings):
+    settings.WHITENOISE_AUTOREFRESH = False
+
+
+def test_of_the_plotly_package_only_its_script_is_served(client, files_as_served):
     assert client.head("/static/plotly/plotly.min.js").status_code == 200
     assert finders.find("plotly/plotly.min.js")
     assert finders.find("plotly/widgetbundle.js") is None
 
 
 @pytest.mark.django_db
-def test_plotly_is_gzipped_for_a_browser_that_accepts_it(client):
+def test_plotly_is_gzipped_for_a_browser_that_accepts_it(client, files_as_served):
     url = "/static/plotly/plotly.min.js"
     packed, whole = client.get(url, headers={"Accept-Encoding": "gzip"}), client.get(url)
     script = (files("plotly") / "package_data" / "plotly.min.js").read_bytes()
