@@ -149,8 +149,8 @@ class CommandDriver(Driver[CommandOptions]):
 
     def set_network(self, wanted: bool) -> None:
         """`start` alone decides."""
-        if wanted and (reason := self.why_not(Ability.NETWORK)):
-            raise Unsupported(reason)
+        if wanted:
+            self._require_ability(Ability.NETWORK)
 
     def create(self, name: str) -> None:
         self._require("start", name)
@@ -190,8 +190,7 @@ class CommandDriver(Driver[CommandOptions]):
         self._roots.remove_unused()
 
     def _transfer(self, ability: Ability, name: str, source: str, target: str) -> None:
-        if reason := self.why_not(ability):
-            raise Unsupported(reason)
+        self._require_ability(ability)
         self._require(_TRANSFERS[ability], name, source=source, target=target)
 
     def _run(self, option: str, name: str, kept_bytes: int = OUTPUT_LIMIT, **values: str) -> ExecResult:

@@ -230,5 +230,9 @@ class Driver(ABC, Generic[OptionsT]):
         """Copy the sandbox's file, given by its absolute path, to a new one on this host."""
         raise Unsupported(LACKS[Ability.DOWNLOAD])
 
+    def _require_ability(self, ability: Ability) -> None:
+        if reason := self.why_not(ability):
+            raise Unsupported(reason)
+
 
 AnyDriver = Driver[Any]

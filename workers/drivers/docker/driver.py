@@ -1,6 +1,7 @@
 """The `docker` driver."""
 
 import secrets
+import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
@@ -21,13 +22,10 @@ from workers.drivers.contract import (
     Site,
     Treatment,
     Unavailable,
-    Unsupported,
     Usage,
 )
-from workers.drivers.docker.cold_copies import ColdCopies, why_no_cold_copies
-from workers.drivers.docker.connection import Connector
-from workers.drivers.docker.container_config import LABEL, container_config
-from workers.drivers.docker.limits import enforceable_limits
+from workers.drivers.docker.connection import Connection
+from workers.drivers.docker.container_config import LABEL, container_config, enforceable_limits
 from workers.drivers.docker.network import NO_NETWORK, require_connected, require_network
 from workers.drivers.docker.options import DockerOptions
 from workers.drivers.docker.processes import download_from_container, run_in_container, upload_to_container
@@ -51,14 +49,16 @@ class DockerDriver(Driver[DockerOptions]):
     def __init__(self, options: DockerOptions, site: Site) -> None:
         super().__init__(options, site)
         self._library = Library(site.library)
-        self._connected = Connector(options.host, site)
+        self._connecting = threading.Lock()
+        self._connection: Connection | None = None
         self._image = Image("")
         self._reference = options.image
         self._known_digests: set[str] = set()
         self._wanted: set[str] = set()
         self._paused: set[str] = set()
         self._shells: dict[str, Shell] = {}
-        self._snapshots, self._cold_copies, self._usage = Snapshots(), ColdCopies(site), ContainerUsage()
+        self._cold_copies: dict[str, Image] = {}
+        self._snapshots, self._usage = Snapshots(), ContainerUsage()
         self._runtime = Runtime("")
         self._network = NO_NETWORK
 
@@ -115,8 +115,8 @@ class DockerDriver(Driver[DockerOptions]):
             return "its runtime keeps a container's writes where the engine cannot commit them"
         if ability in (Ability.DROP_CACHE, Ability.PUBLISH, Ability.COLD_COPY) and not self.uses_store:
             return HAS_OWN_IMAGE
-        if ability is Ability.COLD_COPY and self._connected.current:
-            return why_no_cold_copies(self._connected.current)
+        if ability is Ability.COLD_COPY and self._connection:
+            return self._connection.why_no_cold_copies()
         return super().why_not(ability)
 
     def set_network(self, wanted: bool) -> None:
@@ -128,7 +128,8 @@ class DockerDriver(Driver[DockerOptions]):
                 self._examine("network", partial(require_connected, engine))
 
     def create(self, name: str) -> None:
-        self._start(name, self._cold_copies.reference(name) or self._reference)
+        copy = self._cold_copies.get(name)
+        self._start(name, self.site.reference(copy) if copy else self._reference)
 
     def exec(self, name: str, command: str) -> ExecResult:
         if shell := self._shells.get(name):
@@ -174,7 +175,7 @@ class DockerDriver(Driver[DockerOptions]):
                 connection.engine.remove_image(snapshot)
             connection.images.remove_all()
             connection.engine.close()
-        self._connected.current = None
+        self._connection = None
 
     def memory_bytes(self, name: str) -> int | None:
         with engine_errors():
@@ -191,15 +192,17 @@ class DockerDriver(Driver[DockerOptions]):
             return engine_disk_bytes(engine)
 
     def make_cold(self, name: str) -> None:
-        self._require(Ability.COLD_COPY)
-        self._cold_copies.make(name, self._image, self._connected().images)
+        self._require_ability(Ability.COLD_COPY)
+        copy = self._cold_copies[name] = self._library.with_new_base(self._image, name)
+        self._connected().images.adopt(self.site.reference(copy))
 
     def remove_cold_copy(self, name: str) -> None:
-        with engine_errors():
-            self._cold_copies.remove(name, self._connected().images)
+        if copy := self._cold_copies.pop(name, None):
+            self.forget(copy)
+            self._library.discard_new_base(copy)
 
     def drop_cache(self) -> None:
-        self._require(Ability.DROP_CACHE)
+        self._require_ability(Ability.DROP_CACHE)
         with engine_errors():
             self._connected().images.evict(self._library.diff_ids(self._image))
 
@@ -214,7 +217,7 @@ class DockerDriver(Driver[DockerOptions]):
             self._connected().engine.unpause(name)
 
     def snapshot(self, name: str) -> str:
-        self._require(Ability.SNAPSHOT)
+        self._require_ability(Ability.SNAPSHOT)
         with engine_errors():
             return self._snapshots.take(self._connected().engine, name)
 
@@ -223,7 +226,7 @@ class DockerDriver(Driver[DockerOptions]):
         self._start(name, snapshot)
 
     def publish(self, image: Image) -> int:
-        self._require(Ability.PUBLISH)
+        self._require_ability(Ability.PUBLISH)
         self._known_digests.add(image.digest)
         return self._library.publish_top_layer(image)
 
@@ -235,9 +238,10 @@ class DockerDriver(Driver[DockerOptions]):
     def _labelled(self) -> dict[str, Any]:
         return {"label": f"{LABEL}={self.site.prefix}"}
 
-    def _require(self, ability: Ability) -> None:
-        if reason := self.why_not(ability):
-            raise Unsupported(reason)
+    def _connected(self) -> Connection:
+        with self._connecting:
+            self._connection = self._connection or Connection(self.options.host, self.site)
+            return self._connection
 
     def _first_pull(self) -> None:
         try:

@@ -18,7 +18,6 @@ from workers.drivers.contract import (
     Image,
     Site,
     Unavailable,
-    Unsupported,
 )
 from workers.drivers.kubernetes.options import KubernetesOptions
 from workers.drivers.kubernetes.pods import OUT_OF_MEMORY, Json, pod_for
@@ -149,8 +148,7 @@ class KubernetesDriver(Driver[KubernetesOptions]):
         self.make_cold("")
 
     def make_cold(self, name: str) -> None:
-        if reason := self.why_not(Ability.COLD_COPY):
-            raise Unsupported(reason)
+        self._require_ability(Ability.COLD_COPY)
         self._copies[name] = fresh_copy(self._library, self._image)
 
     def remove_cold_copy(self, name: str) -> None:

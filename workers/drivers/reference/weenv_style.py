@@ -4,7 +4,7 @@ import pickle
 
 import psutil
 
-from workers.drivers.contract import Ability, Mechanism, Options, Site, Unsupported
+from workers.drivers.contract import Ability, Mechanism, Options, Site
 from workers.drivers.reference.namespaces.lazy_driver import LazyDriver
 from workers.drivers.reference.namespaces.messages import Bounds
 from workers.drivers.reference.namespaces.sandbox import Sandbox
@@ -70,8 +70,8 @@ class WeenvStyleDriver(LazyDriver[Options]):
         return super().why_not(ability)
 
     def set_elastic_quota(self, elastic: bool | None) -> None:
-        if elastic is not None and (reason := self.why_not(Ability.QUOTA)):
-            raise Unsupported(reason)
+        if elastic is not None:
+            self._require_ability(Ability.QUOTA)
         if elastic and self._controller is None:
             self._controller = HelperProcess(
                 "workers.drivers.reference.namespaces.quota", pickle.dumps(Hierarchies.find()).hex()
