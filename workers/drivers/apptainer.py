@@ -62,6 +62,7 @@ class ApptainerDriver(Driver[ApptainerOptions]):
     """Apptainer instances, on a SIF file that Apptainer pulls from the run's image."""
 
     options_type = ApptainerOptions
+    uses_store = True
 
     def __init__(self, options: ApptainerOptions, site: Site) -> None:
         super().__init__(options, site)
@@ -73,10 +74,6 @@ class ApptainerDriver(Driver[ApptainerOptions]):
         self._writes = WritableLayers(site.folder / "overlays", site.prefix)
         self._limits = Limits()
         self._sweeper: HelperProcess | None = None
-
-    @property
-    def uses_store(self) -> bool:
-        return True
 
     def check(self) -> None:
         require_linux()
@@ -186,21 +183,10 @@ class ApptainerDriver(Driver[ApptainerOptions]):
         listing = self._require("", "instance", "list", "--json", f"{self.site.prefix}*")
         return [each["instance"] for each in json.loads(listing[listing.find(b"{") :])["instances"]]
 
-    def _exec(
-        self, name: str, command: str, stdin: IO[bytes] | None = None, stdout: IO[bytes] | None = None
-    ) -> ExecResult:
+    def _exec(self, name: str, command: str, **streams: IO[bytes]) -> ExecResult:
         place = (*_AS_ROOT, "--cleanenv", f"--pwd={self._image.workdir}", f"instance://{name}")
-        result = self._run(
-            name,
-            "exec",
-            *place,
-            "/bin/sh",
-            "-c",
-            command,
-            group=self._limits.group(name),
-            stdin=stdin,
-            stdout=stdout,
-        )
+        group = self._limits.group(name)
+        result = self._run(name, "exec", *place, "/bin/sh", "-c", command, group=group, **streams)
         if result.exit_code == FATAL_STATUS and result.output.startswith(b"FATAL:"):
             raise DriverError(f"apptainer exec failed: {last_words(result.output)}")
         return result
@@ -210,12 +196,7 @@ class ApptainerDriver(Driver[ApptainerOptions]):
         return require_exit_0(self._run(name, *arguments, group=group), what)
 
     def _run(
-        self,
-        name: str,
-        *arguments: str,
-        group: Group | None = None,
-        stdin: IO[bytes] | None = None,
-        stdout: IO[bytes] | None = None,
+        self, name: str, *arguments: str, group: Group | None = None, **streams: IO[bytes]
     ) -> ExecResult:
         (scratch := self.site.folder / "scratch").mkdir(parents=True, exist_ok=True)
         # Its list of instances is the backend's own, apart from the user's.
@@ -228,4 +209,4 @@ class ApptainerDriver(Driver[ApptainerOptions]):
             *arguments,
         ]
         kept_bytes = LIST_BYTES if arguments[:2] == ("instance", "list") else OUTPUT_LIMIT
-        return self._commands.run(name, argv, Path("/"), os.environ | ours, kept_bytes, stdin, stdout)
+        return self._commands.run(name, argv, Path("/"), os.environ | ours, kept_bytes, **streams)

@@ -34,16 +34,14 @@ class _Sandbox(Sandbox):
 class BubblewrapDriver(NodeDriver[Options]):
     """Sandboxes in bubblewrap, on an unpacked copy of the image."""
 
+    fetches_in_prepare = True
+
     def __init__(self, options: Options, site: Site) -> None:
         super().__init__(options, site)
         self._roots = RootFolders(site.folder / "roots", Library(site.library))
         self._program = self._root = ""
         self._of_image: list[str] = []
         self._has_network = False
-
-    @property
-    def fetches_in_prepare(self) -> bool:
-        return True
 
     def check(self) -> None:
         super().check()

@@ -66,6 +66,7 @@ class HarborDriver(Driver[HarborOptions]):
     """Any of Harbor's environments, such as Docker, Daytona or Modal, through your own Harbor."""
 
     options_type = HarborOptions
+    fetches_in_prepare = True
 
     def __init__(self, options: HarborOptions, site: Site) -> None:
         super().__init__(options, site)
@@ -88,10 +89,6 @@ class HarborDriver(Driver[HarborOptions]):
     @property
     def store_address(self) -> str:
         return self.options.store_address
-
-    @property
-    def fetches_in_prepare(self) -> bool:
-        return True
 
     def check(self) -> None:
         remedy = "set `python` to a Python in which `harbor run` works with this environment"

@@ -2,7 +2,6 @@
 
 import secrets
 import threading
-from contextlib import closing
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -39,6 +38,7 @@ class KubernetesDriver(Driver[KubernetesOptions]):
 
     options_type = KubernetesOptions
     splits_starts = True
+    runs_elsewhere = True
 
     def __init__(self, options: KubernetesOptions, site: Site) -> None:
         super().__init__(options, site)
@@ -51,10 +51,6 @@ class KubernetesDriver(Driver[KubernetesOptions]):
         """By sandbox, and under a blank the one that stands in for the image since `drop_cache`."""
 
     @property
-    def runs_elsewhere(self) -> bool:
-        return True
-
-    @property
     def uses_store(self) -> bool:
         return not self.options.image
 
@@ -64,8 +60,7 @@ class KubernetesDriver(Driver[KubernetesOptions]):
 
     def check(self) -> None:
         try:
-            with closing(self._connect()):
-                pass
+            self._connect().close()
         except Unavailable:
             raise
         except DriverError as error:
@@ -120,7 +115,7 @@ class KubernetesDriver(Driver[KubernetesOptions]):
     def upload(self, name: str, source: Path, target: str) -> None:
         with source.open("rb") as file:
             require_exit_0(
-                self._sandboxes.run(name, write_command(source, target), file), f"writing {target}"
+                self._sandboxes.run(name, write_command(source, target), stdin=file), f"writing {target}"
             )
 
     def download(self, name: str, source: str, target: Path) -> None:

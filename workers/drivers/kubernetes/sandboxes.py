@@ -62,11 +62,9 @@ class Sandboxes:
         )
         self._await(name, pods.is_running, seconds=0 if self._event(_WARNINGS, name) else None)
 
-    def run(
-        self, name: str, command: str, stdin: IO[bytes] | None = None, stdout: IO[bytes] | None = None
-    ) -> ExecResult:
+    def run(self, name: str, command: str, **streams: IO[bytes]) -> ExecResult:
         try:
-            result = self._commands.run(name, command, stdin, stdout)
+            result = self._commands.run(name, command, **streams)
             if result.exit_code == KILLED:  # alone, or with its pod?
                 self._commands.run(name, ":")
         except (Refused, NotRun) as error:

@@ -38,6 +38,7 @@ class AgentenvStyleDriver(Driver[Options]):
     """A QEMU microVM restored from a shared memory snapshot, its disk fetched on demand."""
 
     family = Family.REFERENCE
+    uses_store = True
     mechanism = Mechanism(
         system="AgentENV",
         shares=(
@@ -64,10 +65,6 @@ class AgentenvStyleDriver(Driver[Options]):
         self._snapshots: dict[str, dict[str, Snapshot]] = {}
         self._cold_blueprints: dict[str, Blueprint] = {}
         self._lock = threading.Lock()
-
-    @property
-    def uses_store(self) -> bool:
-        return True
 
     def check(self) -> None:
         if (sys.platform, platform.machine()) != ("linux", "x86_64"):

@@ -31,6 +31,8 @@ from workers.host.usage import folder_bytes
 
 
 class NodeDriver(Driver[OptionsT]):
+    uses_store = True
+
     def __init__(self, options: OptionsT, site: Site) -> None:
         super().__init__(options, site)
         self._limits = Limits()
@@ -39,10 +41,6 @@ class NodeDriver(Driver[OptionsT]):
         self._node_settings: NodeSettings | None = None
         self._sandboxes: dict[str, Sandbox] = {}
         self._lock = threading.RLock()
-
-    @property
-    def uses_store(self) -> bool:
-        return True
 
     @property
     def user_namespace(self) -> bool:
