@@ -20,11 +20,9 @@ from workers.drivers.contract import (
 from workers.drivers.e2b.api import E2bApi
 from workers.drivers.e2b.client import Client
 from workers.drivers.e2b.envd import Envd
-from workers.drivers.e2b.files import Files
+from workers.drivers.e2b.files import download_file, upload_file
 from workers.drivers.e2b.options import E2bOptions
 from workers.drivers.e2b.replies import Sandbox
-
-__all__ = ["E2bDriver", "E2bOptions"]
 
 # Keys of a sandbox's metadata. A server can filter on a whole value only, so the prefix has its own.
 OWNER = "envtax_owner"
@@ -52,7 +50,6 @@ class E2bDriver(Driver[E2bOptions]):
         self._client = Client(site)
         self._api = E2bApi(options, self._client)
         self._envd = Envd(options, self._client)
-        self._files = Files(self._envd, self._client, options.lifetime_seconds)
         self._held: dict[str, _Held] = {}
         self._snapshots_in_use: set[str] = set()
         self._source = options.template
@@ -112,10 +109,10 @@ class E2bDriver(Driver[E2bOptions]):
         return self._envd.run(self._find(name).sandbox, command, name)
 
     def upload(self, name: str, source: Path, target: str) -> None:
-        self._files.upload(self._find(name).sandbox, source, target, name)
+        upload_file(self._envd, self._find(name).sandbox, source, target, name)
 
     def download(self, name: str, source: str, target: Path) -> None:
-        self._files.download(self._find(name).sandbox, source, target, name)
+        download_file(self._envd, self._find(name).sandbox, source, target, name)
 
     def pause(self, name: str) -> None:
         self._api.pause(self._find(name).sandbox.id, name)

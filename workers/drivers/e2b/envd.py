@@ -85,7 +85,7 @@ class Envd:
         return Server(str(_own_url(sandbox, self._options.api_url)), self.shared_server.title)
 
     def run(self, sandbox: Sandbox, command: str, owner: str) -> ExecResult:
-        with self._start(sandbox, command, owner, self._options.lifetime_seconds) as reply:
+        with self._start(sandbox, command, owner) as reply:
             if reply.status == 200:
                 return read_result(reply.chunks, self._key)
             words = message_in(reply.read())
@@ -102,26 +102,33 @@ class Envd:
         return refusal(self.shared_server.title, status, words, self._key)
 
     def _start(
-        self, sandbox: Sandbox, command: str, owner: str, seconds: float
+        self, sandbox: Sandbox, command: str, owner: str, seconds: float | None = None
     ) -> AbstractContextManager[Reply]:
         # Not the SDK's login shell, whose profile would be timed and which an image may lack.
         start = {"process": {"cmd": "/bin/sh", "args": ["-c", command]}, "stdin": False}
-        return self._client.request(
-            self.server_of(sandbox),
-            "POST",
-            "/process.Process/Start",
-            _CONNECT_HEADERS | self.headers(sandbox),
-            frame(json.dumps(start).encode()),
-            seconds=seconds,
-            owner=owner,
-        )
+        body = frame(json.dumps(start).encode())
+        return self.request(sandbox, "/process.Process/Start", owner, _CONNECT_HEADERS, body, seconds)
+
+    def request(
+        self,
+        sandbox: Sandbox,
+        path: str,
+        owner: str,
+        headers: dict[str, str],
+        body: bytes | None = None,
+        seconds: float | None = None,
+    ) -> AbstractContextManager[Reply]:
+        """A POST if it has a body. By default it may take as long as a sandbox lives."""
+        server, method = self.server_of(sandbox), "GET" if body is None else "POST"
+        headers, seconds = headers | self._headers(sandbox), seconds or self._options.lifetime_seconds
+        return self._client.request(server, method, path, headers, body, seconds=seconds, owner=owner)
 
     def user_in(self, sandbox: Sandbox) -> str:
         """Blank for the sandbox's default."""
         needs_user = sandbox.envd_version.startswith(_VERSIONS_WITHOUT_DEFAULT_USER)
         return self._options.run_as or ("user" if needs_user else "")
 
-    def headers(self, sandbox: Sandbox) -> dict[str, str]:
+    def _headers(self, sandbox: Sandbox) -> dict[str, str]:
         headers = {"E2b-Sandbox-Id": sandbox.id, "E2b-Sandbox-Port": str(PORT)}
         if self._routes_by_host and sandbox.domain:
             # Only a header: the connection, the guard's check and the certificate are sandbox_url's.

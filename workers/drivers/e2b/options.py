@@ -1,11 +1,12 @@
 """The `e2b` driver's options. Each can be given as text, and checking them contacts nothing."""
 
 import re
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import httpx
 from pydantic import Field, SecretStr, field_validator, model_validator
 
+from measurements.text import must
 from workers.drivers.contract import Options
 
 # Output is searched for the key, so a shorter one would blank out innocent text.
@@ -16,7 +17,17 @@ LONGEST_ADDRESS = 300
 LONGEST_IMAGE_MAP = 65_536
 
 _HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|[0-9a-f:.]+", re.ASCII | re.IGNORECASE)
-_NAME = re.compile(r"[\w.+:@/-]{1,300}", re.ASCII)
+_NAME = re.compile(r"[A-Za-z0-9_.+:@/-]{1,300}")
+_Template = Annotated[
+    str,
+    Field(pattern=f"^{_NAME.pattern}$"),
+    must("be a template's name or ID: up to 300 letters, digits and _.+:@/-"),
+]
+_Account = Annotated[
+    str,
+    Field(pattern=r"^[A-Za-z0-9_.-]{1,32}$"),
+    must("be an account's name: up to 32 letters, digits and _.-"),
+]
 
 
 class E2bOptions(Options):
@@ -32,7 +43,7 @@ class E2bOptions(Options):
     api_key: SecretStr = Field(
         SecretStr(""), description="The key is sent to api_url only. If it is blank, none is sent."
     )
-    template: str = Field(
+    template: _Template = Field(
         "", description="The template that every sandbox starts from, whatever the suite's images are."
     )
     images: str = Field(
@@ -54,7 +65,9 @@ class E2bOptions(Options):
         description="Set this if the server replies to a removal only when the sandbox is gone, "
         "as AgentENV and CubeSandbox do. Otherwise teardown is marked as only acknowledged.",
     )
-    run_as: str = Field("", description="The account that runs commands. The default is the sandbox's own.")
+    run_as: _Account = Field(
+        "", description="The account that runs commands. The default is the sandbox's own."
+    )
 
     @property
     def image_map(self) -> dict[str, str]:
@@ -93,20 +106,6 @@ class E2bOptions(Options):
         if not re.fullmatch(rf"([!-~]{{{SHORTEST_KEY},{LONGEST_KEY}}})?", key.get_secret_value()):
             raise ValueError(f"must be {SHORTEST_KEY} to {LONGEST_KEY} ASCII characters, with no spaces")
         return key
-
-    @field_validator("template")
-    @classmethod
-    def _is_a_name(cls, text: str) -> str:
-        if not _NAME.fullmatch(text):
-            raise ValueError("must be a template's name or ID: up to 300 letters, digits and _.+:@/-")
-        return text
-
-    @field_validator("run_as")
-    @classmethod
-    def _is_an_account(cls, text: str) -> str:
-        if not re.fullmatch(r"[\w.-]{1,32}", text, re.ASCII):
-            raise ValueError("must be an account's name: up to 32 letters, digits and _.-")
-        return text
 
     @field_validator("images")
     @classmethod
