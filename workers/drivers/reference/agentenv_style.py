@@ -4,7 +4,6 @@ import os
 import platform
 import secrets
 import sys
-import threading
 from contextlib import suppress
 
 import psutil
@@ -28,7 +27,7 @@ from workers.drivers.reference.microvm.guest import find_busybox
 from workers.drivers.reference.microvm.kernel import find_kernel
 from workers.drivers.reference.microvm.node import Node
 from workers.drivers.reference.microvm.processes import QEMU, guest_usage, kill_guest, running_guests
-from workers.drivers.reference.microvm.qemu import Blueprint, Snapshot
+from workers.drivers.reference.microvm.qemu import Blueprint
 from workers.drivers.reference.microvm.sandbox import Sandbox
 from workers.host.requirements import require_fuse, require_mkfs_erofs, require_namespaces, require_program
 from workers.host.usage import folder_bytes
@@ -62,9 +61,7 @@ class AgentenvStyleDriver(Driver[Options]):
         self._node = Node(site)
         self._full_boot = False
         self._sandboxes: dict[str, Sandbox] = {}
-        self._snapshots: dict[str, dict[str, Snapshot]] = {}
         self._cold_blueprints: dict[str, Blueprint] = {}
-        self._lock = threading.Lock()
 
     def check(self) -> None:
         if (sys.platform, platform.machine()) != ("linux", "x86_64"):
@@ -102,9 +99,7 @@ class AgentenvStyleDriver(Driver[Options]):
             sandbox.destroy()
         elif name.startswith(self.site.prefix):
             kill_guest(name)
-        with self._lock:
-            self._sandboxes.pop(name, None)
-            self._snapshots.pop(name, None)
+        self._sandboxes.pop(name, None)
 
     def leftovers(self) -> list[str]:
         paused = [name for name, sandbox in self._sandboxes.copy().items() if sandbox.paused]
@@ -148,17 +143,15 @@ class AgentenvStyleDriver(Driver[Options]):
         self._sandbox(name).resume()
 
     def snapshot(self, name: str) -> str:
-        saved, token = self._sandbox(name).snapshot(), secrets.token_hex(8)
-        with self._lock:
-            self._sandbox(name)  # it may have been destroyed meanwhile
-            self._snapshots.setdefault(name, {})[token] = saved
-        return f"{name}/{token}"
+        sandbox, snapshot = self._sandbox(name), f"{name}/{secrets.token_hex(8)}"
+        sandbox.snapshots[snapshot] = sandbox.snapshot()
+        return snapshot
 
     def restore(self, snapshot: str, name: str) -> None:
-        owner, _, token = snapshot.partition("/")
-        if (saved := self._snapshots.get(owner, {}).get(token)) is None:
+        owner = self._sandboxes.get(snapshot.partition("/")[0])
+        if not (owner and snapshot in owner.snapshots):
             raise DriverError(f"there is no snapshot {snapshot}")
-        self._add(name, self._sandbox(owner)).start(saved)
+        self._add(name, owner).start(owner.snapshots[snapshot])
 
     def fork(self, name: str, child: str) -> None:
         parent = self._sandbox(name)

@@ -22,6 +22,7 @@ class Sandbox:
         self._name, self.blueprint, self._folder = name, blueprint, folder
         self._qemu: Qemu | None = None
         self._paused: Snapshot | None = None
+        self.snapshots: dict[str, Snapshot] = {}
         self.destroyed = False
         self._turn = threading.Lock()
         self._spawning = threading.Lock()
