@@ -2,7 +2,6 @@
 
 from signal import Signals
 
-from workers.drivers.contract import ExecResult
 from workers.host.exec_result import SIGNAL_BASE
 
 # Without SIGPIPE, which is how `yes | head` ends when all is well.
@@ -11,12 +10,6 @@ KILLED = frozenset(range(SIGNAL_BASE + 1, SIGNAL_BASE + 32)) - {SIGNAL_BASE + Si
 NOT_RUN = (126, 127)
 
 _SIGNAL_NAMES = {SIGNAL_BASE + each: each.name for each in Signals}
-
-
-def exit_status(result: ExecResult) -> int:
-    """As a shell gives it. A plug-in driver may pass on the negative number that `subprocess` gives."""
-    code = result.exit_code
-    return SIGNAL_BASE - code if code in range(-64, 0) else code
 
 
 def killed_by(status: int) -> str:

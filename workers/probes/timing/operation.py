@@ -9,7 +9,6 @@ from measurements.samples import EXIT_CODES, Sample, Status
 from measurements.text import storable
 from workers.drivers.contract import ExecResult
 from workers.probes.timing.causes import DeadlinePassed
-from workers.probes.timing.exit_statuses import exit_status
 from workers.probes.timing.stopwatch import Timing
 
 # Enough to see what happened, and small enough to keep for every sample.
@@ -45,7 +44,7 @@ class Operation:
     def exit_code(self) -> int | None:
         """None unless a command answered, with a status that can be stored."""
         answer = self.timing.value
-        status = exit_status(answer) if isinstance(answer, ExecResult) else None
+        status = answer.exit_code if isinstance(answer, ExecResult) else None
         return status if isinstance(status, int) and status in EXIT_CODES else None
 
     @property

@@ -7,7 +7,7 @@ from random import Random
 from measurements.samples import AFTER_WORK, BEFORE_WORK, CARRY_OVER
 from workers.drivers.contract import ExecResult
 from workers.images.users import PROOF_FOLDER
-from workers.probes.timing.exit_statuses import KILLED, exit_status, killed_by
+from workers.probes.timing.exit_statuses import KILLED, killed_by
 
 _random = Random()
 
@@ -119,7 +119,7 @@ class Proof:
 
     def fault(self, result: ExecResult) -> str:
         """What is wrong with the result, or a blank."""
-        words, status = result.output.split(), exit_status(result)
+        words, status = result.output.split(), result.exit_code
         if status in KILLED:
             # No answer is expected: the signal may have killed the shell that was to print it.
             return "" if status in self.allowed_kills else killed_by(status)
