@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from workers.host.errors import Unavailable
+from workers.host.errors import Unavailable, one_line
 from workers.host.requirements import require_kubernetes_extra
 
 
@@ -27,7 +27,7 @@ def conda_tools(
             try:
                 asyncio.run(_install(specs, folder))
             except Exception as error:  # each of the library's errors is a class of its own
-                cause = " ".join(str(error).split())
+                cause = one_line(error)
                 raise Unavailable(f"{name} could not be installed from conda-forge: {cause}") from None
             finish(folder)
             done.touch()

@@ -23,3 +23,7 @@ def first_cause(error: BaseException) -> BaseException:
     while earlier := error.__cause__ or error.__context__:
         error = earlier
     return error
+
+
+def one_line(words: object) -> str:
+    return " ".join(str(words).split())

@@ -17,7 +17,7 @@ from workers.drivers.contract import DriverError, Unavailable
 from workers.drivers.kubernetes.credentials import Credentials
 from workers.drivers.kubernetes.options import KubernetesOptions
 from workers.drivers.kubernetes.pods import CONTAINER, Json
-from workers.host.errors import first_cause
+from workers.host.errors import first_cause, one_line
 
 # To connect, and to answer. The probe keeps the real deadlines; these free a thread that it gave up on.
 SECONDS = (10, 600)
@@ -56,9 +56,8 @@ class Api:
         try:
             self._credentials = Credentials(file, options.context)
         except Exception as error:  # a file, its YAML or a credential plug-in can fail in any way
-            cause = " ".join(str(error).split())
             raise Unavailable(
-                f"its kubeconfig cannot be used: {cause}", "correct `kubeconfig` or `context`"
+                f"its kubeconfig cannot be used: {one_line(error)}", "correct `kubeconfig` or `context`"
             ) from None
         context = self._credentials.current_context["context"]
         self.namespace = options.namespace or context.get("namespace") or "default"

@@ -11,6 +11,7 @@ from kubernetes.config.exec_provider import ExecProvider
 from kubernetes.config.kube_config import FileOrData, KubeConfigLoader, KubeConfigMerger
 
 from workers.drivers.contract import DriverError
+from workers.host.errors import one_line
 
 # A plug-in may hand back its cached token until that has expired.
 SHORTEST_RENEWAL_SECONDS = 1
@@ -66,7 +67,7 @@ class Credentials(KubeConfigLoader):
             self._accept(plug_in.run())
         except Exception as error:
             # On a terminal a plug-in prints its own error, and the client trips over not having read it.
-            cause = "see its output" if isinstance(error, AttributeError) else " ".join(str(error).split())
+            cause = "see its output" if isinstance(error, AttributeError) else one_line(error)
             raise DriverError(f"the credential plug-in `{plug_in.args[0]}` failed: {cause}") from None
         return True
 

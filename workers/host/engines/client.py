@@ -13,7 +13,7 @@ from docker.context import ContextAPI
 from docker.errors import APIError, DockerException, NotFound
 from docker.transport import UnixHTTPAdapter
 
-from workers.host.errors import DriverError, Unavailable, first_cause
+from workers.host.errors import DriverError, Unavailable, first_cause, one_line
 from workers.host.packages import install_remedy
 
 ANSWER_SECONDS = 10
@@ -94,14 +94,14 @@ def engine_errors() -> Iterator[None]:
     try:
         yield
     except APIError as error:
-        raise DriverError(f"the engine says: {_one_line(error.explanation or error)}") from None
+        raise DriverError(f"the engine says: {one_line(error.explanation or error)}") from None
     except _FAULTS as error:
-        raise DriverError(f"the engine did not answer: {_one_line(first_cause(error))}") from None
+        raise DriverError(f"the engine did not answer: {one_line(first_cause(error))}") from None
 
 
 def _unreachable(host: str, error: BaseException) -> Unavailable:
     cause = first_cause(error)
-    reason = f"no container engine answers at {host or 'the usual socket'} ({_one_line(cause)})"
+    reason = f"no container engine answers at {host or 'the usual socket'} ({one_line(cause)})"
     if "paramiko" in str(error):  # the SDK imports it even where it runs the `ssh` program
         return Unavailable("the docker SDK needs paramiko for an ssh:// address", "pip install 'docker[ssh]'")
     if isinstance(cause, PermissionError):
@@ -115,7 +115,3 @@ def _unreachable(host: str, error: BaseException) -> Unavailable:
 def _is_docker_installed() -> bool:
     """Debian keeps the daemon off an ordinary user's PATH."""
     return any(map(shutil.which, ("dockerd", "/usr/sbin/dockerd")))
-
-
-def _one_line(text: object) -> str:
-    return " ".join(str(text).split())

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import psutil
+
 from workers.host.engines.own_network import Ports
 from workers.host.errors import Unavailable
 from workers.host.helper_process import HelperProcess
@@ -38,7 +40,7 @@ def private_docker(folder: Path, own_network: Ports | None = None) -> Iterator[s
         "ip-forward": False,
         "ip-masq": False,
         # Told to have no bridge, dockerd deletes docker0, though it is another engine's.
-        "bridge": "docker0" if _has_interface("docker0") and not own_network else "none",
+        "bridge": "docker0" if "docker0" in psutil.net_if_stats() and not own_network else "none",
         "runtimes": {"runsc": {"path": runsc, "runtimeArgs": ["--network=none"]}} if runsc else {},
     }
     (folder / "daemon.json").write_text(json.dumps(settings))
@@ -54,10 +56,6 @@ def claim(folder: Path, program: str, package: str) -> Path:
     require_program(program, package)
     folder.mkdir(parents=True, exist_ok=True)
     return folder.resolve()
-
-
-def _has_interface(name: str) -> bool:
-    return any(line.split(":")[0].strip() == name for line in Path("/proc/net/dev").read_text().splitlines())
 
 
 @contextmanager

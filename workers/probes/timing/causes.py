@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from measurements.errors import InputError
 from workers.drivers.contract import DriverError
+from workers.host.errors import one_line
 
 # For `why_waiting`. A driver only has to look up what it already knows.
 NEWS_SECONDS = 0.5
@@ -40,12 +41,8 @@ def starting_threads() -> Iterator[None]:
 
 def cause_of(error: Exception, news: object = "") -> str:
     """One line for people. `news` is what the driver knows of a call that still blocks."""
-    text = _one_line(error)
+    text = one_line(error)
     # A driver's own errors are already worded; others need their type.
     if not isinstance(error, DriverError | InputError):
         text = f"{type(error).__name__}: {text}".removesuffix(": ")
-    return "; ".join(filter(None, [text, _one_line(news or "")]))
-
-
-def _one_line(words: object) -> str:
-    return " ".join(str(words).split())
+    return "; ".join(filter(None, [text, one_line(news or "")]))
