@@ -131,8 +131,7 @@ class Library:
 
     def with_manifest(self, image: Image, diff_ids: list[str]) -> Image:
         """Store the documents that describe `image`, and return it under their digest."""
-        digest = write_manifest(self.blobs, image.layers, diff_ids, image.env, image.workdir, image.user)
-        return replace(image, digest=digest)
+        return replace(image, digest=write_manifest(self.blobs, image, diff_ids))
 
     def with_changed_top_layer(self, image: Image, token: str) -> Image:
         """`image` with a file that holds `token` added to its top layer. The store serves it by digest."""
@@ -170,9 +169,7 @@ class Library:
     def publish_top_layer(self, changed: Image) -> int:
         """Do what a push does, from the plain tar: compress, digest and store. Returns the bytes written."""
         layer = self.blobs.add_compressed(self.changed_layer_tar(changed))
-        manifest = write_manifest(
-            self.blobs, changed.layers, self.diff_ids(changed), changed.env, changed.workdir, changed.user
-        )
+        manifest = write_manifest(self.blobs, changed, self.diff_ids(changed))
         return sum(map(self.blobs.size, (layer, manifest, config_digest(self.blobs, changed))))
 
     def discard(self, changed: Image) -> None:

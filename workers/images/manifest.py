@@ -15,17 +15,10 @@ UNPACKED_BYTES = "envtax.unpacked-bytes"
 USER_IDS = "envtax.user-ids"
 
 
-def write_manifest(
-    blobs: Blobs,
-    layers: Sequence[Layer],
-    diff_ids: Sequence[str],
-    env: Sequence[str],
-    workdir: str,
-    user: User | None = None,
-) -> str:
+def write_manifest(blobs: Blobs, image: Image, diff_ids: Sequence[str]) -> str:
     """Store both documents and return the manifest's digest. A diff ID is a layer's digest before gzip."""
-    settings: dict[str, Any] = {"Env": list(env), "WorkingDir": workdir}
-    if user:  # only then, so that other images keep their digests
+    settings: dict[str, Any] = {"Env": list(image.env), "WorkingDir": image.workdir}
+    if user := image.user:  # only then, so that other images keep their digests
         ids = " ".join(map(str, (user.uid, user.gid, *user.groups)))
         settings |= {"User": user.name, "Labels": {USER_IDS: ids}}
     config = _add_document(
@@ -47,7 +40,7 @@ def write_manifest(
                 "size": layer.size,
                 "annotations": {UNPACKED_BYTES: str(layer.unpacked_bytes)},
             }
-            for layer in layers
+            for layer in image.layers
         ],
     )
 
