@@ -10,11 +10,9 @@ import psutil
 
 from workers.drivers.contract import (
     Description,
-    Driver,
     DriverError,
     ExecResult,
     Family,
-    Image,
     Isolation,
     Mechanism,
     Options,
@@ -25,19 +23,17 @@ from workers.drivers.contract import (
 )
 from workers.drivers.reference.microvm.guest import find_busybox
 from workers.drivers.reference.microvm.kernel import find_kernel
-from workers.drivers.reference.microvm.node import Node
+from workers.drivers.reference.microvm.node import MicrovmNode
 from workers.drivers.reference.microvm.processes import QEMU, guest_usage, kill_guest, running_guests
-from workers.drivers.reference.microvm.qemu import Blueprint
 from workers.drivers.reference.microvm.sandbox import Sandbox
 from workers.host.requirements import require_fuse, require_mkfs_erofs, require_namespaces, require_program
 from workers.host.usage import folder_bytes
 
 
-class AgentenvStyleDriver(Driver[Options]):
+class AgentenvStyleDriver(MicrovmNode):
     """A QEMU microVM restored from a shared memory snapshot, its disk fetched on demand."""
 
     family = Family.REFERENCE
-    uses_store = True
     mechanism = Mechanism(
         system="AgentENV",
         shares=(
@@ -58,10 +54,8 @@ class AgentenvStyleDriver(Driver[Options]):
 
     def __init__(self, options: Options, site: Site) -> None:
         super().__init__(options, site)
-        self._node = Node(site)
         self._full_boot = False
         self._sandboxes: dict[str, Sandbox] = {}
-        self._cold_blueprints: dict[str, Blueprint] = {}
 
     def check(self) -> None:
         if (sys.platform, platform.machine()) != ("linux", "x86_64"):
@@ -73,14 +67,11 @@ class AgentenvStyleDriver(Driver[Options]):
         require_namespaces(user_namespace=os.geteuid() != 0)
         find_kernel()
 
-    def prepare(self, image: Image) -> None:
-        self._node.prepare(image)
-
     def describe(self) -> Description:
-        hardware = self._node.blueprint.hardware
+        hardware = self._ready().blueprint.hardware
         treatments = (Treatment.RESIDENT_SHELL, Treatment.WRITES_IN_MEMORY)
         return Description(
-            self._node.version,
+            self.version,
             not hardware.kvm,
             hardware.cpus,
             hardware.memory_mb,
@@ -89,7 +80,7 @@ class AgentenvStyleDriver(Driver[Options]):
         )
 
     def create(self, name: str) -> None:
-        self._add(name).start(None if self._full_boot else self._node.template)
+        self._add(name).start(None if self._full_boot else self._ready().template)
 
     def exec(self, name: str, command: str) -> ExecResult:
         return self._sandbox(name).run(command)
@@ -108,8 +99,7 @@ class AgentenvStyleDriver(Driver[Options]):
     def close(self) -> None:
         for name in self._sandboxes.copy():
             self.destroy(name)
-        self._cold_blueprints.clear()
-        self._node.close()
+        super().close()
 
     def memory_bytes(self, name: str) -> int | None:
         if pid := self._sandbox(name).pid:
@@ -125,16 +115,6 @@ class AgentenvStyleDriver(Driver[Options]):
 
     def disk_bytes(self) -> int | None:
         return folder_bytes(self.site.folder)
-
-    def make_cold(self, name: str) -> None:
-        self._cold_blueprints[name] = self._node.cold_blueprint(name)
-
-    def remove_cold_copy(self, name: str) -> None:
-        if self._cold_blueprints.pop(name, None):
-            self._node.remove_cold_copy(name)
-
-    def drop_cache(self) -> None:
-        self._node.drop_cache()
 
     def pause(self, name: str) -> None:
         self._sandbox(name).pause()
@@ -157,17 +137,11 @@ class AgentenvStyleDriver(Driver[Options]):
         parent = self._sandbox(name)
         self._add(child, parent).start(parent.snapshot())
 
-    def publish(self, image: Image) -> int:
-        return self._node.publish(image)
-
-    def forget(self, image: Image) -> None:
-        self._node.forget(image)
-
     def set_full_boot(self, full: bool) -> None:
         self._full_boot = full
 
     def _add(self, name: str, parent: Sandbox | None = None) -> Sandbox:
-        blueprint = parent.blueprint if parent else self._cold_blueprints.get(name, self._node.blueprint)
+        blueprint = parent.blueprint if parent else self._cold_blueprints.get(name, self._ready().blueprint)
         sandbox = Sandbox(name, blueprint, self.site.folder)
         if self._sandboxes.setdefault(name, sandbox) is not sandbox:
             raise DriverError(f"a sandbox is already called {name}")

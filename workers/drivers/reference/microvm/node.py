@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import IO
 
-from workers.drivers.contract import DriverError, Image, Site, Unsupported
+from workers.drivers.contract import Driver, DriverError, Image, Options, Site, Unsupported
 from workers.drivers.reference.microvm.disk import MOST_PARTITIONS, Disk
 from workers.drivers.reference.microvm.guest import initramfs, launcher_for
 from workers.drivers.reference.microvm.hardware import Hardware, host_cpu, kvm_works, qemu_version
@@ -37,41 +37,38 @@ class _Prepared:
     files: LazyFiles
 
 
-class Node:
-    def __init__(self, site: Site) -> None:
-        self._site = site
+class MicrovmNode(Driver[Options]):
+    """The part of the driver that deals with images."""
+
+    uses_store = True
+
+    def __init__(self, options: Options, site: Site) -> None:
+        super().__init__(options, site)
         self._library = Library(site.library)
         self._templates = Templates(site.folder / "templates")
         self._published: dict[str, str] = {}
         self._group: ProcessGroup | None = None
         self._files: LazyFiles | None = None
         self._prepared: _Prepared | None = None
+        self._cold_blueprints: dict[str, Blueprint] = {}
         self._kvm: Future[bool] | None = None
 
     @cached_property
     def version(self) -> str:
         return f"QEMU {qemu_version()}, guest Linux {find_kernel().release}"
 
-    @property
-    def blueprint(self) -> Blueprint:
-        return self._ready().blueprint
-
-    @property
-    def template(self) -> Snapshot:
-        return self._ready().template
-
     def prepare(self, image: Image) -> None:
         if not 0 < len(image.layers) <= MOST_LAYERS:
             raise Unsupported(f"it starts images of 1 to {MOST_LAYERS} layers, not {len(image.layers)}")
-        self._site.folder.mkdir(parents=True, exist_ok=True)
+        self.site.folder.mkdir(parents=True, exist_ok=True)
         self._group = self._group or ProcessGroup()
-        self._files = self._files or LazyFiles(self._site.store, self._site.folder)
+        self._files = self._files or LazyFiles(self.site.store, self.site.folder)
         kernel = find_kernel()
         with ThreadPoolExecutor(1) as beside:
             # Once, so that a run never changes between KVM and the emulator.
             self._kvm = self._kvm or beside.submit(kvm_works, kernel, self._group)
             blobs = self._convert(image)
-        hardware = Hardware(math.ceil(self._site.cpus), self._site.memory_mb, self._kvm.result())
+        hardware = Hardware(math.ceil(self.site.cpus), self.site.memory_mb, self._kvm.result())
         blueprint = Blueprint(
             hardware,
             kernel,
@@ -88,19 +85,21 @@ class Node:
         disk = _disk(prepared.files, prepared.blobs)
         self._prepared = replace(prepared, blueprint=replace(prepared.blueprint, disk=disk))
 
-    def cold_blueprint(self, copy: str) -> Blueprint:
+    def make_cold(self, name: str) -> None:
         prepared = self._ready()
-        return replace(prepared.blueprint, disk=_disk(prepared.files, prepared.blobs, copy))
+        disk = _disk(prepared.files, prepared.blobs, name)
+        self._cold_blueprints[name] = replace(prepared.blueprint, disk=disk)
 
-    def remove_cold_copy(self, copy: str) -> None:
-        self._ready().files.forget(copy)
+    def remove_cold_copy(self, name: str) -> None:
+        if self._cold_blueprints.pop(name, None):
+            self._ready().files.forget(name)
 
     def publish(self, image: Image) -> int:
         """The new template is made here too, but stays on the node and so adds no bytes to the store."""
         top = EROFS.convert(self._library, image.layers[-1], self._library.changed_layer_tar(image))
-        blobs = [*self._ready().blobs[:-2], *top.blobs]
-        self._published[image.digest] = self._made_from(self.blueprint, blobs)
-        self._template(self.blueprint, blobs)
+        blueprint, blobs = self._ready().blueprint, [*self._ready().blobs[:-2], *top.blobs]
+        self._published[image.digest] = self._made_from(blueprint, blobs)
+        self._template(blueprint, blobs)
         return top.added_bytes
 
     def forget(self, image: Image) -> None:
@@ -110,6 +109,7 @@ class Node:
 
     def close(self) -> None:
         self._prepared = None
+        self._cold_blueprints.clear()
         group, files, self._group, self._files = self._group, self._files, None, None
         with ExitStack() as in_reverse:
             in_reverse.callback(self._templates.remove_unfinished)
@@ -136,7 +136,7 @@ class Node:
         def boot_and_save(memory: IO[bytes]) -> bytes:
             # It reads the library itself, as a builder elsewhere would, and so leaves this node's cache cold.
             disk = Disk([self._library.blob_path(blob.digest) for blob in blobs])
-            guest = Sandbox(f"{self._site.prefix}template", replace(blueprint, disk=disk), self._site.folder)
+            guest = Sandbox(f"{self.site.prefix}template", replace(blueprint, disk=disk), self.site.folder)
             deadline = threading.Timer(BOOT_SECONDS, guest.destroy)
             deadline.start()
             try:
