@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from measurements.recorded.messages import masked_messages
 from workers.probes.assignments import Assignment
-from workers.probes.events import Event, Notice, Question
+from workers.probes.events import Event, Notice, Question, Swept
 from workers.probes.probe_process import ProbeFailed, ProbeProcess
 from workers.runs.masking import mask_with, masked
 
@@ -33,8 +33,12 @@ def perform(
     watch: Watcher,
     should_stop: Callable[[], bool],
     answer: Callable[[Question], object] = no_answer,
-) -> None:
-    """`should_stop` is asked after each event and each heartbeat. Raises `Halted` once it says yes."""
+) -> dict[str, str]:
+    """Returns by backend why something of it may remain.
+
+    `should_stop` is asked after each event and each heartbeat. Raises `Halted` once it says yes.
+    """
+    faults: dict[str, str] = {}
     mask = mask_with(secret for spec in assignment.backends for secret in spec.secrets)
     with ProbeProcess(assignment, keep_open=[lock]) as probe:
         try:
@@ -42,8 +46,10 @@ def perform(
                 HEARTBEAT_SECONDS, lambda question: answer(masked_messages(question, mask))
             ):
                 if event:
-                    watch(masked(event, mask))
+                    watch(event := masked(event, mask))
+                    faults = event.faults if isinstance(event, Swept) else faults
                 if should_stop():
                     probe.stop()
         except ProbeFailed as failure:
             raise type(failure)(mask(str(failure))) from None
+    return faults

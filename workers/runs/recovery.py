@@ -13,7 +13,7 @@ from django.utils import timezone
 from measurements.errors import InputError
 from measurements.models import Backend, Run
 from workers.probes.assignments import RemoveLeftovers
-from workers.probes.events import Event, Notice, Swept
+from workers.probes.events import Notice
 from workers.runs.backends import installation_id, spec_of, unremoved_sandboxes
 from workers.runs.probing import Watcher, log_notices, perform
 from workers.runs.recorder import end_run
@@ -100,14 +100,8 @@ def sweep(
             specs.append(spec_of(backend))
         except InputError as error:
             faults[backend.name] = str(error)
-
-    def note(event: Event) -> None:
-        if isinstance(event, Swept):
-            faults.update(event.faults)
-        watch(event)
-
     if specs:
-        perform(RemoveLeftovers(specs, before_a_run), lock, note, should_stop)
+        faults |= perform(RemoveLeftovers(specs, before_a_run), lock, watch, should_stop)
     return faults
 
 

@@ -8,11 +8,10 @@ from measurements.errors import InputError
 from measurements.models import LoadHost, Participant, Run
 from measurements.recorded.leaks import MOST_NAMED
 from workers.probes.assignments import RemoveLeftovers
-from workers.probes.events import Event, Swept
 from workers.probes.probe_process import ProbeFailed
 from workers.runs.backends import prefix_of, spec_of
 from workers.runs.hosts.membership import Membership, State
-from workers.runs.probing import perform
+from workers.runs.probing import log_notices, perform
 from workers.runs.recorder import RunTakenAway
 
 
@@ -46,18 +45,13 @@ def _sweep_for(dead: LoadHost, participant: Participant, lock: int) -> str:
     has_list = participant.teardown_verified or participant.facts.has_unverified_teardowns
     if not (participant.backend and has_list):
         return "the backend cannot list them"
-    faults: list[str] = []
-
-    def note(event: Event) -> None:
-        faults.extend(event.faults.values() if isinstance(event, Swept) else ())
-
     try:
         spec = spec_of(participant.backend)
         with TemporaryDirectory() as folder:
             site = replace(
                 spec.site, folder=Path(folder), prefix=prefix_of(participant.backend, dead.installation)
             )
-            perform(RemoveLeftovers([replace(spec, site=site)]), lock, note, lambda: False)
+            faults = perform(RemoveLeftovers([replace(spec, site=site)]), lock, log_notices, lambda: False)
     except (InputError, ProbeFailed) as failure:
-        faults.append(str(failure))
-    return "; ".join(faults)
+        return str(failure)
+    return "; ".join(faults.values())
