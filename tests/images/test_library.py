@@ -44,12 +44,11 @@ def test_the_same_files_give_the_same_digest(empty_library):
     )
 
 
-def test_removing_an_image_frees_only_what_no_other_needs(empty_library, tmp_path):
+def test_removing_an_image_frees_only_what_no_other_needs(empty_library):
     add_layers(empty_library, BASE, name="kept")
     before = blobs(empty_library)
     image = add_layers(empty_library, BASE, TOP)
-    (tmp_path / "conversion").write_bytes(b"erofs")
-    empty_library.add_blob(tmp_path / "conversion", made_from=image.layers[1].digest)
+    Format("listing", list_files).convert(empty_library, image.layers[1])
     empty_library.remove("mine")
     assert blobs(empty_library) == before
     assert empty_library.names() == ["standard", "kept"]
@@ -64,6 +63,7 @@ def test_a_changed_image_differs_by_one_file_and_is_discarded_whole(empty_librar
         assert top.getnames() == ["top", "envtax-update"]
         assert top.extractfile("envtax-update").read() == b"token"
     assert empty_library.get("mine") == image
+    Format("listing", list_files).convert(empty_library, changed.layers[1])
     empty_library.discard(changed)
     assert blobs(empty_library) == before
 

@@ -30,8 +30,8 @@ class Format:
     """Given the unpacked layer and a scratch folder, it returns the files that it made there."""
 
     def convert(self, library: Library, layer: Layer, tar: Path | None = None) -> Conversion:
-        """`tar` is the layer uncompressed, where the caller has it so."""
-        record = self._record(library, layer)
+        """`tar` is the layer uncompressed, where the caller has it so. The result goes with the layer."""
+        record = library.folder / self.name / f"{library.blob_path(layer.digest).name}.json"
         record.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(record.with_suffix(".lock")):
             if record.exists():
@@ -41,19 +41,11 @@ class Format:
             with library.blobs.scratch() as scratch:
                 unpack_layer(tar or library.blob_path(layer.digest), scratch / "tree")
                 files = self.build(scratch / "tree", scratch)
-                digests = [library.add_blob(file, made_from=layer.digest) for file in files]
+                digests = [library.blobs.add(file) for file in files]
                 blobs = tuple(Blob(digest, library.blobs.size(digest)) for digest in digests)
                 (scratch / "record").write_text(json.dumps(blobs))
                 (scratch / "record").replace(record)
         return Conversion(blobs, sum(blob.size for blob in blobs))
-
-    def forget(self, library: Library, layer: Layer) -> None:
-        """The blobs themselves go when the library discards the layer."""
-        for suffix in (".json", ".lock"):
-            self._record(library, layer).with_suffix(suffix).unlink(missing_ok=True)
-
-    def _record(self, library: Library, layer: Layer) -> Path:
-        return library.folder / self.name / f"{library.blob_path(layer.digest).name}.json"
 
 
 def run_as_owner(*command: str | Path) -> None:

@@ -2,6 +2,7 @@
 
 import fcntl
 import gzip
+import json
 import re
 import shutil
 from collections.abc import Callable, Iterator
@@ -95,11 +96,9 @@ class Library:
             (self._names / name).unlink()
             self._remove_unused()
 
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
+    def in_use(self) -> AbstractContextManager[None]:
         """Meanwhile nothing is removed for lack of a name: a run needs blobs that no name leads to."""
-        with self._use_lock(fcntl.LOCK_SH):
-            yield
+        return self._use_lock(fcntl.LOCK_SH)
 
     def remove_unused(self) -> None:
         """Remove what no named image needs, such as a killed run's. Does nothing to a library in use."""
@@ -109,21 +108,6 @@ class Library:
 
     def blob_path(self, digest: str) -> Path:
         return self.blobs.path(digest)
-
-    def add_blob(self, path: Path, made_from: str = "") -> str:
-        """Move a file in, for the store to serve. With `made_from`, it goes when that layer or image does."""
-        digest = self.blobs.add(path)
-        if made_from:
-            self._conversions(made_from).mkdir(parents=True, exist_ok=True)
-            (self._conversions(made_from) / digest).touch()
-        return digest
-
-    def remove_blob(self, digest: str) -> None:
-        self.blobs.remove(digest)
-        for conversion in self._conversions(digest).glob("*"):
-            if len(list(self.folder.glob(f"conversions/*/{conversion.name}"))) == 1:
-                self.blobs.remove(conversion.name)
-        shutil.rmtree(self._conversions(digest), ignore_errors=True)
 
     def diff_ids(self, image: Image) -> list[str]:
         """The digests of the layers' plain tars, by which a container engine knows them."""
@@ -178,7 +162,8 @@ class Library:
             if self.blob_path(changed.digest).exists():
                 top = (self.diff_ids(changed)[-1], changed.layers[-1].digest)
                 for digest in (*top, config_digest(self.blobs, changed), changed.digest):
-                    self.remove_blob(digest)
+                    self.blobs.remove(digest)
+                self._forget_conversions(lambda layer: layer not in top)
 
     def _lock(self) -> FileLock:
         make_private(self.folder)
@@ -199,8 +184,21 @@ class Library:
             fcntl.flock(file, operation)
             yield
 
-    def _conversions(self, digest: str) -> Path:
-        return self.folder / "conversions" / self.blob_path(digest).name
+    def _forget_conversions(self, is_kept: Callable[[str], bool]) -> set[str]:
+        """Those of layers that are not kept, with the blobs that only they need. Returns all others."""
+        kept: set[str] = set()
+        forgotten: set[str] = set()
+        # Each `Format` has a folder of records, named after the layers that it has converted.
+        for record in [*self.folder.glob("*/*.json"), *self.folder.glob("*/*.lock")]:
+            if record.parent != self._names:
+                stays = is_kept(f"sha256:{record.stem}")
+                if record.suffix == ".json":
+                    (kept if stays else forgotten).update(dict(json.loads(record.read_text())))
+                if not stays:
+                    record.unlink()
+        for digest in forgotten - kept:
+            self.blobs.remove(digest)
+        return kept
 
     def _build(self, name: str, write_contents: Callable[[Path], Contents], announce: Announce) -> Image:
         workshop = self._workshop
@@ -230,12 +228,5 @@ class Library:
             used |= {
                 digest for image in images for digest in (image.digest, config_digest(self.blobs, image))
             }
-            converted = {mark.name for digest in used for mark in self._conversions(digest).glob("*")}
-            self.blobs.keep_only(used | converted)
             shutil.rmtree(self._workshop, ignore_errors=True)
-            for marks in set(self.folder.glob("conversions/*")) - set(map(self._conversions, used)):
-                shutil.rmtree(marks)
-            # Each `Format` has a folder of records, named after the layers that it has converted.
-            for record in [*self.folder.glob("*/*.json"), *self.folder.glob("*/*.lock")]:
-                if record.parent != self._names and f"sha256:{record.stem}" not in used:
-                    record.unlink()
+            self.blobs.keep_only(used | self._forget_conversions(used.__contains__))

@@ -66,7 +66,7 @@ class EagerDriver(NamespaceDriver[Options]):
         self._delete(_scratch_of(image))
         if artifact := self._artifacts.pop(image.digest, None):
             self._delete(Path(UNPACKED_FOLDER, key_of(artifact)))
-            self.library.remove_blob(artifact.digest)
+            self.library.blobs.remove(artifact.digest)
 
     def close(self) -> None:
         """The layers of the library's images stay on disk for the next run, as a container engine's do."""

@@ -103,7 +103,6 @@ class MicrovmNode(Driver[Options]):
         return top.added_bytes
 
     def forget(self, image: Image) -> None:
-        EROFS.forget(self._library, image.layers[-1])
         if made_from := self._published.pop(image.digest, None):
             self._templates.remove(made_from)
 

@@ -23,6 +23,3 @@ class LazyDriver(NamespaceDriver[OptionsT]):
     def publish(self, image: Image) -> int:
         tar = self.library.changed_layer_tar(image)
         return self.converted_to.convert(self.library, image.layers[-1], tar).added_bytes
-
-    def forget(self, image: Image) -> None:
-        self.converted_to.forget(self.library, image.layers[-1])
