@@ -68,18 +68,12 @@ class ClaimAdmin(VersionedAdmin):
         form = ClaimTestForm(request.GET, prefix=request.GET.get("prefix"))
         return JsonResponse({"sentence": form.in_words(request.GET.get("system") or "the system")})
 
-    def changeform_view(
-        self,
-        request: HttpRequest,
-        object_id: str | None = None,
-        form_url: str = "",
-        extra_context: Any = None,
-    ) -> HttpResponse:
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         """A preview is a real save that is rolled back, so it cannot differ from what saving would show."""
         if PREVIEW not in request.POST:
-            return super().changeform_view(request, object_id, form_url, extra_context)
+            return super().changeform_view(request, *args, **kwargs)
         with transaction.atomic():
-            response = super().changeform_view(request, object_id, form_url, extra_context)
+            response = super().changeform_view(request, *args, **kwargs)
             transaction.set_rollback(True)
         return response
 

@@ -47,8 +47,7 @@ def _with_verifier_apart(summary: Summary, costs: Costs) -> Costs:
 
     A verifier without steps is left out. The summary of the `verify` metric says how long it took.
     """
-    succeeded = np.ones(len(costs.exec_ms), bool)
-    succeeded[list(costs.failed_rows)] = False
+    succeeded = costs.row_succeeded()
     commands, verifiers = np.array(costs.exec_ms), np.zeros(len(succeeded))
     if "verify" in summary.metrics and summary.metrics["verify"].units:
         exact = _verifier_of_each(summary, costs, np.flatnonzero(succeeded).tolist())

@@ -15,10 +15,10 @@ from contextlib import suppress
 
 from workers.host.errors import DriverError
 from workers.host.exec_result import OUTPUT_LIMIT, ExecResult
+from workers.host.file_commands import last_words
 
 READ_BYTES = 64 * 1024  # what a pipe holds
 MARK_ROOM = 64  # more than a closing mark with its exit code takes
-LAST_WORDS_BYTES = 300  # enough for the error that a sandbox dies with
 GONE = "the sandbox's shell has exited"
 _EXIT_CODE = re.compile(rb"\w+>(\d+)\n")
 
@@ -85,10 +85,8 @@ class Shell:
         while True:
             self._wait(self._read_fd, select.POLLIN)
             if not (more := os.read(self._read_fd, READ_BYTES)):
-                last_words = received.rpartition(mark + b"<\n")[2][-LAST_WORDS_BYTES:].decode(
-                    errors="replace"
-                )
-                raise DriverError(f"{GONE}: {last_words.strip()}".removesuffix(": "))
+                said = last_words(bytes(received).rpartition(mark + b"<\n")[2])
+                raise DriverError(f"{GONE}: {said}".removesuffix(": "))
             del received[: -(OUTPUT_LIMIT + MARK_ROOM)]
             received += self._decode(more)
             if (end := received.rfind(mark + b">")) >= 0 and (code := _EXIT_CODE.match(received, end)):

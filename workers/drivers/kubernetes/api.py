@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -71,14 +70,12 @@ class Api:
         return str(self._json(client.VersionApi(self._client).get_code)["gitVersion"])
 
     def create_pod(self, pod: Any) -> Json:
-        return self._json(
-            partial(self._core.create_namespaced_pod, self.namespace, pod, field_validation="Strict")
-        )
+        return self._json(self._core.create_namespaced_pod, self.namespace, pod, field_validation="Strict")
 
     def delete_pod(self, name: str) -> Json | None:
         """None if there is no such pod."""
         try:
-            return self._json(partial(self._core.delete_namespaced_pod, name, self.namespace))
+            return self._json(self._core.delete_namespaced_pod, name, self.namespace)
         except Refused as refusal:
             if refusal.status != 404:
                 raise
@@ -108,9 +105,9 @@ class Api:
         self._credentials.close()
         self._client.close()
 
-    def _json(self, call: Callable[..., Any]) -> Json:
+    def _json(self, call: Callable[..., Any], *arguments: Any, **query: Any) -> Json:
         with api_errors():
-            reply: Json = self._open(call).json()
+            reply: Json = self._open(call, *arguments, **query).json()
         return reply
 
     def _open(self, call: Callable[..., Any], *arguments: str, **query: Any) -> urllib3.BaseHTTPResponse:
