@@ -83,7 +83,7 @@ class Conditions(_Facts):
     memory_mb_asked: int | None = None
     seed: int | None = None
     overhead_us: float | None = None
-    """The harness's own cost inside one timed operation, on an empty driver."""
+    """The harness's own cost inside one timed operation, on a call that does nothing."""
     scenario_settings: dict[str, dict[str, str]] | None = None
     """By scenario, the settings that shape its results and are not at their defaults, as `setting_text`.
 

@@ -3,7 +3,6 @@
 import os
 import platform
 import re
-import statistics
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +10,9 @@ from pathlib import Path
 import psutil
 
 from measurements.recorded.conditions import Host, HostCpu
-from workers.drivers.contract import Driver, ExecResult, Options, Site
+from workers.drivers.contract import ExecResult
 from workers.probes.timing.halt import Halt
-from workers.probes.timing.stopwatch import Stopwatch
-from workers.probes.timing.trial import Trial
+from workers.probes.timing.stopwatch import median_ms
 
 OVERHEAD_READINGS = 500
 # Five ticks of the clock by which the kernel reports each core's time.
@@ -65,26 +63,6 @@ def _cpu_seconds() -> tuple[float, float]:
     return busy, busy + times["idle"] + times.get("iowait", 0)
 
 
-class _EmptyDriver(Driver[Options]):
-    def create(self, name: str) -> None:
-        pass
-
-    def exec(self, name: str, command: str) -> ExecResult:
-        return ExecResult(0, b"")
-
-    def destroy(self, name: str) -> None:
-        pass
-
-
 def harness_overhead_us() -> float:
     """The median reading of an exec that does nothing."""
-    driver = _EmptyDriver(Options(), Site(Path(), Path(), ""))
-
-    async def script(trial: Trial) -> None:
-        for _ in range(OVERHEAD_READINGS):
-            await trial.time(("exec",), lambda: driver.exec(trial.name, ""))
-
-    stopwatch = Stopwatch(Halt())
-    trial = Trial(driver, "empty", stopwatch, deadline_seconds=60)
-    stopwatch.run(lambda: trial.live(script))
-    return statistics.median(each.elapsed_ms for each in trial.operations) * 1000
+    return 1000 * median_ms(lambda: ExecResult(0, b""), OVERHEAD_READINGS, Halt(), deadline_seconds=60)

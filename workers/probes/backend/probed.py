@@ -12,19 +12,20 @@ from measurements.samples import Case
 from measurements.text import storable
 from workers.drivers.contract import Ability, AnyDriver, DriverError, Image, Unsupported
 from workers.probes.backend.removal import HOUSEKEEPING_SECONDS, Removal
-from workers.probes.backend.survey import Survey, round_trip_ms, runs_as, take_survey
+from workers.probes.backend.survey import Survey, runs_as, take_survey
 from workers.probes.backend.unverified import with_more
 from workers.probes.events import BackendKnown, ImagePrepared, Notice, Report
 from workers.probes.load.hanging import HangWatch
 from workers.probes.load.together import live_together
 from workers.probes.timing.causes import NEWS_SECONDS, DeadlinePassed, cause_of
 from workers.probes.timing.halt import Halt, Halted, untimed
-from workers.probes.timing.stopwatch import Stopwatch, now_ns
+from workers.probes.timing.stopwatch import Stopwatch, median_ms, now_ns
 from workers.probes.timing.trial import Script, Trial
 
 T = TypeVar("T")
 
 CHECK_SECONDS = 20
+PINGS = 7
 # Converting or pulling an image of several gigabytes.
 PREPARE_SECONDS = 1800
 
@@ -233,4 +234,4 @@ class ProbedBackend:
         )
         if self.facts.remote and self.facts.round_trip_ms is None:
             with suppress(Unsupported):
-                self.learn(round_trip_ms=round_trip_ms(self.driver, self.halt, CHECK_SECONDS))
+                self.learn(round_trip_ms=median_ms(self.driver.ping, PINGS, self.halt, CHECK_SECONDS))

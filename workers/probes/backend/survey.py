@@ -1,20 +1,15 @@
-"""Finds out where a sandbox runs: its size, its user, its distance, and whether this host is in view."""
+"""Finds out where a sandbox runs: its size, its user, and whether this host is in view."""
 
 import os
 import shlex
-import statistics
 import tempfile
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from measurements.recorded.isolation import GVISOR, Isolation
-from workers.drivers.contract import AnyDriver
-from workers.probes.timing.halt import Halt
-from workers.probes.timing.stopwatch import Stopwatch
 from workers.probes.timing.trial import Trial
 
-PINGS = 7
 MIB = 1024 * 1024
 # More digits than any real figure has.
 LONGEST_FIGURE = 19
@@ -87,21 +82,6 @@ async def take_survey(trial: Trial) -> Survey:
 
 async def runs_as(trial: Trial, uid: int) -> bool:
     return b"uid=%d" % uid in (await trial.ask(_WHO, "the sandbox's user could not be read")).output.split()
-
-
-def round_trip_ms(driver: AnyDriver, halt: Halt, deadline_seconds: float) -> float:
-    stopwatch = Stopwatch(halt)
-
-    async def ping_ms() -> float:
-        timing = await stopwatch.time(deadline_seconds, driver.ping)
-        if timing.error:
-            raise timing.error
-        return (timing.ended_ns[0] - timing.started_ns) / 1e6
-
-    async def median_ms() -> float:
-        return statistics.median([await ping_ms() for _ in range(PINGS)])
-
-    return stopwatch.run(median_ms)
 
 
 def _isolation_by_kernel(lines: list[str]) -> Isolation | None:

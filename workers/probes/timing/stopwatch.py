@@ -5,6 +5,7 @@ The clock is read on that thread, which keeps the hand-over between threads out 
 """
 
 import asyncio
+import statistics
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
@@ -117,3 +118,19 @@ class Stopwatch:
         assert task
         with self._halt.waking(partial(self._loop.post, task.cancel)):
             return await work()
+
+
+def median_ms(call: Call, times: int, halt: Halt, deadline_seconds: float) -> float:
+    """Of a call that is no part of a trial, made again and again. It raises if the call does."""
+    stopwatch = Stopwatch(halt)
+
+    async def read_all() -> float:
+        readings_ns = []
+        for _ in range(times):
+            timing = await stopwatch.time(deadline_seconds, call)
+            if timing.error:
+                raise timing.error
+            readings_ns.append(timing.ended_ns[0] - timing.started_ns)
+        return statistics.median(readings_ns) / 1e6
+
+    return stopwatch.run(read_all)
