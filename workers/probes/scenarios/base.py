@@ -29,6 +29,7 @@ class Scenario(Generic[SettingsT]):
     suite: SuiteSettings
 
     settings_type: ClassVar[type[ScenarioSettings]] = ScenarioSettings
+    requires: ClassVar[Ability | None] = None
     metrics_of: ClassVar[Mapping[Ability, tuple[str, ...]]] = {}
     """The metrics that a backend gives only if it has the ability."""
 
@@ -51,7 +52,7 @@ class Scenario(Generic[SettingsT]):
 
     def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
         """Why the backend cannot do this case at all."""
-        return None
+        return backend.driver.why_not(self.requires) if self.requires else None
 
     def unsupported_metrics(self, backend: ProbedBackend) -> dict[str, str]:
         return {

@@ -1,6 +1,6 @@
 """`boot`: what a memory snapshot buys, as a restore against the same backend's full boot."""
 
-from workers.drivers.contract import Ability, Image
+from workers.drivers.contract import Ability
 from workers.probes.backend.probed import ProbedBackend
 from workers.probes.scenarios.base import Scenario
 from workers.probes.suites.settings import ScenarioSettings
@@ -8,8 +8,7 @@ from workers.probes.timing.trial import Trial
 
 
 class BootScenario(Scenario[ScenarioSettings]):
-    def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
-        return backend.driver.why_not(Ability.FULL_BOOT)
+    requires = Ability.FULL_BOOT
 
     def turn(self, backend: ProbedBackend) -> list[Trial]:
         try:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from workers.drivers.contract import Ability, Image
+from workers.drivers.contract import Ability
 from workers.probes.backend.probed import ProbedBackend
 from workers.probes.scenarios.base import Scenario
 from workers.probes.suites.settings import ScenarioSettings
@@ -21,9 +21,7 @@ class Quota(ScenarioSettings):
 
 class QuotaScenario(Scenario[Quota]):
     settings_type = Quota
-
-    def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
-        return backend.driver.why_not(Ability.QUOTA)
+    requires = Ability.QUOTA
 
     def turn(self, backend: ProbedBackend) -> list[Trial]:
         driver, usual_site = backend.driver, backend.driver.site

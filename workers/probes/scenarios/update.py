@@ -4,7 +4,7 @@ import os
 import secrets
 from functools import partial
 
-from workers.drivers.contract import Ability, Image
+from workers.drivers.contract import Ability
 from workers.images.library import UPDATE_FILE, Library
 from workers.probes.backend.probed import ProbedBackend
 from workers.probes.scenarios.base import Scenario
@@ -15,8 +15,7 @@ _READ_TOKEN = f"read token < {UPDATE_FILE}; echo $token"
 
 
 class UpdateScenario(Scenario[ScenarioSettings]):
-    def why_not(self, backend: ProbedBackend, images: list[Image]) -> str | None:
-        return backend.driver.why_not(Ability.PUBLISH)
+    requires = Ability.PUBLISH
 
     def turn(self, backend: ProbedBackend) -> list[Trial]:
         driver, original = backend.driver, backend.image
