@@ -23,9 +23,9 @@ _CONTAINED = (
 
 
 class _Sandbox(Sandbox):
-    def _living_pid(self) -> int:
+    def living_pid(self) -> int:
         """bwrap itself stays in the host's root folder, and its child is in the sandbox's."""
-        bwrap = super()._living_pid()
+        bwrap = super().living_pid()
         if not (child := Path(f"/proc/{bwrap}/task/{bwrap}/children").read_text()):
             raise DriverError(GONE)
         return int(child)

@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO
 
 from isal import isal_zlib
 
@@ -30,11 +30,7 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_WINDOW = 16 + isal_zlib.MAX_WBITS
 
 
-class Readable(Protocol):
-    def read(self, size: int, /) -> bytes: ...
-
-
-def unpack_layer(source: Readable | Path, folder: Path, digest: str = "") -> None:
+def unpack_layer(source: IO[bytes] | Path, folder: Path, digest: str = "") -> None:
     """Unpack a tar.gz or plain tar as it arrives, and check it against `digest` if one is given.
 
     Root keeps the files' owners; anyone else owns them all. After an error, discard `folder`.
@@ -43,7 +39,7 @@ def unpack_layer(source: Readable | Path, folder: Path, digest: str = "") -> Non
     _convert_whiteouts(folder)
 
 
-def unpack_flat(sources: Iterable[Readable | Path], folder: Path) -> None:
+def unpack_flat(sources: Iterable[Path], folder: Path) -> None:
     """Apply layers, lowest first, to one folder, which then holds what a sandbox would see."""
     folder.mkdir(parents=True, exist_ok=True)
     for source in sources:
@@ -90,7 +86,7 @@ def _delete(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def _extract(source: Readable | Path, folder: Path, digest: str) -> None:
+def _extract(source: IO[bytes] | Path, folder: Path, digest: str) -> None:
     if isinstance(source, Path):
         with source.open("rb") as file:
             _extract(file, folder, digest)
@@ -117,7 +113,7 @@ def _extract(source: Readable | Path, folder: Path, digest: str) -> None:
             )
 
 
-def _feed(source: Readable, tar: IO[bytes], digest: str) -> None:
+def _feed(source: IO[bytes], tar: IO[bytes], digest: str) -> None:
     seen = hashlib.sha256()
     block = source.read(READ_BYTES)
     inflater = isal_zlib.decompressobj(_GZIP_WINDOW) if block.startswith(_GZIP_MAGIC) else None

@@ -173,7 +173,7 @@ class DockerDriver(Driver[DockerOptions]):
                 self.destroy(name)
             for snapshot in connection.engine.images(quiet=True, filters=self._labelled):
                 connection.engine.remove_image(snapshot)
-            connection.images.remove_all()
+            connection.images.remove(*connection.images.adopted())
             connection.engine.close()
         self._connection = None
 

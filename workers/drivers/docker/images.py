@@ -38,7 +38,7 @@ class EngineImages:
     def adopt(self, reference: str) -> None:
         """Note that the image is ours to remove. Call it before the pull."""
         with self._keeping_ledger:
-            if reference not in self._adopted():
+            if reference not in self.adopted():
                 self._ledger.parent.mkdir(parents=True, exist_ok=True)
                 with self._ledger.open("a") as ledger:
                     print(reference, file=ledger)
@@ -72,13 +72,7 @@ class EngineImages:
                 f"the engine also has this image's layers in {name}, which envtax will not remove"
             )
 
-    def remove(self, reference: str) -> None:
-        self._remove([reference])
-
-    def remove_all(self) -> None:
-        self._remove(self._adopted())
-
-    def _remove(self, references: list[str]) -> None:
+    def remove(self, *references: str) -> None:
         """One that cannot go yet stays in the ledger, for another try."""
         gone = set()
         for reference in references:
@@ -87,7 +81,7 @@ class EngineImages:
                 if not self.holds(reference):
                     gone.add(reference)
         with self._keeping_ledger:
-            if gone.intersection(adopted := self._adopted()):
+            if gone.intersection(adopted := self.adopted()):
                 self._ledger.write_text("".join(f"{each}\n" for each in adopted if each not in gone))
 
     def _remove_reference(self, reference: str) -> None:
@@ -98,12 +92,12 @@ class EngineImages:
         with suppress(NotFound):
             self._engine.remove_image(reference)
 
-    def _adopted(self) -> list[str]:
+    def adopted(self) -> list[str]:
         return self._ledger.read_text().split() if self._ledger.exists() else []
 
     def _is_ours(self, reference: str) -> bool:
         match = _FROM_A_STORE.fullmatch(reference)
-        return bool(match and (self._library.blob_path(match[1]).exists() or reference in self._adopted()))
+        return bool(match and (self._library.blob_path(match[1]).exists() or reference in self.adopted()))
 
     def _holders(self, diff_ids: list[str]) -> list[dict[str, Any]]:
         images = (find_image(self._engine, image_id) for image_id in self._engine.images(quiet=True))

@@ -102,7 +102,7 @@ class KubernetesDriver(Driver[KubernetesOptions]):
         self._sandboxes.schedule(self._pod(name))
 
     def create(self, name: str) -> None:
-        if not self._sandboxes.is_requested(name):
+        if name not in self._sandboxes.wanted:
             self.schedule(name)
         self._sandboxes.await_running(name)
 

@@ -23,7 +23,7 @@ class Sandboxes:
     def __init__(self, options: KubernetesOptions, site: Site) -> None:
         self.api = Api(options, site.concurrency)
         self._commands = Commands(self.api)
-        self._wanted: set[str] = set()
+        self.wanted: set[str] = set()
         self._list_pods = partial(self.api.pods, f"{pods.LABEL}={pods.label_of(site)}")
         try:
             self._pods = Watched(self._list_pods, lambda pod: pod["metadata"]["name"])
@@ -40,14 +40,11 @@ class Sandboxes:
     def schedule(self, pod: Json, seconds: float | None = None) -> None:
         """An unschedulable pod is waited for, since an autoscaler may be adding a node."""
         name = pod["metadata"]["name"]
-        self._wanted.add(name)
+        self.wanted.add(name)
         created = self.api.create_pod(pod)
-        if name not in self._wanted:
+        if name not in self.wanted:
             self.remove(name)
         self._await(name, pods.has_node, created, seconds)
-
-    def is_requested(self, name: str) -> bool:
-        return name in self._wanted
 
     def await_running(self, name: str) -> None:
         self._await(name, pods.is_running)
@@ -75,7 +72,7 @@ class Sandboxes:
 
     def remove(self, name: str) -> None:
         """Returns when the kubelet has stopped the pod, and the API server has forgotten it."""
-        self._wanted.discard(name)
+        self.wanted.discard(name)
         self._commands.interrupt(name)
         if deleted := self.api.delete_pod(name):
             self._pods.wait(name, lambda pod: pod is None, after=deleted)

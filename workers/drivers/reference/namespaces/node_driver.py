@@ -27,6 +27,7 @@ from workers.host.cgroups import Group, Size
 from workers.host.helper_process import HelperProcess
 from workers.host.hierarchies import Hierarchies
 from workers.host.requirements import require_file_system, require_namespaces
+from workers.host.sandbox_files import copy_in, copy_out
 from workers.host.usage import folder_bytes
 
 
@@ -78,10 +79,11 @@ class NodeDriver(Driver[OptionsT]):
             self._writes.remove(name)
 
     def upload(self, name: str, source: Path, target: str) -> None:
-        self._sandbox(name).upload(source, target)
+        sandbox = self._sandbox(name)
+        copy_in(sandbox.living_pid(), source, target, sandbox.owner)
 
     def download(self, name: str, source: str, target: Path) -> None:
-        self._sandbox(name).download(source, target)
+        copy_out(self._sandbox(name).living_pid(), source, target)
 
     def leftovers(self) -> list[str]:
         if sys.platform != "linux":

@@ -15,7 +15,6 @@ from workers.drivers.reference.namespaces.messages import SHELL_ARGUMENTS, Start
 from workers.drivers.reference.namespaces.writes import WritableLayers
 from workers.host import linux
 from workers.host.cgroups import PATIENCE_SECONDS, Group
-from workers.host.sandbox_files import copy_in, copy_out
 from workers.host.shell import GONE, Shell
 from workers.host.usage import Usage, bytes_written_by
 
@@ -27,7 +26,7 @@ class Sandbox:
         self, node: socket.socket, start: Start | StartTool, group: Group, writes: WritableLayers
     ) -> None:
         self.name, self.group, self._writes = start.name, group, writes
-        self._owner = start.ids[:2] if isinstance(start, Start) and start.ids else None
+        self.owner = start.ids[:2] if isinstance(start, Start) and start.ids else None
         self._commands, their_commands = socket.socketpair()
         self._pidfd: int | None = None
         self._lock = threading.Lock()
@@ -58,12 +57,6 @@ class Sandbox:
         written = bytes_written_by(self.group.pids() or list(filter(None, [self._pid()])))
         return Usage(self.group.peak_memory_bytes(), self.group.cpu_seconds(), written)
 
-    def upload(self, source: Path, target: str) -> None:
-        copy_in(self._living_pid(), source, target, self._owner)
-
-    def download(self, source: str, target: Path) -> None:
-        copy_out(self._living_pid(), source, target)
-
     def destroy(self) -> None:
         self.shell.close()
         with self._lock:
@@ -75,7 +68,7 @@ class Sandbox:
             self.group.remove()
             self._writes.remove(self.name)
 
-    def _living_pid(self) -> int:
+    def living_pid(self) -> int:
         if (pid := self._pid()) is None or pid < 0:
             raise DriverError(GONE)
         return pid
