@@ -47,10 +47,6 @@ class MetricSummary(Distribution):
     def median_high_ms(self) -> float | None:
         return self.median_high
 
-    @property
-    def failure_rate(self) -> float:
-        return self.failed / self.trials
-
 
 def summarize_metric(trials: Trials, metric: str) -> MetricSummary:
     failed = {each.trial for each in trials.failures if each.metric == metric}
