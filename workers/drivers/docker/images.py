@@ -11,8 +11,8 @@ import docker
 from docker.errors import APIError, NotFound
 from docker.utils.json_stream import json_stream
 
-from workers.drivers.contract import DriverError, Unsupported
-from workers.host.engines.client import api_url, find_image, is_podman, require_success
+from workers.drivers.contract import Unsupported
+from workers.host.engines.client import api_url, find_image, follow_progress, is_podman, require_success
 from workers.images.library import Library
 from workers.images.store.access import SECRET_START
 
@@ -49,8 +49,9 @@ class EngineImages:
             go_on()
             if self.holds(reference):
                 return
+            cannot = f"the engine cannot pull {reference}: "
             if not _FROM_A_STORE.fullmatch(reference):  # the SDK finds the user's credentials
-                _follow(self._engine.pull(reference, stream=True, decode=True), reference, go_on)
+                follow_progress(self._engine.pull(reference, stream=True, decode=True), go_on, cannot)
                 return
             # Docker allows plain HTTP on loopback. Podman must be asked, through its own API.
             url, query = api_url(self._engine, "images/create"), {"fromImage": reference}
@@ -59,7 +60,7 @@ class EngineImages:
                 query = {"reference": reference, "tlsVerify": "false"}
             with self._engine.post(url, params=query, stream=True, timeout=self._engine.timeout) as response:
                 require_success(response)
-                _follow(json_stream(response.iter_content(None)), reference, go_on)
+                follow_progress(json_stream(response.iter_content(None)), go_on, cannot)
 
     def evict(self, diff_ids: list[str]) -> None:
         """Leave none of these layers in the engine, whichever backend pulled them."""
@@ -108,11 +109,3 @@ class EngineImages:
 
 def _references(image: dict[str, Any]) -> list[str]:
     return list(dict.fromkeys((image.get("RepoTags") or []) + (image.get("RepoDigests") or [])))
-
-
-def _follow(events: Any, reference: str, go_on: Callable[[], None]) -> None:
-    """A pull that fails has already answered 200."""
-    for event in events:
-        go_on()
-        if event.get("error"):
-            raise DriverError(f"the engine cannot pull {reference}: {' '.join(event['error'].split())}")

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -67,6 +67,14 @@ def is_over_network(host: str = "") -> bool:
 
 def is_podman(engine: docker.APIClient) -> bool:
     return any("Podman" in part["Name"] for part in engine.version().get("Components", []))
+
+
+def follow_progress(events: Any, go_on: Callable[[], None] = lambda: None, preface: str = "") -> None:
+    """A pull or a build that fails has already answered 200. `go_on` raises to abandon it."""
+    for event in events:
+        go_on()
+        if event.get("error"):
+            raise DriverError(preface + " ".join(event["error"].split()))
 
 
 def find_image(engine: docker.APIClient, reference: str) -> dict[str, Any] | None:

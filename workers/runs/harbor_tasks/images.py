@@ -2,16 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from measurements.errors import InputError
 from measurements.recorded.conditions import TASK_IMAGE
-from workers.host.engines.client import connect, engine_errors, find_image
+from workers.host.engines.client import connect, engine_errors, find_image, follow_progress
 from workers.host.errors import DriverError, Unavailable, Unsupported
 from workers.images.layer_tar import Contents, write_layer
 from workers.images.library import Library
@@ -49,11 +47,11 @@ def _in_engine(name: str, folder: Path, config: TaskConfig, announce: Announce) 
             if reference := config.environment.docker_image:
                 if not find_image(engine, reference):
                     announce(f"Pulling {reference}")
-                    _follow(engine.pull(reference, stream=True, decode=True))
+                    follow_progress(engine.pull(reference, stream=True, decode=True))
             else:
                 announce(f"Building the image of {name}")
                 reference = f"envtax-task-{name}"
-                _follow(
+                follow_progress(
                     engine.build(
                         str(folder / "environment"), tag=reference, forcerm=True, rm=True, decode=True
                     )
@@ -68,13 +66,6 @@ def _in_engine(name: str, folder: Path, config: TaskConfig, announce: Announce) 
     except (DriverError, OSError) as error:
         verb = "pulled" if config.environment.docker_image else "built"
         raise Unsupported(f"its image could not be {verb}: {error}") from None
-
-
-def _follow(events: Iterable[dict[str, Any]]) -> None:
-    """A pull or a build that fails has already answered 200."""
-    for event in events:
-        if event.get("error"):
-            raise DriverError(" ".join(event["error"].split()))
 
 
 def _for_task(config: TaskConfig, scratch: Path, contents: Contents) -> Contents:
