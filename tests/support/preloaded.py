@@ -112,7 +112,7 @@ def _forget_the_installation():
 
 def _exit_at_once(statuses):
     """After the command's threads and exit handlers. Python would go on to free every module."""
-    if statuses:
+    if statuses and settings.configured:
         connections.close_all()
         sys.stdout.flush()
         os._exit(statuses[0])
@@ -140,8 +140,8 @@ def _serve():
         import_module("dashboard.cli").main()
     except SystemExit as ending:
         statuses.append(ending.code or 0)
-    else:
-        statuses.append(0)
+        raise
+    statuses.append(0)
 
 
 if __name__ == "__main__":
