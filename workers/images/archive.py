@@ -144,10 +144,8 @@ class Files:
         """Checks the file first, if its name is its digest."""
         name = _inside_root(name)
         if named := _NAMED_BY_DIGEST.fullmatch(name):
-            seen = hashlib.sha256()
             with self._open(name) as file:
-                while block := file.read(COPY_BYTES):
-                    seen.update(block)
+                seen = hashlib.file_digest(file, "sha256")  # type: ignore[call-overload]  # IO lacks readinto
             if seen.hexdigest() not in named.groups():
                 raise InputError(f"{name!r} does not match its digest")
         return self._open(name)
