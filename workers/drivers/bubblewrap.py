@@ -23,9 +23,9 @@ _CONTAINED = (
 
 
 class _Sandbox(Sandbox):
-    def _living_pid(self) -> int:
+    def living_pid(self) -> int:
         """bwrap itself stays in the host's root folder, and its child is in the sandbox's."""
-        bwrap = super()._living_pid()
+        bwrap = super().living_pid()
         if not (child := Path(f"/proc/{bwrap}/task/{bwrap}/children").read_text()):
             raise DriverError(GONE)
         return int(child)
@@ -34,16 +34,14 @@ class _Sandbox(Sandbox):
 class BubblewrapDriver(NodeDriver[Options]):
     """Sandboxes in bubblewrap, on an unpacked copy of the image."""
 
+    fetches_in_prepare = True
+
     def __init__(self, options: Options, site: Site) -> None:
         super().__init__(options, site)
         self._roots = RootFolders(site.folder / "roots", Library(site.library))
         self._program = self._root = ""
         self._of_image: list[str] = []
         self._has_network = False
-
-    @property
-    def fetches_in_prepare(self) -> bool:
-        return True
 
     def check(self) -> None:
         super().check()

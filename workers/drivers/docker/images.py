@@ -11,8 +11,8 @@ import docker
 from docker.errors import APIError, NotFound
 from docker.utils.json_stream import json_stream
 
-from workers.drivers.contract import DriverError, Unsupported
-from workers.host.engines.client import api_url, find_image, is_podman, require_success
+from workers.drivers.contract import Unsupported
+from workers.host.engines.client import api_url, find_image, follow_progress, is_podman, require_success
 from workers.images.library import Library
 from workers.images.store.access import SECRET_START
 
@@ -38,7 +38,7 @@ class EngineImages:
     def adopt(self, reference: str) -> None:
         """Note that the image is ours to remove. Call it before the pull."""
         with self._keeping_ledger:
-            if reference not in self._adopted():
+            if reference not in self.adopted():
                 self._ledger.parent.mkdir(parents=True, exist_ok=True)
                 with self._ledger.open("a") as ledger:
                     print(reference, file=ledger)
@@ -49,8 +49,9 @@ class EngineImages:
             go_on()
             if self.holds(reference):
                 return
+            cannot = f"the engine cannot pull {reference}: "
             if not _FROM_A_STORE.fullmatch(reference):  # the SDK finds the user's credentials
-                _follow(self._engine.pull(reference, stream=True, decode=True), reference, go_on)
+                follow_progress(self._engine.pull(reference, stream=True, decode=True), go_on, cannot)
                 return
             # Docker allows plain HTTP on loopback. Podman must be asked, through its own API.
             url, query = api_url(self._engine, "images/create"), {"fromImage": reference}
@@ -59,7 +60,7 @@ class EngineImages:
                 query = {"reference": reference, "tlsVerify": "false"}
             with self._engine.post(url, params=query, stream=True, timeout=self._engine.timeout) as response:
                 require_success(response)
-                _follow(json_stream(response.iter_content(None)), reference, go_on)
+                follow_progress(json_stream(response.iter_content(None)), go_on, cannot)
 
     def evict(self, diff_ids: list[str]) -> None:
         """Leave none of these layers in the engine, whichever backend pulled them."""
@@ -72,13 +73,7 @@ class EngineImages:
                 f"the engine also has this image's layers in {name}, which envtax will not remove"
             )
 
-    def remove(self, reference: str) -> None:
-        self._remove([reference])
-
-    def remove_all(self) -> None:
-        self._remove(self._adopted())
-
-    def _remove(self, references: list[str]) -> None:
+    def remove(self, *references: str) -> None:
         """One that cannot go yet stays in the ledger, for another try."""
         gone = set()
         for reference in references:
@@ -87,7 +82,7 @@ class EngineImages:
                 if not self.holds(reference):
                     gone.add(reference)
         with self._keeping_ledger:
-            if gone.intersection(adopted := self._adopted()):
+            if gone.intersection(adopted := self.adopted()):
                 self._ledger.write_text("".join(f"{each}\n" for each in adopted if each not in gone))
 
     def _remove_reference(self, reference: str) -> None:
@@ -98,12 +93,12 @@ class EngineImages:
         with suppress(NotFound):
             self._engine.remove_image(reference)
 
-    def _adopted(self) -> list[str]:
+    def adopted(self) -> list[str]:
         return self._ledger.read_text().split() if self._ledger.exists() else []
 
     def _is_ours(self, reference: str) -> bool:
         match = _FROM_A_STORE.fullmatch(reference)
-        return bool(match and (self._library.blob_path(match[1]).exists() or reference in self._adopted()))
+        return bool(match and (self._library.blob_path(match[1]).exists() or reference in self.adopted()))
 
     def _holders(self, diff_ids: list[str]) -> list[dict[str, Any]]:
         images = (find_image(self._engine, image_id) for image_id in self._engine.images(quiet=True))
@@ -114,11 +109,3 @@ class EngineImages:
 
 def _references(image: dict[str, Any]) -> list[str]:
     return list(dict.fromkeys((image.get("RepoTags") or []) + (image.get("RepoDigests") or [])))
-
-
-def _follow(events: Any, reference: str, go_on: Callable[[], None]) -> None:
-    """A pull that fails has already answered 200."""
-    for event in events:
-        go_on()
-        if event.get("error"):
-            raise DriverError(f"the engine cannot pull {reference}: {' '.join(event['error'].split())}")

@@ -2,7 +2,6 @@
 
 import secrets
 import threading
-from contextlib import closing
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,7 +17,6 @@ from workers.drivers.contract import (
     Image,
     Site,
     Unavailable,
-    Unsupported,
 )
 from workers.drivers.kubernetes.options import KubernetesOptions
 from workers.drivers.kubernetes.pods import OUT_OF_MEMORY, Json, pod_for
@@ -40,6 +38,7 @@ class KubernetesDriver(Driver[KubernetesOptions]):
 
     options_type = KubernetesOptions
     splits_starts = True
+    runs_elsewhere = True
 
     def __init__(self, options: KubernetesOptions, site: Site) -> None:
         super().__init__(options, site)
@@ -52,10 +51,6 @@ class KubernetesDriver(Driver[KubernetesOptions]):
         """By sandbox, and under a blank the one that stands in for the image since `drop_cache`."""
 
     @property
-    def runs_elsewhere(self) -> bool:
-        return True
-
-    @property
     def uses_store(self) -> bool:
         return not self.options.image
 
@@ -65,8 +60,7 @@ class KubernetesDriver(Driver[KubernetesOptions]):
 
     def check(self) -> None:
         try:
-            with closing(self._connect()):
-                pass
+            self._connect().close()
         except Unavailable:
             raise
         except DriverError as error:
@@ -108,7 +102,7 @@ class KubernetesDriver(Driver[KubernetesOptions]):
         self._sandboxes.schedule(self._pod(name))
 
     def create(self, name: str) -> None:
-        if not self._sandboxes.is_requested(name):
+        if name not in self._sandboxes.wanted:
             self.schedule(name)
         self._sandboxes.await_running(name)
 
@@ -121,7 +115,7 @@ class KubernetesDriver(Driver[KubernetesOptions]):
     def upload(self, name: str, source: Path, target: str) -> None:
         with source.open("rb") as file:
             require_exit_0(
-                self._sandboxes.run(name, write_command(source, target), file), f"writing {target}"
+                self._sandboxes.run(name, write_command(source, target), stdin=file), f"writing {target}"
             )
 
     def download(self, name: str, source: str, target: Path) -> None:
@@ -149,8 +143,7 @@ class KubernetesDriver(Driver[KubernetesOptions]):
         self.make_cold("")
 
     def make_cold(self, name: str) -> None:
-        if reason := self.why_not(Ability.COLD_COPY):
-            raise Unsupported(reason)
+        self._require_ability(Ability.COLD_COPY)
         self._copies[name] = fresh_copy(self._library, self._image)
 
     def remove_cold_copy(self, name: str) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,7 +13,7 @@ from docker.context import ContextAPI
 from docker.errors import APIError, DockerException, NotFound
 from docker.transport import UnixHTTPAdapter
 
-from workers.host.errors import DriverError, Unavailable, first_cause
+from workers.host.errors import DriverError, Unavailable, first_cause, one_line
 from workers.host.packages import install_remedy
 
 ANSWER_SECONDS = 10
@@ -69,6 +69,14 @@ def is_podman(engine: docker.APIClient) -> bool:
     return any("Podman" in part["Name"] for part in engine.version().get("Components", []))
 
 
+def follow_progress(events: Any, go_on: Callable[[], None] = lambda: None, preface: str = "") -> None:
+    """A pull or a build that fails has already answered 200. `go_on` raises to abandon it."""
+    for event in events:
+        go_on()
+        if event.get("error"):
+            raise DriverError(preface + " ".join(event["error"].split()))
+
+
 def find_image(engine: docker.APIClient, reference: str) -> dict[str, Any] | None:
     try:
         return dict(engine.inspect_image(reference))  # type: ignore[no-untyped-call]
@@ -94,14 +102,14 @@ def engine_errors() -> Iterator[None]:
     try:
         yield
     except APIError as error:
-        raise DriverError(f"the engine says: {_one_line(error.explanation or error)}") from None
+        raise DriverError(f"the engine says: {one_line(error.explanation or error)}") from None
     except _FAULTS as error:
-        raise DriverError(f"the engine did not answer: {_one_line(first_cause(error))}") from None
+        raise DriverError(f"the engine did not answer: {one_line(first_cause(error))}") from None
 
 
 def _unreachable(host: str, error: BaseException) -> Unavailable:
     cause = first_cause(error)
-    reason = f"no container engine answers at {host or 'the usual socket'} ({_one_line(cause)})"
+    reason = f"no container engine answers at {host or 'the usual socket'} ({one_line(cause)})"
     if "paramiko" in str(error):  # the SDK imports it even where it runs the `ssh` program
         return Unavailable("the docker SDK needs paramiko for an ssh:// address", "pip install 'docker[ssh]'")
     if isinstance(cause, PermissionError):
@@ -115,7 +123,3 @@ def _unreachable(host: str, error: BaseException) -> Unavailable:
 def _is_docker_installed() -> bool:
     """Debian keeps the daemon off an ordinary user's PATH."""
     return any(map(shutil.which, ("dockerd", "/usr/sbin/dockerd")))
-
-
-def _one_line(text: object) -> str:
-    return " ".join(str(text).split())

@@ -27,10 +27,13 @@ from workers.host.cgroups import Group, Size
 from workers.host.helper_process import HelperProcess
 from workers.host.hierarchies import Hierarchies
 from workers.host.requirements import require_file_system, require_namespaces
+from workers.host.sandbox_files import copy_in, copy_out
 from workers.host.usage import folder_bytes
 
 
 class NodeDriver(Driver[OptionsT]):
+    uses_store = True
+
     def __init__(self, options: OptionsT, site: Site) -> None:
         super().__init__(options, site)
         self._limits = Limits()
@@ -39,10 +42,6 @@ class NodeDriver(Driver[OptionsT]):
         self._node_settings: NodeSettings | None = None
         self._sandboxes: dict[str, Sandbox] = {}
         self._lock = threading.RLock()
-
-    @property
-    def uses_store(self) -> bool:
-        return True
 
     @property
     def user_namespace(self) -> bool:
@@ -80,10 +79,11 @@ class NodeDriver(Driver[OptionsT]):
             self._writes.remove(name)
 
     def upload(self, name: str, source: Path, target: str) -> None:
-        self._sandbox(name).upload(source, target)
+        sandbox = self._sandbox(name)
+        copy_in(sandbox.living_pid(), source, target, sandbox.owner)
 
     def download(self, name: str, source: str, target: Path) -> None:
-        self._sandbox(name).download(source, target)
+        copy_out(self._sandbox(name).living_pid(), source, target)
 
     def leftovers(self) -> list[str]:
         if sys.platform != "linux":
