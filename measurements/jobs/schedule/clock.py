@@ -8,6 +8,7 @@ import numpy as np
 
 from measurements.jobs.schedule.columns import NO_LABEL, JobColumns
 from measurements.jobs.schedule.numbered import earliest, latest
+from measurements.jobs.schedule.ties import tie_ranks
 from measurements.jobs.schedule.under_way import unfinished_rollouts, whole_steps
 from measurements.statistics.intervals import Floats, Ints, Mask
 
@@ -194,7 +195,7 @@ class _Reading:
 
     def _by_beginning(self, is_on_clock: Mask) -> Ints:
         rows = np.flatnonzero(is_on_clock)
-        return rows[np.argsort(self.begins[rows], kind="stable")]
+        return rows[np.lexsort((tie_ranks(self.columns)[rows], self.begins[rows]))]
 
     def _groups(self, steps: Ints) -> Ints:
         return _renumbered(np.where(steps < 0, NO_LABEL, steps * len(steps) + self.columns.groups))

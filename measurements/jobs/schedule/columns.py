@@ -30,6 +30,8 @@ class JobColumns:
     """A row for each rollout that has a total, in the log's order. What is not recorded is NaN."""
 
     keys: NDArray[np.bytes_]
+    name_ranks: Ints
+    """Each one's place in the order of their names."""
     started: Floats
     queued: Floats
     lead: Floats

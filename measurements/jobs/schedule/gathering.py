@@ -9,6 +9,7 @@ import numpy as np
 from measurements.jobs.programs import program_of
 from measurements.jobs.rollout import PHASES, Rollout, Span, Training
 from measurements.jobs.schedule.columns import NO_LABEL, Exit, JobColumns
+from measurements.jobs.schedule.ties import ranks_of
 
 # So many show how times grow with load as well as all would.
 SAMPLED_ROLLOUTS = 2000
@@ -27,6 +28,7 @@ _FIGURES = ("started", "queued", "lead", "iterations", "groups", "rewards", "tur
 class Gathering:
     def __init__(self) -> None:
         self._keys: list[str] = []
+        self._names: list[str] = []
         self._figures: list[tuple[float | None, ...]] = []
         self._timed: list[int] = []
         self._lengths, self._seconds, self._spans = array("f"), array("f"), array("d")
@@ -41,6 +43,7 @@ class Gathering:
         iteration = self._iterations.setdefault(rollout.iteration, len(self._iterations) - 1)
         group = self._groups.setdefault(rollout.group or rollout.task or row, len(self._groups))
         self._keys.append(rollout.key)
+        self._names.append(rollout.name)
         self._figures.append(
             (
                 *(rollout.started, rollout.queued, _lead(rollout) if "startup" in seconds else 0),
@@ -77,6 +80,7 @@ class Gathering:
         names = list(self._iterations)[1:]
         return JobColumns(
             keys=np.array(self._keys, np.bytes_),
+            name_ranks=ranks_of(self._names),
             **{name: named[name] for name in ("started", "queued", "lead", "rewards", "turns", "commands")},
             phases=figures[len(_FIGURES) :],
             iterations=named["iterations"].astype(np.int64),

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -31,6 +32,15 @@ def test_starts_served_four_at_a_time():
 def test_a_start_limit_is_found(logged, shape, limit):
     model = model_job(steps=4, groups=max(6, limit), turns=1, start_shape=shape, starts=limit, lag=0.002)
     assert logged(model, Log(order="shuffled", decimals=3)).limits == JobLimits(starts=limit)
+
+
+@pytest.mark.parametrize("order", ["end", "rollout's end", "shuffled"])
+@pytest.mark.parametrize(("shape", "limit"), [("lognormal", 2), ("heavy", 4), ("uniform", 16)])
+def test_numbered_names_give_the_order_of_requests_that_tie(logged, order, shape, limit):
+    model = model_job(steps=4, groups=16, turns=1, start_shape=shape, starts=limit)
+    for number, attempt in enumerate(model.loop.attempts):
+        attempt.rollout = replace(attempt.rollout, name=f"r{number}")
+    assert logged(model, Log(order=order)).limits == JobLimits(starts=limit)
 
 
 @pytest.mark.parametrize("order", ORDERS)
