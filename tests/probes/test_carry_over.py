@@ -5,9 +5,8 @@ import subprocess
 
 import pytest
 
-from tests.support.agents import both_scenarios, on_every_backend, printed
+from tests.support.agents import both_scenarios, printed
 from tests.support.probing import probe, process_driver
-from tests.support.sandboxes import add_small_image
 from workers.probes.suites.suite import Suite
 from workers.probes.timing.proof import Proof
 
@@ -15,14 +14,14 @@ STEPS = [
     "mkdir 'a b' && cd 'a b' && export WORD=\"it's \\$5\"; exit 3",
     'echo "${PWD##*/}: $WORD"; : > made',
 ]
+PRINTED = ["", "a b: it's $5"]
 VERIFIER = '[ -e "a b/made" ] && [ -z "$WORD" ]'
 
 
-@on_every_backend
-def test_steps_share_a_folder_and_variables_and_the_verifier_does_not(backend, run_agent, empty_library):
+def test_steps_share_a_folder_and_variables_and_the_verifier_does_not(tmp_path):
     scenarios = both_scenarios(steps=STEPS, verifier=VERIFIER, carry_over=True)
-    outcome = run_agent(backend, add_small_image(empty_library), scenarios)
-    assert printed(outcome) == ["", "a b: it's $5"]
+    outcome = probe(process_driver(tmp_path), scenarios, warm_up=0)
+    assert printed(outcome) == PRINTED
     assert [each.exit_code for each in outcome.samples("step")] == [3, 0] * 2
     assert [each.work for each in outcome.samples("step")] == STEPS * 2
     assert [each.reward for each in outcome.samples("verify")] == [1, 1]

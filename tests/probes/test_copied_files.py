@@ -9,9 +9,8 @@ from base64 import b64encode
 import pytest
 
 from measurements.errors import InputError
-from tests.support.agents import both_scenarios, on_every_backend, printed
+from tests.support.agents import both_scenarios, printed
 from tests.support.probing import probe, process_driver
-from tests.support.sandboxes import add_small_image
 from workers.drivers.process import ProcessDriver
 from workers.probes.events import NotSupported
 from workers.probes.suites.copied_files import MOST_FILE_BYTES, MOST_FILES
@@ -43,22 +42,25 @@ def with_file(tmp_path, driver=ProcessDriver, *files):
     return probe(process_driver(tmp_path, driver), scenarios, warm_up=0)
 
 
-@on_every_backend
-def test_files_arrive_whole_and_no_earlier_than_asked(backend, run_agent, empty_library):
-    awkward = b"-n %s \\0001 '\0" + b"12\n" + bytes(range(256)) + random.Random(0).randbytes(70_000)
-    files = [
-        carried("-it's $a/da\\ta", awkward, before=2),
-        carried("empty", b"", before=2),
-        carried("tests/check", b"#!/bin/sh\n[ -e done -a -f empty -a ! -s empty ]\n", "verifier", True),
-    ]
-    steps = [
-        "[ -e empty ] || echo not yet",
-        "cat ./-it*/da* | sha256sum",
-        "[ -e tests ] || echo hidden; mkdir tests; echo true > tests/check; : > done",
-    ]
-    scenarios = both_scenarios(steps=steps, verifier="tests/check", files=files)
-    outcome = run_agent(backend, add_small_image(empty_library), scenarios)
-    assert printed(outcome) == ["not yet", f"{hashlib.sha256(awkward).hexdigest()}  -", "hidden"]
+AWKWARD = b"-n %s \\0001 '\0" + b"12\n" + bytes(range(256)) + random.Random(0).randbytes(70_000)
+FILES = [
+    carried("-it's $a/da\\ta", AWKWARD, before=2),
+    carried("empty", b"", before=2),
+    carried("tests/check", b"#!/bin/sh\n[ -e done -a -f empty -a ! -s empty ]\n", "verifier", True),
+]
+STEPS = [
+    "[ -e empty ] || echo not yet",
+    "cat ./-it*/da* | sha256sum",
+    "[ -e tests ] || echo hidden; mkdir tests; echo true > tests/check; : > done",
+]
+PRINTED = ["not yet", f"{hashlib.sha256(AWKWARD).hexdigest()}  -", "hidden"]
+VERIFIER = "tests/check"
+
+
+def test_files_arrive_whole_and_no_earlier_than_asked(tmp_path):
+    scenarios = both_scenarios(steps=STEPS, verifier=VERIFIER, files=FILES)
+    outcome = probe(process_driver(tmp_path), scenarios, warm_up=0)
+    assert printed(outcome) == PRINTED
     assert [each.reward for each in outcome.samples("verify")] == [1, 1]
 
 

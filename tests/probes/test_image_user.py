@@ -6,7 +6,8 @@ import pytest
 
 from measurements.errors import InputError
 from measurements.recorded.conditions import Treatment
-from tests.support.agents import both_scenarios, on_every_backend, printed
+from tests.drivers.test_conformance import BACKENDS
+from tests.support.agents import both_scenarios, first_lines
 from tests.support.archives import add_layers, busybox_layer, file, folder, saved_files, symlink, tar, tar_of
 from workers.drivers.contract import User
 from workers.images.library import Library
@@ -72,7 +73,8 @@ def test_the_command_can_replace_it(command, settings, tmp_path):
     assert Library(settings.IMAGE_LIBRARY).find("task").user is None
 
 
-@on_every_backend
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_a_backend_runs_as_the_user_or_is_marked(backend, run_agent, empty_library):
     image = add_layers(empty_library, busybox_layer(), ACCOUNTS, User="agent", WorkingDir="/new")
     steps = [
@@ -84,19 +86,25 @@ def test_a_backend_runs_as_the_user_or_is_marked(backend, run_agent, empty_libra
     scenarios = both_scenarios(
         steps=steps[:1] if has_own_image else steps, verifier="true", reward="any", carry_over=True
     )
-    outcome = run_agent(backend, image, scenarios)
-    is_marked = Treatment.USER_IGNORED in outcome.facts.treatments
+    outcome = run_agent(backend, image, {"episode": scenarios["episode"]})
+    printed, is_marked = (
+        first_lines(outcome.samples("step")),
+        Treatment.USER_IGNORED in outcome.facts.treatments,
+    )
+    assert outcome.errors == set()
     if has_own_image:
-        assert (outcome.errors, is_marked, outcome.facts.own_image) == (set(), False, True)
+        assert (is_marked, outcome.facts.own_image) == (False, True)
     elif backend in ("weenv-style", "bubblewrap", "apptainer") or (backend == "eager" and os.geteuid() != 0):
-        assert (printed(outcome)[0][:4], is_marked) == ("0 0 ", True)
+        assert (printed[0][:4], is_marked) == ("0 0 ", True)
     else:
-        assert (printed(outcome), is_marked) == (["1200 1300 50 1300 /home/agent", "refused", "/mine"], False)
+        assert (printed, is_marked) == (["1200 1300 50 1300 /home/agent", "refused", "/mine"], False)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("scenario", ["episode", "rollouts"])
-def test_either_scenario_alone_finds_the_mark(scenario, run_agent, empty_library):
-    image = add_layers(empty_library, busybox_layer(), ACCOUNTS, User="agent")
-    alone = {scenario: both_scenarios(steps=["true"], verifier="true", reward="any")[scenario]}
-    assert Treatment.USER_IGNORED in run_agent("weenv-style", image, alone).facts.treatments
+@pytest.mark.parametrize(("backend", "ignores"), [("weenv-style", True), ("dsec-style", False)])
+def test_rollouts_do_the_same(backend, ignores, run_agent, empty_library):
+    image = add_layers(empty_library, busybox_layer(), ACCOUNTS, User="agent", WorkingDir="/new")
+    scenarios = both_scenarios(steps=["id -u 2>/dev/null"], verifier="true", reward="any", carry_over=True)
+    outcome = run_agent(backend, image, {"rollouts": scenarios["rollouts"]})
+    assert (outcome.errors, first_lines(outcome.samples("step"))) == (set(), ["0" if ignores else "1200"])
+    assert (Treatment.USER_IGNORED in outcome.facts.treatments) == ignores

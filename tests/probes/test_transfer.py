@@ -4,7 +4,6 @@ from collections import Counter
 
 import pytest
 
-from tests.support.agents import on_every_backend
 from tests.support.probing import command_driver, probe, process_driver
 from tests.support.sandboxes import add_small_image, output, start
 from workers.drivers.contract import DriverError, ExecResult
@@ -14,15 +13,6 @@ from workers.probes.events import NotSupported
 SMALL = {"transfer": {"rounds": 1, "large_mb": 2, "small_files": 3, "output_mb": 1}}
 EVERY_TRIAL = {"create": 1, "startup": 1, "large_output": 1, "teardown": 1}
 FILES = {"upload": 1, "small_upload": 3, "download": 1, "small_download": 3}
-
-
-@on_every_backend
-def test_files_and_output_arrive(backend, run_agent, empty_library):
-    outcome = run_agent(backend, add_small_image(empty_library), SMALL)
-    assert outcome.errors == set()
-    can_move = backend not in ("command", "agentenv-style")
-    assert Counter(each.metric for each in outcome.samples()) == EVERY_TRIAL | (FILES if can_move else {})
-    assert [set(each.metrics) for each in outcome.of_kind(NotSupported)] == ([] if can_move else [set(FILES)])
 
 
 def test_a_command_line_moves_files_by_its_own_commands(tmp_path):

@@ -11,14 +11,6 @@ from tests.support.sandboxes import skip_unless_available
 from workers.drivers.contract import Site
 from workers.probes.backend.bench import BackendSpec
 
-on_every_backend = pytest.mark.parametrize(
-    "backend",
-    [
-        name if name in ("process", "command") else pytest.param(name, marks=pytest.mark.slow)
-        for name in BACKENDS
-    ],
-)
-
 
 def both_scenarios(**agent):
     """One trial of each."""
@@ -29,12 +21,15 @@ def both_scenarios(**agent):
     }
 
 
-def printed(outcome, metric="step"):
-    """The first line of each command's output, which must be the same under both scenarios."""
+def first_lines(samples):
+    return [sample.output.partition("\n")[0] for sample in samples]
+
+
+def printed(outcome):
+    """The first line of each step's output, which must be the same under both scenarios."""
     assert not outcome.errors
     in_episode, in_rollouts = (
-        [sample.output.partition("\n")[0] for sample in outcome.samples(metric, scenario=scenario)]
-        for scenario in ("episode", "rollouts")
+        first_lines(outcome.samples("step", scenario=scenario)) for scenario in ("episode", "rollouts")
     )
     assert in_episode == in_rollouts
     return in_episode
