@@ -26,8 +26,10 @@ import sys, time
 from pathlib import Path
 from workers.drivers.reference.agentenv_style import AgentenvStyleDriver
 from workers.drivers.contract import Options, Site
+from workers.drivers.reference.microvm import node
 from workers.images.library import Library
 
+node.kvm_works = lambda *_: False  # where KVM is broken, its trial takes seconds
 site = Site(Path(sys.argv[1]), Path(sys.argv[2]), *sys.argv[3:])
 driver = AgentenvStyleDriver(Options(), site)
 driver.prepare(Library(site.library).get("small"))

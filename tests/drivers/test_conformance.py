@@ -82,8 +82,8 @@ def true_warnings(backend):
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_it_conforms(backend, request, make_site, library):
     driver, options, abilities = BACKENDS[backend]
-    # An engine takes half a minute over the standard image, which `up`'s test has Docker start from.
-    image = add_small_image(library).name if driver in ("docker", "apptainer") else None
+    # The default, the standard image, takes seconds to prepare. `up`'s test starts every backend from it.
+    image = None if backend == "dsec-style" else add_small_image(library).name
     answer, findings, last = check(driver, options(request.getfixturevalue), make_site(store=""), image)
     if answer.remedy and os.geteuid() != 0:
         pytest.skip(answer.problem)

@@ -1,11 +1,13 @@
 """The `kubernetes` driver on a real cluster, with no rights but those of the shipped Role."""
 
 import json
+import re
 import threading
 
 import pytest
 
 from tests.drivers.test_conformance import BASICS, COLD, check, with_outcome
+from tests.support.harbor import BASE_IMAGE, copy_task, example_tasks
 from tests.support.kubernetes import kubectl, options_for, processes_of
 from tests.support.probing import probe
 from tests.support.sandboxes import add_small_image, output, start
@@ -171,6 +173,40 @@ def test_a_namespace_where_it_has_no_rights_is_explained(cluster, make_site):
     answer, _, _ = check("kubernetes", options_for(cluster, namespace="default"), make_site(store=""))
     assert 'cannot list resource "pods"' in answer.problem
     assert "Role" in answer.remedy
+
+
+def test_harbor_tasks_earn_their_rewards_in_pods_and_elsewhere(
+    harbor, cluster, installation, docker_host, tmp_path
+):
+    """Here, so that it needs no cluster of its own."""
+    tasks = example_tasks(harbor, tmp_path / "tasks")
+    installation.environment["DOCKER_HOST"] = harbor.docker_host
+    copy_task(tasks, "trains", BASE_IMAGE, config="gpus = 1")
+    copy_task(tasks, "broken", "Not An Image")
+    online = copy_task(tasks, "online", BASE_IMAGE, config="allow_internet = true")
+    # It earns its reward only in a pod.
+    picky = copy_task(tasks, "picky", BASE_IMAGE)
+    (picky / "solution/solve.sh").write_text('#!/bin/sh\n[ -z "$KUBERNETES_PORT" ] || echo 100 > sum.txt\n')
+    (online / "solution/solve.sh").write_text("#!/bin/sh\nsleep 5\n")
+    pairs = [f"--set={key}={value}" for key, value in options_for(cluster).items()]
+    installation.run("backend", "add", "kubernetes", "--driver", "kubernetes", *pairs)
+    installation.run("backend", "add", "engine", "--driver", "docker", f"--set=host={docker_host}")
+    (suite := tasks / "suite.toml").write_text("version = 1\nwarm_up = 0\n[scenarios.episode]")
+    backends = ("engine", "kubernetes", "dsec-style")
+
+    report = installation.run("measure", *backends, "--task", tasks, "--trials", 1, "--suite", suite).stdout
+    verified = [row for row in installation.export() if row["metric"] == "verify"]
+    assert {(row["exit_code"], row["error"]) for row in verified} == {("0", "")}
+    rewards = {
+        (row["trial_image"].partition(".")[0], row["backend"]): float(row["reward"]) for row in verified
+    }
+    for backend in backends:
+        assert (rewards["solved", backend], rewards["unsolved", backend]) == (1, 0)
+    assert re.search(r"tasks, under .*:\ntask .*\n(?: .*\n)*online ", report)
+    assert [line.split()[4] for line in report.splitlines() if "reward differs" in line] == ["picky:"]
+    assert "trains is not supported: it needs a GPU or a TPU." in report
+    assert "broken is not supported: its image could not be built: " in report
+    assert "online is not supported on dsec-style: it asks for a network" in report
 
 
 def test_files_and_large_output_arrive_whole(pods):

@@ -35,11 +35,11 @@ def layers(driver):
 
 @pytest.mark.parametrize("backend", ["eager", "dsec-style", "dsec-style-pool", "weenv-style"])
 def test_a_file_may_be_larger_than_the_memory_limit(backend, prepared, small, tmp_path):
-    driver = on_disk(prepared(backend, *small, folder=tmp_path / "a, b: c"))
+    driver = on_disk(prepared(backend, *small, folder=tmp_path / "a, b: c", memory_mb=64))
     name = start(driver)
-    output(driver, name, "/bin/busybox dd if=/dev/zero of=/large bs=1000000 count=600")
+    output(driver, name, "/bin/busybox dd if=/dev/zero of=/large bs=1000000 count=80")
     [large] = driver.site.folder.glob("writes/*/upper/large")
-    assert large.stat().st_size == 600_000_000 > driver.site.memory_mb << 20
+    assert large.stat().st_size == 80_000_000 > driver.site.memory_mb << 20
     driver.destroy(name)
     assert not large.parents[1].exists()
     driver.close()

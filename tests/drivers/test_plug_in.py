@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.support.installation import Installation, install_package
+from tests.support.installation import install_package
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "folder-driver"
 SHOW_PAGES = """
@@ -15,15 +15,14 @@ print(client.get("/admin/measurements/backend/add/").text, client.get("/submit/?
 """
 
 
-def test_a_small_driver_in_another_package_is_found_and_conforms(tmp_path):
+def test_a_small_driver_in_another_package_is_found_and_conforms(installation, tmp_path):
     assert len((EXAMPLE / "envtax_folder_driver.py").read_text().splitlines()) < 60
-    path = install_package(EXAMPLE, tmp_path / "site")
-    with Installation(tmp_path / "home", PYTHONPATH=path) as envtax:
-        assert "folder: An example" in envtax.run("backend", "drivers").stdout
-        envtax.run("backend", "add", "mine", "--driver", "folder", "--set", "shell=/bin/sh")
-        checked = envtax.run("backend", "check", "mine")
-        assert "live sandboxes are listed" in checked.stdout + checked.stderr
-        pages = envtax.run("shell", "-c", SHOW_PAGES).stdout
+    installation.environment["PYTHONPATH"] = install_package(EXAMPLE, tmp_path / "site")
+    assert "folder: An example" in installation.run("backend", "drivers").stdout
+    installation.run("backend", "add", "mine", "--driver", "folder", "--set", "shell=/bin/sh")
+    checked = installation.run("backend", "check", "mine")
+    assert "live sandboxes are listed" in checked.stdout + checked.stderr
+    pages = installation.run("shell", "-c", SHOW_PAGES).stdout
     assert '<option value="folder">' in pages
     assert 'name="option_shell"' in pages
     assert "for visitors: 404" in pages

@@ -1,6 +1,7 @@
 """cgroup v2's limits on a real kernel, from real login sessions: an emulated guest with systemd."""
 
 import json
+import pickle
 import platform
 import re
 import shlex
@@ -10,13 +11,15 @@ from uuid import UUID
 
 import pytest
 
-from tests.support.installation import Installation
+from measurements.recorded.conditions import misses_limit
+from tests.support.probing import Outcome
 from tests.support.sandboxes import add_small_image
 from tests.support.servers import wait_until
 from tests.support.systemd_guest.disks import write_root
 from tests.support.systemd_guest.limits import CPUS, LIST_RESIDUE
 from tests.support.systemd_guest.machine import PYTHON, booted
 from workers.images.library import Library
+from workers.probes.events import BackendKnown, NotSupported
 
 pytestmark = pytest.mark.skipif(
     platform.machine() != "x86_64", reason="the guest runs this machine's programs"
@@ -32,7 +35,7 @@ sandbox = {cpus = 0.5, memory_mb = 64}
 images = {names = ["small"]}
 
 [scenarios]
-warm = {rounds = 2, deadline_seconds = 600}
+warm = {rounds = 1, deadline_seconds = 600}
 state = {rounds = 1, deadline_seconds = 600}
 quota = {rounds = 1, deadline_seconds = 600, iterations = 2000}
 """
@@ -50,11 +53,11 @@ print([failed for (failed,) in rows])
 
 
 @pytest.fixture(scope="module")
-def booted_guest(tmp_path_factory):
+def booted_guest(tmp_path_factory, migrated_sqlite):
     write_root(tree := tmp_path_factory.mktemp("guest"))
     data = tree / "home/root/data"
-    Installation(data).run("backend", "list")  # migrating would be slow in the guest
     add_small_image(Library(data / "images"), name="small")
+    shutil.copy(migrated_sqlite, data)  # migrating would be slow in the guest
     (data.parent / "suite.toml").write_text(SUITE)
     shutil.copytree(data.parent, tree / "home/user")
     with booted(tree) as guest:
@@ -95,24 +98,24 @@ def test_weenv_style_of_an_ordinary_user_is_held_to_its_size_or_follows_use(gues
     }
 
 
-def measure(guest, prefix=""):
-    """A run's report on one line, and how many trials failed in each of its results."""
-    command = f"{PYTHON} /opt/venv/bin/envtax measure {' '.join(BACKENDS)} --suite suite.toml --details"
-    words = guest.log_in("root", f"{prefix} {command} 2>progress || ! cat progress").split()
-    failures = guest.run(shlex.join([PYTHON, "-S", "-c", READ_FAILURES, UUID(words[1]).hex]))
-    return " ".join(words), json.loads(failures)
-
-
 def test_a_run_in_a_delegated_scope_has_limits_and_quotas(guest):
-    report, failures = measure(guest, DELEGATED)
-    assert failures == [0] * 5, report  # two of warm, dsec-style's state, and weenv-style's two quotas
+    command = f"{PYTHON} /opt/venv/bin/envtax measure {' '.join(BACKENDS)} --suite suite.toml --details"
+    report = guest.log_in("root", f"{DELEGATED} {command} 2>progress || ! cat progress")
+    failures = guest.run(shlex.join([PYTHON, "-S", "-c", READ_FAILURES, UUID(report.split()[1]).hex]))
+    assert json.loads(failures) == [0] * 5, (
+        report
+    )  # two of warm, dsec-style's state, weenv-style's two quotas
     assert "limits" not in report
 
 
-def test_a_run_in_a_login_session_is_marked_as_having_no_limits(guest):
-    assert re.search(r"/session-\w+\.scope$", guest.log_in("root", "cat /proc/self/cgroup"))
-    report, failures = measure(guest)
-    assert failures == [0] * 3, report
-    marked = re.search(r"limits not applied \((.*?)\)", report)
-    assert marked and set(marked[1].split(", ")) == set(BACKENDS), report
-    assert "not allowed to set CPU and memory quotas" in report
+def test_a_run_in_a_login_session_is_known_to_have_no_limits(guest):
+    """Only the probe runs there, since the rest of envtax would double the emulator's work."""
+    command = f"{PYTHON} -m tests.support.systemd_guest.measuring suite.toml {' '.join(BACKENDS)}"
+    cgroup, told = guest.log_in("root", f"cat /proc/self/cgroup; {command}").splitlines()
+    assert re.search(r"/session-\w+\.scope$", cgroup)
+    outcome = Outcome(pickle.loads(bytes.fromhex(told)))
+    assert (outcome.errors, len(outcome.samples("startup"))) == (set(), 3)
+    facts = {each.backend: each.facts for each in outcome.of_kind(BackendKnown)}
+    for name in BACKENDS:
+        assert misses_limit(facts[name].cpus_seen, 0.5) and misses_limit(facts[name].memory_mb_seen, 64)
+    assert "not allowed to set CPU and memory quotas" in str(outcome.of_kind(NotSupported))

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.archives import busybox_layer, saved_files, tar_of
 from tests.support.browser import wait_for_charts
 from tests.support.installation import Installation
 from tests.support.logs import write_trial
@@ -21,6 +22,7 @@ from workers.host.engines.private import private_docker
 ROOT = Path(__file__).parents[2]
 # Where the tests' own Python lies in a home folder, another user cannot run it.
 PYTHON = "/usr/bin/python3" if os.geteuid() == 0 else sys.executable
+ONE_WARM_TRIAL = ("--scenario", "warm", "--trials", "1")
 NO_EXTRA = "cannot run: packages are missing. To fix it: pip install 'envtax[kubernetes]'"
 
 
@@ -95,8 +97,8 @@ def test_up_measures_and_serves_charts_and_names_the_missing_extra(from_wheel, u
         assert added.stderr == f"pods {NO_EXTRA}\n"
         assert installed.run("backend", "sweep", "pods", status=1).stderr == f"pods {NO_EXTRA}\n"
         up = installed.up("--private-kubernetes")
-        summary = f"{up.url}/export/summary.csv"
-        wait_until(lambda: ",finished," in page.request.get(summary).text(), "the first run's end")
+        wait_until(lambda: "The first measurement " in up.log.read_text(), "the first run's end")
+        assert "The first measurement is finished." in up.log.read_text()
         page.goto(up.url)
         wait_for_charts(page)
         assert page.locator(".plot svg").count()
@@ -130,7 +132,12 @@ def test_a_user_without_root_measures_what_they_may_and_doctor_explains_the_rest
         backends = theirs.json("doctor")["backends"]
         assert {each["backend"] for each in backends if each["can_run"]} == able
         assert all(each["reason"] and each["remedy"] for each in backends if not each["can_run"])
-        theirs.run("measure", *able, "--scenario", "warm", "--trials", "2")
+        # Only one backend has to unpack the standard image, to show that they can build and use it.
+        theirs.run("measure", "eager", *ONE_WARM_TRIAL)
+        (small := home / "small.tar").write_bytes(tar_of(saved_files(busybox_layer())))
+        small.chmod(0o644)
+        theirs.run("image", "add", "small", small)
+        theirs.run("measure", *able - {"eager"}, *ONE_WARM_TRIAL, "--image", "small")
 
     assert {(row["backend"], row["status"]) for row in theirs.export()} == {(name, "ok") for name in able}
     assert (home / "envtax.sqlite3").owner() == "nobody"

@@ -108,3 +108,10 @@ def copy_task(folder, name, base_image, without=(), config=""):
         if (task / part).exists():
             (task / part).write_text((task / part).read_text().replace(old, new))
     return task
+
+
+def example_tasks(harbor, folder):
+    import_base_image(harbor)
+    copy_task(folder, "solved", BASE_IMAGE)
+    copy_task(folder, "unsolved", BASE_IMAGE, without=["solution"])
+    return folder

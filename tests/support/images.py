@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.once import run_folder
 from workers.drivers.contract import Site
 from workers.images.library import Library
 from workers.images.store import Store
@@ -14,9 +15,7 @@ from workers.images.store import Store
 @pytest.fixture(scope="session")
 def library(tmp_path_factory):
     """ENVTAX_TEST_LIBRARY keeps the standard image and its conversions from one run to the next."""
-    ours = tmp_path_factory.getbasetemp()
-    of_all_processes = ours.parent if "PYTEST_XDIST_WORKER" in os.environ else ours
-    shared = Library(Path(os.environ.get("ENVTAX_TEST_LIBRARY") or of_all_processes / "library"))
+    shared = Library(Path(os.environ.get("ENVTAX_TEST_LIBRARY") or run_folder(tmp_path_factory) / "library"))
     with shared.in_use():  # or a run that ends in another process would clear away a test's own blobs
         yield shared
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.once import made_once
 from workers.drivers.contract import Unavailable
 from workers.drivers.reference.microvm import node
 from workers.drivers.registry import driver_class
@@ -58,13 +59,13 @@ def output(driver, name, command):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _one_kvm_trial():
+def _one_kvm_trial(tmp_path_factory):
     """Where KVM is broken, each driver would spend seconds of CPU on finding that out again."""
-    trial, found = node.kvm_works, []
+    trial = node.kvm_works
 
     def once(*arguments):
-        found[:] = found or [trial(*arguments)]
-        return found[0]
+        found = made_once(tmp_path_factory, "kvm", lambda path: path.write_text(str(trial(*arguments))))
+        return found.read_text() == "True"
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(node, "kvm_works", once)

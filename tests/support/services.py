@@ -1,30 +1,37 @@
 import shutil
+import subprocess
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support.installation import Installation
+from tests.support.once import made_once
 from tests.support.servers import Postgres, Redis
 
 
 @pytest.fixture(scope="session")
-def postgres():
-    with Postgres() as server:
-        yield server
+def migrated_postgres(tmp_path_factory):
+    """A stopped server to copy, which is quicker than setting one up. Its database `postgres` is migrated."""
+
+    def make(folder):
+        with Postgres() as server:
+            Installation(folder.with_name("home"), DATABASE_URL=server.url()).run("backend", "list")
+            server.stop()
+            subprocess.run(["cp", "-a", server.folder, folder], check=True)
+
+    return SimpleNamespace(folder=made_once(tmp_path_factory, "postgres", make))
 
 
 @pytest.fixture(scope="session")
-def _migrated_postgres(postgres, tmp_path_factory):
-    url = postgres.new_database()
-    Installation(tmp_path_factory.mktemp("migrated"), DATABASE_URL=url).run("backend", "list")
-    return url
+def postgres(migrated_postgres):
+    with Postgres(copy_of=migrated_postgres) as server:
+        yield server
 
 
 @pytest.fixture
 def postgres_url(postgres, request):
     """An empty database. That of a `deployment` is a copy of a new one, which is quicker than migrating."""
-    if "deployment" in request.fixturenames:
-        return postgres.new_database(copy_of=request.getfixturevalue("_migrated_postgres"))
-    return postgres.new_database()
+    return postgres.new_database("postgres" if "deployment" in request.fixturenames else "template1")
 
 
 @pytest.fixture
@@ -34,17 +41,18 @@ def redis_url():
 
 
 @pytest.fixture(scope="session")
-def _migrated_sqlite(tmp_path_factory):
-    first = Installation(tmp_path_factory.mktemp("migrated"))
-    first.run("backup", first.home / "backup")
-    return first.home / "backup" / "envtax.sqlite3"
+def migrated_sqlite(tmp_path_factory):
+    def make(folder):
+        Installation(folder.with_name("home")).run("backup", folder)
+
+    return made_once(tmp_path_factory, "sqlite", make) / "envtax.sqlite3"
 
 
 @pytest.fixture
-def installation(tmp_path, _migrated_sqlite):
+def installation(tmp_path, migrated_sqlite):
     """With the embedded defaults. Its database is a copy of a new one, which is quicker than migrating."""
     with Installation(tmp_path / "home") as installed:
-        shutil.copy(_migrated_sqlite, installed.home)
+        shutil.copy(migrated_sqlite, installed.home)
         yield installed
 
 

@@ -15,6 +15,9 @@ from tests.support.releases import format_1, query
 EXPORTED = {"DAYTONA_API_KEY": "daytona-marmalade", "AWS_SECRET_ACCESS_KEY": "amazon-gooseberry"}
 IN_OPTION = "option-tangerine"
 UNKNOWN = "ghp_" + "Zz9" * 12
+IN_ANOTHER_WSGI_SERVER = (
+    "import dashboard.wsgi; from measurements.models import Run; print(Run.objects.first().error)"
+)
 SECRETS = [*EXPORTED.values(), IN_OPTION, UNKNOWN]
 
 
@@ -73,6 +76,8 @@ def test_what_an_earlier_release_stored_is_masked_on_its_way_out(tmp_path, page)
         )
         run = "-".join([run[:8], run[8:12], run[12:16], run[16:20], run[20:]])
         texts = [envtax.run("export").stdout, "".join(contents(tmp_path / "site", "*.[hcj][tso]*"))]
+        program = [sys.executable, "-c", IN_ANOTHER_WSGI_SERVER]
+        texts.append(subprocess.check_output(program, env=envtax.environment, text=True))
         for path in ("backends", f"runs/{run}/summaries", f"runs/{run}/series/{series}/samples"):
             texts.append(httpx.get(f"{url}/api/v1/{path}", trust_env=False, timeout=120).text)
         for path in ("", f"series/{series}/", f"series/{series}/trials/1/"):
@@ -91,13 +96,3 @@ def test_what_an_earlier_release_stored_is_masked_on_its_way_out(tmp_path, page)
         assert "login --token (secret) &&" in shlex.split(start)[2]
         envtax.run("backend", "remove", "old")
         assert not leaks(envtax.run("export").stdout)
-
-
-def test_another_wsgi_server_masks_what_the_upgrade_remembered(tmp_path):
-    change = f"UPDATE measurements_run SET error = 'refused {IN_OPTION}';"
-    envtax = format_1(tmp_path, change, MY_TOKEN=IN_OPTION)
-    envtax.run("backend", "list")
-    del envtax.environment["MY_TOKEN"]
-    served = "import dashboard.wsgi; from measurements.models import Run; print(Run.objects.first().error)"
-    said = subprocess.check_output([sys.executable, "-c", served], env=envtax.environment, text=True)
-    assert said == "refused (secret)\n"

@@ -1,6 +1,7 @@
 """Faults in mid-run, with real parts: no stored sample is lost or doubled, and no run or sandbox lingers."""
 
 import os
+import shutil
 import subprocess
 import tempfile
 from collections import Counter
@@ -107,18 +108,9 @@ def stack():
         yield exits
 
 
-@pytest.fixture(scope="session")
-def migrated(tmp_path_factory):
-    """A stopped server for each scene to copy, which is quicker than setting one up."""
-    with Postgres() as server:
-        Installation(tmp_path_factory.mktemp("migrating"), DATABASE_URL=server.url()).run("backend", "list")
-        server.stop()
-        yield server
-
-
 @pytest.fixture
-def scene(stack, tmp_path, migrated):
-    return Scene(stack, tmp_path, Postgres(copy_of=migrated))
+def scene(stack, tmp_path, migrated_postgres):
+    return Scene(stack, tmp_path, Postgres(copy_of=migrated_postgres))
 
 
 @pytest.mark.parametrize("probe_too", [False, True])
@@ -151,14 +143,19 @@ def test_a_task_delivered_twice_and_a_broker_that_restarts(scene):
     assert len(scene.gated.starts) == WARM_UP_TRIALS + ROUNDS
 
 
-def test_a_database_that_restarts(scene):
+def test_a_broker_that_refuses_writes_and_a_database_that_restarts(scene):
     scene.run_to_the_gate()
+    with redis.Redis.from_url(scene.redis.url) as broker:
+        broker.config_set("min-replicas-to-write", 1)  # it answers as it does with a full disk: with errors
+        wait_until(lambda: "NOREPLICAS" in scene.worker.log.read_text(), "the worker to be refused")
+        broker.config_set("min-replicas-to-write", 0)
     scene.postgres.stop()
     scene.gated.release()
     wait_until(lambda: not scene.gated.sandboxes, "a round to end with nowhere to store it")
     scene.postgres.start()
     assert scene.ending() == ("finished", "")
     scene.assert_rounds_stored(ROUNDS)
+    assert scene.ending(scene.queue("process")) == ("finished", "")
 
 
 @needs_root
@@ -202,9 +199,9 @@ def test_an_image_store_that_stops(scene):
 
 
 @needs_root
-def test_a_disk_that_fills(stack, tmp_path, migrated):
+def test_a_disk_that_fills(stack, tmp_path, migrated_postgres):
     disk = stack.enter_context(small_disk())
-    scene = Scene(stack, tmp_path, Postgres(parent=disk, copy_of=migrated), home=disk / "home")
+    scene = Scene(stack, tmp_path, Postgres(parent=disk, copy_of=migrated_postgres), home=disk / "home")
     scene.run_to_the_gate()
     probe = descendant(scene.worker, "workers.probes.probe_process")
     subprocess.run(["cp", "/dev/zero", disk / "ballast"], stderr=subprocess.DEVNULL)
@@ -248,17 +245,6 @@ def test_a_killed_check(installation, tmp_path):
     assert not list(installation.home.glob("unswept-checks/*"))
 
 
-def test_a_broker_that_refuses_writes_for_a_while(scene):
-    scene.run_to_the_gate()
-    with redis.Redis.from_url(scene.redis.url) as broker:
-        broker.config_set("min-replicas-to-write", 1)  # it answers as it does with a full disk: with errors
-        wait_until(lambda: "NOREPLICAS" in scene.worker.log.read_text(), "the worker to be refused")
-        broker.config_set("min-replicas-to-write", 0)
-    scene.gated.release()
-    assert scene.ending() == ("finished", "")
-    assert scene.ending(scene.queue("process")) == ("finished", "")
-
-
 def test_healthz_tells_the_truth(scene):
     up = scene.envtax.up("--no-measure")
 
@@ -277,9 +263,10 @@ def test_healthz_tells_the_truth(scene):
 
 
 @needs_root
-def test_a_run_on_sqlite_ends_though_its_disk_stays_full(stack, tmp_path):
+def test_a_run_on_sqlite_ends_though_its_disk_stays_full(stack, tmp_path, migrated_sqlite):
     disk = stack.enter_context(small_disk())
     envtax = stack.enter_context(Installation(disk / "home"))
+    shutil.copy(migrated_sqlite, envtax.home)
     gated = GatedBackend(envtax, tmp_path / "gated")
     measuring = stack.enter_context(
         subprocess.Popen(

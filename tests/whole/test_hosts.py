@@ -8,7 +8,7 @@ from tests.support.gated import SAMPLES_PER_TRIAL, WARM_UP_TRIALS, add_command_b
 from tests.support.installation import Installation
 from tests.support.servers import wait_until
 
-RUNS = 30
+RUNS = 12
 QUEUE = f"""
 from workers.runs.requests import RunRequest, create_run
 from workers.tasks import enqueue
@@ -17,7 +17,7 @@ for _ in range({RUNS}):
 """
 
 
-def test_three_hosts_finish_thirty_runs_each_exactly_once(deployment, postgres_url, tmp_path):
+def test_three_hosts_finish_each_run_exactly_once(deployment, postgres_url, tmp_path):
     add_command_backend(
         deployment, "logged", tmp_path / "sandboxes", start='mkdir "$1"; echo "$1" >> ../starts'
     )

@@ -71,7 +71,7 @@ def test_secrets_that_a_backend_finds_elsewhere_are_masked(installation, tmp_pat
         installation.run("backend", "list"),
         installation.run("export"),
     ]
-    page.goto(installation.up("--no-measure").url)
+    page.goto(installation.web().url)
     texts = [page.content(), *(done.stdout + done.stderr for done in said)]
     texts.append(str([*StoredSample.objects.values(), *Participant.objects.values()]))
     for text in texts:

@@ -31,10 +31,9 @@ def test_leaks_are_shown_with_the_results_and_removed_at_the_next_start(installa
     assert "envtax backend sweep leaky" in report.stderr
     assert sorted(installation.run("backend", "sweep", "leaky", status=1).stdout.split()) == names_in(folder)
 
-    up = installation.up("--no-measure")
-    page.goto(up.url)
+    page.goto(site := installation.web().url)
     assert page.get_by_text("3 sandboxes leaked").count()
-    page.goto(f"{up.url}/runs/{report.stdout.split()[1]}/")
+    page.goto(f"{site}/runs/{report.stdout.split()[1]}/")
     assert all(page.get_by_text(name).count() for name in names_in(folder))
     assert_usable(page)
 

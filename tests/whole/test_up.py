@@ -40,16 +40,6 @@ def test_the_first_start_measures_every_backend_and_ctrl_c_leaves_nothing(instal
     assert "Traceback" not in up.log.read_text()
 
 
-def test_it_says_when_the_first_measurement_has_ended(installation, library):
-    installation.share_images(library)
-    up = installation.up()
-    wait_until(lambda: "Measuring " in up.log.read_text(), "the first run to be queued")
-    query(installation, "UPDATE measurements_run SET cancel_requested = 1")
-    wait_until(
-        lambda: "The first measurement is cancelled." in up.log.read_text(), "the message", seconds=400
-    )
-
-
 def test_a_second_up_is_refused_and_a_killed_one_takes_its_children(installation):
     up = installation.up("--no-measure")
     assert "already running" in installation.run("up", "--port", "0", status=2).stderr

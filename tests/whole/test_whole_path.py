@@ -6,13 +6,16 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import wait_for_charts
+from tests.support.sandboxes import add_small_image
 from tests.support.servers import wait_until
+from workers.images.library import Library
 
 
-def test_a_worker_measures_a_reference_backend_and_the_page_charts_it(deployment, library, page):
-    deployment.share_images(library)
+def test_a_worker_measures_a_reference_backend_and_the_page_charts_it(deployment, page):
+    image = add_small_image(Library(deployment.home / "images"))
     up = deployment.up("--no-measure")
-    run = deployment.json("measure", "eager", "process", "--scenario", "warm", "--trials", "6", "--queue")
+    options = ("--scenario=warm", "--trials=6", f"--image={image.name}", "--queue")
+    run = deployment.json("measure", "eager", "process", *options)
     assert run["status"] in ("queued", "running")
 
     page.goto(up.url)

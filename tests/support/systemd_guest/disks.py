@@ -16,7 +16,10 @@ PACKAGES = (
     *("erofs-utils", "fuse3", "squashfs-tools", "squashfuse"),
 )
 USERS = {"root": 0, "messagebus": 100, "user": 1000}
-UNUSED_LIBRARIES = r"site-packages/(.*/tests|mypyc?|pandas|pip|playwright|plotly/package_data)$"
+UNUSED_LIBRARIES = (
+    r"site-packages/(.*/tests|hypothesis|kubernetes|mypyc?|pandas|pip|playwright|plotly/package_data|rattler"
+    r"|schemathesis)$"
+)
 
 _PAM = """\
 auth sufficient pam_rootok.so
@@ -63,7 +66,14 @@ def write_root(tree):
         (tree / folder).symlink_to(f"usr/{folder}")
     for folder in ("dev", "proc", "run", "sys", "tmp", "var/cache/ldconfig", "var/lib", "var/tmp"):
         (tree / folder).mkdir(parents=True)
-    for folder in ("dashboard", "measurements", "static", "templates", "tests", "workers"):
+    for folder in (
+        "dashboard",
+        "measurements",
+        "static",
+        "templates",
+        "tests/support/systemd_guest",
+        "workers",
+    ):
         shutil.copytree(CHECKOUT / folder, tree / "opt/envtax" / folder)
     shutil.copy(CHECKOUT / "manage.py", tree / "opt/envtax")
     compileall.compile_dir(tree / "opt/envtax", quiet=1)
