@@ -21,7 +21,7 @@ Dataset = list[list[Group]]
 
 def capped() -> None:
     """Too few slots, and in each step a command that hangs."""
-    chance, base = Random(1), Settings(train_seconds=1, slots=3, starts=1, timeout=4)
+    chance, base = Random(1), Settings(train_seconds=1, slots=2, starts=1, timeout=4)
 
     def episode(step: int, place: int) -> Episode:
         return Episode("t", [(chance.uniform(0.8, 1.6), HANG if place == 3 + step % 3 else LOOK)])

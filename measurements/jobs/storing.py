@@ -22,7 +22,7 @@ from measurements.models import Token
 from measurements.storage.bulk import write_rows
 
 EXAMPLE = Path(__file__).with_name("example.csv")
-EXAMPLE_NAME = "Example: a scripted agent in Harbor"
+EXAMPLE_NAME = "Example: a small training loop on Docker"
 
 _COLUMNS = ("job_id", "key", "started", "taxed_seconds", "total", "iteration", "record")
 _PACKED = re.compile(r"(\.tar)?\.(gz|bz2|xz|zst|tgz|tar|zip)$")

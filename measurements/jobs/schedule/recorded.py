@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from measurements.errors import InputError
-from measurements.jobs.rollout import TAXED
+from measurements.jobs.rollout import TAXED, WAITS
 from measurements.jobs.schedule.changes import asynchronous, free
 from measurements.jobs.schedule.clock import JobClock, read_clock
 from measurements.jobs.schedule.columns import NO_LABEL, JobColumns
@@ -150,11 +150,11 @@ class RecordedJob:
             bare = simulate(free.without(schedule, (*TAXED, "unknown"))) if has_unknown else freed
             times = [simulated.seconds, simulated.seconds - freed.seconds, simulated.seconds - bare.seconds]
             return tax_of(np.array(times).T, are_steps=True, are_independent=not schedule.overlap)
-        seconds = schedule.seconds
-        if simulated is self.baseline:  # as recorded, with the waits for a turn to start
-            seconds = {phase: its[schedule.rows] for phase, its in self.columns.seconds.items()}
-        taxed = np.sum([seconds[phase] for phase in TAXED], axis=0)
-        times = [np.sum(list(seconds.values()), axis=0), taxed, taxed + seconds["unknown"]]
+        seconds, totals = schedule.seconds, simulated.ends - simulated.begins
+        if simulated is self.baseline:  # as recorded, even if the simulation does not fit
+            totals = self.columns.totals[schedule.rows]
+        at_most = totals - sum(seconds[phase] for phase in WAITS)
+        times = [totals, at_most - seconds["unknown"], at_most]
         return tax_of(np.array(times).T[simulated.is_kept])
 
     @cached_property
