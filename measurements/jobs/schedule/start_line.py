@@ -82,11 +82,11 @@ class StartLine:
         self.in_flight = np.arange(1, len(seconds) + 1) - ended
         """As each was requested, with itself."""
         self.peak = max(1, int(self.in_flight.max()))
-        self.moments, self.bursts = self._together(0), self._together(self.slack)
+        self.moments, self.bursts = self.together(0), self.together(self.slack)
 
     def as_ended(self, within: float) -> Self:
         """With requests that follow each other so closely in the order of their ends."""
-        return type(self)(*self._given, self.order[np.lexsort((self.ends, self._together(within)))])
+        return type(self)(*self._given, self.order[np.lexsort((self.ends, self.together(within)))])
 
     def served_by(self, servers: int) -> Served:
         """With that many, the nth start gets a server once n less that many have ended."""
@@ -94,5 +94,5 @@ class StartLine:
         waits[servers:] = np.maximum(self._freed[:-servers] - self.requests[servers:], 0)
         return Served(self.seconds, waits, self.slack)
 
-    def _together(self, within: float) -> Ints:
+    def together(self, within: float) -> Ints:
         return np.cumsum(np.diff(np.sort(self.requests), prepend=0) > within)

@@ -1,5 +1,7 @@
 """Finds how many sandboxes a job could start at once, and so how long each start waited for its turn."""
 
+from bisect import bisect_left
+
 import numpy as np
 
 from measurements.jobs.schedule.start_line import LEAST_QUEUED, Served, StartLine
@@ -23,6 +25,11 @@ FEW = 0.05
 LEAST_LENGTH, LEAST_DEPTH, MOST_UNEVEN, MOST_UNEVEN_ALONE = 30, 3, 0.65, 0.35
 # With so few in flight, a start shows how long one takes by itself.
 QUIET = 3
+# Threads, or a network, can serve requests out of order if they are this many slacks apart.
+RACE_SLACKS = 10
+# Any order can then be made to fit, so those that waited must match those that did not this closely, and
+# the limit must leave no more than this of the variance that the other explanation leaves.
+NEARLY_EQUAL, MOST_LEFT_BY_RACES = 1.25, 0.45
 
 
 def find_start_limit(requests: Floats, seconds: Floats) -> int | None:
@@ -31,6 +38,10 @@ def find_start_limit(requests: Floats, seconds: Floats) -> int | None:
         return None
     first = np.argsort(requests, kind="stable")[:ENOUGH_STARTS]
     line = StartLine(requests[first], seconds[first])
+    return _from_lone_starts(line, found := _from_line(line)) or found
+
+
+def _from_line(line: StartLine) -> int | None:
     as_ended = line.as_ended(within=line.slack)
     rough = _from_bursts(as_ended)
     if rough and as_ended.served_by(rough).is_clockwork:
@@ -49,7 +60,7 @@ def find_start_limit(requests: Floats, seconds: Floats) -> int | None:
 def start_waits(requests: Floats, seconds: Floats, limit: int) -> Floats:
     """Starts are served as they were requested. Where that cannot be, close ones are served as they ended."""
     line = StartLine(requests, seconds)
-    for within in (0, line.slack):
+    for within in (0, line.slack, RACE_SLACKS * line.slack):
         if not line.served_by(limit).is_possible:
             line = line.as_ended(within)
     waits = np.empty(len(requests))
@@ -98,6 +109,29 @@ def _from_bursts(line: StartLine) -> int | None:
     served = line.served_by(limit)
     is_clear = served.is_clockwork or _is_deep_queue(line, served, limit)
     return limit if is_clear and _is_within(ratios[limit - 1], ALIKE) else None
+
+
+def _from_lone_starts(line: StartLine, found: int | None) -> int | None:
+    """Requests that race hide a limit, or make it look higher. Behind the real one, starts take as long as
+    those that had no company."""
+    line = line.as_ended(within=(race := RACE_SLACKS * line.slack))
+    bursts = line.together(race)
+    is_single = np.bincount(bursts)[bursts] == 1
+    if len(alone := line.seconds[is_single & (line.in_flight == 1)]) < LEAST_QUEUED:
+        return None
+
+    def over_alone(limit: int, in_queue: bool = True) -> float:
+        served = line.served_by(limit)
+        own = served.own[~is_single & (served.is_queued == in_queue)]
+        return float(own.mean() / alone.mean()) if len(own) >= LEAST_QUEUED else np.inf
+
+    limit = 1 + bisect_left(range(1, line.peak), 1, key=over_alone)
+    limit = min(max(1, limit - 1), limit, key=lambda each: abs(over_alone(each) - 1))
+    queued, leading = over_alone(limit), over_alone(limit, in_queue=False)
+    if not (_is_within(queued, ALIKE) and _is_within(queued / leading, NEARLY_EQUAL)):
+        return None
+    rival = line.served_by(found).own if found else line.seconds
+    return limit if line.served_by(limit).own.var() < MOST_LEFT_BY_RACES * rival.var() else None
 
 
 def _is_deep_queue(line: StartLine, served: Served, limit: int) -> bool:

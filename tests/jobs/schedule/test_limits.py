@@ -6,6 +6,7 @@ import pytest
 from measurements.jobs.schedule.prediction import Measured
 from measurements.jobs.schedule.ranking import best_changes
 from measurements.jobs.schedule.schedule import JobLimits
+from measurements.jobs.storing import EXAMPLE
 from tests.support.schedules import model_job, recorded
 from tests.support.training.log import ORDERS, Log
 from tests.support.training.work import SHAPES
@@ -55,6 +56,29 @@ def test_equal_starts_show_a_limit_in_any_order(logged, order):
 def test_starts_that_wait_for_nothing_or_share_cores_have_no_limit(logged, shape, order, lag, cores):
     model = model_job(steps=3, turns=1, start_shape=shape, slots=16, cores=cores, lag=lag)
     assert logged(model, Log(order=order)).limits == JobLimits(slots=16)
+
+
+def test_threads_that_race_for_their_turn_do_not_raise_the_limit():
+    """The example's trainer really had these limits."""
+    assert recorded(EXAMPLE).limits == JobLimits(slots=8, starts=1)
+
+
+@pytest.mark.parametrize(
+    ("slots", "starts", "cores"), [(2, 1, None), (3, 2, None), (2, None, 1), (2, None, None)]
+)
+def test_one_start_that_waits_in_each_step_shows_a_limit(logged, monkeypatch, slots, starts, cores):
+    monkeypatch.setitem(SHAPES, "like Docker's", lambda chance: chance.gauss(1, 0.12))
+    model = model_job(
+        1,
+        steps=8,
+        groups=3,
+        group_size=2,
+        start_shape="like Docker's",
+        slots=slots,
+        starts=starts,
+        cores=cores,
+    )
+    assert logged(model, Log(order="end")).limits == JobLimits(slots=slots, starts=starts)
 
 
 def test_slots_that_never_fill_are_no_limit(logged):
