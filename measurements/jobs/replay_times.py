@@ -15,14 +15,6 @@ from measurements.statistics.intervals import MIN_UNITS, Floats
 from measurements.statistics.summary_part import SummaryPart
 
 
-def first_command_cost(startup: float, create: float, command: float) -> float:
-    """Our startup ends with a command, and a job's has none.
-
-    Where that takes longer than another command, it waited for the sandbox, which is a part of starting.
-    """
-    return min(startup - create, command)
-
-
 class RolloutTimes(SummaryPart):
     place: int
     """In the order of the replay, and so the same on every backend."""
@@ -44,8 +36,6 @@ class RolloutTimes(SummaryPart):
         timed = [(each.metric, (each.duration_ms or 0) / 1000) for each in samples]
         commands = [its for metric, its in timed if metric == "step"]
         seconds = {metric: its for metric, its in timed if metric in TAXED}
-        create = dict(timed).get("create", seconds["startup"])
-        seconds["startup"] -= first_command_cost(seconds["startup"], create, min(commands, default=0))
         shared = {phase: (its, seconds[phase]) for phase, its in recorded.seconds.items() if phase in seconds}
         pairs = zip(recorded.steps, commands, strict=False)
         if both := [(step.seconds, ours) for step, ours in pairs if step.seconds is not None]:

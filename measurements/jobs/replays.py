@@ -132,7 +132,7 @@ def _ended_rollouts(series: Series, recording: Recording) -> Iterator[_Replayed]
     """Within a round, trials are numbered in the recording's order."""
     by_round: dict[int, dict[int, list[Sample]]] = defaultdict(lambda: defaultdict(list))
     for sample in series.read_samples():
-        if sample.metric == "create" or sample.metric not in PART_OF:
+        if sample.metric not in PART_OF:
             by_round[sample.round or 0][sample.trial].append(sample)
     *firsts, count = accumulate(map(len, recording.rounds), initial=0)
     for round, trials in sorted(by_round.items()):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from measurements.jobs.replay_times import bounded, first_command_cost
+from measurements.jobs.replay_times import bounded
 from measurements.jobs.schedule.changes.backend import Difference
 from measurements.selection.taxes import Taxed
 from measurements.statistics.intervals import Floats, bootstrap_interval
@@ -48,8 +48,11 @@ def _by_phase(evidence: Evidence, parts: Floats) -> dict[str, Floats]:
 
 
 def _first_command_seconds(evidence: Evidence) -> float:
-    """0 where an imported file does not tell it apart."""
+    """Our startup ends with a command, and a job's has none. It is 0 where a file does not tell it apart.
+
+    Where it takes longer than another command, it waited for the sandbox, which is a part of starting.
+    """
     ms = {name: each.median_ms for name, each in evidence.summaries[0].metrics.items() if each.median_ms}
     if not {"startup", "create"} <= ms.keys():
         return 0
-    return first_command_cost(ms["startup"], ms["create"], ms.get("exec", ms.get("step", 0))) / 1000
+    return min(ms["startup"] - ms["create"], ms.get("exec", ms.get("step", 0))) / 1000

@@ -29,7 +29,6 @@ from tests.support.replays import store_replay, timed, write_steps
 from workers.drivers.contract import ExecResult
 from workers.probes.scenarios.agent_script import proof_of
 from workers.probes.scenarios.replay import ANY_STATUS, step_of
-from workers.probes.timing.exit_statuses import exit_status
 from workers.probes.timing.proof import write_state
 from workers.runs.backends import install_built_in_backends
 from workers.runs.replays.request import ReplayOptions, replaying
@@ -271,4 +270,4 @@ def test_a_command_that_timed_out_is_stopped_as_soon_and_its_status_is_not_compa
     step = RecordedStep.of(Span("exec", 0.2, "sleep 20", **ending), 0)
     command = proof_of(step_of(step), 0, ANY_STATUS).command
     done = subprocess.run(["sh", "-c", command], capture_output=True, start_new_session=True)
-    assert (exit_status(ExecResult(done.returncode, b"")), step.exit_code) == (137, None)
+    assert (ExecResult(done.returncode, b"").exit_code, step.exit_code) == (137, None)

@@ -191,17 +191,10 @@ def test_the_variety_of_a_jobs_commands_does_not_widen_the_bounds(job_of):
     assert Switches(job).differences["new"].bounds == (FASTER_BY, FASTER_BY)
 
 
-@pytest.mark.parametrize(("first", "added"), [(0.05, 0), (3, 2.95)])
-def test_a_first_command_is_startup_only_as_far_as_it_waited_for_the_sandbox(job, first, added):
-    backends = {"docker": timed(1, lambda _: 0.01, first=0.01), "new": timed(1, lambda _: 0.05, first=first)}
-    store_replay(job, backends)
-    assert Switches(job).differences["new"].seconds["startup"] == pytest.approx(added)
-
-
 def test_every_command_of_a_turn_counts():
     job = audit_logs([TINY]).job
     like_the_job = timed(0.7, teardown=0.3)
-    store_replay(job, {"docker": like_the_job, "new": timed(0.7, lambda _: 1e-6, 0.3, first=1e-6)})
+    store_replay(job, {"docker": like_the_job, "new": timed(0.7, lambda _: 1e-6, 0.3)})
     switches, as_run = Switches(job), recorded(job)
     switched = Prediction(as_run, Change(backend="new"), Measured(switches.differences))
     assert switched.saved == pytest.approx(Prediction(as_run, Change(free="exec")).saved, abs=0.002)
@@ -239,7 +232,7 @@ def slowdowns(job):
 
 def test_a_slowdown_is_the_replays_time_over_the_jobs_own(job_of):
     job = job_of(starts=1, steps=6, size=12, slots=6, command=8)
-    loaded = timed(1.5, lambda seconds: 3 * seconds, 1, first=0.4)
+    loaded = timed(1.5, lambda seconds: 3 * seconds, 1)
     store_replay(job, {"docker": loaded, "other": timed(9)}, concurrency=12)
     store_replay(job, {"docker": loaded}, starts=4)
     store_replay(job, {"docker": timed(9)}, concurrency=12, speed=2)

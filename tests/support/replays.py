@@ -48,8 +48,8 @@ def write_steps(
     return write_spans(path, *rows, header=HEADER)
 
 
-def timed(startup=1.0, command=lambda seconds: seconds, teardown=0.5, first=0.001, status=0, fails_every=0):
-    """How a backend replays. `command` gives its seconds from the job's, and `first` follows `startup`."""
+def timed(startup=1.0, command=lambda seconds: seconds, teardown=0.5, status=0, fails_every=0):
+    """How a backend replays. `command` gives its seconds from the job's."""
 
     def operations(trial, recorded):
         if fails_every and trial % fails_every == 0:
@@ -57,7 +57,7 @@ def timed(startup=1.0, command=lambda seconds: seconds, teardown=0.5, first=0.00
         commands = [("step", command(step.seconds), {"exit_code": status}) for step in recorded.steps]
         return [
             ("create", startup, {}),
-            ("startup", startup + first, {}),
+            ("startup", startup, {}),
             *commands,
             ("teardown", teardown, {}),
         ]

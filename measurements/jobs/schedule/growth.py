@@ -107,7 +107,9 @@ def under_load(
         if now > max(was, concurrency) and schedule.seconds[phase].sum() > MINOR_PHASE * taxed:
             unmeasured = JobLimits(slots=in_flight[1], starts=schedule.limits.starts)
     powers = {phase: power for phase, power in growth.items() if phase not in factors}
-    schedule = schedule.timed(**{phase: schedule.seconds[phase] * its for phase, its in factors.items()})
+    schedule = schedule.timed(
+        **{phase: _slowed(schedule.seconds[phase], its) for phase, its in factors.items()}
+    )
     after = simulate(schedule) if factors else after
     for _ in range(ROUNDS if powers else 0):
         slowed = {
@@ -116,6 +118,20 @@ def under_load(
         }
         after = simulate(schedule.timed(**slowed))
     return Loaded(after, list(powers), list(factors), unmeasured)
+
+
+def _slowed(seconds: Floats, factor: float) -> Floats:
+    """Their mean grows by the factor. As on shared CPUs, each takes as long as the work that is done
+    meanwhile, so the longest, which ends alone, slows the least."""
+    ordered, places = np.unique(seconds, return_inverse=True)
+    counts = np.bincount(places)
+    longer = seconds.sum() - np.cumsum(counts * ordered)
+    shared = seconds.sum() - longer + (len(seconds) - np.cumsum(counts)) * ordered
+    # At each of these scales, one more of them begins to slow down.
+    scales = np.append(ordered / np.maximum(shared, 1e-12), factor)
+    totals = scales * np.cumsum(np.append(counts * shared, 0)) + np.append(longer, 0)
+    slowed: Floats = np.maximum(seconds, np.interp(factor * seconds.sum(), totals, scales) * shared[places])
+    return slowed
 
 
 def _of_phase(slowdowns: Sequence[Slowdown], phase: str) -> list[tuple[int, float]]:

@@ -42,16 +42,22 @@ def test_only_a_replay_at_the_new_load_settles_a_saving(logged):
     unsettled, short, settled = after(), after(16), after(16, 32)
     assert (unsettled.limits_to_replay, short.limits_to_replay) == (JobLimits(slots=32),) * 2
     assert (short.is_upper_bound, settled.is_upper_bound, settled.limits_to_replay) == (True, False, None)
-    slower = [
-        [
-            [each.with_seconds(lambda span: span.seconds * SLOWED.get(span.phase, 1)) for each in group]
-            for group in step
-        ]
-        for step in model.steps
-    ]
-    real = 1 - type(model)(slower, model.setup).changed(slots=32).loop.seconds / model.loop.seconds
-    assert settled.saved == pytest.approx(real, abs=0.01)
-    assert settled.saved < unsettled.saved
+    assert settled.saved < short.saved + 0.01 < unsettled.saved
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_replay_on_busy_cores_gives_the_real_saving(logged, seed):
+    model = model_job(
+        seed, slots=4, cores=2, startup=20, model=2, command=0.5, verify=1, hanging=0, lag=0.001
+    )
+    real = model.changed(slots=32)
+
+    def starting(job):
+        return sum(each.moments[0] - each.began for each in job.loop.attempts)
+
+    replay = Slowdown(32, 32, {"startup": starting(real) / starting(model)})
+    more = Prediction(logged(model), Change(slots=32), Measured(slowdowns=[replay]))
+    assert more.saved == pytest.approx(model.saving(slots=32), abs=0.05)
 
 
 def test_a_change_that_raises_no_load_asks_for_no_replay(logged):

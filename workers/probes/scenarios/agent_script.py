@@ -13,7 +13,7 @@ from workers.probes.timing.causes import DeadlinePassed, cause_of
 from workers.probes.timing.delivery import NOT_COPIED, Delivery
 from workers.probes.timing.exit_statuses import KILLED, NOT_RUN
 from workers.probes.timing.operation import Operation
-from workers.probes.timing.proof import Proof, fresh_number, write_state
+from workers.probes.timing.proof import Proof, fresh_number, write_state, write_state_if_fresh
 from workers.probes.timing.trial import Script, Trial
 
 OUT_OF_MEMORY = "out of memory: a process was killed"
@@ -57,27 +57,37 @@ class AgentScript:
 
     async def play(self, trial: Trial, at_ns: int = 0) -> None:
         await trial.start(at_ns)
-        await self.play_started(trial)
-
-    async def play_started(self, trial: Trial) -> None:
         state = fresh_number() if self.is_rollout else 0
         await trial.check_fresh(write_state(state) if state else ":")
         if self.look_around:
             await self.look_around(trial)
         await self.act(trial, state)
+        await self._finish(trial, state)
+
+    async def play_unchecked(self, trial: Trial) -> None:
+        """In a sandbox that has been created. Its first step also makes our checks, since a command of our
+        own would add to the load."""
+        state = fresh_number()
+        await self.act(trial, state, before_first=f"{write_state_if_fresh(state)}; ")
+        await self._finish(trial, state)
+
+    async def _finish(self, trial: Trial, state: int) -> None:
         await self.verify(trial, state)
         reads_usage = self.is_rollout and _reports_usage(trial.driver)
         usage = await trial.read(trial.driver.usage) if reads_usage else None
         (await trial.teardown()).extra |= asdict(usage) if usage else {}
 
-    async def act(self, trial: Trial, state: int = 0) -> None:
+    async def act(self, trial: Trial, state: int = 0, before_first: str = "") -> None:
         await self.deliver(trial, 1)  # a task's verifier needs these even where there is no step
         for number, step in enumerate(self.steps, 1):
             if number > 1:
                 await self.deliver(trial, number)
             if step.wait_seconds is not None:
                 await trial.wait(step.wait_seconds, self.speed)
-            await self._run(trial, "step", proof_of(step, state, self.allowed, self.carry_over))
+            proof = proof_of(step, state, self.allowed, self.carry_over)
+            if before_first and number == 1:
+                proof = replace(proof, command=before_first + proof.command)
+            await self._run(trial, "step", proof)
 
     async def verify(self, trial: Trial, state: int = 0) -> None:
         await self.deliver(trial, BEFORE_VERIFIER)

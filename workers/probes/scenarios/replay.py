@@ -161,8 +161,8 @@ async def _play_in_turn(agent: AgentScript, starts: asyncio.Semaphore, at_ns: in
     """The wait for a turn to start is neither the backend's time nor our lateness."""
     must_wait = starts.locked()
     async with starts:
-        await trial.start(now_ns() if must_wait else at_ns)
-    await agent.play_started(trial)
+        await trial.start(now_ns() if must_wait else at_ns, proves=False)
+    await agent.play_unchecked(trial)
 
 
 async def _read_any_reward(trial: Trial, verification: Operation) -> None:

@@ -61,6 +61,11 @@ def write_state(state: int) -> str:
     return f"echo {state} > {_STATE}"
 
 
+def write_state_if_fresh(state: int) -> str:
+    """It prints nothing. A sandbox that another trial has used then fails to show the state."""
+    return f"(set -C; : > {_MARKER}) 2>/dev/null && {write_state(state)}"
+
+
 def _in_subshell(work: str, carry_over: bool) -> str:
     if carry_over:
         return f"{_DEFINE_CARRY_OVER} {BEFORE_WORK}{CARRY_OVER}{work}{AFTER_WORK}"

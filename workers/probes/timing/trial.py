@@ -84,9 +84,12 @@ class Trial:
             if task and not task.cancelling():
                 await self._destroy_the_rest()
 
-    async def start(self, at_ns: int = 0, counts_lateness: bool = False) -> Operation:
-        """With `counts_lateness`, it is timed from `at_ns` and not from when the call began."""
-        proof = Proof.plain()
+    async def start(self, at_ns: int = 0, counts_lateness: bool = False, proves: bool = True) -> Operation:
+        """With `counts_lateness`, it is timed from `at_ns` and not from when the call began.
+
+        Unless it `proves` the start, the caller's next command must.
+        """
+        proof = Proof.plain() if proves else None
         calls = start_calls(self.driver, self.expect(self.name), proof)
         timing = await self._call(*calls.values(), at_ns=at_ns)
         has_answered_with_error = timing.error is not None and not isinstance(timing.error, DeadlinePassed)
