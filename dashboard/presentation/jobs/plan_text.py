@@ -27,8 +27,8 @@ def plan_parts(plan: Plan, details: bool = False, with_backends: bool = False) -
     ceilings = is_ranked and details and words.ceiling_table(plan)
     yield from filter(None, [backends, words.change_table(plan), ceilings])
     yield from _listed("Assumptions:", (text for each in changes for text in assumptions(plan, each)))
-    replays = {change_settings(each.change): replay_command(plan, each) for each in changes}
-    commands = (f"{text} {FIRST_BREAK}# {change}" for change, text in replays.items() if text)
+    replays = {replay_command(plan, each): change_settings(each.change) for each in changes}
+    commands = (f"{text} {FIRST_BREAK}# {change}" for text, change in replays.items() if text)
     yield from _listed("To measure what more load does:", commands)
     notes = [
         words.ceiling_sentence(plan) if is_ranked and not details else "",
