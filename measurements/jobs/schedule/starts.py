@@ -125,7 +125,7 @@ def _from_lone_starts(line: StartLine, found: int | None) -> int | None:
         own = served.own[~is_single & (served.is_queued == in_queue)]
         return float(own.mean() / alone.mean()) if len(own) >= LEAST_QUEUED else np.inf
 
-    limit = 1 + bisect_left(range(1, line.peak), 1, key=over_alone)
+    limit = 1 + bisect_left(range(1, line.peak), True, key=lambda each: over_alone(each) >= 1)
     limit = min(max(1, limit - 1), limit, key=lambda each: abs(over_alone(each) - 1))
     queued, leading = over_alone(limit), over_alone(limit, in_queue=False)
     if not (_is_within(queued, ALIKE) and _is_within(queued / leading, NEARLY_EQUAL)):

@@ -12,10 +12,8 @@ from workers.probes.timing.stopwatch import Call
 def start_calls(driver: AnyDriver, name: str, proof: Proof | None) -> dict[str, Call]:
     """By the metric that ends with each. With no proof, the sandbox counts as started once it is created."""
     first: dict[str, Call] = {"schedule": partial(driver.schedule, name)} if driver.splits_starts else {}
-    return first | {
-        "create": partial(driver.create, name),
-        "startup": partial(driver.exec, name, proof.command) if proof else lambda: None,
-    }
+    proving: Call = partial(driver.exec, name, proof.command) if proof else lambda: None
+    return first | {"create": partial(driver.create, name), "startup": proving}
 
 
 def with_parts(start: Operation, driver: AnyDriver, name: str) -> Operation:
