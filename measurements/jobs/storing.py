@@ -15,7 +15,7 @@ from measurements.jobs.audit import AUDIT_VERSION, audit_of
 from measurements.jobs.logs import Logs
 from measurements.jobs.models import Job, StoredColumns, StoredRollout, as_rollouts, changing_jobs
 from measurements.jobs.pending import PendingAudit
-from measurements.jobs.rollout import LONGEST_LABEL, ROLLOUTS_A_BATCH, label
+from measurements.jobs.rollout import LONGEST_LABEL, ROLLOUTS_A_BATCH, Training, key_of, label
 from measurements.jobs.same_run import adds_a_run, continues
 from measurements.jobs.schedule.columns import JobColumns
 from measurements.models import Token
@@ -51,7 +51,7 @@ def audit_logs(
             source=source,
             token=token,
             is_example=list(paths) == [EXAMPLE],
-            digest=pending.digest,
+            digest=_digest(pending, logs.training),
             training=logs.training,
             skipped=logs.skipped.model_dump(),
         )
@@ -77,9 +77,14 @@ def audit_again(job: Job) -> None:
     """From its stored rollouts, as this release audits them."""
     with TemporaryFile() as file, changing_jobs():
         pending = PendingAudit(as_rollouts(job.rollouts.order_by("id")), file)
-        job.digest = job.digest and pending.digest
+        job.digest = job.digest and _digest(pending, job.training)
         job.rollouts.all().delete()
         _write(job, pending, _audit(job, pending))
+
+
+def _digest(pending: PendingAudit, training: Training) -> str:
+    times = sorted((iteration, *its) for iteration, its in training.items())
+    return key_of(pending.digest, times) if times else pending.digest
 
 
 def _audit(job: Job, pending: PendingAudit) -> JobColumns:
@@ -113,7 +118,7 @@ def _earlier_job(new: Job, pending: PendingAudit, name: str) -> Job | None:
 def _update(
     job: Job, new: Job, pending: PendingAudit, name: str, columns: JobColumns
 ) -> tuple[Audited, JobColumns]:
-    """Rollouts that have left the log, as when old trials are cleared away, stay in the job."""
+    """Rollouts and training that have left the log, as when old trials are cleared away, stay in the job."""
     stored = set(job.rollouts.values_list("key", flat=True))
     replaced = list(stored & pending.runs.keys())
     for first in range(0, len(replaced), ROLLOUTS_A_BATCH):
@@ -121,7 +126,7 @@ def _update(
     job.name, job.skipped = name or job.name, new.skipped
     job.digest, job.stored_audit = new.digest, new.stored_audit
     job.training |= new.training
-    if len(replaced) < len(stored):
+    if len(replaced) < len(stored) or job.training != new.training:
         for rollout in as_rollouts(job.rollouts.order_by("id")):
             pending.tally.add(rollout)
         job.digest, columns = "", _audit(job, pending)

@@ -156,3 +156,12 @@ def test_two_first_audits_at_once_make_one_job(tmp_path, monkeypatch):
     monkeypatch.setattr(storing, "_earlier_job", look_and_linger)
     with ThreadPoolExecutor(2) as pool:
         assert len(set(pool.map(audit, range(2)))) == Job.objects.count() == 1
+
+
+def test_a_log_without_its_train_rows_takes_none_from_a_job(tmp_path):
+    header, rows = "rollout,phase,start,end,iteration", ["a,exec,0,4,1", ",train,4,10,1"]
+    job = audit_logs([write_spans(tmp_path / "log.csv", *rows, header=header)]).job
+    other = audit_logs([write_spans(tmp_path / "other.csv", rows[0], header=header)]).job
+    again = audit_logs([write_spans(tmp_path / "log.csv", rows[0], "b,exec,0,2,1", header=header)]).job
+    assert other.pk != job.pk == again.pk
+    assert (other.audit.clock.step_seconds, again.audit.clock.step_seconds) == (4, 10)
