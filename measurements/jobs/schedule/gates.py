@@ -27,10 +27,10 @@ class Gates:
 
     def admit(self, first: int, last: int, asked: float, head_start: float = 0) -> None:
         """Runs these rollouts, first come first served. The first is launched at `asked`, and a pool
-        begins to fill `head_start` before that."""
+        begins to fill `head_start` before that. Between steps, it gets only the starts begun by then."""
         schedule, part, slots, starts = self._schedule, slice(first, last), self._slots, self._starts
         launch, pool, filled = schedule.launch_seconds, schedule.pool, asked - head_start
-        is_refilled = not schedule.has_barrier
+        is_refilled, opens = not schedule.has_barrier, asked
         leads, startups, rests = self._lead[part], self._starting[part], self._rest[part]
         times = leads.tolist(), startups.tolist(), (rests + schedule.handover_seconds).tolist()
         begins: list[float] = self.begins[max(0, first - pool) : first].tolist() if schedule.overlap else []
@@ -41,7 +41,7 @@ class Gates:
             turn = ready = begin + lead
             if starting:
                 if pool:
-                    if len(begins) < pool:
+                    if len(begins) < pool and (is_refilled or starts[0] < opens):
                         turn = filled
                     elif is_refilled:
                         turn = begins[-pool]

@@ -148,11 +148,20 @@ class Loop:
     def _fill_pool(self, step):
         groups = self.steps[step] if step < len(self.steps) else []
         self.unpooled = iter([rollout for group in groups for rollout in group][: self.setup.pool])
-        self._add_to_pool(self.setup.pool)
+        self._add_to_pool(self.setup.pool, until=self.clock.timeout(self.setup.train))
 
-    def _add_to_pool(self, count):
+    def _add_to_pool(self, count, until=None):
         for rollout in islice(self.unpooled, count):
-            self.pooled[rollout] = self.clock.process(self._start(rollout.spans[0].seconds))
+            start = self._start_for_pool(rollout.spans[0].seconds, until or self.clock.event())
+            self.pooled[rollout] = self.clock.process(start)
+
+    def _start_for_pool(self, seconds, until):
+        """Whether it got its turn in time."""
+        with self.starts.request() as turn:
+            if turn not in (yield turn | until):
+                return False
+            yield self.clock.timeout(seconds)
+        return True
 
     def _launch(self, step):
         queued = self.clock.now
@@ -184,9 +193,7 @@ class Loop:
             for span in attempt.rollout.spans:
                 if span.phase != "startup":
                     yield clock.timeout(span.seconds)
-                elif attempt.rollout in self.pooled:
-                    yield self.pooled[attempt.rollout]
-                else:
+                elif not (attempt.rollout in self.pooled and (yield self.pooled[attempt.rollout])):
                     yield from self._start(span.seconds)
                 attempt.moments.append(clock.now)
             unfinished.remove(attempt)
