@@ -11,7 +11,6 @@ from pydantic import AfterValidator
 from measurements.errors import InputError
 from measurements.jobs.clock_figures import ClockFigures
 from measurements.jobs.findings.finding import Finding
-from measurements.jobs.findings.fixes import by_row
 from measurements.jobs.findings.phases import largest_phase_of_totals
 from measurements.jobs.findings.ranking import findings_of
 from measurements.jobs.in_flight import InFlight
@@ -107,8 +106,7 @@ def audit_of(tally: JobTally, columns: JobColumns) -> Audit:
         tax = whole.tax and tax_of(times, are_steps=True, are_independent=True)
         whole = whole.model_copy(update={"tax": tax})
     in_flight = InFlight(columns.started, columns.totals) if columns.has_clock else None
-    start_waits = by_row(job, job.start_waits) if job else np.zeros(len(columns))
-    tasks = TaskTimes(rollouts, taxed_times(rollouts, start_waits))
+    tasks = _task_times(rollouts, job)
     programs, commands = tally.commands.slowest()
     findings = findings_of(job, rollouts, by_backend, of_no_backend, programs)
     if has_only_totals and whole.tax:
@@ -135,6 +133,18 @@ def audit_of(tally: JobTally, columns: JobColumns) -> Audit:
         in_flight=in_flight.over_time() if in_flight else [],
         profile=_profile(rollouts, clock, has_only_totals),
     )
+
+
+def _task_times(rollouts: Sequence[RolloutFigures], job: RecordedJob | None) -> TaskTimes:
+    """Without a step that is under way, whose waits for a turn to start are not known."""
+    if not job:
+        return TaskTimes(rollouts, taxed_times(rollouts, []))
+    timed = [each for each in rollouts if each.cost]
+    counted = [
+        *(timed[row] for row in job.clock.rows.tolist()),
+        *(each for each in rollouts if not each.cost),
+    ]
+    return TaskTimes(counted, taxed_times(counted, job.start_waits))
 
 
 def _by_backend(

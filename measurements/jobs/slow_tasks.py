@@ -43,8 +43,8 @@ class TaskTimes:
         )
 
 
-def taxed_times(rollouts: Sequence[RolloutFigures], start_waits: Floats) -> Floats:
-    """A row for each of TAXED. `start_waits` are those of the rollouts that have a total."""
+def taxed_times(rollouts: Sequence[RolloutFigures], start_waits: Floats | list[float]) -> Floats:
+    """A row for each of TAXED. `start_waits` are those of the first ones."""
     seconds = np.array([[each.seconds.get(phase, 0.0) for each in rollouts] for phase in TAXED], float)
-    seconds[TAXED.index("startup"), np.array([bool(each.cost) for each in rollouts], bool)] -= start_waits
+    seconds[TAXED.index("startup"), : len(start_waits)] -= start_waits
     return seconds

@@ -12,6 +12,8 @@ from measurements.statistics.windows.blocks import UNIT_BLOCKS
 
 # More steps than this are pooled with their neighbours, which keeps the resampling quick.
 MOST_UNITS = 200
+# Two simulations that take equally long still differ in their last digits.
+ROUNDING = 1e-9
 
 
 class Cost(NamedTuple):
@@ -39,6 +41,7 @@ def tax_of(times: Floats, are_steps: bool = False, are_independent: bool = False
     """Each row, in time order, has a length and the least and most that a free environment would save."""
     times = times if are_steps else times[times[:, 0] > 0]
     whole, saved, saved_at_most = times.sum(axis=0).tolist()
+    saved, saved_at_most = (each if abs(each) > ROUNDING * whole else 0 for each in (saved, saved_at_most))
     if whole <= 0:
         return None
     # Where only a ceiling is known, 0 is no estimate.

@@ -151,7 +151,10 @@ class Switches:
         if name in self.found:
             return ""
         if not self.own:
-            return self.why_none
+            return (
+                f"{name} was not measured here, and " * (name not in (*self._all_names, self.own_name))
+                + self.why_none
+            )
         if name == self.own_name:
             return f"the job already runs on {name}"
         if name not in self._all_names:

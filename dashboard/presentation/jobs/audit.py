@@ -60,7 +60,9 @@ def remarks(job: Job) -> Iterator[str]:
     elif audit.total_seconds:
         yield "The rollouts do not seem to share one clock, so the job’s steps and limits are unknown."
     if tax := audit.tax:
-        if tax.low is not None:
+        if clock.is_asynchronous and clock.train_seconds and not tax.tax_high:
+            yield "Training is the limit, so faster rollouts would only wait longer for it."
+        elif tax.low is not None:
             yield f"The tax’s 95% interval is {tax_interval(tax)}."
         if clock.may_wait_for_trainer:
             yield "Training may hide some of the tax, but the log does not time it. Add `train` rows."
@@ -136,7 +138,17 @@ def task_table(audit: Audit) -> Table | None:
         (each.task, f"{each.rollouts:,}", units.period(each.mean_seconds), each.phase) for each in audit.tasks
     ]
     headings = ("task", "rollouts", "environment time per rollout", "largest phase")
-    return Table.of_text("The slowest tasks", headings, rows) if rows[1:] else None
+    return (
+        Table.of_text(
+            "The slowest tasks, without their waits for a turn to start"
+            if audit.clock.limits.starts
+            else "The slowest tasks",
+            headings,
+            rows,
+        )
+        if rows[1:]
+        else None
+    )
 
 
 def unrecorded(audit: Audit) -> list[str]:

@@ -81,13 +81,14 @@ def fit_sentence(clock: ClockFigures) -> str:
         return f"A simulation of the job gives its recorded time to within {error}."
     named = clock.unexplained_steps[:MOST_STEPS_NAMED]
     if more := len(clock.unexplained_steps) - len(named):
-        named.append(f"{more:,} more")
+        named.append(f"{more:,} other{'s' * (more > 1)}")
     worst = (
         f", above all in step{'s' * (len(named) > 1)} {get_text_list(list(named), 'and')}" if named else ""
     )
     return (
         f"The simulation cannot explain this job: it misses the recorded time by {error}{worst}. "
-        "If the job had limits that its log does not show, state them in its plan."
+        "If the job had limits that its log does not show, state them, as in "
+        "`envtax plan ID --slots 128 --starts 4`."
     )
 
 

@@ -107,7 +107,12 @@ def _why_no_savings(plan: Plan) -> Headline:
         return Headline(f"{NO_SAVINGS}, because the log {lack}.", [hint, *unused])
     if plan.clock.fit_error is None:
         return Headline(f"{NO_SAVINGS}, because the rollouts took no time.", [])
-    return Headline(f"{NO_SAVINGS}. {fit_sentence(plan)}", [])
+    peak = plan.job.audit.concurrency
+    differs = peak and plan.stated.slots not in (None, peak)
+    seen = (
+        [f"The log shows up to {peak:,} rollouts in flight, which is not what you stated."] if differs else []
+    )
+    return Headline(f"{NO_SAVINGS}. {fit_sentence(plan)}", seen)
 
 
 def change_table(plan: Plan) -> Table | None:
@@ -151,6 +156,8 @@ def _notes(plan: Plan) -> Iterator[str]:
         if tax := plan.tried.tax:
             yield f"With this change, the environment would take {_share_of(tax)}."
         return
+    if plan.clock.limits.slots and (plan.clock.is_asynchronous or plan.clock.step_seconds is None):
+        yield "With no barrier between steps, more slots may save more. Only twice as many were tried."
     if tax := plan.tax_with_faster_model:
         faster = change_name(Change.of({"model-speed": FASTER_MODEL}))
         yield f"With {faster}, the environment would take {_share_of(tax)}."

@@ -92,16 +92,18 @@ def _prices(plan: Plan, outcome: Outcome) -> Iterator[str]:
         yield f"cuts {counted(price.commands_cut, 'command')}{succeeded}"
     if change.oversample:
         shifts = {"reward": price.reward_shift, "turns": price.turns_shift}
-        yield f"drops {counted(price.groups_dropped, 'group')}" + "".join(
-            f", {name} {units.minus(f'{shift:+z.2f}')}" for name, shift in shifts.items() if shift is not None
+        yield f"drops {counted(price.groups_dropped, 'group')} in all" + "".join(
+            f", mean {name} {units.minus(f'{shift:+z.2f}')}"
+            for name, shift in shifts.items()
+            if shift is not None
         )
     if price.staleness is not None:
         yield f"{price.staleness:.1f} steps of staleness; separate GPUs for training"
     if change.pool:
-        yield f"{units.amount(price.idle_sandbox_hours)} idle sandbox-hours"
+        yield f"{units.amount(price.idle_sandbox_hours)} idle sandbox-hours in all"
+    if before and price.peak_in_flight != before.peak_in_flight:
+        yield f"{price.peak_in_flight:,} in flight"
     if before and (change.slots or change.starts or change.oversample):
-        if price.peak_in_flight != before.peak_in_flight:
-            yield f"{price.peak_in_flight:,} in flight"
         more = price.sandbox_hours / before.sandbox_hours - 1
         amount = f"{abs(more):.0%} {'more' if more > 0 else 'fewer'}"
         yield f"{amount if abs(more) >= SAME_HOURS else 'the same'} sandbox-hours"

@@ -26,7 +26,7 @@ from measurements.jobs.schedule.growth import Loaded, Slowdown, under_load
 from measurements.jobs.schedule.recorded import RecordedJob
 from measurements.jobs.schedule.schedule import JobLimits, JobSchedule
 from measurements.jobs.schedule.simulation import Simulated, simulate
-from measurements.jobs.tax import JobTax, interval_of
+from measurements.jobs.tax import ROUNDING, JobTax, interval_of
 from measurements.statistics.intervals import MIN_UNITS, Floats
 from measurements.statistics.summary_part import SummaryPart
 from measurements.statistics.windows.blocks import UNIT_BLOCKS
@@ -162,6 +162,8 @@ class Prediction:
     def _share_saved(self, simulated: Simulated) -> float:
         job, change = self.job, self.change
         saved = 1 - simulated.total / job.baseline.total
+        if abs(saved) < ROUNDING:
+            return 0
         keeps_limits = _MOVE_LOAD.isdisjoint(change.settings) and change.model_speed is None
         frees_waits = not {"model", "sleep", "unknown"}.isdisjoint((change.free or "").split(","))
         # Without barriers, how the log begins and ends can make one change look better than all of them,

@@ -39,7 +39,7 @@ def best_changes(job: RecordedJob, measured: Measured, backends: Iterable[str]) 
     pairs = [one | other for one, other in combinations(options, 2) if one.keys() != other.keys()]
     for some in (pairs, [each for each in pairs if each.keys() <= _HARMLESS]):
         if best := max(filter(search.needs_both, some), key=search.at_most, default=None):
-            chosen.append(search.mildest(best))
+            chosen.append(search.mildest(best, at_least=search.alone(best) + WORTH_CHANGING))
     worthwhile = [each for each in dict.fromkeys(chosen) if search.saved(each) >= WORTH_CHANGING]
     return _ranked(job, measured, worthwhile)
 
@@ -74,16 +74,18 @@ class _Search:
     def at_most(self, ladders: Ladders) -> float:
         return self.saved(Change.of({name: values[-1] for name, values in ladders.items()}))
 
-    def needs_both(self, pair: Ladders) -> bool:
-        alone = max(self.at_most({name: values}) for name, values in pair.items())
-        return self.at_most(pair) >= alone + WORTH_CHANGING
+    def alone(self, pair: Ladders) -> float:
+        return max(self.at_most({name: values}) for name, values in pair.items())
 
-    def mildest(self, ladders: Ladders) -> Change:
-        """The values that come within a point of the best."""
+    def needs_both(self, pair: Ladders) -> bool:
+        return self.at_most(pair) >= self.alone(pair) + WORTH_CHANGING
+
+    def mildest(self, ladders: Ladders, at_least: float = WORTH_CHANGING) -> Change:
+        """The values that come within a point of the best, and are still worth making."""
         chosen = {name: values[-1] for name, values in ladders.items()}
         for name, values in ladders.items():
             saved = {value: self.saved(Change.of(chosen | {name: value})) for value in values}
             best = max(saved.values())
-            enough = max(best - WORTH_CHANGING, min(WORTH_CHANGING, best))
+            enough = max(best - WORTH_CHANGING, min(at_least, best))
             chosen[name] = next(value for value in values if saved[value] >= enough)
         return Change.of(chosen)
