@@ -26,4 +26,4 @@ def test_no_request_gives_a_server_error(live_server, tmp_path, monkeypatch):
     ]
     done = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 18" in done.stdout, done.stdout
+    assert "Tested: 19" in done.stdout, done.stdout

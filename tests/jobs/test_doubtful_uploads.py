@@ -22,7 +22,7 @@ def test_each_upload_gets_the_right_figure_or_the_cause(page, live_server, tmp_p
         (FAILING / "growing/cut_cmd.csv", "line 3: it may be half written"),
         (FAILING / "clocks/rel_ms.csv", "look like milliseconds"),
         (FAILING / "verl/default-trainer.jsonl", "The tax cannot be calculated", "trainer.use_v1=False"),
-        (FAILING / "verl/one-step-off.jsonl", "took under 0.1% of each training step"),
+        (FAILING / "verl/one-step-off.jsonl", "took under 0.1% of it"),
         (tmp_path / "traces.jsonl", "does not know this format"),
     ):
         page.goto(f"{live_server.url}/jobs/")

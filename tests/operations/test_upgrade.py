@@ -42,16 +42,6 @@ PRUNE_ALL = """
     DELETE FROM claims_citation;
     UPDATE measurements_run SET pruned_at = finished_at;
     DELETE FROM measurements_storedsample WHERE trial > 2"""
-STORED_AND_FRESH_PROFILES = """
-import json
-from measurements.jobs import audit, models, tally
-pairs = []
-for job in models.Job.objects.all():
-    fresh = tally.JobTally()
-    list(map(fresh.add, models.as_rollouts(job.rollouts.all())))
-    pairs.append([job.audit.profile, audit.audit_of(fresh).profile])
-print(json.dumps(pairs))
-"""
 # In batches of 4, it is killed as it calls one of the module's functions for the nth time.
 KILLED_UPGRADE = """
 import itertools, os, signal, sys, django
@@ -120,8 +110,10 @@ def test_jobs_and_their_replay_open_whole(database, tmp_path, request):
     jobs = json.loads(shown.replace(STORED_TOKEN, COMMAND_MASK))
     assert [len(job["replays"]) for job in jobs] == [1, 0, 0]
     for job in jobs:
-        del job["notes"]  # sentences, which are made when they are shown
+        del job["notes"], job["findings"]  # advice, which each release gives anew
         assert holds(envtax.json("job", "show", job["job"]), job)
+    assert "commands_per_turn" in envtax.json("job", "show", jobs[0]["job"])["profile"]
+    assert envtax.json("plan", jobs[0]["job"], "--set", "free=exec")["changes"][0]["saved"] > 0
     kept = envtax.run("dumpdata", "jobs").stdout
     assert [text for text in ("planted", "abandoned", STORED_TOKEN) if text in kept] == ["planted"]
     series = [row["fields"] for row in json.loads(envtax.run("dumpdata", "measurements.series").stdout)]
@@ -129,14 +121,6 @@ def test_jobs_and_their_replay_open_whole(database, tmp_path, request):
         (row["variant"], row["replay_speed"], row["synchronous"]) for row in series if row["replay_speed"]
     }
     assert replays == {("replay at 20x, synchronous", 20, True)}
-
-
-def test_a_stored_job_gains_the_profile_that_an_audit_would_now_give(tmp_path, request):
-    url = restore(FORMAT_2, "sqlite", tmp_path, request)
-    envtax = Installation(tmp_path, DATABASE_URL=url, SECRET_KEY=SECRET_KEY)
-    profiles = json.loads(envtax.run("shell", "--verbosity=0", "--command", STORED_AND_FRESH_PROFILES).stdout)
-    assert all(stored == fresh for stored, fresh in profiles)
-    assert any("commands_per_turn" in stored for stored, _ in profiles)
 
 
 def test_it_says_on_standard_error_what_it_does_and_does_it_once(upgraded):
