@@ -62,18 +62,23 @@ mount -t tmpfs shm /dev/shm
 ip link set lo up
 hostname sandbox
 
+# switch_root deletes the programs here, so one that has not begun by then never would.
+wait_until_it_runs() {{ until [ "$(tr -d '\\0' </proc/$!/cmdline)" = $1 ]; do sleep 0.01; done; }}
+
 # The OOM killer spares the three processes that we start here.
 echo -1000 >/proc/self/oom_score_adj
 cd {TOOLS}
 {SET_LIMIT}
 until [ -e /dev/vport?p1 ] && [ -e /dev/vport?p2 ]; do sleep 0.01; done
 setsid /waker 0<>$(echo /dev/vport?p2) >/dev/urandom &
+wait_until_it_runs /waker
 exec 3<>$(echo /dev/vport?p1)
 
 # A port opens only once, so commands write to a pipe, which they can open again as /dev/stdout.
 mkfifo -m 666 {TOOLS}/output
 setsid /busybox cat <{TOOLS}/output >&3 &
 exec <&3 >{TOOLS}/output 3>&-
+wait_until_it_runs /busyboxcat
 echo 0 >/proc/self/oom_score_adj
 for folder in sys dev proc; do mount --move /$folder /merged/$folder; done
 exec /busybox switch_root /merged {TOOLS}/busybox sh {TOOLS}/start
