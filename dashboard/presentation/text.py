@@ -37,3 +37,7 @@ def run_notes(run: Run) -> list[str]:
     if run.status == Run.Status.FINISHED:
         return []
     return [f"Run {run} {status_of(run)}, so its results are incomplete."]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

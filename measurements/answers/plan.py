@@ -76,7 +76,7 @@ class Plan:
         return None if share is None or not self.fleet else self.fleet.cost_a_day(share)
 
     def gpu_hours_a_day(self, share: float | None) -> float | None:
-        return None if share is None or not self.fleet else self.fleet.gpus * HOURS_A_DAY * share
+        return None if share is None or not self.fleet else self.fleet.gpu_hours_a_day(share)
 
     def saved_a_day(self, outcome: Outcome) -> tuple[float | None, float | None, float | None]:
         """With its bounds. A switch's is less what its sandboxes cost more, and None if that is not known."""

@@ -30,9 +30,12 @@ class Fleet:
     per_minute: float | None = None
     """The rollouts that asynchronous training finishes, which decide what its sandboxes cost."""
 
+    def gpu_hours_a_day(self, share: float) -> float:
+        return self.gpus * HOURS_A_DAY * share
+
     def cost_a_day(self, share: float) -> float | None:
         """Of that share of the GPUs' time."""
-        return None if self.price is None else self.gpus * HOURS_A_DAY * self.price * share
+        return None if self.price is None else self.gpu_hours_a_day(share) * self.price
 
 
 @dataclass(frozen=True)

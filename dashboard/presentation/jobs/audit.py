@@ -6,6 +6,7 @@ from django.utils.text import get_text_list
 
 from dashboard.presentation.jobs import clock as clocks
 from dashboard.presentation.table import Table
+from dashboard.presentation.text import counted
 from measurements import units
 from measurements.jobs.audit import Audit, Part
 from measurements.jobs.logs import ADVICE
@@ -27,7 +28,7 @@ def size_of(audit: Audit) -> str:
     count, noun = (
         (len(audit.clock.steps), "training step") if audit.has_only_totals else (audit.rollouts, "rollout")
     )
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return counted(count, noun)
 
 
 def tax_range(tax: JobTax | None) -> str:
@@ -102,14 +103,14 @@ def phase_table(audit: Audit) -> Table:
         mean = queued / (audit.rollouts - audit.without_total - audit.clock.rollouts_under_way)
         rows.append((f"{QUEUE} for a slot", "", units.period(mean), units.period(queued), "no"))
     for phase in PHASES:
-        counted = "yes" if phase in TAXED else "perhaps" if phase == "unknown" else "no"
+        in_tax = "yes" if phase in TAXED else "perhaps" if phase == "unknown" else "no"
         if (seconds := audit.seconds.get(phase)) is not None:
             share = units.share(audit.shares.get(phase))
             rows.append(
-                (phase, share, units.period(audit.mean_seconds[phase]), units.period(seconds), counted)
+                (phase, share, units.period(audit.mean_seconds[phase]), units.period(seconds), in_tax)
             )
         elif phase in _EXPECTED:
-            rows.append((phase, NOT_RECORDED, "", "", counted))
+            rows.append((phase, NOT_RECORDED, "", "", in_tax))
     headings = (
         "phase",
         "share",

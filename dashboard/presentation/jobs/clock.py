@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from django.utils.text import get_text_list
 
 from dashboard.presentation.table import Table
+from dashboard.presentation.text import counted
 from measurements import units
 from measurements.jobs.clock_figures import ClockFigures
 from measurements.jobs.tax import JobTax
@@ -60,16 +61,14 @@ def limits_sentence(clock: ClockFigures) -> str:
     if clock.rollouts_per_hour is None:
         return _OVERLAPPING * clock.is_asynchronous
     slots, starts = clock.limits.slots, clock.limits.starts
-    of_slots = f"{slots:,} slot{'s' * (slots != 1)}" if slots else "no visible limit on slots"
+    of_slots = counted(slots, "slot") if slots else "no visible limit on slots"
     of_starts = f"a start limit of {starts:,}" if starts else "no visible start limit"
     said = f"The job had {of_slots} and {of_starts}."
     if not clock.rollouts_a_step:
         return said
     kind = "An asynchronous step" if clock.is_asynchronous else "A step"
     training = "" if clock.train_seconds is None else f" and {units.period(clock.train_seconds)} of training"
-    return (
-        f"{said} {kind} has {clock.rollouts_a_step:,} rollout{'s' * (clock.rollouts_a_step != 1)}{training}."
-    )
+    return f"{said} {kind} has {counted(clock.rollouts_a_step, 'rollout')}{training}."
 
 
 def fit_sentence(clock: ClockFigures) -> str:
@@ -81,7 +80,7 @@ def fit_sentence(clock: ClockFigures) -> str:
         return f"A simulation of the job gives its recorded time to within {error}."
     named = clock.unexplained_steps[:MOST_STEPS_NAMED]
     if more := len(clock.unexplained_steps) - len(named):
-        named.append(f"{more:,} other{'s' * (more > 1)}")
+        named.append(counted(more, "other"))
     worst = (
         f", above all in step{'s' * (len(named) > 1)} {get_text_list(list(named), 'and')}" if named else ""
     )
@@ -94,7 +93,7 @@ def fit_sentence(clock: ClockFigures) -> str:
 
 def left_out(clock: ClockFigures) -> Iterator[str]:
     counts = (clock.steps_under_way, "step"), (clock.rollouts_under_way, "rollout")
-    if parts := [f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts if count]:
+    if parts := [counted(count, noun) for count, noun in counts if count]:
         yield f"Still under way, and so left out of the tax: {', with '.join(parts)}."
     if clock.paused_seconds:
         yield f"The job was stopped for {units.period(clock.paused_seconds)}, which is left out."

@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from django.template.defaultfilters import pluralize
 from django.utils.text import get_text_list
 
+from dashboard.presentation.text import counted
 from measurements import units
 from measurements.answers.outcome import Outcome
 from measurements.answers.plan import Plan
@@ -32,10 +32,6 @@ _SETTINGS = {
     inspect.NAME: {"slots": "--max-samples {0} --max-sandboxes {0}", "timeout": "bash(timeout={})"},
     mini_swe_agent.NAME: {"slots": "--workers {}", "timeout": "environment.timeout={}"},
 }
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{pluralize(count)}"
 
 
 def change_settings(change: Change) -> str:

@@ -135,9 +135,10 @@ class Prediction:
 
     @cached_property
     def price(self) -> Price:
-        price = self._of_timeout() | self._of_oversampling()
+        of_timeout = self._of_timeout()
+        price = of_timeout | self._of_oversampling()
         if self.change.timeout and self.change.oversample:
-            price["rollouts_cut"] += self._of_timeout()["rollouts_cut"]
+            price["rollouts_cut"] += of_timeout["rollouts_cut"]
         if self._goes_asynchronous:
             price["staleness"] = asynchronous.staleness(self.simulated)
         return Price(**sandbox_use(self.simulated)._asdict(), **price)
