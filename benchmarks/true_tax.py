@@ -87,7 +87,7 @@ def _step(backend: ProbedBackend, is_cold: bool) -> float:
     copies = names if is_cold else []
     for name in copies:
         driver.make_cold(name)
-    backend.flush_disk()
+    backend.untimed(backend.flush_disk)
     started = time.perf_counter()
     with ThreadPoolExecutor(len(names)) as threads:
         list(threads.map(partial(_episode, driver, model_seconds=STEP_PROFILE.model_seconds), names))
@@ -177,7 +177,7 @@ def _iterate(backend: ProbedBackend | None, loop: Loop, model_times: list[float]
     """Wall seconds of one iteration, by a clock and threads that owe nothing to the probe."""
     if backend:
         backend.driver.drop_cache()
-        backend.flush_disk()
+        backend.untimed(backend.flush_disk)
     started = time.perf_counter()
     with ThreadPoolExecutor(len(model_times)) as threads:
         list(threads.map(partial(_rollout, backend.driver if backend else None, loop), model_times))

@@ -183,7 +183,7 @@ class ProbedBackend:
     def flush_disk(self) -> None:
         """Unmounting an overlay flushes its whole file system, so a teardown would pay for others' writes."""
         if self.driver.uses_store and not self.facts.remote:
-            self.untimed(os.sync)
+            os.sync()
 
     def settle_after(self, trials: list[Trial]) -> None:
         """What a backend that does not settle still had to do may be part of their teardown."""

@@ -85,6 +85,7 @@ class Turns:
             return []
         try:
             self._set_up(image)
+            backend.untimed(backend.flush_disk)
             if not scenario.case.kind.in_windows:
                 return self._take_trials(round, image_name, host_busy)
             self._take_window(round, image_name, host_busy)
@@ -107,14 +108,13 @@ class Turns:
         scenario.get_ready(backend, image)
         if scenario.needs_new_image(backend):
             backend.learn(first_use=True)
-        else:
-            if self._warmed_on != backend.image:
-                self._warm_up_error = storable(scenario.warm_up(backend))[:KEPT_CHARACTERS]
-                self._warmed_on = backend.image
-            backend.untimed(backend.driver.settle)
-            if scenario.case.cache == "cold":
-                backend.untimed(backend.driver.drop_cache)
-        backend.flush_disk()
+            return
+        if self._warmed_on != backend.image:
+            self._warm_up_error = storable(scenario.warm_up(backend))[:KEPT_CHARACTERS]
+            self._warmed_on = backend.image
+        backend.untimed(backend.driver.settle)
+        if scenario.case.cache == "cold":
+            backend.untimed(backend.driver.drop_cache)
 
     def _take_trials(self, round: int, image: str, host_busy: float | None) -> list[Sample]:
         trials = self.scenario.turn(self.backend)

@@ -1,6 +1,5 @@
 """`update`: one layer changes. What does publishing it cost, and the next start?"""
 
-import os
 import secrets
 from functools import partial
 
@@ -29,8 +28,7 @@ class UpdateScenario(Scenario[ScenarioSettings]):
             publish = await trial.time(("publish",), partial(driver.publish, changed))
             publish.bytes_published = publish.timing.value
             await trial.untimed(partial(driver.prepare, changed), "the changed image could not be prepared")
-            # Or the next overlay to be unmounted would wait for what publishing wrote.
-            await trial.untimed(os.sync, "the disk could not be flushed")
+            await trial.untimed(backend.flush_disk, "the disk could not be flushed")
             await trial.start()
             await trial.check_fresh()
             if token.encode() not in (await trial.ask(_READ_TOKEN, "the change could not be read")).output:
