@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import threading
 
 import psutil
@@ -12,6 +13,7 @@ from tests.support.probing import command_driver, probe, process_driver
 from workers.drivers.contract import DriverError
 from workers.drivers.process import ProcessDriver
 from workers.probes.events import BackendKnown
+from workers.probes.timing.proof import Proof, write_state_if_fresh
 
 TWO_TRIALS = {"warm": {"rounds": 2}}
 
@@ -124,3 +126,15 @@ def test_a_cause_that_is_not_utf_8_is_kept_as_text_that_a_database_takes(tmp_pat
             raise DriverError(os.fsdecode(b"cannot open caf\xe9"))
 
     assert probe(process_driver(tmp_path, Failing), TWO_TRIALS).errors == {"cannot open caf?"}
+
+
+def test_a_replays_first_step_may_run_twice_but_not_in_a_used_sandbox(tmp_path):
+    def holds(state):
+        proof = Proof.holding(state, None)
+        command = f"{write_state_if_fresh(state)}; {proof.command}"
+        answers = [subprocess.run(["sh", "-c", command], cwd=tmp_path, capture_output=True) for _ in "12"]
+        return [
+            each.returncode == 0 and b"%d" % proof.state_answer in each.stdout.split() for each in answers
+        ]
+
+    assert (holds(11_111), holds(22_222)) == ([True, True], [False, False])

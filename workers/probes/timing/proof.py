@@ -35,15 +35,19 @@ FRESHNESS_UNKNOWN = "could not check that the sandbox is new"
 REUSED = "reused: the sandbox contained another trial's marker file"
 
 
-def leave_marker() -> str:
+def _take_marker() -> str:
     """With noclobber the marker is made atomically, so of two trials in one sandbox only one is fresh.
 
     It holds a number, so that a backend that runs this twice is not taken to reuse its sandboxes.
     """
     own = _random.getrandbits(48)
     is_own = f'read -r seen < {_MARKER} && [ "$seen" = {own} ]'
+    return f"(set -C; echo {own} > {_MARKER} || {{ {is_own}; }}) 2>/dev/null"
+
+
+def leave_marker() -> str:
     return (
-        f"if (set -C; echo {own} > {_MARKER} || {{ {is_own}; }}) 2>/dev/null; then echo fresh;"
+        f"if {_take_marker()}; then echo fresh;"
         f" elif [ -e {_MARKER} ]; then echo reused; else echo unwritable; fi"
     )
 
@@ -71,7 +75,7 @@ def write_state(state: int) -> str:
 
 def write_state_if_fresh(state: int) -> str:
     """It prints nothing. A sandbox that another trial has used then fails to show the state."""
-    return f"(set -C; : > {_MARKER}) 2>/dev/null && {write_state(state)}"
+    return f"{_take_marker()} && {write_state(state)}"
 
 
 def _in_subshell(work: str, carry_over: bool) -> str:
