@@ -8,7 +8,7 @@ from django.views.decorators.http import require_safe
 
 from dashboard.presentation.jobs.plan_tax_figures import tax_rows
 from dashboard.presentation.links import WARM_AND_COLD
-from dashboard.presentation.tax.spreadsheet import csv_lines, tax_csv
+from dashboard.presentation.tax.spreadsheet import csv_lines, halves_csv, tax_csv
 from measurements.answers import NothingMeasured, Question, ask, plan_asked
 from measurements.errors import InputError
 from measurements.formats.cells import BYTE_ORDER_MARK
@@ -48,10 +48,10 @@ def download_tax(request: HttpRequest) -> HttpResponseBase:
             raise InputError(f"starts must be {WARM_AND_COLD}, or be left out")
         answer = ask(question, jobs)
     except NothingMeasured:
-        return csv_response(request, "tax", tax_csv([]))
+        return csv_response(request, "tax", csv_lines([]))
     except InputError as error:
         return _refusal(str(error))
-    return csv_response(request, "tax", tax_csv(answer.halves.values() if starts else [answer], bool(starts)))
+    return csv_response(request, "tax", halves_csv(answer.halves.values()) if starts else tax_csv(answer))
 
 
 def _refusal(text: str) -> HttpResponseBase:

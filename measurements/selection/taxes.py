@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
+from typing import NamedTuple
 
 from measurements.models import Series
 from measurements.samples import Case, Section
@@ -64,6 +65,17 @@ class Taxed:
         participant = self.result.participant
         is_elsewhere = participant.facts.remote or participant.run.section is Section.ELSEWHERE
         return Candidate(self.warm.summary, self.cold.summary, participant.sandbox_price, is_elsewhere)
+
+
+class Entry(NamedTuple):
+    """A backend's result, with the table that has it."""
+
+    taxes: "Taxes"
+    result: Result
+
+    @property
+    def taxed(self) -> Taxed | None:
+        return self.taxes.of(self.result)
 
 
 class Taxes:
@@ -140,9 +152,9 @@ class Taxes:
         """As a table lists them: group by group, the lowest tax first, and then those with none."""
         return sorted([*(each.result for each in self.taxed), *self.untaxed], key=self.group_of)
 
-    def for_everyone(self) -> dict[str, tuple["Taxes", Result]]:
-        """By name, with the table that has its result: this one, or that of the rest."""
-        return {each.name: (taxes, each) for taxes in self.with_rest() for each in taxes.in_order()}
+    def for_everyone(self) -> dict[str, Entry]:
+        """By name, from this table or from that of the rest."""
+        return {each.name: Entry(taxes, each) for taxes in self.with_rest() for each in taxes.in_order()}
 
     def comparable_with(self, one: Taxed) -> list[Taxed]:
         """Its group, itself among them."""
@@ -177,6 +189,15 @@ class Taxes:
         if (key := tuple(peers)) not in self._works:
             self._works[key] = lowest_work(peers)
         return self._works[key]
+
+
+def side_by_side(columns: Sequence[Taxes]) -> list[list[Entry]]:
+    """A row for each backend. A row never mixes real commands with trivial ones."""
+    own = [{each.name: Entry(taxes, each) for each in taxes.shown} for taxes in columns]
+    everyone = [taxes.for_everyone() for taxes in columns]
+    has_own = {each.name for taxes in columns for each in taxes.taxed}
+    names = next(iter(everyone), ())
+    return [[column[name] for column in (own if name in has_own else everyone)] for name in names]
 
 
 def real_sandboxes(taxed: Sequence[Taxed]) -> list[Taxed]:

@@ -64,7 +64,7 @@ def test_gvisor_is_not_left_for_a_faster_bubblewrap(command):
     assert rows == {"gvisor": (GVISOR, None), "bubblewrap": (SHARED, "weaker_isolation")}
     advice = printed["recommendation"]
     assert (advice["backend"], advice["shell_saved"]) == (None, pytest.approx(8 / 20))
-    first, _ = csv.DictReader(b"".join(tax_csv([found])).decode().splitlines())
+    first, _ = csv.DictReader(b"".join(tax_csv(found)).decode().splitlines())
     assert (first["not_recommended"], first["recommendation_support"]) == (
         "weaker_isolation",
         "no_alternative",

@@ -126,6 +126,8 @@ def test_a_warm_step_is_not_shown_beside_cold_starts_with_trivial_commands(clien
     page = client.get("/")
     [late, _] = [row for row in rows_of(page, "tax") if row.startswith("late")]
     assert late.endswith("not measured") and "trivial commands only" not in page.text
+    rows = csv_rows(client.get(link_of(page, "Tax CSV")))
+    assert [bool(row["tax"]) for row in rows if row["backend"] == "late"] == [True, False]
 
 
 def test_the_first_screen_holds_the_answer_and_the_step_of_ten_backends(page, live_server):

@@ -16,7 +16,7 @@ from dashboard.presentation.tax.tables import caveat_sentences, interval_text, t
 from measurements import units
 from measurements.samples import CACHES
 from measurements.selection.result import Result
-from measurements.selection.taxes import PARTS, Taxed, Taxes
+from measurements.selection.taxes import PARTS, Entry, Taxed, Taxes, side_by_side
 
 REFERENCES = "Reference backends"
 _FAMILIES = (Mark.REFERENCE, Mark.REAL)
@@ -60,17 +60,13 @@ class TaxRows(ABC, Generic[Drawn]):
     def drawing(self, each: Taxed) -> Drawn: ...
 
     @cached_property
-    def entries(self) -> list[list[tuple[Taxes, Result]]]:
-        """Each backend's result in each column. A row never mixes real commands with trivial ones."""
-        own = [{each.name: (taxes, each) for each in taxes.shown} for taxes in self.columns]
-        everyone = [taxes.for_everyone() for taxes in self.columns]
-        has_own = {each.name for taxes in self.columns for each in taxes.taxed}
-        return [[column[name] for column in (own if name in has_own else everyone)] for name in everyone[0]]
+    def entries(self) -> list[list[Entry]]:
+        return side_by_side(self.columns)
 
     @cached_property
     def taxed(self) -> list[Taxed]:
         by_column = chain.from_iterable(zip(*self.entries, strict=True))
-        return [each for taxes, result in by_column if (each := taxes.of(result))]
+        return [each for entry in by_column if (each := entry.taxed)]
 
     @cached_property
     def marking(self) -> Marking:
@@ -109,7 +105,7 @@ class TaxRows(ABC, Generic[Drawn]):
     def _rows(self) -> list[TaxRow[Drawn]]:
         return list(map(self._row, self.entries))
 
-    def _row(self, entries: list[tuple[Taxes, Result]]) -> TaxRow[Drawn]:
+    def _row(self, entries: list[Entry]) -> TaxRow[Drawn]:
         cells: list[tuple[Cell, Drawn | None]] = []
         marks = {}
         for taxes, result in entries:
@@ -123,7 +119,7 @@ class TaxRows(ABC, Generic[Drawn]):
             # A group's title says the family.
             marks[CACHES[taxes.asked.cold_share == 1]] = [one for one in found if one.mark not in _FAMILIES]
         is_apart = any(taxes not in self.columns for taxes, _ in entries)
-        return TaxRow(entries[0][1], across(marks), cells, is_apart)
+        return TaxRow(entries[0].result, across(marks), cells, is_apart)
 
 
 class TaxBars(TaxRows[Bar]):

@@ -1,6 +1,6 @@
 """A table of taxes as CSV: a row for each backend, with the inputs that its figures come from."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from dashboard.presentation.tax.figures import flat_figures, recommendation_figures
 from dashboard.presentation.tax.tables import caveats_of
@@ -8,6 +8,7 @@ from measurements.answers import Answer
 from measurements.formats.cells import cells
 from measurements.samples import CASE_FIELDS
 from measurements.selection.result import Result
+from measurements.selection.taxes import Entry, side_by_side
 
 _OF_THE_RECOMMENDATION = (
     *("text", "backend", "support", "gaps", "shell_from", "shell_is_measured", "extra_sandboxes"),
@@ -33,15 +34,15 @@ COLUMNS = (
 )
 
 
-def tax_csv(answers: Iterable[Answer], with_rest: bool = False) -> Iterator[bytes]:
-    """`with_rest` gives a backend that ran no real commands its lifecycle's tax, as the bars do."""
-    rows: list[dict[str, object]] = []
-    for answer in answers:
-        by_name = _rows(answer)
-        if with_rest and (rest := answer.rest):
-            by_name |= _rows(rest)
-        rows += by_name.values()
-    return csv_lines(rows)
+def tax_csv(answer: Answer) -> Iterator[bytes]:
+    return csv_lines(_rows(answer).values())
+
+
+def halves_csv(halves: Collection[Answer]) -> Iterator[bytes]:
+    """The figures that the front page shows."""
+    shown = {entry for row in side_by_side([half.taxes for half in halves]) for entry in row}
+    answers = (answer for half in halves for answer in (half, half.rest) if answer)
+    return csv_lines(row for answer in answers for entry, row in _rows(answer).items() if entry in shown)
 
 
 def csv_lines(rows: Iterable[dict[str, object]]) -> Iterator[bytes]:
@@ -49,11 +50,11 @@ def csv_lines(rows: Iterable[dict[str, object]]) -> Iterator[bytes]:
     return (f"{cells(line)}\n".encode() for line in lines)
 
 
-def _rows(answer: Answer) -> dict[str, dict[str, object]]:
+def _rows(answer: Answer) -> dict[Entry, dict[str, object]]:
     advice = recommendation_figures(answer)
     advice["gaps"] = "; ".join(advice["gaps"])
     shared = {f"recommendation_{name}": value for name, value in advice.items()}
-    return {result.name: _row(answer, result) | shared for result in answer.taxes.in_order()}
+    return {Entry(answer.taxes, each): _row(answer, each) | shared for each in answer.taxes.in_order()}
 
 
 def _row(answer: Answer, result: Result) -> dict[str, object]:

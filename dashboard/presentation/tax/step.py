@@ -48,7 +48,7 @@ class StepPicture(TaxRows[Drawing]):
 
     def table(self) -> Table:
         rows = [
-            Row(row[0][1], [cell for taxes, result in row for cell in self._cells(taxes.of(result))])
+            Row(row[0].result, [cell for entry in row for cell in self._cells(entry.taxed)])
             for row in self.entries
         ]
         figures = ("step", "longest startup", "longest commands")
