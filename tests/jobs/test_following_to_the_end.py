@@ -16,6 +16,7 @@ from measurements.jobs.storing import audit_logs
 from tests.support import otlp
 from tests.support.following import append, follower_of, grow
 from tests.support.logs import write_json, write_lost_trial, write_spans, write_trial
+from tests.support.rounding import up_to_rounding
 from tests.support.traces import episode, trace, write_episodes, write_training
 from tests.support.training.log import Log
 from tests.support.training.loop import Loop, Setup
@@ -141,12 +142,10 @@ def records_of(job):
 
 
 def all_of(job):
-    """The order in which rollouts came shows only in rounding, and among a finding's equally bad ones."""
+    """The order in which rollouts came decides which of a finding's equally bad ones it lists."""
     figures = job.stored_audit, job.read_steps(), job.training, job.skipped["retried"], job.rollout_count
     return json.loads(
-        msgspec.json.encode(figures),
-        parse_float=lambda text: round(float(text), 5),
-        object_hook=lambda fields: fields | {"rollout_keys": None},
+        msgspec.json.encode(figures), object_hook=lambda fields: fields | {"rollout_keys": None}
     )
 
 
@@ -165,4 +164,5 @@ def test_it_equals_a_plain_audit(kind, tmp_path, monkeypatch):
     followed, skipped = all_of(job), sorted(map(tuple, job.skipped["listed"]))
     Job.objects.all().delete()
     audited = Job.objects.get(pk=audit_logs([folder]).job.pk)
-    assert (followed, skipped) == (all_of(audited), sorted(map(tuple, audited.skipped["listed"])))
+    assert followed == up_to_rounding(all_of(audited))
+    assert skipped == sorted(map(tuple, audited.skipped["listed"]))

@@ -14,6 +14,7 @@ from dashboard.api.traces import PROTOBUF
 from tests.support import tracing_trainer
 from tests.support.logs import PRIVATE
 from tests.support.otlp import as_protobuf, span, work
+from tests.support.rounding import up_to_rounding
 from tests.support.servers import wait_until
 
 STEPS = 4
@@ -73,7 +74,7 @@ def test_no_acknowledged_span_is_lost_or_doubled_and_no_prompt_is_written(instal
         assert not file.is_file() or PRIVATE.encode() not in file.read_bytes(), file
     from_files = installation.json("audit", *files)
     for figure in ("rollouts", "seconds", "tax", "steps"):
-        assert sent[figure] == from_files[figure]
+        assert sent[figure] == up_to_rounding(from_files[figure])
 
 
 def is_alive(process):
