@@ -2,13 +2,13 @@
 
 import asyncio
 import shutil
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
 import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 from django.db import connections
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 LOCAL_HOSTS = ("localhost", "127.0.0.1")
 # The first is the same engine with no window around each tab, which costs more than most of our pages.
@@ -53,6 +53,13 @@ def _keep_a_renderer(context):
     tab.goto("http://localhost/")  # answered above, so nothing is sent
 
 
+def close_tab(tab):
+    """Chromium drops a close that meets a navigation's commit, and a plain `close` then waits for good."""
+    while not tab.is_closed():
+        with suppress(Error), tab.expect_event("close", timeout=1000):
+            tab.close(run_before_unload=True)  # this one does not wait
+
+
 @pytest.fixture(scope="session")
 def _chromium():
     path = next(filter(None, map(shutil.which, PROGRAMS)), None)
@@ -76,8 +83,10 @@ def browser(_chromium, monkeypatch):
     monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
     with _running(loop):
         yield browser
-        for each in (*shared.pages[1:], *set(browser.contexts) - {shared}):
-            each.close()
+        for tab in shared.pages[1:]:
+            close_tab(tab)
+        for context in set(browser.contexts) - {shared}:
+            context.close()
         shared.clear_cookies()
         shared.set_offline(False)
         # Django opens separate connections under an event loop, and nothing else would close them.
