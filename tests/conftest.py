@@ -19,9 +19,17 @@ pytest_plugins = [
 ]
 
 # Each xdist worker starts with one of these sets, so that none is left with a long test at the end, and
-# each engine starts on one worker. A test belongs to the first set that names it.
+# each engine starts on one worker. A test belongs to the first set that names it. Tests that mostly wait
+# are here too, because the CPUs would be idle if they ran together at the end.
 OPENINGS = (
-    ("tests/host/test_systemd_guest.py", "tests/operations/test_install.py", "tests/whole/test_up.py"),
+    (
+        "tests/commands/test_capacity.py",
+        "tests/host/test_systemd_guest.py",
+        "tests/operations/test_install.py",
+        "tests/probes/test_capacity.py",
+        "tests/probes/test_rollouts.py",
+        "tests/whole/test_up.py",
+    ),
     (  # Docker and Podman
         "tests/drivers/test_conformance.py",
         "tests/drivers/test_docker",
@@ -34,11 +42,15 @@ OPENINGS = (
         "tests/whole/test_faults.py::test_a_killed_measure",
     ),
     (  # Harbor and the cluster
+        "tests/commands/test_what_medians_hide.py",
         "tests/drivers/test_agentenv_style.py",
         "tests/drivers/test_harbor.py",
         "tests/drivers/test_kubernetes.py",
         "tests/host/test_cluster.py",
         "tests/operations/test_move_and_backup.py",
+        "tests/pages/test_capacity_pages.py",
+        "tests/runs/test_windows.py",
+        "tests/submissions/test_checking.py",
         "tests/whole/test_audit_of_real_tools.py",
         "tests/whole/test_harbor_tasks.py",
     ),
